@@ -1,0 +1,1 @@
+"""Reproduce and bisect PyTorch bugs across releases."""

@@ -1,0 +1,1 @@
+"""Verdicts and the search. Pure: nothing here reads, writes or runs anything."""

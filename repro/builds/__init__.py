@@ -1,0 +1,1 @@
+"""Where torch builds come from, and how they become environments."""

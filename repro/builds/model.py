@@ -1,0 +1,86 @@
+"""Builds, environments, and the interface that every source of them has."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+
+@dataclass(frozen=True)
+class Build:
+    """One installable torch. Plain data without credentials, so it can be stored or sent elsewhere."""
+
+    id: str
+    version: str
+    """The release number: no local tag or `.postN`. A nightly keeps `.devYYYYMMDD`; a commit is its hash."""
+    source: str
+    """`pypi`, `conda-forge`, `installed` or `commit`."""
+    label: str
+    """What a table calls it: the version, and whatever tells it from another build of that version."""
+
+
+@dataclass(frozen=True)
+class BuildFacts:
+    """What an environment said about itself when it imported torch."""
+
+    full_version: str
+    python: str
+    numpy: str | None
+    slim: bool
+    git_version: str | None = None
+
+
+@dataclass(frozen=True)
+class Environment:
+    """A build, installed and checked, with a Python to run it."""
+
+    build: Build
+    facts: BuildFacts
+    interpreter: Path
+    managed: bool
+    """Ours, so bytecode may be written into it. The user's own environments are never written to."""
+    roots: tuple[Path, ...]
+    """Every folder outside the system's that the interpreter reads. A sandbox shows just these."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """Environment variables that the interpreter needs, such as the path to added packages."""
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    """The user's choice of where builds come from."""
+
+    source: str = "pypi"
+    index_url: str | None = field(default=None, repr=False)
+    full: bool = False
+    device: str | None = None
+    requirements: tuple[str, ...] = ()
+
+
+class Source(Protocol):
+    """Releases, conda environments, nightlies and commits all look like this. Any thread may call it."""
+
+    def builds(self) -> list[Build]:
+        """Every build that this machine can run, oldest first."""
+
+    def install_cost(self, build: Build) -> float:
+        """The work left before it can run, in slim installs: 0 when it is ready, several for a whole wheel."""
+
+    def environment(
+        self, build: Build, *, full: bool = False, requirements: Sequence[str] = ()
+    ) -> AbstractContextManager[Environment]:
+        """Install it if need be, and keep it from eviction while the block lasts.
+
+        `full` and `requirements` add to the source's options. Raises InstallError or UnusableBuildError.
+        """
+
+    def spent(self) -> tuple[int, int]:
+        """The installs made and the bytes downloaded so far."""
+
+    def cancel(self) -> None:
+        """Make installs under way in other threads stop soon, with InstallError."""
+
+
+# A slim build's stand-in for a CUDA function prints this prefix and its name to stderr, then exits so.
+STAND_IN_EXIT_STATUS = 213
+STAND_IN_MESSAGE = "repro: slim build lacks "

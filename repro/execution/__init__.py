@@ -1,0 +1,1 @@
+"""Running a target beside torch, and recording what it did."""

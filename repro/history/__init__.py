@@ -1,0 +1,1 @@
+"""PyTorch's git history: suspect commits, and commits as builds."""

@@ -1,0 +1,20 @@
+"""How slow work tells the user what it is doing, without knowing about terminals."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+Advance = Callable[[int], None]
+Unit = Literal["bytes", "steps"]
+
+
+class Progress:
+    """Says nothing. The command line passes a subclass that draws on stderr. Any thread may call it."""
+
+    def notice(self, message: str) -> None:
+        """Show one line of plain text that stays on the screen."""
+
+    @contextmanager
+    def task(self, description: str, total: int | None = None, unit: Unit = "steps") -> Iterator[Advance]:
+        """Show work under way for as long as the block lasts."""
+        yield lambda amount: None

@@ -1,0 +1,1 @@
+"""What can be run: catalogue entries, scripts, tests and bug reports."""

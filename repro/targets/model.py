@@ -1,0 +1,48 @@
+"""The two kinds of target: a script that passes or fails, and a reproducer that counts errors."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Script:
+    """A user's file, one pytest test in it, or the code taken from a bug report."""
+
+    name: str
+    source: str
+    """Decoded, with plain newlines: exactly what runs."""
+    path: Path | None = None
+    """The absolute path of the Python file. Code from a report has none, and so no neighbours."""
+    test: str | None = None
+    """What follows the first `::` of a pytest id."""
+    requirements: tuple[str, ...] = ()
+    """From its PEP 723 block, without torch."""
+    untrusted: bool = False
+    """A stranger wrote it: it runs only with consent, and in the sandbox."""
+    version_hint: str | None = None
+    """The release that its reporter used."""
+    edits: tuple[str, ...] = ()
+    """Each change made to the text as it was written, in a line."""
+    packages: tuple[str, ...] = ()
+    """What a report imports besides torch, NumPy and the standard library. Named, never installed."""
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    """A module with `CHECKS`: a catalogue entry, or a user's file written like one."""
+
+    name: str
+    source: str
+    path: Path
+    title: str
+    size_name: str
+    default_size: int
+    sizes: tuple[int, ...]
+    upstream: tuple[str, ...] = ()
+    expected: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By check, then device: the releases in which it errs. A device left out has no expectation."""
+    requirements: tuple[str, ...] = ()
+
+
+Target = Script | Reproducer

@@ -1,0 +1,1 @@
+"""The steps of each command, from targets and builds to a result document."""
