@@ -1,0 +1,77 @@
+"""Showing a stranger's code, and asking before it runs."""
+
+import sys
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+from repro.errors import UsageError
+from repro.targets.model import Script, Target
+
+# Controls, direction marks, unassigned and private characters, and line and paragraph separators.
+_UNSAFE_CATEGORIES = {"Cc", "Cf", "Cn", "Co", "Cs", "Zl", "Zp"}
+
+
+def confirm(targets: Sequence[Target], *, yes: bool, sandbox_problem: str | None) -> None:
+    """Show the code of each report on stderr, and return only if the user agrees to run it."""
+    scripts = [target for target in targets if isinstance(target, Script) and target.untrusted]
+    if not scripts:
+        return
+    lines = [line for script in scripts for line in _describe(script)]
+    if sandbox_problem:
+        lines.append(
+            f"No sandbox: {sandbox_problem.rstrip('.')}. This code can reach your files and the network."
+        )
+    else:
+        lines.append("It runs in a sandbox, without the network or your home directory.")
+    print("\n".join(map(_inert, lines)), file=sys.stderr, flush=True)
+    if yes:
+        return
+    answer = _ask("Run it? [y/N] ", piped=any(script.name == "-" for script in scripts))
+    if answer is None:
+        raise UsageError("There is no terminal to ask on. Read the code above, then pass --yes to run it.")
+    if answer.strip().lower() not in ("y", "yes"):
+        raise UsageError("Nothing was run. To run a report's code, answer y or pass --yes.")
+
+
+def _describe(script: Script) -> Iterator[str]:
+    yield f"The code in {'standard input' if script.name == '-' else script.name}:"
+    yield ""
+    code = script.source.rstrip("\n").split("\n")
+    width = len(str(len(code)))
+    for number, line in enumerate(code, 1):
+        yield f"  {number:>{width}} | {line.expandtabs(4)}".rstrip(" ")
+    yield ""
+    if script.edits:
+        yield "Edits:"
+        yield from (f"  - {edit}" for edit in script.edits)
+    if script.version_hint:
+        yield f"The reporter used torch {script.version_hint}."
+    if script.packages:
+        flags = " ".join(f"--with {package}" for package in script.packages)
+        yield f"It imports {', '.join(script.packages)}. Nothing is installed unasked: to add, pass {flags}"
+
+
+def _inert(line: str) -> str:
+    """Spell out every character that could move the cursor, or hide or reorder text."""
+    return "".join(
+        ascii(character)[1:-1] if unicodedata.category(character) in _UNSAFE_CATEGORIES else character
+        for character in line
+    )
+
+
+def _ask(question: str, *, piped: bool) -> str | None:
+    """The user's answer, or None where nobody has seen the code or nobody can reply."""
+    if not sys.stderr.isatty():
+        return None
+    if sys.stdin is not None and sys.stdin.isatty():
+        print(question, end="", file=sys.stderr, flush=True)
+        return sys.stdin.readline()
+    if not piped:
+        return None
+    try:
+        # The report has used up standard input, but the user is still there.
+        with open("/dev/tty", encoding="utf-8", errors="replace") as terminal:
+            print(question, end="", file=sys.stderr, flush=True)
+            return terminal.readline()
+    except OSError:
+        return None

@@ -1,0 +1,109 @@
+"""From what the user typed to a target."""
+
+import os
+import sys
+from collections.abc import Sequence
+from difflib import get_close_matches
+from pathlib import Path
+
+from repro.errors import UsageError
+from repro.targets.catalogue import entry_names, load_entry, reproducer_from_file
+from repro.targets.model import Script, Target
+from repro.targets.script import load_script
+from repro.targets.text import MEGABYTE, decode, read_stream, read_text
+
+STANDARD_INPUT = "-"
+# Saved plots make notebooks large. The text in one has the usual limit.
+NOTEBOOK_LIMIT = 20 * MEGABYTE
+
+_TARGET_SUFFIXES = {".py", ".md", ".markdown", ".txt", ".ipynb"}
+_NOT_TARGETS = ("readme", "__init__", "conftest", "requirements", "license")
+
+
+def load_target(reference: str, *, catalogues: Sequence[Path] = (), device: str | None = None) -> Target:
+    """Load a catalogue name, a script, a pytest id, a report, a GitHub issue's URL, or `-`."""
+    if reference == STANDARD_INPUT:
+        return _report(_standard_input(), reference, device)
+    if _is_url(reference):
+        from repro.targets.report.github import fetch_issue
+
+        return _report(fetch_issue(reference), reference, device)
+
+    names = entry_names(catalogues)
+    if reference in names:
+        return load_entry(reference, catalogues)
+
+    file, separator, test = (reference, "", "") if os.path.exists(reference) else reference.partition("::")
+    path = Path(file)
+    if not os.path.exists(file):
+        raise _not_found(file, names)
+    if separator:
+        if path.suffix.lower() != ".py" or not test:
+            raise UsageError(f"{reference} is not a pytest id. Write it as FILE.py::TEST.")
+        return load_script(path, reference, test)
+    if path.is_dir():
+        if not _is_entry(path):
+            raise UsageError(f"{reference} is a folder. Name one script or report in it.")
+        path /= "reproducer.py"
+    if path.suffix.lower() == ".py":
+        script = load_script(path, reference)
+        return reproducer_from_file(path.absolute(), script.source, reference) or script
+    text = read_text(path, NOTEBOOK_LIMIT) if path.suffix.lower() == ".ipynb" else read_text(path)
+    return _report(text, reference, device)
+
+
+def expand(references: Sequence[str], catalogues: Sequence[Path] = ()) -> list[str]:
+    """Replace each folder by the targets in it. A catalogue entry's folder is one target."""
+    expanded = []
+    for reference in references:
+        is_folder = reference != STANDARD_INPUT and os.path.isdir(reference)
+        if is_folder and not _is_entry(Path(reference)) and reference not in entry_names(catalogues):
+            expanded += _targets_in(reference)
+        else:
+            expanded.append(reference)
+    return expanded
+
+
+def _targets_in(folder: str) -> list[str]:
+    try:
+        found = [path.name for path in Path(folder).iterdir() if _is_target(path)]
+    except OSError as error:
+        raise UsageError(f"Cannot list {folder}: {error.strerror}. Check its permissions.") from error
+    if not found:
+        raise UsageError(f"{folder} holds no scripts, reports or catalogue entries. Name another folder.")
+    return [os.path.join(folder, name) for name in sorted(found)]
+
+
+def _is_target(path: Path) -> bool:
+    if path.name.startswith(".") or path.name.lower().partition(".")[0] in _NOT_TARGETS:
+        return False
+    return _is_entry(path) if path.is_dir() else path.suffix.lower() in _TARGET_SUFFIXES
+
+
+def _is_entry(folder: Path) -> bool:
+    return os.path.isfile(folder / "reproducer.py")
+
+
+def _is_url(reference: str) -> bool:
+    starts = ("http://", "https://", "github.com/", "www.github.com/")
+    return reference.lower().startswith(starts) and not os.path.exists(reference)
+
+
+def _standard_input() -> str:
+    if sys.stdin is None:
+        raise UsageError("Standard input is closed. Pipe the report in, or name its file.")
+    return decode(read_stream(sys.stdin.buffer, "Standard input"), "Standard input")
+
+
+def _report(text: str, name: str, device: str | None) -> Script:
+    from repro.targets.report import read_report
+
+    return read_report(text, name, to_cpu=device == "cpu")
+
+
+def _not_found(reference: str, names: Sequence[str]) -> UsageError:
+    if Path(reference).suffix or os.sep in reference:
+        return UsageError(f"There is no file {reference}. Check the path.")
+    similar = get_close_matches(reference, names, n=1)
+    advice = f"Did you mean {similar[0]}?" if similar else "`repro list` shows the catalogue."
+    return UsageError(f"'{reference}' is neither a file nor a catalogue name. {advice}")

@@ -1,0 +1,61 @@
+"""A user's own Python file as a target."""
+
+import re
+import sys
+from importlib.util import decode_source
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from repro.errors import UsageError
+from repro.targets.model import Script
+from repro.targets.repair import repair
+from repro.targets.text import decode, read_bytes
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+_METADATA = re.compile(r"^# /// script[ \t]*\n((?:#(?: .*)?\n)*?)# ///[ \t]*$", re.MULTILINE)
+
+
+def load_script(path: Path, name: str, test: str | None = None) -> Script:
+    source, edits = repair(_read_source(path))
+    if not source.strip():
+        raise UsageError(f"{path} is empty. Put the code that shows the bug in it.")
+    return Script(
+        name=name,
+        source=source,
+        path=path.absolute(),
+        test=test,
+        requirements=declared_requirements(source, name),
+        edits=tuple(edits),
+    )
+
+
+def declared_requirements(source: str, name: str) -> tuple[str, ...]:
+    """The dependencies in the PEP 723 block, but for torch, whose version is ours to choose."""
+    block = _METADATA.search(source)
+    if block is None:
+        return ()
+    try:
+        declared = tomllib.loads(re.sub(r"(?m)^# ?", "", block[1])).get("dependencies", [])
+        if not isinstance(declared, list) or not all(isinstance(item, str) for item in declared):
+            raise InvalidRequirement("dependencies must be a list of strings")
+        return tuple(item for item in declared if canonicalize_name(Requirement(item).name) != "torch")
+    except (tomllib.TOMLDecodeError, InvalidRequirement) as error:
+        cause = str(error).partition("\n")[0]
+        raise UsageError(f"The '# /// script' block of {name} is invalid: {cause}. Correct it.") from error
+
+
+def _read_source(path: Path) -> str:
+    data = read_bytes(path)
+    if b"\0" not in data:
+        try:
+            # As Python would read it, which honours a `coding:` line.
+            return decode_source(data)
+        except (SyntaxError, UnicodeError, LookupError):
+            pass
+    return decode(data, str(path))
