@@ -1,0 +1,101 @@
+"""The sampler in plain torch operations. It is the definition that the kernels are held to."""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from .errors import BadWeightError, ZeroSumError
+
+_SMALLEST_EXPONENT = -1074
+_POWERS_OF_TWO = [math.ldexp(1.0, exponent) for exponent in range(_SMALLEST_EXPONENT, 1024)]
+
+
+def invert(weights: Tensor, uniforms: Tensor) -> Tensor:
+    """For each uniform, the index of the bucket of its row's weights that holds it."""
+    edges = fixed_point(weights).cumsum(1)
+    return _count_at_most(edges, _share_of(edges[:, -1:], uniforms))
+
+
+def fixed_point(weights: Tensor) -> Tensor:
+    """The weights as integers, scaled by a power of two that brings each row's sum near 2**62."""
+    weights = weights.double()
+    largest = weights.max(1, keepdim=True)[0]
+    if not bool(((weights >= 0) & (weights < math.inf)).all()):
+        raise BadWeightError
+    if not bool((largest > 0).all()):
+        raise ZeroSumError
+
+    # A first integer sum, at a scale where even n copies of the largest weight fit, bounds the true one.
+    powers = _powers_of_two(weights.device)
+    categories = weights.size(1)
+    coarse = 62 - categories.bit_length() - (_rank(powers, largest) + _SMALLEST_EXPONENT)
+    bound = _quantise(weights, coarse).sum(1, keepdim=True) + categories
+    # The half puts the step between two scales at sums of 4/3, far from the usual sum of 1.
+    bits = _rank(powers[-_SMALLEST_EXPONENT:][:63].long(), bound + (bound >> 1))
+    return _quantise(weights, coarse + 63 - bits)
+
+
+def take_new(draws: Tensor, weights: Tensor, chosen: Tensor, active: Tensor, filled: Tensor) -> None:
+    """Appends each row's distinct draws, in order, to the row of `chosen` that `active` names.
+
+    `filled` counts what those rows hold. The weights of what was taken become zero.
+    """
+    batch, count = draws.size(1), chosen.size(1)
+    # The position breaks ties, as not every release has a stable sort.
+    order = (draws * batch + torch.arange(batch, device=draws.device)).sort(1)[1]
+    ordered = draws.gather(1, order)
+    first = torch.ones_like(draws)
+    if batch > 1:
+        first[:, 1:] = (ordered[:, 1:] != ordered[:, :-1]).long()
+    is_new = torch.empty_like(draws).scatter_(1, order, first)
+    slots = filled.unsqueeze(1) + is_new.cumsum(1) - 1
+    rows, columns = ((is_new > 0) & (slots < count)).nonzero().unbind(1)
+    taken = draws[rows, columns]
+    chosen[active[rows], slots[rows, columns]] = taken
+    weights[rows, taken] = 0
+    filled.copy_((slots[:, -1] + 1).clamp(max=count))
+
+
+@lru_cache(maxsize=None)
+def _powers_of_two(device: torch.device) -> Tensor:
+    return torch.tensor(_POWERS_OF_TWO, dtype=torch.float64, device=device)
+
+
+def _quantise(weights: Tensor, exponent: Tensor) -> Tensor:
+    """weights * 2**exponent, to the nearest integer, ties to even."""
+    # For subnormal weights the scale itself is beyond float64, so it comes in two factors.
+    first = exponent.clamp(max=1023)
+    powers = _powers_of_two(weights.device)
+    scaled = (weights * powers[first - _SMALLEST_EXPONENT]).mul_(
+        powers[exponent - first - _SMALLEST_EXPONENT]
+    )
+    return scaled.round_().long()
+
+
+def _share_of(total: Tensor, uniforms: Tensor) -> Tensor:
+    """floor(uniforms * total), exactly, from partial products that fit in 63 bits."""
+    numerator = (uniforms * 2.0**53).long()
+    high, low = numerator >> 26, numerator & (2**26 - 1)
+    total_high, total_low = total >> 27, total & (2**27 - 1)
+    middle = high * total_low + 2 * low * total_high + ((low * total_low) >> 26)
+    return high * total_high + (middle >> 27)
+
+
+def _rank(table: Tensor, values: Tensor) -> Tensor:
+    return _count_at_most(table.unsqueeze(0), values.view(1, -1)).view_as(values)
+
+
+def _count_at_most(ascending: Tensor, values: Tensor) -> Tensor:
+    """How many entries of each row of `ascending` are at most each of that row's `values`."""
+    if hasattr(torch, "searchsorted"):
+        return torch.searchsorted(ascending.contiguous(), values.contiguous(), right=True)
+    length = ascending.size(1)
+    counts = torch.zeros_like(values, dtype=torch.int64)
+    for bit in reversed(range(length.bit_length())):
+        trial = (counts + 2**bit).clamp(max=length)
+        counts = torch.where(ascending.gather(1, trial - 1) <= values, trial, counts)
+    return counts

@@ -1,0 +1,129 @@
+"""remainder and fmod with NumPy's values. All but the values is the running release's."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any, Callable
+
+import torch
+from torch import Tensor
+
+from .. import _stock
+from .._paths import kernels
+
+_KERNEL_DTYPES = (torch.float32, torch.float64)
+
+
+def remainder(input: Tensor | float, other: Tensor | float, *, out: Tensor | None = None) -> Tensor:
+    """`torch.remainder`, exact for any quotient. The result has the divisor's sign, even when it is zero."""
+    stock = partial(_stock.functions.remainder, input, other, **_stock.given(out=out))
+    return corrected(stock, input, other, out, floored=True)
+
+
+def fmod(input: Tensor, other: Tensor | float, *, out: Tensor | None = None) -> Tensor:
+    """`torch.fmod`, exact for any quotient. The result has the dividend's sign."""
+    stock = partial(_stock.functions.fmod, input, other, **_stock.given(out=out))
+    return corrected(stock, input, other, out, floored=False)
+
+
+def corrected(
+    stock: Callable[[], Tensor], dividend: Any, divisor: Any, out: Tensor | None, *, floored: bool
+) -> Tensor:
+    """What `stock()` gives, with exact values. `out` is the tensor that it writes to, if any."""
+    if not _is_ours(dividend, divisor, out):
+        return stock()
+    if _is_routine(dividend, divisor, out):
+        exact = _exact(dividend, divisor, floored)
+        return exact if out is None else out.copy_(exact)
+
+    # Stock settles the dtype, shape, strides, errors and gradients. No gradient reads the values it gave.
+    operands = [_snapshot(operand, overwritten=out is not None) for operand in (dividend, divisor)]
+    result = stock()
+    if not isinstance(result, Tensor) or result.dtype not in _stock.FLOATS:
+        return result
+    promotes = out is not None and hasattr(torch, "result_type")
+    dtype = torch.result_type(*operands) if promotes else result.dtype
+    dividend, divisor = torch.broadcast_tensors(
+        *(_as_tensor(each, dtype, result.device) for each in operands)
+    )
+    if dtype not in _KERNEL_DTYPES:
+        dividend, divisor = dividend.float(), divisor.float()
+    result.detach().copy_(_exact(dividend, divisor, floored).to(dtype))
+    return result
+
+
+def _exact(dividend: Tensor, divisor: Tensor | float, floored: bool) -> Tensor:
+    result: Tensor = kernels(__name__, dividend).modulo(dividend, divisor, floored)
+    return result
+
+
+def _is_ours(dividend: Any, divisor: Any, out: Tensor | None) -> bool:
+    has_float = False
+    for operand in (dividend, divisor):
+        if _stock.is_dense(operand):
+            has_float = has_float or operand.dtype in _stock.FLOATS
+        elif _is_number(operand):
+            has_float = has_float or not hasattr(operand, "__index__")
+        else:
+            return False
+    return has_float and (out is None or _stock.is_dense(out))
+
+
+def _is_number(value: object) -> bool:
+    # NumPy's scalars are known by their shape, as this package does not import NumPy.
+    return isinstance(value, (int, float)) or (type(value).__module__ == "numpy" and _shape(value) == ())
+
+
+def _shape(value: object) -> object:
+    return getattr(value, "shape", None)
+
+
+def _is_routine(dividend: Any, divisor: Any, out: Tensor | None) -> bool:
+    """Whether every release gives a result like the dividend and no error, so that stock need not run."""
+    if type(dividend) is not Tensor or dividend.dtype not in _KERNEL_DTYPES or not dividend.is_contiguous():
+        return False
+    if type(divisor) is Tensor:
+        fits = _is_like(divisor, dividend) and _broadcasts_to(divisor, dividend)
+    else:
+        fits = type(divisor) in (int, float) and abs(divisor) <= 2**53
+    if not fits or _stock.needs_grad(dividend, divisor, out) or _stock.is_transformed():
+        return False
+    return out is None or (
+        _is_like(out, dividend)
+        and out.shape == dividend.shape
+        and out.is_contiguous()
+        and not any(_partly_overlaps(out, operand) for operand in (dividend, divisor))
+    )
+
+
+def _is_like(tensor: Tensor, model: Tensor) -> bool:
+    return type(tensor) is Tensor and tensor.dtype == model.dtype and tensor.device == model.device
+
+
+def _broadcasts_to(tensor: Tensor, model: Tensor) -> bool:
+    pairs = zip(reversed(tensor.shape), reversed(model.shape))
+    return tensor.dim() <= model.dim() and all(size in (1, wanted) for size, wanted in pairs)
+
+
+def _partly_overlaps(out: Tensor, operand: object) -> bool:
+    return (
+        isinstance(operand, Tensor) and operand is not out and _storage_start(operand) == _storage_start(out)
+    )
+
+
+def _storage_start(tensor: Tensor) -> int:
+    return tensor.data_ptr() - int(tensor.storage_offset()) * tensor.element_size()
+
+
+def _snapshot(operand: Any, *, overwritten: bool) -> Any:
+    if isinstance(operand, Tensor):
+        return operand.detach().clone() if overwritten else operand.detach()
+    return operand if isinstance(operand, (int, float)) else operand.item()
+
+
+def _as_tensor(operand: Any, dtype: torch.dtype, device: torch.device) -> Tensor:
+    if not isinstance(operand, Tensor):
+        is_int64 = isinstance(operand, int) and operand < 2**63
+        operand = torch.tensor(operand, dtype=torch.int64 if is_int64 else torch.float64, device=device)
+    converted: Tensor = operand.to(device, dtype)
+    return converted

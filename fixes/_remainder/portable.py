@@ -1,0 +1,29 @@
+"""The exact remainder in plain torch operations, with no branch on the data, so that it can be traced."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+
+from .. import _stock
+
+# Stock's float64 fmod is exact while the quotient is below 2**996, and a quotient can reach 2**2098.
+_STEP = 2.0**700
+
+
+def modulo(dividend: Tensor, divisor: Tensor | float, floored: bool) -> Tensor:
+    """fmod, or with `floored` the remainder. The divisor broadcasts to the dividend, and has its dtype."""
+    if not isinstance(divisor, Tensor):
+        divisor = dividend.new_tensor(float(divisor))
+    moduli = [divisor.double()]
+    if dividend.dtype == torch.float64:
+        # Reducing by a multiple of the divisor keeps the remainder. One that overflows reduces nothing.
+        moduli = [divisor * _STEP * _STEP, divisor * _STEP, divisor]
+    rest = dividend.double()
+    for modulus in moduli:
+        rest = _stock.functions.fmod(rest, modulus.expand_as(rest))
+    rest = rest.to(dividend.dtype)
+    if not floored:
+        return rest
+    sign = divisor.sign()
+    return torch.where(rest * sign < 0, rest + divisor, rest).abs() * sign

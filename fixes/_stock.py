@@ -1,0 +1,73 @@
+"""The running torch: its own operators, and which of its tensors are ours to handle.
+
+A call that the fixes do not recognise goes to stock, so it gets that release's own result or error.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+import torch
+from torch import Tensor
+
+# These stay torch's own inside patched(), which replaces only the public names.
+functions: Any = torch._C._VariableFunctions
+
+FLOATS = frozenset(
+    getattr(torch, name) for name in ("float16", "bfloat16", "float32", "float64") if hasattr(torch, name)
+)
+
+_PLAIN_TYPES = (Tensor, torch.nn.Parameter)
+
+
+def _probe(owner: object, name: str) -> Callable[[], object]:
+    """A question about torch's state. A release that cannot ask it cannot be in that state."""
+    return getattr(owner, name, lambda: False)
+
+
+is_compiling = _probe(getattr(torch, "compiler", None), "is_compiling")
+_is_tracing = _probe(torch._C, "_get_tracing_state")
+_dispatch_modes = _probe(torch._C, "_len_torch_dispatch_stack")
+_in_functorch = _probe(torch._C, "_are_functorch_transforms_active")
+_forward_ad = getattr(torch.autograd, "forward_ad", None)
+
+
+def is_transformed() -> bool:
+    """Whether something follows torch's operations, and would miss a kernel that writes through a pointer."""
+    return bool(is_compiling() or _is_tracing() or _dispatch_modes() or _in_functorch())
+
+
+def needs_grad(*operands: object) -> bool:
+    if getattr(_forward_ad, "_current_level", -1) >= 0:
+        return True
+    return torch.is_grad_enabled() and any(getattr(operand, "requires_grad", False) for operand in operands)
+
+
+def is_dense(value: object) -> bool:
+    return _is_ordinary(value, torch.strided) and not getattr(value, "is_nested", False)
+
+
+def is_sparse(value: object) -> bool:
+    return _is_ordinary(value, torch.sparse_coo)
+
+
+def _is_ordinary(value: object, layout: torch.layout) -> bool:
+    return (
+        isinstance(value, Tensor)
+        and (type(value) in _PLAIN_TYPES or not _overrides_operators(type(value)))
+        and value.layout == layout
+        and (value.is_cuda or value.device.type == "cpu")
+    )
+
+
+def _overrides_operators(subclass: type) -> bool:
+    return any(
+        "__torch_function__" in vars(base) or "__torch_dispatch__" in vars(base)
+        for base in subclass.__mro__
+        if base not in torch.nn.Parameter.__mro__
+    )
+
+
+def given(**options: object) -> dict[str, Any]:
+    """The options that are set. Old releases reject an explicit None."""
+    return {name: value for name, value in options.items() if value is not None}
