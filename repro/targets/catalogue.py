@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -67,8 +68,8 @@ def reproducer_from_file(path: Path, source: str, name: str) -> Reproducer | Non
     path = path.absolute()
     metadata = path.with_name(METADATA_FILE)
     if path.name == REPRODUCER_FILE and metadata.is_file():
-        return read_metadata(metadata, name, path, source)
-    return reproducer_from_constants(name, path, source)
+        return _with_requirements(read_metadata(metadata, name, path, source))
+    return _with_requirements(reproducer_from_constants(name, path, source))
 
 
 def _entries_in(catalogue: Path) -> list[Path]:
@@ -97,4 +98,13 @@ def _load_folder(folder: Path) -> Reproducer:
     source = read_text(path)
     if not defines_checks(source, must_parse=path):
         raise UsageError(f"{path} has no CHECKS. Define it at the top level, as a dict of check functions.")
-    return read_metadata(folder / METADATA_FILE, folder.name, path, source)
+    return _with_requirements(read_metadata(folder / METADATA_FILE, folder.name, path, source))
+
+
+def _with_requirements(reproducer: Reproducer) -> Reproducer:
+    if "# /// script" not in reproducer.source:
+        return reproducer
+    # Slow to import, and `repro list` rarely needs it.
+    from repro.targets.script import declared_requirements
+
+    return replace(reproducer, requirements=declared_requirements(reproducer.source, str(reproducer.path)))

@@ -1,0 +1,138 @@
+"""Turns one reproducer's rows into curves of error rate against size, one for builds that behave alike."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+from repro.render.intervals import error_rate_interval
+from repro.results import Check, RunResult, RunRow
+
+# Rates this close cannot be told apart in the picture.
+_INVISIBLE_DIFFERENCE = 0.02
+# Few trials give intervals that overlap anything, so overlap counts only for rates this close.
+_NOISE_DIFFERENCE = 0.25
+
+
+class Panel(NamedTuple):
+    check: str
+    device: str
+
+    def __str__(self) -> str:
+        return f"{self.check} on {self.device}"
+
+
+Points = Mapping[tuple[Panel, int], Check]
+
+
+@dataclass(frozen=True)
+class Curve:
+    implementation: str
+    builds: str
+    points: Points
+    """By panel and size, as measured on the last of its builds. Builds share seeds, so are never pooled."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.implementation} {self.builds}"
+
+
+@dataclass(frozen=True)
+class Sweep:
+    target: str
+    title: str
+    size_name: str
+    sizes: list[int]
+    trials: int
+    panels: list[Panel]
+    curves: list[Curve]
+    unmeasured: list[str]
+    """One line for each panel or build that has nothing to draw."""
+
+
+def rate(check: Check) -> float | None:
+    return check["errors"] / check["total"] if check.get("total") else None
+
+
+def interval(check: Check) -> tuple[float, float] | None:
+    return error_rate_interval(check.get("trials", []))
+
+
+def gap(check: Check) -> str | None:
+    """Why a size has no rate."""
+    if "crashed" in check:
+        return "crashed"
+    return "skipped" if rate(check) is None else None
+
+
+def build_sweep(result: RunResult) -> Sweep:
+    rows = result["results"]
+    checks = [check for row in rows for check in row.get("checks", [])]
+    by_panel: dict[Panel, list[Check]] = {}
+    for check in checks:
+        by_panel.setdefault(Panel(check["name"], check["device"]), []).append(check)
+    panels = [panel for panel, found in by_panel.items() if any(gap(check) != "skipped" for check in found)]
+
+    skipped: dict[str, list[str]] = {}
+    for panel, found in by_panel.items():
+        if panel not in panels:
+            skipped.setdefault(found[0].get("skipped", "no samples"), []).append(str(panel))
+    unmeasured = [f"Skipped {', '.join(names)}: {reason}" for reason, names in skipped.items()]
+    unmeasured += [
+        f"{row['label']} is {row['verdict']}: {row['detail']}" for row in rows if not row.get("checks")
+    ]
+    unmeasured += [f"Not run: {problem['message']}" for problem in result["problems"]]
+
+    described = next(row for row in rows if row.get("checks"))
+    return Sweep(
+        target=described["target"],
+        title=described.get("title", described["target"]),
+        size_name=described.get("size_name", "size"),
+        sizes=sorted({check["size"] for check in checks}),
+        trials=max(len(check.get("trials", [])) for check in checks),
+        panels=panels,
+        curves=[*_curves(rows, panels, "stock"), *_curves(rows, panels, "fixed")],
+        unmeasured=unmeasured,
+    )
+
+
+def _curves(rows: Sequence[RunRow], panels: Sequence[Panel], implementation: str) -> list[Curve]:
+    groups: list[tuple[Points, list[int]]] = []
+    for position, row in reversed(list(enumerate(rows))):
+        points = {
+            (panel, check["size"]): check
+            for check in row.get("checks", [])
+            if check["implementation"] == implementation
+            and (panel := Panel(check["name"], check["device"])) in panels
+        }
+        members = next((members for drawn, members in groups if _alike(drawn, points)), None)
+        if members is not None:
+            members.insert(0, position)
+        elif points:
+            groups.append((points, [position]))
+    groups.sort(key=lambda group: group[1])
+    return [Curve(implementation, _name_builds(rows, members), points) for points, members in groups]
+
+
+def _alike(first: Points, second: Points) -> bool:
+    return first.keys() == second.keys() and all(_same_point(first[key], second[key]) for key in first)
+
+
+def _same_point(first: Check, second: Check) -> bool:
+    first_rate, second_rate = rate(first), rate(second)
+    if first_rate is None or second_rate is None:
+        return gap(first) == gap(second)
+    one, other = interval(first), interval(second)
+    overlap = one and other and one[0] <= other[1] and other[0] <= one[1]
+    tolerance = _NOISE_DIFFERENCE if overlap else _INVISIBLE_DIFFERENCE
+    return math.isclose(first_rate, second_rate, rel_tol=tolerance)
+
+
+def _name_builds(rows: Sequence[RunRow], positions: Sequence[int]) -> str:
+    """Neighbours become a range, which says how many were run: releases between them may not have been."""
+    parts = []
+    for _, run in groupby(enumerate(positions), key=lambda pair: pair[1] - pair[0]):
+        labels = [rows[position]["label"] for _, position in run]
+        parts += labels if len(labels) <= 3 else [f"{labels[0]} to {labels[-1]} ({len(labels)} tested)"]
+    return ", ".join(parts)
