@@ -1,13 +1,63 @@
-"""Chooses among the three implementations of an operator, which all give the same answer."""
+"""Chooses among the three implementations of an operator, which all give the same answer.
+
+Each operator's package has the modules `portable`, `cpp` and `triton`, with the same functions. The last two
+also have `prepare(device)`, which raises if they cannot run.
+"""
 
 from __future__ import annotations
 
+import logging
+import os
+from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
+import torch
 from torch import Tensor
 
+from . import _stock
 
-def kernels(operator: str, tensor: Tensor) -> Any:
+_VARIABLE = "REPRO_FIXES_PATH"
+_PATHS = ("portable", "cpp", "triton")
+
+_log = logging.getLogger(__package__)
+_announced: set[str] = set()
+
+
+def kernels(operator: str, tensor: Tensor, *, has_kernel: bool = True) -> Any:
     """The module of the package `operator` that should work on `tensor`."""
-    return import_module(".portable", operator)
+    if _stock.is_compiling():
+        return import_module(".portable", operator)
+    forced = os.environ.get(_VARIABLE) if has_kernel and not _stock.is_transformed() else "portable"
+    module = _load(operator, forced, tensor.device) if forced else _best(operator, tensor.device)
+    _log.debug("running %s", module.__name__)
+    return module
+
+
+@lru_cache(maxsize=None)
+def _best(operator: str, device: torch.device) -> Any:
+    path = "triton" if device.type == "cuda" else "cpp"
+    try:
+        return _load(operator, path, device)
+    except RuntimeError as error:
+        if path not in _announced:
+            _announced.add(path)
+            _log.warning(
+                "%s: %s. Using the portable path: the same results, more slowly.", __package__, error
+            )
+        return _load(operator, "portable", device)
+
+
+@lru_cache(maxsize=None)
+def _load(operator: str, path: str, device: torch.device) -> Any:
+    if path not in _PATHS:
+        raise ValueError(f"{_VARIABLE} is {path!r}: unset it, or set it to one of {', '.join(_PATHS)}")
+    if path == "portable":
+        return import_module(".portable", operator)
+    try:
+        module = import_module(f".{path}", operator)
+        module.prepare(device)
+    except Exception as error:  # Triton's compiler and driver raise errors of many kinds.
+        reason = str(error).strip().rpartition("\n")[2] or type(error).__name__
+        raise RuntimeError(f"the {path} kernels cannot run on {device} ({reason})") from error
+    return module

@@ -17,6 +17,8 @@ FLOATS = frozenset(
     getattr(torch, name) for name in ("float16", "bfloat16", "float32", "float64") if hasattr(torch, name)
 )
 
+KERNEL_DTYPES = (torch.float32, torch.float64)
+
 _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 
 
@@ -66,6 +68,11 @@ def _overrides_operators(subclass: type) -> bool:
         for base in subclass.__mro__
         if base not in torch.nn.Parameter.__mro__
     )
+
+
+def resolved(tensor: Tensor) -> Tensor:
+    """A tensor whose memory holds its values. That of `z.conj().imag` holds their negatives."""
+    return tensor.resolve_neg() if hasattr(tensor, "is_neg") and tensor.is_neg() else tensor
 
 
 def given(**options: object) -> dict[str, Any]:

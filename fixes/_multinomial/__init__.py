@@ -6,7 +6,8 @@ Seeded results rest on `portable.invert`, and on how many uniforms are taken her
 from __future__ import annotations
 
 import operator
-from typing import Any
+from functools import partial
+from typing import Any, Callable
 
 import torch
 from torch import Tensor
@@ -30,13 +31,24 @@ def multinomial(
     p, and each draw picks from that interval with one float64 uniform. A zero weight is never drawn.
     Without replacement, asking for more draws than there are positive weights raises.
     """
-    if not _is_ours(input, num_samples, replacement, generator, out):
-        options = _stock.given(generator=generator, out=out)
-        stock: Tensor = _stock.functions.multinomial(input, num_samples, replacement, **options)
-        return stock
+    options = _stock.given(generator=generator, out=out)
+    stock = partial(_stock.functions.multinomial, input, num_samples, replacement, **options)
+    return corrected(stock, input, num_samples, replacement, generator, out)
 
+
+def corrected(
+    stock: Callable[[], Tensor],
+    input: Tensor,
+    num_samples: int,
+    replacement: bool = False,
+    generator: torch.Generator | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The draws. A call that is not ours is left to `stock()`."""
+    if not _is_ours(input, num_samples, replacement, generator, out):
+        return stock()
     count = operator.index(num_samples)
-    weights = input.detach() if input.dim() == 2 else input.detach().unsqueeze(0)
+    weights = _stock.resolved(input.detach()).view(-1, input.size(-1))
     path = kernels(__name__, weights)
     if replacement or count == 1:
         draws = _draw(path, weights, count, generator)
@@ -81,7 +93,10 @@ def _draw_distinct(path: Any, weights: Tensor, count: int, generator: torch.Gene
     Each round removes what it drew and scales the rest anew, so even the smallest weight gets its turn.
     """
     rows, categories = weights.shape
-    left = weights.contiguous().clone()
+    is_double = weights.dtype == torch.float64
+    left = weights.new_empty(weights.shape, dtype=torch.float64 if is_double else torch.float32).copy_(
+        weights
+    )
     chosen = weights.new_empty((rows, count), dtype=torch.int64)
     active = torch.arange(rows, device=weights.device)
     filled = torch.zeros_like(active)

@@ -11,8 +11,6 @@ from torch import Tensor
 from .. import _stock
 from .._paths import kernels
 
-_KERNEL_DTYPES = (torch.float32, torch.float64)
-
 
 def remainder(input: Tensor | float, other: Tensor | float, *, out: Tensor | None = None) -> Tensor:
     """`torch.remainder`, exact for any quotient. The result has the divisor's sign, even when it is zero."""
@@ -46,14 +44,16 @@ def corrected(
     dividend, divisor = torch.broadcast_tensors(
         *(_as_tensor(each, dtype, result.device) for each in operands)
     )
-    if dtype not in _KERNEL_DTYPES:
+    if dtype not in _stock.KERNEL_DTYPES:
         dividend, divisor = dividend.float(), divisor.float()
     result.detach().copy_(_exact(dividend, divisor, floored).to(dtype))
     return result
 
 
 def _exact(dividend: Tensor, divisor: Tensor | float, floored: bool) -> Tensor:
-    result: Tensor = kernels(__name__, dividend).modulo(dividend, divisor, floored)
+    if isinstance(divisor, Tensor):
+        divisor = _stock.resolved(divisor)
+    result: Tensor = kernels(__name__, dividend).modulo(_stock.resolved(dividend), divisor, floored)
     return result
 
 
@@ -80,7 +80,11 @@ def _shape(value: object) -> object:
 
 def _is_routine(dividend: Any, divisor: Any, out: Tensor | None) -> bool:
     """Whether every release gives a result like the dividend and no error, so that stock need not run."""
-    if type(dividend) is not Tensor or dividend.dtype not in _KERNEL_DTYPES or not dividend.is_contiguous():
+    if (
+        type(dividend) is not Tensor
+        or dividend.dtype not in _stock.KERNEL_DTYPES
+        or not dividend.is_contiguous()
+    ):
         return False
     if type(divisor) is Tensor:
         fits = _is_like(divisor, dividend) and _broadcasts_to(divisor, dividend)

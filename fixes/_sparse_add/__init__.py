@@ -2,60 +2,101 @@
 
 from __future__ import annotations
 
-from typing import Any
+from functools import partial, reduce
+from operator import mul
+from typing import Any, Callable, Iterable
 
 import torch
 from torch import Tensor
 
 from .. import _stock
 from .._paths import kernels
+from .portable import Entries
+
+_UNCHECKED: dict[str, Any] = (
+    {"check_invariants": False} if hasattr(torch.sparse, "check_sparse_tensor_invariants") else {}
+)
 
 
 def sparse_add(input: Tensor, other: Tensor, *, alpha: complex = 1, out: Tensor | None = None) -> Tensor:
     """`torch.add`. The sum of two sparse COO tensors is right for any strides, and is coalesced."""
-    if not is_ours(input, other, out) or (out is not None and _stock.needs_grad(input, other, out)):
-        stock: Tensor = _stock.functions.add(input, other, alpha=alpha, **_stock.given(out=out))
-        return stock
-    total = add(input, other, alpha)
-    return total if out is None else store(total, out)
+    stock = partial(_stock.functions.add, input, other, alpha=alpha, **_stock.given(out=out))
+    return corrected(stock, input, other, alpha, out)
 
 
-def is_ours(input: Any, other: Any, out: Tensor | None) -> bool:
+def corrected(
+    stock: Callable[[], Tensor],
+    input: Any,
+    other: Any,
+    alpha: Any,
+    out: Tensor | None,
+    in_place: bool = False,
+) -> Tensor:
+    """input + alpha * other, written to `out` if there is one. What is not ours is left to `stock()`."""
+    if not _is_ours(input, other, out):
+        return stock()
+    needs_grad = _stock.needs_grad(input, other, out)
+    if needs_grad and out is not None and not in_place:
+        return stock()  # It refuses.
+
+    # A sum of no values has the release promote the dtypes, and judge alpha and the dtype of `out`.
+    nothing = [tensor._values().new_empty(0) for tensor in (input, other)]
+    dtype = _stock.functions.add(*nothing, alpha=alpha).dtype
+    if out is not None and out.dtype != dtype:
+        _stock.functions.add(*nothing, out=out._values().new_empty(0))
+    alpha = alpha.item() if hasattr(alpha, "item") else alpha
+
+    total: Tensor = (_Add.apply if needs_grad else _add)(input, other, alpha, dtype)
+    return total if out is None else out.copy_(total)
+
+
+def _is_ours(input: Any, other: Any, out: Tensor | None) -> bool:
     return (
         _stock.is_sparse(input)
         and _stock.is_sparse(other)
         and (input.shape, input.sparse_dim(), input.device) == (other.shape, other.sparse_dim(), other.device)
+        and _product(input.shape[: input.sparse_dim()]) < 2**63
         and (out is None or (_stock.is_sparse(out) and out.device == input.device))
     )
 
 
-def add(input: Tensor, other: Tensor, alpha: Any) -> Tensor:
-    if _stock.needs_grad(input, other):
-        total: Tensor = _Add.apply(input, other, alpha)  # type: ignore[no-untyped-call]
-        return total
-    return _merge(input, other, alpha)
-
-
-def store(total: Tensor, out: Tensor) -> Tensor:
-    return out.copy_(total)
-
-
 class _Add(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, input: Tensor, other: Tensor, alpha: Any) -> Tensor:
+    def forward(ctx: Any, input: Tensor, other: Tensor, alpha: complex, dtype: torch.dtype) -> Tensor:
         ctx.alpha = alpha
-        return _merge(input, other, alpha)
+        ctx.is_real = [not _is_complex(tensor) for tensor in (input, other)]
+        return _add(input, other, alpha, dtype)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
-        return grad, grad if ctx.alpha == 1 else grad * ctx.alpha.conjugate(), None
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        grads = (grad, grad if ctx.alpha == 1 else grad * ctx.alpha.conjugate())
+        matched = (
+            each.real if real and _is_complex(each) else each for each, real in zip(grads, ctx.is_real)
+        )
+        return (*matched, None, None)
 
 
-def _merge(input: Tensor, other: Tensor, alpha: Any) -> Tensor:
-    left, right = input._values(), other._values()
-    # Adding no rows has the release promote the dtypes and judge alpha.
-    dtype = _stock.functions.add(left.new_empty(0), right.new_empty(0), alpha=alpha).dtype
-    indices, values = kernels(__name__, left).merge(
-        input._indices(), left.to(dtype), other._indices(), right.to(dtype), input.shape, alpha
-    )
-    return torch.sparse_coo_tensor(indices, values, input.shape)._coalesced_(True)
+def _is_complex(tensor: Tensor) -> bool:
+    return getattr(tensor.dtype, "is_complex", False)
+
+
+def _add(input: Tensor, other: Tensor, alpha: complex, dtype: torch.dtype) -> Tensor:
+    sizes, row_shape = tuple(input.shape[: input.sparse_dim()]), input.shape[input.sparse_dim() :]
+    left, right = (_entries(tensor, dtype, _product(row_shape)) for tensor in (input, other))
+    if left.values.size(0) + right.values.size(0) == 0:
+        indices, values = left.indices.clone(), left.values.clone()
+    else:
+        path = kernels(__name__, left.values, has_kernel=dtype in _stock.KERNEL_DTYPES)
+        indices, values = path.merge(left, right, sizes, alpha)
+    values = values.view(values.size(0), *row_shape)
+    total = torch.sparse_coo_tensor(indices, values, input.shape, device=values.device, **_UNCHECKED)
+    return total._coalesced_(True)
+
+
+def _entries(tensor: Tensor, dtype: torch.dtype, width: int) -> Entries:
+    values = _stock.resolved(tensor._values().detach().to(dtype))
+    return Entries(tensor._indices(), values.reshape(values.size(0), width))
+
+
+def _product(sizes: Iterable[int]) -> int:
+    return reduce(mul, sizes, 1)

@@ -1,21 +1,37 @@
-"""The merge in plain torch operations."""
+"""The merge in plain torch operations. It is the definition that the kernels are held to."""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 
-def merge(
-    left_indices: Tensor,
-    left: Tensor,
-    right_indices: Tensor,
-    right: Tensor,
-    shape: torch.Size,
-    alpha: complex,
-) -> tuple[Tensor, Tensor]:
-    """The indices and values of the coalesced sum."""
-    indices = torch.cat([left_indices, right_indices], 1)
-    values = torch.cat([left, right if alpha == 1 else right * alpha])
-    total = torch.sparse_coo_tensor(indices, values, shape, device=values.device).coalesce()
-    return total._indices(), total._values()
+class Entries(NamedTuple):
+    """What a sparse tensor stores: a column of `indices` and a row of `values` for each entry."""
+
+    indices: Tensor
+    values: Tensor
+
+
+def merge(left: Entries, right: Entries, sizes: tuple[int, ...], alpha: complex) -> Entries:
+    """The coalesced sum. Entries with one index are added in storage order, the left operand's first."""
+    indices = torch.cat([left.indices, right.indices], 1)
+    addends = torch.cat([left.values, right.values if alpha == 1 else right.values * alpha])
+    distinct, rows = torch.unique(flatten(indices, sizes), sorted=True, return_inverse=True)
+    # Only a negative zero leaves every addend as it is.
+    values = addends.new_full((distinct.size(0), addends.size(1)), -0.0)
+    if values.is_cuda:
+        values.index_put_((rows,), addends, True)  # index_add_ adds in no fixed order there.
+    elif values.numel() > 0:
+        values.index_add_(0, rows, addends)
+    members = torch.empty_like(distinct).scatter_(0, rows, torch.arange(rows.size(0), device=rows.device))
+    return Entries(indices.index_select(1, members), values)
+
+
+def flatten(indices: Tensor, sizes: tuple[int, ...]) -> Tensor:
+    keys = indices.new_zeros(indices.size(1))
+    for dim, size in enumerate(sizes):
+        keys = keys * size + indices[dim]
+    return keys

@@ -1,0 +1,210 @@
+// The sampler of portable.py, for the CPU. It keeps the running sum only at the ends of blocks: a draw
+// searches those, then scans one block.
+#include "../_native/kernel.h"
+
+namespace {
+
+enum Status { kOk, kNoMemory, kZeroSum, kBadWeight };  // As in cpp.py. Of two, the later is reported.
+
+constexpr int64_t kPiece = 1 << 14;
+
+int bit_length(uint64_t value) { return 64 - __builtin_clzll(value); }
+
+int exponent_of(double value) {
+  int exponent;
+  std::frexp(value, &exponent);
+  return exponent;
+}
+
+double power_of_two(int exponent) { return from_bits(uint64_t(exponent + 1023) << 52); }
+
+// Multiplies by 2^exponent, and rounds to the nearest integer.
+struct Quantiser {
+  explicit Quantiser(int exponent)
+      : first(power_of_two(std::min(exponent, 1023))), second(power_of_two(std::max(exponent - 1023, 0))) {}
+
+  uint64_t operator()(float weight) const { return round(weight * first); }
+  uint64_t operator()(double weight) const { return round(weight * first * second); }
+
+  template <class T>
+  uint64_t sum(const T* weights, int64_t size) const {
+    uint64_t total = 0;
+    vectorised([&] {
+      uint64_t sum = 0;
+      for (int64_t i = 0; i < size; ++i) sum += (*this)(weights[i]);
+      total = sum;
+    });
+    return total;
+  }
+
+  // AVX2 cannot convert a double to 64 bits, so two additions round out its high half and its low half.
+  static uint64_t round(double value) {
+    constexpr double kHighRounder = 19342813113834066795298816.0;  // 2^84
+    const double high = value + kHighRounder;
+    const double low = value - (high - (kHighRounder + kRounder));
+    return (to_bits(high) << 32) + to_bits(low) - to_bits(kRounder);
+  }
+
+  const double first, second;
+};
+
+// The sum of one piece to within 2^-14 of itself, or NaN if a weight is negative.
+template <class T>
+double rough_sum(const T* weights, int64_t size) {
+  constexpr int kLanes = 128 / sizeof(T);
+  double total = 0;
+  T lowest = 0;
+  int64_t i = 0;
+  if (size >= kLanes) {
+    vectorised([&] {
+      T sums[kLanes] = {}, lows[kLanes] = {};
+      for (int64_t at = 0; at + kLanes <= size; at += kLanes) {
+#pragma omp simd
+        for (int lane = 0; lane < kLanes; ++lane) {
+          const T weight = weights[at + lane];
+          sums[lane] += weight;
+          lows[lane] = weight < lows[lane] ? weight : lows[lane];
+        }
+      }
+      for (int lane = 0; lane < kLanes; ++lane) total += sums[lane], lowest = std::min(lowest, lows[lane]);
+    });
+    i = size - size % kLanes;
+  }
+  for (; i < size; ++i) total += weights[i], lowest = std::min(lowest, weights[i]);
+  return lowest < 0 ? NAN : total;
+}
+
+// Draws from one row after another, with the working space for one.
+template <class T>
+class Sampler {
+ public:
+  Sampler(int64_t size, int64_t draws, int64_t threads)
+      : size_(size),
+        draws_(draws),
+        threads_(threads),
+        // Long blocks are quicker to sum, and short ones to scan.
+        block_(int64_t(1) << std::min(std::max(bit_length(size / draws + 1) - 3, 3), 9)),
+        blocks_(ceil_div(size, block_)),
+        edges_(blocks_ + 1),
+        rough_sums_(ceil_div(size, kPiece)) {}
+
+  Status invert(const T* weights, const double* uniforms, int64_t* out) {
+    if (!edges_.data || !rough_sums_.data) return kNoMemory;
+    int exponent;
+    if (!guess_exponent(weights, &exponent)) {
+      const Status status = find_exponent(weights, &exponent);
+      if (status != kOk) return status;
+    }
+    const Quantiser quantise(exponent);
+    fill_edges(weights, quantise);
+    parallel_for(draws_, 1024, worthwhile(threads_, draws_ * 256), [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) out[i] = draw(weights, quantise, uniforms[i]);
+    });
+    return kOk;
+  }
+
+ private:
+  int coarse_bits() const { return 62 - bit_length(size_); }
+
+  // The scale, exactly as portable.py defines it.
+  Status find_exponent(const T* weights, int* exponent) const {
+    T largest = 0;
+    for (int64_t i = 0; i < size_; ++i) {
+      if (!(weights[i] >= 0 && weights[i] < INFINITY)) return kBadWeight;
+      largest = std::max(largest, weights[i]);
+    }
+    if (largest == 0) return kZeroSum;
+    const int coarse = coarse_bits() - exponent_of(largest);
+    const uint64_t bound = Quantiser(coarse).sum(weights, size_) + size_;
+    *exponent = coarse + 63 - bit_length(bound + bound / 2);
+    return kOk;
+  }
+
+  // The same scale from one quick pass, if every bound that the rough sum allows would give it.
+  bool guess_exponent(const T* weights, int* exponent) {
+    parallel_for(size_, kPiece, worthwhile(threads_, size_), [&](int64_t begin, int64_t end) {
+      rough_sums_[begin / kPiece] = rough_sum(weights + begin, end - begin);
+    });
+    double sum = 0;
+    for (int64_t i = 0; i * kPiece < size_; ++i) sum += rough_sums_[i];
+    if (!(sum > 1e-300 && sum < 1e300)) return false;
+    const double error = 1.0 / 4096, excess = 3.0 * size_ * power_of_two(-coarse_bits());
+    const int least = exponent_of(1.5 * sum * (1 - error));
+    *exponent = 63 - least;
+    return least == exponent_of(1.5 * sum * (1 + error) * (1 + excess));
+  }
+
+  void fill_edges(const T* weights, const Quantiser& quantise) {
+    parallel_for(blocks_, kPiece / block_, worthwhile(threads_, 2 * size_), [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        edges_[i + 1] = quantise.sum(weights + i * block_, std::min(block_, size_ - i * block_));
+      }
+    });
+    edges_[0] = 0;
+    for (int64_t i = 0; i < blocks_; ++i) edges_[i + 1] += edges_[i];
+  }
+
+  int64_t draw(const T* weights, const Quantiser& quantise, double uniform) const {
+    const uint64_t numerator = int64_t(uniform * 9007199254740992.0);  // 2^53
+    const uint64_t target = (static_cast<unsigned __int128>(numerator) * edges_[blocks_]) >> 53;
+    int64_t block = 0;
+    for (int64_t span = blocks_; span > 1; span -= span / 2) {
+      block += edges_[block + span / 2] <= target ? span / 2 : 0;
+    }
+    int64_t index = block * block_;
+    for (uint64_t edge = edges_[block]; index < size_ - 1; ++index) {
+      edge += quantise(weights[index]);
+      if (edge > target) break;
+    }
+    return index;
+  }
+
+  const int64_t size_, draws_, threads_, block_, blocks_;
+  Buffer<uint64_t> edges_;
+  Buffer<double> rough_sums_;
+};
+
+template <class T>
+int invert(const T* weights, int64_t rows, int64_t size, int64_t row_stride, const double* uniforms,
+           int64_t draws, int64_t* out, int64_t threads) {
+  // Threads take whole rows, unless the rows are few and each is long enough to share.
+  const int64_t row_cost = 3 * size + 256 * draws;
+  const bool share_rows = rows < 4 * threads && worthwhile(threads, row_cost / 3) > rows;
+  const int64_t outer = share_rows ? 1 : worthwhile(threads, rows * row_cost);
+  std::atomic<int> worst{kOk};
+  parallel_for(rows, ceil_div(4 * kPiece, row_cost), outer, [&](int64_t begin, int64_t end) {
+    Sampler<T> sampler(size, draws, share_rows ? threads : 1);
+    for (int64_t row = begin; row < end; ++row) {
+      const int status = sampler.invert(weights + row * row_stride, uniforms + row * draws, out + row * draws);
+      for (int seen = worst; seen < status && !worst.compare_exchange_weak(seen, status);) continue;
+    }
+  });
+  return worst;
+}
+
+template <class T>
+void take_new(T* weights, int64_t rows, int64_t size, const int64_t* draws, int64_t batch, int64_t* chosen,
+              int64_t count, const int64_t* active, int64_t* filled) {
+  for (int64_t row = 0; row < rows; ++row, weights += size, draws += batch) {
+    for (int64_t i = 0; i < batch && filled[row] < count; ++i) {
+      if (weights[draws[i]] == 0) continue;
+      weights[draws[i]] = 0;
+      chosen[active[row] * count + filled[row]++] = draws[i];
+    }
+  }
+}
+
+}  // namespace
+
+EXPORT int repro_invert(void* weights, int64_t is_double, int64_t rows, int64_t size, int64_t row_stride,
+                        const double* uniforms, int64_t draws, int64_t* out, int64_t threads) {
+  const auto run = [&](auto* typed) { return invert(typed, rows, size, row_stride, uniforms, draws, out, threads); };
+  return is_double ? run(static_cast<double*>(weights)) : run(static_cast<float*>(weights));
+}
+
+EXPORT void repro_take_new(void* weights, int64_t is_double, int64_t rows, int64_t size, const int64_t* draws,
+                           int64_t batch, int64_t* chosen, int64_t count, const int64_t* active,
+                           int64_t* filled) {
+  const auto run = [&](auto* typed) { take_new(typed, rows, size, draws, batch, chosen, count, active, filled); };
+  is_double ? run(static_cast<double*>(weights)) : run(static_cast<float*>(weights));
+}
