@@ -1,10 +1,10 @@
 """Undoing what browsers, mail and editors do to Python on its way to a file."""
 
-import ast
 import re
 import textwrap
-import warnings
 from collections.abc import Callable
+
+from repro.targets.syntax import parse
 
 # Enough of Python's lexer to find strings and comments in text that does not compile yet.
 STRING_OR_COMMENT = re.compile(
@@ -23,17 +23,7 @@ PLAIN_SPACES: dict[int, str | None] = {
     **dict.fromkeys([0xA0, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000], " "),
     **dict.fromkeys([0x200B, 0x2060, 0xFEFF]),
 }
-_QUOTE_MARK = re.compile(r" {0,3}>(?!>>(?: |$)) ?")
-
-
-def parse(source: str) -> ast.Module | None:
-    """The syntax tree, or None where this Python cannot read the source."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
+QUOTE_MARK = re.compile(r" {0,3}>(?!>>(?: |$)) ?")
 
 
 def repair(source: str) -> tuple[str, list[str]]:
@@ -55,7 +45,7 @@ def repair(source: str) -> tuple[str, list[str]]:
     return source, edits
 
 
-def outside_strings(source: str, change: Callable[[str], str]) -> str:
+def _outside_strings(source: str, change: Callable[[str], str]) -> str:
     parts = []
     position = 0
     for match in STRING_OR_COMMENT.finditer(source):
@@ -67,14 +57,14 @@ def outside_strings(source: str, change: Callable[[str], str]) -> str:
 def unquote(text: str) -> str:
     """Remove each level of `>` that every line has. A `>>>` prompt is no quotation."""
     lines = text.split("\n")
-    while text.strip() and all(_QUOTE_MARK.match(line) for line in lines if line.strip()):
-        lines = [_QUOTE_MARK.sub("", line, count=1) for line in lines]
+    while text.strip() and all(QUOTE_MARK.match(line) for line in lines if line.strip()):
+        lines = [QUOTE_MARK.sub("", line, count=1) for line in lines]
         text = "\n".join(lines)
     return text
 
 
 def _plain_spaces(source: str) -> str:
-    return outside_strings(source, lambda code: code.translate(PLAIN_SPACES))
+    return _outside_strings(source, lambda code: code.translate(PLAIN_SPACES))
 
 
 def _dedent(source: str) -> str:

@@ -1,0 +1,144 @@
+"""Cutting a report into the stretches that may hold code."""
+
+import html
+import json
+import re
+import shlex
+import textwrap
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from markdown_it import MarkdownIt
+
+from repro.errors import UsageError
+from repro.targets.repair import PLAIN_SPACES, QUOTE_MARK, unquote
+from repro.targets.syntax import parse
+from repro.targets.text import check_size, plain_newlines
+
+LINE_LIMIT = 20_000
+
+_HEADING = re.compile(r"\s*(?:#{2,6} +(.+)|\*\*([^*]+)\*\*:?\s*$)")
+_LIST_MARK = re.compile(r"^\s*(?:\d+[.)]|[-*+]) +(?=\S)")
+_WHOLLY_INLINE = re.compile(r"^(\s*)(`+)([^`]+)\2\s*$")
+_HTML_CODE = re.compile(r"<pre\b[^<>]*>(?:\s*<code\b[^<>]*>)?((?:(?!<pre\b).)*?)(?:</code>\s*)?</pre>", re.S)
+_HTML_COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.S)
+_CODE_AFTER_FENCE = re.compile(
+    r"(?m)^([ \t]*```+)(?:py\w* +)?((?:import |from |>>> |[\w.]+(?: = |\())[^`\n]*)$"
+)
+_FENCE_AFTER_TEXT = re.compile(r"(?m)^([ \t]*)([^`\n]*[^`\s>*.-]) ?(```+\w*)[ \t]*$")
+_PYTHON_COMMAND = re.compile(r"""\bpython[\d.]* +-c +("(?:\\.|[^"\\])*"|'[^']*')""", re.S)
+_SHELL_CELL = re.compile(r"\s*%%(?:bash|sh|shell|script|html|markdown|javascript|latex)\b")
+
+
+@dataclass(frozen=True)
+class Block:
+    text: str
+    language: str | None
+    """What its fence says, which may be nothing, or wrong. None for running text."""
+    heading: str = ""
+    introduction: str = ""
+    """The line of prose before it."""
+
+
+@dataclass(frozen=True)
+class Report:
+    text: str
+    blocks: list[Block]
+
+
+def split_report(text: str, name: str) -> Report:
+    if name.lower().endswith(".ipynb") or re.match(r'\s*\{\s*"(cells|metadata|nbformat)"', text):
+        report = _notebook(text, name)
+        _check_limits(report.text, name)
+        return report
+    _check_limits(text, name)
+    text = textwrap.dedent(unquote(textwrap.dedent(text.translate(PLAIN_SPACES))))
+    # Running text parses only where it is a word or two, and then it calls nothing.
+    if "(" in text and parse(text) is not None:
+        return Report(text, [Block(text, "python")])
+    return Report(text, [_command_line_code(block) for block in _markdown(text)])
+
+
+def inline_blocks(text: str) -> list[Block]:
+    """Spans within sentences that build something and use it. A lone call is only a mention."""
+    spans = re.findall(r"`([^`\n]+)`", text)
+    return [Block(span, "") for span in spans if "torch." in span and span.count("(") > 1 and parse(span)]
+
+
+def _check_limits(text: str, name: str) -> None:
+    check_size(len(text), f"The text of {name}")
+    if text.count("\n") > LINE_LIMIT:
+        raise UsageError(f"{name} is longer than the limit of {LINE_LIMIT:,} lines. Cut out its logs.")
+
+
+def _markdown(text: str) -> Iterator[Block]:
+    text = _HTML_CODE.sub(lambda match: f"\n```\n{html.unescape(match[1])}\n```\n", text)
+    text = _CODE_AFTER_FENCE.sub(r"\1\n\2", _HTML_COMMENT.sub("", text))
+    text = _FENCE_AFTER_TEXT.sub(r"\1\2\n\1\3", text)
+    lines = text.split("\n")
+    # Markdown takes pasted code for headings, quotations and lists, so only its fences are believed.
+    parser = MarkdownIt().disable(["code", "html_block", "inline"])
+    fences = [token for token in parser.parse(text) if token.type == "fence"]
+
+    heading, position = "", 0
+    for fence in [*fences, None]:
+        start, end = fence.map if fence and fence.map else (len(lines), len(lines))
+        prose: list[str] = []
+        for line in lines[position:start]:
+            if title := _HEADING.match(line):
+                yield Block("\n".join(prose), None, heading)
+                heading, prose = title[1] or title[2], []
+            else:
+                prose.append(_without_markup(line))
+        yield Block("\n".join(prose), None, heading)
+        if fence:
+            introduction = next((line for line in reversed(prose) if line.strip()), "")
+            language = fence.info.strip().lower().partition(" ")[0]
+            yield Block(unquote(textwrap.dedent(fence.content)), language, heading, introduction)
+        position = end
+
+
+def _without_markup(line: str) -> str:
+    while quote := QUOTE_MARK.match(line):
+        line = line[quote.end() :]
+    if not line.startswith("    "):
+        line = _LIST_MARK.sub("", line)
+    return _WHOLLY_INLINE.sub(r"\1\3", line)
+
+
+def _command_line_code(block: Block) -> Block:
+    """The code in `python -c "..."`, where that is all the code a block has."""
+    programs = []
+    for quoted in _PYTHON_COMMAND.findall(block.text):
+        with suppress(ValueError):
+            programs += [
+                code for code in shlex.split(quoted) if not re.search("__version__|collect_env", code)
+            ]
+    if not programs or re.search(r"(?m)^\s*(>>> )?import torch", _PYTHON_COMMAND.sub("", block.text)):
+        return block
+    return Block("\n".join(programs), "python", block.heading, block.introduction)
+
+
+def _notebook(text: str, name: str) -> Report:
+    try:
+        cells = json.loads(text)["cells"]
+        sources = [(cell["cell_type"], _cell_text(cell["source"])) for cell in cells]
+        printed = [_printed(output) for cell in cells for output in cell.get("outputs", [])]
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise UsageError(f"{name} is not a version 4 notebook. Save it again from Jupyter.") from error
+    whole = "\n\n".join([*(source for _, source in sources), *printed])
+    code = [source for kind, source in sources if kind == "code" and not _SHELL_CELL.match(source)]
+    # One block, since a notebook's cells all ran together and none is an aside.
+    blocks = [Block("\n\n".join(code), "python")] if any(code) else list(_markdown(whole))
+    return Report(whole, blocks)
+
+
+def _printed(output: dict[str, Any]) -> str:
+    """The start of a cell's output, where a version would be."""
+    return _cell_text(output.get("text") or output.get("data", {}).get("text/plain", ""))[:300]
+
+
+def _cell_text(source: str | list[str]) -> str:
+    return plain_newlines("".join(source)).translate(PLAIN_SPACES)

@@ -1,0 +1,119 @@
+"""Making a script show what the reporter saw at their prompt."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from repro.targets.report.names import DEFINITIONS, nodes
+from repro.targets.report.statements import Statement
+from repro.targets.report.transcript import excerpt
+from repro.targets.syntax import dotted_name
+
+# Called for their effect. They return nothing, or something whose text differs between releases.
+_PROCEDURE = re.compile(
+    r"p?print\w*|display|help|dir|exit|main|backward|step|zero_grad|retain_grad|eval|train|apply_?|update"
+    r"|(?:manual_)?seed\w*|_?(?:set|register|assert|reset|enable|disable|init|destroy|use|load_state)_\w+"
+    r"|assert[A-Z]\w*|_check\w*|setattr|add_module|add_param_group|share_memory|save|dump|export|write|seek"
+    r"|append|extend|insert|remove|clear|close|start|join|spawn|sleep|collect|synchronize|empty_cache|reset"
+    r"|barrier|warn|filterwarnings|simplefilter|basicConfig|show|plot|imshow|Generator|empty(?:_like)?"
+)
+# These return their receiver, which for a module prints a description that changes between releases.
+_CONVERSIONS = {"to", "cpu", "cuda", "float", "double", "half", "bfloat16", "type", "apply", "compile"}
+_ABOUT_THE_BUILD = re.compile(r"__version__|__file__|__config__|\btorch\.version\.")
+_RANDOM = re.compile(
+    r"\b(?:rand(?:n|int|perm)?(?:_like)?|normal_?|uniform_|random_|bernoulli_?|multinomial|r?sample|dropout)\("
+    r"|\bnn\.(?:Linear|Conv|Embedding|LSTM|GRU|RNN|Multihead|Transformer|Dropout|Bilinear)"
+)
+
+
+def make_observable(statements: Sequence[Statement], edits: list[str]) -> list[Statement]:
+    """Call a forgotten entry point, print bare expressions, and seed what is printed."""
+    statements = [*statements, *_entry_points(statements, edits)]
+    silent = _functions_without_result(statements)
+    printed = [
+        _print_expressions(statement, statement is statements[-1], silent, edits) for statement in statements
+    ]
+    return _seeded(printed, edits)
+
+
+def _entry_points(statements: Sequence[Statement], edits: list[str]) -> Iterator[Statement]:
+    body = [node for statement in statements for node in statement.tree.body]
+    idle = all(isinstance(node, DEFINITIONS) for node in body)
+    used = {node.id for node in nodes(statements) if isinstance(node, ast.Name)}
+    for node in body:
+        if not isinstance(node, ast.FunctionDef) or node.name in used:
+            continue
+        if len(node.args.args) == len(node.args.defaults) and (idle or node.name.startswith("test")):
+            edits.append(f"called `{node.name}()`, which nothing did")
+            yield Statement(f"{node.name}()", "\n")
+
+
+def _functions_without_result(statements: Sequence[Statement]) -> set[str]:
+    returns: dict[str, bool] = {}
+    for node in nodes(statements):
+        if isinstance(node, ast.FunctionDef):
+            has_result = any(isinstance(inner, ast.Return) and inner.value for inner in ast.walk(node))
+            returns[node.name] = returns.get(node.name, False) or has_result
+    return {name for name, has_result in returns.items() if not has_result}
+
+
+def _print_expressions(statement: Statement, is_last: bool, silent: set[str], edits: list[str]) -> Statement:
+    # The parser counts columns in bytes.
+    lines = statement.text.encode(errors="replace").split(b"\n")
+    shown = []
+    for node in reversed(list(_bare_expressions(statement.tree.body))):
+        assert node.end_lineno is not None
+        first, last = node.lineno - 1, node.end_lineno - 1
+        end = node.end_col_offset
+        is_final = node is statement.tree.body[-1]
+        if is_final and lines[last][end:].strip() == b";":
+            continue
+        if _is_worth_printing(node.value, is_final and (is_last or statement.answered), silent):
+            lines[last] = lines[last][:end] + b")" + lines[last][end:]
+            lines[first] = lines[first][: node.col_offset] + b"print(" + lines[first][node.col_offset :]
+            shown.append(f"printed {excerpt(ast.get_source_segment(statement.text, node) or '')}")
+    edits += reversed(shown)
+    return replace(statement, text=b"\n".join(lines).decode()) if shown else statement
+
+
+def _bare_expressions(body: list[ast.stmt]) -> Iterator[ast.Expr]:
+    """Those outside functions and loops, in order."""
+    for node in body:
+        if isinstance(node, ast.Expr):
+            yield node
+        elif isinstance(node, ast.With | ast.If | ast.Try):
+            yield from _bare_expressions(node.body + getattr(node, "orelse", []))
+
+
+def _is_worth_printing(value: ast.expr, was_looked_at: bool, silent: set[str]) -> bool:
+    if isinstance(value, ast.Constant | ast.ListComp | ast.Await):
+        return False
+    if not isinstance(value, ast.Call):
+        return not _ABOUT_THE_BUILD.search(dotted_name(value))
+    name = dotted_name(value.func)
+    receiver, _, function = name.rpartition(".")
+    if function in silent or _PROCEDURE.fullmatch(function) or re.match(r"plt\.|logg|torch\.__config", name):
+        # A custom autograd function is run by `apply`.
+        return function == "apply" and receiver[:1].isupper()
+    if function in _CONVERSIONS and re.search(
+        r"(?i)^(?:m|.*(?:model|module|net|layer|conv|mod)\w*)$", receiver
+    ):
+        return False
+    in_place = re.search(r"[^_]_$", function) or any(keyword.arg == "out" for keyword in value.keywords)
+    return was_looked_at or not (in_place or (function in _CONVERSIONS and receiver.isidentifier()))
+
+
+def _seeded(statements: list[Statement], edits: list[str]) -> list[Statement]:
+    """Random output cannot be compared. A script that asserts needs no seed, and one could hide its bug."""
+    source = "\n".join(statement.text for statement in statements)
+    if "print(" not in source or re.search(r"seed\w*\(|\bassert|\braise\b", source):
+        return statements
+    seeds = ["np.random.seed(0)"] if "np.random." in source else []
+    if _RANDOM.search(re.sub(r"np\.random\.\w+", "", source)):
+        seeds.append("torch.manual_seed(0)")
+    edits += [f"added `{seed}`, so that what is printed can be compared" for seed in seeds]
+    # After the opening imports and settings, which may have to precede torch's own import.
+    opening = re.compile(r"import |from |os\.environ")
+    start = next((n for n, statement in enumerate(statements) if not opening.match(statement.text)), 0)
+    return [*statements[:start], *map(Statement, seeds), *statements[start:]]

@@ -1,0 +1,93 @@
+"""Fetching an issue's text through GitHub's REST API."""
+
+import json
+import os
+import re
+import time
+from urllib.parse import urlsplit
+
+import requests
+
+from repro.errors import NoAnswerError, ReproError, UsageError
+from repro.targets.text import SIZE_LIMIT, check_size, plain_newlines
+
+_PUBLIC_API = "https://api.github.com"
+_TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
+_ISSUE_PATH = re.compile(r"/(\w[\w.-]*/(?!\.+/)[\w.-]+)/(?:issues|pull)/(\d+)(?:/.*)?", re.ASCII)
+_TIMEOUT_SECONDS = 20
+_FALLBACK = "or save the report as a file"
+
+
+def fetch_issue(url: str) -> str:
+    """The title and text of an issue or pull request, or the text of the comment that the URL points at."""
+    api = (os.environ.get("GITHUB_API_URL") or _PUBLIC_API).rstrip("/")
+    address = f"{api}/repos/{_resource(url, api)}"
+    variable = next((name for name in _TOKEN_VARIABLES if os.environ.get(name, "").strip()), None)
+    headers = {"Accept": "application/vnd.github+json", "User-Agent": "torch-repro"}
+    if variable:
+        token = os.environ[variable].strip()
+        if not re.fullmatch(r"[!-~]+", token):
+            raise UsageError(f"{variable} holds characters that no token has. Correct it, or unset it.")
+        headers["Authorization"] = f"Bearer {token}"
+    try:
+        with requests.get(address, headers=headers, timeout=_TIMEOUT_SECONDS, stream=True) as response:
+            if not response.ok:
+                raise _refusal(response, url, variable)
+            body = b""
+            for chunk in response.iter_content(SIZE_LIMIT):
+                body += chunk
+                check_size(len(body), url)
+    except requests.RequestException as error:
+        raise NoAnswerError(
+            f"Cannot reach GitHub's API ({type(error).__name__}). Check the connection, {_FALLBACK}."
+        ) from error
+    try:
+        issue = json.loads(body)
+        title = f"# {issue['title']}\n\n" if "title" in issue else ""
+        return plain_newlines(title + (issue["body"] or ""))
+    except (ValueError, KeyError, TypeError) as error:
+        raise NoAnswerError(
+            f"GitHub's API did not answer with an issue. Check any proxy and GITHUB_API_URL, {_FALLBACK}."
+        ) from error
+
+
+def _resource(url: str, api: str) -> str:
+    wrong = UsageError(
+        f"{url} is not a GitHub issue. Give https://github.com/OWNER/REPO/issues/NUMBER, {_FALLBACK}."
+    )
+    try:
+        parts = urlsplit(url if "://" in url else f"https://{url}")
+        api_host = urlsplit(api).hostname or ""
+    except ValueError as error:
+        raise wrong from error
+    issue = _ISSUE_PATH.fullmatch(parts.path)
+    if not issue or parts.hostname not in ("github.com", "www.github.com", api_host.removeprefix("api.")):
+        raise wrong
+    comment = re.fullmatch(r"issuecomment-(\d+)", parts.fragment)
+    return f"{issue[1]}/issues/comments/{comment[1]}" if comment else f"{issue[1]}/issues/{issue[2]}"
+
+
+def _refusal(response: requests.Response, url: str, variable: str | None) -> ReproError:
+    status, headers = response.status_code, response.headers
+    exhausted = headers.get("x-ratelimit-remaining") == "0" or "retry-after" in headers
+    if status == 429 or (status == 403 and exhausted):
+        advice = _FALLBACK if variable else "or set GITHUB_TOKEN for a higher limit"
+        return NoAnswerError(f"GitHub's rate limit is used up. Try again {_when(response)}, {advice}.")
+    if status == 401 and variable:
+        return UsageError(f"GitHub rejected the token in {variable}. Renew it, or unset it.")
+    if status in (401, 403, 404):
+        advice = (
+            f"that the token in {variable} may read it" if variable else "set GITHUB_TOKEN if it is private"
+        )
+        return UsageError(f"GitHub does not show {url} (HTTP {status}). Check the address, and {advice}.")
+    if status == 410:
+        return UsageError(f"{url} was deleted. Use a saved copy of the report.")
+    return NoAnswerError(f"GitHub's API answered HTTP {status}. Try again later, {_FALLBACK}.")
+
+
+def _when(response: requests.Response) -> str:
+    wait, reset = response.headers.get("retry-after", ""), response.headers.get("x-ratelimit-reset", "")
+    if not wait.isdecimal() and not reset.isdecimal():
+        return "later"
+    seconds = int(wait) if wait.isdecimal() else int(reset) - int(time.time())
+    return f"in {max(1, -(-seconds // 60))} min"

@@ -1,0 +1,180 @@
+"""Choosing the blocks that make up the script, out of logs, asides and quoted source."""
+
+import ast
+import builtins
+import re
+from collections.abc import Sequence
+
+from repro.targets.report.blocks import Block
+from repro.targets.report.names import (
+    DEFINITIONS,
+    USUAL_IMPORTS,
+    defined_names,
+    imported_modules,
+    imports_everything,
+    needed_names,
+    nodes,
+)
+from repro.targets.report.statements import Reading, Statement, read_block
+from repro.targets.report.transcript import excerpt
+
+_PYTHON = re.compile(r"i?py")
+_NEVER_PYTHON = ("diff", "patch")
+_USES_TORCH = re.compile(r"\b(?:torch|nn|F)\.(?!Size\b)[\w.]+\(")
+_ASIDE_HEADING = re.compile(
+    r"(?i)expected|environment|versions|system info|error logs|alternatives|work.?around|solution|\bfix\b"
+)
+_ASIDE_INTRODUCTION = re.compile(r"(?i)work.?around|(?:proposed|suggested|possible|simple) (?:fix|solution)")
+_OUTPUT_INTRODUCTION = re.compile(r"(?i)\b(?:outputs?|prints|gives|results?|errors?|logs?|get|got)\W*$")
+
+
+class _Part:
+    """A block of code, and the names that tie it to others."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        self.body = [node for statement in reading.statements for node in statement.tree.body]
+        self.defined = defined_names(reading.statements)
+        self.needed = needed_names(reading.statements) - USUAL_IMPORTS.keys()
+
+
+def select_code(blocks: Sequence[Block]) -> tuple[list[Statement], list[str]]:
+    """The statements to run, in order, and the edits that led to them. No statements means no code."""
+    readings = [read_block(block) for block in blocks if block.language not in _NEVER_PYTHON]
+    everything = [statement for reading in readings for statement in reading.statements]
+    defined = defined_names(everything)
+    for reading in readings:
+        _demote_stray_words(reading, defined)
+
+    parts = [_Part(reading) for reading in readings if _is_code(reading, defined)]
+    available = {name for part in parts for name in part.defined}
+    draft = _Draft(available | needed_names(everything) if imports_everything(everything) else available)
+    edits: list[str] = []
+    for part in parts:
+        if objection := draft.objection(part):
+            edits.append(f"left out the block {excerpt(part.reading.statements[0].text)}: {objection}")
+        else:
+            draft.add(part)
+            edits += part.reading.edits + _describe_output(part.reading)
+    statements = [statement for part in draft.parts for statement in part.reading.statements]
+    if not _does_something(statements):
+        return [], []
+    if len(draft.parts) > 1:
+        edits.insert(0, f"joined {len(draft.parts)} blocks of code")
+    return statements, edits
+
+
+def _demote_stray_words(reading: Reading, defined: set[str]) -> None:
+    """`Killed`, `torch==2.1` and `Linear(bias=True)` parse, but touch nothing that the code defines."""
+    kept: list[Statement] = []
+    for statement in reading.statements:
+        if _is_stray(statement, defined, reading.block.language is None and not statement.typed):
+            reading.output.append(statement.text)
+            if kept:
+                kept[-1].answered = True
+        else:
+            kept.append(statement)
+    reading.statements = kept
+
+
+def _is_stray(statement: Statement, defined: set[str], is_prose: bool) -> bool:
+    if [type(node) for node in statement.tree.body] != [ast.Expr]:
+        return False
+    names = {node.id for node in nodes([statement]) if isinstance(node, ast.Name)}
+    if _has([statement], ast.Call):
+        describes_module = all(name[0].isupper() and len(name) > 1 for name in names)
+        return describes_module and not statement.typed and not names & defined
+    if is_prose and names & USUAL_IMPORTS.keys():
+        return True
+    if _has([statement], ast.Attribute, ast.Subscript):
+        names -= set(dir(builtins)) | USUAL_IMPORTS.keys()
+    return not names <= defined or bool(re.match(r"(?:torch|numpy)\w*\s*(?:[=>]=|$)", statement.text))
+
+
+def _is_code(reading: Reading, defined: set[str]) -> bool:
+    statements, language = reading.statements, reading.block.language
+    if not statements:
+        return False
+    if "torch" in imported_modules(statements) or any(statement.typed for statement in statements):
+        return True
+    if any(_USES_TORCH.search(statement.text) for statement in statements):
+        # Logs quote a line of code here and there.
+        return language is None or len(reading.output) <= 10 * len(statements)
+    if language and not _PYTHON.match(language):
+        return False
+    if language is not None and len(reading.output) > 2 * len(statements) + 2:
+        return False
+    needed = needed_names(statements)
+    if _has(statements, *DEFINITIONS) or needed & defined:
+        return True
+    if language is None or needed & {"tensor", "array"}:
+        return False
+    return not _OUTPUT_INTRODUCTION.search(reading.block.introduction)
+
+
+class _Draft:
+    """The script so far."""
+
+    def __init__(self, available: set[str]) -> None:
+        self.parts: list[_Part] = []
+        self._available = available
+        self._defined: set[str] = set()
+        self._lacking: set[str] = set()
+        self._acts = False
+
+    def objection(self, part: _Part) -> str | None:
+        """Why a block does not belong in the script, if it does not."""
+        statements, block = part.reading.statements, part.reading.block
+        unknown = part.needed - self._available
+        if "self" in unknown or any(isinstance(node, ast.Return) for node in part.body):
+            return "it is part of a function"
+        calls = sum(_has([statement], ast.Call, *DEFINITIONS) for statement in statements)
+        if unknown and block.language is None and calls <= 1 and not statements[0].typed:
+            return "it is only a mention"
+        if not self._acts or part.defined & self._lacking:
+            return None
+        previous = self.parts[-1]
+        texts = [statement.text for statement in statements]
+        if texts == [statement.text for statement in previous.reading.statements]:
+            return "it repeats the one before"
+        is_aside = _ASIDE_HEADING.search(block.heading) or _ASIDE_INTRODUCTION.search(block.introduction)
+        if is_aside and not all(text.startswith("assert ") for text in texts):
+            return "it is an aside, not the way to reproduce"
+        is_complete = any(isinstance(node, ast.Expr | ast.Assert) for node in previous.body[-1:])
+        if unknown and (is_complete or not part.needed & self._defined):
+            return f"nothing defines {', '.join(sorted(unknown))}"
+        return None
+
+    def add(self, part: _Part) -> None:
+        """Put a block last, unless it defines what an earlier one lacked."""
+        supplied = (part.defined - part.needed) & self._lacking
+        position = len(self.parts)
+        if supplied:
+            position = next(number for number, other in enumerate(self.parts) if supplied & other.needed)
+        self.parts.insert(position, part)
+        self._lacking = (self._lacking - supplied) | (part.needed - self._defined)
+        self._defined |= part.defined
+        self._acts |= not all(isinstance(node, DEFINITIONS) for node in part.body)
+        first = part.reading.statements[0]
+        first.preamble = "\n" + first.preamble.lstrip("\n")
+
+
+def _describe_output(reading: Reading) -> list[str]:
+    output = [text for text in reading.output if text.strip()]
+    if reading.block.language is None:
+        return ["took the code from between the text and output around it"] if output else []
+    if len(output) > 4:
+        first, last = excerpt(output[0]), excerpt(output[-1])
+        return [f"left out {len(output)} pieces of output, from {first} to {last}"]
+    return [f"left out the output {excerpt(text)}" for text in output]
+
+
+def _does_something(statements: Sequence[Statement]) -> bool:
+    """Whether there is anything to run: an import or a call, not just a formula or a setting."""
+    return _has(statements, ast.Call, ast.Import, ast.ImportFrom) or any(
+        not statement.tree.body for statement in statements
+    )
+
+
+def _has(statements: Sequence[Statement], *kinds: type[ast.AST]) -> bool:
+    return any(isinstance(node, kinds) for node in nodes(statements))

@@ -1,0 +1,205 @@
+"""Telling the statements in a block from the output, prose and shell commands around them."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from repro.targets.repair import STRING_OR_COMMENT, repair
+from repro.targets.report.blocks import Block
+from repro.targets.report.transcript import Line, excerpt, indentation, read_lines
+from repro.targets.syntax import dotted_name, parse
+
+_TOKEN = re.compile(rf"{STRING_OR_COMMENT.pattern}|[()\[\]{{}}]|\\?\n", re.DOTALL)
+_HEADER = re.compile(r"\s*(?:@|(?:def|class|for|while|if|with|try|async|match)\b)")
+_CLAUSE = re.compile(r"\s*(?:else|elif|except|finally)\b")
+_DEFINITION = r"def \w+\(|class \w+[(:]"
+_MEANT_AS_CODE = re.compile(
+    rf"{_DEFINITION}|(?:for|while|if|with) .*:\s*(?:\n|$)|try:|print\(|assert |[\w, ]+ = (?:torch|nn|F|np)\."
+    r"|torch\.(?!Size|return_types)[\w.]+\((?!.*<)"
+)
+_TIMING_MAGIC = re.compile(r"(\s*)%(?:timeit|time|prun|memit) +(?:-[nrp] ?\d+ +|-[qo] +)*(?=\S)")
+_ENVIRONMENT_MAGIC = re.compile(r"%env +(\w+)[= ](\S+)")
+_MAGIC = re.compile(r"\s*(?:%%?[a-z]|![\w./]|(?:exit|quit)(?:\(\))?\s*$)")
+_REMARK = re.compile(r"(?m)[ \t](?:<[-=]{1,9}|[-=]{1,9}>|//|←|→)[ \t].*$")
+_TYPOGRAPHY = {0x2018: "'", 0x2019: "'", 0x201C: '"', 0x201D: '"', 0x2212: "-"}
+# The names that torch and NumPy print values with.
+_REPR_NAME = re.compile(
+    r"tensor|array|device|dtype|nanj?|infj?|(?:np\.)?(?:u?int|float)\d+"
+    r"|torch\.(?:Size|return_types\.\w+|q?u?int\d*|b?float\w*|complex\d+|bool|strided|sparse_c\w\w)"
+)
+
+
+@dataclass
+class Statement:
+    text: str
+    preamble: str = ""
+    """The comments and blank lines above it."""
+    typed: bool = False
+    answered: bool = False
+    """The report shows output right after it."""
+    tree: ast.Module = field(init=False)
+    """Empty where this Python cannot parse it. The syntax may be newer."""
+
+    def __post_init__(self) -> None:
+        self.tree = parse(self.text) or ast.Module([], [])
+
+
+@dataclass
+class Reading:
+    """What one block turned out to hold."""
+
+    block: Block
+    statements: list[Statement] = field(default_factory=list)
+    output: list[str] = field(default_factory=list)
+    edits: list[str] = field(default_factory=list)
+
+
+def read_block(block: Block) -> Reading:
+    reading = Reading(block)
+    is_prose = block.language is None
+    if not is_prose and parse(block.text) is not None:
+        lines = [Line(text) for text in block.text.split("\n")]
+    else:
+        lines = read_lines(block.text, reading.edits)
+    reach = _reach(lines)
+    preamble, start = "", 0
+    while start < len(lines):
+        line, end = lines[start], start + 1
+        stripped = line.text.strip()
+        if not stripped:
+            preamble += "" if preamble == "\n\n" or preamble.endswith("\n\n\n") else "\n"
+        elif stripped.startswith("#"):
+            preamble += "" if is_prose else f"{stripped}\n"
+        elif line.is_output:
+            _add_output(reading, line.text)
+        elif _MAGIC.match(line.text) and not _TIMING_MAGIC.match(line.text):
+            _add_magic(reading, stripped)
+        else:
+            end = _statement_end(lines, reach, start)
+            text = "\n".join(line.text for line in lines[start:end]).rstrip()
+            statement = _statement(text, is_prose and not line.typed, reading.edits)
+            if statement is None:
+                end = start + 1
+                _add_output(reading, line.text)
+            elif _is_output(statement, is_prose and not line.typed):
+                _add_output(reading, text)
+            else:
+                statement.preamble, preamble = preamble[:1] if is_prose else preamble, ""
+                statement.typed = line.typed
+                reading.statements.append(statement)
+        start = end
+    return reading
+
+
+def _add_output(reading: Reading, text: str) -> None:
+    reading.output.append(text)
+    if reading.statements:
+        reading.statements[-1].answered = True
+
+
+def _add_magic(reading: Reading, magic: str) -> None:
+    if setting := _ENVIRONMENT_MAGIC.fullmatch(magic):
+        reading.statements.append(Statement(f"os.environ[{setting[1]!r}] = {setting[2]!r}"))
+        reading.edits.append(f"wrote {excerpt(magic)} as Python")
+    else:
+        reading.edits.append(f"left out {excerpt(magic)}, which only a prompt understands")
+
+
+def _reach(lines: list[Line]) -> list[int]:
+    """For each line, the last one that a bracket, string or backslash in it extends to."""
+    reach = list(range(len(lines)))
+    opened: list[int] = []
+    number = 0
+    for token in _TOKEN.findall("\n".join("" if line.is_output else line.text for line in lines)):
+        if token in ("(", "[", "{"):
+            opened.append(number)
+        elif token in (")", "]", "}"):
+            if opened:
+                reach[opened.pop()] = number
+        elif token != "\n":
+            reach[number] = max(reach[number], number + token.count("\n"))
+        number += token.count("\n")
+    return reach
+
+
+def _statement_end(lines: list[Line], reach: list[int], start: int) -> int:
+    is_compound = _HEADER.match(lines[start].text)
+    margin = indentation(lines[start].text)
+    head = position = start
+    while True:
+        last = reach[position]
+        while position < last:
+            position += 1
+            last = max(last, reach[position])
+        end = position = position + 1
+        while position < len(lines) and lines[position].text.strip()[:1] in ("", "#"):
+            position += 1
+        if not is_compound or position == len(lines) or lines[position].is_output:
+            return end
+        following = lines[position].text
+        decorated = lines[head].text.lstrip().startswith("@") and _HEADER.match(following)
+        if not (indentation(following) > margin or decorated or _CLAUSE.match(following)):
+            return end
+        head = position
+
+
+def _statement(text: str, is_prose: bool, edits: list[str]) -> Statement | None:
+    margin = text[: len(text) - len(text.lstrip())]
+    text = re.sub(f"(?m)^{re.escape(margin)}", "", text)
+    for attempt, edit in _attempts(text):
+        statement = Statement(attempt)
+        if statement.tree.body:
+            if edit and not _is_output(statement, is_prose):
+                edits.append(f"{edit} {excerpt(text)}")
+            return statement
+    if re.match(_DEFINITION if is_prose else _MEANT_AS_CODE, text):
+        # Dropping it would give a script that runs, and proves nothing.
+        edits.append(f"kept {excerpt(text)}, though it does not parse here")
+        return Statement(text)
+    return None
+
+
+def _attempts(text: str) -> Iterator[tuple[str, str]]:
+    # An arrow to the left happens to be a comparison.
+    if " <- " not in STRING_OR_COMMENT.sub("", text):
+        yield text, ""
+    repairs = [
+        (_TIMING_MAGIC.sub(r"\1", text), "removed the magic from"),
+        (text.translate(_TYPOGRAPHY), "straightened the quotes and dashes in"),
+        (_REMARK.sub("", text), "removed the remark from"),
+        (re.sub(r"(?m)^([ \t]*)print +([^(\s].*)$", r"\1print(\2)", text), "added brackets to"),
+        (repair(text)[0] if "\t" in text else text, "replaced the tabs in"),
+    ]
+    yield from ((repaired, edit) for repaired, edit in repairs if repaired != text)
+
+
+def _is_output(statement: Statement, is_prose: bool) -> bool:
+    """Whether text that happens to parse was printed, or is a phrase."""
+    if len(statement.tree.body) != 1:
+        return False
+    node = statement.tree.body[0]
+    if isinstance(node, ast.AnnAssign):
+        return node.value is None or is_prose
+    if isinstance(node, ast.Expr):
+        is_phrase = is_prose and re.match(r"(?!print\b)[\w.-]+ +\(", statement.text)
+        # A lone name may be a variable. Selection knows which are defined.
+        return bool(is_phrase) or (_is_repr(node.value) and not isinstance(node.value, ast.Name))
+    return is_prose and isinstance(node, ast.Pass | ast.Continue | ast.Break | ast.Return)
+
+
+def _is_repr(node: ast.expr) -> bool:
+    match node:
+        case ast.Constant():
+            return True
+        case ast.Name() | ast.Attribute():
+            return bool(_REPR_NAME.fullmatch(dotted_name(node)))
+        case ast.Tuple(items) | ast.List(items) | ast.Set(items) | ast.Dict(_, items):
+            return all(map(_is_repr, items))
+        case ast.UnaryOp(_, operand):
+            return _is_repr(operand)
+        case ast.BinOp(left, ast.Add() | ast.Sub(), ast.Constant(complex())):
+            return _is_repr(left)
+        case ast.Call(function, arguments, keywords):
+            return all(map(_is_repr, [function, *arguments, *(keyword.value for keyword in keywords)]))
+    return False

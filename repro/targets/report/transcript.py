@@ -1,0 +1,119 @@
+"""Reading sessions at Python's and IPython's prompts, and the tracebacks that get pasted with code."""
+
+import re
+from dataclasses import dataclass
+
+from repro.targets.repair import STRING_OR_COMMENT
+
+_PROMPT = re.compile(r"\s*(?:>>>(?: |$|(?=\w))|In ?\[[\d *]*\]: ?)")
+_CONTINUATION = re.compile(r"\s*(?:\.{3,}: ?|(?:\.\.\.|…)(?: |$|(?=\t)))")
+_RESULT = re.compile(r"\s*Out ?\[\d*\]:")
+# After these, `>>>` marks what the reporter saw, not what they typed.
+_PRINTED_VALUE = re.compile(r"(?:tensor|array|torch\.Size)\(|True\b|False\b|nan\b|[-\d\[(]|\w+Error\b")
+_TRACEBACK = re.compile(r"Traceback \(most recent call last\)")
+_EXCEPTION = re.compile(r"\s*[\w.]*(?:Error|Exception|Interrupt|Exit|Failed|Unsupported)\w*(?::|$)")
+_SOURCE_FOLLOWS = re.compile(r'\s*File ".*", line \d+|\S*:\d+: \w*Warning: ')
+_TYPING_MISTAKE = re.compile(r"\s*(?:Name|Syntax|Indentation)Error\b")
+
+
+@dataclass
+class Line:
+    text: str
+    is_output: bool = False
+    typed: bool = False
+    """It stood after a prompt."""
+
+
+def read_lines(text: str, edits: list[str]) -> list[Line]:
+    """The lines without their prompts. Those that are certainly output are marked."""
+    lines = _without_prompts(text.split("\n"))
+    _mark_tracebacks(lines)
+    if any(line.typed for line in lines):
+        edits.append("removed the prompts")
+        _drop_typing_mistakes(lines, edits)
+    return lines
+
+
+def excerpt(text: str) -> str:
+    """Enough of some text to find it by, on one line."""
+    first, _, rest = text.strip().partition("\n")
+    return f"`{first[:60]}{' ...' if rest or len(first) > 60 else ''}`"
+
+
+def indentation(line: str) -> int:
+    return len(line[: len(line) - len(line.lstrip())].expandtabs(4))
+
+
+def _without_prompts(raw: list[str]) -> list[Line]:
+    prompts = [_PROMPT.match(text) for text in raw]
+    if all(_PRINTED_VALUE.match(prompt.string, prompt.end()) for prompt in prompts if prompt):
+        return [Line(text, is_output=bool(prompt)) for text, prompt in zip(raw, prompts, strict=True)]
+
+    lines: list[Line] = []
+    typing = answering = False
+    margin = width = depth = 0
+    for text, prompt in zip(raw, prompts, strict=True):
+        continuation = _CONTINUATION.match(text) if typing else None
+        if prompt:
+            margin, width, depth = indentation(text), prompt.end(), 0
+            code = text[width:]
+            # A notebook copied from a browser has its code below an empty prompt.
+            typing = answering = bool(code.strip())
+        elif continuation:
+            code = text[continuation.end() :]
+        elif (
+            typing
+            and text.strip()
+            and not _RESULT.match(text)
+            and _goes_on(lines[-1].text, text, depth, margin)
+        ):
+            code = text[width if indentation(text) > width + indentation(lines[-1].text) else margin :]
+        else:
+            typing = False
+            answering = bool(text.strip()) and (answering or bool(_RESULT.match(text)))
+            lines.append(Line(text, is_output=answering))
+            continue
+        bare = STRING_OR_COMMENT.sub("", code)
+        depth += sum(map(bare.count, "([{")) - sum(map(bare.count, ")]}"))
+        lines.append(Line(code, typed=True))
+    return lines
+
+
+def _goes_on(previous: str, text: str, depth: int, margin: int) -> bool:
+    """Whether a line without a prompt continues the input above it."""
+    if depth > 0:
+        return not text.lstrip().startswith('File "')
+    in_body = previous.rstrip().endswith((":", "\\")) or indentation(previous) > 0
+    return in_body and indentation(text) > margin
+
+
+def _mark_tracebacks(lines: list[Line]) -> None:
+    in_traceback = False
+    frame: int | None = None
+    for line in lines:
+        if line.typed or line.text.startswith("import torch"):
+            in_traceback, frame = False, None
+        elif line.text.lstrip().startswith("#"):
+            continue
+        elif _TRACEBACK.search(line.text) and _TRACEBACK.search(STRING_OR_COMMENT.sub("", line.text)):
+            in_traceback = line.is_output = True
+        elif _SOURCE_FOLLOWS.match(line.text):
+            frame, line.is_output = indentation(line.text), True
+        elif frame is not None and indentation(line.text) > frame:
+            line.is_output = True
+        else:
+            line.is_output |= in_traceback
+            in_traceback &= not _EXCEPTION.match(line.text)
+            frame = None
+
+
+def _drop_typing_mistakes(lines: list[Line], edits: list[str]) -> None:
+    """A session goes on after a slip of the fingers, but a script would stop there."""
+    last = max(number for number, line in enumerate(lines) if line.typed)
+    latest: Line | None = None
+    for line in lines[:last]:
+        if line.typed:
+            latest = line if line.text.strip() and not indentation(line.text) else None
+        elif latest and _TYPING_MISTAKE.match(line.text):
+            edits.append(f"left out {excerpt(latest.text)}, a mistake that the reporter went on from")
+            latest.text, latest = "", None

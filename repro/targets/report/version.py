@@ -1,0 +1,34 @@
+"""Finding which release the reporter used."""
+
+import re
+
+_NUMBER = r"v?([0-2]\.\d{1,2}(?:\.\d{1,2})?)(?!\d)"
+_TORCH = r"(?<![\w/-])(?:py)?torch"
+# The most trustworthy first.
+_PATTERNS = [
+    rf"{_TORCH} version(?: \(e\.g\.[^)\n]*\))?[*` ]*:[*`'\" ]*{_NUMBER}",
+    rf"^\W*(?:pip3?|conda)\] +(?:py)?torch(?:==| +\(?){_NUMBER}",
+    rf"torch\.__version__\)?\s+(?:Out ?\[\d+\]: |[#=] ?)?['\"]?{_NUMBER}",
+    rf"{_TORCH}(?:[ _-]?(?:version|nightly|release))?(?: is)?[-=:*`'\"( ]{{0,6}}{_NUMBER}",
+    rf"(?<![\w.=-]){_NUMBER}(?:\+(?:cu\d|cpu|rocm)|a0\+|\.dev20\d{{6}})",
+    r"\b(?:on|in|to|since|with|using|(?:in|on|with) version) `?v?([12]\.\d{1,2}\.\d)(?!\d)",
+]
+_CLAUSE_END = re.compile(r"(?i)[,;]|\. |\n|\b(?:but|and|while|whereas|however)\b")
+_PRAISE = re.compile(r"(?i)\b(?:work(?:s|ed|ing)?|fine|ok|correct(?:ly)?|pass(?:es|ed))\b")
+_COMPLAINT = re.compile(r"(?i)\b(?:not|no|never|stop\w*|fail\w*)\b|n't\b")
+
+
+def version_hint(text: str) -> str | None:
+    """The release number: `1.8.0a0+c058f15` gives 1.8.0, and `1.7` gives 1.7.0."""
+    for pattern in _PATTERNS:
+        for match in re.finditer(pattern, text, re.IGNORECASE | re.MULTILINE):
+            if not _is_said_to_work(text, match):
+                return match[1] if match[1].count(".") == 2 else f"{match[1]}.0"
+    return None
+
+
+def _is_said_to_work(text: str, match: re.Match[str]) -> bool:
+    before = _CLAUSE_END.split(text[max(0, match.start() - 80) : match.start()])[-1]
+    after = _CLAUSE_END.split(text[match.end() : match.end() + 80])[0]
+    clause = f"{before} {after}"
+    return bool(_PRAISE.search(clause)) and not _COMPLAINT.search(clause)
