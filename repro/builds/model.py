@@ -18,6 +18,10 @@ class Build:
     """`pypi`, `conda-forge`, `installed` or `commit`."""
     label: str
     """What a table calls it: the version, and whatever tells it from another build of that version."""
+    local: str = ""
+    """The local version tag, such as `cpu` or `cu124`."""
+    location: str | None = None
+    """The interpreter, for an environment of the user's."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,84 @@
+"""What a shared library needs and defines."""
+
+import os
+import shutil
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+
+from elftools.elf.elffile import ELFFile
+
+_WEAK = 2
+_OBJECT, _THREAD_LOCAL = 1, 6
+_EXECUTABLE = 1
+
+
+@dataclass(frozen=True)
+class Reference:
+    name: str
+    is_data: bool
+    is_thread_local: bool
+    library: str | None
+    """With `version`, known only for a versioned symbol."""
+    version: str | None
+
+
+@dataclass(frozen=True)
+class Library:
+    needed: list[str]
+    versions: dict[str, set[str]]
+    """The symbol versions that it asks of each library."""
+    defined: set[bytes]
+    references: list[Reference]
+    """Without the weak ones, which may stay undefined."""
+
+
+def read_library(path: Path) -> Library:
+    """For 64-bit little-endian files. pyelftools finds the tables, but is 100 times too slow to walk them."""
+    with path.open("rb") as file:
+        elf = ELFFile(file)  # type: ignore[no-untyped-call]
+        sections = {section["sh_type"]: section for section in elf.iter_sections()}
+        needed = [tag.needed for tag in sections["SHT_DYNAMIC"].iter_tags("DT_NEEDED")]
+        origins: dict[int, tuple[str, str]] = {}
+        if "SHT_GNU_verneed" in sections:
+            for library, asked in sections["SHT_GNU_verneed"].iter_versions():
+                origins |= {version["vna_other"]: (library.name, version.name) for version in asked}
+        symbols = sections["SHT_DYNSYM"].data()
+        names = sections["SHT_DYNSYM"].stringtable.data()
+        version_numbers = sections["SHT_GNU_versym"].data() if origins else b""
+
+    defined, references = set(), []
+    for number, (offset, info, section) in enumerate(struct.iter_unpack("<IBxH16x", symbols)):
+        name = names[offset : names.index(0, offset)]
+        if section:
+            defined.add(name)
+        elif name and info >> 4 != _WEAK:
+            version = int.from_bytes(version_numbers[2 * number : 2 * number + 2], "little") & 0x7FFF
+            origin = origins.get(version, (None, None))
+            references.append(
+                Reference(name.decode(), info & 15 == _OBJECT, info & 15 == _THREAD_LOCAL, *origin)
+            )
+    versions = {
+        library: {v for asked_of, v in origins.values() if asked_of == library}
+        for library, _ in origins.values()
+    }
+    return Library(needed, versions, defined, references)
+
+
+def clear_executable_stack(path: Path) -> None:
+    """Some builds ask for one without needing it, and glibc refuses them from 2.41."""
+    with path.open("rb") as file:
+        if file.read(5) != b"\x7fELF\x02":
+            return
+        elf = ELFFile(file)  # type: ignore[no-untyped-call]
+        asking = [
+            (elf["e_phoff"] + number * elf["e_phentsize"] + 4, segment["p_flags"])
+            for number, segment in enumerate(elf.iter_segments())
+            if segment["p_type"] == "PT_GNU_STACK" and segment["p_flags"] & _EXECUTABLE
+        ]
+    for offset, flags in asking:
+        # The file may be a hard link into an installer's cache, which must not change.
+        copy = shutil.copy2(path, f"{path}.copy")
+        with open(copy, "r+b") as file:
+            os.pwrite(file.fileno(), struct.pack("<I", flags & ~_EXECUTABLE), offset)
+        os.replace(copy, path)

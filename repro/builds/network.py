@@ -1,0 +1,160 @@
+"""HTTP with the user's proxy and certificates, which retries what may pass and gives up on what will not."""
+
+import os
+import random
+import ssl
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+from urllib.parse import unquote, urlsplit
+
+import requests
+import urllib3
+from requests.adapters import HTTPAdapter
+
+from repro.builds.credentials import redact
+from repro.builds.session import Session, in_background
+from repro.errors import InstallError, UsageError
+
+T = TypeVar("T")
+
+ATTEMPTS = 6
+FIRST_PAUSE_SECONDS = 0.25
+_LONGEST_PAUSE_SECONDS = 60
+_ATTEMPTS_WHEN_SILENT = 3
+_DEFAULT_TIMEOUT_SECONDS = 15
+_BRIEF_TIMEOUT_SECONDS = 2
+_GIVEN_UP_SECONDS = 30
+_PASSING_STATUSES = (408, 425, 429, 500, 502, 503, 504)
+NETWORK_ERRORS = (requests.RequestException, urllib3.exceptions.HTTPError)
+
+
+class PassingError(Exception):
+    """A failure that another attempt may not meet."""
+
+    def __init__(self, reason: str, retry_after: float = 0) -> None:
+        super().__init__(reason)
+        self.retry_after = retry_after
+
+
+class NotFoundError(InstallError):
+    """The server has no such page or file."""
+
+
+class Client:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._settings = settings = session.settings
+        self._http = requests.Session()
+        for scheme in ("http://", "https://"):
+            self._http.mount(scheme, HTTPAdapter(pool_maxsize=32))
+        self._http.cert = settings.client_certificate
+        self._logins: dict[str, tuple[str, str]] = {}
+        self._given_up: dict[str, tuple[float, str]] = {}
+        self.timeout = _timeout()
+
+    def get(self, url: str, headers: Mapping[str, str], timeout: float) -> requests.Response:
+        """One attempt. The body is left to be read."""
+        parts, host = urlsplit(url), _host(url)
+        if parts.username is not None:
+            # An index's links to its own files often come without its login.
+            self._logins[host] = unquote(parts.username), unquote(parts.password or "")
+        proxy = self._settings.proxy
+        response = self._http.get(
+            url,
+            headers=headers,
+            auth=self._logins.get(host),
+            proxies={"http": proxy, "https": proxy} if proxy else None,
+            verify=self._verification(url),
+            stream=True,
+            timeout=timeout,
+        )
+        if response.ok or response.status_code == 416:
+            return response
+        response.close()
+        status = f"{response.status_code} {response.reason}"
+        if response.status_code in _PASSING_STATUSES:
+            delay = response.headers.get("Retry-After", "")
+            raise PassingError(f"it answered {status}", float(delay) if delay.isdecimal() else 0)
+        if response.status_code in (401, 403, 407):
+            raise InstallError(f"{host} answered {status}; check the index's URL and your credentials")
+        kind = NotFoundError if response.status_code in (404, 410) else InstallError
+        raise kind(f"{redact(url)} answered {status}; check the index's URL")
+
+    def briefly(self, url: str, attempt: Callable[[float], T]) -> T:
+        """One short try, for when there is something to fall back on."""
+        try:
+            return self._session.result(in_background(lambda: attempt(_BRIEF_TIMEOUT_SECONDS)))
+        except (PassingError, *NETWORK_ERRORS) as error:
+            raise InstallError(f"cannot reach {_host(url)} ({_reason(error)})") from None
+
+    def retrying(self, url: str, attempt: Callable[[float], T], done: Callable[[], int] = lambda: 0) -> T:
+        """Call `attempt` with a time-out until it succeeds. Failures are forgiven while `done` grows."""
+        host = _host(url)
+        failures, timeout, furthest = 0, self.timeout, done()
+        while True:
+            until, message = self._given_up.get(host, (0, ""))
+            if time.monotonic() < until:
+                raise InstallError(message)
+            try:
+                return self._session.result(in_background(lambda t=timeout: attempt(t)))  # type: ignore[misc]
+            except (PassingError, *NETWORK_ERRORS) as error:
+                failures = 1 if done() > furthest else failures + 1
+                furthest = max(furthest, done())
+                cause = _root_cause(error)
+                if isinstance(cause, ssl.SSLCertVerificationError):
+                    raise InstallError(
+                        f"the certificate of {host} is not trusted ({cause.verify_message}); "
+                        "name your authority's in pip's `cert` setting or SSL_CERT_FILE"
+                    ) from None
+                if failures >= (_ATTEMPTS_WHEN_SILENT if _is_silent(error) else ATTEMPTS):
+                    message = (
+                        f"cannot download from {host} ({_reason(error)}); check the network and try again"
+                    )
+                    if not isinstance(error, PassingError):
+                        self._given_up[host] = time.monotonic() + _GIVEN_UP_SECONDS, message
+                    raise InstallError(message) from None
+                if isinstance(cause, TimeoutError) and not isinstance(error, requests.ConnectTimeout):
+                    # A caching mirror may be silent for as long as it takes to fetch the file itself.
+                    timeout = min(2 * timeout, 4 * self.timeout)
+                pause = FIRST_PAUSE_SECONDS * 2 ** (failures - 1) * random.uniform(1, 1.25)
+                asked = error.retry_after if isinstance(error, PassingError) else 0
+                self._session.pause(min(max(pause, asked), _LONGEST_PAUSE_SECONDS))
+
+    def _verification(self, url: str) -> bool | str:
+        if {_host(url), urlsplit(url).hostname} & set(self._settings.trusted_hosts):
+            warnings.simplefilter("ignore", urllib3.exceptions.InsecureRequestWarning)
+            return False
+        certificate = self._settings.certificate
+        if certificate and url.startswith("https:") and not os.path.exists(certificate):
+            raise InstallError(f"the certificate file {certificate} does not exist; correct that setting")
+        return certificate or ssl.get_default_verify_paths().cafile or True
+
+
+def _timeout() -> float:
+    text = os.environ.get("REPRO_HTTP_TIMEOUT") or str(_DEFAULT_TIMEOUT_SECONDS)
+    if not text.replace(".", "", 1).isdecimal() or not 0 < float(text) < 1e6:
+        raise UsageError(f"REPRO_HTTP_TIMEOUT is '{text}'; give a number of seconds")
+    return float(text)
+
+
+def _host(url: str) -> str:
+    return urlsplit(url).netloc.rpartition("@")[2]
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return error
+
+
+def _is_silent(error: Exception) -> bool:
+    """Nobody answered at all, as opposed to answering badly."""
+    cause = _root_cause(error)
+    return isinstance(cause, OSError) and not isinstance(cause, ConnectionResetError | ssl.SSLError)
+
+
+def _reason(error: Exception) -> str:
+    cause = _root_cause(error)
+    return redact(getattr(cause, "strerror", None) or str(cause) or type(cause).__name__)

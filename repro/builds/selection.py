@@ -1,0 +1,86 @@
+"""Turns what users type into builds: versions, series, ranges and variants."""
+
+import bisect
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import Version
+
+from repro.builds.model import Build
+from repro.builds.versions import parse_version, release_number
+from repro.errors import UsageError
+
+
+def by_version(builds: Iterable[Build]) -> list[Build]:
+    """Oldest first, without repeats. Builds of one version keep their order."""
+    return sorted({build.id: build for build in builds}.values(), key=lambda build: Version(build.version))
+
+
+def one_variant(builds: Sequence[Build], *, cuda: bool) -> list[Build]:
+    """One build of each version, as a search that crossed between variants would find their differences."""
+
+    def preference(build: Build) -> tuple[bool, bool, bool, int]:
+        number = build.local[2:]
+        cuda_version = int(number) if build.local[:2] == "cu" and number.isdecimal() else 0
+        return cuda and cuda_version > 0, not cuda and build.local == "cpu", not build.local, cuda_version
+
+    variants = defaultdict(list)
+    for build in builds:
+        variants[build.version].append(build)
+    return [max(group, key=preference) for group in variants.values()]
+
+
+def latest(builds: Sequence[Build]) -> Build:
+    """The newest release, or the newest nightly where there is no release."""
+    return ([build for build in builds if not Version(build.version).is_prerelease] or builds)[-1]
+
+
+def is_range(text: str) -> bool:
+    return text[:1] in tuple("<>=!~")
+
+
+def in_range(builds: Sequence[Build], text: str) -> list[Build]:
+    try:
+        specifiers = SpecifierSet(text)
+    except InvalidSpecifier:
+        raise UsageError(f"'{text}' is not a range of versions; write one like '>=2.4,<2.6'") from None
+    return [build for build in builds if specifiers.contains(build.version, prereleases=True)]
+
+
+def matching(builds: Sequence[Build], text: str) -> list[Build]:
+    """Every build of a version, or of a series such as `2.5`."""
+    wanted = parse_version(text.removesuffix(".*").removesuffix(".x"))
+    if wanted is None:
+        return []
+    if len(wanted.release) < 3 and not wanted.is_prerelease:
+        found = [
+            build
+            for build in builds
+            if Version(build.version).release[: len(wanted.release)] == wanted.release
+        ]
+    else:
+        number = Version(release_number(wanted))
+        found = [build for build in builds if Version(build.version) == number]
+    if wanted.local:
+        # Users paste what torch calls itself, and PyPI's wheels have no tag in their names.
+        return [build for build in found if build.local == wanted.local] or [b for b in found if not b.local]
+    return found
+
+
+def newest_matching(builds: Sequence[Build], text: str) -> list[Build]:
+    found = matching(builds, text)
+    return [build for build in found if build.version == latest(found).version]
+
+
+def nearest(builds: Sequence[Build], text: str) -> str:
+    """Advice for a version that matches nothing."""
+    wanted = parse_version(text)
+    if wanted is None:
+        return f"give a version such as {latest(builds).version}"
+    versions = [Version(build.version) for build in builds]
+    number = Version(release_number(wanted))
+    same = [build.label for build, version in zip(builds, versions, strict=True) if version == number]
+    position = bisect.bisect(versions, number)
+    labels = same or [build.label for build in builds[max(0, position - 1) : position + 1]]
+    return f"the nearest {'is' if len(labels) == 1 else 'are'} {' and '.join(labels)}"

@@ -1,0 +1,82 @@
+"""The test that a new environment must pass. It also writes the bytecode that later imports use."""
+
+import json
+import os
+import signal
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from repro.builds.cache import Workshop
+from repro.builds.model import BuildFacts
+from repro.builds.session import last_line
+from repro.errors import InstallError, UnusableBuildError
+
+_TIMEOUT_SECONDS = 600
+_STOPPED_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+_SMOKE_TEST = """
+import gc, json, os, platform, sys
+gc.disable()
+import torch
+if hasattr(torch, "autograd"):
+    x = torch.ones(2, 2, requires_grad=True)
+    x.mm(x).sum().backward()
+    assert x.grad.tolist() == [[4, 4], [4, 4]], "2 x 2 gradient is wrong"
+    torch.cuda.is_available()
+try:
+    from numpy.version import version as numpy
+except ImportError:
+    numpy = None
+git_version = getattr(getattr(torch, "version", None), "git_version", None)
+print("\\n" + json.dumps([str(torch.__version__), platform.python_version(), numpy, git_version]), flush=True)
+os._exit(0)
+"""
+
+
+def isolated(variables: Mapping[str, str]) -> dict[str, str]:
+    """This process's variables, without those that would steer another Python."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    return inherited | {"PYTHONNOUSERSITE": "1", **variables}
+
+
+def smoke_test(workshop: Workshop, label: str, variables: Mapping[str, str], *, slim: bool) -> BuildFacts:
+    """Raises UnusableBuildError."""
+    with workshop.session.progress.task(f"Checking {label}"):
+        _allow_loading(workshop.folder)
+        command: list[str | Path] = [workshop.folder / "bin/python", "-I", "-c", _SMOKE_TEST]
+        test = workshop.run(command, isolated(variables), _TIMEOUT_SECONDS)
+    if test.returncode:
+        raise UnusableBuildError(f"{label} does not run on this machine: {failure(test, label)}")
+    full_version, python, numpy, git_version = json.loads(last_line(test.stdout))
+    return BuildFacts(full_version, python, numpy, slim, git_version)
+
+
+def failure(test: subprocess.CompletedProcess[str], label: str) -> str:
+    """Why a check failed. Raises InstallError if that says nothing about the build."""
+    if -test.returncode in _STOPPED_FROM_OUTSIDE or "MemoryError" in last_line(test.stderr):
+        raise InstallError(
+            f"the check of {label} was killed or ran out of memory; try again with fewer --jobs"
+        )
+    if test.returncode < 0:
+        return f"it crashed ({signal.strsignal(-test.returncode)})"
+    return last_line(test.stderr) or f"exit status {test.returncode}"
+
+
+def _allow_loading(prefix: Path) -> None:
+    from repro.builds.elf import clear_executable_stack
+
+    if _glibc() >= (2, 41):
+        libraries = [
+            *prefix.glob("lib/python3*/site-packages/torch/lib/*.so*"),
+            *prefix.glob("lib/libtorch*"),
+        ]
+        for library in {path.resolve() for path in libraries}:
+            clear_executable_stack(library)
+
+
+def _glibc() -> tuple[int, ...]:
+    try:
+        return tuple(map(int, (os.confstr("CS_GNU_LIBC_VERSION") or "").split()[1].split(".")[:2]))
+    except (OSError, ValueError, IndexError):
+        return ()

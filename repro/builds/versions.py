@@ -1,0 +1,33 @@
+"""Release numbers, and the dates that go with them."""
+
+import re
+from datetime import date, datetime
+
+from packaging.version import InvalidVersion, Version
+
+OLDEST_TORCH = Version("1.0.0.dev0")
+OLDEST_PYTHON = 7
+
+
+def release_number(version: Version) -> str:
+    """`2.1.2.post104` and `2.5.1+cu124` are `2.1.2` and `2.5.1`; a nightly keeps its date."""
+    return re.sub(r"\.post\d+", "", version.public)
+
+
+def parse_version(text: str) -> Version | None:
+    try:
+        return Version(text)
+    except InvalidVersion:
+        return None
+
+
+def nightly_date(version: Version) -> date | None:
+    try:
+        return datetime.strptime(str(version.dev), "%Y%m%d").date()
+    except ValueError:
+        return None
+
+
+def python_date(minor: int) -> date:
+    """Python 3.8 and every later one came out in October."""
+    return date(2018, 6, 27) if minor <= 7 else date(2011 + minor, 10, 1)
