@@ -23,11 +23,7 @@ def invert(weights: Tensor, uniforms: Tensor) -> Tensor:
 def fixed_point(weights: Tensor) -> Tensor:
     """The weights as integers, scaled by a power of two that brings each row's sum near 2**62."""
     weights = weights.double()
-    largest = weights.max(1, keepdim=True)[0]
-    if not bool(((weights >= 0) & (weights < math.inf)).all()):
-        raise BadWeightError
-    if not bool((largest > 0).all()):
-        raise ZeroSumError
+    largest = largest_weights(weights)
 
     # A first integer sum, at a scale where even n copies of the largest weight fit, bounds the true one.
     powers = _powers_of_two(weights.device)
@@ -37,6 +33,19 @@ def fixed_point(weights: Tensor) -> Tensor:
     # The half puts the step between two scales at sums of 4/3, far from the usual sum of 1.
     bits = _rank(powers[-_SMALLEST_EXPONENT:][:63].long(), bound + (bound >> 1))
     return _quantise(weights, coarse + 63 - bits)
+
+
+def largest_weights(weights: Tensor) -> Tensor:
+    """A float64 column of each row's largest weight. Raises unless every row is a distribution."""
+    if hasattr(torch, "aminmax"):
+        lowest, largest = weights.aminmax(dim=1, keepdim=True)
+    else:
+        # Before that release, max could overlook a NaN.
+        lowest, largest = weights, weights.max(1, keepdim=True)[0]
+    valid = (lowest >= 0) & (largest < math.inf)
+    if not bool((valid & (largest > 0)).all()):
+        raise ZeroSumError if bool(valid.all()) else BadWeightError
+    return largest.double()
 
 
 def take_new(draws: Tensor, weights: Tensor, chosen: Tensor, active: Tensor, filled: Tensor) -> None:

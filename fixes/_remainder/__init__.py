@@ -41,9 +41,8 @@ def corrected(
         return result
     promotes = out is not None and hasattr(torch, "result_type")
     dtype = torch.result_type(*operands) if promotes else result.dtype
-    dividend, divisor = torch.broadcast_tensors(
-        *(_as_tensor(each, dtype, result.device) for each in operands)
-    )
+    dividend, divisor = (_as_tensor(operand, dtype, result.device) for operand in operands)
+    dividend = dividend.expand_as(result)
     if dtype not in _stock.KERNEL_DTYPES:
         dividend, divisor = dividend.float(), divisor.float()
     result.detach().copy_(_exact(dividend, divisor, floored).to(dtype))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from ctypes import CDLL, c_double, c_int64, c_void_p
 
 import torch
-from torch import Tensor
 
 from .. import _native
 from .portable import Entries

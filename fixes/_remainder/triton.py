@@ -1,0 +1,104 @@
+"""The exact remainder for CUDA. The function is that of portable.py.
+
+It divides mantissas as integers, because Triton compiles a float `%` to the very formula being fixed.
+"""
+
+# mypy: disable-error-code="untyped-decorator, no-untyped-call"
+from __future__ import annotations
+
+from typing import Any, Iterator
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from .._triton import launch, try_out
+from . import portable
+
+BLOCK = 512
+
+
+def prepare(device: torch.device) -> None:
+    def pairs() -> Iterator[tuple[Tensor, Tensor]]:
+        dividend = torch.tensor([1e9, -1e38, 5e-44, -7.0], dtype=torch.float32, device=device)
+        divisor = dividend.new_tensor([3.14, 1e-3, -3e-45, 1e30])
+        yield modulo(dividend, divisor, True), portable.modulo(dividend, divisor, True)
+
+    try_out(device, pairs)
+
+
+def modulo(dividend: Tensor, divisor: Tensor | float, floored: bool) -> Tensor:
+    dividend = dividend.contiguous()
+    if not isinstance(divisor, Tensor):
+        divisor = dividend.new_full((1,), float(divisor))  # Triton would round a float argument to float32.
+    repeated = divisor.numel() == 1
+    if not repeated:
+        divisor = divisor.expand_as(dividend).contiguous()
+    result, size = torch.empty_like(dividend), dividend.numel()
+    if size:
+        launch(
+            modulo_kernel, triton.cdiv(size, BLOCK), dividend, divisor, result, size, repeated, floored, BLOCK
+        )
+    return result
+
+
+@triton.jit
+def modulo_kernel(
+    dividends: Any,
+    divisors: Any,
+    out: Any,
+    size: Any,
+    REPEATED: tl.constexpr,
+    FLOORED: tl.constexpr,
+    BLOCK: tl.constexpr,
+) -> None:
+    at = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
+    inside = at < size
+    a = tl.load(dividends + at, inside, 0.0)
+    b = tl.load(divisors + (at * 0 if REPEATED else at), inside, 1.0)
+    if a.dtype == tl.float64:
+        result = _modulo(a, b, FLOORED, tl.int64, 52, 0x7FF)
+    else:
+        result = _modulo(a, b, FLOORED, tl.int32, 23, 0xFF)
+    tl.store(out + at, result, inside)
+
+
+@triton.jit
+def _modulo(
+    a: Any, b: Any, FLOORED: tl.constexpr, BITS: tl.constexpr, FRACTION: tl.constexpr, TOP: tl.constexpr
+) -> Any:
+    """FRACTION is the number of bits in the format's fraction, and TOP the exponent of its infinity."""
+    one = tl.full(a.shape, 1, BITS)
+    infinity = (one * TOP) << FRACTION
+    unsigned = infinity | ((one << FRACTION) - 1)
+    a_bits, b_bits = a.to(BITS, bitcast=True), b.to(BITS, bitcast=True)
+    a_size, b_size = a_bits & unsigned, b_bits & unsigned
+    undefined = (a_size >= infinity) | (b_size > infinity) | (b_size == 0)
+    divides = (a_size >= b_size) & ~undefined
+
+    # A subnormal has the exponent of the smallest normal, and no leading one.
+    a_exponent, b_exponent = tl.maximum(a_size >> FRACTION, 1), tl.maximum(b_size >> FRACTION, 1)
+    rest = (a_size - ((a_exponent - 1) << FRACTION)).to(tl.int64)
+    modulus = tl.where(divides, b_size - ((b_exponent - 1) << FRACTION), 1).to(tl.int64)
+    distance = tl.where(divides, a_exponent - b_exponent, 0).to(tl.int64)
+    steps = tl.maximum(tl.cdiv(tl.max(distance, 0), 62 - FRACTION), 1)
+    while steps > 0:
+        shift = tl.minimum(distance, 62 - FRACTION)
+        rest = (rest << shift) % modulus
+        distance -= shift
+        steps -= 1
+
+    # The rest counts units in the divisor's last place. That unit may be subnormal; the product is exact.
+    unit = tl.where(
+        b_exponent > FRACTION,
+        (b_exponent - FRACTION) << FRACTION,
+        one << tl.minimum(b_exponent - 1, FRACTION),
+    )
+    size = tl.where(
+        divides, rest.to(a.dtype) * unit.to(a.dtype, bitcast=True), a_size.to(a.dtype, bitcast=True)
+    )
+    if FLOORED:
+        size = tl.where(((a_bits ^ b_bits) < 0) & (size != 0), b_size.to(a.dtype, bitcast=True) - size, size)
+    bits = size.to(BITS, bitcast=True) | ((b_bits if FLOORED else a_bits) & ~unsigned)
+    return tl.where(undefined, unsigned, bits).to(a.dtype, bitcast=True)

@@ -1,0 +1,29 @@
+"""What the launchers of the Triton kernels share."""
+
+from __future__ import annotations
+
+import os
+from contextlib import nullcontext
+from typing import Any, Callable, Iterable
+
+import torch
+from torch import Tensor
+
+
+def launch(kernel: Any, programs: int, *arguments: Any) -> None:
+    """Runs a kernel on the device of its first argument."""
+    first = arguments[0]
+    with torch.cuda.device(first.device) if first.is_cuda else nullcontext():
+        # Fusing a product into a sum would round differently from the other paths.
+        kernel[(programs,)](*arguments, enable_fp_fusion=False)
+
+
+def try_out(device: torch.device, pairs: Callable[[], Iterable[tuple[Tensor, Tensor]]]) -> None:
+    """Raises unless this Triton builds the kernels for this device, and they match the portable path.
+
+    `pairs` yields the results of both for a small sample.
+    """
+    if device.type != "cuda" and os.environ.get("TRITON_INTERPRET") != "1":
+        raise RuntimeError("they are for CUDA tensors, unless TRITON_INTERPRET is 1")
+    if not all(torch.equal(ours, portable) for ours, portable in pairs()):
+        raise RuntimeError("they differ from the portable path on a sample; please report it")
