@@ -60,7 +60,9 @@ def _install() -> None:
 
 
 def _replace(owner: object, name: str, wrap: Callable[[Function], Function]) -> None:
-    stock = getattr(owner, name)
+    stock = getattr(owner, name, None)
+    if stock is None:  # Old releases have no __imod__.
+        return
     if name in vars(owner):
         _undo.callback(setattr, owner, name, vars(owner)[name])
     else:

@@ -48,7 +48,10 @@ def corrected(
     if not _is_ours(input, num_samples, replacement, generator, out):
         return stock()
     count = operator.index(num_samples)
-    weights = _stock.resolved(input.detach()).view(-1, input.size(-1))
+    weights = _stock.resolved(input.detach())
+    if weights.dtype not in _stock.KERNEL_DTYPES and not weights.is_cuda:
+        weights = weights.float()
+    weights = weights.view(-1, input.size(-1))
     path = kernels(__name__, weights)
     if replacement or count == 1:
         draws = _draw(path, weights, count, generator)

@@ -25,8 +25,6 @@ def prepare(device: torch.device) -> None:
 
 
 def invert(weights: Tensor, uniforms: Tensor) -> Tensor:
-    if weights.element_size() < 4:
-        weights = weights.float()
     if weights.stride(1) != 1:
         weights = weights.contiguous()
     draws = torch.empty_like(uniforms, dtype=torch.int64)

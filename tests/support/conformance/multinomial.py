@@ -10,7 +10,6 @@ import torch
 
 from .common import array, assert_identical, assert_raises, outcome, scaled, threads
 
-
 PINNED = [
     [1205, 1253, 1757, 1146, 3626],
     [1205],
@@ -75,7 +74,7 @@ def check_every_edge_is_where_the_definition_puts_it(fixes, device):
         edges = list(itertools.accumulate(fixed_point(weights)))
         near = [edge * 2**53 // edges[-1] for edge in [*edges[:: len(edges) // scaled(300) + 1], *edges[-3:]]]
         numerators = sorted({min(max(at + step, 0), 2**53 - 1) for at in near for step in (-1, 0, 1)})
-        rows = torch.from_numpy(weights[None]).to(device)
+        rows = torch.from_numpy(weights[None].astype(np.promote_types(weights.dtype, np.float32))).to(device)
         points = torch.tensor([numerators], dtype=torch.float64, device=device) / 2.0**53
         path = importlib.import_module(f"{fixes.__name__}._paths").kernels(
             f"{fixes.__name__}._multinomial", rows

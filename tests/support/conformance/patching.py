@@ -18,7 +18,7 @@ def check_every_spelling_of_modulo(fixes, device):
         ("remainder", False, operator.mod),
         ("remainder", True, lambda x, y: torch.remainder(x, y, out=x)),
         ("remainder", True, lambda x, y: x.remainder_(y)),
-        ("remainder", True, operator.imod),
+        ("remainder", hasattr(torch.Tensor, "__imod__"), operator.imod),
         ("fmod", False, lambda x, y: torch.fmod(x, y)),
         ("fmod", False, lambda x, y: x.fmod(y)),
         ("fmod", True, lambda x, y: x.fmod_(y)),

@@ -20,9 +20,11 @@ def sparse(
     indices = np.array([random.randint(0, size, entries) for size in sizes], np.int64)
     if coalesce and entries:
         indices = np.unique(indices, axis=1)
-    values = torch.from_numpy(100 * random.randn(indices.shape[1], *row_shape)).to(device, dtype)
+    values = 100 * random.randn(indices.shape[1], *row_shape)
+    values = (torch.from_numpy(values) if values.size else torch.empty(values.shape)).to(device, dtype)
     values = LAYOUTS[layout](values) if values.numel() else values
-    tensor = torch.sparse_coo_tensor(torch.from_numpy(indices).to(device), values, (*sizes, *row_shape))
+    indices = torch.tensor(indices.tolist(), dtype=torch.int64, device=device)
+    tensor = torch.sparse_coo_tensor(indices, values, (*sizes, *row_shape))
     return tensor._coalesced_(coalesce)
 
 
