@@ -1,5 +1,6 @@
 import ast
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -45,7 +46,7 @@ def test_samples_read_alike_however_they_were_saved(name, hint, ending, tmp_path
         text.encode("utf-16"),
         text.encode("utf-16-le"),
         text.replace(" ", "\xa0").encode(),
-        text.replace("    ", "\t").encode(),
+        re.sub(r"    (?! )", "\t", text).encode(),
         "".join(f"    {line}" for line in lines).encode(),
         "".join(f"> {line}" for line in lines).encode(),
         "".join(f"> > {line}" for line in lines).encode(),

@@ -167,7 +167,7 @@ def _attempts(text: str) -> Iterator[tuple[str, str]]:
     repairs = [
         (_TIMING_MAGIC.sub(r"\1", text), "removed the magic from"),
         (text.translate(_TYPOGRAPHY), "straightened the quotes and dashes in"),
-        (_REMARK.sub("", text), "removed the remark from"),
+        (_REMARK.sub("", text).rstrip(), "removed the remark from"),
         (re.sub(r"(?m)^([ \t]*)print +([^(\s].*)$", r"\1print(\2)", text), "added brackets to"),
         (repair(text)[0] if "\t" in text else text, "replaced the tabs in"),
     ]

@@ -1,0 +1,166 @@
+"""A clone of PyTorch, and what a user's name for a point in its history means."""
+
+import os
+import re
+import shutil
+from bisect import bisect_left
+from functools import cached_property
+from pathlib import Path
+
+from repro.errors import NoAnswerError, UsageError
+
+Series = tuple[int, int]
+
+_RELEASE = re.compile(r"v?(\d+)\.(\d+)(?:\.(\d+))?(?:\.post\d+)?(?:\+[\w.]+)?")
+_NIGHTLY = re.compile(r"[\d.]+\.dev(\d{4})(\d\d)(\d\d)(?:\+[\w.]+)?")
+_SOURCE_BUILD = re.compile(r"[\d.]+(?:a|rc)\d+\+(?:git)?([0-9a-f]{7,40})")
+_NIGHTLY_SUBJECT = re.compile(r"(?i).*\bnightly release\b.*[(\[]([0-9a-f]{7,40})[)\]]")
+_DECLARED_VERSION = re.compile(r"""(?m)^(?:version = ['"])?(\d+)\.(\d+)\.\d""")
+_MAIN_BRANCHES = (
+    "upstream/main",
+    "origin/main",
+    "main",
+    "upstream/master",
+    "origin/master",
+    "master",
+    "HEAD",
+)
+# A git hook sets these, and they would send our commands to its checkout and index.
+CHECKOUT_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+
+
+class Repository:
+    def __init__(self, path: Path) -> None:
+        # GitPython cannot even be imported without it.
+        if shutil.which("git") is None:
+            raise UsageError("Reading PyTorch's history needs git. Install it.")
+        from git import Git
+
+        self.path = path
+        self.guesses: list[str] = []
+        """A line for each name that could be placed only roughly."""
+        self._git = Git(path.absolute())
+        if not path.is_dir() or self.ask("rev-parse", "--git-dir") is None:
+            raise UsageError(f"{path} is not a git repository of yours. Give --repo a clone of PyTorch.")
+
+    def run(self, *arguments: str) -> str:
+        status, output, error = self.execute(*arguments)
+        if status:
+            cause = error.strip().rpartition("\n")[2].rstrip(".")
+            raise NoAnswerError(f"git {arguments[0]} failed in {self.path}: {cause}. Check the clone.")
+        return output
+
+    def ask(self, *arguments: str) -> str | None:
+        """The output, or None where git's answer is no."""
+        status, output, _ = self.execute(*arguments)
+        return None if status else output
+
+    def execute(self, *arguments: str, offline: bool = False) -> tuple[int, str, str]:
+        """With `offline`, a partial clone fails rather than download what it lacks."""
+        unset = [word for name in CHECKOUT_VARIABLES if name in os.environ for word in ("-u", name)]
+        settings = ["-c", "log.showSignature=false", "-c", "core.quotePath=false", "-c", "color.ui=never"]
+        status, output, error = self._git.execute(
+            [*(["env", *unset] if unset else []), "git", *settings, *arguments],
+            with_extended_output=True,
+            with_exceptions=False,
+            stdout_as_string=False,
+            env={"GIT_ALLOW_PROTOCOL": "none"} if offline else None,
+        )
+        return status, output.decode(errors="replace"), error
+
+    def commit(self, ref: str) -> str | None:
+        return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self.ask("merge-base", "--is-ancestor", older, newer) is not None
+
+    def resolve(self, name: str) -> str:
+        """The commit for a ref, a release number, or the version of a nightly or a source build."""
+        source_build, nightly = _SOURCE_BUILD.fullmatch(name), _NIGHTLY.fullmatch(name)
+        sha = self.commit(source_build[1] if source_build else name)
+        if sha is None and nightly:
+            sha = self._nightly("-".join(nightly.groups()), name)
+        elif sha is None and (release := _RELEASE.fullmatch(name)):
+            sha = self._tag(release) or self._branch_point((int(release[1]), int(release[2])))
+        if sha is None:
+            raise UsageError(
+                f"{self.path} has no commit for {name}. Check it, or run `git fetch --tags` there."
+            )
+        # A nightly is built from a bot's copy of a commit on main.
+        copy = _NIGHTLY_SUBJECT.fullmatch(self.run("log", "-1", "--format=%s", sha, "--"))
+        return (self.commit(copy[1]) if copy else None) or sha
+
+    def resolve_range(self, start: str, end: str) -> tuple[str, str]:
+        """Both ends, the older first."""
+        older, newer = self.resolve(start), self.resolve(end)
+        first, second = _RELEASE.fullmatch(start), _RELEASE.fullmatch(end)
+        if older == newer and first and second and first[3] != second[3] and not self._tag(first):
+            series = int(first[1]), int(first[2])
+            newer = self._branch_point((series[0], series[1] + 1)) or newer
+            self.guesses.append(
+                "A patch release is picked from the next release's commits, so those are used."
+            )
+        if older == newer:
+            raise UsageError(f"{start} and {end} are one commit in {self.path}. Give two different ones.")
+        base = self.ask("merge-base", older, newer)
+        if base is None:
+            raise UsageError(
+                f"{start} and {end} share no history in {self.path}. "
+                "If the clone is shallow, run `git fetch --unshallow` there."
+            )
+        if base == newer or (first and second and base != older and _series(second) < _series(first)):
+            return newer, older
+        return older, newer
+
+    def _tag(self, release: re.Match[str]) -> str | None:
+        """`2.5` means its newest patch, as it does elsewhere."""
+        series = f"v{release[1]}.{release[2]}"
+        patches = re.findall(r"(?m)\.(\d+)$", self.run("tag", "--list", "--no-column", f"{series}.*"))
+        patch = release[3] or max(patches, key=int, default="0")
+        return self.commit(f"refs/tags/{series}.{patch}")
+
+    def _branch_point(self, series: Series) -> str | None:
+        """Where main's version moved past a release, which is about where its branch was cut."""
+        commits = self._main_line
+        index = bisect_left(commits, True, key=lambda sha: self._declared_series(sha) > series)
+        if index == 0 or (index == len(commits) and self._declared_series(commits[-1]) < series):
+            return None
+        guess = "Release tags are missing, so version bumps stand in for them. `git fetch --tags` is exact."
+        if index == len(commits):
+            guess = (
+                f"The clone ends before {series[0]}.{series[1]} was released. Run `git fetch --tags` there."
+            )
+        if guess not in self.guesses:
+            self.guesses.append(guess)
+        return commits[min(index, len(commits) - 1)]
+
+    def _nightly(self, day: str, name: str) -> str | None:
+        branches = ("--branches=*nightly", "--remotes=*/nightly")
+        if self.ask("rev-parse", *branches):
+            copy = self.run("rev-list", "-1", f"--grep=^{day} nightly release", *branches, "--")
+            if copy:
+                return copy
+        sha = self.ask("rev-list", "-1", "--first-parent", f"--before={day} 00:00 +0000", self._main, "--")
+        if not sha or sha == self.commit(self._main):
+            return None
+        self.guesses.append(f"{name} is placed by its date. Fetch the nightly branch for its exact commit.")
+        return sha
+
+    def _declared_series(self, sha: str) -> Series:
+        text = self.ask("cat-file", "blob", f"{sha}:version.txt") or self.ask(
+            "cat-file", "blob", f"{sha}:setup.py"
+        )
+        declared = _DECLARED_VERSION.search(text or "")
+        return _series(declared) if declared else (0, 0)
+
+    @cached_property
+    def _main(self) -> str:
+        return next((branch for branch in _MAIN_BRANCHES if self.commit(branch)), "HEAD")
+
+    @cached_property
+    def _main_line(self) -> list[str]:
+        return (self.ask("rev-list", "--first-parent", "--reverse", self._main, "--") or "").split()
+
+
+def _series(version: re.Match[str]) -> Series:
+    return int(version[1]), int(version[2])
