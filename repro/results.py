@@ -22,6 +22,7 @@ class BuildFields(TypedDict):
     threads: int | None
     cpu_capability: str | None
     gpu: str | None
+    git_version: str | None
 
 
 class _CheckKey(TypedDict):
@@ -86,13 +87,17 @@ class RunResult(TypedDict):
     machine: Machine
 
 
-class Change(TypedDict):
+class _Change(TypedDict):
     kind: ChangeKind
     before: str
     after: str
     before_id: str
     after_id: str
     untested: list[str]
+
+
+class Change(_Change, total=False):
+    diff: list[str]
 
 
 class _TestedBuild(BuildFields):
@@ -157,5 +162,6 @@ class Flakiness(TypedDict):
 
 class BisectResult(_BisectResult, total=False):
     flaky: Flakiness
+    confirmed_full: bool
     suspects: dict[str, list[Suspect]]
     """By the `after_id` of each change."""

@@ -1,0 +1,78 @@
+"""The commands, and how each way of ending becomes one line and an exit status."""
+
+import io
+import signal
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated, NoReturn
+
+import typer
+
+from repro.cli import bisect, run
+from repro.errors import ReproError, UsageError
+
+INTERRUPTED = 130
+GIT_BISECT_ABORT = 128
+
+app = typer.Typer(
+    name="repro",
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("run")(run.command)
+app.command("bisect")(bisect.command)
+for name in ("list", "plot", "writeup", "new", "shrink", "suspects"):
+    if find_spec(f"repro.cli.{name}"):
+        app.command(name)(import_module(f"repro.cli.{name}").command)
+if find_spec("repro.cli.envs"):
+    app.add_typer(import_module("repro.cli.envs").app, name="envs")
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show repro's version and exit.")] = False,
+) -> None:
+    """Reproduce and bisect PyTorch bugs across releases."""
+    if version:
+        from importlib.metadata import version as version_of
+
+        print("repro", version_of("torch-repro"))
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = app(standalone_mode=False) or 0
+    except ReproError as error:
+        _fail(str(error), error.exit_status)
+    except (KeyboardInterrupt, typer.Abort):
+        status = INTERRUPTED
+    except Exception as error:
+        # Typer does not export the class of its parsing errors.
+        if not hasattr(error, "format_message"):
+            raise
+        command = getattr(getattr(error, "ctx", None), "command_path", "repro")
+        _fail(f"{error.format_message().rstrip('.')}. See `{command} --help`.", UsageError.exit_status)
+    if status == INTERRUPTED:
+        resumable = sys.argv[1:2] in (["run"], ["bisect"])
+        print("Interrupted." + " Add --resume to go on from here." * resumable, file=sys.stderr)
+    sys.exit(status)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    from repro.builds.credentials import redact
+    from repro.render.text import inert
+
+    print("error:", inert(redact(message)), file=sys.stderr)
+    if "--exit-code" in sys.argv:
+        status = GIT_BISECT_ABORT if status == UsageError.exit_status else run.GIT_BISECT_SKIP
+    sys.exit(status)

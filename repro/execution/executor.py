@@ -1,0 +1,66 @@
+"""Where work runs. This machine is one answer, and a cluster is another."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Protocol, TypeVar
+
+from repro.builds.model import Build, Source
+from repro.errors import NoAnswerError
+from repro.execution.bench import Bench
+from repro.execution.job import Job
+from repro.progress import Progress
+
+T = TypeVar("T")
+
+
+class Executor(Protocol):
+    """Any thread may call it."""
+
+    def perform(
+        self, build: Build, work: Callable[[Bench], Iterable[T]], needs: Sequence[Job]
+    ) -> Iterator[T]:
+        """Call `work` with the build's bench, wherever that is, and pass on what it yields.
+
+        The work can be pickled, and `needs` has a job for each file and device it uses. Raises NoAnswerError.
+        """
+
+    def prefetch(self, build: Build, job: Job) -> None:
+        """Install what the job will need. A failure is left for whoever really needs the build."""
+
+    def install_cost(self, build: Build) -> float: ...
+
+    def spent(self) -> tuple[int, int]:
+        """The installs made and the bytes downloaded so far."""
+
+    def cancel(self) -> None:
+        """Stop all work under way, for good."""
+
+
+class LocalExecutor:
+    def __init__(self, source: Source, progress: Progress) -> None:
+        self._source, self._progress = source, progress
+        self._stop = threading.Event()
+
+    def perform(
+        self, build: Build, work: Callable[[Bench], Iterable[T]], needs: Sequence[Job]
+    ) -> Iterator[T]:
+        with self.bench(build) as bench:
+            yield from work(bench)
+
+    def bench(self, build: Build) -> Bench:
+        return Bench(self._source, build, self._progress, self._stop)
+
+    def prefetch(self, build: Build, job: Job) -> None:
+        with suppress(NoAnswerError), self.bench(build) as bench:
+            bench.environment(job)
+
+    def install_cost(self, build: Build) -> float:
+        return self._source.install_cost(build)
+
+    def spent(self) -> tuple[int, int]:
+        return self._source.spent()
+
+    def cancel(self) -> None:
+        self._stop.set()
+        self._source.cancel()

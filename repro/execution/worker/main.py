@@ -1,0 +1,103 @@
+"""One run, from the request to the exit.
+
+The supervisor forks before torch is imported, so the first run is a fresh process in every way. Where the
+request allows, that run imports torch and leaves behind a copy of itself that has done nothing else. The copy
+takes over as supervisor, and later requests cost a fork instead of an import.
+"""
+
+from __future__ import annotations
+
+import atexit
+import faulthandler
+import os
+import sys
+import threading
+from contextlib import suppress
+from importlib.machinery import SourceFileLoader
+from typing import Any
+
+from . import failure, targets
+from .supervisor import STACK_SIGNAL, Run, serve, silence
+from .torch_watch import TorchWatch
+
+
+def main(requests: int, replies: int) -> None:
+    run = serve(requests, replies)
+    watch = TorchWatch()
+    forked = False
+    _dump_stack_on_crash(run)
+    watch.follow(run)
+    if run.request["preload"]:
+        try:
+            __import__("torch")
+        except BaseException as error:
+            run.tell(**failure.describe(error, ""))
+            os._exit(1)
+        if _leave_copy(run):
+            run, forked = serve(requests, replies), True
+            _dump_stack_on_crash(run)
+            watch.follow_fork(run)
+    os.close(requests)
+    os.close(replies)
+    status = _run_target(run, watch)
+    if forked:
+        _exit_quickly(status)
+    sys.exit(status)
+
+
+def _dump_stack_on_crash(run: Run) -> None:
+    faulthandler.enable(run.stack)
+    faulthandler.register(STACK_SIGNAL, run.stack)
+
+
+def _leave_copy(run: Run) -> bool:
+    """True in the copy. It is forked twice over, so that the target never finds a child it did not start."""
+    middle = os.fork()
+    if middle:
+        os.waitpid(middle, 0)
+        return False
+    os.setsid()
+    copy = os.fork()
+    if copy:
+        run.tell(successor=copy)
+        os._exit(0)
+    silence(run)
+    return True
+
+
+def _run_target(run: Run, watch: TorchWatch) -> int:
+    request, pid = run.request, os.getpid()
+    os.chdir(request["scratch"])
+    _write_no_bytecode_in(os.path.dirname(request["file"]))
+    watch.before_target()
+    try:
+        found, status = targets.RUNNERS[request["kind"]](request), 0
+    except BaseException as error:
+        if os.getpid() != pid:
+            raise  # A process that the target forked ends in its own way.
+        found, status = failure.describe(error, request["file"]), 1
+    if os.getpid() == pid:
+        run.tell(**found)
+        run.tell(**watch.after_target())
+    return status
+
+
+def _write_no_bytecode_in(folder: str) -> None:
+    """Our environments keep bytecode, which halves import times. The user's folder is not ours."""
+    write = SourceFileLoader.set_data
+
+    def write_elsewhere(loader: SourceFileLoader, path: str, *args: Any, **options: Any) -> None:
+        if "site-packages" in path or not path.startswith(folder + os.sep):
+            write(loader, path, *args, **options)
+
+    SourceFileLoader.set_data = write_elsewhere  # type: ignore[method-assign, assignment]
+
+
+def _exit_quickly(status: int) -> None:
+    """Finish as Python would, but skip tearing torch down, which takes far longer than most repeats."""
+    with suppress(Exception):
+        threading._shutdown()  # type: ignore[attr-defined]
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(status)

@@ -1,0 +1,13 @@
+"""Run by path: loads the worker under a private name, so that no module of the target's is shadowed."""
+
+import importlib.util
+import os
+import sys
+
+if __name__ == "__main__":
+    folder = os.path.dirname(os.path.abspath(__file__))
+    sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != os.path.realpath(folder)]
+    spec = importlib.util.spec_from_file_location("_repro_worker", os.path.join(folder, "__init__.py"))
+    assert spec is not None
+    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    importlib.import_module("_repro_worker.main").main(int(sys.argv[1]), int(sys.argv[2]))

@@ -1,0 +1,217 @@
+"""Forks a process for each request, watches it, ends all that it started, and replies with the facts."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import os
+import select
+import signal
+import sys
+import time
+from contextlib import suppress
+from typing import Any, NoReturn
+
+STACK_SIGNAL = signal.SIGUSR2
+# The time-out is for the target. A first import on a slow disk has its own allowance.
+IMPORT_SECONDS = 120
+REPORT_BYTES = 1 << 22
+PR_SET_CHILD_SUBREAPER = 36
+
+
+class Run:
+    """A request, as the process that carries it out sees it."""
+
+    def __init__(self, request: dict[str, Any], events: int, stack: int) -> None:
+        self.request, self.events, self.stack = request, events, stack
+
+    def tell(self, **facts: Any) -> None:
+        with suppress(OSError):  # The target may have closed every descriptor.
+            os.write(self.events, json.dumps(facts).encode() + b"\n")
+
+
+class Capture:
+    """The start and the end of a stream, in bounded memory."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit, self.kept, self.dropped = limit, bytearray(), 0
+
+    def add(self, data: bytes) -> None:
+        self.kept += data
+        excess = len(self.kept) - self.limit
+        if excess > 0:
+            del self.kept[self.limit // 2 : self.limit // 2 + excess]
+            self.dropped += excess
+
+    def text(self) -> str:
+        gap = b"\n[... output left out ...]\n" if self.dropped else b""
+        middle = self.limit // 2
+        return (self.kept[:middle] + gap + self.kept[middle:]).decode("utf-8", "replace")
+
+
+def serve(requests: int, replies: int) -> Run:
+    """Returns only in a new child, with its output captured. The supervisor ends when the tool does."""
+    _adopt_orphans()
+    while True:
+        request = _read_request(requests)
+        (out, out_end), (err, err_end), (events, events_end), (stack, stack_end) = (
+            os.pipe() for _ in range(4)
+        )
+        child = os.fork()
+        if not child:
+            os.setsid()
+            os.dup2(out_end, 1)
+            os.dup2(err_end, 2)
+            _close(out, out_end, err, err_end, events, stack)
+            return Run(request, events_end, stack_end)
+        _close(out_end, err_end, events_end, stack_end)
+        reply = _Watch(child, request, out, err, events, stack).until_done(requests)
+        _close(out, err, events, stack)
+        with suppress(BrokenPipeError), open(replies, "wb", closefd=False) as channel:
+            channel.write(json.dumps(reply).encode() + b"\n")
+        if "successor" in reply:
+            _await_tool_exit(replies)
+
+
+def silence(run: Run) -> None:
+    """Let go of a run's pipes."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 1)
+    os.dup2(nowhere, 2)
+    _close(nowhere, run.events, run.stack)
+
+
+class _Watch:
+    def __init__(
+        self, child: int, request: dict[str, Any], out: int, err: int, events: int, stack: int
+    ) -> None:
+        self.child, self.timeout, self.events = child, request["timeout"], events
+        self.stdout, self.stderr = Capture(request["output_bytes"]), Capture(request["output_bytes"])
+        self.told, self.stack = Capture(REPORT_BYTES), Capture(REPORT_BYTES)
+        self.open = {out: self.stdout, err: self.stderr, events: self.told, stack: self.stack}
+        self.facts: dict[str, Any] = {}
+        self.started = time.monotonic()
+
+    def until_done(self, requests: int) -> dict[str, Any]:
+        status = self._wait(requests)
+        seconds = time.monotonic() - self.started
+        if status is None:
+            self._ask_for_stack()
+        with suppress(OSError):
+            os.killpg(self.child, signal.SIGKILL)
+        self._drain()  # It may have named its successor just before it ended.
+        _end_descendants(spare=self.facts.get("successor"))
+        self._drain()
+        return {
+            **self.facts,
+            "timed_out": status is None,
+            "signal": os.WTERMSIG(status) if status is not None and os.WIFSIGNALED(status) else None,
+            "status": os.WEXITSTATUS(status) if status is not None and os.WIFEXITED(status) else None,
+            "stdout": self.stdout.text(),
+            "stderr": self.stderr.text(),
+            "truncated": bool(self.stdout.dropped),
+            "stack": self.stack.text(),
+            "seconds": seconds,
+        }
+
+    def _wait(self, requests: int) -> int | None:
+        """The child's wait status, or None when its time is up."""
+        while True:
+            ended, status = os.waitpid(self.child, os.WNOHANG)
+            if ended:
+                return status
+            allowed = max(self.timeout, IMPORT_SECONDS) if self.facts.get("importing") else self.timeout
+            if time.monotonic() - self.started > allowed:
+                return None
+            # Closed pipes mean that its exit is a moment away.
+            if requests in self._read(0.05 if self.open else 0.001, requests):
+                with suppress(OSError):
+                    os.killpg(self.child, signal.SIGKILL)
+                _quit()  # The tool sends nothing during a run, so it has gone.
+
+    def _ask_for_stack(self) -> None:
+        with suppress(OSError):
+            os.kill(self.child, STACK_SIGNAL)
+        time.sleep(0.05)
+
+    def _read(self, wait: float, *also: int) -> list[int]:
+        ready = select.select([*self.open, *also], [], [], wait)[0]
+        for pipe in set(ready).intersection(self.open):
+            data = os.read(pipe, 1 << 16)
+            self.open[pipe].add(data)
+            if not data:
+                del self.open[pipe]
+        *lines, self.told.kept = self.told.kept.split(b"\n")
+        for line in lines:
+            with suppress(ValueError, TypeError):
+                event = json.loads(line)
+                self.facts.update(event)
+                if "importing" in event:
+                    self.started = time.monotonic()
+        return ready
+
+    def _drain(self) -> None:
+        # Bounded, as a process that escaped could write for ever.
+        for _ in range(64):
+            if not self._read(0):
+                return
+
+
+def _read_request(requests: int) -> dict[str, Any]:
+    line = b""
+    while not line.endswith(b"\n"):
+        data = os.read(requests, 1 << 16)
+        if not data:
+            _quit()
+        line += data
+    request: dict[str, Any] = json.loads(line)
+    return request
+
+
+def _await_tool_exit(replies: int) -> NoReturn:
+    """Stay, as a sandbox lasts only as long as its first process, but leave the channel to the successor."""
+    os.close(replies)
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
+    os._exit(0)
+
+
+def _adopt_orphans() -> None:
+    """On Linux, a process that detaches itself becomes our child, so that it can still be found."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def _end_descendants(spare: int | None = None) -> None:
+    while True:
+        children = [pid for pid in _children() if pid != spare]
+        if not children:
+            return
+        for pid in children:
+            with suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
+
+
+def _children() -> list[int]:
+    me = os.getpid()
+    with suppress(OSError), open(f"/proc/{me}/task/{me}/children") as listing:
+        return [int(pid) for pid in listing.read().split()]
+    # Not every kernel has that file, and macOS has no /proc: there the process group must do.
+    children = []
+    for pid in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else []):
+        with suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as stat:
+            if int(stat.read().rpartition(b")")[2].split()[1]) == me:
+                children.append(int(pid))
+    return children
+
+
+def _quit() -> NoReturn:
+    _end_descendants()
+    os._exit(0)
+
+
+def _close(*descriptors: int) -> None:
+    for descriptor in descriptors:
+        os.close(descriptor)

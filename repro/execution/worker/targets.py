@@ -1,0 +1,137 @@
+"""How each kind of request is run. A runner returns facts, or lets the target's exception through."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+from contextlib import redirect_stdout
+from types import ModuleType
+from typing import Any, Callable
+
+from . import failure
+
+FIXES_NAME = "_repro_fixes"
+
+
+def load_fixes(request: dict[str, Any]) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(FIXES_NAME, os.path.join(request["fixes"], "__init__.py"))
+    assert spec is not None and spec.loader is not None
+    fixes = sys.modules[FIXES_NAME] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(fixes)
+    return fixes
+
+
+def _execute(request: dict[str, Any], name: str) -> ModuleType:
+    file = request["file"]
+    sys.argv = [file]
+    sys.path.insert(0, os.path.dirname(file))
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = file
+    exec(compile(request["source"], file, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def _run_script(request: dict[str, Any]) -> dict[str, Any]:
+    try:
+        _execute(request, "__main__")
+    except SystemExit as stop:
+        if stop.code not in (None, 0):
+            raise
+    return {}
+
+
+class _PytestPlugin:
+    """Keeps the first failure, and passes on what the tests print without pytest's own chatter."""
+
+    def __init__(self, file: str) -> None:
+        self.file, self.stdout = file, sys.stdout
+        self.failure: dict[str, Any] = {}
+        self.passed = False
+        self.skipped = ""
+
+    def pytest_exception_interact(self, call: Any) -> None:
+        error = call.excinfo.value
+        if type(error).__name__ == "CollectError":
+            error = error.__cause__ or error.__context__ or error
+        self.failure = self.failure or failure.describe(error, self.file)
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.skipped:
+            self.skipped = report.longrepr[2] if isinstance(report.longrepr, tuple) else "expected to fail"
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        self.pytest_collectreport(report)
+        if report.when == "call":
+            self.passed = self.passed or report.passed
+            self.stdout.write(report.capstdout)
+
+
+def _run_pytest(request: dict[str, Any]) -> dict[str, Any]:
+    pytest = importlib.import_module("pytest")
+    sys.dont_write_bytecode = True  # pytest writes its rewritten modules beside the user's tests.
+    plugin = _PytestPlugin(request["file"])
+    test = request["file"] + "::" + request["test"]
+    with redirect_stdout(sys.stderr):
+        status = int(pytest.main([test, "-q", "--tb=no", "--runxfail", "-p", "no:cacheprovider"], [plugin]))
+    if plugin.failure:
+        return plugin.failure
+    if plugin.skipped and not plugin.passed:
+        return {"outcome": "skipped", "message": plugin.skipped}
+    if status > 1:
+        return {"outcome": "skipped", "message": "pytest could not find or start " + request["test"]}
+    return {"outcome": "exit", "name": "1"} if status else {}
+
+
+class _FixedOps:
+    """`torch`, as a check sees it, but with the fixes."""
+
+    def __init__(self, torch: Any, fixes: Any) -> None:
+        def add(input: Any, other: Any, **options: Any) -> Any:
+            sparse = all(getattr(operand, "is_sparse", False) for operand in (input, other))
+            return (fixes.sparse_add if sparse else torch.add)(input, other, **options)
+
+        self._torch, self.add = torch, add
+        self.multinomial, self.remainder, self.fmod = fixes.multinomial, fixes.remainder, fixes.fmod
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._torch, name)
+
+
+def _list_checks(request: dict[str, Any]) -> dict[str, Any]:
+    return {"value": [str(name) for name in _execute(request, "reproducer").CHECKS]}
+
+
+def _run_check(request: dict[str, Any]) -> dict[str, Any]:
+    checks = {str(name): check for name, check in _execute(request, "reproducer").CHECKS.items()}
+    torch, call = importlib.import_module("torch"), request["check"]
+    if call["device"] == "cuda" and not torch.cuda.is_available():
+        return {"outcome": "skipped", "message": "no CUDA device that this build can use"}
+    ops = _FixedOps(torch, load_fixes(request)) if request["fixed"] else torch
+    result = checks[call["name"]](ops, call["size"], call["device"], call["seed"])
+    if isinstance(result, str):
+        return {"outcome": "skipped", "message": result}
+    try:
+        errors, total, *more = result
+        figures = {str(name): _plain(figure) for name, figure in (more[0] if more else {}).items()}
+        if len(more) <= 1 and 0 <= int(errors) <= int(total):
+            return {"value": {"errors": int(errors), "total": int(total), "figures": figures}}
+    except (AttributeError, TypeError, ValueError):
+        pass
+    problem = f"the check must return (errors, total) with errors <= total, not {result!r:.80}"
+    return {"outcome": "skipped", "message": problem}
+
+
+def _plain(figure: Any) -> Any:
+    """A figure that strict JSON can hold."""
+    figure = figure.tolist() if hasattr(figure, "tolist") else figure
+    finite = isinstance(figure, (int, float)) and abs(figure) < float("inf")
+    return figure if finite or figure is None else str(figure)
+
+
+RUNNERS: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {
+    "script": _run_script,
+    "pytest": _run_pytest,
+    "list": _list_checks,
+    "check": _run_check,
+}

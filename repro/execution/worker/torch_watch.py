@@ -1,0 +1,112 @@
+"""Sees torch being imported, whenever the target does it, and seeds, patches and questions it."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import random
+import sys
+from contextlib import ExitStack, suppress
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any, Callable
+
+from .supervisor import Run
+from .targets import load_fixes
+
+
+class TorchWatch:
+    def __init__(self) -> None:
+        self.torch: Any = None
+        self.target_started = False
+        self.generator_at_start: Any = None
+        self.patches = ExitStack()
+
+    def follow(self, run: Run) -> None:
+        self.run = run
+        sys.meta_path.insert(0, self)
+
+    def follow_fork(self, run: Run) -> None:
+        """Forks would otherwise all draw the same numbers. `random` reseeds itself."""
+        self.run = run
+        self._tell_imported()
+        with suppress(AttributeError):
+            self.torch.default_generator.manual_seed(int.from_bytes(os.urandom(7), "big"))
+        if "numpy.random" in sys.modules:
+            sys.modules["numpy.random"].seed()
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name != "torch":
+            return None
+        place = sys.meta_path.index(self)
+        del sys.meta_path[place]
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            sys.meta_path.insert(place, self)
+        if spec is not None and spec.loader is not None:
+            spec.loader.exec_module = self._watched(spec.loader.exec_module)  # type: ignore[method-assign, assignment]
+        return spec
+
+    def before_target(self) -> None:
+        self.target_started = True
+        if self.run.request["seed"] is not None:
+            random.seed(self.run.request["seed"])
+        if self.torch is not None:
+            self._prepare()
+
+    def after_target(self) -> dict[str, Any]:
+        """Asked last, since asking starts thread pools that the target may want to size itself."""
+        torch, source = self.torch, self.run.request["source"]
+        printable = [sys.version, _ask(lambda: torch.version.git_version)]
+        # These look like ordinary numbers, so they are masked only for a script that can have printed them.
+        if "version.cuda" in source:
+            printable.append(_ask(lambda: torch.version.cuda))
+        if "cudnn.version" in source and self.run.request["whole"]:
+            printable.append(_ask(lambda: torch.backends.cudnn.version()))
+        before, after = self.generator_at_start, self._generator()
+        return {
+            "threads": _ask(lambda: int(torch.get_num_threads())),
+            "cpu_capability": _ask(lambda: str(torch.backends.cpu.get_cpu_capability())),
+            "gpu": _ask(lambda: torch.cuda.get_device_name(0) if torch.cuda._initialized else None),
+            "random": bool(before and after and before[0] == after[0] and before[1] != after[1]),
+            "versions": [str(version) for version in printable if version],
+        }
+
+    def _watched(self, execute: Callable[[ModuleType], None]) -> Callable[[ModuleType], None]:
+        def exec_module(module: ModuleType) -> None:
+            self.run.tell(importing=True)
+            execute(module)
+            self.torch = module
+            if self in sys.meta_path:
+                sys.meta_path.remove(self)
+            self._tell_imported()
+            if self.target_started:
+                self._prepare()
+
+        return exec_module
+
+    def _tell_imported(self) -> None:
+        version = str(getattr(self.torch, "__version__", ""))
+        self.run.tell(importing=False, torch_version=version, torch_file=self.torch.__file__)
+
+    def _prepare(self) -> None:
+        request = self.run.request
+        if request["seed"] is not None:
+            _ask(lambda: self.torch.manual_seed(request["seed"]))
+            _ask(lambda: importlib.import_module("numpy.random").seed(request["seed"]))
+        else:
+            self.generator_at_start = self._generator()
+        if request["fixed"] and request["kind"] in ("script", "pytest"):
+            self.patches.enter_context(load_fixes(request).patched())
+
+    def _generator(self) -> Any:
+        return _ask(lambda: (self.torch.initial_seed(), self.torch.get_rng_state().tolist()))
+
+
+def _ask(question: Callable[[], Any]) -> Any:
+    """None where this release cannot say."""
+    try:
+        return question()
+    except Exception:
+        return None

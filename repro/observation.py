@@ -1,0 +1,93 @@
+"""What one run did. Facts only, so that verdicts can be computed from them again."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+Outcome = Literal["passed", "exception", "signal", "exit", "timeout", "memory", "skipped", "broken"]
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """What a run ran on. Anything here can change a result, not only torch."""
+
+    full_version: str | None = None
+    git_version: str | None = None
+    python: str | None = None
+    numpy: str | None = None
+    slim: bool | None = None
+    threads: int | None = None
+    cpu_capability: str | None = None
+    gpu: str | None = None
+
+
+@dataclass(frozen=True)
+class Observation:
+    outcome: Outcome
+    """`broken` means that the environment failed before the target had its turn."""
+    name: str = ""
+    """The exception's class, the signal, or the exit status."""
+    message: str = ""
+    line: int | None = None
+    """The script's innermost line at the failure."""
+    top_line: int | None = None
+    """Its outermost line, which tells how far it got."""
+    in_script: bool = False
+    """The exception came from the script's own frame, not from Python code that it called."""
+    deliberate: bool = False
+    """The script's own `assert` or `raise` failed it."""
+    traceback: str = ""
+    stdout: str = ""
+    stderr: str = ""
+    truncated: bool = False
+    seconds: float = 0.0
+    """Without the import of torch."""
+    seed: int | None = None
+    forked: bool = False
+    random: bool = False
+    """It drew from torch's generator without seeding it."""
+    versions: tuple[str, ...] = ()
+    """Version strings of the environment that the script may have printed."""
+    runtime: Runtime = Runtime()
+    value: Any = None
+    """What a reproducer's check returned."""
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome == "passed"
+
+    @property
+    def error(self) -> str:
+        """The failure in words; empty for a run that passed."""
+        what = {
+            "exception": self.name,
+            "signal": f"killed by {self.name}",
+            "exit": f"exit status {self.name}",
+        }.get(self.outcome, "")
+        return ": ".join(part for part in (what, self.message) if part)
+
+    @property
+    def headline(self) -> str:
+        """The failure in one line, with its place."""
+        first = self.error.strip().partition("\n")[0].rstrip(": ")
+        first = first if len(first) <= 200 else first[:199] + "…"
+        return f"{first} (line {self.line})" if self.line else first
+
+    def to_json(self) -> dict[str, Any]:
+        stored = _without_defaults(self)
+        if "runtime" in stored:
+            stored["runtime"] = _without_defaults(self.runtime)
+        return stored
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Observation":
+        nested = {
+            "runtime": Runtime(**stored.get("runtime", {})),
+            "versions": tuple(stored.get("versions", ())),
+        }
+        return cls(**{**stored, **nested})
+
+
+def _without_defaults(record: Observation | Runtime) -> dict[str, Any]:
+    values = ((field, getattr(record, field.name)) for field in fields(record))
+    return {field.name: value for field, value in values if value != field.default}

@@ -1,0 +1,77 @@
+"""A bisection's timeline as ranges of builds that behave alike, and its other phrases."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+from repro.render.text import counted, excerpt
+from repro.results import BisectResult, Change, TestedBuild, TimelineEntry
+
+PYTORCH = "https://github.com/pytorch/pytorch"
+LISTED_BUILDS = 6
+
+
+@dataclass(frozen=True)
+class Span:
+    entries: list[TimelineEntry]
+    tested: list[TestedBuild]
+
+    @property
+    def name(self) -> str:
+        first, last = self.entries[0]["label"], self.entries[-1]["label"]
+        return first if len(self.entries) == 1 else f"{first} to {last}"
+
+    @property
+    def verdict(self) -> str:
+        return self.entries[0]["verdict"] or "not run"
+
+    @property
+    def evidence(self) -> str:
+        """Which builds were run, and how many are only inferred."""
+        inferred = len(self.entries) - len(self.tested)
+        if not self.tested:
+            return ""
+        if not inferred and len(self.tested) > 1:
+            return f"ran all {len(self.tested)}"
+        few = len(self.tested) <= LISTED_BUILDS
+        ran = ", ".join(build["label"] for build in self.tested) if few else f"{len(self.tested)} of them"
+        return f"ran {ran}" + f"; {inferred} inferred" * bool(inferred)
+
+    @property
+    def shown(self) -> str:
+        """The error or the output of its newest build."""
+        if not self.tested:
+            return ""
+        build = self.tested[-1]
+        return build["detail"] if "error" in build else excerpt(build.get("output", ""), lines=4)
+
+
+def spans_of(result: BisectResult) -> list[Span]:
+    tested = {build["id"]: build for build in result["builds"]}
+    groups = (list(group) for _, group in groupby(result["timeline"], key=lambda entry: entry["behaviour"]))
+    return [Span(group, [tested[entry["id"]] for entry in group if entry["tested"]]) for group in groups]
+
+
+def sides_of(result: BisectResult, change: Change) -> tuple[TestedBuild, TestedBuild]:
+    tested = {build["id"]: build for build in result["builds"]}
+    return tested[change["before_id"]], tested[change["after_id"]]
+
+
+def comparison_link(before: TestedBuild, after: TestedBuild) -> str | None:
+    """Releases have tags. A nightly has only its commit."""
+    if before["source"] == "commit":
+        return None
+    refs = [
+        f"v{side['version']}" if side["version"].replace(".", "").isdigit() else side["git_version"]
+        for side in (before, after)
+    ]
+    return f"{PYTORCH}/compare/{refs[0]}...{refs[1]}" if all(refs) and refs[0] != refs[1] else None
+
+
+def cost_line(result: BisectResult) -> str:
+    cost, builds = result["cost"], result["builds"]
+    slim = sum(bool(build["slim"]) for build in builds)
+    parts = [counted(cost["runs"], "run"), counted(cost["installs"], "install")]
+    if cost["downloaded_bytes"]:
+        parts.append(f"{cost['downloaded_bytes'] / 1e6:,.0f} MB")
+    tried = f"Tried {len(builds)} of {len(result['timeline'])}" + f" ({slim} slim)" * bool(slim)
+    return f"{tried}: {', '.join(parts)}, {cost['seconds']:.0f} s."

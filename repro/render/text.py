@@ -1,0 +1,54 @@
+"""Making other people's text harmless in a terminal and in Markdown."""
+
+import re
+import unicodedata
+
+# Controls, direction marks, unassigned and private characters, and line and paragraph separators.
+_UNSAFE_CATEGORIES = {"Cc", "Cf", "Cn", "Co", "Cs", "Zl", "Zp"}
+
+
+def inert(text: str) -> str:
+    """Spell out every character but the newline that could move the cursor, or hide or reorder text."""
+    return "".join(
+        ascii(character)[1:-1]
+        if character != "\n" and unicodedata.category(character) in _UNSAFE_CATEGORIES
+        else character
+        for character in text.expandtabs(4)
+    )
+
+
+def excerpt(text: str, lines: int = 8, width: int = 300) -> str:
+    every = text.strip("\n").split("\n")
+    shown = [line if len(line) <= width else line[: width - 1] + "…" for line in every[:lines]]
+    return "\n".join(shown + [f"… and {len(every) - lines} more lines"] * (len(every) > lines))
+
+
+def code_span(text: str, *, in_table: bool = False) -> str:
+    """Markdown that shows one line literally: no links, mentions, markup or HTML."""
+    text = inert(text).replace("\n", " ")
+    if not text.strip():
+        return ""
+    ticks = _ticks_beyond(text, 1)
+    padding = " " * ("`" in text)
+    return f"{ticks}{padding}{text.replace('|', chr(92) + '|') if in_table else text}{padding}{ticks}"
+
+
+def fenced(text: str, language: str = "text", *, exact: bool = False) -> str:
+    """A Markdown block that nothing inside can close. `exact` keeps every character, for code to be run."""
+    fence = _ticks_beyond(text, 3)
+    return "\n".join([fence + language, (text if exact else inert(text)).rstrip("\n"), fence])
+
+
+def prose(text: str) -> str:
+    """A sentence of ours that may quote a stranger, as Markdown."""
+    escaped = re.sub(r"[\\`*_\[\]<>|~&$]", r"\\\g<0>", inert(text).replace("\n", " "))
+    # GitHub finds mentions and issue numbers even when escaped, but not across a word joiner.
+    return re.sub(r"[@#](?=\w)", r"\g<0>&#8288;", escaped)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _ticks_beyond(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
