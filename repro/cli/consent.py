@@ -1,14 +1,11 @@
 """Showing a stranger's code, and asking before it runs."""
 
 import sys
-import unicodedata
 from collections.abc import Iterator, Sequence
 
 from repro.errors import UsageError
+from repro.render.text import inert
 from repro.targets.model import Script, Target
-
-# Controls, direction marks, unassigned and private characters, and line and paragraph separators.
-_UNSAFE_CATEGORIES = {"Cc", "Cf", "Cn", "Co", "Cs", "Zl", "Zp"}
 
 
 def confirm(targets: Sequence[Target], *, yes: bool, sandbox_problem: str | None) -> None:
@@ -23,7 +20,7 @@ def confirm(targets: Sequence[Target], *, yes: bool, sandbox_problem: str | None
         )
     else:
         lines.append("It runs in a sandbox, without the network or your home directory.")
-    print("\n".join(map(_inert, lines)), file=sys.stderr, flush=True)
+    print(inert("\n".join(lines)), file=sys.stderr, flush=True)
     if yes:
         return
     answer = _ask("Run it? [y/N] ", piped=any(script.name == "-" for script in scripts))
@@ -49,14 +46,6 @@ def _describe(script: Script) -> Iterator[str]:
     if script.packages:
         flags = " ".join(f"--with {package}" for package in script.packages)
         yield f"It imports {', '.join(script.packages)}. Nothing is installed unasked: to add, pass {flags}"
-
-
-def _inert(line: str) -> str:
-    """Spell out every character that could move the cursor, or hide or reorder text."""
-    return "".join(
-        ascii(character)[1:-1] if unicodedata.category(character) in _UNSAFE_CATEGORIES else character
-        for character in line
-    )
 
 
 def _ask(question: str, *, piped: bool) -> str | None:

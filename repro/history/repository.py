@@ -25,6 +25,8 @@ _MAIN_BRANCHES = (
     "master",
     "HEAD",
 )
+# Main's version is bumped days or weeks after a release's branch is cut.
+_BUMP_LAG = 21 * 24 * 3600
 # A git hook sets these, and they would send our commands to its checkout and index.
 CHECKOUT_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
@@ -39,6 +41,7 @@ class Repository:
         self.path = path
         self.guesses: list[str] = []
         """A line for each name that could be placed only roughly."""
+        self._bumps: set[str] = set()
         self._git = Git(path.absolute())
         if not path.is_dir() or self.ask("rev-parse", "--git-dir") is None:
             raise UsageError(f"{path} is not a git repository of yours. Give --repo a clone of PyTorch.")
@@ -47,7 +50,7 @@ class Repository:
         status, output, error = self.execute(*arguments)
         if status:
             cause = error.strip().rpartition("\n")[2].rstrip(".")
-            raise NoAnswerError(f"git {arguments[0]} failed in {self.path}: {cause}. Check the clone.")
+            raise NoAnswerError(f"git failed in {self.path}: {cause}. Check the clone.")
         return output
 
     def ask(self, *arguments: str) -> str | None:
@@ -71,9 +74,6 @@ class Repository:
     def commit(self, ref: str) -> str | None:
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
 
-    def is_ancestor(self, older: str, newer: str) -> bool:
-        return self.ask("merge-base", "--is-ancestor", older, newer) is not None
-
     def resolve(self, name: str) -> str:
         """The commit for a ref, a release number, or the version of a nightly or a source build."""
         source_build, nightly = _SOURCE_BUILD.fullmatch(name), _NIGHTLY.fullmatch(name)
@@ -94,23 +94,34 @@ class Repository:
         """Both ends, the older first."""
         older, newer = self.resolve(start), self.resolve(end)
         first, second = _RELEASE.fullmatch(start), _RELEASE.fullmatch(end)
-        if older == newer and first and second and first[3] != second[3] and not self._tag(first):
-            series = int(first[1]), int(first[2])
-            newer = self._branch_point((series[0], series[1] + 1)) or newer
-            self.guesses.append(
-                "A patch release is picked from the next release's commits, so those are used."
+        if first and second and _numbers(second) < _numbers(first):
+            older, newer, first, second = newer, older, second, first
+        if first and start != end and older in self._bumps:
+            if older == newer:
+                major, minor = _numbers(first)[:2]
+                newer = self._branch_point((major, minor + 1)) or newer
+                self._guess("A patch release is picked from the next release's commits, so those are used.")
+            bumped = int(self.run("log", "-1", "--format=%ct", older, "--"))
+            older = (
+                self.run("rev-list", "-1", "--first-parent", f"--before=@{bumped - _BUMP_LAG}", older)
+                or older
             )
         if older == newer:
             raise UsageError(f"{start} and {end} are one commit in {self.path}. Give two different ones.")
-        base = self.ask("merge-base", older, newer)
+        return (newer, older) if self.merge_base(older, newer) == newer else (older, newer)
+
+    def merge_base(self, one: str, other: str) -> str:
+        base = self.ask("merge-base", one, other)
         if base is None:
             raise UsageError(
-                f"{start} and {end} share no history in {self.path}. "
+                f"{one[:10]} and {other[:10]} share no history in {self.path}. "
                 "If the clone is shallow, run `git fetch --unshallow` there."
             )
-        if base == newer or (first and second and base != older and _series(second) < _series(first)):
-            return newer, older
-        return older, newer
+        return base
+
+    def _guess(self, message: str) -> None:
+        if message not in self.guesses:
+            self.guesses.append(message)
 
     def _tag(self, release: re.Match[str]) -> str | None:
         """`2.5` means its newest patch, as it does elsewhere."""
@@ -130,9 +141,10 @@ class Repository:
             guess = (
                 f"The clone ends before {series[0]}.{series[1]} was released. Run `git fetch --tags` there."
             )
-        if guess not in self.guesses:
-            self.guesses.append(guess)
-        return commits[min(index, len(commits) - 1)]
+        self._guess(guess)
+        bump = commits[min(index, len(commits) - 1)]
+        self._bumps.add(bump)
+        return bump
 
     def _nightly(self, day: str, name: str) -> str | None:
         branches = ("--branches=*nightly", "--remotes=*/nightly")
@@ -143,7 +155,7 @@ class Repository:
         sha = self.ask("rev-list", "-1", "--first-parent", f"--before={day} 00:00 +0000", self._main, "--")
         if not sha or sha == self.commit(self._main):
             return None
-        self.guesses.append(f"{name} is placed by its date. Fetch the nightly branch for its exact commit.")
+        self._guess(f"{name} is placed by its date. Fetch the nightly branch for its exact commit.")
         return sha
 
     def _declared_series(self, sha: str) -> Series:
@@ -151,7 +163,7 @@ class Repository:
             "cat-file", "blob", f"{sha}:setup.py"
         )
         declared = _DECLARED_VERSION.search(text or "")
-        return _series(declared) if declared else (0, 0)
+        return (int(declared[1]), int(declared[2])) if declared else (0, 0)
 
     @cached_property
     def _main(self) -> str:
@@ -162,5 +174,5 @@ class Repository:
         return (self.ask("rev-list", "--first-parent", "--reverse", self._main, "--") or "").split()
 
 
-def _series(version: re.Match[str]) -> Series:
-    return int(version[1]), int(version[2])
+def _numbers(version: re.Match[str]) -> tuple[int, ...]:
+    return tuple(int(number) for number in version.groups() if number)

@@ -199,11 +199,6 @@ def test_what_the_reporter_looked_at_is_printed():
     ]
 
 
-def test_random_output_is_seeded_but_an_assertion_is_not():
-    assert code("torch.randn(2)") == ["import torch", "torch.manual_seed(0)", "print(torch.randn(2))"]
-    assert code("assert torch.randn(1) < 3") == ["import torch", "assert torch.randn(1) < 3"]
-
-
 def test_a_test_that_nothing_calls_is_called():
     assert code("def test_sum():\n    assert torch.ones(2).sum() == 2")[-1] == "test_sum()"
 

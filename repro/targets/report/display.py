@@ -21,20 +21,15 @@ _PROCEDURE = re.compile(
 # These return their receiver, which for a module prints a description that changes between releases.
 _CONVERSIONS = {"to", "cpu", "cuda", "float", "double", "half", "bfloat16", "type", "apply", "compile"}
 _ABOUT_THE_BUILD = re.compile(r"__version__|__file__|__config__|\btorch\.version\.")
-_RANDOM = re.compile(
-    r"\b(?:rand(?:n|int|perm)?(?:_like)?|normal_?|uniform_|random_|bernoulli_?|multinomial|r?sample|dropout)\("
-    r"|\bnn\.(?:Linear|Conv|Embedding|LSTM|GRU|RNN|Multihead|Transformer|Dropout|Bilinear)"
-)
 
 
 def make_observable(statements: Sequence[Statement], edits: list[str]) -> list[Statement]:
-    """Call a forgotten entry point, print bare expressions, and seed what is printed."""
+    """Call a forgotten entry point, and print bare expressions."""
     statements = [*statements, *_entry_points(statements, edits)]
     silent = _functions_without_result(statements)
-    printed = [
+    return [
         _print_expressions(statement, statement is statements[-1], silent, edits) for statement in statements
     ]
-    return _seeded(printed, edits)
 
 
 def _entry_points(statements: Sequence[Statement], edits: list[str]) -> Iterator[Statement]:
@@ -102,18 +97,3 @@ def _is_worth_printing(value: ast.expr, was_looked_at: bool, silent: set[str]) -
         return False
     in_place = re.search(r"[^_]_$", function) or any(keyword.arg == "out" for keyword in value.keywords)
     return was_looked_at or not (in_place or (function in _CONVERSIONS and receiver.isidentifier()))
-
-
-def _seeded(statements: list[Statement], edits: list[str]) -> list[Statement]:
-    """Random output cannot be compared. A script that asserts needs no seed, and one could hide its bug."""
-    source = "\n".join(statement.text for statement in statements)
-    if "print(" not in source or re.search(r"seed\w*\(|\bassert|\braise\b", source):
-        return statements
-    seeds = ["np.random.seed(0)"] if "np.random." in source else []
-    if _RANDOM.search(re.sub(r"np\.random\.\w+", "", source)):
-        seeds.append("torch.manual_seed(0)")
-    edits += [f"added `{seed}`, so that what is printed can be compared" for seed in seeds]
-    # After the opening imports and settings, which may have to precede torch's own import.
-    opening = re.compile(r"import |from |os\.environ")
-    start = next((n for n, statement in enumerate(statements) if not opening.match(statement.text)), 0)
-    return [*statements[:start], *map(Statement, seeds), *statements[start:]]
