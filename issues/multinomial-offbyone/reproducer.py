@@ -39,20 +39,18 @@ def exact(ops: Any, size: int, device: str, seed: int) -> tuple[int, int, dict[s
     weights = probabilities(size, seed)
     edges = np.cumsum(weights, dtype=np.float64)
     moves = np.abs(draw(ops, weights, DRAWS, device, seed) - np.searchsorted(edges / edges[-1], uniforms))
-    figures = {"furthest_move": int(moves.max()), **lost_categories(ops, weights, seed)}
+    figures = {"furthest_move": int(moves.max()), **tiny_weights(ops, weights, seed)}
     return int(np.count_nonzero(moves)), DRAWS, figures
 
 
-def lost_categories(ops: Any, weights: Any, seed: int, draws: int = 100_000) -> dict[str, float]:
+def tiny_weights(ops: Any, weights: Any, seed: int, draws: int = 100_000) -> dict[str, float]:
     """Find the weights too small to move a float32 running sum, and see how often they are drawn."""
-    lost = np.append(False, np.diff(np.cumsum(weights, dtype=np.float32)) == 0)
-    if not lost.any():
+    tiny = np.append(False, np.diff(np.cumsum(weights, dtype=np.float32)) == 0)
+    due = round(float(weights[tiny].sum(dtype=np.float64)) * draws)
+    if not due:
         return {}
-    return {
-        "lost_categories": int(lost.sum()),
-        "lost_draws_due": round(float(weights[lost].sum(dtype=np.float64)) * draws),
-        "lost_draws_seen": int(lost[draw(ops, weights, draws, "cpu", seed)].sum()),
-    }
+    seen = int(tiny[draw(ops, weights, draws, "cpu", seed)].sum())
+    return {"tiny_categories": int(tiny.sum()), "tiny_draws_due": due, "tiny_draws_seen": seen}
 
 
 def repeatable(ops: Any, size: int, device: str, seed: int) -> tuple[int, int]:

@@ -59,7 +59,7 @@ def draw_curves(sweep: Sweep, machine: Machine, paths: Sequence[Path]) -> None:
     """Save the picture to each path, in the format that its suffix names."""
     looks = _looks(sweep.curves)
     rate_axis = _rate_axis(sweep)
-    columns = 3 if len(sweep.panels) in (3, 5, 6) else min(len(sweep.panels), 2) or 1
+    columns = 3 if len(sweep.panels) in (3, 5, 6) else min(len(sweep.panels), 2)
     rows = -(-len(sweep.panels) // columns)
     trials = f"{sweep.trials:,} trial{'s' * (sweep.trials != 1)} at each size"
     with picture.page(
@@ -70,7 +70,7 @@ def draw_curves(sweep: Sweep, machine: Machine, paths: Sequence[Path]) -> None:
             (Line2D([], [], **look), curve.label) for curve, look in zip(sweep.curves, looks, strict=True)
         ],
         notes=_notes(sweep),
-        body_height=3.3 * rows or 0.2,
+        body_height=3.3 * rows,
     ) as figure:
         for position, panel in enumerate(sweep.panels):
             axes = figure.add_subplot(rows, columns, position + 1)
@@ -151,10 +151,10 @@ def _draw_curve(axes: Axes, curve: Curve, panel: Panel, rate_axis: _RateAxis, lo
         value, bounds = rate(check), interval(check)
         heights.append(math.nan if value is None else rate_axis.height(value))
         if kind := gap(check):
-            mark = {"marker": _GAP_MARKERS[kind], "markersize": 7}
+            mark: dict[str, Any] = {"marker": _GAP_MARKERS[kind], "markersize": 7}
             axes.plot(size, rate_axis.gap_height(kind), **look | mark)
         elif bounds and value not in (0, 1):
-            bar = {"marker": "_", "linestyle": "-", "linewidth": 1.1}
+            bar: dict[str, Any] = {"marker": "_", "linestyle": "-", "linewidth": 1.1}
             axes.plot([size, size], [rate_axis.height(bound) for bound in bounds], **look | bar)
     axes.plot([size for size, _ in points], heights, **look)
 

@@ -66,6 +66,18 @@ def gap(check: Check) -> str | None:
     return "skipped" if rate(check) is None else None
 
 
+def why_empty(result: RunResult) -> str | None:
+    """Why no size was measured or even crashed, if none was."""
+    rows = result["results"]
+    checks = [check for row in rows for check in row.get("checks", [])]
+    if any(gap(check) != "skipped" for check in checks):
+        return None
+    reasons = [problem["message"] for problem in result["problems"]]
+    reasons += [f"{check['name']} was skipped: {check.get('skipped', 'no samples')}" for check in checks]
+    reasons += [f"{row['label']} is {row['verdict']}: {row['detail']}" for row in rows]
+    return reasons[0]
+
+
 def build_sweep(result: RunResult) -> Sweep:
     rows = result["results"]
     checks = [check for row in rows for check in row.get("checks", [])]

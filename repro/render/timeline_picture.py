@@ -71,7 +71,7 @@ def _looks(result: BisectResult) -> dict[tuple[str | None, int | None], Look]:
         for entry in result["timeline"]
         if entry["id"] in builds and entry["verdict"] not in (None, "untestable")
     }
-    verdicts = [verdict for verdict, _ in examples]
+    verdicts = [build["verdict"] for build in examples.values()]
     usual = {"good": GOOD, "bad": BAD}
     further = cycle(_FURTHER_LOOKS)
     looks: dict[tuple[str | None, int | None], Look] = {}

@@ -20,6 +20,7 @@ __all__ = [
     "disagreements",
     "entry_folders",
     "entry_names",
+    "in_checkout",
     "load_catalogue",
     "load_entry",
     "reproducer_from_file",
@@ -35,6 +36,11 @@ def built_in_folder() -> Path:
     if spec is None or spec.origin is None:
         return Path(__file__).resolve().parents[2] / "issues"
     return Path(spec.origin).parent
+
+
+def in_checkout() -> bool:
+    """Otherwise the built-in entries belong to an installed package, and are not ours to change."""
+    return (built_in_folder().parent / "pyproject.toml").is_file()
 
 
 def entry_folders(extra: Sequence[Path] = ()) -> dict[str, Path]:

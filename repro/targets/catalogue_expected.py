@@ -16,7 +16,7 @@ def parse_releases(text: str) -> list[SpecifierSet]:
     if text == "all":
         return [SpecifierSet()]
     ranges = [SpecifierSet(part) for part in text.split(" or ")]
-    if not all(ranges):
+    if not all(ranges) or "===" in text:
         raise InvalidSpecifier(text)
     return ranges
 
@@ -33,6 +33,22 @@ def expects_bug(releases: str, version: str) -> bool | None:
     ranges = parse_releases(releases)
     answers = {any(candidate in span for span in ranges) for candidate in candidates}
     return answers.pop() if len(answers) == 1 else None
+
+
+def widest(ranges: Sequence[str]) -> list[str]:
+    """The ranges that no other one covers. Two can differ only at or beside a version that they name."""
+    named = {
+        Version(s.version.removesuffix(".*"))
+        for text in ranges
+        for span in parse_releases(text)
+        for s in span
+    }
+    probes = {
+        probe for v in named for probe in (str(_just_before(v)), v.base_version, f"{v.base_version}.0.1")
+    }
+    probes.add("0")
+    covered = {text: {probe for probe in probes if expects_bug(text, probe)} for text in ranges}
+    return [text for text, own in covered.items() if not any(own < other for other in covered.values())]
 
 
 def disagreements(reproducer: Reproducer, version: str, checks: Sequence[Check]) -> list[str]:

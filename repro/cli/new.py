@@ -1,0 +1,33 @@
+"""`repro new`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The entry's name, such as cumsum-overflow.")],
+    script: Annotated[
+        Path | None,
+        typer.Option(
+            "--script", metavar="FILE", help="Start from this script, which fails when the bug shows."
+        ),
+    ] = None,
+    catalogue: Annotated[
+        Path | None,
+        typer.Option(
+            "--catalogue", metavar="DIR", help="Put it in this folder of yours, not in the checkout."
+        ),
+    ] = None,
+) -> None:
+    """Start a catalogue entry that runs at once."""
+    import shlex
+
+    from repro.render.text import inert
+    from repro.workflows.new import create_entry
+
+    folder, notes = create_entry(name, catalogue, script)
+    run = shlex.join(["repro", "run", name, *(["--catalogue", str(catalogue)] if catalogue else [])])
+    lines = [f"Created {folder}, with reproducer.py, issue.toml and README.md.", *notes, f"Try it: {run}"]
+    print(inert("\n".join(lines)))

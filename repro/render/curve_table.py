@@ -1,0 +1,88 @@
+"""A sweep's numbers, as cells for a table and as CSV."""
+
+import csv
+import io
+
+from repro.render.curves import Panel, Sweep, gap, interval, rate
+from repro.results import Check, RunResult
+
+Table = list[list[str]]
+"""Plain text, with the headings first."""
+
+_CSV_COLUMNS = (
+    *("target", "build", "version", "check", "implementation", "device", "size"),
+    *("trials", "errors", "total", "rate", "low", "high", "status", "detail"),
+)
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def percent(share: float) -> str:
+    """Three digits, and more where three would pass a near miss off as 100."""
+    digits = 3
+    while share < 1 and f"{100 * share:.{digits}g}" == "100" and digits < 15:
+        digits += 1
+    return f"{100 * share:.{digits}g}%"
+
+
+def sweep_table(sweep: Sweep, panel: Panel) -> Table:
+    table = [[sweep.size_name, *(curve.label for curve in sweep.curves)]]
+    for size in sweep.sizes:
+        table.append([f"{size:,}", *(_cell(curve.points.get((panel, size))) for curve in sweep.curves)])
+    return table
+
+
+def _cell(check: Check | None) -> str:
+    if check is None:
+        return "not run"
+    value, bounds = rate(check), interval(check)
+    if value is None:
+        return str(gap(check))
+    if value == 0:
+        return f"0 of {check['total']:,}"
+    if bounds is None or value == 1:
+        return percent(value)
+    return f"{percent(value)} ({percent(bounds[0])} to {percent(bounds[1])})"
+
+
+def to_csv(result: RunResult) -> str:
+    """One line for each check of each build, and one for a build that has none. Figures come last."""
+    lines: list[dict[str, object]] = []
+    for row in result["results"]:
+        build = {"target": row["target"], "build": row["label"], "version": row["version"]}
+        lines += [{**build, **_csv_fields(check)} for check in row.get("checks", [])]
+        if not row.get("checks"):
+            lines.append({**build, "status": row["verdict"], "detail": row["detail"]})
+    for problem in result["problems"]:
+        lines.append({"version": problem.get("version"), "status": "not run", "detail": problem["message"]})
+    columns = dict.fromkeys([*_CSV_COLUMNS, *(column for line in lines for column in line)])
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows([_as_data(line.get(column)) for column in columns] for line in lines)
+    return text.getvalue()
+
+
+def _csv_fields(check: Check) -> dict[str, object]:
+    low, high = interval(check) or (None, None)
+    return {
+        "check": check["name"],
+        "implementation": check["implementation"],
+        "device": check["device"],
+        "size": check["size"],
+        "trials": len(check.get("trials", [])) or None,
+        "errors": check.get("errors"),
+        "total": check.get("total"),
+        "rate": rate(check),
+        "low": low,
+        "high": high,
+        "status": gap(check) or "measured",
+        "detail": check.get("crashed") or check.get("skipped"),
+        **{f"figure:{name}": figure for name, figure in check.get("figures", {}).items()},
+    }
+
+
+def _as_data(value: object) -> object:
+    """A spreadsheet would run text that starts like a formula. A leading apostrophe keeps it text."""
+    if isinstance(value, float):
+        return f"{value:.9g}"
+    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value

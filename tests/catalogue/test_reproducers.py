@@ -1,0 +1,69 @@
+"""The built-in reproducers: each check sees a wrong operator, and each file runs alone."""
+
+import runpy
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from repro.targets.catalogue import load_catalogue, load_entry
+
+pytestmark = pytest.mark.filterwarnings("ignore:Sparse invariant checks")
+
+
+def run_check(name, check, size, **operators):
+    ops = SimpleNamespace(**{**vars(torch), **operators})
+    return runpy.run_path(load_entry(name).path)["CHECKS"][check](ops, size, "cpu", 0)
+
+
+def in_float64(weights, *arguments, **options):
+    return torch.multinomial(weights.double(), *arguments, **options)
+
+
+def always_first(weights, draws, replacement, out=None):
+    zeros = torch.zeros((*weights.shape[:-1], draws), dtype=torch.int64)
+    return zeros if out is None else out.resize_(zeros.shape).zero_()
+
+
+def flat_sparse_add(first, second):
+    return first + first
+
+
+def unseeded(weights, draws, replacement):
+    torch.seed()
+    return torch.multinomial(weights, draws, replacement)
+
+
+@pytest.mark.parametrize("entry", load_catalogue().values(), ids=lambda entry: entry.name)
+def test_a_reproducer_alone_has_the_size_that_its_metadata_has(entry):
+    assert runpy.run_path(entry.path)["DEFAULT_SIZE"] == entry.default_size
+
+
+@pytest.mark.parametrize(
+    ("name", "check", "size", "operator", "right", "wrong"),
+    [
+        ("multinomial-offbyone", "exact", 100_000, "multinomial", in_float64, torch.multinomial),
+        ("multinomial-offbyone", "repeatable", 100, "multinomial", torch.multinomial, unseeded),
+        ("multinomial-contract", "valid_draws", 4, "multinomial", torch.multinomial, always_first),
+        ("multinomial-contract", "tiny_weight", 4, "multinomial", torch.multinomial, always_first),
+        ("multinomial-contract", "bad_weights", 4, "multinomial", torch.multinomial, always_first),
+        *(
+            ("remainder-precision", check, 10**9, "remainder", torch.remainder, wrong)
+            for check in ("accurate", "in_range")
+            for wrong in (lambda a, b: a - b * (a / b).floor(), lambda a, b: a * torch.nan)
+        ),
+        *(
+            ("remainder-nan", "huge_quotient", 64, "remainder", lambda a, b: a.double() % b.double(), wrong)
+            for wrong in (lambda a, b: a * torch.nan, lambda a, b: a * 0)
+        ),
+        ("sparse-add-noncontiguous", "expanded", 3, "add", torch.add, flat_sparse_add),
+        ("sparse-add-noncontiguous", "transposed", 3, "add", torch.add, flat_sparse_add),
+    ],
+)
+def test_a_check_tells_a_right_operator_from_a_wrong_one(name, check, size, operator, right, wrong):
+    assert run_check(name, check, size, **{operator: right})[0] == 0
+    assert run_check(name, check, size, **{operator: wrong})[0] > 0
+
+
+def test_a_sampler_with_other_uniforms_is_not_blamed_for_rounding():
+    assert "does not invert" in run_check("multinomial-offbyone", "exact", 100, multinomial=unseeded)

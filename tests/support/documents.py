@@ -1,0 +1,92 @@
+"""Result documents written by hand, for the code that draws them."""
+
+MACHINE = {"system": "Linux x86_64", "processor": "Test CPU", "cores": 2}
+
+
+def check(size, errors, *, name="exact", implementation="stock", device="cpu", total=1000, **further):
+    """`errors` is a count for each trial, or "crashed" or "skipped"."""
+    key = {"name": name, "implementation": implementation, "device": device, "size": size, **further}
+    if isinstance(errors, str):
+        return {**key, errors: {"crashed": "SIGSEGV", "skipped": "no CUDA device"}[errors]}
+    trials = [[count, total] for count in errors]
+    return {**key, "errors": sum(errors), "total": total * len(errors), "trials": trials}
+
+
+def build(version):
+    return {
+        "id": f"pypi-{version}",
+        "version": version,
+        "label": version,
+        "source": "pypi",
+        "full_version": version,
+        "python": "3.8.18",
+        "numpy": "1.24.4",
+        "slim": True,
+        "threads": 2,
+        "cpu_capability": "AVX2",
+        "gpu": None,
+    }
+
+
+def row(version, checks, **fields):
+    bad = any(one.get("errors") or "crashed" in one for one in checks if one["implementation"] == "stock")
+    return {
+        **build(version),
+        "target": "demo",
+        "title": "A demonstration",
+        "size_name": "rows",
+        "default_size": 1000,
+        "verdict": "bad" if bad else "good",
+        "detail": "",
+        "checks": checks,
+        **fields,
+    }
+
+
+def run_result(*rows, problems=()):
+    return {"schema": 1, "command": "run", "results": [*rows], "problems": [*problems], "machine": MACHINE}
+
+
+def bisect_result(letters, labels=None):
+    """One letter for each build: Good, Bad, Different, Untestable, or X and Y for further outputs.
+
+    A small letter is inferred, and a dot unknown.
+    """
+    verdicts = {"G": "good", "X": "good", "Y": "good", "B": "bad", "D": "different", "U": "untestable"}
+    labels = labels or [f"1.{minor}.0" for minor in range(len(letters))]
+    timeline, builds, changes, last = [], [], [], None
+    for label, letter in zip(labels, letters, strict=True):
+        verdict = verdicts.get(letter.upper())
+        behaviour = None if letter in "U." else ord(letter.upper())
+        entry = {**build(label), "tested": letter.isupper(), "verdict": verdict, "behaviour": behaviour}
+        timeline.append(entry)
+        if entry["tested"]:
+            builds.append({**entry, "runs": 1, "bad_runs": 0, "detail": "", "output": f"prints {letter}"})
+        if behaviour and last and last["behaviour"] != behaviour:
+            kinds = {("good", "bad"): "introduced", ("bad", "good"): "fixed"}
+            changes.append(
+                {
+                    "kind": kinds.get((last["verdict"], verdict), "changed"),
+                    "before": last["version"],
+                    "after": label,
+                    "before_id": last["id"],
+                    "after_id": entry["id"],
+                    "untested": [],
+                }
+            )
+        last = entry if behaviour else last
+    return {
+        "schema": 1,
+        "command": "bisect",
+        "target": "bug.py",
+        "status": "changed",
+        "exhaustive": letters.isupper(),
+        "summary": "A summary.",
+        "changes": changes,
+        "builds": builds,
+        "timeline": timeline,
+        "notes": [],
+        "problems": [],
+        "cost": {"installs": 0, "runs": len(builds), "downloaded_bytes": 0, "seconds": 1.0},
+        "machine": MACHINE,
+    }
