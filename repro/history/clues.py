@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from repro.history.words import key
-from repro.targets.model import Reproducer, Target
+from repro.targets.model import Reproducer, Script, Target
 from repro.targets.syntax import dotted_name, parse
 
 # How much each kind of clue counts, before its rarity is known.
@@ -63,6 +63,8 @@ class Clue:
 
 def find_clues(target: Target, error: str = "") -> dict[str, Clue]:
     """By the key that each is matched with."""
+    if isinstance(target, Script):
+        error = error or target.reported_error
     found = [*_from_error(error), *_from_code(target)]
     if isinstance(target, Reproducer):
         found += _from_sentence(target.title, _DETAIL)

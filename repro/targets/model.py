@@ -26,6 +26,8 @@ class Script:
     """Each change made to the text as it was written, in a line."""
     packages: tuple[str, ...] = ()
     """What a report imports besides torch, NumPy and the standard library. Named, never installed."""
+    reported_error: str = ""
+    """The traceback or error message that its reporter pasted."""
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,12 @@ def load_script(path: Path, name: str, test: str | None = None) -> Script:
     )
 
 
+def metadata_block(source: str) -> str:
+    """The PEP 723 block as it stands, or nothing."""
+    block = _METADATA.search(source)
+    return f"{block[0]}\n" if block else ""
+
+
 def declared_requirements(source: str, name: str) -> tuple[str, ...]:
     """The dependencies in the PEP 723 block, but for torch, whose version is ours to choose."""
     block = _METADATA.search(source)

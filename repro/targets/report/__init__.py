@@ -7,6 +7,7 @@ from repro.targets.report.cpu import move_to_cpu
 from repro.targets.report.display import make_observable
 from repro.targets.report.names import missing_imports, third_party_packages
 from repro.targets.report.selection import select_code
+from repro.targets.report.transcript import reported_error
 from repro.targets.report.version import version_hint
 
 
@@ -40,4 +41,5 @@ def read_report(text: str, name: str, *, to_cpu: bool = False) -> Script:
         version_hint=version_hint(report.text),
         edits=tuple(dict.fromkeys(edits)),
         packages=third_party_packages(statements),
+        reported_error=reported_error(report.text),
     )

@@ -12,7 +12,8 @@ _RESULT = re.compile(r"\s*Out ?\[\d*\]:")
 _PRINTED_VALUE = re.compile(r"(?:tensor|array|torch\.Size)\(|True\b|False\b|nan\b|[-\d\[(]|\w+Error\b")
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\)")
 _EXCEPTION = re.compile(r"\s*[\w.]*(?:Error|Exception|Interrupt|Exit|Failed|Unsupported)\w*(?::|$)")
-_SOURCE_FOLLOWS = re.compile(r'\s*File ".*", line \d+|\S*:\d+: \w*Warning: ')
+_FRAME = re.compile(r'\s*File ".*", line \d+')
+_SOURCE_FOLLOWS = re.compile(rf"{_FRAME.pattern}|\S*:\d+: \w*Warning: ")
 _TYPING_MISTAKE = re.compile(r"\s*(?:Name|Syntax|Indentation)Error\b")
 
 
@@ -32,6 +33,18 @@ def read_lines(text: str, edits: list[str]) -> list[Line]:
         edits.append("removed the prompts")
         _drop_typing_mistakes(lines, edits)
     return lines
+
+
+def reported_error(text: str) -> str:
+    """The frames of the last traceback and its message, or else the last error message by itself."""
+    frames: list[str] = []
+    error: list[str] = []
+    for line in text.split("\n"):
+        if _FRAME.match(line):
+            frames.append(f"  {line.strip()}")
+        elif _EXCEPTION.match(line) and ": " in line and (frames or len(error) < 2):
+            frames, error = [], [*frames, line.strip()]
+    return "\n".join(error)
 
 
 def excerpt(text: str) -> str:

@@ -1,0 +1,30 @@
+"""An edit to a syntax tree, as data that can be applied and undone."""
+
+import ast
+from collections.abc import Callable, Iterator, Mapping
+
+# The fields to set, each with its node and its new value.
+Edit = list[tuple[ast.AST, str, object]]
+Move = Callable[[ast.Module], Iterator[Edit]]
+
+
+def replacing(tree: ast.AST, replacements: Mapping[ast.AST, ast.AST | list[ast.stmt]]) -> Edit:
+    """Put other nodes in the place of some. A statement may give way to several, or to none."""
+    edit: Edit = []
+    for parent in ast.walk(tree):
+        for field, value in ast.iter_fields(parent):
+            if isinstance(value, ast.AST) and value in replacements:
+                edit.append((parent, field, replacements[value]))
+            elif isinstance(value, list) and any(item in replacements for item in value):
+                items: list[ast.AST] = []
+                for item in value:
+                    new = replacements.get(item, item)
+                    items += new if isinstance(new, list) else [new]
+                if not items and field == "body":
+                    items = [ast.copy_location(ast.Pass(), value[0])]
+                edit.append((parent, field, items))
+    return edit
+
+
+def uses(tree: ast.AST, name: str) -> list[ast.Name]:
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id == name]
