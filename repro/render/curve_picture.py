@@ -80,10 +80,7 @@ def draw_curves(sweep: Sweep, machine: Machine, paths: Sequence[Path]) -> None:
                 axes.tick_params(labelleft=False)
             else:
                 axes.set_ylabel("error rate" if rate_axis.decades is None else "error rate (log scale)")
-            step = min(4.0, 16 / len(looks))
-            for order, (curve, look) in enumerate(zip(sweep.curves, looks, strict=True)):
-                # A nudge sideways keeps equal curves from hiding each other.
-                nudge = step * (order - (len(looks) - 1) / 2)
+            for curve, look, nudge in zip(sweep.curves, looks, _nudges(sweep.curves), strict=True):
                 shifted = offset_copy(axes.transData, figure, x=nudge, units="points")
                 _draw_curve(axes, curve, panel, rate_axis, {**look, "transform": shifted})
 
@@ -93,9 +90,8 @@ def _looks(curves: Sequence[Curve]) -> list[dict[str, Any]]:
     clean, erring = cycle(_CLEAN_COLOURS), cycle(_ERRING_COLOURS)
     looks = []
     for curve, marker in zip(curves, cycle(_MARKERS)):
-        errs = any(check.get("errors") or "crashed" in check for check in curve.points.values())
         fixed = curve.implementation == "fixed"
-        colour = next(erring) if errs else picture.GREEN if fixed else next(clean)
+        colour = next(erring) if curve.errs else picture.GREEN if fixed else next(clean)
         looks.append(
             {
                 "color": colour,
@@ -107,6 +103,14 @@ def _looks(curves: Sequence[Curve]) -> list[dict[str, Any]]:
             }
         )
     return looks
+
+
+def _nudges(curves: Sequence[Curve]) -> list[float]:
+    """Points sideways, so that equal curves do not hide each other. Those that err move least."""
+    step = min(4.0, 16 / len(curves))
+    order = sorted(range(len(curves)), key=lambda index: not curves[index].errs)
+    ranks = [order.index(index) for index in range(len(curves))]
+    return [step * ((rank + 1) // 2) * (-1) ** rank for rank in ranks]
 
 
 def _rate_axis(sweep: Sweep) -> _RateAxis:

@@ -37,6 +37,10 @@ class Curve:
     def label(self) -> str:
         return f"{self.implementation} {self.builds}"
 
+    @property
+    def errs(self) -> bool:
+        return any(check.get("errors") or "crashed" in check for check in self.points.values())
+
 
 @dataclass(frozen=True)
 class Sweep:

@@ -10,8 +10,8 @@ from repro.render.strip_picture import BAD, GOOD, UNKNOWN, UNTESTABLE, Look, dra
 from repro.results import Check, RunRow
 
 _LOOKS = {
-    "right": GOOD,
-    "wrong": BAD,
+    "good": GOOD,
+    "bad": BAD,
     "crashed": Look("crashed", "#7A3500", "x"),
     "skipped": Look("skipped", UNKNOWN.colour),
     "untestable": UNTESTABLE,
@@ -28,14 +28,12 @@ def _find(row: RunRow, panel: Panel, implementation: str, size: int) -> Check | 
 
 
 def _state(check: Check | None) -> str:
-    return "untestable" if check is None else gap(check) or ("wrong" if check["errors"] else "right")
+    return "untestable" if check is None else gap(check) or ("bad" if check["errors"] else "good")
 
 
 def _state_with_fix(row: RunRow) -> str:
     states = {_state(check) for check in row.get("checks", []) if check["implementation"] == "fixed"}
-    return next(
-        (state for state in ("crashed", "wrong", "right", "skipped") if state in states), "untestable"
-    )
+    return next((state for state in ("crashed", "bad", "good", "skipped") if state in states), "untestable")
 
 
 def telling_releases(rows: Sequence[RunRow]) -> list[RunRow]:
@@ -43,7 +41,7 @@ def telling_releases(rows: Sequence[RunRow]) -> list[RunRow]:
     judged = [row for row in rows if row["verdict"] != "untestable"]
 
     def failing(row: RunRow) -> set[tuple[str, str, str]]:
-        checks = (check for check in row.get("checks", []) if _state(check) in ("wrong", "crashed"))
+        checks = (check for check in row.get("checks", []) if _state(check) in ("bad", "crashed"))
         return {(check["name"], check["device"], check["implementation"]) for check in checks}
 
     ends = [row for pair in pairwise(judged) if failing(pair[0]) != failing(pair[1]) for row in pair]

@@ -9,8 +9,8 @@ from repro.render.reports import table
 from repro.render.text import counted, prose
 from repro.results import RunResult
 
-TIMELINE_PICTURE, TIMELINE_DATA = "timeline.svg", "timeline.csv"
-CURVES_PICTURE, CURVES_DATA, CURVES_RESULT = "error-rate.svg", "error-rate.csv", "result.json"
+TIMELINE_PICTURE, TIMELINE_DATA = "timeline.png", "timeline.csv"
+CURVES_PICTURE, CURVES_DATA, CURVES_RESULT = "error-rate.png", "error-rate.csv", "result.json"
 
 
 def writeup_sections(history: RunResult, curves: RunResult) -> dict[str, str]:

@@ -109,10 +109,10 @@ HISTORY = [
 def test_history_joins_neighbours_until_a_check_or_a_figure_changes():
     assert history_table(HISTORY, build_sweep(run_result(*HISTORY))) == [
         ["releases", "exact on cpu", "fmod nans", "with the fix"],
-        ["1.0.0", "0 of 1,000", "0", "right"],
-        ["1.1.0", "0 of 1,000", "64", "right"],
+        ["1.0.0", "0 of 1,000", "0", "good"],
+        ["1.1.0", "0 of 1,000", "64", "good"],
         ["1.2.0", "untestable", "", "untestable"],
-        ["1.3.0 to 1.5.0 (3)", "990 to 993 of 1,000", "64", "right"],
+        ["1.3.0 to 1.5.0 (3)", "990 to 993 of 1,000", "64", "good"],
     ]
 
 

@@ -1,0 +1,146 @@
+"""list, plot, new and writeup, as a user runs them."""
+
+import csv
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from support.documents import bisect_result, check, row, run_result
+
+from repro.errors import UsageError
+from repro.targets.catalogue import load_entry
+from repro.workflows.plot import require_one_reproducer
+from repro.workflows.saved_result import read_result
+
+
+@pytest.fixture
+def repro(tmp_path):
+    def run(*arguments, status=0):
+        command = [sys.executable, "-c", "from repro.cli import main; main()", *map(str, arguments)]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run
+
+
+def test_list_shows_a_new_entry_and_outlives_a_broken_one(repro, tmp_path):
+    for name in ("good-one", "broken-one"):
+        repro("new", name, "--catalogue", "mine")
+    (tmp_path / "mine/broken-one/issue.toml").write_text("schema = 1\n")
+
+    listed = repro("list", "--catalogue", "mine", status=2)
+    assert re.search(r"good-one +not recorded", listed.stdout)
+    assert re.search(r"multinomial-contract +<1\.6\.0  ", listed.stdout)
+    assert "broken-one/issue.toml: title is missing" in listed.stderr
+
+    document = json.loads(repro("list", "--catalogue", "mine", "--json", status=2).stdout)
+    assert document["entries"][0]["name"] == "good-one"
+    assert [problem["target"] for problem in document["problems"]] == ["broken-one"]
+
+
+def test_list_imports_nothing_heavy():
+    code = "import sys\nfrom repro.cli.list import command\ncommand()\nprint(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert not {"rich", "numpy", "matplotlib", "requests", "torch"} & set(loaded.splitlines()[-1].split())
+
+
+def test_a_plain_script_is_told_what_to_add(repro, tmp_path):
+    (tmp_path / "bug.py").write_text("assert False\n")
+    assert "check(ops, size, device, seed)" in repro("plot", "bug.py", status=2).stderr
+
+
+def test_a_saved_bisection_is_drawn_as_a_timeline(repro, tmp_path):
+    (tmp_path / "result.json").write_text(json.dumps(bisect_result("GgGB")))
+    repro("plot", "result.json")
+    assert (tmp_path / "bug-timeline.png").read_bytes().startswith(b"\x89PNG")
+
+
+def saved(*rows, **changes):
+    return json.dumps({**run_result(*rows), **changes})
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("{", "not valid JSON"),
+        ("[]", "not the result of a run"),
+        (saved(schema=2), "has schema 2"),
+        (saved(results=[{}]), "a result has no target"),
+        (saved(row("1.0.0", [check("ten", [1])])), r'results\[0\].checks\[0\].size cannot be "ten"'),
+        (saved(row("1.0.0", [check(10, [1001])])), "impossible"),
+        (saved(row("1.0.0", [])), "no checks to draw"),
+        (saved(row("1.0.0", [check(10, "skipped")])), "no measurement to draw"),
+        (saved(*(row("1.0.0", [check(10, [1])], target=name) for name in "ab")), "has 2 targets"),
+        (json.dumps({**bisect_result("GB"), "timeline": []}), "not in the timeline"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_result_that_cannot_be_drawn_says_why(tmp_path, text, message):
+    path = tmp_path / "result.json"
+    path.write_text(text)
+    with pytest.raises(UsageError, match=message):
+        require_one_reproducer(read_result(path), path)
+
+
+@pytest.mark.releases
+def test_plot_marks_a_real_crash_and_draws_the_same_again(repro, tmp_path):
+    sweep = ("--torch", "1.0.0", "--sizes", "3,3e5", "--trials", "2", "--device", "cpu")
+    measured = repro("plot", "sparse-add-noncontiguous", *sweep, "--out", "first")
+    with (tmp_path / "first/error-rate.csv").open() as file:
+        lines = [line for line in csv.DictReader(file) if line["check"] == "expanded"]
+    assert {(line["implementation"], line["size"]): line["errors"] or line["status"] for line in lines} == {
+        ("stock", "3"): "16",
+        ("stock", "300000"): "crashed",
+        ("fixed", "3"): "0",
+        ("fixed", "300000"): "0",
+    }
+
+    assert repro("plot", "first/result.json", "--out", "again").stdout == measured.stdout
+    for name in ("result.json", "error-rate.png", "error-rate.svg", "error-rate.csv"):
+        assert (tmp_path / "again" / name).read_bytes() == (tmp_path / "first" / name).read_bytes()
+
+
+@pytest.mark.releases
+def test_a_script_becomes_an_entry_with_a_writeup(repro, tmp_path):
+    (tmp_path / "bug.py").write_text(example_in_writeup("remainder-precision"))
+    repro("new", "wrap", "--script", "bug.py", "--catalogue", "mine")
+    readme = tmp_path / "mine/wrap/README.md"
+    readme.write_text(f"My own words.\n{readme.read_text()}")
+
+    repro("writeup", "wrap", "--catalogue", "mine", "--torch", "1.5.1,1.6.0", "--trials", "2")
+    text = readme.read_text()
+    assert text.startswith("My own words.\n")
+    assert "| 1.5.1 | 1 of 1 | good |\n| 1.6.0 | 0 of 1 | good |" in text
+    assert all((readme.parent / link).is_file() for link in re.findall(r"\]\((.+?)\)", text))
+
+
+def example_in_writeup(name):
+    text = load_entry(name).path.with_name("README.md").read_text()
+    return re.search(r"```python\n(.+?)```", text, re.DOTALL)[1]
+
+
+@pytest.mark.releases
+def test_the_catalogue_and_its_examples_are_as_expected_on_real_releases(repro, tmp_path):
+    bad_on = {
+        "multinomial-contract": "1.0.0",
+        "multinomial-offbyone": "1.6.0",
+        "remainder-nan": "1.6.0",
+        "remainder-precision": "1.0.0",
+        "sparse-add-noncontiguous": "1.0.0",
+    }
+    (tmp_path / "examples").mkdir()
+    for name in bad_on:
+        (tmp_path / f"examples/{name}.py").write_text(example_in_writeup(name))
+
+    for prefix, suffix, targets in (("", "", ["--check", *bad_on]), ("examples/", ".py", ["examples"])):
+        rows = json.loads(repro("run", *targets, "--torch", "1.0.0,1.6.0", "--json").stdout)["results"]
+        assert {(row["target"], row["version"]): row["verdict"] for row in rows} == {
+            (prefix + name + suffix, version): "bad" if version == bad else "good"
+            for name, bad in bad_on.items()
+            for version in ("1.0.0", "1.6.0")
+        }
+        fixed = [one for row in rows for one in row.get("checks", []) if one["implementation"] == "fixed"]
+        assert [one for one in fixed if one["device"] == "cpu" and one.get("errors") != 0] == []

@@ -1,0 +1,106 @@
+"""`repro writeup`: what it replaces, what it leaves alone, and the write-ups that are committed."""
+
+import csv
+import re
+from pathlib import Path
+
+import pytest
+from support.documents import check, row, run_result
+
+from repro.errors import NoAnswerError, UsageError
+from repro.render.writeup_sections import writeup_sections
+from repro.targets.catalogue import load_catalogue, load_entry
+from repro.targets.catalogue_expected import expects_bug
+from repro.workflows import writeup
+from repro.workflows.new import create_entry
+from repro.workflows.run import RunPlan
+from repro.workflows.saved_result import read_result
+from repro.workflows.writeup_markers import SECTIONS, fill_sections, read_writeup
+
+PATH = Path("README.md")
+TEXTS = {name: f"new {name} \\1" for name in SECTIONS}
+RESULT = run_result(row("1.0.0", [check(1000, [0, 0])]), row("1.1.0", [check(1000, [7, 9])]))
+WRITTEN_UP = [entry for entry in load_catalogue().values() if entry.path.with_name("result.json").exists()]
+
+
+@pytest.fixture
+def entry(tmp_path):
+    create_entry("mine", tmp_path, None)
+    return load_entry("mine", [tmp_path])
+
+
+def files_of(entry):
+    return {path.name: path.read_bytes() for path in entry.path.parent.iterdir()}
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_only_what_is_between_markers_changes(tmp_path, newline):
+    def text(body):
+        lines = (
+            f"\ufeffCafé `<!-- repro:setup -->`  \n<!-- repro:curves -->\n{body}\n<!-- /repro:curves -->\nend"
+        )
+        return lines.replace("\n", newline)
+
+    (tmp_path / PATH).write_bytes(text("old").encode())
+    filled = fill_sections(read_writeup(tmp_path / PATH), PATH, TEXTS)
+    assert filled == text("\nnew curves \\1\n") == fill_sections(filled, PATH, TEXTS)
+
+
+def test_prose_without_markers_gets_every_section_after_it():
+    filled = fill_sections("Mine.", PATH, TEXTS)
+    assert filled.startswith("Mine.\n")
+    assert re.findall(r"new (\w+)", filled) == list(SECTIONS)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("\n<!-- repro:curves -->\nprose\n<!-- repro:setup -->\n<!-- /repro:setup -->", "line 2.*not closed"),
+        ("<!-- /repro:curves -->", "closes nothing"),
+        ("<!-- repro:curve -->\n<!-- /repro:curve -->", "not a known section"),
+    ],
+)
+def test_markers_that_could_swallow_prose_are_refused_before_measuring(entry, text, message):
+    entry.path.with_name("README.md").write_text(text)
+    with pytest.raises(UsageError, match=message):
+        writeup.require_rewritable(entry)
+
+
+def test_a_users_text_cannot_end_a_section_or_a_cell():
+    result = run_result(row("1.0.0", [check(1000, [1], figures={"why": "a|b\n<!-- /repro:figures -->"})]))
+    assert "| a\\|b \\<!-- /repro:figures --\\> |" in writeup_sections(result, result)["figures"]
+
+
+def test_a_failed_download_stops_it(entry, monkeypatch):
+    partial = {**RESULT, "problems": [{"message": "Cannot fetch 1.2.0."}]}
+    monkeypatch.setattr(writeup, "run_targets", lambda *_: partial)
+    with pytest.raises(NoAnswerError, match=r"unchanged\. Cannot fetch 1\.2\.0"):
+        writeup.measure(entry, [], None, RunPlan())
+
+
+def test_an_interruption_while_drawing_changes_no_file(entry, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    before = files_of(entry)
+    monkeypatch.setattr(writeup, "draw_curves", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        writeup.rewrite(entry, RESULT, RESULT)
+    assert files_of(entry) == before
+
+
+@pytest.mark.parametrize("entry", WRITTEN_UP, ids=lambda entry: entry.name)
+def test_a_committed_writeup_shows_its_own_data(entry):
+    curves = read_result(entry.path.with_name("result.json"))
+    assert writeup_sections(curves, curves)["curves"] in entry.path.with_name("README.md").read_text()
+
+
+@pytest.mark.parametrize("entry", WRITTEN_UP, ids=lambda entry: entry.name)
+def test_expected_releases_are_those_that_were_measured(entry):
+    with entry.path.with_name("timeline.csv").open() as file:
+        lines = [line for line in csv.DictReader(file) if line["status"] in ("measured", "crashed")]
+    assert lines
+    for line in lines:
+        releases = entry.expected.get(line["check"], {}).get(line["device"])
+        if line["implementation"] == "stock" and releases:
+            assert expects_bug(releases, line["version"]) == (line["errors"] != "0"), line
