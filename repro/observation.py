@@ -41,7 +41,7 @@ class Observation:
     stderr: str = ""
     truncated: bool = False
     seconds: float = 0.0
-    """Without the import of torch."""
+    """Without the import of torch, or Python's shutdown."""
     seed: int | None = None
     forked: bool = False
     random: bool = False

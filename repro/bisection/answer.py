@@ -69,7 +69,7 @@ def confidence_in(seen: Assessment) -> float:
     """The chance that no build beside the bug passed by luck."""
     sides = [pair for edge in seen.edges() for pair in (edge, edge[::-1])]
     return prod(
-        1 - seen.rate_at(bad).miss(len(seen.judgements[other].runs))
+        1 - seen.rate_at(bad).miss(seen.trials(other))
         for bad, other in sides
         if seen.judgements[bad].verdict == "bad"
     )

@@ -1,6 +1,5 @@
 """How often a bug shows, and how many passes it takes to believe that a build is free of it."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from math import exp, lgamma
 
@@ -34,14 +33,6 @@ class Rate:
 
     def passes_needed(self, most: int) -> int:
         return next((passes for passes in range(1, most) if self.miss(passes) <= ACCEPTED_MISS), most)
-
-
-def pooled(counts: Iterable[tuple[int, int]], *, may_be_certain: bool) -> Rate:
-    """From each bad build's (bad runs, runs)."""
-    shown = runs = 0
-    for bad_runs, all_runs in counts:
-        shown, runs = shown + bad_runs, runs + all_runs
-    return Rate(shown, runs - shown, may_be_certain)
 
 
 def _log_beta(a: int, b: int) -> float:

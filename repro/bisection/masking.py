@@ -9,9 +9,10 @@ _PATH = re.compile(
     r"(?<![\w/)\]])(?:\.{1,2}|~)?(?:/[^\s/'\"<>|:,()]*[A-Za-z_][^\s/'\"<>|:,()]*)(?:/[^\s'\"<>|:,()]+)+"
 )
 _SOURCE_FILE = re.compile(r"[\w./-]+\.(?:py|cpp|cc|cu|h)\b(?:\"?(?:, line |:)\d+)?")
-_ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{6,}\b")
+# Other lengths are likelier to be the bits of a float.
+_ADDRESS = re.compile(r"(?<=at )0x[0-9a-fA-F]{6,}\b|\b0x(?:0000)?[0-9a-f]{12}\b")
 _VERSION = re.compile(r"(?<![\w.])v?\d+\.\d+\.\d+(?:\.?(?:a|b|rc|dev|post)\d+)*(?:\+[\w.]+)?(?![\w.]*\w)")
-_NAMED_VERSION = re.compile(r"(?i)\b((?:version|cudnn|python)\w*\W{1,4}|(?:py)?torch[ :=]+)\d[\d.]*\b")
+_NAMED_VERSION = re.compile(r"(?i)((?<![a-z])version_*[ :=]+)\d[\d.]*\b")
 _VERSION_INFO = re.compile(r"sys\.version_info\(.*?\)")
 _NUMBERED_GRAD_FN = re.compile(r"(grad_fn=<\w+Backward)\d>")
 _WARNING = re.compile(r"\w*Warning:|^\W*(?:WARNING\b|[Ww]arning:|W\d+ )")

@@ -13,21 +13,23 @@ MOST_RUNS = 400
 # Enough to estimate a rate by.
 ENOUGH_FAILURES = 5
 MOST_FRESH_RUNS = 30
+FRESH_RUNS_FOR_OUTPUT = 3
 
 
 @dataclass(frozen=True)
 class Probe:
-    """Run a build once in a fresh process, then repeat until one of the limits is reached."""
+    """Run a build, then repeat until one of the limits is reached."""
 
     build: int
     runs: int = 1
     seconds: float | None = None
     """For the repeats, when they are only worth having if cheap."""
-    bug: Bug | None = None
     enough: int | None = None
     """Stop when this many runs have shown the bug."""
+    fresh_every: int = MOST_RUNS
+    """The first run, and every so many after it, start a fresh process. The others are forks."""
+    bug: Bug | None = None
     seed: int | None = None
-    fork: bool = True
 
 
 class Repeats:
@@ -36,79 +38,77 @@ class Repeats:
 
     def first_look(self, build: int) -> Probe:
         """Repeats are nearly free, and show at once if a failure or an output comes only sometimes."""
-        seen, question = self._seen, self._question
-        if question.counts_errors and not question.runs:
-            return self._probe(build, 1)
-        if seen.flaky:
-            return self._probe(build, seen.rate.passes_needed(MOST_RUNS), enough=1)
-        settled = seen.rate.shown >= ENOUGH_FAILURES or (seen.outputs and seen.outputs.seed is not None)
-        if not settled:
-            if question.runs:
-                return self._probe(build, question.runs, enough=ENOUGH_FAILURES)
-            if build in (question.bad, question.reported):
-                return self._probe(build, RUNS_BEFORE_REJECTING_BAD, seconds=5, enough=ENOUGH_FAILURES)
-            if build == question.newest:
-                return self._probe(build, RUNS_BEFORE_REJECTING_BAD, seconds=1.5, enough=ENOUGH_FAILURES)
-            if any(judgement.example.random for judgement in seen.judgements.values()):
-                return self._probe(build, 30, seconds=1.5, enough=ENOUGH_FAILURES)
-        return self._probe(build, 8, seconds=0.15, enough=2)
+        return self._completed(self._first_look(build))
 
     def for_passing_bad(self) -> Iterator[Probe]:
         """A `--bad` that passes may be a bug that shows only sometimes."""
         build = self._question.bad
-        judgement = self._seen.judgements.get(build) if build is not None else None
-        if (
-            build is not None
-            and judgement
-            and judgement.verdict == "good"
-            and not self._question.counts_errors
-        ):
+        if build is not None and build in self._seen.having("good") and not self._question.counts_errors:
             wanted = self._question.runs or RUNS_BEFORE_REJECTING_BAD
-            yield from self._more(build, wanted - len(judgement.runs), enough=ENOUGH_FAILURES)
+            yield from self._more(_in_earnest(build, wanted - len(self._seen.judgements[build].runs)))
 
     def for_edge(self, left: int, right: int) -> Iterator[Probe]:
         """Pass often enough beside the bug for that not to be luck."""
-        judgements = self._seen.judgements
+        seen = self._seen
         for bad, other in ((left, right), (right, left)):
-            if judgements[bad].verdict == "bad" and not isinstance(self._seen.bug, SameOutput):
-                needed = self._seen.rate_at(bad).passes_needed(MOST_RUNS)
-                lacking = ENOUGH_FAILURES - judgements[bad].bad_runs
-                estimate = (
-                    list(self._more(bad, MOST_RUNS, enough=lacking))
-                    if self._seen.flaky and lacking > 0
-                    else []
-                )
-                yield from estimate or self._more(other, needed - len(judgements[other].runs), enough=1)
+            if seen.judgements[bad].verdict != "bad" or isinstance(seen.bug, SameOutput):
+                continue
+            lacking = seen.rate_at(bad).passes_needed(MOST_RUNS) - seen.trials(other)
+            passes = Probe(other, lacking, enough=1, fresh_every=MOST_RUNS if seen.flaky else 1)
+            failures = ENOUGH_FAILURES - seen.judgements[bad].bad_runs if seen.flaky else 0
+            estimate = self._more(Probe(bad, MOST_RUNS, enough=failures)) if failures > 0 else []
+            yield from estimate or self._more(passes)
 
-    def to_confirm(self, build: int) -> Iterator[Probe]:
+    def to_confirm(self, build: int) -> list[Probe]:
         """One side of a boundary, again in fresh processes."""
         seen, judgement = self._seen, self._seen.judgements[build]
-        fresh = [run for run in judgement.runs if not run.forked]
+        fresh = judgement.fresh_runs
         if seen.outputs and judgement.example.passed:
             # Forks share their hash seed, so only fresh processes show that the order of a set varies.
-            if len(fresh) < 3:
-                yield from self._more(build, 4, seconds=1)
-        elif len(fresh) < 2:
-            yield from self._more(build, 1)
-        elif judgement.verdict == "bad" and seen.bug and not any(map(seen.bug.shows, fresh)):
+            return self._more(Probe(build, 4, seconds=1)) if len(fresh) < FRESH_RUNS_FOR_OUTPUT else []
+        if len(fresh) < 2:
+            return self._more(Probe(build))
+        if judgement.verdict == "bad" and seen.bug and not any(map(seen.bug.shows, fresh)):
             patience = min(MOST_FRESH_RUNS, ceil(4 / seen.rate_at(build).estimate))
-            for probe in self._more(build, patience - len(fresh), enough=1):
-                yield replace(probe, fork=False)
+            return self._more(Probe(build, patience - len(fresh), enough=1, fresh_every=1))
+        return []
 
-    def _more(
-        self, build: int, runs: int, *, seconds: float | None = None, enough: int | None = None
-    ) -> Iterator[Probe]:
-        probe = self._probe(build, runs, seconds=seconds, enough=enough)
-        if probe.runs > 0 and build not in self._evidence.unavailable:
-            yield probe
+    def _first_look(self, build: int) -> Probe:
+        seen, question = self._seen, self._question
+        if seen.flaky:
+            return Probe(build, seen.rate.passes_needed(MOST_RUNS), enough=1)
+        if question.counts_errors and not question.runs:
+            return Probe(build)
+        shown = sum(judgement.bad_runs for judgement in seen.judgements.values())
+        if shown < ENOUGH_FAILURES and not (seen.outputs and seen.outputs.seed is not None):
+            if question.runs:
+                return _in_earnest(build, question.runs)
+            if build in (question.bad, question.reported):
+                return replace(_in_earnest(build, RUNS_BEFORE_REJECTING_BAD), seconds=1.5)
+            if build == question.newest:
+                return Probe(build, RUNS_BEFORE_REJECTING_BAD, seconds=1.5, enough=ENOUGH_FAILURES)
+            if any(judgement.example.random for judgement in seen.judgements.values()):
+                return Probe(build, 30, seconds=1.5, enough=ENOUGH_FAILURES)
+        return Probe(build, 8, seconds=0.15, enough=ENOUGH_FAILURES)
 
-    def _probe(
-        self, build: int, runs: int, *, seconds: float | None = None, enough: int | None = None
-    ) -> Probe:
+    def _more(self, probe: Probe) -> list[Probe]:
+        probe = self._completed(probe)
+        return [probe] if probe.runs > 0 and probe.build not in self._evidence.unavailable else []
+
+    def _completed(self, probe: Probe) -> Probe:
         seen = self._seen
-        judged = len(seen.judgements[build].runs) if build in seen.judgements else 0
-        room = (self._question.runs or MOST_RUNS) - judged
+        done = len(seen.judgements[probe.build].runs) if probe.build in seen.judgements else 0
         doubtful = isinstance(seen.bug, SameFailure) and seen.bug.doubtful
-        bug = AnyFailure() if seen.bug is None or isinstance(seen.bug, SameOutput) or doubtful else seen.bug
-        seed = seen.outputs.seed if seen.outputs else None
-        return Probe(build, min(runs, room), seconds, bug, enough, seed, fork=not seen.forks_mislead)
+        any_will_do = seen.bug is None or isinstance(seen.bug, SameOutput) or doubtful
+        return replace(
+            probe,
+            runs=min(probe.runs, (self._question.runs or MOST_RUNS) - done),
+            fresh_every=1 if seen.forks_mislead else probe.fresh_every,
+            bug=AnyFailure() if any_will_do else seen.bug,
+            seed=seen.outputs.seed if seen.outputs else None,
+        )
+
+
+def _in_earnest(build: int, runs: int) -> Probe:
+    """Spread over several fresh processes, in case it is the process that decides."""
+    return Probe(build, runs, enough=ENOUGH_FAILURES, fresh_every=max(ceil(runs / 5), ENOUGH_FAILURES))

@@ -33,7 +33,7 @@ class Survey:
     def picks(self, costs: Costs, widest_gap: float = 0, within: range | None = None) -> Iterator[int]:
         """Builds to try in turn, until no more than `widest_gap` minor releases lie between two that were."""
         tried = sorted(self._history)
-        while tried and len(tried) < MAX_SURVEY:
+        while len(tried) < MAX_SURVEY:
             scores = {
                 build: distance / (RUN_COST + costs(build))
                 for build in self._candidates(tried, costs)
@@ -67,7 +67,7 @@ class Survey:
             width = self._position(sides[1]) - self._position(sides[0])
             if width <= max(widest_gap, self._gap_to_skip(*sides)):
                 return 0
-        return min(abs(self._position(build) - self._position(side)) for side in sides)
+        return min(abs(self._position(build) - self._position(side)) for side in sides) if sides else 1
 
     def _gap_to_skip(self, left: int, right: int) -> float:
         if not self._testable:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from repro.bisection.bugs import AnyFailure, Bug, SameFailure, SameOutput
+from repro.bisection.bugs import Bug, SameFailure, SameOutput
 from repro.bisection.choosing import choose_bug
-from repro.bisection.confidence import Rate, pooled
+from repro.bisection.confidence import Rate
 from repro.bisection.failures import Obstacle, is_crash, is_raised_by_library, obstacle_in
+from repro.bisection.forks import forks_mislead
 from repro.bisection.outputs import Outputs, study_outputs
 from repro.bisection.question import Evidence, History, Question
 from repro.bisection.survey import Survey
@@ -25,6 +26,10 @@ class Judgement:
     bad_runs: int
     output: tuple[str, ...] | None = None
     """What it printed, where outputs are being compared."""
+
+    @property
+    def fresh_runs(self) -> list[Observation]:
+        return [run for run in self.runs if not run.forked]
 
 
 @dataclass(frozen=True)
@@ -58,13 +63,15 @@ class Assessment:
         return ((a, b) for a, b in pairwise(self.testable) if self.behaviour(a) != self.behaviour(b))
 
     @cached_property
-    def rate(self) -> Rate:
-        bad = (self.judgements[build] for build in self.having("bad"))
-        return pooled(((one.bad_runs, len(one.runs)) for one in bad), may_be_certain=not self.question.runs)
-
-    @property
     def flaky(self) -> bool:
-        return self.rate.hidden > 0
+        return any(0 < one.bad_runs < len(one.runs) for one in self.judgements.values())
+
+    @cached_property
+    def rate(self) -> Rate:
+        """Over all builds that have the bug."""
+        bad = self.having("bad")
+        hidden = sum(len(self.judgements[build].runs) - self.judgements[build].bad_runs for build in bad)
+        return Rate(sum(map(self.trials, bad)) - hidden, hidden, may_be_certain=not self.question.runs)
 
     def rate_at(self, build: int) -> Rate:
         """A bug that shows only sometimes may do so more rarely on one release than on the next."""
@@ -72,11 +79,16 @@ class Assessment:
         own = Rate(judgement.bad_runs, len(judgement.runs) - judgement.bad_runs, may_be_certain=False)
         return own if self.flaky else self.rate
 
+    def trials(self, build: int) -> int:
+        """Its independent runs. Forks count only once the bug has been seen to vary among them."""
+        judgement = self.judgements[build]
+        return len(judgement.runs if self.flaky else judgement.fresh_runs)
+
 
 def assess(question: Question, evidence: Evidence) -> Assessment:
     history: History = {build: runs for build, runs in sorted(evidence.history.items()) if runs}
-    forks_mislead = any(_forks_mislead(runs) for runs in history.values())
-    if forks_mislead:
+    distrust_forks = forks_mislead(history)
+    if distrust_forks:
         history = {build: [run for run in runs if not run.forked] for build, runs in history.items()}
     survey, studied = Survey(question, history, evidence.unavailable), study_outputs(history)
     surveyed = survey.is_complete()
@@ -91,7 +103,7 @@ def assess(question: Question, evidence: Evidence) -> Assessment:
         if runs:
             nothing_older_ran = all(older.verdict == "untestable" for older in judgements.values())
             judgements[build] = judge(runs, bug, outputs, build=build, nothing_older_ran=nothing_older_ran)
-    return Assessment(question, bug, outputs, judgements, survey, forks_mislead)
+    return Assessment(question, bug, outputs, judgements, survey, distrust_forks)
 
 
 def judge(
@@ -128,21 +140,3 @@ def _other_failure(run: Observation, bug: Bug | None, build: int, nothing_older_
         if nothing_older_ran and stopped_short:
             return "untestable"
     return "untestable" if obstacle else "different"
-
-
-def _forks_mislead(runs: Sequence[Observation]) -> bool:
-    """Forks share a hash seed and a memory layout, and skip Python's shutdown. That matters to a few bugs."""
-    failed = AnyFailure().shows
-    fresh: list[bool] = []
-    families: list[list[bool]] = []
-    for run in (run for run in runs if run.seed is None):
-        if not run.forked:
-            fresh.append(failed(run))
-            families.append([])
-        elif families:
-            families[-1].append(failed(run))
-    forks = [outcome for family in families for outcome in family]
-    only_fresh_fail = len(fresh) >= 2 and all(fresh) and len(forks) >= 20 and not any(forks)
-    unanimous = [family[0] for family in families if len(family) >= 4 and len(set(family)) == 1]
-    mixed = any(len(set(family)) > 1 for family in families)
-    return only_fresh_fail or (len(set(unanimous)) > 1 and not mixed)

@@ -20,7 +20,16 @@ _STAND_IN_CALL = re.compile(re.escape(STAND_IN_MESSAGE) + r"(\S+)")
 _USES_CUDA = re.compile(r"\bcuda\b")
 
 
-class Bench:
+class Bench(Protocol):
+    @property
+    def can_fork(self) -> bool:
+        """Whether the last run left a process that can be forked."""
+
+    def run(self, job: Job, *, fork: bool = False) -> Observation:
+        """Run in a fresh process, or with `fork` in a copy of the last one's imports where that is safe."""
+
+
+class LocalBench:
     """For one thread. Whatever it has opened stays safe from eviction until it is closed."""
 
     def __init__(self, source: Source, build: Build, progress: Progress, stop: threading.Event) -> None:
@@ -31,7 +40,7 @@ class Bench:
         self._session: Session | None = None
         self._session_key: object = None
 
-    def __enter__(self) -> "Bench":
+    def __enter__(self) -> "LocalBench":
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -43,7 +52,6 @@ class Bench:
         return self._session is not None and self._session.can_fork
 
     def run(self, job: Job, *, fork: bool = False) -> Observation:
-        """Run in a fresh process, or with `fork` in a copy of the last one's imports where that is safe."""
         try:
             environment = self.environment(job)
         except UnusableBuildError as error:

@@ -1,10 +1,9 @@
 """A bisection in the terminal."""
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.text import Text
 
-from repro.render.console import make_table, plain, verdict_text
+from repro.render.console import make_table, plain, print_table, verdict_text
 from repro.render.spans import comparison_link, cost_line, sides_of, spans_of
 from repro.results import BisectResult, Change
 
@@ -18,7 +17,8 @@ def show_bisection(console: Console, result: BisectResult) -> None:
         for span in spans_of(result):
             evidence = [plain(span.evidence, "dim"), *([plain(span.shown)] if span.shown else [])]
             table.add_row(plain(span.name), verdict_text(span.verdict), Text("\n").join(evidence))
-        console.print(Padding(table, (1, 0, 0, 0), expand=False))
+        console.print()
+        print_table(console, table)
     for change in result["changes"]:
         _show_change(console, result, change)
     console.print()

@@ -38,6 +38,14 @@ def make_table(*headers: str, right: tuple[str, ...] = ()) -> Table:
     return table
 
 
+def print_table(console: Console, table: Table) -> None:
+    """Without the padding at the end of each line, which gets pasted along with it."""
+    for segments in console.render_lines(table, pad=False):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        console.print(line, soft_wrap=True)
+
+
 def print_json(document: Mapping[str, object]) -> None:
     json.dump(document, sys.stdout, indent=2)
     print()

@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from repro.render.console import make_table, plain, verdict_text
+from repro.render.console import make_table, plain, print_table, verdict_text
 from repro.render.matrix import Matrix, problem_lines, side_by_side, unexpected_lines
 from repro.render.text import excerpt
 from repro.results import RunResult, RunRow
@@ -35,35 +35,38 @@ def _show_script(console: Console, rows: Sequence[RunRow]) -> None:
         table.add_row(
             _name(row), verdict_text(row["verdict"]), Text("\n").join([plain(row["detail"]), *output])
         )
-    console.print(table)
+    print_table(console, table)
 
 
 def _show_checks(console: Console, rows: Sequence[RunRow]) -> None:
     size_name = rows[0]["size_name"]
-    table = make_table(
-        "torch", "verdict", "check", size_name, "stock errors", "fixed errors", right=(size_name,)
-    )
-    footnotes: dict[str, None] = {}
+    headers = ("torch", "verdict", "check", size_name, "stock errors", "fixed errors")
+    table = make_table(*headers, right=(size_name,))
     for row in rows:
         lead = [_name(row), verdict_text(row["verdict"])]
         for check, stock, fixed in side_by_side(row["checks"]):
-            name = f"{check['name']} ({check['device']})"
-            cells = [_cell(stock), _cell(fixed)]
-            table.add_row(*lead, plain(name), f"{check['size']:,}", *cells)
+            name = plain(f"{check['name']} ({check['device']})")
+            table.add_row(*lead, name, f"{check['size']:,}", _cell(stock), _cell(fixed))
             lead = [Text(), Text()]
-            for words in (stock, fixed):
-                what, _, why = words.partition(": ")
-                where = f" on {row['label']} at {check['size']:,}" if what == "crashed" else ""
-                footnotes.update({f"{name} {what}{where}: {why}": None} if why else {})
         if not row["checks"]:
             table.add_row(*lead)
-        if not any(check["size"] == row["default_size"] for check in row["checks"]):
-            footnotes[f"{row['label']} is {row['verdict']}: {row['detail']}"] = None
-    console.print(plain(f"{rows[0]['target']}: {rows[0]['title']}", "bold"), end="\n\n")
-    console.print(table)
-    if footnotes:
+    console.print(plain(f"{rows[0]['target']}: {rows[0]['title']}", "bold"), end="\n\n", soft_wrap=True)
+    print_table(console, table)
+    if footnotes := dict.fromkeys(note for row in rows for note in _footnotes(row)):
         console.print()
         console.print(plain("\n".join(footnotes), "dim"), soft_wrap=True)
+
+
+def _footnotes(row: RunRow) -> Iterator[str]:
+    """What does not fit in a cell."""
+    for check in row["checks"]:
+        if "skipped" in check:
+            yield f"Skipped on {check['device']}: {check['skipped']}"
+        if "crashed" in check:
+            where = f"{check['name']}, {check['implementation']}, at {check['size']:,}"
+            yield f"Crashed on {row['label']} ({where}): {check['crashed']}"
+    if not any(check["size"] == row["default_size"] for check in row["checks"]):
+        yield f"{row['label']} is {row['verdict']}: {row['detail']}"
 
 
 def _cell(words: str) -> Text:
@@ -77,7 +80,7 @@ def _name(row: RunRow) -> Text:
 
 def _show_matrix(console: Console, matrix: Matrix) -> None:
     for table in _matrix_tables(matrix, console.width):
-        console.print(table)
+        print_table(console, table)
         console.print()
     for target in matrix.rows:
         if row := matrix.latest_failure(target):

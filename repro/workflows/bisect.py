@@ -20,7 +20,7 @@ from repro.execution.session import CancelledError
 from repro.observation import Observation
 from repro.results import SCHEMA, BisectResult, Problem, TestedBuild
 from repro.targets.model import Reproducer, Target
-from repro.workflows.documents import build_fields, error_text, problem, this_machine
+from repro.workflows.documents import build_fields, error_text, problem
 from repro.workflows.journal import Journal, fingerprint
 from repro.workflows.lab import Lab
 from repro.workflows.probing import carry_out
@@ -165,7 +165,7 @@ class _Bisection:
                 "downloaded_bytes": downloaded - self.spent_before[1],
                 "seconds": round(time.monotonic() - self.started, 1),
             },
-            "machine": this_machine(),
+            "machine": self.lab.executor.machine(),
         }
         if seen.flaky:
             result["flaky"] = {

@@ -1,16 +1,11 @@
 """The parts that every result document has."""
 
-import os
-import platform
-import re
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 
 from repro.builds.credentials import redact
 from repro.builds.model import Build
 from repro.observation import Observation, Runtime
-from repro.results import BuildFields, Machine, Problem
+from repro.results import BuildFields, Problem
 
 
 def build_fields(build: Build, runs: Sequence[Observation]) -> BuildFields:
@@ -43,16 +38,4 @@ def problem(error: Exception, *, target: str | None = None, build: Build | None 
         "id": build.id if build else None,
         "version": build.version if build else None,
         "message": redact(str(error)),
-    }
-
-
-def this_machine() -> Machine:
-    processor = platform.machine()
-    with suppress(OSError):
-        if model := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
-            processor = model[1].strip()
-    return {
-        "system": f"{platform.system()} {platform.machine()}",
-        "processor": processor,
-        "cores": os.cpu_count() or 1,
     }

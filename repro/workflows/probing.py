@@ -1,6 +1,5 @@
 """Carrying out one of the search's probes on a bench."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -10,29 +9,28 @@ from repro.execution.job import Job
 from repro.observation import Observation
 from repro.workflows.trials import ReproducerTrial, play, replay
 
-# About what a fresh process takes to import torch.
+# About what each kind of process costs before the script starts.
 IMPORT_SECONDS = 1.0
+FORK_SECONDS = 0.02
 
 
 def carry_out(probe: Probe, subject: Job | ReproducerTrial, bench: Bench) -> Iterator[Observation]:
-    shown = 0
-    first_ended = None
+    shown, spent = 0, 0.0
     for number in range(probe.runs):
-        run = _run_once(subject, probe, bench, repeat=number > 0)
+        run = _run_once(subject, probe.seed, bench, fork=number % probe.fresh_every > 0)
         yield run
         shown += bool(probe.bug and probe.bug.shows(run))
         if shown == probe.enough or run.outcome in ("broken", "skipped"):
             return
-        first_ended = first_ended or time.monotonic()
-        if probe.seconds is not None:
-            next_takes = run.seconds + (0 if probe.fork and bench.can_fork else IMPORT_SECONDS)
-            if time.monotonic() - first_ended + next_takes > probe.seconds:
-                return
+        forks_next = (number + 1) % probe.fresh_every > 0 and bench.can_fork
+        spent += run.seconds + (FORK_SECONDS if forks_next else IMPORT_SECONDS)
+        if probe.seconds is not None and spent > probe.seconds:
+            return
 
 
-def _run_once(subject: Job | ReproducerTrial, probe: Probe, bench: Bench, *, repeat: bool) -> Observation:
+def _run_once(subject: Job | ReproducerTrial, seed: int | None, bench: Bench, *, fork: bool) -> Observation:
     if isinstance(subject, Job):
-        return bench.run(replace(subject, seed=probe.seed), fork=repeat and probe.fork)
+        return bench.run(replace(subject, seed=seed), fork=fork)
     runs = list(play(subject, bench))
     findings = replay(subject, runs)
     assert findings is not None

@@ -7,13 +7,14 @@ from functools import partial
 from repro.builds.model import Build
 from repro.errors import NoAnswerError, ReproError
 from repro.execution.bench import Bench
+from repro.execution.executor import JobError
 from repro.execution.neighbours import local_sources
 from repro.observation import Observation
 from repro.progress import Advance
 from repro.results import SCHEMA, Problem, RunResult, RunRow
 from repro.targets.catalogue import disagreements
 from repro.targets.model import Reproducer, Target
-from repro.workflows.documents import build_fields, error_text, problem, this_machine
+from repro.workflows.documents import build_fields, error_text, problem
 from repro.workflows.journal import Journal, fingerprint
 from repro.workflows.lab import Lab
 from repro.workflows.trials import Findings, ReproducerTrial, ScriptTrial, Trial, play, replay
@@ -58,7 +59,7 @@ def run_targets(
         "command": "run",
         "results": [matrix.rows[cell] for cell in cells if cell in matrix.rows],
         "problems": [matrix.problems[cell] for cell in cells if cell in matrix.problems],
-        "machine": this_machine(),
+        "machine": lab.executor.machine(),
     }
 
 
@@ -152,6 +153,8 @@ def _play_all(
         try:
             for observation in play(trial, bench, done):
                 yield index, observation
+        except JobError as error:
+            yield index, error
         except ReproError as error:
             # Packages that cannot be had cost only the target that asks for them.
             if not trial.job.requirements or len(trials) == 1:

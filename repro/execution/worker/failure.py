@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dis
 import os
+import re
 import traceback
 from types import TracebackType
 from typing import Any
@@ -33,9 +34,15 @@ def describe(error: BaseException, file: str) -> dict[str, Any]:
         "message": _message(error),
         "in_script": bool(own) and own[-1] in callers[-1:],
         "deliberate": bool(own) and own[-1] is frames[-1] and _is_raise(own[-1]),
-        "traceback": shown.replace(file, os.path.basename(file))[-2 * MESSAGE_CHARACTERS :],
+        "traceback": _without_folders(shown, file)[-2 * MESSAGE_CHARACTERS :],
         **place,
     }
+
+
+def _without_folders(shown: str, file: str) -> str:
+    """Tracebacks get pasted into public reports, and where things are installed adds nothing."""
+    shown = shown.replace(f'File "{os.path.dirname(file)}{os.sep}', 'File "')
+    return re.sub(r'File "[^"]*/(?:site-packages|lib/python[\d.]+)/', 'File "', shown)
 
 
 def _frames(frame: TracebackType | None) -> list[TracebackType]:

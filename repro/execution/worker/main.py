@@ -77,7 +77,7 @@ def _run_target(run: Run, watch: TorchWatch) -> int:
             raise  # A process that the target forked ends in its own way.
         found, status = failure.describe(error, request["file"]), 1
     if os.getpid() == pid:
-        run.tell(**found)
+        run.tell(**found, finished=True)
         run.tell(**watch.after_target())
     return status
 

@@ -103,6 +103,7 @@ class _Watch:
         _end_descendants(spare=self.facts.get("successor"))
         self._drain()
         return {
+            "seconds": seconds,
             **self.facts,
             "timed_out": status is None,
             "signal": os.WTERMSIG(status) if status is not None and os.WIFSIGNALED(status) else None,
@@ -111,7 +112,6 @@ class _Watch:
             "stderr": self.stderr.text(),
             "truncated": bool(self.stdout.dropped),
             "stack": self.stack.text(),
-            "seconds": seconds,
         }
 
     def _wait(self, requests: int) -> int | None:
@@ -148,6 +148,8 @@ class _Watch:
                 self.facts.update(event)
                 if "importing" in event:
                     self.started = time.monotonic()
+                if "finished" in event:
+                    self.facts["seconds"] = time.monotonic() - self.started
         return ready
 
     def _drain(self) -> None:

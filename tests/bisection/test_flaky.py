@@ -1,0 +1,56 @@
+"""Bugs that show only sometimes. Run with -s to see the figures."""
+
+import random
+from statistics import mean
+
+import pytest
+from support.simulation import BUG, PASS, RELEASES, bisect, changes, history, sometimes
+
+SEARCHES = 100
+
+
+@pytest.mark.parametrize("rate", [0.5, 0.3, 0.1])
+def test_the_boundary_is_right_without_knowing_the_rate(rate):
+    right, installs = [], []
+    for seed in range(SEARCHES):
+        first = random.Random(seed).randrange(1, len(RELEASES))
+        result = bisect(history(("1.0.0", PASS), (RELEASES[first], sometimes(rate))), seed=seed)
+        right.append(changes(result) == [("introduced", RELEASES[first - 1], RELEASES[first])])
+        installs.append(result["cost"]["installs"])
+    print(f"rate {rate}: {mean(right):.0%} right, {mean(installs):.1f} installs")
+    assert mean(right) >= 0.95
+    assert mean(installs) <= 10
+
+
+def test_both_edges_are_found_from_a_bad_release_that_mostly_passes():
+    world = history(("1.0.0", PASS), ("1.9.0", sometimes(0.18)), ("1.12.1", PASS))
+    results = [bisect(world, bad="1.10.2", seed=seed) for seed in range(20)]
+    expected = [("introduced", "1.8.1", "1.9.0"), ("fixed", "1.12.0", "1.12.1")]
+    assert sum(changes(result) == expected for result in results) >= 19
+    assert min(result["flaky"]["confidence"] for result in results) >= 0.95
+    assert mean(result["flaky"]["rate"] for result in results) == pytest.approx(0.18, abs=0.05)
+
+
+def test_runs_is_a_cap_and_the_doubt_that_it_leaves_is_stated():
+    result = bisect(history(("1.0.0", PASS), ("2.0.0", sometimes(0.5))), runs=3, seed=1)
+    assert max(build["runs"] for build in result["builds"]) == 3
+    assert result["flaky"]["confidence"] < 0.95
+    assert "raise --runs" in result["notes"][0]
+
+
+def test_forks_are_dropped_when_only_fresh_processes_fail():
+    world = history(("1.0.0", PASS), ("2.0.0", lambda job, chance: PASS if chance.forked else BUG))
+    result = bisect(world)
+    assert changes(result) == [("introduced", "1.13.1", "2.0.0")]
+    assert "only fresh processes were counted" in result["notes"][0]
+
+
+def test_a_bug_that_depends_on_the_hash_seed_is_not_trusted_to_forks():
+    def inherited(job, chance):
+        if not chance.forked:
+            chance.unlucky = chance.random() < 0.6
+        return BUG if chance.unlucky else PASS
+
+    world = history(("1.0.0", PASS), ("2.0.0", inherited))
+    answers = [changes(bisect(world, bad="2.5.1", runs=30, seed=seed)) for seed in range(20)]
+    assert answers.count([("introduced", "1.13.1", "2.0.0")]) >= 19

@@ -1,0 +1,57 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.index import FakeIndex
+
+REPRO = Path(sys.executable).with_name("repro")
+ANSWERS = {"2.0.0": None, "2.1.0": 42, "2.1.1": 42, "2.2.0": 41, "2.2.1": 42, "2.3.0": 42}
+
+
+class User:
+    """Someone at a shell, in a folder of their own."""
+
+    def __init__(self, folder, variables):
+        self.folder, self.variables = folder, {**os.environ, "COLUMNS": "80", **variables}
+
+    def write(self, name, text):
+        (self.folder / name).parent.mkdir(exist_ok=True)
+        (self.folder / name).write_text(text)
+
+    def start(self, *words):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen([REPRO, *words], cwd=self.folder, env=self.variables, text=True, **pipes)
+
+    def run(self, *words, status=0):
+        with self.start(*words) as process:
+            stdout, stderr = process.communicate(timeout=500)
+        assert process.returncode == status, stdout + stderr
+        assert "Traceback (most recent call last)" not in stderr
+        return subprocess.CompletedProcess(words, status, stdout, stderr)
+
+    def json(self, *words, status=0):
+        return json.loads(self.run(*words, "--json", status=status).stdout)
+
+
+@pytest.fixture(scope="session")
+def made_up_releases(tmp_path_factory):
+    with FakeIndex() as index:
+        for version, answer in ANSWERS.items():
+            index.add_torch(version, f"def answer(): return {answer}" if answer else "")
+        yield index.variables(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def user(tmp_path, made_up_releases):
+    """Their index has six tiny releases. The first has no `torch.answer`, and 2.2.0 gets it wrong."""
+    user = User(tmp_path, made_up_releases)
+    user.write("repro.py", "import torch\nassert torch.answer() == 42, torch.answer()\n")
+    return user
+
+
+@pytest.fixture
+def real_user(tmp_path):
+    return User(tmp_path, {})

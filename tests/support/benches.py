@@ -1,0 +1,53 @@
+"""Real worker processes beside a made-up torch, which imports in no time."""
+
+import sys
+import threading
+from contextlib import nullcontext
+from pathlib import Path
+from textwrap import dedent
+
+from repro.builds.model import Build, BuildFacts, Environment
+from repro.execution.bench import Bench
+from repro.execution.job import Job, Limits
+from repro.progress import Progress
+
+from .index import torch_files
+
+BUILD = Build("pypi:2.0.0", "2.0.0", "pypi", "2.0.0")
+
+
+class Notices(Progress):
+    def __init__(self):
+        self.lines = []
+
+    def notice(self, message):
+        self.lines.append(message)
+
+
+def environment_with(folder, code="", *, slim=False, managed=True):
+    for name, text in torch_files(BUILD.version, code).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    facts = BuildFacts(BUILD.version, "3", None, slim)
+    roots = (folder, Path(sys.prefix), Path(sys.base_prefix))
+    return Environment(BUILD, facts, Path(sys.executable), managed, roots, {"PYTHONPATH": str(folder)})
+
+
+class OneBuild:
+    def __init__(self, usual, whole=None):
+        self.usual, self.whole = usual, whole or usual
+
+    def environment(self, build, *, full=False, requirements=()):
+        return nullcontext(self.whole if full else self.usual)
+
+
+def bench_on(*environments, progress=None):
+    return Bench(OneBuild(*environments), BUILD, progress or Progress(), threading.Event())
+
+
+def script(code, path=None, *, kind="script", timeout=60, memory_bytes=None, output_bytes=10_000, **details):
+    source = dedent(code).lstrip("\n")
+    if path:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(source)
+    return Job(kind, source, path, limits=Limits(timeout, memory_bytes, output_bytes), **details)

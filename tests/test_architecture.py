@@ -1,0 +1,78 @@
+"""The import rules of docs/architecture.md."""
+
+import ast
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+WORKER = ROOT / "repro" / "execution" / "worker"
+
+
+def imports(path):
+    """Absolute imports, wherever in the file they are."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def packages(files):
+    return {name.partition(".")[0] for file in files for name in imports(file)} - sys.stdlib_module_names
+
+
+def documented_layers():
+    rows = re.findall(
+        r"^\| `(\w+)/` \|.*\|(.*)\|$", (ROOT / "docs" / "architecture.md").read_text(), re.MULTILINE
+    )
+    return {name: set(re.findall(r"`(\w+)`", allowed)) for name, allowed in rows}
+
+
+def test_the_page_names_every_package_and_imports_point_down_it():
+    layers = documented_layers()
+    assert set(layers) == {file.parent.name for file in ROOT.glob("repro/*/__init__.py")}
+    for place, (name, allowed) in enumerate(layers.items()):
+        assert allowed <= set(list(layers)[place + 1 :]), name
+
+
+@pytest.mark.parametrize("layer", documented_layers())
+def test_a_package_imports_only_what_the_page_allows(layer):
+    layers = documented_layers()
+    for file in (ROOT / "repro" / layer).rglob("*.py"):
+        used = {name.split(".")[1] for name in imports(file) if name.startswith("repro.")}
+        assert used & layers.keys() <= layers[layer] | {layer}, file
+        assert not used & {"fixes", "issues"}, file
+
+
+def test_the_tool_never_imports_torch():
+    assert "torch" not in packages((ROOT / "repro").rglob("*.py"))
+    assert not list(imports(ROOT / "repro" / "__init__.py"))
+
+
+def test_what_runs_beside_torch_stands_alone():
+    assert not packages(WORKER.glob("*.py"))
+    assert packages(ROOT.glob("issues/*/reproducer.py")) <= {"torch", "numpy"}
+    assert packages((ROOT / "fixes").rglob("*.py")) <= {"torch", "triton"}
+
+
+def test_the_search_does_no_input_or_output():
+    used = {name for file in (ROOT / "repro" / "bisection").glob("*.py") for name in imports(file)}
+    assert not {name.partition(".")[0] for name in used} & {
+        "io",
+        "os",
+        "pathlib",
+        "random",
+        "subprocess",
+        "time",
+    }
+    assert {name for name in used if name.startswith("repro.builds")} == {"repro.builds.model.Build"}
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, repro.cli; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-I", "-c", code], capture_output=True, text=True, check=True)
+    assert not {"rich", "numpy", "matplotlib", "requests", "git", "distributed"} & set(loaded.stdout.split())
