@@ -3,6 +3,7 @@
 import re
 import threading
 from contextlib import ExitStack
+from typing import Protocol
 
 from repro.builds.gpu import has_gpu
 from repro.builds.model import STAND_IN_MESSAGE, Build, Environment, Source
@@ -17,7 +18,6 @@ from repro.progress import Progress
 
 NO_GPU = "no CUDA device"
 _STAND_IN_CALL = re.compile(re.escape(STAND_IN_MESSAGE) + r"(\S+)")
-_USES_CUDA = re.compile(r"\bcuda\b")
 
 
 class Bench(Protocol):
@@ -96,10 +96,14 @@ class LocalBench:
             self._session = None
 
 
+def mentions_cuda(job: Job) -> bool:
+    return any(re.search(r"\bcuda\b", source) for source in local_sources(job))
+
+
 def _would_use_gpu(job: Job) -> bool:
     """On a slim build, a script that asks whether CUDA is available would quietly test the CPU instead."""
     if job.device is None and job.kind in ("script", "pytest"):
-        return any(_USES_CUDA.search(source) for source in local_sources(job)) and has_gpu()
+        return mentions_cuda(job) and has_gpu()
     return job.device == "cuda" and has_gpu()
 
 

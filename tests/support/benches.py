@@ -7,7 +7,7 @@ from pathlib import Path
 from textwrap import dedent
 
 from repro.builds.model import Build, BuildFacts, Environment
-from repro.execution.bench import Bench
+from repro.execution.bench import LocalBench
 from repro.execution.job import Job, Limits
 from repro.progress import Progress
 
@@ -42,7 +42,7 @@ class OneBuild:
 
 
 def bench_on(*environments, progress=None):
-    return Bench(OneBuild(*environments), BUILD, progress or Progress(), threading.Event())
+    return LocalBench(OneBuild(*environments), BUILD, progress or Progress(), threading.Event())
 
 
 def script(code, path=None, *, kind="script", timeout=60, memory_bytes=None, output_bytes=10_000, **details):
