@@ -1,17 +1,24 @@
 """Where work runs. This machine is one answer, and a cluster is another."""
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Protocol, TypeVar
 
 from repro.builds.model import Build, Source
-from repro.errors import NoAnswerError
-from repro.execution.bench import Bench
+from repro.errors import NoAnswerError, ReproError
+from repro.execution.bench import Bench, LocalBench
 from repro.execution.job import Job
+from repro.execution.machine import MOST_JOBS_BY_DEFAULT, this_machine
 from repro.progress import Progress
+from repro.results import Machine
 
 T = TypeVar("T")
+
+
+class JobError(ReproError):
+    """This job cannot be run, though others on the same bench can."""
 
 
 class Executor(Protocol):
@@ -20,9 +27,9 @@ class Executor(Protocol):
     def perform(
         self, build: Build, work: Callable[[Bench], Iterable[T]], needs: Sequence[Job]
     ) -> Iterator[T]:
-        """Call `work` with the build's bench, wherever that is, and pass on what it yields.
+        """Call `work` with the build's bench, wherever its runs happen, and pass on what it yields.
 
-        The work can be pickled, and `needs` has a job for each file and device it uses. Raises NoAnswerError.
+        `needs` has a job for each file and device it uses. Raises NoAnswerError.
         """
 
     def prefetch(self, build: Build, job: Job) -> None:
@@ -33,8 +40,17 @@ class Executor(Protocol):
     def spent(self) -> tuple[int, int]:
         """The installs made and the bytes downloaded so far."""
 
+    def machine(self) -> Machine:
+        """The hardware that runs happen on."""
+
+    def width(self, device: str | None) -> int:
+        """How many builds it has room for at once."""
+
     def cancel(self) -> None:
         """Stop all work under way, for good."""
+
+    def close(self) -> None:
+        """Cancel, and let go of whatever it holds."""
 
 
 class LocalExecutor:
@@ -48,8 +64,8 @@ class LocalExecutor:
         with self.bench(build) as bench:
             yield from work(bench)
 
-    def bench(self, build: Build) -> Bench:
-        return Bench(self._source, build, self._progress, self._stop)
+    def bench(self, build: Build) -> LocalBench:
+        return LocalBench(self._source, build, self._progress, self._stop)
 
     def prefetch(self, build: Build, job: Job) -> None:
         with suppress(NoAnswerError), self.bench(build) as bench:
@@ -61,6 +77,15 @@ class LocalExecutor:
     def spent(self) -> tuple[int, int]:
         return self._source.spent()
 
+    def machine(self) -> Machine:
+        return this_machine()
+
+    def width(self, device: str | None) -> int:
+        return 1 if device == "cuda" else min(os.cpu_count() or 1, MOST_JOBS_BY_DEFAULT)
+
     def cancel(self) -> None:
         self._stop.set()
         self._source.cancel()
+
+    def close(self) -> None:
+        self.cancel()
