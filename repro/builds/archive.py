@@ -172,7 +172,7 @@ def _contents(member: Member, stream: _Stream) -> Iterator[bytes | memoryview]:
             if size > info.file_size:
                 raise damaged
             yield piece
-    except isal_zlib.error:
+    except igzip_lib.IsalError:  # type: ignore[misc]  # Its stub does not make it a class.
         raise damaged from None
     if (checksum, size) != (info.CRC, info.file_size):
         raise damaged

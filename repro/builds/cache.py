@@ -115,7 +115,7 @@ class Cache:
             self._retry_with_more_room(attempt, error)
 
     def _retry_with_more_room(self, attempt: Callable[[], None], error: OSError) -> None:
-        """The disk is shared with other installs and runs, so take turns, and evict what they are done with."""
+        """Other installs and runs share the disk, so take turns, and evict what they are done with."""
         thread = threading.get_ident()
         rivals = any(count for holder, count in self._holders.copy().items() if holder != thread)
         self._short_of_room.add(thread)

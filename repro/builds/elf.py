@@ -3,9 +3,12 @@
 import os
 import shutil
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
 _WEAK = 2
@@ -36,8 +39,8 @@ class Library:
 def read_library(path: Path) -> Library:
     """For 64-bit little-endian files. pyelftools finds the tables, but is 100 times too slow to walk them."""
     with path.open("rb") as file:
-        elf = ELFFile(file)  # type: ignore[no-untyped-call]
-        sections = {section["sh_type"]: section for section in elf.iter_sections()}
+        elf = ELFFile(file)
+        sections: dict[str, Any] = {section["sh_type"]: section for section in elf.iter_sections()}
         needed = [tag.needed for tag in sections["SHT_DYNAMIC"].iter_tags("DT_NEEDED")]
         origins: dict[int, tuple[str, str]] = {}
         if "SHT_GNU_verneed" in sections:
@@ -65,12 +68,22 @@ def read_library(path: Path) -> Library:
     return Library(needed, versions, defined, references)
 
 
+def needed_libraries(path: Path) -> list[str]:
+    """Empty for a file that is not a shared library."""
+    try:
+        with path.open("rb") as file:
+            sections: Iterator[Any] = ELFFile(file).iter_sections("SHT_DYNAMIC")
+            return [tag.needed for section in sections for tag in section.iter_tags("DT_NEEDED")]
+    except (ELFError, IsADirectoryError):
+        return []
+
+
 def clear_executable_stack(path: Path) -> None:
     """Some builds ask for one without needing it, and glibc refuses them from 2.41."""
     with path.open("rb") as file:
         if file.read(5) != b"\x7fELF\x02":
             return
-        elf = ELFFile(file)  # type: ignore[no-untyped-call]
+        elf = ELFFile(file)
         asking = [
             (elf["e_phoff"] + number * elf["e_phentsize"] + 4, segment["p_flags"])
             for number, segment in enumerate(elf.iter_segments())

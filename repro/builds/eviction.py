@@ -3,10 +3,10 @@
 import contextlib
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from repro.builds.sizes import is_shared, measure, parse_size, walk
-from repro.builds.store import Store, try_lock
+from repro.builds.store import Entry, Store, try_lock
 
 DEFAULT_LIMIT = "40GB"
 INSTALLERS_LOCK = "installers"
@@ -31,12 +31,16 @@ def is_in_use(store: Store, key: str) -> bool:
         return not try_lock(lock)
 
 
+def pythons_in_use(entries: Iterable[Entry]) -> set[str | None]:
+    return {entry.record.python_entry for entry in entries}
+
+
 def evictions(store: Store, spare: str | None = None) -> Iterator[str]:
     """Remove one more entry for each key taken, the least recently used first."""
     tried = {spare}
     while True:
         entries = store.entries()
-        needed = tried | {entry.record.python_entry for entry in entries}
+        needed = tried | pythons_in_use(entries)
         key = next((entry.key for entry in entries if entry.key not in needed), None)
         if key is None:
             return

@@ -21,7 +21,7 @@ from repro.progress import Advance
 
 CHUNK_BYTES = 8 << 20
 _CHUNKS_AHEAD = 4
-_READ_BYTES = 1 << 20
+_READ_BYTES = 256 << 10
 _UNCOMPRESSED = {"Accept-Encoding": "identity"}
 
 

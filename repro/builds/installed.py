@@ -152,7 +152,8 @@ def distributions(folders: list[Path]) -> dict[str, str]:
     versions = {}
     for folder in reversed(folders):
         for path in folder.glob("*-info"):
-            if named := re.fullmatch(r"(.+?)-(\d[^-]*)(-py.*)?\.(dist|egg)-info", path.name):
+            named = re.fullmatch(r"(\w[\w.]*?)-(\d[^-]*)(-py.*)?\.(dist|egg)-info", path.name)
+            if named and parse_version(named[2]):
                 versions[re.sub(r"[-_.]+", "-", named[1]).lower()] = named[2]
     return versions
 

@@ -68,7 +68,7 @@ class Source(Protocol):
         """Every build that this machine can run, oldest first."""
 
     def install_cost(self, build: Build) -> float:
-        """The work left before it can run, in slim installs: 0 when it is ready, several for a whole wheel."""
+        """The work left before it can run, in slim installs: 0 when ready, several for a whole wheel."""
 
     def environment(
         self, build: Build, *, full: bool = False, requirements: Sequence[str] = ()

@@ -6,6 +6,7 @@ import ssl
 import time
 import warnings
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TypeVar
 from urllib.parse import unquote, urlsplit
 
@@ -19,15 +20,17 @@ from repro.errors import InstallError, UsageError
 
 T = TypeVar("T")
 
-ATTEMPTS = 6
+_ATTEMPTS = 6
 FIRST_PAUSE_SECONDS = 0.25
 _LONGEST_PAUSE_SECONDS = 60
 _ATTEMPTS_WHEN_SILENT = 3
 _DEFAULT_TIMEOUT_SECONDS = 15
 _BRIEF_TIMEOUT_SECONDS = 2
-_GIVEN_UP_SECONDS = 30
+_CONNECT_SECONDS = 6
+_GIVEN_UP_SECONDS = 60
 _PASSING_STATUSES = (408, 425, 429, 500, 502, 503, 504)
-NETWORK_ERRORS = (requests.RequestException, urllib3.exceptions.HTTPError)
+_BAD_ANSWERS = (ConnectionResetError, ssl.SSLError)
+_NETWORK_ERRORS = (requests.RequestException, urllib3.exceptions.HTTPError)
 
 
 class PassingError(Exception):
@@ -68,7 +71,7 @@ class Client:
             proxies={"http": proxy, "https": proxy} if proxy else None,
             verify=self._verification(url),
             stream=True,
-            timeout=timeout,
+            timeout=(min(timeout, _CONNECT_SECONDS), timeout),
         )
         if response.ok or response.status_code == 416:
             return response
@@ -85,8 +88,8 @@ class Client:
     def briefly(self, url: str, attempt: Callable[[float], T]) -> T:
         """One short try, for when there is something to fall back on."""
         try:
-            return self._session.result(in_background(lambda: attempt(_BRIEF_TIMEOUT_SECONDS)))
-        except (PassingError, *NETWORK_ERRORS) as error:
+            return self._session.result(in_background(partial(attempt, _BRIEF_TIMEOUT_SECONDS)))
+        except (PassingError, *_NETWORK_ERRORS) as error:
             raise InstallError(f"cannot reach {_host(url)} ({_reason(error)})") from None
 
     def retrying(self, url: str, attempt: Callable[[float], T], done: Callable[[], int] = lambda: 0) -> T:
@@ -98,8 +101,8 @@ class Client:
             if time.monotonic() < until:
                 raise InstallError(message)
             try:
-                return self._session.result(in_background(lambda t=timeout: attempt(t)))  # type: ignore[misc]
-            except (PassingError, *NETWORK_ERRORS) as error:
+                return self._session.result(in_background(partial(attempt, timeout)))
+            except (PassingError, *_NETWORK_ERRORS) as error:
                 failures = 1 if done() > furthest else failures + 1
                 furthest = max(furthest, done())
                 cause = _root_cause(error)
@@ -108,14 +111,17 @@ class Client:
                         f"the certificate of {host} is not trusted ({cause.verify_message}); "
                         "name your authority's in pip's `cert` setting or SSL_CERT_FILE"
                     ) from None
-                if failures >= (_ATTEMPTS_WHEN_SILENT if _is_silent(error) else ATTEMPTS):
+                silent = isinstance(cause, OSError) and not isinstance(cause, _BAD_ANSWERS)
+                stalled = isinstance(cause, TimeoutError) and not isinstance(error, requests.ConnectTimeout)
+                if failures >= (_ATTEMPTS_WHEN_SILENT if silent else _ATTEMPTS):
                     message = (
                         f"cannot download from {host} ({_reason(error)}); check the network and try again"
                     )
-                    if not isinstance(error, PassingError):
+                    if silent and not stalled:
+                        self._session.seems_offline = True
                         self._given_up[host] = time.monotonic() + _GIVEN_UP_SECONDS, message
                     raise InstallError(message) from None
-                if isinstance(cause, TimeoutError) and not isinstance(error, requests.ConnectTimeout):
+                if stalled:
                     # A caching mirror may be silent for as long as it takes to fetch the file itself.
                     timeout = min(2 * timeout, 4 * self.timeout)
                 pause = FIRST_PAUSE_SECONDS * 2 ** (failures - 1) * random.uniform(1, 1.25)
@@ -147,12 +153,6 @@ def _root_cause(error: BaseException) -> BaseException:
     while cause := error.__cause__ or error.__context__:
         error = cause
     return error
-
-
-def _is_silent(error: Exception) -> bool:
-    """Nobody answered at all, as opposed to answering badly."""
-    cause = _root_cause(error)
-    return isinstance(cause, OSError) and not isinstance(cause, ConnectionResetError | ssl.SSLError)
 
 
 def _reason(error: Exception) -> str:

@@ -76,6 +76,7 @@ def install_packages(workshop: Workshop, request: Request, requirements: Sequenc
                 return cutoff is not None
             reason = _reason(done.stderr)
             if not re.search(r"No solution found|Failed to build|can't be installed", done.stderr):
+                workshop.session.seems_offline = True
                 raise InstallError(f"cannot install the packages beside torch ({reason}); check the network")
             failure = UnresolvableError(reason)
     raise failure
@@ -95,15 +96,6 @@ def _known_limits(torch: str) -> list[str]:
     return ["numpy<2", "setuptools<70"] if Version(torch).release < (2, 3) else []
 
 
-def network_variables(settings: Settings) -> dict[str, str]:
-    variables = {
-        "SSL_CERT_FILE": settings.certificate,
-        "SSL_CLIENT_CERT": settings.client_certificate,
-        **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), settings.proxy),
-    }
-    return {name: value for name, value in variables.items() if value}
-
-
 def _variables(workshop: Workshop, index: str | None, everywhere: bool) -> dict[str, str]:
     settings = workshop.session.settings
     indexes = [*([index] if index else []), *(settings.extra_indexes if everywhere else ())]
@@ -118,6 +110,7 @@ def _variables(workshop: Workshop, index: str | None, everywhere: bool) -> dict[
         "UV_INSECURE_HOST": " ".join(settings.trusted_hosts),
         "UV_HTTP_TIMEOUT": os.environ.get("UV_HTTP_TIMEOUT")
         or str(max(1, round(2 * workshop.session.client.timeout))),
+        "UV_HTTP_RETRIES": workshop.session.seems_offline and "0",
         "UV_LINK_MODE": "hardlink",
         "UV_SYSTEM_CERTS": "1",
         "UV_PYTHON_DOWNLOADS": "never",
@@ -125,7 +118,7 @@ def _variables(workshop: Workshop, index: str | None, everywhere: bool) -> dict[
     }
     inherited = {
         name: value
-        for name, value in isolated(network_variables(settings)).items()
+        for name, value in isolated(settings.network_variables()).items()
         if not name.startswith("UV_") or name.startswith(_KEPT_UV_VARIABLES)
     }
     return inherited | {name: value for name, value in ours.items() if value}

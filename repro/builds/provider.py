@@ -46,11 +46,9 @@ class Provider:
         """The builds that `--torch` and `--env` name, oldest first."""
         if spec is None:
             return self._named or self._default()
-        parts = [part.strip() for part in spec.split(",") if part.strip()]
-        if not parts:
-            raise UsageError("--torch is empty; give a version such as 2.5.1, or latest")
-        chosen = [build for part in parts if not selection.is_range(part) for build in self._select_one(part)]
-        if bounds := ",".join(filter(selection.is_range, parts)):
+        names, bounds = selection.split_spec(spec)
+        chosen = [build for name in names for build in self._select_one(name)]
+        if bounds:
             within = selection.in_range(offered := self._searched(), bounds)
             if not within:
                 raise UsageError(f"no torch is {bounds}; there are {offered[0].label} to {offered[-1].label}")
@@ -142,10 +140,12 @@ class Provider:
         return _told_apart(selection.by_version(map(installed.named, self._envs)))
 
     @functools.cached_property
-    def _installed(self) -> list[Build]:
+    def installed(self) -> list[Build]:
+        """Every environment of the user's with torch that can be found."""
         return _told_apart(selection.by_version(installed.discover(self._cache.store.root)))
 
-    def _cached(self) -> list[Build]:
+    def cached(self) -> list[Build]:
+        """The builds from the chosen source that are in the cache."""
         source = self._source(self._options.source)
         builds = filter(
             None, (entry.record.build for entry in self._cache.store.entries() if entry.record.facts)
@@ -156,7 +156,7 @@ class Provider:
         """With what is cached, as indexes drop old nightlies."""
         if self._options.source == "installed":
             return self._select_one("installed")
-        source, cached = self._source(self._options.source), self._cached()
+        source, cached = self._source(self._options.source), self.cached()
         try:
             listed = list(map(source.build, source.listing.get(refresh=refresh).sizes))
         except InstallError as error:
@@ -186,8 +186,8 @@ class Provider:
         if self._options.source == "installed":
             return self._select_one("installed")
         source_was_chosen = self._options.source != "pypi" or self._index
-        if not source_was_chosen and self._installed:
-            return self._installed
+        if not source_was_chosen and self.installed:
+            return self.installed
         newest = self._select_one("latest")
         reason = "No --torch was given" if source_was_chosen else "No installed torch was found"
         self._session.notice(f"{reason}, so using the newest release, {newest[0].label}")
@@ -195,13 +195,13 @@ class Provider:
 
     def _select_one(self, text: str) -> list[Build]:
         if text == "installed":
-            if not self._installed:
+            if not self.installed:
                 raise UsageError(
                     "no installed torch was found; name an environment with --env, or use --torch latest"
                 )
-            return self._installed
+            return self.installed
         if text == "cached":
-            if not (cached := self._cached()):
+            if not (cached := self.cached()):
                 raise UsageError("no release from this source is cached; fetch one with `repro envs install`")
             return cached
         if text == "all":

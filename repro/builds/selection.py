@@ -36,8 +36,13 @@ def latest(builds: Sequence[Build]) -> Build:
     return ([build for build in builds if not Version(build.version).is_prerelease] or builds)[-1]
 
 
-def is_range(text: str) -> bool:
-    return text[:1] in tuple("<>=!~")
+def split_spec(spec: str) -> tuple[list[str], str]:
+    """The versions and keywords in a SPEC, and its bounds, which together make one range."""
+    parts = [part.strip() for part in spec.split(",") if part.strip()]
+    if not parts:
+        raise UsageError("--torch is empty; give a version such as 2.5.1, or latest")
+    bounds = [part for part in parts if part[0] in "<>=!~"]
+    return [part for part in parts if part not in bounds], ",".join(bounds)
 
 
 def in_range(builds: Sequence[Build], text: str) -> list[Build]:

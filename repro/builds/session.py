@@ -35,6 +35,8 @@ class Session:
         self.progress = progress
         self.installs = 0
         self.downloaded = 0
+        self.seems_offline = False
+        """Once retries have been in vain, the installers are told not to retry for every other build."""
         self._cancelled = threading.Event()
         self._said: set[str] = set()
         self._lock = threading.Lock()

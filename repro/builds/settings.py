@@ -32,6 +32,15 @@ class Settings:
     client_certificate: str | None
     trusted_hosts: tuple[str, ...]
 
+    def network_variables(self) -> dict[str, str]:
+        """The proxy and certificates, as uv and py-rattler read them."""
+        variables = {
+            "SSL_CERT_FILE": self.certificate,
+            "SSL_CLIENT_CERT": self.client_certificate,
+            **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), self.proxy),
+        }
+        return {name: value for name, value in variables.items() if value}
+
 
 def load_settings() -> Settings:
     """Variables win over files, and uv's over pip's."""

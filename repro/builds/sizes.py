@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from repro.errors import UsageError
@@ -11,14 +11,14 @@ from repro.errors import UsageError
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 
 
-def walk(folder: Path | str) -> Iterator[os.stat_result]:
-    """Everything under the folder. Symbolic links are not followed, and what vanishes meanwhile is skipped."""
+def walk(folder: Path, skip: Container[str] = ()) -> Iterator[os.stat_result]:
+    """Everything under the folder, without following symbolic links or minding what vanishes meanwhile."""
     waiting = [os.fspath(folder)]
     while waiting:
         try:
             with os.scandir(waiting.pop()) as entries:
                 for entry in entries:
-                    if entry.is_dir(follow_symlinks=False):
+                    if entry.is_dir(follow_symlinks=False) and entry.path not in skip:
                         waiting.append(entry.path)
                     yield entry.stat(follow_symlinks=False)
         except OSError:
@@ -29,10 +29,10 @@ def is_shared(status: os.stat_result) -> bool:
     return status.st_nlink > 1 and not stat.S_ISDIR(status.st_mode)
 
 
-def measure(folder: Path) -> tuple[int, dict[int, int]]:
+def measure(folder: Path, skip: Container[str] = ()) -> tuple[int, dict[int, int]]:
     """The bytes that are the folder's alone, and by inode those of its files with other links."""
     own, shared = 0, {}
-    for status in walk(folder):
+    for status in walk(folder, skip):
         if is_shared(status):
             shared[status.st_ino] = status.st_blocks * 512
         else:

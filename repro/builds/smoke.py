@@ -2,17 +2,19 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
 from repro.builds.cache import Workshop
-from repro.builds.model import BuildFacts
-from repro.builds.session import last_line
+from repro.builds.model import BuildFacts, Environment
+from repro.builds.session import Session, last_line
 from repro.errors import InstallError, UnusableBuildError
 
 _TIMEOUT_SECONDS = 600
+_GPU_SECONDS = 120
 _STOPPED_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 _SMOKE_TEST = """
@@ -33,6 +35,14 @@ print("\\n" + json.dumps([str(torch.__version__), platform.python_version(), num
 os._exit(0)
 """
 
+_GPU_TEST = """
+import torch
+if not torch.cuda.is_available():
+    raise SystemExit("it has no CUDA, or the driver is too old for it")
+x = torch.ones(8, 8, device="cuda")
+assert (x + x).mm(x).sum().item() == 1024, "its kernels compute wrong results"
+"""
+
 
 def isolated(variables: Mapping[str, str]) -> dict[str, str]:
     """This process's variables, without those that would steer another Python."""
@@ -46,14 +56,33 @@ def smoke_test(workshop: Workshop, label: str, variables: Mapping[str, str], *, 
         _allow_loading(workshop.folder)
         command: list[str | Path] = [workshop.folder / "bin/python", "-I", "-c", _SMOKE_TEST]
         test = workshop.run(command, isolated(variables), _TIMEOUT_SECONDS)
-    if test.returncode:
-        raise UnusableBuildError(f"{label} does not run on this machine: {failure(test, label)}")
+    if reason := failure(test, label):
+        raise UnusableBuildError(f"{label} does not run on this machine: {reason}")
     full_version, python, numpy, git_version = json.loads(last_line(test.stdout))
     return BuildFacts(full_version, python, numpy, slim, git_version)
 
 
-def failure(test: subprocess.CompletedProcess[str], label: str) -> str:
-    """Why a check failed. Raises InstallError if that says nothing about the build."""
+def gpu_test(session: Session, environment: Environment) -> None:
+    """Raises UnusableBuildError if this GPU or its driver cannot run the build's kernels at all."""
+    label = f"torch {environment.build.label}"
+    command: list[str | Path] = [environment.interpreter, "-Bc", _GPU_TEST]
+    try:
+        with session.progress.task(f"Checking {label} on the GPU"):
+            test = session.run(command, variables=isolated(environment.variables), timeout=_GPU_SECONDS)
+    except TimeoutError:
+        # With no kernels for this GPU, the driver sets about compiling all of them.
+        raise UnusableBuildError(
+            f"{label} cannot run on this GPU: no kernel ran in {_GPU_SECONDS} s"
+        ) from None
+    if reason := failure(test, label):
+        errors = re.findall(r"^[\w.]+Error: .*", test.stderr, re.MULTILINE)
+        raise UnusableBuildError(f"{label} cannot run on this GPU: {errors[-1] if errors else reason}")
+
+
+def failure(test: subprocess.CompletedProcess[str], label: str) -> str | None:
+    """Why a check failed, if it did. Raises InstallError if that says nothing about the build."""
+    if not test.returncode:
+        return None
     if -test.returncode in _STOPPED_FROM_OUTSIDE or "MemoryError" in last_line(test.stderr):
         raise InstallError(
             f"the check of {label} was killed or ran out of memory; try again with fewer --jobs"

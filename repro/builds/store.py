@@ -106,6 +106,10 @@ class Store:
             contents = json.loads((folder / _CONTENTS).read_bytes())
             if entry.record.kind in ("conda", "python") and contents["prefix"] != str(folder):
                 return False
+            if entry.record.python_entry:
+                python = self.entry(entry.record.python_entry)
+                if not (python and self.is_intact(python)):
+                    return False
             return (
                 (entry.record.kind == "packages" or (folder / "bin/python").exists())
                 and all(

@@ -82,12 +82,11 @@ class WheelInstall:
             raise NotSlimError(
                 "it keeps its CPU and CUDA code in one library" if slim.carries_cuda(names) else ""
             )
-        compiler = find_compiler()
-        if compiler is None:
+        if find_compiler() is None:
             raise NotSlimError("there is no C compiler for a slim build (install gcc, or set CC)")
 
         def finish(site_packages: Path) -> None:
-            add_stand_ins(workshop, site_packages, compiler)
+            add_stand_ins(workshop, site_packages)
             slim.disown_cuda(site_packages)
 
         members = [member for member in archive.members if slim.keeps_member(member.name)]
@@ -168,7 +167,7 @@ class WheelInstall:
             except UnresolvableError as error:
                 if error.unknown_package not in companions:
                     raise InstallError(
-                        f"the dependencies of {self.label} cannot be installed ({error}); check your index settings"
+                        f"the dependencies of {self.label} cannot be installed: {error}"
                     ) from None
                 companions.remove(error.unknown_package)
                 workshop.session.notice(f"The index has no {error.unknown_package}; going on without it")

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _SLIM_BYTES = 150 * 10**6
 _CUDA_WHEEL_BYTES = 400 * 10**6
-# Estimates, in slim installs, for steering the search. What is installed depends on the wheel's contents alone.
+# Estimates that steer the search. What is installed depends on the wheel's contents alone.
 _WHOLE_COST = 5.0
 _WHOLE_COST_WITH_CUDA_PACKAGES = 15.0
 
@@ -98,7 +98,7 @@ class WheelSource:
             return day
         for url in dict.fromkeys([self._url, self._session.settings.index]):
             try:
-                if day := self._index(url).released(version, patient=False):
+                if day := self._index(url).released(version, patient=url == self._url):
                     return day
             except CancelledError:
                 raise

@@ -1,0 +1,112 @@
+"""`repro envs`: the cache of builds."""
+
+from typing import Annotated
+
+import typer
+
+from repro.cli import options
+from repro.errors import NoAnswerError, UsageError
+
+app = typer.Typer(rich_markup_mode=None, help="List, fetch and remove cached builds.")
+
+Specs = Annotated[list[str] | None, typer.Argument(metavar="[SPEC]...", help="The same as --torch.")]
+
+
+@app.command("list")
+def list_(
+    torch: options.Torch = None,
+    source: options.Source = options.SourceName.PYPI,
+    index_url: options.IndexUrl = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show the cached builds with their true sizes, and your own environments.
+
+    With --torch, show just those builds, cached or not: `--torch all` is everything that can be fetched.
+    """
+    from repro.builds.model import BuildOptions
+    from repro.render.console import ConsoleProgress, make_console, print_json
+    from repro.render.envs_terminal import show_list
+    from repro.workflows.envs import list_environments
+
+    result = list_environments(BuildOptions(source.value, index_url), torch, ConsoleProgress())
+    print_json(result) if as_json else show_list(make_console(), result)
+
+
+@app.command()
+def install(
+    specs: Specs = None,
+    torch: options.Torch = None,
+    source: options.Source = options.SourceName.PYPI,
+    index_url: options.IndexUrl = None,
+    full: options.Full = False,
+    with_: options.With = None,
+    requirements: options.Requirements = None,
+    jobs: options.Jobs = None,
+    as_json: options.Json = False,
+) -> None:
+    """Fetch builds now, so that later commands start at once and work offline."""
+    from repro.builds.model import BuildOptions
+    from repro.builds.requirements import read_requirements
+    from repro.render.console import ConsoleProgress, make_console, print_json
+    from repro.render.envs_terminal import show_installed
+    from repro.workflows.envs import install_environments
+
+    spec = _spec(specs, torch, "install")
+    packages = [*(with_ or []), *(text for path in requirements or [] for text in read_requirements(path))]
+    chosen = BuildOptions(source.value, index_url, full, requirements=tuple(packages))
+    result = install_environments(chosen, spec, jobs, ConsoleProgress())
+    if not as_json and not result["environments"] and len({p["message"] for p in result["problems"]}) == 1:
+        raise NoAnswerError(result["problems"][0]["message"])
+    print_json(result) if as_json else show_installed(make_console(), result)
+    raise typer.Exit(NoAnswerError.exit_status if result["problems"] else 0)
+
+
+@app.command()
+def remove(
+    specs: Specs = None,
+    torch: options.Torch = None,
+    source: Annotated[
+        options.SourceName | None, typer.Option("--source", help="Only builds from this source.")
+    ] = None,
+    index_url: options.IndexUrl = None,
+    as_json: options.Json = False,
+) -> None:
+    """Remove cached builds, by version or by id. Your own environments are never touched."""
+    from repro.builds.model import BuildOptions
+    from repro.render.console import make_console, print_json
+    from repro.render.envs_terminal import show_removed
+    from repro.workflows.envs import remove_environments
+
+    only = BuildOptions(source.value if source else "pypi", index_url) if source or index_url else None
+    result = remove_environments(_spec(specs, torch, "remove"), only)
+    print_json(result) if as_json else show_removed(make_console(), result)
+    raise typer.Exit(NoAnswerError.exit_status if result["kept"] else 0)
+
+
+@app.command()
+def prune(
+    max_size: Annotated[
+        str | None,
+        typer.Option(metavar="SIZE", help="Evict down to this, such as 5GB.  [default: the cache's limit]"),
+    ] = None,
+    older_than: Annotated[
+        float | None, typer.Option(metavar="DAYS", min=0, help="Also remove what was not used for this long.")
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Remove everything that is not in use.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Clear away what is half-made or damaged, and evict the least recently used builds."""
+    from repro.builds.sizes import parse_size
+    from repro.render.console import make_console, print_json
+    from repro.render.envs_terminal import show_removed
+    from repro.workflows.envs import prune_environments
+
+    limit = None if max_size is None else parse_size(max_size, "--max-size")
+    result = prune_environments(limit, 0 if everything else older_than)
+    print_json(result) if as_json else show_removed(make_console(), result)
+
+
+def _spec(specs: list[str] | None, torch: str | None, verb: str) -> str:
+    if not (spec := ",".join([*(specs or []), *([torch] if torch else [])])):
+        raise UsageError(f"Say which builds, as in `repro envs {verb} 2.5.1`, '>=2.4' or all.")
+    return spec

@@ -1,0 +1,107 @@
+import json
+import os
+import subprocess
+
+import pytest
+from support.builds import cached, evaluate, hold, make_provider, noise
+from typer.testing import CliRunner
+
+from repro.builds.sizes import parse_size
+from repro.cli.envs import app
+from repro.errors import UsageError
+
+MB = 10**6
+
+
+@pytest.fixture
+def releases(index):
+    for version in ("2.0.0", "2.1.0", "2.1.1"):
+        index.add_torch(version, files={"torch/big": bytes(4 * MB)}, requires=["shared"])
+    index.add("shared", "1", {"shared.py": "", "shared.bin": noise(2 * MB)})
+
+
+def versions(cache):
+    return [name.split("-")[1].split("@")[0] for name in cached(cache) if name.startswith("pypi")]
+
+
+def envs(*arguments, status=0):
+    result = CliRunner().invoke(app, [*arguments, "--json"], catch_exceptions=False)
+    assert result.exit_code == status
+    return json.loads(result.stdout)
+
+
+def test_the_least_recently_used_is_evicted(releases, cache, monkeypatch):
+    monkeypatch.setenv("REPRO_CACHE_LIMIT", "13MB")
+    provider = make_provider()
+    for version in ("2.0.0", "2.1.0", "2.0.0", "2.1.1"):
+        evaluate(provider, version)
+    assert versions(cache) == ["2.0.0", "2.1.1"]
+
+
+def test_what_is_in_use_or_not_ours_is_never_removed(releases, cache, monkeypatch):
+    monkeypatch.setenv("REPRO_CACHE_LIMIT", "1")
+    theirs = [cache / name / "file" for name in ("envs-v1/mine", "journals", "kernels")]
+    for path in theirs:
+        path.parent.mkdir(parents=True)
+        path.touch()
+    with hold("2.0.0") as other:
+        other.stdout.readline()
+        for version in ("2.1.0", "2.1.1"):
+            assert evaluate(make_provider(), version, imports="torch, shared") == version
+        assert versions(cache) == ["2.0.0", "2.1.1"]
+        assert [row["in_use"] for row in envs("list")["environments"]] == [True, False]
+        assert [row["version"] for row in envs("remove", "all", status=3)["kept"]] == ["2.0.0"]
+    envs("prune", "--all")
+    assert versions(cache) == []
+    assert all(path.exists() for path in theirs)
+
+
+def test_sizes_are_true_and_removal_frees_the_installers_copies(releases, cache):
+    assert envs("install", "2.0.0", "--torch", "2.1")["installs"] == 2
+    listed = envs("list")
+    on_disk = int(subprocess.check_output(["du", "-sk", cache]).split()[0]) * 1024
+    assert listed["cache"]["bytes"] == pytest.approx(on_disk, abs=20_000)
+    for row in listed["environments"]:
+        assert (row["bytes"] // MB, row["own_bytes"] // MB) == (6, 4)
+    assert [row["version"] for row in envs("list", "--torch", "all")["available"]] == ["2.1.0"]
+    assert envs("remove", "2.1")["freed_bytes"] // MB == 4
+    assert envs("remove", listed["environments"][0]["id"])["cache"]["bytes"] < MB
+
+
+def test_a_swept_package_is_fetched_again(releases, index):
+    index.add_torch("1.0.0")
+    envs("install", "1.0.0,2.0.0")
+    assert envs("remove", "2.0.0")["freed_bytes"] // MB == 6
+    assert evaluate(make_provider(), "2.1.0", imports="torch, shared") == "2.1.0"
+
+
+def test_pruning(releases, cache):
+    old, damaged, _ = (row["path"] for row in envs("install", "all")["environments"])
+    assert envs("prune")["removed"] == []
+    os.utime(f"{old}/repro-record.json", (0, 0))
+    os.remove(f"{damaged}/pyvenv.cfg")
+    assert [row["version"] for row in envs("prune", "--older-than", "30")["removed"]] == ["2.0.0", "2.1.0"]
+    assert [row["version"] for row in envs("prune", "--max-size", "5MB")["removed"]] == ["2.1.1"]
+
+
+def test_the_tables(releases):
+    shown = [
+        CliRunner().invoke(app, command.split()).stdout for command in ("install 2.0", "list", "remove 2.0")
+    ]
+    assert "Installed 1 build" in shown[0]
+    assert "6 MB" in shown[1]
+    assert shown[2].startswith("Removed pypi-2.0.0")
+
+
+@pytest.mark.parametrize("arguments", ["remove 2.0", "remove installed", "remove", "prune --max-size lots"])
+def test_bad_input(index, arguments):
+    with pytest.raises(UsageError):
+        envs(*arguments.split())
+
+
+def test_an_empty_cache(index):
+    assert envs("list")["environments"] == envs("prune")["removed"] == []
+
+
+def test_sizes_in_words():
+    assert [parse_size(text, "") for text in ("0", "1.5GB", "2 mib", "3k")] == [0, 1500 * MB, 2 << 20, 3000]

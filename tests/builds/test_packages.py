@@ -1,0 +1,93 @@
+import pytest
+from support.builds import evaluate, make_provider, snapshot
+from support.index import make_wheel
+
+from repro.builds.requirements import read_requirements
+from repro.errors import UnusableBuildError, UsageError
+
+
+def add_versions(index, name, uploads, requires=lambda version: ()):
+    for version, day in uploads.items():
+        index.add(name, version, {f"{name}.py": f"V = '{version}'"}, uploaded=day, requires=requires(version))
+
+
+def test_packages_are_of_the_release_s_time_and_change_nothing_shared(index, cache):
+    index.add_torch("2.0.0", uploaded="2030-01-01")
+    index.add_torch("2.0.1", uploaded="2030-01-10")
+    add_versions(
+        index, "vision", {"0": "2030-01-01", "1": "2030-01-10"}, lambda v: [f"torch==2.0.{v}", "numpy"]
+    )
+    add_versions(index, "helper", {"1": "2030-01-20", "2": "2030-06-01"})
+    provider = make_provider(requirements=("vision",))
+    evaluate(make_provider(), "2.0.0")
+    (shared,) = cache.glob("envs-v1/*/lib")
+    before = snapshot(shared)
+    how = {"imports": "torch, vision, helper", "expression": "torch.__version__, vision.V, helper.V"}
+    assert evaluate(provider, "2.0.0", requirements=["Helper", "torch>=9"], **how) == "2.0.0 0 1"
+    assert evaluate(provider, "2.0.0", requirements=["helper>1"], **how) == "2.0.0 0 2"
+    assert "of that release's time; using newer" in provider.notices[-1]
+    assert snapshot(shared) == before
+    assert not list(cache.glob("envs-v1/packages-*/site-packages/[tn]*-info")), (
+        "torch and NumPy are not shadowed"
+    )
+
+
+def test_a_package_may_replace_a_dependency(index):
+    index.add_torch("2.0.0", requires=["helper"])
+    add_versions(index, "helper", {"1": "2020-01-01", "2": "2021-01-01"})
+    provider = make_provider()
+    assert evaluate(provider, "2.0.0", "helper.V", "helper", requirements=["helper<2"]) == "1"
+    assert evaluate(provider, "2.0.0", "helper.V", "helper") == "2"
+
+
+def test_without_dates_old_releases_still_get_a_numpy_they_can_use(serve):
+    index = serve(bare=True)
+    add_versions(index, "numpy", {"1.26": "", "2.0": ""})
+    index.add_torch("2.1.2")
+    index.add_torch("2.3.0")
+    assert [evaluate(make_provider(), v, "numpy.V", "numpy") for v in ("2.1.2", "2.3.0")] == ["1.26", "2.0"]
+
+
+def test_packages_that_cannot_be_had(index):
+    index.add_torch("2.0.0")
+    index.add("picky", "1", requires=["torch>=3"])
+    provider = make_provider()
+    for text, kind, message in [
+        ("picky", UnusableBuildError, "picky.* depends on torch>=3"),
+        ("tpyo", UsageError, "no index has a package called 'tpyo'"),
+        ("two words", UsageError, "not a requirement"),
+        ("--index-url=x", UsageError, "not a requirement"),
+        ("gone-1-py3-none-any.whl", UsageError, "does not exist"),
+    ]:
+        with pytest.raises(kind, match=message):
+            evaluate(provider, "2.0.0", requirements=[text])
+
+
+def test_local_wheels_and_extra_indexes(serve, home, monkeypatch):
+    serve().add_torch("2.0.0")
+    private = serve(bare=True, companions=False)
+    private.add("inhouse", "1", {"inhouse.py": ""})
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", private.url)
+    for build in ("first", "rebuilt"):
+        name, data = make_wheel("mine", "1", {"mine.py": f"import inhouse\nV = '{build}'"}, ["inhouse"])
+        (home / name).write_bytes(data)
+        assert evaluate(make_provider(), "2.0.0", "mine.V", "mine", requirements=[name]) == build
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_requirements_files(tmp_path, encoding):
+    (tmp_path / "base.txt").write_text("six")
+    text = (
+        "# café\r\n-i https://mirror.example\r\n-r base.txt\r\neinops==0.6 \\\r\n  --hash=sha256:0 # why\r\n"
+    )
+    (tmp_path / "all.txt").write_bytes(text.encode(encoding))
+    assert read_requirements(tmp_path / "all.txt") == ["six", "einops==0.6"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"), [("-r a.txt", "itself"), ("-r b", "cannot read"), ("-e .", "editable")]
+)
+def test_bad_requirements_files(tmp_path, line, message):
+    (tmp_path / "a.txt").write_text(line)
+    with pytest.raises(UsageError, match=message):
+        read_requirements(tmp_path / "a.txt")
