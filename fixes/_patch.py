@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import threading
 from contextlib import ExitStack, contextmanager
-from functools import partial, wraps
-from typing import Any, Callable, Iterator
+from functools import lru_cache, partial, update_wrapper
+from types import MethodType
+from typing import Any, Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor
 
-from . import _multinomial, _remainder, _sparse_add
+from . import _multinomial, _remainder, _sparse_add, _stock
 
 Function = Callable[..., Any]
+Names = Sequence[str]
 
 # torch takes NumPy's names for its parameters as well.
 _ALIASES = {"self": "input", "x": "input", "a": "input", "x1": "input", "x2": "other"}
@@ -27,7 +29,7 @@ def patched() -> Iterator[None]:
     """Makes torch's functions, methods and operators use the fixes, in every thread, until the block ends.
 
     Only calls made from Python through those names are reached: not autograd's own accumulation of
-    gradients, TorchScript, or a name imported earlier (`from torch import remainder`).
+    gradients, TorchScript, torch.compile, or a name imported earlier (`from torch import remainder`).
     """
     global _depth
     try:
@@ -44,43 +46,63 @@ def patched() -> Iterator[None]:
 
 
 def _install() -> None:
-    for owner in (torch, Tensor):
-        _replace(owner, "multinomial", _sampling)
-        _replace(owner, "remainder", partial(_modulo, floored=True))
-        _replace(owner, "fmod", partial(_modulo, floored=False))
-        _replace(owner, "add", _adding)
-    _replace(Tensor, "__mod__", partial(_modulo, floored=True))
-    _replace(Tensor, "__imod__", partial(_modulo, floored=True, in_place=True))
-    _replace(Tensor, "remainder_", partial(_modulo, floored=True, in_place=True))
-    _replace(Tensor, "fmod_", partial(_modulo, floored=False, in_place=True))
-    _replace(Tensor, "__add__", _adding)
-    _replace(Tensor, "__iadd__", partial(_adding, in_place=True))
-    _replace(Tensor, "add_", partial(_adding, in_place=True))
-    # __rmod__ is Python code that calls torch.remainder, and __radd__ never gets two tensors.
+    for owner, names in ((torch, _FUNCTIONS), (Tensor, _METHODS)):
+        for name in names:
+            stock = getattr(owner, name, None)
+            if stock is None:  # Old releases have no __imod__.
+                continue
+            replacement = _replacement(owner, name, stock)
+            if name in vars(owner):
+                _undo.callback(setattr, owner, name, vars(owner)[name])
+            else:
+                _undo.callback(delattr, owner, name)
+            setattr(owner, name, replacement)
 
 
-def _replace(owner: object, name: str, wrap: Callable[[Function], Function]) -> None:
-    stock = getattr(owner, name, None)
-    if stock is None:  # Old releases have no __imod__.
-        return
-    if name in vars(owner):
-        _undo.callback(setattr, owner, name, vars(owner)[name])
-    else:
-        _undo.callback(delattr, owner, name)
-    setattr(owner, name, wraps(stock)(wrap(stock)))
+class _Replacement(partial):  # type: ignore[type-arg]
+    """Equal to what it replaces, because a `__torch_function__` looks operators up in tables."""
+
+    __wrapped__: Function
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or other == self.__wrapped__
+
+    def __hash__(self) -> int:
+        return hash(self.__wrapped__)
+
+    def __reduce__(self) -> Any:
+        return self.__wrapped__.__reduce__()
 
 
-def _bind(names: tuple[str, ...], args: tuple[Any, ...], kwargs: dict[str, Any], *options: str) -> Any:
-    """The arguments by name, or None unless they are the first two `names` and any others allowed."""
+class _MethodReplacement(_Replacement):
+    def __get__(self, instance: object, owner: type | None = None) -> Function:
+        return self if instance is None else MethodType(self, instance)
+
+
+@lru_cache(maxsize=None, typed=True)
+def _replacement(owner: object, name: str, stock: Function) -> Function:
+    """Made once and kept, since TorchScript remembers it by its address."""
+    if owner is Tensor:
+        return update_wrapper(_MethodReplacement(_METHODS[name](stock, ())), stock)
+    replacement = update_wrapper(_Replacement(_METHODS[name](stock, ("out",))), stock)
+    scripting: Any = getattr(torch.jit, "_builtins", torch.jit)
+    scripting._get_builtin_table()[id(replacement)] = f"aten::{name}"
+    return replacement
+
+
+def _bind(names: Names, args: tuple[Any, ...], kwargs: dict[str, Any], *options: str) -> Any:
+    """The arguments by name, or None for a call to leave alone: a compiled one, or one that does not fit."""
+    if _stock.is_compiling():
+        return None
     bound = dict(zip(names, args))
     bound.update((_ALIASES.get(name, name), value) for name, value in kwargs.items())
     fits = len(bound) == len(args) + len(kwargs) and {*names[:2]} <= bound.keys() <= {*names, *options}
     return bound if fits else None
 
 
-def _sampling(stock: Function) -> Function:
+def _sampling(stock: Function, options: Names) -> Function:
     def multinomial(*args: Any, **kwargs: Any) -> Any:
-        bound = _bind(("input", "num_samples", "replacement"), args, kwargs, "generator", "out")
+        bound = _bind(("input", "num_samples", "replacement"), args, kwargs, "generator", *options)
         if bound is None:
             return stock(*args, **kwargs)
         return _multinomial.corrected(partial(stock, *args, **kwargs), **bound)
@@ -88,9 +110,9 @@ def _sampling(stock: Function) -> Function:
     return multinomial
 
 
-def _modulo(stock: Function, *, floored: bool, in_place: bool = False) -> Function:
+def _modulo(stock: Function, options: Names, *, floored: bool, in_place: bool = False) -> Function:
     def modulo(*args: Any, **kwargs: Any) -> Any:
-        bound = _bind(("input", "other"), args, kwargs, "out")
+        bound = _bind(("input", "other"), args, kwargs, *options)
         if bound is None:
             return stock(*args, **kwargs)
         out = bound["input"] if in_place else bound.get("out")
@@ -100,14 +122,14 @@ def _modulo(stock: Function, *, floored: bool, in_place: bool = False) -> Functi
     return modulo
 
 
-def _adding(stock: Function, *, in_place: bool = False) -> Function:
+def _adding(stock: Function, options: Names, *, in_place: bool = False) -> Function:
     def add(*args: Any, **kwargs: Any) -> Any:
         # Nearly every sum is dense, and leaves here.
         if args and type(args[0]) is Tensor and not args[0].is_sparse:
             return stock(*args, **kwargs)
         # add(input, alpha, other) is the old spelling.
         names = ("input", "alpha", "other") if len(args) == 3 else ("input", "other")
-        bound = _bind(names, args, kwargs, "alpha", "out")
+        bound = _bind(names, args, kwargs, "alpha", *options)
         if bound is None:
             return stock(*args, **kwargs)
         out = bound["input"] if in_place else bound.get("out")
@@ -117,3 +139,16 @@ def _adding(stock: Function, *, in_place: bool = False) -> Function:
         )
 
     return add
+
+
+_FUNCTIONS = ("multinomial", "remainder", "fmod", "add")
+# __rmod__ is Python code that calls torch.remainder, and __radd__ never gets two tensors.
+_METHODS: dict[str, Callable[[Function, Names], Function]] = {
+    "multinomial": _sampling,
+    **dict.fromkeys(("remainder", "__mod__"), partial(_modulo, floored=True)),
+    **dict.fromkeys(("remainder_", "__imod__"), partial(_modulo, floored=True, in_place=True)),
+    "fmod": partial(_modulo, floored=False),
+    "fmod_": partial(_modulo, floored=False, in_place=True),
+    **dict.fromkeys(("add", "__add__"), _adding),
+    **dict.fromkeys(("add_", "__iadd__"), partial(_adding, in_place=True)),
+}

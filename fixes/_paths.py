@@ -26,12 +26,16 @@ _announced: set[str] = set()
 
 def kernels(operator: str, tensor: Tensor, *, has_kernel: bool = True) -> Any:
     """The module of the package `operator` that should work on `tensor`."""
-    if _stock.is_compiling():
-        return import_module(".portable", operator)
     forced = os.environ.get(_VARIABLE) if has_kernel and not _stock.is_transformed() else "portable"
     module = _load(operator, forced, tensor.device) if forced else _best(operator, tensor.device)
     _log.debug("running %s", module.__name__)
     return module
+
+
+def say_once(topic: str, message: str) -> None:
+    if topic not in _announced:
+        _announced.add(topic)
+        _log.warning("%s: %s", __package__, message)
 
 
 @lru_cache(maxsize=None)
@@ -40,11 +44,7 @@ def _best(operator: str, device: torch.device) -> Any:
     try:
         return _load(operator, path, device)
     except RuntimeError as error:
-        if path not in _announced:
-            _announced.add(path)
-            _log.warning(
-                "%s: %s. Using the portable path: the same results, more slowly.", __package__, error
-            )
+        say_once(path, f"{error}. Using the portable path: the same results, more slowly.")
         return _load(operator, "portable", device)
 
 

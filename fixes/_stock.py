@@ -5,6 +5,7 @@ A call that the fixes do not recognise goes to stock, so it gets that release's 
 
 from __future__ import annotations
 
+import re
 from typing import Any, Callable
 
 import torch
@@ -13,6 +14,8 @@ from torch import Tensor
 # These stay torch's own inside patched(), which replaces only the public names.
 functions: Any = torch._C._VariableFunctions
 
+RELEASE = tuple(int(number) for number in re.findall(r"\d+", torch.__version__)[:2])
+
 FLOATS = frozenset(
     getattr(torch, name) for name in ("float16", "bfloat16", "float32", "float64") if hasattr(torch, name)
 )
@@ -20,6 +23,7 @@ FLOATS = frozenset(
 KERNEL_DTYPES = (torch.float32, torch.float64)
 
 _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
+_LAZY_TESTS = [getattr(Tensor, name) for name in ("is_neg", "_is_zerotensor") if hasattr(Tensor, name)]
 
 
 def _probe(owner: object, name: str) -> Callable[[], object]:
@@ -37,6 +41,19 @@ _forward_ad = getattr(torch.autograd, "forward_ad", None)
 def is_transformed() -> bool:
     """Whether something follows torch's operations, and would miss a kernel that writes through a pointer."""
     return bool(is_compiling() or _is_tracing() or _dispatch_modes() or _in_functorch())
+
+
+def can_branch() -> bool:
+    """Whether code may look at a tensor's values to decide what to do. Under vmap or a tracer it may not."""
+    if not is_transformed():
+        return True
+    if _is_tracing():
+        return False
+    if _in_functorch():
+        transforms = torch._C._functorch.get_interpreter_stack()
+        return all(transform.key().name != "Vmap" for transform in transforms)
+    modes = torch.utils._python_dispatch._get_current_dispatch_mode_stack()
+    return all(type(mode).__name__ != "ProxyTorchDispatchMode" for mode in modes)
 
 
 def needs_grad(*operands: object) -> bool:
@@ -58,7 +75,7 @@ def _is_ordinary(value: object, layout: torch.layout) -> bool:
         isinstance(value, Tensor)
         and (type(value) in _PLAIN_TYPES or not _overrides_operators(type(value)))
         and value.layout == layout
-        and (value.is_cuda or value.device.type == "cpu")
+        and (getattr(value, "is_cpu", False) or value.device.type in ("cpu", "cuda"))
     )
 
 
@@ -71,8 +88,11 @@ def _overrides_operators(subclass: type) -> bool:
 
 
 def resolved(tensor: Tensor) -> Tensor:
-    """A tensor whose memory holds its values. That of `z.conj().imag` holds their negatives."""
-    return tensor.resolve_neg() if hasattr(tensor, "is_neg") and tensor.is_neg() else tensor
+    """A tensor whose memory holds its values. That of `z.conj().imag` or of a lazy zero does not."""
+    for is_lazy in () if is_compiling() else _LAZY_TESTS:
+        if is_lazy(tensor):
+            return tensor.clone()
+    return tensor
 
 
 def given(**options: object) -> dict[str, Any]:

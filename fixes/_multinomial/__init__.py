@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from .. import _stock
-from .._paths import kernels
+from .._paths import kernels, say_once
 from .errors import ZeroSumError
 
 
@@ -31,6 +31,9 @@ def multinomial(
     p, and each draw picks from that interval with one float64 uniform. A zero weight is never drawn.
     Without replacement, asking for more draws than there are positive weights raises.
     """
+    if _stock.is_compiling():
+        eager: Callable[..., Tensor] = torch.compiler.disable(multinomial)
+        return eager(input, num_samples, replacement, generator=generator, out=out)
     options = _stock.given(generator=generator, out=out)
     stock = partial(_stock.functions.multinomial, input, num_samples, replacement, **options)
     return corrected(stock, input, num_samples, replacement, generator, out)
@@ -47,11 +50,17 @@ def corrected(
     """The draws. A call that is not ours is left to `stock()`."""
     if not _is_ours(input, num_samples, replacement, generator, out):
         return stock()
+    if input.dim() > 2:
+        raise RuntimeError("prob_dist must be 1 or 2 dim")  # The oldest releases let it pass.
+    if not _stock.can_branch():
+        say_once(__name__, "multinomial cannot be fixed under vmap or a tracer, so stock's is used there.")
+        return stock()
     count = operator.index(num_samples)
     weights = _stock.resolved(input.detach())
     if weights.dtype not in _stock.KERNEL_DTYPES and not weights.is_cuda:
         weights = weights.float()
-    weights = weights.view(-1, input.size(-1))
+    if weights.dim() == 1:
+        weights = weights.unsqueeze(0)
     path = kernels(__name__, weights)
     if replacement or count == 1:
         draws = _draw(path, weights, count, generator)
@@ -66,8 +75,9 @@ def _is_ours(input: Tensor, count: Any, replacement: object, generator: object, 
     return (
         _stock.is_dense(input)
         and input.dtype in _stock.FLOATS
-        and input.dim() in (1, 2)
-        and input.numel() > 0
+        and input.dim() > 0
+        and 0 not in input.shape
+        and not any(getattr(input, "names", ()))
         and isinstance(replacement, bool)
         and _is_count(count)
         and (replacement or count <= input.size(-1))

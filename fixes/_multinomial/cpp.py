@@ -17,7 +17,7 @@ _library: CDLL
 
 def prepare(device: torch.device) -> None:
     global _library
-    library = _native.load(__file__, device)
+    library = _native.load(__file__, device, may_fuse=True)
     tensor, size = c_void_p, c_int64
     library.repro_invert.argtypes = [tensor, size, size, size, size, tensor, size, tensor, size]
     library.repro_take_new.argtypes = [tensor, size, size, size, tensor, size, tensor, size, tensor, tensor]

@@ -6,7 +6,7 @@ namespace {
 
 enum Status { kOk, kNoMemory, kZeroSum, kBadWeight };  // As in cpp.py. Of two, the later is reported.
 
-constexpr int64_t kPiece = 1 << 14;
+constexpr int64_t kPiece = 1 << 14, kBatch = 16;
 
 int bit_length(uint64_t value) { return 64 - __builtin_clzll(value); }
 
@@ -23,26 +23,35 @@ struct Quantiser {
   explicit Quantiser(int exponent)
       : first(power_of_two(std::min(exponent, 1023))), second(power_of_two(std::max(exponent - 1023, 0))) {}
 
-  uint64_t operator()(float weight) const { return round(weight * first); }
-  uint64_t operator()(double weight) const { return round(weight * first * second); }
-
-  template <class T>
-  uint64_t sum(const T* weights, int64_t size) const {
-    uint64_t total = 0;
-    vectorised([&] {
-      uint64_t sum = 0;
-      for (int64_t i = 0; i < size; ++i) sum += (*this)(weights[i]);
-      total = sum;
-    });
-    return total;
-  }
+  double scale(float weight) const { return weight * first; }
+  double scale(double weight) const { return weight * first * second; }
 
   // AVX2 cannot convert a double to 64 bits, so two additions round out its high half and its low half.
-  static uint64_t round(double value) {
+  template <class T>
+  uint64_t sum(const T* weights, int64_t size) const {
     constexpr double kHighRounder = 19342813113834066795298816.0;  // 2^84
-    const double high = value + kHighRounder;
-    const double low = value - (high - (kHighRounder + kRounder));
-    return (to_bits(high) << 32) + to_bits(low) - to_bits(kRounder);
+    uint64_t highs = 0, lows = 0;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < size; ++i) {
+      const double value = scale(weights[i]), high = value + kHighRounder;
+      highs += to_bits(high);
+      lows += to_bits(value - (high - (kHighRounder + kRounder)));
+    }
+    return (highs << 32) + lows - size * to_bits(kRounder);
+  }
+
+  // The same sum in half the instructions, unless a weight holds about a thousandth of its row or more.
+  template <class T>
+  uint64_t sum_of_small(const T* weights, int64_t size) const {
+    constexpr double kLimit = 4503599627370496.0;  // 2^52
+    uint64_t total = 0, seen = 0;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < size; ++i) {
+      const uint64_t bits = to_bits(scale(weights[i]) + kLimit);
+      total += bits;
+      seen |= bits;
+    }
+    return seen < to_bits(2 * kLimit) ? total - size * to_bits(kLimit) : sum(weights, size);
   }
 
   const double first, second;
@@ -83,7 +92,7 @@ class Sampler {
         draws_(draws),
         threads_(threads),
         // Long blocks are quicker to sum, and short ones to scan.
-        block_(int64_t(1) << std::min(std::max(bit_length(size / draws + 1) - 3, 3), 9)),
+        block_(int64_t(1) << std::min(std::max(bit_length(size / draws + 1) - 4, 4), 10)),
         blocks_(ceil_div(size, block_)),
         edges_(blocks_ + 1),
         rough_sums_(ceil_div(size, kPiece)) {}
@@ -98,7 +107,11 @@ class Sampler {
     const Quantiser quantise(exponent);
     fill_edges(weights, quantise);
     parallel_for(draws_, 1024, worthwhile(threads_, draws_ * 256), [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) out[i] = draw(weights, quantise, uniforms[i]);
+      vectorised([&] {
+        for (int64_t i = begin; i < end; i += kBatch) {
+          draw(weights, quantise, uniforms + i, out + i, std::min(kBatch, end - i));
+        }
+      });
     });
     return kOk;
   }
@@ -122,7 +135,7 @@ class Sampler {
 
   // The same scale from one quick pass, if every bound that the rough sum allows would give it.
   bool guess_exponent(const T* weights, int* exponent) {
-    parallel_for(size_, kPiece, worthwhile(threads_, size_), [&](int64_t begin, int64_t end) {
+    parallel_for(size_, kPiece, worthwhile(threads_, size_ / 4), [&](int64_t begin, int64_t end) {
       rough_sums_[begin / kPiece] = rough_sum(weights + begin, end - begin);
     });
     double sum = 0;
@@ -136,25 +149,48 @@ class Sampler {
 
   void fill_edges(const T* weights, const Quantiser& quantise) {
     parallel_for(blocks_, kPiece / block_, worthwhile(threads_, 2 * size_), [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        edges_[i + 1] = quantise.sum(weights + i * block_, std::min(block_, size_ - i * block_));
-      }
+      vectorised([&] {
+        for (int64_t i = begin; i < end; ++i) {
+          const T* block = weights + i * block_;
+          const int64_t size = std::min(block_, size_ - i * block_);
+          edges_[i + 1] = size_ < 4096 ? quantise.sum(block, size) : quantise.sum_of_small(block, size);
+        }
+      });
     });
     edges_[0] = 0;
     for (int64_t i = 0; i < blocks_; ++i) edges_[i + 1] += edges_[i];
   }
 
-  int64_t draw(const T* weights, const Quantiser& quantise, double uniform) const {
-    const uint64_t numerator = int64_t(uniform * 9007199254740992.0);  // 2^53
-    const uint64_t target = (static_cast<unsigned __int128>(numerator) * edges_[blocks_]) >> 53;
-    int64_t block = 0;
-    for (int64_t span = blocks_; span > 1; span -= span / 2) {
-      block += edges_[block + span / 2] <= target ? span / 2 : 0;
+  // A batch of draws takes each step together, so that their waits for memory overlap.
+  void draw(const T* weights, const Quantiser& quantise, const double* uniforms, int64_t* out,
+            int64_t count) const {
+    uint64_t targets[kBatch];
+    int64_t found[kBatch] = {};
+    for (int64_t i = 0; i < count; ++i) {
+      const unsigned __int128 numerator = uint64_t(int64_t(uniforms[i] * 9007199254740992.0));  // 2^53
+      targets[i] = (numerator * edges_[blocks_]) >> 53;
     }
-    int64_t index = block * block_;
-    for (uint64_t edge = edges_[block]; index < size_ - 1; ++index) {
-      edge += quantise(weights[index]);
-      if (edge > target) break;
+    for (int64_t span = blocks_; span > 1; span -= span / 2) {
+      for (int64_t i = 0; i < count; ++i) found[i] += (edges_[found[i] + span / 2] <= targets[i]) * (span / 2);
+    }
+    for (int64_t i = 0; i < count; ++i) {
+      const T* block = weights + found[i] * block_;
+      for (int64_t at = 0; at < block_ && at < 128; at += 64 / sizeof(T)) __builtin_prefetch(block + at);
+    }
+    for (int64_t i = 0; i < count; ++i) {
+      uint64_t ahead = targets[i] - edges_[found[i]];
+      const int64_t run = skip<16>(weights, quantise, found[i] * block_, &ahead);
+      out[i] = skip<1>(weights, quantise, run, &ahead);
+    }
+  }
+
+  // Passes runs of weights for as long as they fit in `ahead`. The last weight is never passed.
+  template <int kRun>
+  int64_t skip(const T* weights, const Quantiser& quantise, int64_t index, uint64_t* ahead) const {
+    for (; index + kRun < size_; index += kRun) {
+      const uint64_t run = quantise.sum(weights + index, kRun);
+      if (run > *ahead) break;
+      *ahead -= run;
     }
     return index;
   }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import lru_cache
 
 import torch
 from torch import Tensor
@@ -26,13 +25,13 @@ def fixed_point(weights: Tensor) -> Tensor:
     largest = largest_weights(weights)
 
     # A first integer sum, at a scale where even n copies of the largest weight fit, bounds the true one.
-    powers = _powers_of_two(weights.device)
+    powers = weights.new_tensor(_POWERS_OF_TWO)
     categories = weights.size(1)
     coarse = 62 - categories.bit_length() - (_rank(powers, largest) + _SMALLEST_EXPONENT)
-    bound = _quantise(weights, coarse).sum(1, keepdim=True) + categories
+    bound = _quantise(weights, coarse, powers).sum(1, keepdim=True) + categories
     # The half puts the step between two scales at sums of 4/3, far from the usual sum of 1.
     bits = _rank(powers[-_SMALLEST_EXPONENT:][:63].long(), bound + (bound >> 1))
-    return _quantise(weights, coarse + 63 - bits)
+    return _quantise(weights, coarse + 63 - bits, powers)
 
 
 def largest_weights(weights: Tensor) -> Tensor:
@@ -69,16 +68,10 @@ def take_new(draws: Tensor, weights: Tensor, chosen: Tensor, active: Tensor, fil
     filled.copy_((slots[:, -1] + 1).clamp(max=count))
 
 
-@lru_cache(maxsize=None)
-def _powers_of_two(device: torch.device) -> Tensor:
-    return torch.tensor(_POWERS_OF_TWO, dtype=torch.float64, device=device)
-
-
-def _quantise(weights: Tensor, exponent: Tensor) -> Tensor:
+def _quantise(weights: Tensor, exponent: Tensor, powers: Tensor) -> Tensor:
     """weights * 2**exponent, to the nearest integer, ties to even."""
     # For subnormal weights the scale itself is beyond float64, so it comes in two factors.
     first = exponent.clamp(max=1023)
-    powers = _powers_of_two(weights.device)
     scaled = (weights * powers[first - _SMALLEST_EXPONENT]).mul_(
         powers[exponent - first - _SMALLEST_EXPONENT]
     )

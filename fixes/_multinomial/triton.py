@@ -6,7 +6,7 @@ Every sum is of integers, so the order in which the GPU adds them cannot change 
 # mypy: disable-error-code="untyped-decorator, no-untyped-call"
 from __future__ import annotations
 
-from typing import Any, Iterator
+from typing import Iterator
 
 import torch
 import triton
@@ -20,7 +20,7 @@ from .portable import take_new
 __all__ = ["invert", "prepare", "take_new"]
 
 BLOCK = 128  # Weights between two kept edges of the running sum.
-TILE = 16  # Blocks, or draws, for one program.
+TILE = 16  # Blocks, or draws, of one row for one program.
 
 
 def prepare(device: torch.device) -> None:
@@ -39,65 +39,61 @@ def invert(weights: Tensor, uniforms: Tensor) -> Tensor:
     layout = (weights, *weights.stride(), size, blocks)
     scale = (largest, 62 - size.bit_length())
     sums = weights.new_empty((rows, blocks), dtype=torch.int64)
-    programs = triton.cdiv(sums.numel(), TILE)
+    programs = rows * triton.cdiv(blocks, TILE)
 
-    launch(sum_kernel, programs, *layout, *scale, None, sums, sums.numel(), BLOCK, TILE)
+    launch(sum_kernel, programs, *layout, *scale, None, sums, BLOCK, TILE)
     coarse_totals = sums.sum(1)
-    launch(sum_kernel, programs, *layout, *scale, coarse_totals, sums, sums.numel(), BLOCK, TILE)
+    launch(sum_kernel, programs, *layout, *scale, coarse_totals, sums, BLOCK, TILE)
 
     draws = torch.empty_like(uniforms, dtype=torch.int64)
-    search = (sums.cumsum(1), blocks.bit_length(), uniforms, draws, draws.size(1), draws.numel())
-    launch(
-        draw_kernel, triton.cdiv(draws.numel(), TILE), *layout, *scale, coarse_totals, *search, BLOCK, TILE
-    )
+    programs = rows * triton.cdiv(draws.size(1), TILE)
+    search = (sums.cumsum(1), blocks.bit_length(), uniforms, draws, draws.size(1))
+    launch(draw_kernel, programs, *layout, *scale, coarse_totals, *search, BLOCK, TILE)
     return draws
 
 
 # Triton makes a constant of an integer argument that is 1, and compiles anew for each multiple of 16.
-@triton.jit(do_not_specialize=["blocks", "coarse_bits", "all_blocks"])
+@triton.jit(do_not_specialize=["blocks", "coarse_bits"])
 def sum_kernel(
-    weights: Any,
-    row_stride: Any,
-    column_stride: Any,
-    size: Any,
-    blocks: Any,
-    largest: Any,
-    coarse_bits: Any,
-    coarse_totals: Any,
-    sums: Any,
-    all_blocks: Any,
+    weights: tl.tensor,
+    row_stride: tl.tensor,
+    column_stride: tl.tensor,
+    size: tl.tensor,
+    blocks: tl.tensor,
+    largest: tl.tensor,
+    coarse_bits: tl.tensor,
+    coarse_totals: tl.tensor,
+    sums: tl.tensor,
     BLOCK: tl.constexpr,
     TILE: tl.constexpr,
 ) -> None:
     """Each block's sum in fixed point: at the final scale, or without `coarse_totals` at the coarse one."""
-    at = tl.minimum(tl.program_id(0).to(tl.int64) * TILE + tl.arange(0, TILE), all_blocks - 1)
-    row = at // blocks
+    row, block = _tile(blocks, TILE)
     exponent = _exponent(row, size, largest, coarse_bits, coarse_totals)
-    fixed = _load_fixed(weights + row * row_stride, column_stride, size, at % blocks, exponent, BLOCK)
-    tl.store(sums + at, tl.sum(fixed, 1))
+    fixed = _load_fixed(weights + row * row_stride, column_stride, size, block, exponent, BLOCK)
+    tl.store(sums + row * blocks + block, tl.sum(fixed, 1))
 
 
-@triton.jit(do_not_specialize=["blocks", "coarse_bits", "search_steps", "row_draws", "all_draws"])
+@triton.jit(do_not_specialize=["blocks", "coarse_bits", "search_steps", "row_draws"])
 def draw_kernel(
-    weights: Any,
-    row_stride: Any,
-    column_stride: Any,
-    size: Any,
-    blocks: Any,
-    largest: Any,
-    coarse_bits: Any,
-    coarse_totals: Any,
-    edges: Any,
-    search_steps: Any,
-    uniforms: Any,
-    out: Any,
-    row_draws: Any,
-    all_draws: Any,
+    weights: tl.tensor,
+    row_stride: tl.tensor,
+    column_stride: tl.tensor,
+    size: tl.tensor,
+    blocks: tl.tensor,
+    largest: tl.tensor,
+    coarse_bits: tl.tensor,
+    coarse_totals: tl.tensor,
+    edges: tl.tensor,
+    search_steps: tl.tensor,
+    uniforms: tl.tensor,
+    out: tl.tensor,
+    row_draws: tl.tensor,
     BLOCK: tl.constexpr,
     TILE: tl.constexpr,
 ) -> None:
-    at = tl.minimum(tl.program_id(0).to(tl.int64) * TILE + tl.arange(0, TILE), all_draws - 1)
-    row = at // row_draws
+    row, draw = _tile(row_draws, TILE)
+    at = row * row_draws + draw
     row_edges = edges + row * blocks
     numerator = (tl.load(uniforms + at) * 2.0**53).to(tl.uint64)
     target = tl.umulhi(numerator << 11, tl.load(row_edges + blocks - 1).to(tl.uint64)).to(tl.int64)
@@ -117,7 +113,16 @@ def draw_kernel(
 
 
 @triton.jit
-def _exponent(row: Any, size: Any, largest: Any, coarse_bits: Any, coarse_totals: Any) -> Any:
+def _tile(per_row: tl.tensor, TILE: tl.constexpr) -> tuple[tl.tensor, tl.tensor]:
+    """This program's row, and its items in that row. A short tile repeats its last item."""
+    program, tiles = tl.program_id(0).to(tl.int64), tl.cdiv(per_row.to(tl.int64), TILE)
+    return program // tiles, tl.minimum(program % tiles * TILE + tl.arange(0, TILE), per_row - 1)
+
+
+@triton.jit
+def _exponent(
+    row: tl.tensor, size: tl.tensor, largest: tl.tensor, coarse_bits: tl.tensor, coarse_totals: tl.tensor
+) -> tl.tensor:
     bits = tl.load(largest + row).to(tl.int64, bitcast=True)
     exponent = coarse_bits - tl.where(bits >> 52 > 0, (bits >> 52) - 1022, _bit_length(bits) - 1074)
     if coarse_totals is not None:
@@ -127,8 +132,8 @@ def _exponent(row: Any, size: Any, largest: Any, coarse_bits: Any, coarse_totals
 
 
 @triton.jit
-def _bit_length(values: Any) -> Any:
-    length = tl.zeros_like(values)
+def _bit_length(values: tl.tensor) -> tl.tensor:
+    length = values * 0
     for step in tl.static_range(6):
         trial = length + (32 >> step)
         length = tl.where(values >> (trial - 1) > 0, trial, length)
@@ -136,15 +141,22 @@ def _bit_length(values: Any) -> Any:
 
 
 @triton.jit
-def _load_fixed(rows: Any, stride: Any, size: Any, block: Any, exponent: Any, BLOCK: tl.constexpr) -> Any:
-    """One block of each row, times 2**exponent, to the nearest integer."""
+def _load_fixed(
+    row: tl.tensor,
+    stride: tl.tensor,
+    size: tl.tensor,
+    block: tl.tensor,
+    exponent: tl.tensor,
+    BLOCK: tl.constexpr,
+) -> tl.tensor:
+    """Some blocks of one row, times 2**exponent, to the nearest integer."""
     columns = block[:, None] * BLOCK + tl.arange(0, BLOCK)[None, :]
-    weights = tl.load(rows[:, None] + columns * stride, columns < size, 0.0).to(tl.float64)
+    weights = tl.load(row + columns * stride, columns < size, 0.0).to(tl.float64)
     first = tl.minimum(exponent, 1023)
-    scaled = weights * _power_of_two(first)[:, None] * _power_of_two(exponent - first)[:, None]
+    scaled = weights * _power_of_two(first) * _power_of_two(exponent - first)
     return tl.where(scaled < 2.0**52, (scaled + 2.0**52) - 2.0**52, scaled).to(tl.int64)
 
 
 @triton.jit
-def _power_of_two(exponent: Any) -> Any:
+def _power_of_two(exponent: tl.tensor) -> tl.tensor:
     return ((exponent + 1023) << 52).to(tl.float64, bitcast=True)

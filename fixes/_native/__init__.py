@@ -24,8 +24,8 @@ import torch
 _HEADER = Path(__file__).with_name("kernel.h")
 _FLAGS = (
     *("-std=c++14", "-O3", "-shared", "-fPIC", "-pthread", "-fvisibility=hidden", "-fno-exceptions"),
-    # The first keeps every rounding as written. The rest let loops be vectorised, and change no result.
-    *("-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fopenmp-simd"),
+    # These let loops be vectorised, and change no result.
+    *("-fno-math-errno", "-fno-trapping-math", "-fopenmp-simd"),
 )
 _COMPILE_SECONDS = 300
 _SCRATCH_PREFIX = "repro-kernel-"
@@ -35,19 +35,23 @@ class BuildError(RuntimeError):
     """The kernels could not be compiled."""
 
 
-def load(package_file: str, device: torch.device) -> ctypes.CDLL:
-    """The library built from the kernel.cpp that lies beside `package_file`."""
+def load(package_file: str, device: torch.device, *, may_fuse: bool) -> ctypes.CDLL:
+    """The library built from the kernel.cpp that lies beside `package_file`.
+
+    `may_fuse` says that its results are the same whether or not a product is rounded before it is added.
+    """
     if device.type != "cpu":
         raise BuildError("they are for CPU tensors")
     source = Path(package_file).with_name("kernel.cpp")
-    recipe = (_FLAGS, sys.platform, platform.machine(), _libc(), source.read_bytes(), _HEADER.read_bytes())
+    flags = (*_FLAGS, "-ffp-contract=fast" if may_fuse else "-ffp-contract=off")
+    recipe = (flags, sys.platform, platform.machine(), _libc(), source.read_bytes(), _HEADER.read_bytes())
     stem = f"{source.parent.name.lstrip('_')}-{_digest(repr(recipe).encode())}"
     cache = _cache_folder()
     with suppress(OSError, BuildError):
-        return _load_cached(cache, stem) or _build_into_cache(source, cache, stem)
+        return _load_cached(cache, stem) or _build_into_cache(source, flags, cache, stem)
     # The cache may be read-only, full, or on a file system that runs no code.
     with tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX) as scratch:
-        return ctypes.CDLL(str(_compile(source, Path(scratch))))
+        return ctypes.CDLL(str(_compile(source, flags, Path(scratch))))
 
 
 def _cache_folder() -> Path:
@@ -55,10 +59,10 @@ def _cache_folder() -> Path:
     if chosen:
         return Path(os.path.abspath(os.path.expanduser(chosen)), "kernels")
     if sys.platform == "win32":
-        return Path(os.environ.get("LOCALAPPDATA", ""), "repro", "repro", "Cache", "kernels")
+        return Path(os.environ.get("LOCALAPPDATA", ""), "torch-repro", "torch-repro", "Cache", "kernels")
     usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
     caches = os.environ.get("XDG_CACHE_HOME", "").strip() or os.path.expanduser(usual)
-    return Path(caches, "repro", "kernels")
+    return Path(caches, "torch-repro", "kernels")
 
 
 def _libc() -> str | None:
@@ -85,7 +89,7 @@ def _load_cached(cache: Path, stem: str) -> ctypes.CDLL | None:
     return None
 
 
-def _build_into_cache(source: Path, cache: Path, stem: str) -> ctypes.CDLL:
+def _build_into_cache(source: Path, flags: tuple[str, ...], cache: Path, stem: str) -> ctypes.CDLL:
     """Needs no lock: each process builds in a folder of its own, and publishes with one rename."""
     cache.mkdir(parents=True, exist_ok=True)
     for abandoned in cache.glob(f"{_SCRATCH_PREFIX}*"):
@@ -93,15 +97,15 @@ def _build_into_cache(source: Path, cache: Path, stem: str) -> ctypes.CDLL:
             if time.time() - abandoned.stat().st_mtime > 2 * _COMPILE_SECONDS:
                 shutil.rmtree(abandoned)
     with tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=cache) as scratch:
-        built = _compile(source, Path(scratch))
+        built = _compile(source, flags, Path(scratch))
         library = cache / _name(stem, built)
         built.replace(library)
     return ctypes.CDLL(str(library))
 
 
-def _compile(source: Path, folder: Path) -> Path:
+def _compile(source: Path, flags: tuple[str, ...], folder: Path) -> Path:
     library = folder / "kernel.so"
-    command = [*_compiler(), *_FLAGS, str(source), "-o", str(library)]
+    command = [*_compiler(), *flags, str(source), "-o", str(library)]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_COMPILE_SECONDS)
     if done.returncode != 0:
         lines = done.stderr.decode(errors="replace").splitlines()

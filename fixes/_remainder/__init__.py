@@ -10,6 +10,10 @@ from torch import Tensor
 
 from .. import _stock
 from .._paths import kernels
+from . import portable
+
+# From this release, stock's result is laid out like a clone of the dividend.
+_FOLLOWS_STRIDES = _stock.RELEASE >= (1, 10)
 
 
 def remainder(input: Tensor | float, other: Tensor | float, *, out: Tensor | None = None) -> Tensor:
@@ -30,9 +34,18 @@ def corrected(
     """What `stock()` gives, with exact values. `out` is the tensor that it writes to, if any."""
     if not _is_ours(dividend, divisor, out):
         return stock()
-    if _is_routine(dividend, divisor, out):
-        exact = _exact(dividend, divisor, floored)
-        return exact if out is None else out.copy_(exact)
+    if _keeps_the_dividends_form(dividend, divisor):
+        if (
+            dividend.is_contiguous()
+            and not _stock.needs_grad(dividend, out)
+            and _can_take(out, dividend, divisor)
+        ):
+            exact = _exact(dividend, divisor, floored)
+            return exact if out is None else out.copy_(exact)
+        if out is None and (
+            dividend.is_contiguous() or (_FOLLOWS_STRIDES and not isinstance(divisor, Tensor))
+        ):
+            stock = dividend.clone  # It has the same strides and gradient, and costs less.
 
     # Stock settles the dtype, shape, strides, errors and gradients. No gradient reads the values it gave.
     operands = [_snapshot(operand, overwritten=out is not None) for operand in (dividend, divisor)]
@@ -42,18 +55,29 @@ def corrected(
     promotes = out is not None and hasattr(torch, "result_type")
     dtype = torch.result_type(*operands) if promotes else result.dtype
     dividend, divisor = (_as_tensor(operand, dtype, result.device) for operand in operands)
-    dividend = dividend.expand_as(result)
-    if dtype not in _stock.KERNEL_DTYPES:
-        dividend, divisor = dividend.float(), divisor.float()
-    result.detach().copy_(_exact(dividend, divisor, floored).to(dtype))
+    _overwrite(result.detach(), dividend, divisor, dtype, floored)
     return result
 
 
 def _exact(dividend: Tensor, divisor: Tensor | float, floored: bool) -> Tensor:
+    if _stock.is_compiling():
+        return portable.modulo(dividend, divisor, floored)
     if isinstance(divisor, Tensor):
         divisor = _stock.resolved(divisor)
     result: Tensor = kernels(__name__, dividend).modulo(_stock.resolved(dividend), divisor, floored)
     return result
+
+
+def _overwrite(result: Tensor, dividend: Tensor, divisor: Tensor, dtype: torch.dtype, floored: bool) -> None:
+    if dtype not in _stock.KERNEL_DTYPES:
+        dividend, divisor = dividend.float(), divisor.float()
+    dividend = dividend.expand_as(result)
+    if not result.is_contiguous() and not _stock.is_transformed():
+        # Working in the result's memory order spares two transpositions.
+        order = sorted(range(result.dim()), key=result.stride, reverse=True)
+        divisor = divisor if divisor.dim() == 0 else divisor.expand_as(result).permute(order)
+        dividend, result = dividend.permute(order), result.permute(order)
+    result.copy_(_exact(dividend, divisor, floored).to(dtype))
 
 
 def _is_ours(dividend: Any, divisor: Any, out: Tensor | None) -> bool:
@@ -68,29 +92,27 @@ def _is_ours(dividend: Any, divisor: Any, out: Tensor | None) -> bool:
     return has_float and (out is None or _stock.is_dense(out))
 
 
-def _is_number(value: object) -> bool:
+def _is_number(value: Any) -> bool:
     # NumPy's scalars are known by their shape, as this package does not import NumPy.
-    return isinstance(value, (int, float)) or (type(value).__module__ == "numpy" and _shape(value) == ())
+    return isinstance(value, (int, float)) or (
+        type(value).__module__ == "numpy" and getattr(value, "shape", None) == ()
+    )
 
 
-def _shape(value: object) -> object:
-    return getattr(value, "shape", None)
-
-
-def _is_routine(dividend: Any, divisor: Any, out: Tensor | None) -> bool:
-    """Whether every release gives a result like the dividend and no error, so that stock need not run."""
-    if (
-        type(dividend) is not Tensor
-        or dividend.dtype not in _stock.KERNEL_DTYPES
-        or not dividend.is_contiguous()
-    ):
+def _keeps_the_dividends_form(dividend: Any, divisor: Any) -> bool:
+    """Whether every release, without an error, gives the dividend's dtype, shape and gradient."""
+    if type(dividend) is not Tensor or dividend.dtype not in _stock.KERNEL_DTYPES or _stock.is_transformed():
         return False
-    if type(divisor) is Tensor:
-        fits = _is_like(divisor, dividend) and _broadcasts_to(divisor, dividend)
-    else:
-        fits = type(divisor) in (int, float) and abs(divisor) <= 2**53
-    if not fits or _stock.needs_grad(dividend, divisor, out) or _stock.is_transformed():
-        return False
+    if isinstance(divisor, Tensor):
+        return (
+            _is_like(divisor, dividend)
+            and _broadcasts_to(divisor, dividend)
+            and not _stock.needs_grad(divisor)
+        )
+    return type(divisor) in (int, float) and abs(divisor) <= 2**53
+
+
+def _can_take(out: Tensor | None, dividend: Tensor, divisor: object) -> bool:
     return out is None or (
         _is_like(out, dividend)
         and out.shape == dividend.shape

@@ -14,7 +14,7 @@ _library: CDLL
 
 def prepare(device: torch.device) -> None:
     global _library
-    library = _native.load(__file__, device)
+    library = _native.load(__file__, device, may_fuse=True)
     library.repro_modulo.argtypes = [c_void_p, c_void_p, c_double, c_void_p, *[c_int64] * 4]
     _library = library
 

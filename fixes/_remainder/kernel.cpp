@@ -1,6 +1,6 @@
 // Exact remainders for the CPU. With q an integer nearest to a / b, a - q b is representable, so one fused
 // multiply-add in float64 gives it exactly, as long as q itself fits a float64.
-#include <cfloat>
+#include <limits>
 
 #include "../_native/kernel.h"
 
@@ -31,12 +31,12 @@ template <class T, bool kFloored, class Rest, class Divisors>
 bool finish(const T* __restrict a, const Rest* __restrict rest, Divisors b, T* __restrict out, int64_t size) {
   int too_large = 0;
   for (int64_t i = 0; i < size; ++i) {
-    const T divisor = b[i], magnitude = std::fabs(divisor), sign = std::copysign(T(1), kFloored ? divisor : a[i]);
-    const double q = quotient(rest[i], divisor);
+    const T magnitude = std::fabs(b[i]), sign = std::copysign(T(1), kFloored ? b[i] : a[i]);
     too_large |= std::fabs(rest[i]) > Rest(magnitude) * Rest(kLargestQuotient);
-    const T exact = subtract_multiple(rest[i], divisor, q);
-    const T nearest = (magnitude == T(INFINITY) ? T(rest[i]) + (a[i] - a[i]) : exact) * sign;
-    out[i] = std::copysign(nearest < 0 ? nearest + magnitude : nearest, sign);
+    // An infinite divisor has a quotient of zero, and their product must not be NaN.
+    const T finite = magnitude < std::numeric_limits<T>::max() ? magnitude : std::numeric_limits<T>::max();
+    const T nearest = T(subtract_multiple(rest[i], finite, quotient(rest[i], magnitude))) * sign;
+    out[i] = std::copysign(nearest + (nearest < 0 ? magnitude : 0), sign);
   }
   return !too_large;
 }
@@ -64,7 +64,7 @@ void modulo_chunk(const T* a, Divisors b, T* out, int64_t size) {
   double rest[kChunk];
   for (int64_t i = 0; i < size; ++i) {
     // shrink() builds a multiple of the divisor from its bits, which works only for a normal float64.
-    rest[i] = std::fabs(double(b[i])) < DBL_MIN ? std::fmod(a[i], b[i]) : a[i];
+    rest[i] = std::fabs(double(b[i])) < std::numeric_limits<double>::min() ? std::fmod(a[i], b[i]) : a[i];
   }
   while (shrink(rest, b, size)) continue;
   finish<T, kFloored>(a, rest, b, out, size);

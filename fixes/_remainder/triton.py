@@ -6,7 +6,7 @@ It divides mantissas as integers, because Triton compiles a float `%` to the ver
 # mypy: disable-error-code="untyped-decorator, no-untyped-call"
 from __future__ import annotations
 
-from typing import Any, Iterator
+from typing import Iterator
 
 import torch
 import triton
@@ -45,10 +45,10 @@ def modulo(dividend: Tensor, divisor: Tensor | float, floored: bool) -> Tensor:
 
 @triton.jit
 def modulo_kernel(
-    dividends: Any,
-    divisors: Any,
-    out: Any,
-    size: Any,
+    dividends: tl.tensor,
+    divisors: tl.tensor,
+    out: tl.tensor,
+    size: tl.tensor,
     REPEATED: tl.constexpr,
     FLOORED: tl.constexpr,
     BLOCK: tl.constexpr,
@@ -66,8 +66,13 @@ def modulo_kernel(
 
 @triton.jit
 def _modulo(
-    a: Any, b: Any, FLOORED: tl.constexpr, BITS: tl.constexpr, FRACTION: tl.constexpr, TOP: tl.constexpr
-) -> Any:
+    a: tl.tensor,
+    b: tl.tensor,
+    FLOORED: tl.constexpr,
+    BITS: tl.constexpr,
+    FRACTION: tl.constexpr,
+    TOP: tl.constexpr,
+) -> tl.tensor:
     """FRACTION is the number of bits in the format's fraction, and TOP the exponent of its infinity."""
     one = tl.full(a.shape, 1, BITS)
     infinity = (one * TOP) << FRACTION

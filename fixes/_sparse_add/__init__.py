@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .. import _stock
-from .._paths import kernels
+from .._paths import kernels, say_once
 from .portable import Entries
 
 _UNCHECKED: dict[str, Any] = (
@@ -34,6 +34,9 @@ def corrected(
 ) -> Tensor:
     """input + alpha * other, written to `out` if there is one. What is not ours is left to `stock()`."""
     if not _is_ours(input, other, out):
+        return stock()
+    if not _stock.can_branch():
+        say_once(__name__, "a sparse sum cannot be fixed under vmap or a tracer, so stock's is used there.")
         return stock()
     needs_grad = _stock.needs_grad(input, other, out)
     if needs_grad and out is not None and not in_place:

@@ -14,7 +14,7 @@ _library: CDLL
 
 def prepare(device: torch.device) -> None:
     global _library
-    library = _native.load(__file__, device)
+    library = _native.load(__file__, device, may_fuse=False)
     library.repro_plan.argtypes = [c_void_p, c_void_p, c_int64, c_void_p, c_int64]
     library.repro_plan.restype = c_int64
     library.repro_fill.argtypes = [c_void_p, c_void_p, c_double, *[c_int64] * 4, c_void_p, c_void_p, c_int64]

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from .. import _stock
+
 
 class Entries(NamedTuple):
     """What a sparse tensor stores: a column of `indices` and a row of `values` for each entry."""
@@ -22,10 +24,11 @@ def merge(left: Entries, right: Entries, sizes: tuple[int, ...], alpha: complex)
     distinct, rows = torch.unique(flatten(indices, sizes), sorted=True, return_inverse=True)
     # Only a negative zero leaves every addend as it is.
     values = addends.new_full((distinct.size(0), addends.size(1)), -0.0)
-    if values.is_cuda:
-        values.index_put_((rows,), addends, True)  # index_add_ adds in no fixed order there.
+    if values.is_cuda and values.dtype not in _stock.KERNEL_DTYPES:
+        values.index_put_((rows,), addends, True)  # Repeatable, and there is no kernel to agree with.
     elif values.numel() > 0:
-        values.index_add_(0, rows, addends)
+        # Only the CPU adds in storage order.
+        values = values.cpu().index_add_(0, rows.cpu(), addends.cpu()).to(values.device)
     members = torch.empty_like(distinct).scatter_(0, rows, torch.arange(rows.size(0), device=rows.device))
     return Entries(indices.index_select(1, members), values)
 

@@ -6,7 +6,7 @@ torch sorts the indices, and the kernel gathers each row of the sum, so that no 
 # mypy: disable-error-code="untyped-decorator"
 from __future__ import annotations
 
-from typing import Any, Iterator
+from typing import Iterator
 
 import torch
 import triton
@@ -49,20 +49,20 @@ def merge(left: Entries, right: Entries, sizes: tuple[int, ...], alpha: float) -
 
 @triton.jit(do_not_specialize=["size", "left_entries"])
 def gather_kernel(
-    out: Any,
-    size: Any,
-    width: Any,
-    order: Any,
-    starts: Any,
-    counts: Any,
-    left_entries: Any,
-    alpha: Any,
-    left: Any,
-    left_row_stride: Any,
-    left_column_stride: Any,
-    right: Any,
-    right_row_stride: Any,
-    right_column_stride: Any,
+    out: tl.tensor,
+    size: tl.tensor,
+    width: tl.tensor,
+    order: tl.tensor,
+    starts: tl.tensor,
+    counts: tl.tensor,
+    left_entries: tl.tensor,
+    alpha: tl.tensor,
+    left: tl.tensor,
+    left_row_stride: tl.tensor,
+    left_column_stride: tl.tensor,
+    right: tl.tensor,
+    right_row_stride: tl.tensor,
+    right_column_stride: tl.tensor,
     TILE: tl.constexpr,
 ) -> None:
     at = tl.program_id(0).to(tl.int64) * TILE + tl.arange(0, TILE)

@@ -1,7 +1,6 @@
 """Runs every check on the CPU, on each path named, and prints the failures."""
 
 import importlib.util
-import os
 import sys
 import traceback
 import warnings
@@ -10,6 +9,7 @@ from pathlib import Path
 import torch
 
 from . import CHECKS
+from .common import run_on_path
 
 
 def load_as_vendored():
@@ -24,10 +24,9 @@ warnings.simplefilter("ignore")
 fixes = load_as_vendored()
 passed = failed = 0
 for path in sys.argv[1:] or ["portable", "cpp"]:
-    os.environ["REPRO_FIXES_PATH"] = path
     for name, check in CHECKS.items():
         try:
-            check(fixes, "cpu")
+            run_on_path(check, fixes, "cpu", path)
             passed += 1
         except Exception:
             failed += 1

@@ -1,10 +1,34 @@
+import logging
 import os
 from contextlib import contextmanager
+from unittest import mock
 
 import numpy as np
 import torch
 
 RELEASE = tuple(int(part) for part in torch.__version__.split(".")[:2])
+
+
+@contextmanager
+def paths_taken(fixes):
+    """The set of paths that the fixes log as running."""
+    taken, logger, handler = set(), logging.getLogger(fixes.__name__), logging.Handler()
+    handler.emit = lambda record: record.levelno == logging.DEBUG and taken.add(record.args[0].split(".")[-1])
+    level = logger.level
+    logger.setLevel(logging.DEBUG)
+    logger.addHandler(handler)
+    try:
+        yield taken
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
+def run_on_path(check, fixes, device, path):
+    with mock.patch.dict(os.environ, REPRO_FIXES_PATH=path), paths_taken(fixes) as taken:
+        check(fixes, device)
+    # Some checks reach no kernel, and some also use a dtype that only the portable path has.
+    assert not taken or path in taken, taken
 
 
 def scaled(size):

@@ -187,6 +187,7 @@ def check_bad_weights_raise(fixes, device):
 
 def check_bad_arguments_get_stock_errors(fixes, device):
     ones = torch.ones(3, device=device)
+    assert_raises("1 or 2 dim", fixes.multinomial, ones.expand(2, 2, 3), 2, True)
     cases = [(ones, 0), (ones, -1, True), (ones, 4), (ones, 1.5), (ones, 1, 1), (ones.long(), 1), ([1.0], 1)]
     for arguments in cases:
         expected, got = outcome(torch.multinomial, *arguments), outcome(fixes.multinomial, *arguments)

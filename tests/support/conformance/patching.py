@@ -100,3 +100,12 @@ def check_everything_is_restored(fixes, device):
     before = names()
     assert isinstance(outcome(fail_inside), KeyError)
     assert names() == before
+
+
+def shifted(x):
+    return torch.add(torch.remainder(x, 3.0), x)
+
+
+def check_torchscript_still_compiles(fixes, device):
+    with fixes.patched():
+        assert torch.jit.script(shifted)(torch.tensor([4.0], device=device)).tolist() == [5]

@@ -105,7 +105,18 @@ def operands(device):
         row[:3],
         grid[:0],
     )
-    yield from (grid.double(), row[1].double(), grid.long(), row.int(), grid.half(), 3, 2.5, "3")
+    yield from (
+        grid.double(),
+        row[1].double(),
+        grid.long(),
+        row.int(),
+        grid.half(),
+        grid.view(2, 3, 2).permute(1, 2, 0),
+        grid.t()[::2],
+        3,
+        2.5,
+        "3",
+    )
     if hasattr(torch, "bfloat16"):
         yield grid.bfloat16()
 
@@ -163,3 +174,16 @@ def check_gradients_match_stock(fixes, device):
         tracked = getattr(fixes, name)(torch.from_numpy(a).to(device).requires_grad_(), 1e-3)
         assert tracked.requires_grad
         assert_identical(tracked, numpy(name, a, np.float32(1e-3)))
+
+
+def check_in_place_gradients_match_stock(fixes, device):
+    def gradients(name):
+        a, b = (
+            torch.tensor(values, device=device, requires_grad=True) for values in ([7.5, -8.25], [2.0, 3.5])
+        )
+        return torch.cat(torch.autograd.grad(getattr(a * 1, name + "_")(b).sum(), (a, b)))
+
+    for name in NAMES:
+        with fixes.patched():
+            got = outcome(gradients, name)
+        assert_same_outcome(got, outcome(gradients, name), name)

@@ -4,7 +4,7 @@ import itertools
 import numpy as np
 import torch
 
-from .common import array, assert_identical, outcome, scaled, threads
+from .common import RELEASE, array, assert_identical, outcome, scaled, threads
 
 LAYOUTS = {
     "contiguous": lambda values: values,
@@ -92,7 +92,9 @@ def check_mismatches_go_as_in_stock(fixes, device):
     random = np.random.RandomState(5)
     a = sparse(random, device, (4,), (3,), 3, coalesce=True)
     others = [sparse(random, device, *shape, 3) for shape in [((5,), (3,)), ((4, 3), ())]]
-    others += [sparse(random, device, (4,), (3,), 3, dtype=torch.float64, coalesce=True), a.to_dense(), 2]
+    others += [a.to_dense(), 2]
+    if RELEASE >= (1, 5):  # Before it, only dense sums mix dtypes.
+        others.append(sparse(random, device, (4,), (3,), 3, dtype=torch.float64, coalesce=True))
     for pair in [*((a, other) for other in others), (a.to_dense(), a)]:
         expected, got = outcome(torch.add, *pair), outcome(fixes.sparse_add, *pair)
         assert type(got) is type(expected), (pair, got, expected)
