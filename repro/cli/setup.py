@@ -4,17 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from repro.builds.model import BuildOptions, Source
 from repro.builds.provider import Provider
 from repro.cli.consent import confirm
 from repro.cli.options import DeviceName, SourceName
-from repro.execution.executor import Executor, LocalExecutor
-from repro.execution.job import DEFAULT_OUTPUT_BYTES, DEFAULT_TIMEOUT, Limits
+from repro.execution.executor import LocalExecutor
+from repro.execution.job import DEFAULT_OUTPUT_BYTES, DEFAULT_TIMEOUT, Job, Limits
 from repro.execution.sandbox import sandbox_problem
 from repro.render.console import ConsoleProgress
 from repro.targets.model import Script, Target
 from repro.workflows.lab import Lab
+
+if TYPE_CHECKING:
+    from repro.execution.cluster import ClusterExecutor
 
 
 @dataclass
@@ -35,6 +39,7 @@ class Setup:
     sandbox: bool = False
     cluster: str | None = None
     progress: ConsoleProgress = field(default_factory=ConsoleProgress)
+    _targets: Sequence[Target] = field(default=(), init=False)
 
     @property
     def device_name(self) -> str | None:
@@ -51,29 +56,51 @@ class Setup:
 
     @cached_property
     def provider(self) -> Provider:
-        return Provider(self.build_options, self.progress, self.envs or ())
+        if self._remote is None:
+            return Provider(self.build_options, self.progress, self.envs or ())
+        from repro.execution.cluster import ClusterProvider
+
+        return ClusterProvider(self._remote, self.progress)
 
     @property
     def identity(self) -> tuple[object, ...]:
         """What a saved run depends on besides its job and its build."""
-        return (self.full, self.build_options.requirements, self.cluster)
+        return (self.full, self.build_options.requirements, self._remote and self._remote.kind)
 
     def agree_to_run(self, targets: Sequence[Target], *, yes: bool) -> None:
-        """Show a stranger's code and ask, and say if a sandbox that is wanted cannot be had."""
-        if any(isinstance(target, Script) and target.untrusted for target in targets):
-            confirm(targets, yes=yes, sandbox_problem=sandbox_problem())
-        elif self.sandbox and (problem := sandbox_problem()):
+        """Show a stranger's code and ask, and say if a sandbox that is wanted cannot be had.
+
+        It comes before any use of builds, as the targets decide which of a cluster's workers are used.
+        """
+        self._targets = targets
+        if self._has_untrusted_code:
+            confirm(targets, yes=yes, sandbox_problem=self._sandbox_problem())
+        elif self.sandbox and (problem := self._sandbox_problem()):
             self.progress.notice(f"No sandbox: {problem}. The script can reach your files and the network.")
 
     def open_lab(self, source: Source | None = None) -> Lab:
         limits = Limits(
             self.timeout or DEFAULT_TIMEOUT, self.max_memory, self.max_output or DEFAULT_OUTPUT_BYTES
         )
-        return Lab(self._executor(source), self.progress, limits, self.jobs, self.device_name, self.sandbox)
+        executor = self._remote or LocalExecutor(source or self.provider, self.progress)
+        return Lab(executor, self.progress, limits, self.jobs, self.device_name, self.sandbox)
 
-    def _executor(self, source: Source | None) -> Executor:
+    @property
+    def _has_untrusted_code(self) -> bool:
+        return any(isinstance(target, Script) and target.untrusted for target in self._targets)
+
+    def _sandbox_problem(self) -> str | None:
+        if self._remote is None:
+            return sandbox_problem()
+        return self._remote.sandbox_problem and f"on the workers, {self._remote.sandbox_problem}"
+
+    @cached_property
+    def _remote(self) -> "ClusterExecutor | None":
         if self.cluster is None:
-            return LocalExecutor(source or self.provider, self.progress)
-        from repro.execution.cluster import ClusterExecutor
+            return None
+        from repro.execution.cluster import ClusterExecutor, Wants
 
-        return ClusterExecutor(self.cluster, self.build_options, self.progress)
+        scripts = [target for target in self._targets if isinstance(target, Script)]
+        jobs = [Job("script", script.source, script.path) for script in scripts]
+        wants = Wants.of(jobs, self.device_name, sandbox=self.sandbox or self._has_untrusted_code)
+        return ClusterExecutor(self.cluster, self.build_options, self.progress, self.envs or (), wants)

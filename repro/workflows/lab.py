@@ -1,6 +1,5 @@
 """What every workflow needs to run things: an executor, the user's settings, and threads."""
 
-import os
 import re
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -12,7 +11,6 @@ from repro.execution.job import Job, Limits
 from repro.progress import Progress
 from repro.targets.model import Reproducer, Target
 
-MOST_JOBS_BY_DEFAULT = 4
 _MEASURES_TIME = re.compile(r"\b(timeit|perf_counter\w*|time\(\)|monotonic|elapsed_time|benchmark\.Timer)")
 
 
@@ -32,7 +30,7 @@ class Lab:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.executor.cancel()
+        self.executor.close()
         self._ahead.shutdown(cancel_futures=True)
 
     def job_for(self, target: Target, *, fixed: bool = False) -> Job:
@@ -56,9 +54,9 @@ class Lab:
         """How many builds to handle at once. A script that times itself gets the machine to itself."""
         if self.jobs:
             return self.jobs
-        if self.device == "cuda" or any(_MEASURES_TIME.search(target.source) for target in targets):
+        if any(_MEASURES_TIME.search(target.source) for target in targets):
             return 1
-        return min(os.cpu_count() or 1, MOST_JOBS_BY_DEFAULT)
+        return self.executor.width(self.device)
 
     def prefetch(self, build: Build, job: Job) -> None:
         self._ahead.submit(self.executor.prefetch, build, job)
