@@ -41,6 +41,8 @@ class Repository:
         self.path = path
         self.guesses: list[str] = []
         """A line for each name that could be placed only roughly."""
+        self.doubtful: set[str] = set()
+        """Commits of the range that the older release may already have."""
         self._bumps: set[str] = set()
         self._git = Git(path.absolute())
         if not path.is_dir() or self.ask("rev-parse", "--git-dir") is None:
@@ -102,10 +104,11 @@ class Repository:
                 newer = self._branch_point((major, minor + 1)) or newer
                 self._guess("A patch release is picked from the next release's commits, so those are used.")
             bumped = int(self.run("log", "-1", "--format=%ct", older, "--"))
-            older = (
-                self.run("rev-list", "-1", "--first-parent", f"--before=@{bumped - _BUMP_LAG}", older)
-                or older
-            )
+            line = self.run(
+                "rev-list", "--first-parent", f"--since=@{bumped - _BUMP_LAG}", older, "--"
+            ).split()
+            self.doubtful = set(line)
+            older = self.commit(f"{line[-1]}^") or line[-1]
         if older == newer:
             raise UsageError(f"{start} and {end} are one commit in {self.path}. Give two different ones.")
         return (newer, older) if self.merge_base(older, newer) == newer else (older, newer)

@@ -80,6 +80,9 @@ def rank_suspects(
     matcher = Matcher(clues)
     elsewhere = _unused_areas(target)
     candidates = [_examine(commit, matcher, elsewhere) for commit in commits]
+    for candidate in candidates:
+        if candidate.commit.sha in repository.doubtful:
+            candidate.relevance /= 2
     worth = _worth(clues, candidates)
 
     def score(candidate: _Candidate) -> tuple[float, float]:

@@ -314,3 +314,9 @@ def test_any_text_gives_python_or_says_why_not(pieces):
         assert "no code" in str(error)
     else:
         assert any("does not parse" in edit for edit in script.edits) or ast.parse(script.source).body
+
+
+def test_the_reporters_traceback_is_kept_as_a_clue():
+    error = ['  File "/lib/torch/optim/adamw.py", line 9, in step', "    f()", "ValueError: bad beta"]
+    text = fenced(*SIMPLE) + fenced("Traceback (most recent call last):", *error) + "TypeError: a guess"
+    assert read_report(text, "report.md").reported_error == f"{error[0]}\n{error[2]}"
