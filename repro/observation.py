@@ -35,7 +35,7 @@ class Observation:
     in_script: bool = False
     """The exception came from the script's own frame, not from Python code that it called."""
     deliberate: bool = False
-    """The script's own `assert` or `raise` failed it."""
+    """A check of the user's failed it: `assert`, `raise`, or a testing function."""
     traceback: str = ""
     stdout: str = ""
     stderr: str = ""

@@ -29,6 +29,7 @@ _NO_GPU = re.compile(
     r"|No working C\+\+ compiler|Python [\d.]+\+? (?:is )?not (?:yet )?supported|not supported on Python",
     re.IGNORECASE,
 )
+_ASSERTS_GPU = re.compile(r"assert torch\.cuda\.is_available\(\)")
 _UNSUPPORTED = re.compile(
     r"not (?:yet |currently )?(?:been )?(?:implemented|supported|available|enabled|compiled|built)"
     r"|(?:does|do)(?: not|n't) (?:yet |currently )?support|unsupported|only support"
@@ -54,6 +55,8 @@ def obstacle_in(run: Observation) -> Obstacle | None:
         return Obstacle.ENVIRONMENT
     if run.outcome != "exception":
         return None
+    if run.deliberate and _ASSERTS_GPU.search(run.traceback):
+        return Obstacle.ENVIRONMENT
     return _obstacle(run.name, run.message, run.in_script, run.deliberate)
 
 
@@ -92,7 +95,7 @@ def is_crash(run: Observation) -> bool:
 
 def is_raised_by_library(run: Observation) -> bool:
     """An error that the script was not looking for, unlike its own assertions."""
-    return run.outcome == "exception" and not run.deliberate and run.name != "AssertionError"
+    return run.outcome == "exception" and not run.deliberate
 
 
 def same_failure(one: Observation, other: Observation) -> bool:

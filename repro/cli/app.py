@@ -4,33 +4,37 @@ import io
 import signal
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated, NoReturn
 
 import typer
 
-from repro.cli import bisect, run
+from repro.cli.run import GIT_BISECT_ABORT, GIT_BISECT_SKIP
 from repro.errors import ReproError, UsageError
 
 INTERRUPTED = 130
-GIT_BISECT_ABORT = 128
-
-app = typer.Typer(
-    name="repro",
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.command("run")(run.command)
-app.command("bisect")(bisect.command)
-for name in ("list", "plot", "writeup", "new", "shrink", "suspects"):
-    if find_spec(f"repro.cli.{name}"):
-        app.command(name)(import_module(f"repro.cli.{name}").command)
-if find_spec("repro.cli.envs"):
-    app.add_typer(import_module("repro.cli.envs").app, name="envs")
+COMMANDS = ("run", "bisect", "plot", "shrink", "suspects", "list", "new", "writeup", "envs")
 
 
-@app.callback(invoke_without_command=True)
+def make_app(first_word: str = "") -> typer.Typer:
+    """Typer takes a while over each option, so only the command that is named gets its own."""
+    app = typer.Typer(
+        name="repro",
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback(invoke_without_command=True)(_root)
+    for name in [first_word] if first_word in COMMANDS else COMMANDS:
+        module = import_module(f"repro.cli.{name}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name)
+        elif first_word in ("-h", "--help"):
+            app.command(name, help=module.command.__doc__)(lambda: None)
+        else:
+            app.command(name)(module.command)
+    return app
+
+
 def _root(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show repro's version and exit.")] = False,
@@ -51,7 +55,7 @@ def main() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        status = app(standalone_mode=False) or 0
+        status = make_app("".join(sys.argv[1:2]))(standalone_mode=False) or 0
     except ReproError as error:
         _fail(str(error), error.exit_status)
     except (KeyboardInterrupt, typer.Abort):
@@ -74,5 +78,5 @@ def _fail(message: str, status: int) -> NoReturn:
 
     print("error:", inert(redact(message)), file=sys.stderr)
     if "--exit-code" in sys.argv:
-        status = GIT_BISECT_ABORT if status == UsageError.exit_status else run.GIT_BISECT_SKIP
+        status = GIT_BISECT_ABORT if status == UsageError.exit_status else GIT_BISECT_SKIP
     sys.exit(status)

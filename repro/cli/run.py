@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from repro.targets.model import Target
 
 GIT_BISECT_SKIP = 125
+GIT_BISECT_ABORT = 128
 
 
 def command(

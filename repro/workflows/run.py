@@ -108,9 +108,9 @@ class _Matrix:
         self.problems[index, build.id] = problem(error, target=self.targets[index].name, build=build)
 
     def _row(self, target: Target, build: Build, findings: Findings, runs: Sequence[Observation]) -> RunRow:
-        row: RunRow = {  # type: ignore[typeddict-item]
+        row: RunRow = {
             "target": target.name,
-            **build_fields(build, runs),
+            **build_fields(build, runs),  # type: ignore[typeddict-item]
             "verdict": findings.verdict,
             "detail": findings.detail,
         }

@@ -70,6 +70,7 @@ def test_other_failures_are_told_apart(one, other):
             error("AssertionError", "Torch not compiled with CUDA enabled", in_script=False),
             Obstacle.ENVIRONMENT,
         ),
+        (replace(BUG, traceback="    assert torch.cuda.is_available()"), Obstacle.ENVIRONMENT),
         (error("SyntaxError", "invalid syntax"), Obstacle.MISTAKE),
         (error("AttributeError", "'SGD' object has no attribute 'state'", in_script=False), None),
         (error("AttributeError", "'NoneType' object has no attribute 'sum'"), None),

@@ -45,6 +45,11 @@ def test_it_tells_the_scripts_own_errors_from_a_librarys(bench):
     assert 'File "json/decoder.py"' in library.traceback
 
 
+def test_a_testing_function_checks_on_the_scripts_behalf(bench):
+    run = bench.run(script("import unittest\nunittest.TestCase().assertEqual(1, 2)"))
+    assert (run.name, run.deliberate) == ("AssertionError", True)
+
+
 def test_a_hang_is_stopped_with_its_line_and_its_output(bench):
     run = bench.run(script("import torch\nprint('started')\nwhile True: pass", timeout=1))
     assert (run.outcome, run.line, run.stdout) == ("timeout", 3, "started\n")

@@ -10,6 +10,7 @@ from types import TracebackType
 from typing import Any
 
 MESSAGE_CHARACTERS = 4000
+_TESTING_MODULE = re.compile(r"^(torch\.testing|numpy\.testing|unittest|_pytest)\b")
 
 
 def describe(error: BaseException, file: str) -> dict[str, Any]:
@@ -33,7 +34,7 @@ def describe(error: BaseException, file: str) -> dict[str, Any]:
         "name": type(error).__name__,
         "message": _message(error),
         "in_script": bool(own) and own[-1] in callers[-1:],
-        "deliberate": bool(own) and own[-1] is frames[-1] and _is_raise(own[-1]),
+        "deliberate": bool(own) and _is_check(frames[-1], error, file),
         "traceback": _without_folders(shown, file)[-2 * MESSAGE_CHARACTERS :],
         **place,
     }
@@ -53,9 +54,14 @@ def _frames(frame: TracebackType | None) -> list[TracebackType]:
     return frames
 
 
-def _is_raise(frame: TracebackType) -> bool:
-    """Errors from torch's C++ also end in the script's frame, but at a call."""
-    return dis.opname[frame.tb_frame.f_code.co_code[frame.tb_lasti]] == "RAISE_VARARGS"
+def _is_check(frame: TracebackType, error: BaseException, file: str) -> bool:
+    """Whether it is the user's own `assert` or `raise`, or a testing library's on their behalf."""
+    code = frame.tb_frame.f_code
+    if _TESTING_MODULE.search(str(frame.tb_frame.f_globals.get("__name__"))):
+        return isinstance(error, AssertionError) or type(error).__name__ == "Failed"
+    # Errors from torch's C++ also end in the user's frame, but at a call.
+    raises = dis.opname[code.co_code[frame.tb_lasti]] == "RAISE_VARARGS"
+    return raises and os.path.dirname(code.co_filename) == os.path.dirname(file)
 
 
 def _message(error: BaseException) -> str:
