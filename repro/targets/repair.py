@@ -23,6 +23,7 @@ PLAIN_SPACES: dict[int, str | None] = {
     **dict.fromkeys([0xA0, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000], " "),
     **dict.fromkeys([0x200B, 0x2060, 0xFEFF]),
 }
+_DEEPEST_QUOTATION = 10
 QUOTE_MARK = re.compile(r" {0,3}>(?!>>(?: |$)) ?")
 
 
@@ -57,10 +58,11 @@ def _outside_strings(source: str, change: Callable[[str], str]) -> str:
 def unquote(text: str) -> str:
     """Remove each level of `>` that every line has. A `>>>` prompt is no quotation."""
     lines = text.split("\n")
-    while text.strip() and all(QUOTE_MARK.match(line) for line in lines if line.strip()):
+    for _ in range(_DEEPEST_QUOTATION):
+        if not all(QUOTE_MARK.match(line) for line in lines if line.strip()):
+            break
         lines = [QUOTE_MARK.sub("", line, count=1) for line in lines]
-        text = "\n".join(lines)
-    return text
+    return "\n".join(lines)
 
 
 def _plain_spaces(source: str) -> str:

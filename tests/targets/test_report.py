@@ -87,6 +87,10 @@ def test_samples_read_alike_however_they_were_saved(name, hint, ending, tmp_path
         fenced('$ python3 -c "import torch', "x = torch.ones(2)", 'x.sum()"', "tensor(3.)"),
         fenced(*SIMPLE) + fenced("Traceback (most recent call last):", "x.mean()", "ValueError: x"),
         fenced(*SIMPLE) + fenced('File "a.py", line 3, in f', "  torch.zeros(1)", language="python"),
+        fenced(*SIMPLE) + fenced("RuntimeError: no", "def f(x):", "    return torch.ones(1)", "x.neg()"),
+        fenced(*SIMPLE) + "The graph is\n" + fenced("def f(x):", "    return torch.ones(<size>)"),
+        fenced("\x1b[32mIn [1]: \x1b[0mx = torch.ones(2)", "In [2]: x.sum()"),
+        fenced(">> x = torch.ones(2)", ">> x.sum()", "tensor(3.)"),
         fenced(*SIMPLE) + "It prints:\n" + fenced("loss = 3") + fenced("x = tensor([1.])"),
         fenced(*SIMPLE) + "From the source:\n" + fenced("if self.x:", "    torch.zeros(1)"),
         fenced(*SIMPLE) + "Ours is like\n" + fenced("torch.sum(batch)"),
@@ -101,6 +105,11 @@ def test_samples_read_alike_however_they_were_saved(name, hint, ending, tmp_path
 )
 def test_finds_the_code_in(text):
     assert code(text) == SIMPLE
+
+
+@pytest.mark.parametrize("typed", ["1 / torch.ones(1)", "(torch.ones(1) > 0).all()", "-torch.ones(1)"])
+def test_input_may_begin_like_output(typed):
+    assert code(fenced(f">>> {typed}", "tensor(1.)")) == ["import torch", f"print({typed})"]
 
 
 def test_unfenced_definitions_keep_their_bodies():
@@ -282,8 +291,8 @@ def test_notebook(tmp_path):
 
 
 def test_too_many_lines():
-    with pytest.raises(UsageError, match="20,000 lines"):
-        read_report("x\n" * 20_001, "report.md")
+    with pytest.raises(UsageError, match="5,000 lines"):
+        read_report("x\n" * 5_001, "report.md")
 
 
 PIECES = [

@@ -17,9 +17,11 @@ from repro.targets.repair import PLAIN_SPACES, QUOTE_MARK, unquote
 from repro.targets.syntax import parse
 from repro.targets.text import check_size, plain_newlines
 
-LINE_LIMIT = 20_000
+LINE_LIMIT = 5_000
 
 _HEADING = re.compile(r"\s*(?:#{2,6} +(.+)|\*\*([^*]+)\*\*:?\s*$)")
+_QUOTE_MARKS = re.compile(f"^(?:{QUOTE_MARK.pattern})+")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _LIST_MARK = re.compile(r"^\s*(?:\d+[.)]|[-*+]) +(?=\S)")
 _WHOLLY_INLINE = re.compile(r"^(\s*)(`+)([^`]+)\2\s*$")
 _HTML_CODE = re.compile(r"<pre\b[^<>]*>(?:\s*<code\b[^<>]*>)?((?:(?!<pre\b).)*?)(?:</code>\s*)?</pre>", re.S)
@@ -54,7 +56,7 @@ def split_report(text: str, name: str) -> Report:
         _check_limits(report.text, name)
         return report
     _check_limits(text, name)
-    text = textwrap.dedent(unquote(textwrap.dedent(text.translate(PLAIN_SPACES))))
+    text = textwrap.dedent(unquote(textwrap.dedent(_COLOUR.sub("", text).translate(PLAIN_SPACES))))
     # Running text parses only where it is a word or two, and then it calls nothing.
     if "(" in text and parse(text) is not None:
         return Report(text, [Block(text, "python")])
@@ -101,8 +103,7 @@ def _markdown(text: str) -> Iterator[Block]:
 
 
 def _without_markup(line: str) -> str:
-    while quote := QUOTE_MARK.match(line):
-        line = line[quote.end() :]
+    line = _QUOTE_MARKS.sub("", line)
     if not line.startswith("    "):
         line = _LIST_MARK.sub("", line)
     return _WHOLLY_INLINE.sub(r"\1\3", line)
@@ -136,7 +137,9 @@ def _notebook(text: str, name: str) -> Report:
 
 
 def _printed(output: dict[str, Any]) -> str:
-    """The start of a cell's output, where a version would be."""
+    """The start of a cell's output, where a version or an error message would be."""
+    if "ename" in output:
+        return f"{output['ename']}: {output['evalue']}"[:300]
     return _cell_text(output.get("text") or output.get("data", {}).get("text/plain", ""))[:300]
 
 

@@ -20,7 +20,7 @@ _PROCEDURE = re.compile(
 )
 # These return their receiver, which for a module prints a description that changes between releases.
 _CONVERSIONS = {"to", "cpu", "cuda", "float", "double", "half", "bfloat16", "type", "apply", "compile"}
-_ABOUT_THE_BUILD = re.compile(r"__version__|__file__|__config__|\btorch\.version\.")
+_ABOUT_THE_BUILD = re.compile(r"__version__|__file__|^torch\.")
 
 
 def make_observable(statements: Sequence[Statement], edits: list[str]) -> list[Statement]:

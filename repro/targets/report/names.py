@@ -1,6 +1,7 @@
 """The names that a report's code defines, takes for granted, and imports."""
 
 import ast
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -12,7 +13,7 @@ DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
 _MODULES = "torch numpy math os sys time timeit copy io gc re random itertools functools contextlib pickle"
 _MORE_MODULES = "warnings tempfile operator collections typing unittest traceback torchvision scipy pytest"
 _MEMBERS = {
-    "torch": "nn optim autograd jit fx distributions linalg tensor Tensor FloatTensor LongTensor",
+    "torch": "nn optim autograd jit fx distributions linalg vmap tensor Tensor FloatTensor LongTensor",
     "torch.autograd": "Variable Function grad gradcheck gradgradcheck",
     "torch.nn": "Parameter Module Linear Sequential Conv1d Conv2d Conv3d ReLU Embedding init",
     "torch.optim": "SGD Adam AdamW lr_scheduler",
@@ -48,11 +49,13 @@ _ALWAYS_THERE = {"torch", "functorch", "torchgen", "numpy", "setuptools", "packa
 def missing_imports(statements: Sequence[Statement], edits: list[str]) -> list[str]:
     """The usual imports for the names that the code takes for granted."""
     undefined = needed_names(statements)
+    unparsed = "\n".join(statement.text for statement in statements if not statement.tree.body)
+    undefined |= set(re.findall(r"(?<![\w.])(torch|nn|F|np)\.", unparsed)) - defined_names(statements)
     imports = [line for name, line in USUAL_IMPORTS.items() if name in undefined]
     imports.sort(key=lambda line: line.startswith("from"))
     edits += [f"added `{line}`" for line in imports]
     unknown = sorted(undefined - USUAL_IMPORTS.keys())
-    if unknown and not imports_everything(statements):
+    if unknown and not unparsed and not imports_everything(statements):
         edits.append(f"found no definition of {', '.join(unknown)}, so the code may stop early")
     return imports
 

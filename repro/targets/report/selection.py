@@ -141,6 +141,8 @@ class _Draft:
         if is_aside and not all(text.startswith("assert ") for text in texts):
             return "it is an aside, not the way to reproduce"
         is_complete = any(isinstance(node, ast.Expr | ast.Assert) for node in previous.body[-1:])
+        if is_complete and not all(statement.tree.body for statement in statements):
+            return "it does not parse"
         if unknown and (is_complete or not part.needed & self._defined):
             return f"nothing defines {', '.join(sorted(unknown))}"
         return None

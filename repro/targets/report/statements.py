@@ -18,7 +18,7 @@ _MEANT_AS_CODE = re.compile(
     rf"{_DEFINITION}|(?:for|while|if|with) .*:\s*(?:\n|$)|try:|print\(|assert |[\w, ]+ = (?:torch|nn|F|np)\."
     r"|torch\.(?!Size|return_types)[\w.]+\((?!.*<)"
 )
-_TIMING_MAGIC = re.compile(r"(\s*)%(?:timeit|time|prun|memit) +(?:-[nrp] ?\d+ +|-[qo] +)*(?=\S)")
+_TIMING_MAGIC = re.compile(r"(?m)^([ \t]*)%(?:timeit|time|prun|memit) +(?:-[nrp] ?\d+ +|-[qo] +)*(?=\S)")
 _ENVIRONMENT_MAGIC = re.compile(r"%env +(\w+)[= ](\S+)")
 _MAGIC = re.compile(r"\s*(?:%%?[a-z]|![\w./]|(?:exit|quit)(?:\(\))?\s*$)")
 _REMARK = re.compile(r"(?m)[ \t](?:<[-=]{1,9}|[-=]{1,9}>|//|←|→)[ \t].*$")
@@ -58,10 +58,11 @@ class Reading:
 def read_block(block: Block) -> Reading:
     reading = Reading(block)
     is_prose = block.language is None
-    if not is_prose and parse(block.text) is not None:
+    if not is_prose and re.search("'''|\"\"\"", block.text) and parse(block.text) is not None:
+        # What looks like a prompt or a traceback is inside a string.
         lines = [Line(text) for text in block.text.split("\n")]
     else:
-        lines = read_lines(block.text, reading.edits)
+        lines = read_lines(block.text, is_prose, reading.edits)
     reach = _reach(lines)
     preamble, start = "", 0
     while start < len(lines):
@@ -153,7 +154,7 @@ def _statement(text: str, is_prose: bool, edits: list[str]) -> Statement | None:
             if edit and not _is_output(statement, is_prose):
                 edits.append(f"{edit} {excerpt(text)}")
             return statement
-    if re.match(_DEFINITION if is_prose else _MEANT_AS_CODE, text):
+    if re.match(_DEFINITION if is_prose else _MEANT_AS_CODE, text) and "<--- HERE" not in text:
         # Dropping it would give a script that runs, and proves nothing.
         edits.append(f"kept {excerpt(text)}, though it does not parse here")
         return Statement(text)
@@ -167,6 +168,7 @@ def _attempts(text: str) -> Iterator[tuple[str, str]]:
     repairs = [
         (_TIMING_MAGIC.sub(r"\1", text), "removed the magic from"),
         (text.translate(_TYPOGRAPHY), "straightened the quotes and dashes in"),
+        (text.strip("`"), "removed a stray backtick from"),
         (_REMARK.sub("", text).rstrip(), "removed the remark from"),
         (re.sub(r"(?m)^([ \t]*)print +([^(\s].*)$", r"\1print(\2)", text), "added brackets to"),
         (repair(text)[0] if "\t" in text else text, "replaced the tabs in"),

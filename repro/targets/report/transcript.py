@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 from repro.targets.repair import STRING_OR_COMMENT
 
-_PROMPT = re.compile(r"\s*(?:>>>(?: |$|(?=\w))|In ?\[[\d *]*\]: ?)")
+_PROMPT = re.compile(r"\s*(?:>{2,4} |> (?=\S)|>>>(?:$|(?=\w))|In ?\[[\d *]*\]: ?)")
 _CONTINUATION = re.compile(r"\s*(?:\.{3,}: ?|(?:\.\.\.|…)(?: |$|(?=\t)))")
 _RESULT = re.compile(r"\s*Out ?\[\d*\]:")
 # After these, `>>>` marks what the reporter saw, not what they typed.
-_PRINTED_VALUE = re.compile(r"(?:tensor|array|torch\.Size)\(|True\b|False\b|nan\b|[-\d\[(]|\w+Error\b")
+_PRINTED_VALUE = re.compile(
+    r"\w+Error\b|[-\d\W]*(?:$|(?:tensor|array|torch\.Size)\(|(?:True|False|nan|inf)\b)"
+)
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\)")
 _EXCEPTION = re.compile(r"\s*[\w.]*(?:Error|Exception|Interrupt|Exit|Failed|Unsupported)\w*(?::|$)")
 _FRAME = re.compile(r'\s*File ".*", line \d+')
@@ -25,10 +27,10 @@ class Line:
     """It stood after a prompt."""
 
 
-def read_lines(text: str, edits: list[str]) -> list[Line]:
+def read_lines(text: str, is_prose: bool, edits: list[str]) -> list[Line]:
     """The lines without their prompts. Those that are certainly output are marked."""
     lines = _without_prompts(text.split("\n"))
-    _mark_tracebacks(lines)
+    _mark_tracebacks(lines, is_prose)
     if any(line.typed for line in lines):
         edits.append("removed the prompts")
         _drop_typing_mistakes(lines, edits)
@@ -59,7 +61,8 @@ def indentation(line: str) -> int:
 
 def _without_prompts(raw: list[str]) -> list[Line]:
     prompts = [_PROMPT.match(text) for text in raw]
-    if all(_PRINTED_VALUE.match(prompt.string, prompt.end()) for prompt in prompts if prompt):
+    marked = [prompt.string[prompt.end() :].strip() for prompt in prompts if prompt]
+    if all(map(_PRINTED_VALUE.match, marked)) and all(marked):
         return [Line(text, is_output=bool(prompt)) for text, prompt in zip(raw, prompts, strict=True)]
 
     lines: list[Line] = []
@@ -100,12 +103,16 @@ def _goes_on(previous: str, text: str, depth: int, margin: int) -> bool:
     return in_body and indentation(text) > margin
 
 
-def _mark_tracebacks(lines: list[Line]) -> None:
+def _mark_tracebacks(lines: list[Line], is_prose: bool) -> None:
     in_traceback = False
     frame: int | None = None
+    # A message by itself may go on to quote the code, as TorchScript's do.
+    in_message = bool(_EXCEPTION.match(next((line.text for line in lines if line.text.strip()), "")))
     for line in lines:
         if line.typed or line.text.startswith("import torch"):
-            in_traceback, frame = False, None
+            in_traceback, in_message, frame = False, False, None
+        elif in_message and not is_prose:
+            line.is_output = True
         elif line.text.lstrip().startswith("#"):
             continue
         elif _TRACEBACK.search(line.text) and _TRACEBACK.search(STRING_OR_COMMENT.sub("", line.text)):
