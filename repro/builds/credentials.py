@@ -3,7 +3,7 @@
 import re
 
 # The first form is a password with a bare slash, which a port followed by a path must not be taken for.
-_USER = re.compile(r"(?<=://)(?:[^\s/:@\[]*:(?!\d+/)[^\s@]*@)?(?:[^\s/]*@)?")
+_USER = re.compile(r"(?<=://)(?:[^\s/:\[]*:(?!\d+/)[^\s@]*@)?(?:[^\s/]*@)?")
 _URL_QUERY = re.compile(r"(://[^\s?]*)(\?\S+)")
 _SECRET_PARAMETER = re.compile(
     r"([?&][\w.-]*(?:token|key|secret|passw(?:or)?d|sig|signature|credential|auth)=)[^\s&#'\"`)>]+",

@@ -88,7 +88,7 @@ def sweep_installers(store: Store) -> None:
             return
         if not store.keys():
             shutil.rmtree(store.uv_cache.parent, ignore_errors=True)
-        for pattern in ("uv/archive-v*/*", "uv/.tmp*", "conda/packages/*"):
+        for pattern in ("uv/archive-v*/*", "uv/.tmp*", "conda/packages/*", store.bytecode.name):
             for package in store.uv_cache.parent.glob(pattern):
                 if package.is_dir() and not any(map(is_shared, walk(package))):
                     # Renamed first, so that being killed here leaves no part of a package to be reused.

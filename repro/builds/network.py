@@ -3,19 +3,22 @@
 import os
 import random
 import ssl
+import threading
 import time
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
+import certifi
 import requests
 import urllib3
 from requests.adapters import HTTPAdapter
 
 from repro.builds.credentials import redact
 from repro.builds.session import Session, in_background
+from repro.builds.settings import Settings
 from repro.errors import InstallError, UsageError
 
 T = TypeVar("T")
@@ -27,6 +30,7 @@ _ATTEMPTS_WHEN_SILENT = 3
 _DEFAULT_TIMEOUT_SECONDS = 15
 _BRIEF_TIMEOUT_SECONDS = 2
 _CONNECT_SECONDS = 6
+_CONNECTIONS = 32
 _GIVEN_UP_SECONDS = 60
 _PASSING_STATUSES = (408, 425, 429, 500, 502, 503, 504)
 _BAD_ANSWERS = (ConnectionResetError, ssl.SSLError)
@@ -50,9 +54,8 @@ class Client:
         self._session = session
         self._settings = settings = session.settings
         self._http = requests.Session()
-        for scheme in ("http://", "https://"):
-            self._http.mount(scheme, HTTPAdapter(pool_maxsize=32))
-        self._http.cert = settings.client_certificate
+        self._http.mount("http://", HTTPAdapter(pool_maxsize=_CONNECTIONS))
+        self._http.mount("https://", _SharedTrust(settings))
         self._logins: dict[str, tuple[str, str]] = {}
         self._given_up: dict[str, tuple[float, str]] = {}
         self.timeout = _timeout()
@@ -69,7 +72,7 @@ class Client:
             headers=headers,
             auth=self._logins.get(host),
             proxies={"http": proxy, "https": proxy} if proxy else None,
-            verify=self._verification(url),
+            verify=not self._is_trusted(url),
             stream=True,
             timeout=(min(timeout, _CONNECT_SECONDS), timeout),
         )
@@ -128,14 +131,46 @@ class Client:
                 asked = error.retry_after if isinstance(error, PassingError) else 0
                 self._session.pause(min(max(pause, asked), _LONGEST_PAUSE_SECONDS))
 
-    def _verification(self, url: str) -> bool | str:
-        if {_host(url), urlsplit(url).hostname} & set(self._settings.trusted_hosts):
+    def _is_trusted(self, url: str) -> bool:
+        trusted = bool({_host(url), urlsplit(url).hostname} & set(self._settings.trusted_hosts))
+        if trusted:
             warnings.simplefilter("ignore", urllib3.exceptions.InsecureRequestWarning)
-            return False
-        certificate = self._settings.certificate
-        if certificate and url.startswith("https:") and not os.path.exists(certificate):
-            raise InstallError(f"the certificate file {certificate} does not exist; correct that setting")
-        return certificate or ssl.get_default_verify_paths().cafile or True
+        return trusted
+
+
+class _SharedTrust(HTTPAdapter):
+    """Reads the certificate authorities once. requests would for each connection, at 50 ms a time."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(pool_maxsize=_CONNECTIONS)
+        self._settings = settings
+        self._contexts: dict[bool, ssl.SSLContext] = {}
+        self._lock = threading.Lock()
+
+    def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
+        host, _ = super().build_connection_pool_key_attributes(request, verify, cert)
+        with self._lock:
+            if bool(verify) not in self._contexts:
+                self._contexts[bool(verify)] = self._context(bool(verify))
+        requirement = "CERT_REQUIRED" if verify else "CERT_NONE"
+        return host, {"ssl_context": self._contexts[bool(verify)], "cert_reqs": requirement}
+
+    def cert_verify(self, conn: Any, url: Any, verify: Any, cert: Any) -> None:
+        """The context has it all."""
+
+    def _context(self, verify: bool) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname = verify
+        path = self._settings.certificate or ssl.get_default_verify_paths().cafile or certifi.where()
+        try:
+            context.load_verify_locations(**{"capath" if os.path.isdir(path) else "cafile": path})
+            if self._settings.client_certificate:
+                context.load_cert_chain(path := self._settings.client_certificate)
+        except OSError as error:
+            raise InstallError(
+                f"cannot read the certificate {path} ({error.strerror}); correct that setting"
+            ) from None
+        return context
 
 
 def _timeout() -> float:

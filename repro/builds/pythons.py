@@ -16,7 +16,7 @@ from repro.builds.places import conda_roots, python_installations
 from repro.builds.session import CancelledError
 from repro.builds.store import Record
 from repro.builds.versions import python_date
-from repro.errors import InstallError
+from repro.errors import InstallError, NoAnswerError
 
 # torch has wheels for a new Python before all of it works there: 2.0.1 refuses torch.compile on 3.11.
 _SETTLING_TIME = timedelta(days=270)
@@ -62,7 +62,7 @@ def python_for(cache: Cache, minors: Collection[int], released: date | None) -> 
                 python = Python(minor, entry.folder / "bin/python", entry.key)
             except CancelledError:
                 raise
-            except InstallError as error:
+            except NoAnswerError as error:
                 python = _first_found(young)
                 if python is None:
                     raise InstallError(
@@ -79,7 +79,9 @@ def _install(minor: int, workshop: Workshop) -> Record:
     from repro.builds.conda_forge import create_prefix
 
     workshop.reserve(_PYTHON_BYTES)
-    create_prefix(workshop, f"Python 3.{minor}", [f"python 3.{minor}.* *_cpython"])
+    # Neither PyPy nor a free-threaded build.
+    build = "*_cpython" if minor < 13 else f"*_cp3{minor}"
+    create_prefix(workshop, f"Python 3.{minor}", [f"python 3.{minor}.* {build}"])
     return Record("python", f"Python 3.{minor}")
 
 

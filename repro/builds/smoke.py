@@ -17,24 +17,6 @@ _TIMEOUT_SECONDS = 600
 _GPU_SECONDS = 120
 _STOPPED_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
-_SMOKE_TEST = """
-import gc, json, os, platform, sys
-gc.disable()
-import torch
-if hasattr(torch, "autograd"):
-    x = torch.ones(2, 2, requires_grad=True)
-    x.mm(x).sum().backward()
-    assert x.grad.tolist() == [[4, 4], [4, 4]], "2 x 2 gradient is wrong"
-    torch.cuda.is_available()
-try:
-    from numpy.version import version as numpy
-except ImportError:
-    numpy = None
-git_version = getattr(getattr(torch, "version", None), "git_version", None)
-print("\\n" + json.dumps([str(torch.__version__), platform.python_version(), numpy, git_version]), flush=True)
-os._exit(0)
-"""
-
 _GPU_TEST = """
 import torch
 if not torch.cuda.is_available():
@@ -54,7 +36,8 @@ def smoke_test(workshop: Workshop, label: str, variables: Mapping[str, str], *, 
     """Raises UnusableBuildError."""
     with workshop.session.progress.task(f"Checking {label}"):
         _allow_loading(workshop.folder)
-        command: list[str | Path] = [workshop.folder / "bin/python", "-I", "-c", _SMOKE_TEST]
+        script, bytecode = Path(__file__).with_name("smoke_script.py"), workshop.cache.store.bytecode
+        command: list[str | Path] = [workshop.folder / "bin/python", "-I", script, bytecode]
         test = workshop.run(command, isolated(variables), _TIMEOUT_SECONDS)
     if reason := failure(test, label):
         raise UnusableBuildError(f"{label} does not run on this machine: {reason}")

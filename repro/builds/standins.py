@@ -10,7 +10,6 @@ from pathlib import Path
 
 from repro.builds.cache import Workshop
 from repro.builds.elf import Library, Reference, read_library
-from repro.builds.session import last_line
 from repro.builds.standin_source import StandIn, c_source, version_script
 from repro.errors import UnusableBuildError
 
@@ -48,6 +47,7 @@ def add_stand_ins(workshop: Workshop, site_packages: Path) -> None:
     if home := next((name for name in _HOMES_OF_UNVERSIONED if name in plan), None):
         plan[home].symbols |= {ref.name: ref for ref in _undefined(libraries) if not ref.library}
 
+    (site_packages / "torch/lib").mkdir(exist_ok=True)
     empty: Path | None = None
     for name, stand_in in plan.items():
         path = site_packages / "torch/lib" / _plain(name)
@@ -146,4 +146,6 @@ def _compile(workshop: Workshop, stand_in: StandIn, library: Path) -> None:
         command += ["-l:libstdc++.so.6"]
     compiled = workshop.run(command)
     if compiled.returncode:
-        raise UnusableBuildError(f"the C compiler failed: {last_line(compiled.stderr)}")
+        # The last line is only the driver's summary.
+        complaint = " ".join(compiled.stderr.splitlines()[:2]) or f"exit status {compiled.returncode}"
+        raise UnusableBuildError(f"the C compiler failed: {complaint}")

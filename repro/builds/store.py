@@ -51,6 +51,7 @@ class Store:
         self.root = root
         self.uv_cache = root / "installers/uv"
         self.conda_cache = root / "installers/conda"
+        self.bytecode = root / "installers/bytecode"
         self._entries = root / "envs-v1"
         self._locks = root / "locks"
 

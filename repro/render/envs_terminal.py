@@ -5,10 +5,10 @@ from datetime import datetime
 
 from rich.console import Console
 
+from repro.builds.documents import CacheSummary, InstallResult, ListResult, RemoveResult
 from repro.builds.sizes import format_size
-from repro.render.console import make_table, plain
+from repro.render.console import make_table, plain, print_table
 from repro.render.text import counted
-from repro.workflows.envs import CacheSummary, InstallResult, ListResult, RemoveResult
 
 
 def show_list(console: Console, result: ListResult) -> None:
@@ -59,7 +59,7 @@ def _table(console: Console, headers: Sequence[str], rows: Iterable[Sequence[str
     for row in rows:
         table.add_row(*(plain(cell or "") for cell in row))
     if table.row_count:
-        console.print(table)
+        print_table(console, table)
         console.print()
 
 

@@ -1,13 +1,14 @@
-"""What `repro envs` does, as JSON documents. docs/environments.md describes their fields."""
+"""What `repro envs` does, as JSON documents."""
 
 import contextlib
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timezone
-from typing import Literal, TypedDict
+from typing import Literal
 
 from repro.builds import eviction, installed, inventory
+from repro.builds.documents import CachedRow, CacheSummary, InstallResult, ListResult, RemoveResult, Row
 from repro.builds.location import cache_root
 from repro.builds.model import Build, BuildFacts, BuildOptions, Environment
 from repro.builds.provider import Provider
@@ -18,57 +19,6 @@ from repro.results import SCHEMA, Problem
 from repro.workflows.documents import problem
 
 _MOST_JOBS = 4
-
-
-class Row(TypedDict):
-    id: str
-    label: str
-    kind: str
-    version: str | None
-    full_version: str | None
-    source: str | None
-    python: str | None
-    slim: bool | None
-    path: str | None
-
-
-class CachedRow(Row):
-    bytes: int
-    own_bytes: int
-    last_used: str
-    in_use: bool
-
-
-class CacheSummary(TypedDict):
-    path: str
-    bytes: int
-    limit_bytes: int
-
-
-class _Document(TypedDict):
-    schema: int
-    command: Literal["envs list", "envs install", "envs remove", "envs prune"]
-
-
-class ListResult(_Document):
-    environments: list[CachedRow]
-    installed: list[Row]
-    available: list[Row]
-    cache: CacheSummary
-
-
-class InstallResult(_Document):
-    environments: list[Row]
-    problems: list[Problem]
-    installs: int
-    downloaded_bytes: int
-
-
-class RemoveResult(_Document):
-    removed: list[Row]
-    kept: list[Row]
-    freed_bytes: int
-    cache: CacheSummary
 
 
 def list_environments(options: BuildOptions, spec: str | None, progress: Progress) -> ListResult:

@@ -105,3 +105,16 @@ def test_an_empty_cache(index):
 
 def test_sizes_in_words():
     assert [parse_size(text, "") for text in ("0", "1.5GB", "2 mib", "3k")] == [0, 1500 * MB, 2 << 20, 3000]
+
+
+def test_shared_bytecode_names_the_right_file_and_survives_damage(index, cache):
+    for version in ("2.0.0", "2.0.1", "2.0.2"):
+        index.add_torch(version, "def f(): pass")
+    provider = make_provider()
+    evaluate(provider, "2.0.0")
+    compiled = set(cache.glob("installers/bytecode/*"))
+    assert "pypi-2.0.1" in evaluate(provider, "2.0.1", "torch.f.__code__.co_filename")
+    assert len(set(cache.glob("installers/bytecode/*")) - compiled) == 1, "only version.py differs"
+    for path in compiled:
+        path.write_bytes(path.read_bytes().replace(b"is_available", b"is_corrupted"))
+    assert evaluate(provider, "2.0.2", "torch.cuda.is_available()") == "False"

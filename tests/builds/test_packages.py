@@ -53,7 +53,7 @@ def test_packages_that_cannot_be_had(index):
     index.add("picky", "1", requires=["torch>=3"])
     provider = make_provider()
     for text, kind, message in [
-        ("picky", UnusableBuildError, "picky.* depends on torch>=3"),
+        ("picky", UnusableBuildError, "picky.* depend on torch>=3"),
         ("tpyo", UsageError, "no index has a package called 'tpyo'"),
         ("two words", UsageError, "not a requirement"),
         ("--index-url=x", UsageError, "not a requirement"),

@@ -31,7 +31,8 @@ def test_torchvision_runs_beside_a_slim_release_and_cudnn_does_not():
     provider = make_provider(requirements=("torchvision",))
     code = """
 import torch, torchvision
-print(torchvision.__version__, torchvision.ops.nms(torch.tensor([[0, 0, 1, 1.0]] * 2), torch.ones(2), 0.5), flush=True)
+kept = torchvision.ops.nms(torch.tensor([[0, 0, 1, 1.0]] * 2), torch.ones(2), 0.5)
+print(torchvision.__version__, kept, flush=True)
 torch.backends.cudnn.version()
 """
     with provider.environment(provider.find("2.5.1")) as environment:

@@ -24,6 +24,7 @@ from repro.errors import InstallError, UsageError
             "https://host/w.whl?X-Amz-Signature=abc&v=1&token=d",
             "https://host/w.whl?X-Amz-Signature=***&v=1&token=***",
         ),
+        ("https://me:pw@host:8443/repo@main", "https://host:8443/repo@main"),
         ("git+https://host:8443/repo@main", None),
         ("mail me@host about https://host/a@b?page=2", None),
     ],
@@ -108,5 +109,8 @@ def test_pip_s_certificate_is_trusted(serve, tmp_path, monkeypatch):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PIP_TRUSTED_HOST", "127.0.0.1")
         assert labels(make_provider().builds()) == ["2.0.0"]
+    monkeypatch.setenv("PIP_CERT", str(tmp_path / "gone.pem"))
+    with pytest.raises(InstallError, match="cannot read the certificate"):
+        evaluate(make_provider(), "2.0.0")
     monkeypatch.setenv("PIP_CERT", str(tmp_path / "ca.pem"))
     assert evaluate(make_provider(), "2.0.0") == "2.0.0"

@@ -118,7 +118,7 @@ CUDA_BALLAST_BYTES = 8 << 20
 
 @functools.cache
 def cuda_libraries():
-    """Real libraries laid out as in a CUDA wheel, and under `extension` one that another package might ship."""
+    """Real libraries laid out as in a CUDA wheel, and an extension that another package might ship."""
     with tempfile.TemporaryDirectory() as folder:
         build = functools.partial(compile_library, folder)
         Path(folder, "versions").write_text("CUBLAS_12 { global: *; };")
