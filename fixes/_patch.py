@@ -85,8 +85,9 @@ def _replacement(owner: object, name: str, stock: Function) -> Function:
     if owner is Tensor:
         return update_wrapper(_MethodReplacement(_METHODS[name](stock, ())), stock)
     replacement = update_wrapper(_Replacement(_METHODS[name](stock, ("out",))), stock)
-    scripting: Any = getattr(torch.jit, "_builtins", torch.jit)
-    scripting._get_builtin_table()[id(replacement)] = f"aten::{name}"
+    if hasattr(getattr(torch, "jit", None), "script"):
+        scripting: Any = getattr(torch.jit, "_builtins", torch.jit)
+        scripting._get_builtin_table()[id(replacement)] = f"aten::{name}"
     return replacement
 
 

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from .. import _stock
 from .._paths import kernels, say_once
-from .errors import ZeroSumError
+from .errors import NoDistributionError, explain
 
 
 def multinomial(
@@ -32,7 +32,7 @@ def multinomial(
     Without replacement, asking for more draws than there are positive weights raises.
     """
     if _stock.is_compiling():
-        eager: Callable[..., Tensor] = torch.compiler.disable(multinomial)
+        eager: Callable[..., Tensor] = torch.compiler.disable(multinomial)  # type: ignore[no-untyped-call]
         return eager(input, num_samples, replacement, generator=generator, out=out)
     options = _stock.given(generator=generator, out=out)
     stock = partial(_stock.functions.multinomial, input, num_samples, replacement, **options)
@@ -62,10 +62,10 @@ def corrected(
     if weights.dim() == 1:
         weights = weights.unsqueeze(0)
     path = kernels(__name__, weights)
-    if replacement or count == 1:
-        draws = _draw(path, weights, count, generator)
-    else:
-        draws = _draw_distinct(path, weights, count, generator)
+    try:
+        draws = (_draw if replacement or count == 1 else _draw_distinct)(path, weights, count, generator)
+    except NoDistributionError:
+        raise explain(weights, count, replacement) from None
     if input.dim() == 1:
         draws = draws.squeeze_(0)
     return draws if out is None else out.resize_(draws.shape).copy_(draws)
@@ -117,19 +117,10 @@ def _draw_distinct(path: Any, weights: Tensor, count: int, generator: torch.Gene
     while True:
         # A round reads every weight, so it should draw plenty, yet not so many that most are repeats.
         batch = min(2 * needed - 1, 64 + categories // 16)
-        try:
-            draws = _draw(path, left, batch, generator)
-        except ZeroSumError:
-            if needed == count:
-                raise
-            raise RuntimeError(
-                "invalid multinomial distribution (with replacement=False, not enough non-negative category "
-                f"to sample): a row has fewer than {count} positive weights"
-            ) from None
-        path.take_new(draws, left, chosen, active, filled)
+        path.take_new(_draw(path, left, batch, generator), left, chosen, active, filled)
         needed = count - int(filled.min())
         if needed == 0:
             return chosen
-        if int(filled.max()) == count:
+        if left.size(0) > 1 and int(filled.max()) == count:
             unfinished = (filled < count).nonzero().squeeze(1)
             left, active, filled = left[unfinished], active[unfinished], filled[unfinished]

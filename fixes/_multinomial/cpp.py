@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from .. import _native
-from .errors import BadWeightError, ZeroSumError
+from .errors import NoDistributionError
 
-_ERRORS = {1: MemoryError, 2: ZeroSumError, 3: BadWeightError}
+_ERRORS = {1: MemoryError, 2: NoDistributionError}
 
 _library: CDLL
 

@@ -4,7 +4,7 @@
 
 namespace {
 
-enum Status { kOk, kNoMemory, kZeroSum, kBadWeight };  // As in cpp.py. Of two, the later is reported.
+enum Status { kOk, kNoMemory, kNoDistribution };  // As in cpp.py.
 
 constexpr int64_t kPiece = 1 << 14, kBatch = 16;
 
@@ -100,10 +100,7 @@ class Sampler {
   Status invert(const T* weights, const double* uniforms, int64_t* out) {
     if (!edges_.data || !rough_sums_.data) return kNoMemory;
     int exponent;
-    if (!guess_exponent(weights, &exponent)) {
-      const Status status = find_exponent(weights, &exponent);
-      if (status != kOk) return status;
-    }
+    if (!guess_exponent(weights, &exponent) && !find_exponent(weights, &exponent)) return kNoDistribution;
     const Quantiser quantise(exponent);
     fill_edges(weights, quantise);
     parallel_for(draws_, 1024, worthwhile(threads_, draws_ * 256), [&](int64_t begin, int64_t end) {
@@ -119,18 +116,18 @@ class Sampler {
  private:
   int coarse_bits() const { return 62 - bit_length(size_); }
 
-  // The scale, exactly as portable.py defines it.
-  Status find_exponent(const T* weights, int* exponent) const {
+  // The scale, exactly as portable.py defines it. False if the weights are no distribution.
+  bool find_exponent(const T* weights, int* exponent) const {
     T largest = 0;
     for (int64_t i = 0; i < size_; ++i) {
-      if (!(weights[i] >= 0 && weights[i] < INFINITY)) return kBadWeight;
+      if (!(weights[i] >= 0 && weights[i] < INFINITY)) return false;
       largest = std::max(largest, weights[i]);
     }
-    if (largest == 0) return kZeroSum;
+    if (largest == 0) return false;
     const int coarse = coarse_bits() - exponent_of(largest);
     const uint64_t bound = Quantiser(coarse).sum(weights, size_) + size_;
     *exponent = coarse + 63 - bit_length(bound + bound / 2);
-    return kOk;
+    return true;
   }
 
   // The same scale from one quick pass, if every bound that the rough sum allows would give it.
@@ -171,7 +168,8 @@ class Sampler {
       targets[i] = (numerator * edges_[blocks_]) >> 53;
     }
     for (int64_t span = blocks_; span > 1; span -= span / 2) {
-      for (int64_t i = 0; i < count; ++i) found[i] += (edges_[found[i] + span / 2] <= targets[i]) * (span / 2);
+      const int64_t half = span / 2;
+      for (int64_t i = 0; i < count; ++i) found[i] += (edges_[found[i] + half] <= targets[i]) * half;
     }
     for (int64_t i = 0; i < count; ++i) {
       const T* block = weights + found[i] * block_;
@@ -207,15 +205,16 @@ int invert(const T* weights, int64_t rows, int64_t size, int64_t row_stride, con
   const int64_t row_cost = 3 * size + 256 * draws;
   const bool share_rows = rows < 4 * threads && worthwhile(threads, row_cost / 3) > rows;
   const int64_t outer = share_rows ? 1 : worthwhile(threads, rows * row_cost);
-  std::atomic<int> worst{kOk};
+  std::atomic<int> outcome{kOk};
   parallel_for(rows, ceil_div(4 * kPiece, row_cost), outer, [&](int64_t begin, int64_t end) {
     Sampler<T> sampler(size, draws, share_rows ? threads : 1);
     for (int64_t row = begin; row < end; ++row) {
-      const int status = sampler.invert(weights + row * row_stride, uniforms + row * draws, out + row * draws);
-      for (int seen = worst; seen < status && !worst.compare_exchange_weak(seen, status);) continue;
+      const int64_t first = row * draws;
+      const int status = sampler.invert(weights + row * row_stride, uniforms + first, out + first);
+      if (status != kOk) outcome = status;
     }
   });
-  return worst;
+  return outcome;
 }
 
 template <class T>
@@ -234,13 +233,17 @@ void take_new(T* weights, int64_t rows, int64_t size, const int64_t* draws, int6
 
 EXPORT int repro_invert(void* weights, int64_t is_double, int64_t rows, int64_t size, int64_t row_stride,
                         const double* uniforms, int64_t draws, int64_t* out, int64_t threads) {
-  const auto run = [&](auto* typed) { return invert(typed, rows, size, row_stride, uniforms, draws, out, threads); };
+  const auto run = [&](auto* typed) {
+    return invert(typed, rows, size, row_stride, uniforms, draws, out, threads);
+  };
   return is_double ? run(static_cast<double*>(weights)) : run(static_cast<float*>(weights));
 }
 
 EXPORT void repro_take_new(void* weights, int64_t is_double, int64_t rows, int64_t size, const int64_t* draws,
                            int64_t batch, int64_t* chosen, int64_t count, const int64_t* active,
                            int64_t* filled) {
-  const auto run = [&](auto* typed) { take_new(typed, rows, size, draws, batch, chosen, count, active, filled); };
+  const auto run = [&](auto* typed) {
+    take_new(typed, rows, size, draws, batch, chosen, count, active, filled);
+  };
   is_double ? run(static_cast<double*>(weights)) : run(static_cast<float*>(weights));
 }

@@ -7,7 +7,7 @@ import math
 import torch
 from torch import Tensor
 
-from .errors import BadWeightError, ZeroSumError
+from .errors import NoDistributionError
 
 _SMALLEST_EXPONENT = -1074
 _POWERS_OF_TWO = [math.ldexp(1.0, exponent) for exponent in range(_SMALLEST_EXPONENT, 1024)]
@@ -41,9 +41,8 @@ def largest_weights(weights: Tensor) -> Tensor:
     else:
         # Before that release, max could overlook a NaN.
         lowest, largest = weights, weights.max(1, keepdim=True)[0]
-    valid = (lowest >= 0) & (largest < math.inf)
-    if not bool((valid & (largest > 0)).all()):
-        raise ZeroSumError if bool(valid.all()) else BadWeightError
+    if not bool(((lowest >= 0) & (largest > 0) & (largest < math.inf)).all()):
+        raise NoDistributionError
     return largest.double()
 
 

@@ -47,8 +47,9 @@ def load(package_file: str, device: torch.device, *, may_fuse: bool) -> ctypes.C
     recipe = (flags, sys.platform, platform.machine(), _libc(), source.read_bytes(), _HEADER.read_bytes())
     stem = f"{source.parent.name.lstrip('_')}-{_digest(repr(recipe).encode())}"
     cache = _cache_folder()
-    with suppress(OSError, BuildError):
-        return _load_cached(cache, stem) or _build_into_cache(source, flags, cache, stem)
+    if cache.is_absolute():  # It is not for a user who has no home.
+        with suppress(OSError, BuildError):
+            return _load_cached(cache, stem) or _build_into_cache(source, flags, cache, stem)
     # The cache may be read-only, full, or on a file system that runs no code.
     with tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX) as scratch:
         return ctypes.CDLL(str(_compile(source, flags, Path(scratch))))

@@ -78,7 +78,7 @@ class Job {
       return;
     }
     Job* job = new (memory) Job(tasks, task, context);
-    for (int64_t i = 0; i < helpers; ++i) job->start_helper();
+    for (int64_t i = 0; i < helpers && job->next_ < tasks; ++i) job->start_helper();
     job->work();
     // Only tasks in progress are waited for. A helper that gets a core too late finds none, and leaves.
     while (job->finished_ < tasks) sched_yield();

@@ -55,7 +55,8 @@ int64_t assign_slots(const Entry* left, const Entry* left_end, const Entry* righ
 }
 
 template <class T>
-void add_row(const T* __restrict from, int64_t stride, T alpha, bool is_first, T* __restrict to, int64_t width) {
+void add_row(const T* __restrict from, int64_t stride, T alpha, bool is_first, T* __restrict to,
+             int64_t width) {
   if (is_first) {
     for (int64_t i = 0; i < width; ++i) to[i] = alpha * from[i * stride];
   } else {
@@ -71,7 +72,9 @@ void scatter(const Operand& operand, const int64_t* slots, T alpha, int64_t begi
     const int64_t row = slots[entry] >> 1;
     if (row < begin || row >= end) continue;
     const bool is_first = slots[entry] & 1;
-    for (int64_t dim = 0; is_first && dim < dims; ++dim) indices[dim * rows + row] = operand.index(dim, entry);
+    if (is_first) {
+      for (int64_t dim = 0; dim < dims; ++dim) indices[dim * rows + row] = operand.index(dim, entry);
+    }
     const T* from = static_cast<const T*>(operand.values) + entry * operand.row_stride;
     // With the usual strides as constants, the compiler vectorises.
     switch (operand.column_stride) {
@@ -116,8 +119,8 @@ EXPORT void repro_fill(const Operand* operands, const int64_t* slots, double alp
     parallel_for(rows, ceil_div(rows, threads), threads, [&](int64_t begin, int64_t end) {
       vectorised([&] {
         for (int side = 0; side < 2; ++side) {
-          scatter(operands[side], slots + side * operands[0].entries, side ? factor : 1, begin, end, dims, rows,
-                  width, indices, typed);
+          scatter(operands[side], slots + side * operands[0].entries, side ? factor : 1, begin, end, dims,
+                  rows, width, indices, typed);
         }
       });
     });

@@ -63,7 +63,7 @@ def outcome(function, *args, **kwargs):
 
 def assert_raises(text, function, *args, **kwargs):
     error = outcome(function, *args, **kwargs)
-    assert isinstance(error, RuntimeError) and text in str(error), error
+    assert type(error) is RuntimeError and text in str(error), error
 
 
 @contextmanager

@@ -178,7 +178,14 @@ def check_bad_weights_raise(fixes, device):
         for bad, at in itertools.product((-1e-40, math.inf, -math.inf, math.nan), (0, -1)):
             spoilt = weights.clone()
             spoilt[1, at] = bad
-            assert_raises("`inf`, `nan` or element < 0", fixes.multinomial, spoilt, 2, replacement)
+            entry = "entry = infinity or NaN" if bad == math.inf else "entry < 0"
+            assert_raises(
+                entry if replacement else "`inf`, `nan` or element < 0",
+                fixes.multinomial,
+                spoilt,
+                2,
+                replacement,
+            )
         weights[1] = -0.0
         assert_raises("sum of probabilities <= 0", fixes.multinomial, weights, 2, replacement)
         weights[1, 1] = 1

@@ -81,6 +81,23 @@ def check_training_is_untouched(fixes, device):
     assert_identical(got, train())
 
 
+def check_sparse_training_agrees(fixes, device):
+    def train():
+        torch.manual_seed(0)
+        table = torch.nn.Embedding(9, 2, sparse=True).to(device)
+        optimiser = torch.optim.SGD(table.parameters(), lr=0.1, momentum=0.5)
+        for rows in ([1, 2], [2, 5, 5, 7], [0]):
+            optimiser.zero_grad()
+            (table(torch.tensor(rows, device=device)) ** 2).sum().backward()
+            optimiser.step()
+        return table.weight
+
+    expected = outcome(train)
+    if torch.is_tensor(expected):  # In some releases, stock refuses to add to the momentum.
+        with fixes.patched():
+            assert torch.allclose(train(), expected)
+
+
 def check_everything_is_restored(fixes, device):
     def names():
         kinds = ("add", "mod", "remainder", "multinomial")
@@ -108,4 +125,5 @@ def shifted(x):
 
 def check_torchscript_still_compiles(fixes, device):
     with fixes.patched():
-        assert torch.jit.script(shifted)(torch.tensor([4.0], device=device)).tolist() == [5]
+        script = getattr(torch.jit, "script", lambda function: function)  # The newest releases have none.
+        assert script(shifted)(torch.tensor([4.0], device=device)).tolist() == [5]
