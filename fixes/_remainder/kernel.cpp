@@ -1,6 +1,6 @@
 // Exact remainders for the CPU. With q an integer nearest to a / b, a - q b is representable, so one fused
-// multiply-add in float64 gives it exactly, as long as q itself fits a float64.
-#include <limits>
+// multiply-add gives it exactly. A quotient too large to be found at once is taken off in steps.
+#include <cfloat>
 
 #include "../_native/kernel.h"
 
@@ -18,27 +18,34 @@ struct Repeated {
   T value;
 };
 
-// For float32 operands the reciprocal is precise enough, and a repeated divisor needs only one.
-double quotient(double a, float b) { return a * (1.0 / b); }
-double quotient(double a, double b) { return a / b; }
-
-double subtract_multiple(double a, double b, double quotient) {
-  return std::fma(kRounder - (quotient + kRounder), b, a);
+template <class T>
+T subtract_multiple(T a, T b, T quotient) {
+  constexpr T rounder = sizeof(T) == 4 ? 12582912.0 : kRounder;  // 1.5 * 2^23 is float32's.
+  return std::fma(rounder - (quotient + rounder), b, a);
 }
 
-// Writes the results, which hold only if it returns true: that is, if no quotient was too large.
-template <class T, bool kFloored, class Rest, class Divisors>
-bool finish(const T* __restrict a, const Rest* __restrict rest, Divisors b, T* __restrict out, int64_t size) {
-  int too_large = 0;
+// The result, from a remainder of either sign. It takes the sign of `model`, the dividend or the divisor.
+template <class T>
+T signed_like(T model, T nearest, T magnitude) {
+  const T sign = std::copysign(T(1), model), turned = nearest * sign;
+  return std::copysign(turned + (turned < 0 ? magnitude : 0), sign);
+}
+
+// The usual case, by reciprocal and in the operands' own precision: one step for float64, two for float32.
+// What it writes holds only if it returns true.
+template <class T, bool kFloored, class Divisors>
+bool try_quickly(const T* __restrict a, Divisors b, T* __restrict out, int64_t size) {
+  constexpr bool kIsFloat = sizeof(T) == 4;
+  constexpr T kStep = 1 << 20, kLimit = kIsFloat ? 2 * kStep * kStep : kLargestQuotient;
+  int unusual = 0;
   for (int64_t i = 0; i < size; ++i) {
-    const T magnitude = std::fabs(b[i]), sign = std::copysign(T(1), kFloored ? b[i] : a[i]);
-    too_large |= std::fabs(rest[i]) > Rest(magnitude) * Rest(kLargestQuotient);
-    // An infinite divisor has a quotient of zero, and their product must not be NaN.
-    const T finite = magnitude < std::numeric_limits<T>::max() ? magnitude : std::numeric_limits<T>::max();
-    const T nearest = T(subtract_multiple(rest[i], finite, quotient(rest[i], magnitude))) * sign;
-    out[i] = std::copysign(nearest + (nearest < 0 ? magnitude : 0), sign);
+    const T magnitude = std::fabs(b[i]), inverse = 1 / magnitude;
+    unusual |= (std::fabs(a[i]) > magnitude * kLimit) | (magnitude < T(1e-30)) | (magnitude > T(1e30));
+    const T rest = kIsFloat ? subtract_multiple(a[i], magnitude * kStep, a[i] * (inverse / kStep)) : a[i];
+    const T nearest = subtract_multiple(rest, magnitude, rest * inverse);
+    out[i] = signed_like(kFloored ? b[i] : a[i], nearest, magnitude);
   }
-  return !too_large;
+  return !unusual;
 }
 
 // Takes 49 bits or more off each quotient that is too large, and says whether there was one.
@@ -60,14 +67,19 @@ bool shrink(double* __restrict rest, Divisors b, int64_t size) {
 
 template <class T, bool kFloored, class Divisors>
 void modulo_chunk(const T* a, Divisors b, T* out, int64_t size) {
-  if (finish<T, kFloored>(a, a, b, out, size)) return;
+  if (try_quickly<T, kFloored>(a, b, out, size)) return;
   double rest[kChunk];
   for (int64_t i = 0; i < size; ++i) {
     // shrink() builds a multiple of the divisor from its bits, which works only for a normal float64.
-    rest[i] = std::fabs(double(b[i])) < std::numeric_limits<double>::min() ? std::fmod(a[i], b[i]) : a[i];
+    rest[i] = std::fabs(double(b[i])) < DBL_MIN ? std::fmod(a[i], b[i]) : a[i];
   }
   while (shrink(rest, b, size)) continue;
-  finish<T, kFloored>(a, rest, b, out, size);
+  for (int64_t i = 0; i < size; ++i) {
+    // An infinite divisor has a quotient of zero, and their product must not be NaN.
+    const double magnitude = std::fabs(double(b[i])), finite = magnitude < DBL_MAX ? magnitude : DBL_MAX;
+    const T nearest = subtract_multiple(rest[i], finite, rest[i] / magnitude);
+    out[i] = signed_like(kFloored ? b[i] : a[i], nearest, T(magnitude));
+  }
 }
 
 template <class T, bool kFloored, class Divisors>

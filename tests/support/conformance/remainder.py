@@ -56,7 +56,7 @@ def check_random_bits(fixes, device):
 
 def check_near_whole_and_half_multiples(fixes, device):
     random, size = np.random.RandomState(1), scaled(30_000)
-    for dtype, most_bits in itertools.product((np.float32, np.float64), (3, 48, 56)):
+    for dtype, most_bits in itertools.product((np.float32, np.float64), (3, 22, 42, 51, 56)):
         b = (random.randn(size) * 10.0 ** random.randint(-9, 9, size)).astype(dtype)
         a = (b * (np.floor(2 ** (most_bits * random.rand(size))) / 2)).astype(dtype)
         a = np.nextafter(a, a * random.randint(0, 3, size).astype(dtype)) * random.choice(
