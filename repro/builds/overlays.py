@@ -128,7 +128,7 @@ def _install(
         with workshop.session.progress.task(f"Installing {label}"):
             of_its_time = install_packages(workshop, request, list(map(str, requirements)))
     except UnresolvableError as error:
-        if error.unknown_package in (requirement.name for requirement in requirements):
+        if error.unknown_package in {requirement.name for requirement in requirements}:
             raise UsageError(
                 f"no index has a package called '{error.unknown_package}'; check its name"
             ) from None

@@ -29,9 +29,9 @@ def share_compiled_code(folder: str) -> None:
             digest, data = file.read(32), file.read()
             if digest == hashlib.sha256(data).digest():
                 code = marshal.loads(data)
-                _imp._fix_co_filename(code, path)
+                _imp._fix_co_filename(code, path)  # type: ignore[attr-defined]
                 return code
-        code = compile_source(loader, source, path, *more, **options)  # type: ignore[arg-type]
+        code = compile_source(loader, source, path, *more, **options)
         data = marshal.dumps(code)
         with contextlib.suppress(OSError), open(shared, "wb") as output:
             output.write(hashlib.sha256(data).digest() + data)
