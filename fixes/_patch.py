@@ -70,6 +70,9 @@ class _Replacement(partial):  # type: ignore[type-arg]
     def __hash__(self) -> int:
         return hash(self.__wrapped__)
 
+    def __get__(self, instance: object, owner: type | None = None) -> Function:
+        return self  # Like a built-in function, and unlike a partial from Python 3.14.
+
     def __reduce__(self) -> Any:
         return self.__wrapped__.__reduce__()
 

@@ -20,7 +20,7 @@ from . import _stock
 _VARIABLE = "REPRO_FIXES_PATH"
 _PATHS = ("portable", "cpp", "triton")
 
-_log = logging.getLogger(__package__)
+_log = logging.getLogger(__name__.rpartition(".")[0])
 _announced: set[str] = set()
 
 
@@ -35,7 +35,7 @@ def kernels(operator: str, tensor: Tensor, *, has_kernel: bool = True) -> Any:
 def say_once(topic: str, message: str) -> None:
     if topic not in _announced:
         _announced.add(topic)
-        _log.warning("%s: %s", __package__, message)
+        _log.warning("%s: %s", _log.name, message)
 
 
 @lru_cache(maxsize=None)

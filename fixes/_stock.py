@@ -43,6 +43,11 @@ def is_transformed() -> bool:
     return bool(is_compiling() or _is_tracing() or _dispatch_modes() or _in_functorch())
 
 
+def uncompiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """The function, as one graph break rather than one at each of its looks at the data."""
+    return torch.compiler.disable(function) if is_compiling() else function  # type: ignore[no-untyped-call]
+
+
 def can_branch() -> bool:
     """Whether code may look at a tensor's values to decide what to do. Under vmap or a tracer it may not."""
     if not is_transformed():

@@ -31,12 +31,9 @@ def multinomial(
     p, and each draw picks from that interval with one float64 uniform. A zero weight is never drawn.
     Without replacement, asking for more draws than there are positive weights raises.
     """
-    if _stock.is_compiling():
-        eager: Callable[..., Tensor] = torch.compiler.disable(multinomial)  # type: ignore[no-untyped-call]
-        return eager(input, num_samples, replacement, generator=generator, out=out)
     options = _stock.given(generator=generator, out=out)
     stock = partial(_stock.functions.multinomial, input, num_samples, replacement, **options)
-    return corrected(stock, input, num_samples, replacement, generator, out)
+    return _stock.uncompiled(corrected)(stock, input, num_samples, replacement, generator, out)
 
 
 def corrected(

@@ -35,16 +35,11 @@ def corrected(
     if not _is_ours(dividend, divisor, out):
         return stock()
     if _keeps_the_dividends_form(dividend, divisor):
-        if (
-            dividend.is_contiguous()
-            and not _stock.needs_grad(dividend, out)
-            and _can_take(out, dividend, divisor)
-        ):
+        contiguous = dividend.is_contiguous()
+        if contiguous and not _stock.needs_grad(dividend, out) and _can_take(out, dividend, divisor):
             exact = _exact(dividend, divisor, floored)
             return exact if out is None else out.copy_(exact)
-        if out is None and (
-            dividend.is_contiguous() or (_FOLLOWS_STRIDES and not isinstance(divisor, Tensor))
-        ):
+        if out is None and (contiguous or (_FOLLOWS_STRIDES and not isinstance(divisor, Tensor))):
             stock = dividend.clone  # It has the same strides and gradient, and costs less.
 
     # Stock settles the dtype, shape, strides, errors and gradients. No gradient reads the values it gave.

@@ -21,7 +21,7 @@ _UNCHECKED: dict[str, Any] = (
 def sparse_add(input: Tensor, other: Tensor, *, alpha: complex = 1, out: Tensor | None = None) -> Tensor:
     """`torch.add`. The sum of two sparse COO tensors is right for any strides, and is coalesced."""
     stock = partial(_stock.functions.add, input, other, alpha=alpha, **_stock.given(out=out))
-    return corrected(stock, input, other, alpha, out)
+    return _stock.uncompiled(corrected)(stock, input, other, alpha, out)
 
 
 def corrected(

@@ -99,3 +99,14 @@ def test_under_transforms(caplog):
     assert not caplog.records
     assert torch.vmap(lambda x: multinomial(x, 1), randomness="different")(hot).tolist() == [[0], [1], [2]]
     assert "stock's is used" in caplog.text
+
+
+def test_compiled_and_exported_code():
+    class Sampler(torch.nn.Module):
+        def forward(self, weights):
+            return multinomial(weights * 2, 1)
+
+    weights = torch.rand(4, 1000)
+    compiled = torch.compile(Sampler(), backend="eager")
+    assert torch.equal(seeded(compiled, 1, weights), seeded(multinomial, 1, weights, 1))
+    assert torch.export.export(Sampler(), (torch.eye(2),)).module()(torch.eye(2)).tolist() == [[0], [1]]
