@@ -30,7 +30,9 @@ def belongings(job: Job) -> tuple[Path, ...]:
     # A link to github.com/pytorch/pytorch does not ask for the clone that lies beside the script.
     if neighbours.large and (large := neighbours_of(replace(job, source=_URL.sub("", job.source))).large):
         raise _too_large(job, large[0])
-    return (job.path, *neighbours.small)
+    # A name may be found both in the current folder and beside the script.
+    beside = filter(os.path.exists, (job.path.with_name(path.name) for path in neighbours.small))
+    return tuple(dict.fromkeys([job.path, *neighbours.small, *beside]))
 
 
 def pack(path: Path, job: Job) -> list[Item]:

@@ -102,14 +102,13 @@ class Pool:
             raise NoAnswerError(f"no worker in use has {build.label} at {build.location}; start one that has")
         free = [link for link in loads if only_to_fetch or len(loads[link].running) < link.worker.places]
 
-        def burden(link: Link) -> tuple[float, float, int]:
+        def burden(link: Link) -> tuple[bool, float, int]:
             load = loads[link]
-            # Work on one build is split up in order to spread it.
-            cost = load.cost(build) > 0 and not is_split
             held = sum(not cost for cost in load.stock.costs.values())
-            return cost, len(load.running + load.fetching) / link.worker.places, held
+            return load.cost(build) > 0, len(load.running + load.fetching) / link.worker.places, held
 
-        is_split = not only_to_fetch and any(build.id in load.running for load in loads.values())
+        # One build's work is split only in order to spread it, so its parts do not wait for each other.
+        is_split = any(build.id in load.running for load in loads.values())
         best = min(free, key=burden, default=None)
         if best is None or is_split or all(load.cost(build) for load in loads.values()):
             return best

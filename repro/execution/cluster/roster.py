@@ -1,5 +1,6 @@
 """The workers that a command uses, as they come and go. They are all of the kind chosen at the start."""
 
+import re
 import threading
 from collections.abc import Mapping
 from concurrent.futures import Future, wait
@@ -14,6 +15,8 @@ from repro.progress import Progress
 
 WATCH_SECONDS = 0.5
 SURVEY_SECONDS = 20
+# Dask passes on a failure to unpickle as text.
+_LACKS_CODE = re.compile(r"(ModuleNotFound|PackageNotFound|Import|Attribute)Error")
 
 
 class Roster:
@@ -109,7 +112,7 @@ def _faults(surveys: Mapping[str, Future[Survey]]) -> dict[str, str]:
                 )
         elif _is_silence(error):
             faults[address] = f"{address} does not answer. Restart it."
-        elif isinstance(cause := error.__cause__ or error, ImportError | AttributeError):
+        elif _LACKS_CODE.search(repr(cause := error.__cause__ or error)):
             faults[address] = (
                 f"{address} lacks repro {release} ({first_line(cause)}). "
                 "Install it there, and restart the worker."

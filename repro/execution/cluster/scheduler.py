@@ -4,8 +4,10 @@ import logging
 import warnings
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
+from repro.builds.session import in_background
 from repro.errors import ReproError, UsageError
 
 T = TypeVar("T")
@@ -38,9 +40,10 @@ class Scheduler:
             logging.getLogger(name).setLevel(logging.CRITICAL)
         warnings.filterwarnings("ignore", module="distributed")
         self.address = address
-        client: Any = distributed.Client
+        connect = partial(distributed.Client, address, timeout=CONNECT_SECONDS, set_as_default=False)
         try:
-            self._client = client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            # Dask's time-out does not cover a port that accepts and then says nothing, as a dead tunnel does.
+            self._client: Any = in_background(connect).result(2 * CONNECT_SECONDS)
         except Exception as error:
             timed_out = isinstance(error, OSError) and "Timed out" in str(error)
             cause = "" if timed_out or not str(error) else f" ({first_line(error)})"

@@ -1,0 +1,188 @@
+"""Workers, the scheduler and the command itself can end at any moment."""
+
+import signal
+import socket
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+from support.cluster import Cluster, wait_until
+
+from repro.execution.cluster import pool, relay, scheduler
+
+KILLS_ITS_AGENT = """
+import os, subprocess, time
+def ask(field, pid):
+    return subprocess.check_output(["ps", "-ww", "-o", field + "=", "-p", str(pid)], text=True)
+agent = int(ask("ppid", os.getppid()))
+assert "repro.execution.cluster" in ask("args", agent)
+os.kill(agent, 9)
+time.sleep(100)
+"""
+
+
+@pytest.fixture
+def stall(laptop, tmp_path):
+    """A script whose second run stalls. Calling this waits for that, and names the worker and process."""
+    runs = tmp_path / "runs.log"
+    laptop.write(
+        "bug.py",
+        "import os, time, torch\n"
+        f"print(os.environ['WORKER'], os.getpid(), file=open('{runs}', 'a'), flush=True)\n"
+        f"time.sleep(100 * (len(open('{runs}').readlines()) == 2))\n",
+    )
+
+    def stalled():
+        wait_until(lambda: runs.exists() and runs.read_text().count("\n") == 2)
+        worker, pid = runs.read_text().split()[-2:]
+        return worker, psutil.Process(int(pid))
+
+    stalled.count = lambda: runs.read_text().count("\n")
+    stalled.again = runs.unlink
+    return stalled
+
+
+def three_runs(cluster):
+    return ["run", "bug.py", "--torch", "2.0.0", "--runs", "3", "--json", "--cluster", cluster.address]
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+@pytest.mark.parametrize("script_first", [False, True])
+def test_a_lost_worker_costs_one_run_and_gives_no_verdict(cluster, laptop, stall, script_first):
+    command = laptop.start(*three_runs(cluster))
+    worker, script = stall()
+    if script_first:
+        script.terminate()
+        time.sleep(0.3)
+    else:
+        # Only Dask's own processes, the nanny first: ours must end by themselves.
+        for process in cluster.tree(worker):
+            if not {"repro.execution.cluster", "start.py"} & {Path(word).name for word in process.cmdline()}:
+                process.kill()
+        wait_until(lambda: has_ended(script), 20)
+    cluster.kill(worker)
+    result, log = laptop.finish(command)
+    (row,) = result["results"]
+    assert (row["verdict"], row["runs"], row["bad_runs"]) == ("good", 3, 0)
+    assert stall.count() == 4
+    assert f"Worker {worker} was lost" in log
+
+
+def test_a_script_that_kills_itself_is_still_bad(cluster, laptop):
+    laptop.write("bug.py", "import os, torch\nos.kill(os.getpid(), 9)\n")
+    result, _ = laptop.repro(*three_runs(cluster))
+    (row,) = result["results"]
+    assert (row["verdict"], row["bad_runs"]) == ("bad", 3)
+    assert "SIGKILL" in row["detail"]
+
+
+def test_interrupting_stops_the_remote_run_and_keeps_the_finished_one(cluster, laptop, stall):
+    command = laptop.start(*three_runs(cluster))
+    _, script = stall()
+    command.send_signal(signal.SIGTERM)
+    laptop.finish(command, status=130)
+    assert has_ended(script)
+    wait_until(lambda: not any(cluster.client.processing().values()))
+
+    result, log = laptop.repro(*three_runs(cluster), "--resume")
+    assert "Resuming after 1 run" in log
+    assert result["results"][0]["runs"] == 3
+    assert stall.count() == 4
+
+
+def test_the_runs_of_a_killed_command_end_when_its_lease_does(cluster, laptop, stall):
+    def set_lease(seconds):
+        sys.modules["repro.execution.cluster.relay"].LEASE_SECONDS = seconds
+
+    command = laptop.start(*three_runs(cluster))
+    _, script = stall()
+    command.kill()
+    command.communicate()
+    cluster.client.run(set_lease, 0)
+    try:
+        wait_until(lambda: has_ended(script), 20)
+    finally:
+        cluster.client.run(set_lease, relay.LEASE_SECONDS)
+
+
+def test_a_script_that_takes_its_worker_down_costs_only_its_own_row(cluster, laptop):
+    # It ends the agent, as running the machine out of memory might, and the Dask worker lives on.
+    laptop.write("fatal.py", KILLS_ITS_AGENT)
+    laptop.write("sound.py", "import torch\n")
+    options = ["--torch", "2.0.0", "--jobs", "1", "--json", "--cluster", cluster.address]
+    result, _ = laptop.repro("run", "fatal.py", "sound.py", *options)
+    assert [(row["target"], row["verdict"]) for row in result["results"]] == [("sound.py", "good")]
+    assert "lost its worker 3 times" in result["problems"][0]["message"]
+
+
+def test_a_cluster_from_empty_to_gone(index, laptop, stall, tmp_path, monkeypatch):
+    def refusal():
+        _, log = laptop.repro(*three_runs(cluster), status=3)
+        (line,) = log.splitlines()
+        return line
+
+    laptop.write("missing/repro/__init__.py", "raise ModuleNotFoundError('no repro')")
+    laptop.write("older/torch_repro-0.0.1.dist-info/METADATA", "Name: torch-repro\nVersion: 0.0.1\n")
+    with Cluster(tmp_path, index.variables) as cluster:
+        assert "has no workers" in refusal()
+        cluster.add("missing", PYTHONPATH=str(laptop.folder / "missing"))
+        assert "lacks repro" in refusal()
+        cluster.remove("missing")
+        cluster.add("older", PYTHONPATH=str(laptop.folder / "older"))
+        assert "older has repro 0.0.1" in refusal()
+
+        cluster.add("plain", PATH=str(tmp_path))
+        monkeypatch.setattr(pool, "REPLACEMENT_SECONDS", 0.2)
+        with ThreadPoolExecutor() as beside:
+            beside.submit(lambda: stall() and cluster.kill("plain"))
+            _, log = laptop.repro(*three_runs(cluster), "--sandbox", status=3)
+        assert "Leaving out 1 of the workers" in log
+        assert "No sandbox: on the workers, bubblewrap (bwrap) is not installed" in log
+        assert "No worker of the kind in use is left" in log.splitlines()[-1]
+
+        cluster.add("plain")
+        stall.again()
+        command = laptop.start(*three_runs(cluster))
+        stall()
+        cluster.client.close()
+        cluster.kill("scheduler")
+        _, log = laptop.finish(command, status=3)
+        assert "scheduler no longer answers" in log.splitlines()[-1]
+
+
+@pytest.mark.parametrize("listening", [False, True])
+def test_an_unreachable_scheduler_gets_one_line(laptop, monkeypatch, listening):
+    monkeypatch.setattr(scheduler, "CONNECT_SECONDS", 0.3)
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        if listening:
+            port.listen()
+        address = f"127.0.0.1:{port.getsockname()[1]}"
+        _, log = laptop.repro("run", "remainder-nan", "--cluster", address, status=3)
+    (line,) = log.splitlines()
+    assert f"No Dask scheduler answers at {address}" in line
+
+
+@pytest.mark.parametrize(
+    ("address", "advice"),
+    [
+        ("", "HOST:8786"),
+        ("127.0.0.1", "HOST:8786"),
+        ("127.0.0.1:99999", "HOST:8786"),
+        ("127.0.0.1:8786", 'pip install ".[cluster]"'),
+    ],
+)
+def test_a_wrong_address_or_no_dask_gets_one_line(laptop, monkeypatch, address, advice):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    _, log = laptop.repro("run", "remainder-nan", "--cluster", address, status=2)
+    (line,) = log.splitlines()
+    assert advice in line
