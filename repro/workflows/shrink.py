@@ -99,6 +99,7 @@ class _Shrinking:
         self.job = lab.job_for(script)
         # An edit could turn the path that it removes into that path's parent.
         self.job = replace(self.job, sandbox=self.job.sandbox or bool(_DESTRUCTIVE.search(script.source)))
+        self.patience = self.job.limits.timeout
         self.original = Candidate(script.source, origins_of(script.source))
         self.notes: list[str] = []
         self.matching = Matching(plan.match) if plan.match else None
@@ -175,9 +176,9 @@ class _Shrinking:
 
     def _reduce(self, kept: list[Candidate]) -> None:
         if self.bug.outcome != "timeout":
+            # An edit can make a loop endless.
             slowest = max(run.seconds for run in (self.bug, self.on_good) if run)
-            limits = replace(self.job.limits, timeout=min(self.job.limits.timeout, 5 + 5 * slowest))
-            self.job = replace(self.job, limits=limits)
+            self.patience = min(self.patience, 5 + 5 * slowest)
         judges_itself = not (is_crash(self.bug) or is_raised_by_library(self.bug))
         cautious = judges_itself and self.plan.good is None
         if cautious:
@@ -247,7 +248,8 @@ class _Shrinking:
 
     def _run(self, build: Build, candidate: Candidate, *, fork: bool = False) -> Observation:
         self.run_count += 1
-        return self.benches[build].run(replace(self.job, source=candidate.source), fork=fork)
+        limits = replace(self.job.limits, timeout=self.patience) if fork else self.job.limits
+        return self.benches[build].run(replace(self.job, source=candidate.source, limits=limits), fork=fork)
 
     def _text(self, candidate: Candidate) -> str:
         # Comments are lost on the way, but this one says what to install.

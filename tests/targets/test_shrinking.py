@@ -28,7 +28,10 @@ def smallest(source, error=OverflowError, **options):
         "for n in range(3):\n  if n >= 0:\n    try:\n      crash(1000)\n    finally:\n      n",
         "for n in (1, 1000):\n    crash(n)",
         "def f(a, b=1000):\n    return crash(b)\ndef main():\n    x = f(1)\nmain()",
-        "class Model:\n    def __init__(self):\n        self.layer = crash(1000)\nm = Model()",
+        "class Model:\n    def __init__(self):\n        self.layer = crash\nm = Model()\nm.layer(1000)",
+        "def data(n):\n    yield (n, 0)\nfor a, b in data(1000):\n    print(crash(a).real)",
+        "class M:\n  def __init__(self, n):\n    self.a = n\n    self.b = n\n"
+        "  def forward(self):\n    return crash(self.a, self.b)\nm = M(1000)\nm.forward()",
         "crash(*{'a': 1000, 'b': 5000}.values())",
     ],
 )

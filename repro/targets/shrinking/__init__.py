@@ -2,13 +2,12 @@
 
 import ast
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
-from repro.targets.shrinking import expressions, statements
-from repro.targets.shrinking.edits import Edit, Move
+from repro.targets.shrinking import expressions, inlining, statements
+from repro.targets.shrinking.edits import Move, applied, apply
 from repro.targets.shrinking.evidence import Evidence
 from repro.targets.syntax import parse, undefined_names
 
@@ -28,13 +27,15 @@ def shrink(
     With `keep_evidence`, whatever a surviving assertion or print depends on stays as it is.
     """
     reducer = _Reducer(ast.parse(source), holds, keep_evidence)
-    moves: list[Move] = [statements.unwrap, statements.inline_functions]
+    moves: list[Move] = [statements.unwrap, inlining.inline_functions]
     finer: list[Move] = [
         expressions.inline_constants,
-        expressions.open_models,
+        inlining.open_models,
         expressions.shrink_numbers,
         expressions.simplify,
     ]
+    # Loops go first, which makes every later run quick.
+    yield from reducer.exhaust(statements.unwrap)
     progress = True
     while progress:
         progress = False
@@ -68,10 +69,10 @@ class _Reducer:
             size = _size(self.tree)
             evidence = Evidence(self.tree) if self._keep_evidence else None
             for edit in islice(move(self.tree), position, None):
-                with _applied(edit):
+                with applied(edit):
                     candidate = self._candidate(size, evidence)
                 if candidate and self._holds(candidate):
-                    _apply(edit)
+                    apply(edit)
                     yield candidate
                     break
                 position += 1
@@ -90,21 +91,6 @@ class _Reducer:
         if written is None or not undefined_names(written.body) <= self._undefined:
             return None
         return Candidate(source, _origins(self.tree, written))
-
-
-def _apply(edit: Edit) -> None:
-    for node, field, value in edit:
-        setattr(node, field, value)
-
-
-@contextmanager
-def _applied(edit: Edit) -> Iterator[None]:
-    undo: Edit = [(node, field, getattr(node, field)) for node, field, _ in edit]
-    _apply(edit)
-    try:
-        yield
-    finally:
-        _apply(undo)
 
 
 def _size(tree: ast.Module) -> tuple[int, int, int]:

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
 # The fields to set, each with its node and its new value.
 Edit = list[tuple[ast.AST, str, object]]
@@ -28,3 +29,26 @@ def replacing(tree: ast.AST, replacements: Mapping[ast.AST, ast.AST | list[ast.s
 
 def uses(tree: ast.AST, name: str) -> list[ast.Name]:
     return [node for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id == name]
+
+
+def copy_of(node: ast.expr) -> ast.expr:
+    return ast.parse(ast.unparse(node), mode="eval").body
+
+
+def assignment(target: ast.expr, value: ast.expr, origin: ast.AST) -> ast.stmt:
+    return ast.copy_location(ast.Assign([target], value), origin)
+
+
+def apply(edit: Edit) -> None:
+    for node, field, value in edit:
+        setattr(node, field, value)
+
+
+@contextmanager
+def applied(edit: Edit) -> Iterator[None]:
+    undo: Edit = [(node, field, getattr(node, field)) for node, field, _ in edit]
+    apply(edit)
+    try:
+        yield
+    finally:
+        apply(undo)

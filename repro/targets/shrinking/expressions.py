@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TypeVar
 
-from repro.targets.shrinking.edits import Edit, replacing, uses
+from repro.targets.shrinking.edits import Edit, copy_of, replacing, uses
 
 T = TypeVar("T")
 
@@ -33,24 +33,16 @@ def inline_constants(tree: ast.Module) -> Iterator[Edit]:
     """Remove a variable that is only a constant or another name, or that nothing reads."""
     for node in ast.walk(tree):
         match node:
+            case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)):
+                for target, value in zip(targets, values, strict=False):
+                    yield [(node, "targets", [target]), (node, "value", value)]
             case ast.Assign([ast.Name(name) as target], value):
                 others = [use for use in uses(tree, name) if use is not target]
                 only_read = all(isinstance(use.ctx, ast.Load) for use in others)
                 if not others:
                     yield replacing(tree, {node: [ast.copy_location(ast.Expr(value), node)]})
                 elif isinstance(value, ast.Constant | ast.Name) and only_read:
-                    yield replacing(tree, {node: [], **{use: _copy(value) for use in others}})
-
-
-def open_models(tree: ast.Module) -> Iterator[Edit]:
-    """Use one of a model's layers for the whole model, and drop its class."""
-    for model in ast.walk(tree):
-        if isinstance(model, ast.ClassDef):
-            layers = [node.value for node in ast.walk(model) if isinstance(node, ast.Assign)]
-            names = uses(tree, model.name)
-            made = [node for node in ast.walk(tree) if isinstance(node, ast.Call) and node.func in names]
-            for layer in layers:
-                yield replacing(tree, {model: [], **{call: _copy(layer) for call in made}})
+                    yield replacing(tree, {node: [], **{use: copy_of(value) for use in others}})
 
 
 def simplify(tree: ast.Module) -> Iterator[Edit]:
@@ -59,6 +51,8 @@ def simplify(tree: ast.Module) -> Iterator[Edit]:
     for node in ast.walk(tree):
         if node in tests:
             continue
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Attribute):
+            yield [(node, "value", node.value.value)]
         if isinstance(node, ast.Assert) and node.msg:
             yield [(node, "msg", None)]
         for part in _parts(node):
@@ -82,8 +76,8 @@ def _parts(node: ast.AST) -> list[ast.expr]:
             return values
         case ast.UnaryOp(_, operand) | ast.Subscript(operand, _, ast.Load()):
             return [operand]
-        case ast.Call(ast.Name("print")):
-            return []
+        case ast.Call(ast.Name("print"), arguments):
+            return [argument for argument in arguments if isinstance(argument, ast.Call | ast.Attribute)]
         case ast.Call(function, arguments):
             receivers = [function.value] if isinstance(function, ast.Attribute) else []
             return [
@@ -98,7 +92,3 @@ def _sublists(items: list[T]) -> Iterator[list[T]]:
         for end in range(len(items), 0, -size):
             yield [*items[: max(0, end - size)], *items[end:]]
         size //= 2
-
-
-def _copy(node: ast.expr) -> ast.expr:
-    return ast.parse(ast.unparse(node), mode="eval").body
