@@ -124,18 +124,21 @@ def _save(result: "RunResult | BisectResult", out: Path) -> None:
 
 
 def _present(result: "RunResult | BisectResult", out: Path | None, *, as_json: bool) -> None:
+    """Files come first, so that a reader who closes the pipe early does not cost the picture."""
     from repro.cli import output
     from repro.render.console import ConsoleProgress, make_console, print_json
     from repro.render.curve_terminal import show_sweep
     from repro.render.curves import build_sweep
 
-    if as_json:
-        print_json(result)
-    elif result["command"] == "run":
-        show_sweep(make_console(), build_sweep(result))
+    paths = []
     if out or not as_json:
         from repro.workflows.plot import draw_result
 
         with output.writing(out or Path.cwd()):
             paths = draw_result(result, out)
+    if as_json:
+        print_json(result)
+    elif result["command"] == "run":
+        show_sweep(make_console(), build_sweep(result))
+    if paths:
         ConsoleProgress().notice(f"Saved {', '.join(map(str, paths))}")

@@ -14,6 +14,7 @@ from matplotlib.transforms import offset_copy
 
 from repro.render import picture
 from repro.render.curves import Curve, Panel, Sweep, gap, interval, rate
+from repro.render.text import counted
 from repro.results import Machine
 
 _CLEAN_COLOURS = (picture.BLUE, picture.SKY)
@@ -61,11 +62,15 @@ def draw_curves(sweep: Sweep, machine: Machine, paths: Sequence[Path]) -> None:
     rate_axis = _rate_axis(sweep)
     columns = 3 if len(sweep.panels) in (3, 5, 6) else min(len(sweep.panels), 2)
     rows = -(-len(sweep.panels) // columns)
-    trials = f"{sweep.trials:,} trial{'s' * (sweep.trials != 1)} at each size"
+    about = [sweep.target] * (sweep.target != sweep.title)
+    about += [
+        f"{counted(sweep.trials, 'trial')} at each size",
+        f"{machine['processor']}, {machine['system']}",
+    ]
     with picture.page(
         paths,
         title=sweep.title,
-        subtitle=f"{sweep.target} · {trials} · {machine['processor']}, {machine['system']}",
+        subtitle=" · ".join(about),
         legend=[
             (Line2D([], [], **look), curve.label) for curve, look in zip(sweep.curves, looks, strict=True)
         ],
@@ -100,6 +105,7 @@ def _looks(curves: Sequence[Curve]) -> list[dict[str, Any]]:
                 "markerfacecolor": "white" if fixed else colour,
                 "linestyle": (0, (3, 2)) if fixed else "-",
                 "linewidth": 1.6,
+                "zorder": 3 if curve.errs else 2,
             }
         )
     return looks
@@ -107,7 +113,7 @@ def _looks(curves: Sequence[Curve]) -> list[dict[str, Any]]:
 
 def _nudges(curves: Sequence[Curve]) -> list[float]:
     """Points sideways, so that equal curves do not hide each other. Those that err move least."""
-    step = min(4.0, 16 / len(curves))
+    step = min(3.0, 16 / len(curves))
     order = sorted(range(len(curves)), key=lambda index: not curves[index].errs)
     ranks = [order.index(index) for index in range(len(curves))]
     return [step * ((rank + 1) // 2) * (-1) ** rank for rank in ranks]

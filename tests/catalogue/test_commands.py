@@ -10,6 +10,7 @@ import pytest
 from support.documents import bisect_result, check, row, run_result
 
 from repro.errors import UsageError
+from repro.render.curves import build_sweep
 from repro.targets.catalogue import load_entry
 from repro.workflows.plot import require_one_reproducer
 from repro.workflows.saved_result import read_result
@@ -56,6 +57,15 @@ def test_a_saved_bisection_is_drawn_as_a_timeline(repro, tmp_path):
     (tmp_path / "result.json").write_text(json.dumps(bisect_result("GgGB")))
     repro("plot", "result.json")
     assert (tmp_path / "bug-timeline.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_result_with_only_the_promised_fields_can_be_drawn(tmp_path):
+    measured = {"name": "a", "implementation": "stock", "device": "cpu", "size": 50, "errors": 1, "total": 9}
+    skipped = {"name": "a", "implementation": "stock", "device": "cuda", "skipped": "no CUDA device"}
+    rows = [{"target": "t", "version": "2.5.1", "verdict": "bad", "checks": [measured, skipped]}]
+    (tmp_path / "result.json").write_text(json.dumps({"schema": 1, "command": "run", "results": rows}))
+    sweep = build_sweep(read_result(tmp_path / "result.json"))
+    assert (sweep.sizes, sweep.trials, sweep.curves[0].label) == ([50], 1, "stock 2.5.1")
 
 
 def saved(*rows, **changes):
