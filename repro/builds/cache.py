@@ -152,5 +152,6 @@ class Cache:
                 advice = "free some space, or set REPRO_CACHE_DIR to a larger disk"
                 raise InstallError(f"no room for {label} in {root} ({reason}); {advice}") from None
             place = f": {error.filename}" if error.filename else ""
-            advice = "check that REPRO_CACHE_DIR is a writable folder, and try again"
+            elsewhere = isinstance(error, TimeoutError) or (place and str(root) not in place)
+            advice = "try again" if elsewhere else "check that REPRO_CACHE_DIR is a writable folder"
             raise InstallError(f"cannot install {label} in {root} ({reason}{place}); {advice}") from None

@@ -65,7 +65,7 @@ def with_packages(
                 wheels.name,
                 str(sorted(present.items())),
             ]
-            key = f"packages-{fingerprint(*state, *map(_identity, requirements))}"
+            key = f"packages-{fingerprint(*map(_identity, requirements), *state)}"
             label = f"{shown} for torch {base.build.label}"
             with cache.provide(
                 key, label, partial(_install, wheels, base, present, requirements, label)
@@ -76,6 +76,11 @@ def with_packages(
         cache.session.notice(
             f"Using the whole wheel of torch {base.build.label}: {shown} cannot load beside a slim one"
         )
+
+
+def _is_only_a_runner(requirements: list[Requirement]) -> bool:
+    """Tests are written for today's pytest, and its age has no bearing on what torch computes."""
+    return all(requirement.name == "pytest" for requirement in requirements)
 
 
 def _search_path(base: Environment) -> list[Path]:
@@ -119,7 +124,7 @@ def _install(
         base.interpreter,
         python_minor=int(base.facts.python.split(".")[1]),
         torch=build.version,
-        released=wheels.released(build.version),
+        released=None if _is_only_a_runner(requirements) else wheels.released(build.version),
         index=wheels.chosen_index,
         target=target,
         constraints=(f"torch=={torch}",),

@@ -32,6 +32,12 @@ def test_packages_are_of_the_release_s_time_and_change_nothing_shared(index, cac
     )
 
 
+def test_pytest_is_the_newest(index):
+    index.add_torch("2.0.0", uploaded="2030-01-01")
+    add_versions(index, "pytest", {"1": "2020-01-01", "2": "2040-01-01"})
+    assert evaluate(make_provider(), "2.0.0", "pytest.V", "pytest", requirements=["pytest"]) == "2"
+
+
 def test_a_package_may_replace_a_dependency(index):
     index.add_torch("2.0.0", requires=["helper"])
     add_versions(index, "helper", {"1": "2020-01-01", "2": "2021-01-01"})
