@@ -31,7 +31,8 @@ def _probe(owner: object, name: str) -> Callable[[], object]:
     return getattr(owner, name, lambda: False)
 
 
-is_compiling = _probe(getattr(torch, "compiler", None), "is_compiling")
+_compiler = getattr(torch, "compiler", None)
+is_compiling = _probe(_compiler if hasattr(_compiler, "is_compiling") else torch._utils, "is_compiling")
 _is_tracing = _probe(torch._C, "_get_tracing_state")
 _dispatch_modes = _probe(torch._C, "_len_torch_dispatch_stack")
 _in_functorch = _probe(torch._C, "_are_functorch_transforms_active")
@@ -45,7 +46,7 @@ def is_transformed() -> bool:
 
 def uncompiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """The function, as one graph break rather than one at each of its looks at the data."""
-    return torch.compiler.disable(function) if is_compiling() else function  # type: ignore[no-untyped-call]
+    return torch._dynamo.disable(function) if is_compiling() else function  # type: ignore[no-untyped-call]
 
 
 def can_branch() -> bool:

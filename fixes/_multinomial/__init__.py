@@ -6,7 +6,6 @@ Seeded results rest on `portable.invert`, and on how many uniforms are taken her
 from __future__ import annotations
 
 import operator
-from functools import partial
 from typing import Any, Callable
 
 import torch
@@ -32,7 +31,10 @@ def multinomial(
     Without replacement, asking for more draws than there are positive weights raises.
     """
     options = _stock.given(generator=generator, out=out)
-    stock = partial(_stock.functions.multinomial, input, num_samples, replacement, **options)
+
+    def stock() -> Any:
+        return _stock.functions.multinomial(input, num_samples, replacement, **options)
+
     return _stock.uncompiled(corrected)(stock, input, num_samples, replacement, generator, out)
 
 

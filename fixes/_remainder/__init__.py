@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any, Callable
 
 import torch
@@ -18,14 +17,19 @@ _FOLLOWS_STRIDES = _stock.RELEASE >= (1, 10)
 
 def remainder(input: Tensor | float, other: Tensor | float, *, out: Tensor | None = None) -> Tensor:
     """`torch.remainder`, exact for any quotient. The result has the divisor's sign, even when it is zero."""
-    stock = partial(_stock.functions.remainder, input, other, **_stock.given(out=out))
-    return corrected(stock, input, other, out, floored=True)
+    return _call("remainder", input, other, out)
 
 
 def fmod(input: Tensor, other: Tensor | float, *, out: Tensor | None = None) -> Tensor:
     """`torch.fmod`, exact for any quotient. The result has the dividend's sign."""
-    stock = partial(_stock.functions.fmod, input, other, **_stock.given(out=out))
-    return corrected(stock, input, other, out, floored=False)
+    return _call("fmod", input, other, out)
+
+
+def _call(name: str, input: Any, other: Any, out: Tensor | None) -> Tensor:
+    function, options = getattr(_stock.functions, name), _stock.given(out=out)
+    return corrected(
+        lambda: function(input, other, **options), input, other, out, floored=name == "remainder"
+    )
 
 
 def corrected(

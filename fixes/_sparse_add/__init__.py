@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import partial, reduce
+from functools import reduce
 from operator import mul
 from typing import Any, Callable, Iterable
 
@@ -20,7 +20,10 @@ _UNCHECKED: dict[str, Any] = (
 
 def sparse_add(input: Tensor, other: Tensor, *, alpha: complex = 1, out: Tensor | None = None) -> Tensor:
     """`torch.add`. The sum of two sparse COO tensors is right for any strides, and is coalesced."""
-    stock = partial(_stock.functions.add, input, other, alpha=alpha, **_stock.given(out=out))
+
+    def stock() -> Any:
+        return _stock.functions.add(input, other, alpha=alpha, **_stock.given(out=out))
+
     return _stock.uncompiled(corrected)(stock, input, other, alpha, out)
 
 
