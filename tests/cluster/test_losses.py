@@ -32,7 +32,7 @@ def stall(laptop, tmp_path):
     laptop.write(
         "bug.py",
         "import os, time, torch\n"
-        f"print(os.environ['WORKER'], os.getpid(), file=open('{runs}', 'a'), flush=True)\n"
+        f"print(os.getenv('WORKER'), os.getpid(), file=open('{runs}', 'a'), flush=True)\n"
         f"time.sleep(100 * (len(open('{runs}').readlines()) == 2))\n",
     )
 
@@ -42,7 +42,6 @@ def stall(laptop, tmp_path):
         return worker, psutil.Process(int(pid))
 
     stalled.count = lambda: runs.read_text().count("\n")
-    stalled.again = runs.unlink
     return stalled
 
 
@@ -124,7 +123,7 @@ def test_a_script_that_takes_its_worker_down_costs_only_its_own_row(cluster, lap
     assert "lost its worker 3 times" in result["problems"][0]["message"]
 
 
-def test_a_cluster_from_empty_to_gone(index, laptop, stall, tmp_path, monkeypatch):
+def test_a_cluster_without_a_usable_worker_says_why(index, laptop, stall, tmp_path, monkeypatch):
     def refusal():
         _, log = laptop.repro(*three_runs(cluster), status=3)
         (line,) = log.splitlines()
@@ -149,14 +148,17 @@ def test_a_cluster_from_empty_to_gone(index, laptop, stall, tmp_path, monkeypatc
         assert "No sandbox: on the workers, bubblewrap (bwrap) is not installed" in log
         assert "No worker of the kind in use is left" in log.splitlines()[-1]
 
-        cluster.add("plain")
-        stall.again()
+
+def test_a_lost_scheduler_ends_the_command_and_its_runs(index, laptop, stall, tmp_path):
+    with Cluster(tmp_path, index.variables) as cluster:
+        cluster.add("only")
         command = laptop.start(*three_runs(cluster))
-        stall()
+        _, script = stall()
         cluster.client.close()
         cluster.kill("scheduler")
         _, log = laptop.finish(command, status=3)
         assert "scheduler no longer answers" in log.splitlines()[-1]
+        wait_until(lambda: has_ended(script), 20)
 
 
 @pytest.mark.parametrize("listening", [False, True])
