@@ -24,21 +24,11 @@ _NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
 class CommitSource:
     """Builds each commit at most once, in a worktree of its own. Leaving its block removes everything."""
 
-    def __init__(
-        self,
-        repo: Path,
-        start: str,
-        end: str,
-        command: str,
-        progress: Progress,
-        options: BuildOptions | None = None,
-    ) -> None:
-        """Of `options`, only the added packages and their index matter."""
+    def __init__(self, repo: Path, start: str, end: str, command: str, progress: Progress) -> None:
         if not command.strip():
             raise UsageError("--build is empty. Give a command, such as 'pip install --no-build-isolation .'")
         self._command, self._progress = command, progress
-        self._options = options or BuildOptions()
-        self._packages = Provider(self._options, progress)
+        self._packages = Provider(BuildOptions(), progress)
         self._repository = Repository(repo)
         older, newer = self._repository.resolve_range(start, end)
         first = self._repository.merge_base(older, newer)
@@ -90,7 +80,8 @@ class CommitSource:
         result = self._results[build.version]
         if isinstance(result, UnusableBuildError):
             raise result
-        if not requirements and not self._options.requirements:
+        present = installed.distributions(list(result.roots))
+        if all(requirement in present for requirement in requirements):
             yield result
             return
         base = installed.named(str(result.interpreter))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from support.history import History
+from support.index import FakeIndex
 
 from repro.errors import InstallError, UnusableBuildError, UsageError
 from repro.history.commits import CommitSource
@@ -91,6 +92,22 @@ def test_a_release_branch_starts_at_its_merge_base(history):
         assert source.find("release") == source.builds()[0]
         with pytest.raises(UsageError, match="not on the first-parent line"):
             source.find(history.sha[0])
+
+
+def test_a_script_gets_the_packages_that_it_declares(history, tmp_path, monkeypatch):
+    command = "echo > torch/__init__.py; echo '__version__ = \"2.0.0\"' > torch/version.py"
+    with FakeIndex() as index:
+        index.add_torch("2.0.0")
+        index.add("helper", "1.0", {"helper.py": "X = 1"})
+        for name, value in index.variables(tmp_path / "cache").items():
+            monkeypatch.setenv(name, value)
+        with (
+            CommitSource(history.path, "main~1", "main", command, Progress()) as source,
+            source.environment(source.find("main"), requirements=["helper"]) as environment,
+        ):
+            check = [environment.interpreter, "-c", "import helper, torch.version as v; print(v.__version__)"]
+            assert subprocess.check_output(check, env=environment.variables, cwd="/") == b"2.0.0\n"
+            assert environment.build == source.find("main")
 
 
 def test_cancelling_stops_the_build(history, tmp_path):
