@@ -36,8 +36,9 @@ class Scheduler:
                 '--cluster needs Dask. In repro\'s folder, run: pip install ".[cluster]"'
             ) from None
         # Dask reports each lost connection with a traceback. We say what matters in a line.
-        for name in ("distributed", "tornado", "asyncio"):
-            logging.getLogger(name).setLevel(logging.CRITICAL)
+        for name in ("distributed", "tornado", "tornado.application", "asyncio"):
+            logger = logging.getLogger(name)
+            logger.handlers, logger.propagate = [logging.NullHandler()], False
         warnings.filterwarnings("ignore", module="distributed")
         self.address = address
         connect = partial(distributed.Client, address, timeout=CONNECT_SECONDS, set_as_default=False)
