@@ -88,7 +88,7 @@ def command(
         )
     if repo:
         check_repository(repo)
-    output.prepare(out)
+    output.prepare(out, [reference])
     setup.agree_to_run([target], yes=yes)
 
     with ExitStack() as stack:

@@ -4,7 +4,7 @@ import json
 import os
 import shlex
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,10 +16,13 @@ _LOCAL_FLAGS = {"--json", "--resume", "--yes", "-y"}
 _LOCAL_OPTIONS = {"--out", "--jobs", "--cluster", "--repo"}
 
 
-def prepare(folder: Path | None) -> None:
+def prepare(folder: Path | None, inputs: Iterable[str] = ()) -> None:
     """Find out before the work, not after it, that its results could not be written."""
     if folder is None:
         return
+    report = folder / "report.md"
+    if os.path.exists(report) and any(os.path.exists(name) and report.samefile(name) for name in inputs):
+        raise UsageError(f"The result would be written over its target, {report}. Choose another --out.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -66,6 +66,7 @@ def command(
     from repro.render.console import make_console, print_json
     from repro.render.reports import run_report
     from repro.render.run_terminal import show_run
+    from repro.targets.load import expand
     from repro.targets.model import Reproducer
     from repro.workflows.journal import fingerprint, open_journal
     from repro.workflows.run import RunPlan, run_targets
@@ -89,7 +90,7 @@ def command(
         raise UsageError(
             "--check compares catalogue entries at their default size. Leave out scripts and --sizes."
         )
-    output.prepare(out)
+    output.prepare(out, expand(references or [], catalogues or []))
     setup.agree_to_run(targets, yes=yes)
     builds = setup.provider.select(torch)
     if exit_code and (len(builds) > 1 or len(targets) + len(unreadable) > 1):

@@ -68,7 +68,13 @@ def add_suspects(result: BisectResult, target: Target, repo: Path, progress: Pro
         try:
             with progress.task("Ranking commits"):
                 ranked = rank_suspects(
-                    repo, _ref(before), _ref(after), target, error=error, limit=SUSPECTS_LISTED
+                    repo,
+                    _ref(before),
+                    _ref(after),
+                    target,
+                    error=error,
+                    limit=SUSPECTS_LISTED,
+                    progress=progress,
                 )
             result["suspects"][change["after_id"]] = ranked
         except ReproError as failure:

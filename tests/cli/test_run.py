@@ -112,6 +112,14 @@ def test_bad_input_gets_one_line(user, words, cause):
     assert cause in failed.stderr
 
 
+@pytest.mark.parametrize("words", [["bisect", "report.md"], ["run", "."]])
+def test_a_report_is_never_overwritten_by_its_result(user, words):
+    text = "```python\nprint(torch.answer())\n```\n"
+    user.write("report.md", text)
+    assert "written over its target" in user.run(*words, "--yes", "--out", ".", status=2).stderr
+    assert (user.folder / "report.md").read_text() == text
+
+
 def test_the_shell_completes_catalogue_names(user):
     user.variables.update(_REPRO_COMPLETE="complete_bash", COMP_WORDS="repro run rem", COMP_CWORD="2")
     assert user.run().stdout.split() == ["remainder-nan", "remainder-precision"]
