@@ -14,6 +14,7 @@ from repro.bisection.verdicts import Assessment
 
 # After this many untestable builds between two that differ, the rest are left untested.
 MAX_UNTESTABLE_RUN = 12
+LOOKS_BEFORE_FETCHING_AHEAD = 8
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ class _Search:
             return self._survey(coarse)
         # "Since it could first be tested" needs a look at what lies before.
         before = self._survey(coarse, range(bad[0])) if bad[0] == self.seen.testable[0] else Step()
-        return before or self._survey(2 * coarse + 0.5, range(bad[0], bad[-1]))
+        return before or self._survey(2.5 * coarse, range(bad[0], bad[-1]))
 
     def confirm_boundaries(self) -> Step:
         edges = list(self.seen.edges())
@@ -149,7 +150,9 @@ class _Search:
         picks = list(islice(self.seen.survey.picks(self.costs, widest_gap, within), self.width + 1))
         # More than one at a time only when a needless one wastes no install.
         now = picks[:1] + [build for build in picks[1 : self.width] if not self.costs(build)]
-        following = [build for build in picks if build not in now]
+        # The first few looks often find the bug, and then what was fetched ahead is wasted.
+        long_survey = len(self.seen.judgements) >= LOOKS_BEFORE_FETCHING_AHEAD
+        following = [build for build in picks if build not in now and long_survey]
         return Step(self._look_at(now).probes, tuple(following[:1]))
 
     def _look_at(self, builds: Iterable[int | None]) -> Step:

@@ -2,6 +2,7 @@
 
 from bisect import bisect
 from collections.abc import Callable, Collection, Iterator
+from functools import cache
 from math import ceil, inf
 
 from repro.bisection.failures import Obstacle, obstacle_in, same_failure
@@ -16,6 +17,12 @@ Costs = Callable[[int], float]
 def coarse_gap(question: Question) -> int:
     """Four minor releases, of PyPI's thirty or so: about a year."""
     return ceil((question.series[-1] + 1) / 8)
+
+
+@cache
+def _lifetimes_within(before: int, after: int) -> float:
+    """The weight of all bad ranges that hold one release and fit between two others. Long ones are rarer."""
+    return sum(1 / (older + 1 + newer) for older in range(before) for newer in range(after))
 
 
 class Survey:
@@ -35,10 +42,10 @@ class Survey:
         tried = sorted(self._history)
         while len(tried) < MAX_SURVEY:
             scores = {
-                build: distance / (RUN_COST + costs(build))
+                build: promise / (RUN_COST + costs(build))
                 for build in self._candidates(tried, costs)
                 if (within is None or build in within)
-                and (distance := self._distance(build, tried, widest_gap))
+                and (promise := self._promise(build, tried, widest_gap))
             }
             if not scores:
                 return
@@ -59,15 +66,16 @@ class Survey:
             if build not in tried and (is_head or (series[build] not in touched and not costs(build))):
                 yield build
 
-    def _distance(self, build: int, tried: list[int], widest_gap: float) -> float:
-        """To the nearest build tried, or 0 where the gap needs no look."""
+    def _promise(self, build: int, tried: list[int], widest_gap: float) -> float:
+        """How likely it is to show a bug that the builds tried have missed. 0 where the gap needs no look."""
         place = bisect(tried, build)
         sides = tried[max(place - 1, 0) : place + 1]
-        if len(sides) == 2:
-            width = self._position(sides[1]) - self._position(sides[0])
-            if width <= max(widest_gap, self._gap_to_skip(*sides)):
-                return 0
-        return min(abs(self._position(build) - self._position(side)) for side in sides) if sides else 1
+        distances = [ceil(abs(self._position(build) - self._position(side))) for side in sides]
+        if len(sides) < 2:
+            # The ends come first: many bugs are older than the oldest release.
+            return len(self._question.series) * min(distances, default=1)
+        width = self._position(sides[1]) - self._position(sides[0])
+        return _lifetimes_within(*distances) if width > max(widest_gap, self._gap_to_skip(*sides)) else 0
 
     def _gap_to_skip(self, left: int, right: int) -> float:
         if not self._testable:

@@ -29,7 +29,7 @@ from repro.execution.worker.supervisor import IMPORT_SECONDS
 from repro.observation import Observation
 
 WORKER = Path(__file__).parent / "worker"
-MEMORY_POLL_SECONDS = 0.1
+MEMORY_POLL_SECONDS = 0.25
 
 
 class CancelledError(NoAnswerError):

@@ -10,6 +10,8 @@ from types import TracebackType
 from typing import Any
 
 MESSAGE_CHARACTERS = 4000
+# Errors get pasted into public reports, and where things are installed adds nothing.
+_INSTALL_FOLDER = re.compile(r"""(?<=["'(])/[^"'\n]*/(?:site-packages|lib/python[\d.]+)/""")
 _TESTING_MODULE = re.compile(r"^(torch\.testing|numpy\.testing|unittest|_pytest)\b")
 
 
@@ -41,9 +43,7 @@ def describe(error: BaseException, file: str) -> dict[str, Any]:
 
 
 def _without_folders(shown: str, file: str) -> str:
-    """Tracebacks get pasted into public reports, and where things are installed adds nothing."""
-    shown = shown.replace(f'File "{os.path.dirname(file)}{os.sep}', 'File "')
-    return re.sub(r'File "[^"]*/(?:site-packages|lib/python[\d.]+)/', 'File "', shown)
+    return _INSTALL_FOLDER.sub("", shown).replace(f'File "{os.path.dirname(file)}{os.sep}', 'File "')
 
 
 def _frames(frame: TracebackType | None) -> list[TracebackType]:
@@ -67,6 +67,7 @@ def _is_check(frame: TracebackType, error: BaseException, file: str) -> bool:
 def _message(error: BaseException) -> str:
     try:
         text = error.msg if isinstance(error, SyntaxError) else str(error)
+        text = _INSTALL_FOLDER.sub("", text)
         return text[:MESSAGE_CHARACTERS].encode("utf-8", "replace").decode()
     except Exception:
         return "(the exception's message could not be read)"
