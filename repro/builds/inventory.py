@@ -43,6 +43,13 @@ def usage(store: Store) -> Usage:
     )
 
 
+def recorded_total(store: Store) -> int:
+    """Takes each entry at the size it had when made, as walking a full cache takes seconds."""
+    entries = store.entries()
+    own, shared = measure(store.root, skip={str(entry.folder) for entry in entries})
+    return own + sum(shared.values()) + sum(entry.own_bytes for entry in entries)
+
+
 def choose(entries: Sequence[Entry], spec: str) -> list[Entry]:
     """The entries that a `--torch` SPEC or an id names, with the packages that were added to them."""
     builds = selection.by_version(

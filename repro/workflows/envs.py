@@ -99,7 +99,7 @@ def remove_environments(spec: str, only: BuildOptions | None) -> RemoveResult:
         entries = _of_builds(entries, Provider(only, Progress()).cached())
     chosen = inventory.choose(entries, spec)
     with _explained(store):
-        before = inventory.usage(store).total
+        before = inventory.recorded_total(store)
         return _removal("envs remove", store, before, *inventory.remove(store, chosen))
 
 
@@ -109,7 +109,7 @@ def prune_environments(limit: int | None, days: float | None) -> RemoveResult:
     entries = store.entries()
     old = [] if days is None else inventory.unused_for(entries, days)
     with _explained(store):
-        before = inventory.usage(store).total
+        before = inventory.recorded_total(store)
         removed, kept = inventory.remove(store, [e for e in entries if e in old or not store.is_intact(e)])
         evicted = eviction.make_room(store, limit=limit)
         return _removal("envs prune", store, before, removed + [e for e in entries if e.key in evicted], kept)
@@ -122,7 +122,7 @@ def _removal(
     removed: list[Entry],
     kept: list[Entry],
 ) -> RemoveResult:
-    after = inventory.usage(store).total
+    after = inventory.recorded_total(store)
     return {
         "schema": SCHEMA,
         "command": command,

@@ -57,7 +57,8 @@ def test_what_is_in_use_or_not_ours_is_never_removed(releases, cache, monkeypatc
 
 
 def test_sizes_are_true_and_removal_frees_the_installers_copies(releases, cache):
-    assert envs("install", "2.0.0", "--torch", "2.1")["installs"] == 2
+    # One at a time, as two uv processes may each unpack a copy of their own.
+    assert envs("install", "2.0.0", "--torch", "2.1", "--jobs", "1")["installs"] == 2
     listed = envs("list")
     on_disk = int(subprocess.check_output(["du", "-sk", cache]).split()[0]) * 1024
     assert listed["cache"]["bytes"] == pytest.approx(on_disk, abs=20_000)
