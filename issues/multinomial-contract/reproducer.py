@@ -20,7 +20,7 @@ def valid_draws(ops: Any, size: int, device: str, seed: int) -> tuple[int, int, 
         return "needs two categories"
     random = np.random.RandomState(seed)
     one_hot = np.eye(size, dtype=np.float32)[random.randint(size, size=3)]
-    wide = random.permutation(np.geomspace(1e-5, 256, 3 * size, dtype=np.float32)).reshape(3, size)
+    wide = np.stack([random.permutation(np.geomspace(1e-5, 256, size, dtype=np.float32)) for _ in range(3)])
     cases = {  # weights, draws, replacement
         "one-hot": (one_hot, 1024, True),
         "permutation": (wide, size, False),

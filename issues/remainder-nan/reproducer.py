@@ -1,4 +1,4 @@
-"""remainder is NaN when the quotient overflows, but only in tensors long enough to be vectorised.
+"""remainder is NaN when the quotient overflows, for the elements that the vectorised kernel handles.
 
 Usage: python reproducer.py [elements] [device]
 """
@@ -24,7 +24,11 @@ def huge_quotient(ops: Any, size: int, device: str, seed: int) -> tuple[int, int
     results = ops.remainder(*operands).cpu().numpy()
     # Infinity, at every length, is the older bug of remainder-precision. It is counted apart.
     infinite = np.isinf(results)
-    figures = {"infinite": int(infinite.sum()), "fmod_nans": int(torch.isnan(ops.fmod(*operands)).sum())}
+    figures = {
+        "infinite": int(infinite.sum()),
+        "fmod_nans": int(torch.isnan(ops.fmod(*operands)).sum()),
+        "nans_in_one_element": int(torch.isnan(ops.remainder(*(each[:1] for each in operands)))),
+    }
     return int(((results != expected) & ~infinite).sum()), size, figures
 
 

@@ -105,7 +105,7 @@ def _looks(curves: Sequence[Curve]) -> list[dict[str, Any]]:
                 "markerfacecolor": "white" if fixed else colour,
                 "linestyle": (0, (3, 2)) if fixed else "-",
                 "linewidth": 1.6,
-                "zorder": 3 if curve.errs else 2,
+                "zorder": 4 if fixed else 3 if curve.errs else 2,
             }
         )
     return looks
