@@ -1,10 +1,12 @@
 """What one run did. Facts only, so that verdicts can be computed from them again."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 Outcome = Literal["passed", "exception", "signal", "exit", "timeout", "memory", "skipped", "broken"]
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Observation:
     seed: int | None = None
     forked: bool = False
     random: bool = False
-    """It drew from torch's generator without seeding it."""
+    """It draws random numbers without seeding them."""
     versions: tuple[str, ...] = ()
     """Version strings of the environment that the script may have printed."""
     runtime: Runtime = Runtime()
@@ -69,7 +71,7 @@ class Observation:
     @property
     def headline(self) -> str:
         """The failure in one line, with its place."""
-        first = self.error.strip().partition("\n")[0].rstrip(": ")
+        first = _COLOUR.sub("", self.error).strip().partition("\n")[0].rstrip(": ")
         first = first if len(first) <= 200 else first[:199] + "…"
         return f"{first} (line {self.line})" if self.line else first
 

@@ -7,7 +7,6 @@ from math import prod
 
 from repro.bisection.bugs import SameOutput
 from repro.bisection.failures import same_failure
-from repro.bisection.outputs import VARIES
 from repro.bisection.verdicts import Assessment
 from repro.builds.model import Build
 from repro.observation import Observation
@@ -26,13 +25,11 @@ def status_of(seen: Assessment) -> Status:
 
 
 def nothing_stable(seen: Assessment) -> bool:
-    """Outputs were all there was to go by, and whatever mattered in them varies from run to run."""
-    if not (seen.outputs and seen.outputs.unstable_builds):
+    """Outputs were all there was to go by, and the bug may be in what varies from run to run."""
+    outputs = seen.outputs
+    if outputs is None or outputs.seed is None:
         return False
-    printed = {line for judgement in seen.judgements.values() for line in judgement.output or ()}
-    return isinstance(seen.bug, SameOutput) or all(
-        line in ("", VARIES) or "<version>" in line for line in printed
-    )
+    return isinstance(seen.bug, SameOutput) or (bool(outputs.unstable_builds) and not seen.question.asserts)
 
 
 def changes_in(seen: Assessment, builds: Sequence[Build]) -> Iterator[Change]:

@@ -8,6 +8,7 @@ from repro.bisection.failures import (
     is_crash,
     is_raised_by_library,
     is_real_failure,
+    is_refusal,
     looks_missing,
     obstacle_in,
 )
@@ -35,9 +36,10 @@ def choose_bug(question: Question, history: History, outputs: Outputs, *, survey
         output_matters = outputs_differ or failure is None
     if output_matters and (output := _output_at_bad(question, history, outputs, printed)):
         return output
-    if failure:
-        return None if failure.doubtful and output_matters else failure
-    return _missing_between_good(history, passing) if surveyed and not outputs_differ else None
+    if failure and not failure.doubtful:
+        return failure
+    missing = _missing_between_good(history, passing) if surveyed and not outputs_differ else None
+    return missing or (None if output_matters else failure)
 
 
 def _failure_at_bad(question: Question, history: History, passing: list[int]) -> SameFailure | None:
@@ -71,6 +73,12 @@ def _output_at_bad(
 
 def _best_failure(question: Question, history: History, passing: list[int]) -> SameFailure | None:
     failures = [(build, run) for build, runs in history.items() for run in runs if is_real_failure(run)]
+    first_passing = min(passing, default=0)
+    failures = [
+        (build, run)
+        for build, run in failures
+        if build >= first_passing or build == question.reported or not is_refusal(run)
+    ]
     if not failures:
         return None
 
@@ -81,7 +89,11 @@ def _best_failure(question: Question, history: History, passing: list[int]) -> S
     best = SameFailure(*max(failures, key=preference))
     if not is_raised_by_library(best.anchor):
         return best
-    only_oldest = best.build < min(passing, default=0) and best.build != question.reported
+    # A crash is often fixed into a clean error.
+    for build, run in failures:
+        if is_crash(run) and build < best.build and run.top_line == best.anchor.top_line:
+            return SameFailure(build, run)
+    only_oldest = best.build < first_passing and best.build != question.reported
     return replace(best, doubtful=only_oldest, any_wording=not passing)
 
 

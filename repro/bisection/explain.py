@@ -14,6 +14,7 @@ from repro.bisection.failures import (
 )
 from repro.bisection.verdicts import Assessment, Judgement
 from repro.builds.model import Build
+from repro.observation import Observation
 
 WANTED_CONFIDENCE = 0.95
 _BESIDES_TORCH = {
@@ -37,6 +38,10 @@ def detail_of(judgement: Judgement) -> str:
     return f"in {judgement.bad_runs} of {runs} runs: {detail}" if 0 < judgement.bad_runs < runs else detail
 
 
+def _could_be_bug(untestable: Observation) -> bool:
+    return looks_missing(untestable) or is_real_failure(untestable)
+
+
 @dataclass(frozen=True)
 class Explanation:
     seen: Assessment
@@ -51,18 +56,25 @@ class Explanation:
         if status == "inconclusive":
             return self._why_no_answer(tried)
         if status == "never":
-            same = ", and every one that ran printed the same" if any(self._outputs()) else ""
-            return f"The bug was not seen in {tried}{same}."
+            return self._not_seen(tried)
+        anchor = seen.bug.anchor if isinstance(seen.bug, SameFailure) else None
+        if status == "always" and anchor and is_raised_by_library(anchor):
+            return (
+                f"The script may itself be broken: it fails in every testable one of {tried} tried, "
+                f"so none is to blame: {anchor.headline}."
+            )
         story = ", ".join([*self._origin(), *self._changes()])
         if status == "always":
             story += f", and in every testable one tried ({tried}), so none is to blame"
+        if isinstance(seen.bug, SameFailure) and seen.bug.doubtful:
+            story += ", unless that error only means that a feature had not arrived"
         lead = self.newest()
         return f"{lead}: {story}." if lead else f"{story[0].upper()}{story[1:]}."
 
     def newest(self) -> str | None:
         """Whether the newest build has the bug, where that is known."""
         judgement = self.seen.judgements.get(self.seen.question.newest)
-        if judgement is None or self.seen.bug is None:
+        if judgement is None or (self.seen.bug is None and any(self.seen.edges())):
             return None
         newest = f"the newest {self.noun}{' in the range' * self.limited} ({self.builds[-1].label})"
         return {
@@ -81,11 +93,20 @@ class Explanation:
             *self._on_confounders(),
         ]
 
+    def _not_seen(self, tried: str) -> str:
+        seen = self.seen
+        story = f"the bug was not seen in {tried}"
+        for verdict, words in (("untestable", "could not be tested"), ("different", "fail in another way")):
+            if count := sum(judgement.verdict == verdict for judgement in seen.judgements.values()):
+                story += f" ({count} of them {words})"
+        if seen.outputs and any(self._outputs()):
+            story += ", and the output is the same" + " when seeded" * (seen.outputs.seed is not None)
+        lead = self.newest()
+        return f"{lead}: {story}." if lead else f"T{story[1:]}."
+
     def _why_no_answer(self, tried: str) -> str:
         if nothing_stable(self.seen):
-            return (
-                "No answer: the output is unstable, as it differs between runs of one build even when seeded."
-            )
+            return "No answer: the output is unstable, and no change was found in the part that repeats."
         if not self.seen.judgements:
             return f"No answer: no {self.noun} could be installed."
         run = max(reversed(self.seen.judgements.values()), key=lambda one: one.example.top_line or 0).example
@@ -102,7 +123,7 @@ class Explanation:
             yield f"present in {self._label(first)}"
 
     def _changes(self) -> Iterator[str]:
-        judgements = self.seen.judgements
+        judgements, previous = self.seen.judgements, None
         for left, right in self.seen.edges():
             what: str = kind_of(self.seen, left, right)
             if what == "changed":
@@ -114,7 +135,9 @@ class Explanation:
                     ("different", "good"): "another failure ended",
                 }[judgements[left].verdict, judgements[right].verdict]
             untested = f" ({right - left - 1} between could not be judged)" if right - left > 1 else ""
-            yield f"{what} between {self._label(left)} and {self._label(right)}{untested}"
+            between = f"between {self._label(left)} and {self._label(right)}{untested}"
+            yield f"{'and' if what == previous else what} {between}"
+            previous = what
 
     def _on_hints(self) -> Iterator[str]:
         question, judgements = self.seen.question, self.seen.judgements
@@ -151,11 +174,16 @@ class Explanation:
                 yield f"{chosen} Nothing older passes, so it may be just a missing feature. {another}"
             elif seen.having("different"):
                 yield f"{chosen} Some {self.noun}s fail differently. {another}"
-            if not seen.having("good") and is_raised_by_library(bug.anchor) and status_of(seen) == "always":
-                yield "The script may itself be broken: it raises this error everywhere."
+            elif seen.question.asserts and seen.having("good") and is_raised_by_library(bug.anchor):
+                yield f"{chosen} That is not one of the script's own checks. {another}"
             if bug.anchor.outcome in ("timeout", "memory"):
                 limit = "--timeout" if bug.anchor.outcome == "timeout" else "--max-memory"
                 yield f"The bug is a run that hit a limit. If the script just needs more, raise {limit}."
+        if isinstance(bug, SameOutput) and (seen.question.asserts or not seen.having("good")):
+            yield (
+                f"--bad {self._label(bug.build)} may be wrong: the script passes there, "
+                "so what it prints was taken as the bug."
+            )
         untestable = [seen.judgements[build].example for build in seen.having("untestable")]
         if any(
             obstacle_in(run) == Obstacle.MISTAKE and run.name == "ModuleNotFoundError" for run in untestable
@@ -166,7 +194,7 @@ class Explanation:
 
     def _on_missing_api(self) -> Iterator[str]:
         seen = self.seen
-        missing = [b for b in seen.having("untestable") if looks_missing(seen.judgements[b].example)]
+        missing = [b for b in seen.having("untestable") if _could_be_bug(seen.judgements[b].example)]
         later = [build for build in missing if build > seen.testable[0]]
         for build in later[:1] or missing[-1:]:
             label, error = self._label(build), seen.judgements[build].example.headline
@@ -203,12 +231,15 @@ class Explanation:
         if outputs is None:
             return
         if outputs.seed is not None:
-            yield f"The output varied, so torch, NumPy and Python were seeded with {outputs.seed}."
+            yield (
+                f"The output varied, so torch, NumPy and Python were seeded with {outputs.seed}. "
+                "That can hide a bug that shows only sometimes: name such a one with --match TEXT."
+            )
         if outputs.unstable_builds:
             where = ", ".join(map(self._label, outputs.unstable_builds))
             yield (
-                f"The output is unstable even when seeded, on {where}; lines that vary were left out. "
-                "If the bug is in them, name it with --match TEXT or an assertion."
+                f"The output is unstable even when seeded, on {where}; what varies was left out. "
+                "If the bug is there, name it with --match TEXT or an assertion."
             )
         if any(judgement.example.truncated for judgement in seen.judgements.values()):
             yield "Only the start and end of the output were compared. Raise --max-output for all of it."

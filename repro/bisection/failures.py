@@ -26,6 +26,7 @@ _NO_GPU = re.compile(
     r"|driver (?:version is insufficient|on your system is too old)|no kernel image is available"
     r"|invalid device (?:ordinal|function)|cuda\.is_available\(\) is False|Cannot initialize CUDA"
     r"|not linked with support for|Cannot access accelerator|cuda runtime error \((?:30|35|38|100)\)"
+    r"|(?:CUDA|GPU) (?:device )?(?:is )?(?:required|not available)|(?:requires|needs) (?:a )?(?:CUDA|GPU)"
     r"|No working C\+\+ compiler|Python [\d.]+\+? (?:is )?not (?:yet )?supported|not supported on Python",
     re.IGNORECASE,
 )
@@ -41,6 +42,11 @@ _UNSUPPORTED = re.compile(
     r"(?:positional |keyword )?arguments?|missing \d+ required|argument .* must be .*, (?:not|but found)"
     r"|Expected (?:object of (?:scalar )?type|one of cpu)|expected (?:type|backend|device|dtype) .* but got"
     r"|can't convert np\.ndarray of type|type not found|No function is registered",
+    re.IGNORECASE,
+)
+# Old releases refuse newer dtypes, shapes and options in these words, but so do real regressions.
+_REFUSAL = re.compile(
+    r"scalar type|dtype|\b(?:must|should) be\b|expected .* to be|\bonly\b|complex|dimensional|\b\d-?D\b",
     re.IGNORECASE,
 )
 # torch reports its own bugs so, whatever words follow.
@@ -72,7 +78,9 @@ def _obstacle(name: str, message: str, in_script: bool, deliberate: bool) -> Obs
         return Obstacle.MISTAKE
     if name in ("ImportError", "ModuleNotFoundError"):
         return Obstacle.ABSENT
-    if name.endswith("AttributeError") and "'NoneType'" not in message:
+    if "'NoneType'" in message:
+        return None  # Something came back as None, which is a result.
+    if name.endswith("AttributeError") and "attribute" in message:
         return Obstacle.ABSENT if in_script or message.startswith("module ") else None
     if (deliberate and name == "AssertionError") or _INTERNAL.search(message):
         return None
@@ -87,6 +95,12 @@ def is_real_failure(run: Observation) -> bool:
 
 def looks_missing(run: Observation) -> bool:
     return obstacle_in(run) in (Obstacle.ABSENT, Obstacle.UNSUPPORTED)
+
+
+def is_refusal(run: Observation) -> bool:
+    """An error that means "not yet" in the oldest builds, though it would be a bug after one that passes."""
+    plain = is_raised_by_library(run) and not _INTERNAL.search(run.message)
+    return plain and bool(_REFUSAL.search(run.message[:300]))
 
 
 def is_crash(run: Observation) -> bool:
@@ -109,9 +123,11 @@ def same_failure(one: Observation, other: Observation) -> bool:
     if not _same_line(one, other):
         return False
     if one.outcome in ("signal", "exit"):
-        return one.name == other.name
+        return one.name == other.name and _same_message(one.message, other.message, same_class=True)
     if one.deliberate and other.deliberate and one.name == other.name == "AssertionError":
-        return True  # The message is the script's own, and holds whatever values it found.
+        # The message holds whatever values the script found, so only its names can be compared.
+        names, other_names = _content(one.message)[0], _content(other.message)[0]
+        return not (names and other_names and names.isdisjoint(other_names))
     return _same_message(one.message, other.message, same_class=one.name == other.name)
 
 

@@ -25,6 +25,11 @@ def mask_message(message: str) -> str:
     return message
 
 
+def split_at_numbers(line: str) -> list[str]:
+    """Words and numbers in turn: the numbers are at the odd places."""
+    return re.split(f"({_NUMBER.pattern})", line)
+
+
 def mask_output(run: Observation) -> tuple[str, ...]:
     """The lines that a run printed, as they are compared."""
     return _mask_output(run.stdout, (*run.versions, run.runtime.full_version or ""))

@@ -1,9 +1,10 @@
 """Comparing what passing runs printed, without mistaking chance for a change."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from repro.bisection.masking import mask_output
+from repro.bisection.masking import mask_output, split_at_numbers
 from repro.bisection.question import History
 from repro.observation import Observation
 
@@ -18,12 +19,18 @@ class Outputs:
     unstable_builds: tuple[int, ...] = ()
     """These print different things even when seeded."""
     unstable_lines: frozenset[int] = frozenset()
+    unstable_numbers: frozenset[tuple[int, int]] = frozenset()
+    """By line and place, where nothing but numbers varies in a line. A timing need not hide a result."""
     unstable_from: int | None = None
     """Where runs stop having the same number of lines, so that nothing later can be lined up."""
 
     def of(self, run: Observation) -> tuple[str, ...]:
         lines = mask_output(run)
-        kept = tuple(VARIES if n in self.unstable_lines else line for n, line in enumerate(lines))
+        kept = (
+            tuple(self._steady_part(n, line) for n, line in enumerate(lines))
+            if self.unstable_builds
+            else lines
+        )
         return kept if self.unstable_from is None else (*kept[: self.unstable_from], VARIES)
 
     def by_build(self, history: History) -> dict[int, tuple[str, ...]]:
@@ -34,20 +41,35 @@ class Outputs:
             if run.passed and run.seed == self.seed
         }
 
+    def _steady_part(self, number: int, line: str) -> str:
+        if number in self.unstable_lines:
+            return VARIES
+        parts = enumerate(split_at_numbers(line))
+        return "".join(VARIES if (number, place) in self.unstable_numbers else part for place, part in parts)
+
 
 def study_outputs(history: History) -> Outputs:
     if not _varied(history, seed=None):
         return Outputs(seed=None)
     varied = _varied(history, seed=SEED)
     lines: set[int] = set()
+    numbers: set[tuple[int, int]] = set()
     cuts = []
     for printed in varied.values():
-        differing = [n for n, texts in enumerate(zip_longest(*printed)) if len(set(texts)) > 1]
-        if len(set(map(len, printed))) == 1:
-            lines.update(differing)
-        else:
-            cuts.append(differing[0])
-    return Outputs(SEED, tuple(sorted(varied)), frozenset(lines), min(cuts, default=None))
+        if len(set(map(len, printed))) > 1:
+            cuts.append(_differing(printed)[0])
+            continue
+        for number in _differing(printed):
+            versions = [split_at_numbers(output[number]) for output in printed]
+            if len({tuple(parts[::2]) for parts in versions}) == 1:
+                numbers.update((number, place) for place in _differing(versions))
+            else:
+                lines.add(number)
+    return Outputs(SEED, tuple(sorted(varied)), frozenset(lines), frozenset(numbers), min(cuts, default=None))
+
+
+def _differing(sequences: Iterable[Sequence[str]]) -> list[int]:
+    return [place for place, items in enumerate(zip_longest(*sequences)) if len(set(items)) > 1]
 
 
 def _varied(history: History, seed: int | None) -> dict[int, set[tuple[str, ...]]]:

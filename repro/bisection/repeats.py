@@ -12,6 +12,7 @@ RUNS_BEFORE_REJECTING_BAD = 60
 MOST_RUNS = 400
 # Enough to estimate a rate by.
 ENOUGH_FAILURES = 5
+ENOUGH_RANDOM_FAILURES = 8
 MOST_FRESH_RUNS = 30
 FRESH_RUNS_FOR_OUTPUT = 3
 
@@ -68,10 +69,24 @@ class Repeats:
             return self._more(Probe(build, 4, seconds=1)) if len(fresh) < FRESH_RUNS_FOR_OUTPUT else []
         if len(fresh) < 2:
             return self._more(Probe(build))
+        if (
+            judgement.verdict == "bad"
+            and not seen.flaky
+            and (lacking := self._failures_to_rule_out_luck(build))
+        ):
+            return self._more(Probe(build, lacking))
         if judgement.verdict == "bad" and seen.bug and not any(map(seen.bug.shows, fresh)):
             patience = min(MOST_FRESH_RUNS, ceil(4 / seen.rate_at(build).estimate))
             return self._more(Probe(build, patience - len(fresh), enough=1, fresh_every=1))
         return []
+
+    def _failures_to_rule_out_luck(self, build: int) -> int:
+        """A slow script has had no free repeats, so a few failures in a row may still be a coin's."""
+        example = self._seen.judgements[build].example
+        if self._question.counts_errors or example.outcome == "timeout":
+            return 0
+        shown = sum(judgement.bad_runs for judgement in self._seen.judgements.values())
+        return max(0, (ENOUGH_RANDOM_FAILURES if example.random else ENOUGH_FAILURES) - shown)
 
     def _first_look(self, build: int) -> Probe:
         seen, question = self._seen, self._question

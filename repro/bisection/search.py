@@ -33,6 +33,7 @@ def next_step(seen: Assessment, evidence: Evidence, costs: Costs, width: int = 1
     return (
         search.check_what_was_given()
         or search.repeat_passing_bad()
+        or search.check_output_is_stable()
         or search.look_for_the_bug()
         or search.rule_out_luck()
         or search.narrow_edges()
@@ -62,6 +63,11 @@ class _Search:
     def repeat_passing_bad(self) -> Step:
         return _step(self.repeats.for_passing_bad())
 
+    def check_output_is_stable(self) -> Step:
+        """Output that differs only between processes would otherwise send the search after false edges."""
+        printed = {build: one.output for build, one in self.seen.judgements.items() if one.output is not None}
+        return _step(self.repeats.to_confirm(max(printed))) if len(set(printed.values())) > 1 else Step()
+
     def look_for_the_bug(self) -> Step:
         seen, question = self.seen, self.question
         differs = any(True for _ in seen.edges())
@@ -71,9 +77,7 @@ class _Search:
         if seen.having("bad") and not doubtful:
             return Step()
         # Outputs that differ are an answer in sight, but they can change and change back.
-        in_sight = doubtful or (
-            seen.outputs is not None and len({seen.behaviour(b) for b in seen.having("good")}) > 1
-        )
+        in_sight = seen.outputs is not None and len({seen.behaviour(b) for b in seen.having("good")}) > 1
         return self._survey(coarse_gap(question) if in_sight and not question.asserts else 0)
 
     def rule_out_luck(self) -> Step:

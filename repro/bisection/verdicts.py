@@ -8,7 +8,7 @@ from itertools import pairwise
 from repro.bisection.bugs import Bug, SameFailure, SameOutput
 from repro.bisection.choosing import choose_bug
 from repro.bisection.confidence import Rate
-from repro.bisection.failures import Obstacle, is_crash, is_raised_by_library, obstacle_in
+from repro.bisection.failures import Obstacle, is_crash, is_raised_by_library, is_refusal, obstacle_in
 from repro.bisection.forks import forks_mislead
 from repro.bisection.outputs import Outputs, study_outputs
 from repro.bisection.question import Evidence, History, Question
@@ -93,7 +93,9 @@ def assess(question: Question, evidence: Evidence) -> Assessment:
     survey, studied = Survey(question, history, evidence.unavailable), study_outputs(history)
     surveyed = survey.is_complete()
     bug = choose_bug(question, history, studied, surveyed=surveyed)
-    compare = isinstance(bug, SameOutput) or (bug is None and (surveyed or not question.asserts))
+    compare = isinstance(bug, SameOutput) or (
+        bug is None and (surveyed or not (question.asserts or question.runs))
+    )
     outputs = studied if compare else None
 
     judgements: dict[int, Judgement] = {}
@@ -131,6 +133,8 @@ def judge(
 
 def _other_failure(run: Observation, bug: Bug | None, build: int, nothing_older_ran: bool) -> Verdict:
     obstacle = obstacle_in(run)
+    if nothing_older_ran and is_refusal(run):
+        return "untestable"
     if isinstance(bug, SameFailure):
         anchor = bug.anchor
         fixed_into_error = is_crash(anchor) and build > bug.build and run.top_line == anchor.top_line

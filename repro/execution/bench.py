@@ -82,7 +82,7 @@ class LocalBench:
         return self._environments[key]
 
     def _session_for(self, job: Job, environment: Environment, fork: bool) -> Session:
-        key = (environment, job.path, job.sandbox, job.seed, job.device)
+        key = (environment, job.path, job.sandbox, job.device)
         session = self._session
         if not (fork and session and session.can_fork and key == self._session_key and may_preload(job)):
             self._end_session()

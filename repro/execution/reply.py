@@ -28,7 +28,7 @@ def observation_from(reply: dict[str, Any], job: Job, environment: Environment, 
         seconds=round(reply["seconds"], 4),
         seed=job.seed,
         forked=reply["forked"],
-        random=reply.get("random", False),
+        random=reply.get("random", False) or _draws_unseeded(job.source),
         versions=tuple(reply.get("versions", ())),
         runtime=replace(runtime_of(environment), **measured),
         value=reply.get("value"),
@@ -65,6 +65,11 @@ def _environment_problem(reply: dict[str, Any], seen: Observation, environment: 
             f"torch {imported} at {reply['torch_file']} hides torch {expected}; move it, or unset PYTHONPATH"
         )
     return None
+
+
+def _draws_unseeded(source: str) -> bool:
+    """The worker watches torch's generator. The others do not show whether they were seeded."""
+    return bool(re.search(r"\bu?random\b", source)) and "seed(" not in source
 
 
 def _release(version: str) -> list[str]:

@@ -41,8 +41,6 @@ def variables_for(environment: Environment, job: Job, private: Path) -> dict[str
         variables.pop("PYTHONDONTWRITEBYTECODE", None)
     else:
         variables["PYTHONDONTWRITEBYTECODE"] = "1"
-    if job.seed is not None:
-        variables["PYTHONHASHSEED"] = str(job.seed)
     if job.device == "cpu":
         variables["CUDA_VISIBLE_DEVICES"] = ""
     return variables

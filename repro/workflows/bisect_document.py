@@ -42,7 +42,7 @@ def bisect_document(
     if problems and result["status"] in ("never", "always"):
         # The builds that could not be had are just where the search wanted to look.
         result["status"] = "inconclusive"
-        result["summary"] = f"No answer, as some builds could not be installed. So far: {result['summary']}"
+        result["summary"] = "No answer: builds that the search needed could not be installed."
     return result
 
 

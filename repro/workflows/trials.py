@@ -77,6 +77,10 @@ class ReproducerTrial:
                     "size": size,
                 }
                 last = yield from self._measure(check)
+                if implementation == "fixed" and last.outcome == "exception" and "errors" in checks[-1]:
+                    # Stock got through, so whatever is missing is the fix's own fault.
+                    check.pop("skipped", None)
+                    check["crashed"] = last.headline
                 checks += [check] * (size in self.sizes)
                 deciding += [(check, last)] * decides
         return Findings(*self._verdict(deciding), listing, checks=checks)

@@ -47,6 +47,8 @@ def test_drift_is_the_same_failure(one, other):
         (crash("SIGFPE"), crash("SIGSEGV")),
         (crash("SIGSEGV"), crash("SIGSEGV", line=9)),
         (crash("SIGFPE"), error("RuntimeError", "division by zero")),
+        (replace(BUG, message="missing 'foo'"), replace(BUG, message="missing 'bar'")),
+        (Observation("exit", "1", "needs torch 2.1"), Observation("exit", "1", "wrong result")),
         (Observation("exit", "1"), Observation("exit", "2")),
     ],
 )
@@ -74,6 +76,8 @@ def test_other_failures_are_told_apart(one, other):
         (error("SyntaxError", "invalid syntax"), Obstacle.MISTAKE),
         (error("AttributeError", "'SGD' object has no attribute 'state'", in_script=False), None),
         (error("AttributeError", "'NoneType' object has no attribute 'sum'"), None),
+        (error("TypeError", "'NoneType' object is not subscriptable"), None),
+        (error("RuntimeError", "CUDA is required", deliberate=True), Obstacle.ENVIRONMENT),
         (error("NameError", "name 'beta' is not defined", in_script=False), None),
         (error("RuntimeError", "INTERNAL ASSERT FAILED: unsupported stride"), None),
         (replace(BUG, message="negative strides are not supported"), None),

@@ -1,6 +1,7 @@
 """Bugs that show only sometimes. Run with -s to see the figures."""
 
 import random
+from dataclasses import replace
 from statistics import mean
 
 import pytest
@@ -29,6 +30,13 @@ def test_both_edges_are_found_from_a_bad_release_that_mostly_passes():
     assert sum(changes(result) == expected for result in results) >= 19
     assert min(result["flaky"]["confidence"] for result in results) >= 0.95
     assert mean(result["flaky"]["rate"] for result in results) == pytest.approx(0.18, abs=0.05)
+
+
+def test_a_slow_script_that_gets_no_free_repeats_is_still_right():
+    passes, fails = (replace(run, seconds=2, random=True) for run in (PASS, BUG))
+    world = history(("1.0.0", passes), ("1.9.0", lambda job, chance: chance.choice([passes, fails])))
+    answers = [changes(bisect(world, seed=seed)) for seed in range(60)]
+    assert answers.count([("introduced", "1.8.1", "1.9.0")]) >= 57
 
 
 def test_runs_is_a_cap_and_the_doubt_that_it_leaves_is_stated():

@@ -1,7 +1,7 @@
 """Scripts that only print."""
 
 import pytest
-from support.simulation import MISSING, PRINTING, bisect, changes, error, history, prints, verdicts
+from support.simulation import MISSING, PRINTING, RELEASES, bisect, changes, error, history, prints, verdicts
 
 from repro.bisection.masking import mask_output
 from repro.observation import Observation, Runtime
@@ -60,9 +60,28 @@ def test_unstable_output_never_gives_a_boundary(rate, plan, seed):
     assert "unstable" in result["summary"]
 
 
+def test_an_order_that_differs_between_processes_is_noticed_before_edges_are_followed():
+    def set_order(job, chance):
+        if not chance.forked:
+            chance.order = chance.sample("abcd", 4)
+        return prints(f"{chance.order}\n1")
+
+    result = bisect(history(("1.0.0", set_order)), PRINTING, versions=RELEASES[-12:])
+    assert (result["status"], changes(result)) == ("inconclusive", [])
+    assert all(version.endswith(".0") or version == RELEASES[-12] for version in verdicts(result))
+
+
+def test_a_seeded_output_is_not_blamed_on_every_release():
+    def sometimes_nan(job, chance):
+        return prints("nan" if job.seed is None and chance.random() < 0.3 else "ok")
+
+    result = bisect(history(("1.0.0", prints("ok")), ("2.2.0", sometimes_nan)), PRINTING, bad="2.3.0")
+    assert result["status"] == "inconclusive"
+
+
 def test_a_timing_line_does_not_hide_a_change_in_the_rest():
     def timed(value):
-        return lambda job, chance: prints(f"took {chance.random()} s\n{value}")
+        return lambda job, chance: prints(f"sum {value}, took {chance.random()} s")
 
     result = bisect(history(("1.0.0", timed(1)), ("2.1.0", timed(2))), PRINTING)
     assert changes(result) == [("changed", "2.0.1", "2.1.0")]

@@ -43,7 +43,10 @@ def test_a_bug_that_lived_in_one_release_is_found():
 
 def test_never_is_said_only_of_what_was_tried():
     result = bisect(history(("1.0.0", PASS)))
-    assert (result["status"], result["summary"]) == ("never", "The bug was not seen in 31 of 53 releases.")
+    assert result["status"] == "never"
+    assert (
+        result["summary"] == "Not in the newest release (2.16.0): the bug was not seen in 31 of 53 releases."
+    )
     assert set(verdicts(result)) == {version for version in RELEASES if version.endswith(".0")}
 
 
@@ -104,6 +107,28 @@ def test_a_crash_fixed_into_an_error_is_a_change_even_if_the_error_sounds_unsupp
     assert changes(result) == [("changed", "1.5.1", "1.6.0")]
 
 
+def test_a_crash_is_preferred_to_the_clean_error_that_replaced_it():
+    crash = Observation("signal", "SIGSEGV", line=7, top_line=7)
+    result = bisect(history(("1.0.0", PASS), ("1.5.0", crash), ("2.1.0", OTHER)))
+    assert changes(result) == [("introduced", "1.4.0", "1.5.0"), ("changed", "2.0.1", "2.1.0")]
+
+
+def test_a_refused_dtype_is_untestable_before_it_first_worked_and_the_bug_after():
+    refusal = error("RuntimeError", "expected scalar type Float but found Double")
+    assert bisect(history(("1.0.0", refusal), ("1.12.0", PASS)))["status"] == "never"
+    assert changes(bisect(history(("1.0.0", PASS), ("2.3.0", refusal)))) == INTRODUCED
+
+
+def test_an_error_in_the_oldest_releases_does_not_hide_a_later_one():
+    world = history(
+        ("1.0.0", error("RuntimeError", "bad")), ("1.3.0", PASS), ("1.9.0", OTHER), ("1.10.0", PASS)
+    )
+    assert changes(bisect(world, "print()")) == [
+        ("introduced", "1.8.1", "1.9.0"),
+        ("fixed", "1.9.1", "1.10.0"),
+    ]
+
+
 def test_with_two_failures_it_says_which_it_chose_and_match_chooses_the_other():
     world = history(("1.0.0", PASS), ("1.8.0", BUG), ("2.0.0", OTHER))
     assert "Taken as the bug: the failure on 2.16.0" in notes(bisect(world))
@@ -134,7 +159,7 @@ def test_a_script_that_is_broken_everywhere_has_no_culprit(mistake, plan):
 def test_a_reworded_error_that_nothing_escapes_is_no_change():
     result = bisect(history(("1.0.0", replace(OTHER, message="size mismatch")), ("1.7.0", OTHER)))
     assert (result["status"], changes(result)) == ("always", [])
-    assert "may itself be broken" in notes(result)
+    assert "may itself be broken" in result["summary"]
 
 
 def test_hints_are_checked_not_believed():

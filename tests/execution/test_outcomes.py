@@ -50,6 +50,27 @@ def test_a_testing_function_checks_on_the_scripts_behalf(bench):
     assert (run.name, run.deliberate) == ("AssertionError", True)
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import sys, torch\ntry:\n    torch.absent\nexcept Exception:\n    sys.exit(1)",
+        "import torch, unittest\nclass T(unittest.TestCase):\n    def test(_): torch.absent\nunittest.main()",
+    ],
+)
+def test_an_exit_is_traced_to_the_error_behind_it(bench, code):
+    run = bench.run(script(code))
+    assert (run.name, run.line) == ("AttributeError", 3)
+
+
+def test_a_hang_counts_while_python_shuts_down_but_not_after(bench):
+    waits = "import threading, time; threading.Thread(target=time.sleep, args=(300,)).start()"
+    in_destructor = "import ctypes; libc = ctypes.CDLL(None); libc['__cxa_atexit'](libc.pause, None, None)"
+    assert [bench.run(script(code, timeout=1)).outcome for code in (waits, in_destructor)] == [
+        "timeout",
+        "passed",
+    ]
+
+
 def test_a_hang_is_stopped_with_its_line_and_its_output(bench):
     run = bench.run(script("import torch\nprint('started')\nwhile True: pass", timeout=1))
     assert (run.outcome, run.line, run.stdout) == ("timeout", 3, "started\n")

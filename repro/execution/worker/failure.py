@@ -16,6 +16,8 @@ _TESTING_MODULE = re.compile(r"^(torch\.testing|numpy\.testing|unittest|_pytest)
 
 
 def describe(error: BaseException, file: str) -> dict[str, Any]:
+    if isinstance(error, SystemExit) and isinstance(error.__context__, Exception):
+        error = error.__context__  # The script exits because of it, and it may be just a missing API.
     frames = _frames(error.__traceback__)
     own = [frame for frame in frames if frame.tb_frame.f_code.co_filename == file]
     lines = [frame.tb_lineno for frame in own]
@@ -23,9 +25,8 @@ def describe(error: BaseException, file: str) -> dict[str, Any]:
         lines = [error.lineno]
     place = {"line": lines[-1], "top_line": lines[0]} if lines else {}
     if isinstance(error, SystemExit):
-        numbered = isinstance(error.code, int)
-        message = "" if numbered else str(error.code)
-        return {"outcome": "exit", "name": str(error.code if numbered else 1), "message": message, **place}
+        status, message = (int(error.code), "") if isinstance(error.code, int) else (1, str(error.code))
+        return {"outcome": "exit", "name": str(status), "message": message, **place}
     if type(error).__name__ == "SkipTest":
         return {"outcome": "skipped", "message": "skipped: " + _message(error)}
     # torch and nn.Module answer for missing attributes from a frame of their own.

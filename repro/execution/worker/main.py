@@ -27,6 +27,7 @@ def main(requests: int, replies: int) -> None:
     forked = False
     _dump_stack_on_crash(run)
     watch.follow(run)
+    atexit.register(_tell_python_is_done, run, os.getpid())
     if run.request["preload"]:
         try:
             __import__("torch")
@@ -48,6 +49,11 @@ def main(requests: int, replies: int) -> None:
 def _dump_stack_on_crash(run: Run) -> None:
     faulthandler.enable(run.stack)
     faulthandler.register(STACK_SIGNAL, run.stack)
+
+
+def _tell_python_is_done(run: Run, pid: int) -> None:
+    if os.getpid() == pid:
+        run.tell(python_done=True)
 
 
 def _leave_copy(run: Run) -> bool:

@@ -15,6 +15,8 @@ from typing import Any, NoReturn
 STACK_SIGNAL = signal.SIGUSR2
 # The time-out is for the target. A first import on a slow disk has its own allowance.
 IMPORT_SECONDS = 120
+# Some builds now and then deadlock in their C++ destructors, whatever the script did.
+TEARDOWN_SECONDS = 3
 REPORT_BYTES = 1 << 22
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -105,7 +107,7 @@ class _Watch:
         return {
             "seconds": seconds,
             **self.facts,
-            "timed_out": status is None,
+            "timed_out": status is None and "python_done" not in self.facts,
             "signal": os.WTERMSIG(status) if status is not None and os.WIFSIGNALED(status) else None,
             "status": os.WEXITSTATUS(status) if status is not None and os.WIFEXITED(status) else None,
             "stdout": self.stdout.text(),
@@ -121,6 +123,7 @@ class _Watch:
             if ended:
                 return status
             allowed = max(self.timeout, IMPORT_SECONDS) if self.facts.get("importing") else self.timeout
+            allowed = TEARDOWN_SECONDS if "python_done" in self.facts else allowed
             if time.monotonic() - self.started > allowed:
                 return None
             # Closed pipes mean that its exit is a moment away.
@@ -146,7 +149,7 @@ class _Watch:
             with suppress(ValueError, TypeError):
                 event = json.loads(line)
                 self.facts.update(event)
-                if "importing" in event:
+                if "importing" in event or "python_done" in event:
                     self.started = time.monotonic()
                 if "finished" in event:
                     self.facts["seconds"] = time.monotonic() - self.started

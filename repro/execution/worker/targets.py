@@ -33,12 +33,33 @@ def _execute(request: dict[str, Any], name: str) -> ModuleType:
 
 
 def _run_script(request: dict[str, Any]) -> dict[str, Any]:
+    failures = _unittest_failures(request["file"]) if "unittest" in request["source"] else []
     try:
         _execute(request, "__main__")
     except SystemExit as stop:
         if stop.code not in (None, 0):
+            if failures:
+                return failures[0]
             raise
     return {}
+
+
+def _unittest_failures(file: str) -> list[dict[str, Any]]:
+    """A list that fills as tests fail, since `unittest.main()` itself only exits with 1."""
+    failures: list[dict[str, Any]] = []
+    result = importlib.import_module("unittest").TestResult
+
+    def noting(method: Callable[..., None]) -> Callable[..., None]:
+        def add(self: Any, *arguments: Any) -> None:
+            if arguments[-1]:
+                failures.append(failure.describe(arguments[-1][1], file))
+            method(self, *arguments)
+
+        return add
+
+    for name in ("addError", "addFailure", "addSubTest"):
+        setattr(result, name, noting(getattr(result, name)))
+    return failures
 
 
 class _PytestPlugin:
