@@ -21,6 +21,7 @@ from functools import partial
 from pathlib import Path
 
 import psutil
+from packaging.version import Version
 from uv import find_uv_bin
 
 from repro.builds.model import BuildOptions
@@ -87,7 +88,9 @@ def by_hand(script: Path, versions: Sequence[str], scratch: Path) -> tuple[tuple
 
 
 def with_repro(script: Path, good: str, bad: str) -> tuple[tuple[str, str], list[str]]:
-    result = json.loads(succeed(REPRO, "bisect", script, "--good", good, "--bad", bad, "--json"))
+    oldest, newest = sorted((good, bad), key=Version)
+    bounds = ("--good", good, "--bad", bad, "--from", oldest, "--to", newest)
+    result = json.loads(succeed(REPRO, "bisect", script, *bounds, "--json"))
     (change,) = result["changes"]
     return (change["before"], change["after"]), [build["version"] for build in result["builds"]]
 

@@ -100,7 +100,7 @@ class Repeats:
                 return _in_earnest(build, question.runs)
             if build in (question.bad, question.reported):
                 return replace(_in_earnest(build, RUNS_BEFORE_REJECTING_BAD), seconds=1.5)
-            if build == question.newest:
+            if build == question.newest != question.good:
                 return Probe(build, RUNS_BEFORE_REJECTING_BAD, seconds=1.5, enough=ENOUGH_FAILURES)
             if any(judgement.example.random for judgement in seen.judgements.values()):
                 return Probe(build, 30, seconds=1.5, enough=ENOUGH_FAILURES)

@@ -58,6 +58,11 @@ class _Search:
         ]
         # Builds with runs but no verdict are waiting for a seeded run.
         step = self._look_at([*given, *self.evidence.history])
+        if step and question.good is not None and question.bad is not None:
+            # Hints are usually right, and then the search goes on between them.
+            left, right = sorted((question.good, question.bad))
+            between = self._gap(left, right, ends_bug=left == question.bad)
+            return Step(step.probes, tuple(split(question, gap, self.costs)[0] for gap in between))
         return step or (self._look_at(range(question.newest, -1, -1)) if question.exhaustive else step)
 
     def repeat_passing_bad(self) -> Step:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import atexit
 import faulthandler
+import gc
 import os
 import sys
 import threading
@@ -30,7 +31,9 @@ def main(requests: int, replies: int) -> None:
     atexit.register(_tell_python_is_done, run, os.getpid())
     if run.request["preload"]:
         try:
+            gc.disable()  # Importing torch makes many objects and little garbage.
             __import__("torch")
+            gc.enable()
         except BaseException as error:
             run.tell(**failure.describe(error, ""))
             os._exit(1)
