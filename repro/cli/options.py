@@ -162,7 +162,11 @@ MaxOutput = Annotated[
 Jobs = Annotated[
     int | None,
     typer.Option(
-        "--jobs", metavar="N", min=1, max=256, help="Builds handled at once.  [default: cores, up to 4]"
+        "--jobs",
+        metavar="N",
+        min=1,
+        max=256,
+        help="Builds handled at once.  [default: cores, up to 4 a machine]",
     ),
 ]
 Sandbox = Annotated[

@@ -1,6 +1,7 @@
 """A run in the terminal."""
 
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 from rich.console import Console
 from rich.table import Table
@@ -33,7 +34,9 @@ def _show_script(console: Console, rows: Sequence[RunRow]) -> None:
     for row in rows:
         output = [plain(excerpt(row["output"]), "dim")] if row.get("output") else []
         table.add_row(
-            _name(row), verdict_text(row["verdict"]), Text("\n").join([plain(row["detail"]), *output])
+            _name(row, row["label"]),
+            verdict_text(row["verdict"]),
+            Text("\n").join([plain(row["detail"]), *output]),
         )
     print_table(console, table)
 
@@ -43,13 +46,21 @@ def _show_checks(console: Console, rows: Sequence[RunRow]) -> None:
     headers = ("torch", "verdict", "check", size_name, "stock errors", "fixed errors")
     table = make_table(*headers, right=(size_name,))
     for row in rows:
-        lead = [_name(row), verdict_text(row["verdict"])]
-        for check, stock, fixed in side_by_side(row["checks"]):
-            name = plain(f"{check['name']} ({check['device']})")
-            table.add_row(*lead, name, f"{check['size']:,}", _cell(stock), _cell(fixed))
-            lead = [Text(), Text()]
-        if not row["checks"]:
-            table.add_row(*lead)
+        # An environment's name goes under its version, which leaves room for the checks at 80 columns.
+        version, _, environment = row["label"].partition(" ")
+        leads = [[_name(row, version), verdict_text(row["verdict"])]]
+        leads += [[plain(environment, "dim"), Text()]] if environment else []
+        checks = [
+            [
+                plain(f"{check['name']} ({check['device']})"),
+                Text(f"{check['size']:,}"),
+                _cell(stock),
+                _cell(fixed),
+            ]
+            for check, stock, fixed in side_by_side(row["checks"])
+        ]
+        for lead, cells in zip_longest(leads, checks):
+            table.add_row(*(lead or ["", ""]), *(cells or []))
     console.print(plain(f"{rows[0]['target']}: {rows[0]['title']}", "bold"), end="\n\n", soft_wrap=True)
     print_table(console, table)
     if footnotes := dict.fromkeys(note for row in rows for note in _footnotes(row)):
@@ -74,8 +85,8 @@ def _cell(words: str) -> Text:
     return Text(what, "dim" if what == "skipped" else "" if what.startswith("0 of") else "red")
 
 
-def _name(row: RunRow) -> Text:
-    return plain(row["label"]) + Text(" slim" if row["slim"] else "", "dim")
+def _name(row: RunRow, label: str) -> Text:
+    return plain(label) + Text(" slim" if row["slim"] else "", "dim")
 
 
 def _show_matrix(console: Console, matrix: Matrix) -> None:
