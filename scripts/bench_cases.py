@@ -19,15 +19,16 @@ from pathlib import Path
 from statistics import mean
 from unittest.mock import patch
 
-from repro.builds.model import Build, BuildOptions, Environment
+from repro.builds.model import BuildOptions, Environment
 from repro.builds.provider import Provider
-from repro.execution.executor import LocalExecutor
-from repro.execution.job import DEFAULT_TIMEOUT, Limits
+from repro.commands.bisect import BisectPlan, bisect_target
+from repro.commands.lab import Lab
+from repro.model.point import Build
 from repro.progress import Progress
+from repro.running.executor import LocalExecutor
+from repro.running.job import DEFAULT_TIMEOUT, Limits
 from repro.targets.load import load_target
 from repro.targets.model import Target
-from repro.workflows.bisect import BisectPlan, bisect_target
-from repro.workflows.lab import Lab
 
 CASES = Path(__file__).resolve().parents[1] / "tests" / "cases"
 

@@ -8,9 +8,9 @@ It uses the ordinary cache, so set REPRO_CACHE_DIR to an empty folder to measure
 import sys
 import time
 
+from repro.builds.cache.sizes import measure
 from repro.builds.model import BuildOptions
 from repro.builds.provider import Provider
-from repro.builds.sizes import measure
 from repro.errors import ReproError
 from repro.progress import Progress
 

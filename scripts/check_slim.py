@@ -13,7 +13,7 @@ from pathlib import Path
 
 from repro.builds.model import BuildOptions
 from repro.builds.provider import Provider
-from repro.render.console import ConsoleProgress
+from repro.render.terminal.console import ConsoleProgress
 
 FEWEST_OPERATORS = 400
 

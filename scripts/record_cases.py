@@ -12,10 +12,10 @@ from packaging.version import Version
 
 from repro.builds.model import BuildOptions
 from repro.builds.provider import Provider
-from repro.execution.executor import LocalExecutor
-from repro.execution.job import Job, Limits
-from repro.observation import Observation, Runtime
-from repro.render.console import ConsoleProgress
+from repro.model.observation import Observation, Runtime
+from repro.render.terminal.console import ConsoleProgress
+from repro.running.executor import LocalExecutor
+from repro.running.job import Job, Limits
 
 CASES = Path(__file__).resolve().parents[1] / "tests" / "cases"
 # For the cases that hang, which otherwise end within a second.

@@ -4,12 +4,13 @@ import ast
 import re
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
-WORKER = ROOT / "repro" / "execution" / "worker"
+BUILDS = ["sources", "pythons", "slim", "cache", "net"]
 
 
 def imports(path):
@@ -19,6 +20,17 @@ def imports(path):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and not node.level:
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def sources(folder):
+    """Never none, so that a folder which has moved cannot pass for a clean one."""
+    found = sorted((ROOT / folder).rglob("*.py"))
+    assert found, folder
+    return found
+
+
+def module_of(file):
+    return ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
 
 
 def packages(files):
@@ -42,34 +54,47 @@ def test_the_page_names_every_package_and_imports_point_down_it():
 @pytest.mark.parametrize("layer", documented_layers())
 def test_a_package_imports_only_what_the_page_allows(layer):
     layers = documented_layers()
-    for file in (ROOT / "repro" / layer).rglob("*.py"):
+    for file in sources(f"repro/{layer}"):
         used = {name.split(".")[1] for name in imports(file) if name.startswith("repro.")}
         assert used & layers.keys() <= layers[layer] | {layer}, file
         assert not used & {"fixes", "issues"}, file
 
 
 def test_the_tool_never_imports_torch():
-    assert "torch" not in packages((ROOT / "repro").rglob("*.py"))
+    assert "torch" not in packages(sources("repro"))
     assert not list(imports(ROOT / "repro" / "__init__.py"))
 
 
 def test_what_runs_beside_torch_stands_alone():
-    assert not packages(WORKER.glob("*.py"))
-    assert packages(ROOT.glob("issues/*/reproducer.py")) <= {"torch", "numpy"}
-    assert packages((ROOT / "fixes").rglob("*.py")) <= {"torch", "triton"}
+    assert not packages(sources("repro/running/worker"))
+    assert packages(sources("issues")) <= {"torch", "numpy"}
+    assert packages(sources("fixes")) <= {"torch", "triton"}
 
 
-def test_the_search_does_no_input_or_output():
-    used = {name for file in (ROOT / "repro" / "bisection").glob("*.py") for name in imports(file)}
-    assert not {name.partition(".")[0] for name in used} & {
-        "io",
-        "os",
-        "pathlib",
-        "random",
-        "subprocess",
-        "time",
+@pytest.mark.parametrize("layer", ["search", "criteria"])
+def test_deciding_does_no_input_or_output(layer):
+    used = {name.partition(".")[0] for file in sources(f"repro/{layer}") for name in imports(file)}
+    assert not used & {"io", "os", "pathlib", "random", "subprocess", "time"}
+
+
+def test_no_modules_import_each_other_even_lazily():
+    files = {module_of(file): file for file in sources("repro")}
+    graph = {
+        module: {name if name in files else name.rpartition(".")[0] for name in imports(file)} - {module}
+        for module, file in files.items()
     }
-    assert {name for name in used if name.startswith("repro.builds")} == {"repro.builds.model.Build"}
+    assert set(TopologicalSorter(graph).static_order()) >= files.keys()
+
+
+@pytest.mark.parametrize("folder", BUILDS)
+def test_the_folders_of_builds_import_only_those_below(folder):
+    used = {
+        name.split(".")[2]
+        for file in sources(f"repro/builds/{folder}")
+        for name in imports(file)
+        if name.startswith("repro.builds.")
+    }
+    assert not used & {"provider", *BUILDS[: BUILDS.index(folder)]}
 
 
 def test_help_loads_no_heavy_library():

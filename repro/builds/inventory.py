@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from repro.builds import eviction, selection
-from repro.builds.model import Build
-from repro.builds.sizes import measure
-from repro.builds.store import Entry, Store
+from repro.builds import selection
+from repro.builds.cache import eviction
+from repro.builds.cache.layout import Entry, Store
+from repro.builds.cache.sizes import measure
 from repro.builds.versions import parse_version
 from repro.errors import UsageError
+from repro.model.point import Build
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Builds, environments, and the interface that every source of them has."""
+"""Environments, and the interface that every source of builds has."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -6,22 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-
-@dataclass(frozen=True)
-class Build:
-    """One installable torch. Plain data without credentials, so it can be stored or sent elsewhere."""
-
-    id: str
-    version: str
-    """The release number: no local tag or `.postN`. A nightly keeps `.devYYYYMMDD`; a commit is its hash."""
-    source: str
-    """`pypi`, `conda-forge`, `installed` or `commit`."""
-    label: str
-    """What a table calls it: the version, and whatever tells it from another build of that version."""
-    local: str = ""
-    """The local version tag, such as `cpu` or `cu124`."""
-    location: str | None = None
-    """The interpreter, for an environment of the user's."""
+from repro.model.point import Build
 
 
 @dataclass(frozen=True)

@@ -8,20 +8,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from repro.builds import installed, selection
-from repro.builds.cache import Cache
+from repro.builds import selection
+from repro.builds.cache.listings import THIS_PLATFORM
+from repro.builds.cache.location import cache_root
+from repro.builds.cache.workshop import Cache
 from repro.builds.gpu import has_gpu
-from repro.builds.listings import THIS_PLATFORM
-from repro.builds.location import cache_root
-from repro.builds.model import Build, BuildOptions, Environment
-from repro.builds.session import Session
-from repro.builds.settings import expand_index
-from repro.builds.wheel_source import WheelSource
+from repro.builds.model import BuildOptions, Environment
+from repro.builds.net.session import Session
+from repro.builds.net.settings import expand_index
+from repro.builds.sources import installed
+from repro.builds.sources.wheels import WheelSource
 from repro.errors import InstallError, UnusableBuildError, UsageError
+from repro.model.point import Build
 from repro.progress import Progress
 
 if TYPE_CHECKING:
-    from repro.builds.conda_forge import CondaSource
+    from repro.builds.sources.conda_forge import CondaSource
 
 SOURCES = ("pypi", "conda-forge", "installed")
 
@@ -128,7 +130,7 @@ class Provider:
 
     @functools.cached_property
     def _conda(self) -> "CondaSource":
-        from repro.builds.conda_forge import CondaSource
+        from repro.builds.sources.conda_forge import CondaSource
 
         return CondaSource(self._cache, cuda=self._on_gpu)
 
@@ -252,14 +254,14 @@ class Provider:
             with base(full) as environment:
                 yield environment
             return
-        from repro.builds.overlays import with_packages
+        from repro.builds.sources.overlays import with_packages
 
         with with_packages(self._cache, self._wheels, base, full, requirements) as environment:
             yield environment
 
     def _check_gpu(self, environment: Environment) -> None:
         if self._on_gpu and environment.interpreter not in self._suits_gpu:
-            from repro.builds.smoke import gpu_test
+            from repro.builds.pythons.smoke import gpu_test
 
             gpu_test(self._session, environment)
             self._suits_gpu.add(environment.interpreter)

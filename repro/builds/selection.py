@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
-from repro.builds.model import Build
 from repro.builds.versions import parse_version, release_number
 from repro.errors import UsageError
+from repro.model.point import Build
 
 
 def by_version(builds: Iterable[Build]) -> list[Build]:

@@ -73,7 +73,7 @@ def main() -> NoReturn:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    from repro.builds.credentials import redact
+    from repro.credentials import redact
     from repro.render.text import inert
 
     print("error:", inert(redact(message)), file=sys.stderr)

@@ -65,13 +65,13 @@ def command(
     """
     from repro.cli import output
     from repro.cli.setup import Setup
-    from repro.render.bisect_terminal import show_bisection
-    from repro.render.console import make_console, print_json
-    from repro.render.reports import bisect_report
+    from repro.commands.bisect import BisectPlan, bisect_target
+    from repro.commands.journal import fingerprint, open_journal
+    from repro.commands.ranges import add_suspects, check_repository, commit_range, release_range
+    from repro.render.markdown.reports import bisect_report
+    from repro.render.terminal.bisect import show_bisection
+    from repro.render.terminal.console import make_console, print_json
     from repro.targets.load import load_target
-    from repro.workflows.bisect import BisectPlan, bisect_target
-    from repro.workflows.journal import fingerprint, open_journal
-    from repro.workflows.ranges import add_suspects, check_repository, commit_range, release_range
 
     setup = Setup(
         envs, source, index_url, full, with_, requirements, device,
@@ -123,7 +123,7 @@ def command(
     else:
         show_bisection(make_console(), result)
     if out:
-        from repro.render.timeline_picture import draw_timeline
+        from repro.render.pictures.timeline import draw_timeline
 
         output.write_result(out, result, bisect_report(result, target.source, output.command_line()))
         with output.writing(out):

@@ -24,9 +24,9 @@ def list_(
     With --torch, show just those builds, cached or not: `--torch all` is everything that can be fetched.
     """
     from repro.builds.model import BuildOptions
-    from repro.render.console import ConsoleProgress, make_console, print_json
-    from repro.render.envs_terminal import show_list
-    from repro.workflows.envs import list_environments
+    from repro.commands.envs import list_environments
+    from repro.render.terminal.console import ConsoleProgress, make_console, print_json
+    from repro.render.terminal.envs import show_list
 
     result = list_environments(BuildOptions(source.value, index_url), torch, ConsoleProgress())
     print_json(result) if as_json else show_list(make_console(), result)
@@ -46,10 +46,10 @@ def install(
 ) -> None:
     """Fetch builds now, so that later commands start at once and work offline."""
     from repro.builds.model import BuildOptions
-    from repro.builds.requirements import read_requirements
-    from repro.render.console import ConsoleProgress, make_console, print_json
-    from repro.render.envs_terminal import show_installed
-    from repro.workflows.envs import install_environments
+    from repro.builds.pythons.requirements import read_requirements
+    from repro.commands.envs import install_environments
+    from repro.render.terminal.console import ConsoleProgress, make_console, print_json
+    from repro.render.terminal.envs import show_installed
 
     spec = _spec(specs, torch, "install")
     packages = [*(with_ or []), *(text for path in requirements or [] for text in read_requirements(path))]
@@ -73,9 +73,9 @@ def remove(
 ) -> None:
     """Remove cached builds, by version or by id. Your own environments are never touched."""
     from repro.builds.model import BuildOptions
-    from repro.render.console import make_console, print_json
-    from repro.render.envs_terminal import show_removed
-    from repro.workflows.envs import remove_environments
+    from repro.commands.envs import remove_environments
+    from repro.render.terminal.console import make_console, print_json
+    from repro.render.terminal.envs import show_removed
 
     only = BuildOptions(source.value if source else "pypi", index_url) if source or index_url else None
     result = remove_environments(_spec(specs, torch, "remove"), only)
@@ -96,10 +96,10 @@ def prune(
     as_json: options.Json = False,
 ) -> None:
     """Clear away what is half-made or damaged, and evict the least recently used builds."""
-    from repro.builds.sizes import parse_size
-    from repro.render.console import make_console, print_json
-    from repro.render.envs_terminal import show_removed
-    from repro.workflows.envs import prune_environments
+    from repro.builds.cache.sizes import parse_size
+    from repro.commands.envs import prune_environments
+    from repro.render.terminal.console import make_console, print_json
+    from repro.render.terminal.envs import show_removed
 
     limit = None if max_size is None else parse_size(max_size, "--max-size")
     result = prune_environments(limit, 0 if everything else older_than)

@@ -11,8 +11,8 @@ if TYPE_CHECKING:
 
 def command(catalogues: options.Catalogues = None, as_json: options.Json = False) -> None:
     """Show the catalogue of documented bugs."""
-    from repro.results import SCHEMA
-    from repro.targets.catalogue import entry_names, load_entry
+    from repro.model.results import SCHEMA
+    from repro.targets.catalogue.entries import entry_names, load_entry
 
     entries, problems = [], []
     for name in entry_names(catalogues or []):
@@ -30,7 +30,7 @@ def command(catalogues: options.Catalogues = None, as_json: options.Json = False
             )
         )
     else:
-        from repro.render.catalogue_list import list_lines
+        from repro.render.terminal.catalogue import list_lines
 
         print(*list_lines(entries), sep="\n", flush=True)
     if problems:

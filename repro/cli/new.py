@@ -24,8 +24,8 @@ def command(
     """Start a catalogue entry that runs at once."""
     import shlex
 
+    from repro.commands.new import create_entry
     from repro.render.text import inert
-    from repro.workflows.new import create_entry
 
     folder, notes = create_entry(name, catalogue, script)
     run = shlex.join(["repro", "run", name, *(["--catalogue", str(catalogue)] if catalogue else [])])

@@ -26,7 +26,7 @@ class DeviceName(str, Enum):
 
 def complete_name(incomplete: str) -> list[str]:
     """Catalogue names. With none to offer, the shell completes file names."""
-    from repro.targets.catalogue import entry_names
+    from repro.targets.catalogue.entries import entry_names
 
     return [name for name in entry_names() if name.startswith(incomplete)]
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from repro.builds.credentials import redact
+from repro.credentials import redact
 from repro.errors import NoAnswerError, UsageError
 
 # These say nothing about the question, and consent is for each reader to give.

@@ -10,7 +10,7 @@ from repro.cli import options
 from repro.errors import NoAnswerError, UsageError
 
 if TYPE_CHECKING:
-    from repro.results import BisectResult, RunResult
+    from repro.model.results import BisectResult, RunResult
     from repro.targets.model import Reproducer
 
 DEFAULT_TRIALS = 5
@@ -59,9 +59,9 @@ def command(
         return
 
     from repro.cli.setup import Setup
-    from repro.render.console import print_json
+    from repro.commands.run import RunPlan, run_targets
     from repro.render.curves import why_empty
-    from repro.workflows.run import RunPlan, run_targets
+    from repro.render.terminal.console import print_json
 
     setup = Setup(
         envs, source, index_url, full, with_, requirements, device,
@@ -102,8 +102,8 @@ def _load_reproducer(reference: str, catalogues: Sequence[Path]) -> "Reproducer"
 
 def _redraw(path: Path, out: Path | None, *, as_json: bool) -> None:
     from repro.cli import output
-    from repro.workflows.plot import require_one_reproducer
-    from repro.workflows.saved_result import read_result
+    from repro.commands.plot import require_one_reproducer
+    from repro.commands.saved_result import read_result
 
     result = read_result(path)
     if result["command"] == "run":
@@ -126,13 +126,13 @@ def _save(result: "RunResult | BisectResult", out: Path) -> None:
 def _present(result: "RunResult | BisectResult", out: Path | None, *, as_json: bool) -> None:
     """Files come first, so that a reader who closes the pipe early does not cost the picture."""
     from repro.cli import output
-    from repro.render.console import ConsoleProgress, make_console, print_json
-    from repro.render.curve_terminal import show_sweep
     from repro.render.curves import build_sweep
+    from repro.render.terminal.console import ConsoleProgress, make_console, print_json
+    from repro.render.terminal.curves import show_sweep
 
     paths = []
     if out or not as_json:
-        from repro.workflows.plot import draw_result
+        from repro.commands.plot import draw_result
 
         with output.writing(out or Path.cwd()):
             paths = draw_result(result, out)

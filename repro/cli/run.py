@@ -10,7 +10,7 @@ from repro.cli import options
 from repro.errors import NoAnswerError, UsageError
 
 if TYPE_CHECKING:
-    from repro.results import Problem, RunResult
+    from repro.model.results import Problem, RunResult
     from repro.targets.model import Target
 
 GIT_BISECT_SKIP = 125
@@ -63,13 +63,13 @@ def command(
     """
     from repro.cli import output
     from repro.cli.setup import Setup
-    from repro.render.console import make_console, print_json
-    from repro.render.reports import run_report
-    from repro.render.run_terminal import show_run
+    from repro.commands.journal import fingerprint, open_journal
+    from repro.commands.run import RunPlan, run_targets
+    from repro.render.markdown.reports import run_report
+    from repro.render.terminal.console import make_console, print_json
+    from repro.render.terminal.run import show_run
     from repro.targets.load import expand
     from repro.targets.model import Reproducer
-    from repro.workflows.journal import fingerprint, open_journal
-    from repro.workflows.run import RunPlan, run_targets
 
     setup = Setup(
         envs, source, index_url, full, with_, requirements, device,
@@ -123,9 +123,9 @@ def _load(
     references: Sequence[str], catalogues: Sequence[Path], device: str | None, *, check: bool
 ) -> "tuple[list[Target], list[Problem]]":
     """A bad file in a folder costs only its own row. One that the user named is an error."""
-    from repro.targets.catalogue import entry_names
+    from repro.commands.documents import problem
+    from repro.targets.catalogue.entries import entry_names
     from repro.targets.load import expand, load_target
-    from repro.workflows.documents import problem
 
     if not references and not check:
         raise UsageError("Name a script or a catalogue entry to run. `repro list` shows the entries.")

@@ -10,15 +10,15 @@ from repro.builds.model import BuildOptions, Source
 from repro.builds.provider import Provider
 from repro.cli.consent import confirm
 from repro.cli.options import DeviceName, SourceName
-from repro.execution.executor import LocalExecutor
-from repro.execution.job import DEFAULT_OUTPUT_BYTES, DEFAULT_TIMEOUT, Job, Limits
-from repro.execution.sandbox import sandbox_problem
-from repro.render.console import ConsoleProgress
+from repro.commands.lab import Lab
+from repro.render.terminal.console import ConsoleProgress
+from repro.running.executor import LocalExecutor
+from repro.running.job import DEFAULT_OUTPUT_BYTES, DEFAULT_TIMEOUT, Job, Limits
+from repro.running.sandbox import sandbox_problem
 from repro.targets.model import Script, Target
-from repro.workflows.lab import Lab
 
 if TYPE_CHECKING:
-    from repro.execution.cluster import ClusterExecutor
+    from repro.running.cluster import ClusterExecutor
 
 
 @dataclass
@@ -49,7 +49,7 @@ class Setup:
     def build_options(self) -> BuildOptions:
         packages = list(self.with_ or ())
         for file in self.requirements or ():
-            from repro.builds.requirements import read_requirements
+            from repro.builds.pythons.requirements import read_requirements
 
             packages += read_requirements(file)
         return BuildOptions(self.source.value, self.index_url, self.full, self.device_name, tuple(packages))
@@ -58,7 +58,7 @@ class Setup:
     def provider(self) -> Provider:
         if self._remote is None:
             return Provider(self.build_options, self.progress, self.envs or ())
-        from repro.execution.cluster import ClusterProvider
+        from repro.running.cluster import ClusterProvider
 
         return ClusterProvider(self._remote, self.progress)
 
@@ -98,7 +98,7 @@ class Setup:
     def _remote(self) -> "ClusterExecutor | None":
         if self.cluster is None:
             return None
-        from repro.execution.cluster import ClusterExecutor, Wants
+        from repro.running.cluster import ClusterExecutor, Wants
 
         scripts = [target for target in self._targets if isinstance(target, Script)]
         jobs = [Job("script", script.source, script.path) for script in scripts]

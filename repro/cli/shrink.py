@@ -10,8 +10,8 @@ from repro.cli import options
 from repro.errors import UsageError
 
 if TYPE_CHECKING:
-    from repro.builds.model import Build
-    from repro.workflows.shrink import ShrinkResult
+    from repro.commands.shrink import ShrinkResult
+    from repro.model.point import Build
 
 _EXIT_STATUS = {"finished": 0, "never": 1, "interrupted": 130}
 
@@ -54,10 +54,10 @@ def command(
     from repro.builds.provider import Provider
     from repro.cli import output
     from repro.cli.setup import Setup
-    from repro.render.console import print_json
+    from repro.commands.shrink import ShrinkPlan, shrink_script, shrinkable
+    from repro.render.terminal.console import print_json
     from repro.render.text import inert
     from repro.targets.load import load_target
-    from repro.workflows.shrink import ShrinkPlan, shrink_script, shrinkable
 
     setup = Setup(
         envs, source, index_url, full, with_, requirements, device,

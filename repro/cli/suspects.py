@@ -32,12 +32,12 @@ def command(
     With --from and --to nothing is run. Without them, a bisection finds the two releases first.
     """
     from repro.cli.setup import Setup
+    from repro.commands.suspects import Boundary, find_boundary
     from repro.history.repository import Repository
     from repro.history.suspects import rank_suspects
-    from repro.render.console import make_console, plain, print_json
-    from repro.results import SCHEMA
+    from repro.model.results import SCHEMA
+    from repro.render.terminal.console import make_console, plain, print_json
     from repro.targets.load import load_target
-    from repro.workflows.suspects import Boundary, find_boundary
 
     if repo is None:
         raise UsageError("Suspects come from PyTorch's history. Give --repo the path of a git clone.")

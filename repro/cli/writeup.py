@@ -37,12 +37,12 @@ def command(
     """
     from repro.cli import output
     from repro.cli.setup import Setup
-    from repro.render.console import print_json
+    from repro.commands.run import RunPlan
+    from repro.commands.writeup import measure, require_rewritable, rewrite
+    from repro.model.results import SCHEMA
+    from repro.render.terminal.console import print_json
     from repro.render.text import inert
-    from repro.results import SCHEMA
-    from repro.targets.catalogue import load_entry
-    from repro.workflows.run import RunPlan
-    from repro.workflows.writeup import measure, require_rewritable, rewrite
+    from repro.targets.catalogue.entries import load_entry
 
     setup = Setup(
         envs, source, index_url, full, with_, requirements, device,

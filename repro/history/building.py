@@ -13,12 +13,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from repro.builds.model import Build, BuildFacts, Environment
-from repro.builds.prefixes import activation, roots
-from repro.builds.session import last_line
-from repro.builds.smoke import isolated
+from repro.builds.model import BuildFacts, Environment
+from repro.builds.net.session import last_line
+from repro.builds.pythons.prefixes import activation, roots
+from repro.builds.pythons.smoke import isolated
 from repro.errors import InstallError, UnusableBuildError
 from repro.history.repository import CHECKOUT_VARIABLES
+from repro.model.point import Build
 
 _LOG_TAIL_BYTES = 20_000
 _LOG_TAIL_LINES = 12

@@ -7,13 +7,14 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from repro.builds import installed
-from repro.builds.location import cache_root
-from repro.builds.model import Build, BuildOptions, Environment
+from repro.builds.cache.location import cache_root
+from repro.builds.model import BuildOptions, Environment
 from repro.builds.provider import Provider
+from repro.builds.sources import installed
 from repro.errors import InstallError, UnusableBuildError, UsageError
 from repro.history.building import Builder
 from repro.history.repository import Repository
+from repro.model.point import Build
 from repro.progress import Progress
 
 # In slim installs. Only its being the same for every commit matters.

@@ -10,8 +10,8 @@ from repro.history.changes import Commit, changed_lines, commits_between
 from repro.history.clues import Clue, find_clues
 from repro.history.repository import Repository
 from repro.history.words import Matcher
+from repro.model.results import Suspect
 from repro.progress import Progress
-from repro.results import Suspect
 from repro.targets.model import Script, Target
 
 # How much a clue counts in each place.

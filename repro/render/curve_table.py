@@ -3,8 +3,8 @@
 import csv
 import io
 
+from repro.model.results import Check, RunResult
 from repro.render.curves import Panel, Sweep, gap, interval, rate
-from repro.results import Check, RunResult
 
 Table = list[list[str]]
 """Plain text, with the headings first."""

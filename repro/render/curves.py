@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
+from repro.model.results import Check, RunResult, RunRow
 from repro.render.intervals import error_rate_interval
-from repro.results import Check, RunResult, RunRow
 
 # Rates this close cannot be told apart in the picture.
 _INVISIBLE_DIFFERENCE = 0.02

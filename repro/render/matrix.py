@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from repro.results import Check, RunResult, RunRow
+from repro.model.results import Check, RunResult, RunRow
 
 NO_ANSWER = "no answer"
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from itertools import groupby
 
+from repro.model.results import BisectResult, Change, TestedBuild, TimelineEntry
 from repro.render.text import counted, excerpt
-from repro.results import BisectResult, Change, TestedBuild, TimelineEntry
 
 PYTORCH = "https://github.com/pytorch/pytorch"
 LISTED_BUILDS = 6

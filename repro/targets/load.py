@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from repro.errors import UsageError
-from repro.targets.catalogue import entry_names, load_entry, reproducer_from_file
+from repro.targets.catalogue.entries import entry_names, load_entry, reproducer_from_file
 from repro.targets.model import Script, Target
 from repro.targets.script import load_script
 from repro.targets.text import MEGABYTE, decode, read_stream, read_text

@@ -4,7 +4,8 @@ import sys
 import pytest
 from support.index import FakeIndex
 
-from repro.builds import installed, network
+from repro.builds.net import client as network
+from repro.builds.sources import installed
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 from support.builds import cached, evaluate, hold, make_provider, noise
 from typer.testing import CliRunner
 
-from repro.builds.sizes import parse_size
+from repro.builds.cache.sizes import parse_size
 from repro.cli.envs import app
 from repro.errors import UsageError
 

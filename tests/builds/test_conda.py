@@ -12,9 +12,9 @@ import pytest
 from support.builds import cached, evaluate, labels, make_provider
 from support.index import torch_files
 
-from repro.builds import eviction
-from repro.builds.pythons import rank_pythons
-from repro.builds.store import Store
+from repro.builds.cache import eviction
+from repro.builds.cache.layout import Store
+from repro.builds.pythons.choosing import rank_pythons
 from repro.errors import InstallError
 
 MINOR = sys.version_info.minor

@@ -2,7 +2,7 @@ import pytest
 from support.builds import evaluate, make_provider, snapshot
 from support.index import make_wheel
 
-from repro.builds.requirements import read_requirements
+from repro.builds.pythons.requirements import read_requirements
 from repro.errors import UnusableBuildError, UsageError
 
 

@@ -5,8 +5,8 @@ import subprocess
 import pytest
 from support.builds import evaluate, labels, make_provider
 
-from repro.builds.credentials import redact
-from repro.builds.settings import expand_index, load_settings
+from repro.builds.net.settings import expand_index, load_settings
+from repro.credentials import redact
 from repro.errors import InstallError, UsageError
 
 

@@ -11,8 +11,8 @@ from support.builds import (
     run_in,
 )
 
-from repro.builds.elf import clear_executable_stack
 from repro.builds.model import STAND_IN_EXIT_STATUS, STAND_IN_MESSAGE
+from repro.builds.slim.elf import clear_executable_stack
 from repro.errors import InstallError, UnusableBuildError
 
 

@@ -9,11 +9,11 @@ import sys
 import pytest
 from support.documents import bisect_result, check, row, run_result
 
+from repro.commands.plot import require_one_reproducer
+from repro.commands.saved_result import read_result
 from repro.errors import UsageError
 from repro.render.curves import build_sweep
-from repro.targets.catalogue import load_entry
-from repro.workflows.plot import require_one_reproducer
-from repro.workflows.saved_result import read_result
+from repro.targets.catalogue.entries import load_entry
 
 
 @pytest.fixture

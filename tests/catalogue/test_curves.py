@@ -10,7 +10,7 @@ from support.documents import check, row, run_result
 from repro.render.curve_table import percent, sweep_table, to_csv
 from repro.render.curves import build_sweep
 from repro.render.intervals import error_rate_interval
-from repro.render.release_history import figures_table, history_table, telling_releases
+from repro.render.pictures.release_history import figures_table, history_table, telling_releases
 
 
 @pytest.mark.parametrize("trials", [3, 10])

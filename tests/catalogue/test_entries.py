@@ -6,14 +6,14 @@ import pytest
 from support.documents import check
 
 from repro.errors import UsageError
-from repro.targets.catalogue import (
+from repro.targets.catalogue.entries import (
     disagreements,
     entry_names,
     load_catalogue,
     load_entry,
     reproducer_from_file,
 )
-from repro.targets.catalogue_expected import expects_bug
+from repro.targets.catalogue.expected import expects_bug
 
 SOURCE = "raise SystemExit('never run')\nCHECKS = {'exact': print}\n"
 METADATA = """\

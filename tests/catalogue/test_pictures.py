@@ -7,9 +7,9 @@ import pytest
 from matplotlib.figure import Figure
 from support.documents import MACHINE, bisect_result, check, row, run_result
 
-from repro.render.curve_picture import draw_curves
 from repro.render.curves import build_sweep
-from repro.render.timeline_picture import draw_timeline
+from repro.render.pictures.curves import draw_curves
+from repro.render.pictures.timeline import draw_timeline
 
 
 def texts(path):

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from repro.targets.catalogue import load_catalogue, load_entry
+from repro.targets.catalogue.entries import load_catalogue, load_entry
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse invariant checks")
 

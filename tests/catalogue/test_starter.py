@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from repro.commands.new import create_entry
 from repro.errors import UsageError
-from repro.targets.catalogue import load_entry
-from repro.workflows.new import create_entry
+from repro.targets.catalogue.entries import load_entry
 
 
 def start(tmp_path, source):

@@ -7,15 +7,15 @@ from pathlib import Path
 import pytest
 from support.documents import check, row, run_result
 
+from repro.commands import writeup
+from repro.commands.new import create_entry
+from repro.commands.run import RunPlan
+from repro.commands.saved_result import read_result
+from repro.commands.writeup_markers import SECTIONS, fill_sections, read_writeup
 from repro.errors import NoAnswerError, UsageError
-from repro.render.writeup_sections import writeup_sections
-from repro.targets.catalogue import load_catalogue, load_entry
-from repro.targets.catalogue_expected import expects_bug
-from repro.workflows import writeup
-from repro.workflows.new import create_entry
-from repro.workflows.run import RunPlan
-from repro.workflows.saved_result import read_result
-from repro.workflows.writeup_markers import SECTIONS, fill_sections, read_writeup
+from repro.render.markdown.writeup import writeup_sections
+from repro.targets.catalogue.entries import load_catalogue, load_entry
+from repro.targets.catalogue.expected import expects_bug
 
 PATH = Path("README.md")
 TEXTS = {name: f"new {name} \\1" for name in SECTIONS}

@@ -12,14 +12,14 @@ import psutil
 import pytest
 from support.cluster import Cluster, wait_until
 
-from repro.execution.cluster import pool, relay, scheduler
+from repro.running.cluster import pool, relay, scheduler
 
 KILLS_ITS_AGENT = """
 import os, subprocess, time
 def ask(field, pid):
     return subprocess.check_output(["ps", "-ww", "-o", field + "=", "-p", str(pid)], text=True)
 agent = int(ask("ppid", os.getppid()))
-assert "repro.execution.cluster" in ask("args", agent)
+assert "repro.running.cluster" in ask("args", agent)
 os.kill(agent, 9)
 time.sleep(100)
 """
@@ -65,7 +65,7 @@ def test_a_lost_worker_costs_one_run_and_gives_no_verdict(cluster, laptop, stall
     else:
         # Only Dask's own processes, the nanny first: ours must end by themselves.
         for process in cluster.tree(worker):
-            if not {"repro.execution.cluster", "start.py"} & {Path(word).name for word in process.cmdline()}:
+            if not {"repro.running.cluster", "start.py"} & {Path(word).name for word in process.cmdline()}:
                 process.kill()
         wait_until(lambda: has_ended(script), 20)
     cluster.kill(worker)
@@ -100,7 +100,7 @@ def test_interrupting_stops_the_remote_run_and_keeps_the_finished_one(cluster, l
 
 def test_the_runs_of_a_killed_command_end_when_its_lease_does(cluster, laptop, stall):
     def set_lease(seconds):
-        sys.modules["repro.execution.cluster.relay"].LEASE_SECONDS = seconds
+        sys.modules["repro.running.cluster.relay"].LEASE_SECONDS = seconds
 
     command = laptop.start(*three_runs(cluster))
     _, script = stall()

@@ -8,7 +8,7 @@ import sys
 import pytest
 from support.index import FakeIndex
 
-from repro.execution.sandbox import sandbox_problem
+from repro.running.sandbox import sandbox_problem
 
 WHO = "import os, torch\nprint(os.environ['WORKER'])\n"
 

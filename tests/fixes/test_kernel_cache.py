@@ -9,7 +9,7 @@ import pytest
 import torch
 from repro.fixes import _native
 
-from repro.builds.location import cache_root
+from repro.builds.cache.location import cache_root
 
 
 @pytest.fixture

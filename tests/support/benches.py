@@ -6,10 +6,11 @@ from contextlib import nullcontext
 from pathlib import Path
 from textwrap import dedent
 
-from repro.builds.model import Build, BuildFacts, Environment
-from repro.execution.bench import LocalBench
-from repro.execution.job import Job, Limits
+from repro.builds.model import BuildFacts, Environment
+from repro.model.point import Build
 from repro.progress import Progress
+from repro.running.bench import LocalBench
+from repro.running.job import Job, Limits
 
 from .index import torch_files
 

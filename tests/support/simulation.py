@@ -6,14 +6,14 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from repro.builds.model import Build
+from repro.commands.bisect import BisectPlan, bisect_target
+from repro.commands.lab import Lab
 from repro.errors import InstallError
-from repro.execution.executor import LocalExecutor
-from repro.observation import Observation
+from repro.model.observation import Observation
+from repro.model.point import Build
 from repro.progress import Progress
+from repro.running.executor import LocalExecutor
 from repro.targets.model import Script
-from repro.workflows.bisect import BisectPlan, bisect_target
-from repro.workflows.lab import Lab
 
 CASES = Path(__file__).parents[1] / "cases"
 WHOLE_WHEELS = ("1.2.0", "1.3.0", "1.3.1", "1.4.0")

@@ -2,7 +2,7 @@ from textwrap import dedent
 
 import pytest
 
-from repro.targets.shrinking import shrink
+from repro.shrinking import shrink
 
 
 def crash(*sizes, fast=False):

@@ -1,0 +1,97 @@
+"""Keeps the cache within its limit and off the last of the disk."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+
+from repro.builds.cache.layout import Entry, Store, try_lock
+from repro.builds.cache.sizes import is_shared, measure, parse_size, walk
+
+DEFAULT_LIMIT = "40GB"
+INSTALLERS_LOCK = "installers"
+_SPARE_BYTES = 200 * 10**6
+
+
+def cache_limit() -> int:
+    return parse_size(os.environ.get("REPRO_CACHE_LIMIT") or DEFAULT_LIMIT, "REPRO_CACHE_LIMIT")
+
+
+def remove(store: Store, key: str, *, only_half_made: bool = False) -> bool:
+    """Unless it is in use, or being made, by any process."""
+    with store.lock_file(f"{key}.use") as lock:
+        if not try_lock(lock) or (only_half_made and store.entry(key)):
+            return False
+        store.wipe(key)
+        return True
+
+
+def is_in_use(store: Store, key: str) -> bool:
+    with store.lock_file(f"{key}.use") as lock:
+        return not try_lock(lock)
+
+
+def pythons_in_use(entries: Iterable[Entry]) -> set[str | None]:
+    return {entry.record.python_entry for entry in entries}
+
+
+def evictions(store: Store, spare: str | None = None) -> Iterator[str]:
+    """Remove one more entry for each key taken, the least recently used first."""
+    tried = {spare}
+    while True:
+        entries = store.entries()
+        needed = tried | pythons_in_use(entries)
+        key = next((entry.key for entry in entries if entry.key not in needed), None)
+        if key is None:
+            return
+        tried.add(key)
+        if remove(store, key):
+            sweep_installers(store)
+            yield key
+
+
+def make_room(
+    store: Store, needed: int = 0, *, limit: int | None = None, spare: str | None = None
+) -> list[str]:
+    """Evict until `needed` more bytes fit under the limit and on the disk, or nothing more can go."""
+    limit = cache_limit() if limit is None else limit
+
+    def fits() -> bool:
+        disk = shutil.disk_usage(store.root)
+        if needed and disk.free < needed + min(_SPARE_BYTES, disk.total // 20):
+            return False
+        own, shared = measure(store.uv_cache.parent)
+        return (
+            sum(entry.own_bytes for entry in store.entries()) + own + sum(shared.values()) + needed <= limit
+        )
+
+    sweep_half_made(store)
+    evicted: list[str] = []
+    if not fits():
+        sweep_installers(store)
+        victims = evictions(store, spare)
+        while not fits() and (key := next(victims, None)):
+            evicted.append(key)
+    return evicted
+
+
+def sweep_half_made(store: Store) -> None:
+    for key in store.keys():  # noqa: SIM118
+        if store.entry(key) is None:
+            remove(store, key, only_half_made=True)
+
+
+def sweep_installers(store: Store) -> None:
+    """Drop the unpacked packages that no entry links to any more, unless an installer is at work."""
+    with store.lock_file(INSTALLERS_LOCK) as lock:
+        if not try_lock(lock):
+            return
+        if not store.keys():
+            shutil.rmtree(store.uv_cache.parent, ignore_errors=True)
+        for pattern in ("uv/archive-v*/*", "uv/.tmp*", "conda/packages/*", store.bytecode.name):
+            for package in store.uv_cache.parent.glob(pattern):
+                if package.is_dir() and not any(map(is_shared, walk(package))):
+                    # Renamed first, so that being killed here leaves no part of a package to be reused.
+                    with contextlib.suppress(OSError):
+                        store.uv_cache.mkdir(exist_ok=True)
+                        shutil.rmtree(package.rename(store.uv_cache / f".tmp-{package.name}"))

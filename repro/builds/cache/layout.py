@@ -1,0 +1,152 @@
+"""The cache's layout on disk: entries, their records, and the locks that guard them.
+
+An entry is made in place, since a conda prefix cannot be moved. Its record is written last and removed first,
+so a folder without one is half-made, whatever stopped the process that made it.
+"""
+
+import contextlib
+import fcntl
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal
+
+from repro.builds.cache.sizes import measure
+from repro.builds.model import BuildFacts
+from repro.model.point import Build
+
+_RECORD = "repro-record.json"
+_CONTENTS = "repro-contents.json"
+_SIZE_CHECKED_FROM = 1 << 16
+
+Kind = Literal["slim", "whole", "conda", "packages", "python"]
+
+
+@dataclass(frozen=True)
+class Record:
+    kind: Kind
+    label: str
+    build: Build | None = None
+    facts: BuildFacts | None = None
+    python_entry: str | None = None
+    """The entry whose Python it runs on."""
+    needs_whole: bool = False
+    """For packages that turned out not to load beside a slim build."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    key: str
+    folder: Path
+    record: Record
+    own_bytes: int
+    """When it was made, without the files that it shares with the installers' caches."""
+    last_used: float
+
+
+class Store:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.uv_cache = root / "installers/uv"
+        self.conda_cache = root / "installers/conda"
+        self.bytecode = root / "installers/bytecode"
+        self._entries = root / "envs-v1"
+        self._locks = root / "locks"
+
+    def folder(self, key: str) -> Path:
+        return self._entries / key
+
+    def has(self, key: str) -> bool:
+        return os.path.exists(self.folder(key) / _RECORD)
+
+    def entry(self, key: str) -> Entry | None:
+        path = self.folder(key) / _RECORD
+        try:
+            stored = json.loads(path.read_bytes())
+            fields = stored["record"]
+            fields["build"] = fields["build"] and Build(**fields["build"])
+            fields["facts"] = fields["facts"] and BuildFacts(**fields["facts"])
+            return Entry(key, path.parent, Record(**fields), stored["own_bytes"], path.stat().st_mtime)
+        except (OSError, ValueError, TypeError, KeyError):
+            return None
+
+    def keys(self) -> list[str]:
+        """Of the folders that we made, whole or not. Anything else that lies among them is not ours."""
+        try:
+            names = sorted(os.listdir(self._entries))
+        except OSError:
+            return []
+        ours = [name for name in names if self.has(name) or (self._locks / f"{name}.make").exists()]
+        return [name for name in ours if not self.folder(name).is_symlink()]
+
+    def entries(self) -> list[Entry]:
+        """The least recently used first."""
+        return sorted(filter(None, map(self.entry, self.keys())), key=lambda entry: entry.last_used)
+
+    def seal(self, key: str, record: Record) -> None:
+        folder = self.folder(key)
+        names, sizes = {}, {}
+        for parent, folders, files in os.walk(folder):
+            folders[:] = [name for name in folders if name != "__pycache__"]
+            relative = parent[len(str(folder)) + 1 :]
+            names[relative] = files
+            for name in files:
+                if ".so" in name and (size := os.lstat(f"{parent}/{name}").st_size) >= _SIZE_CHECKED_FROM:
+                    sizes[os.path.join(relative, name)] = size
+        (folder / _CONTENTS).write_text(json.dumps({"prefix": str(folder), "names": names, "sizes": sizes}))
+        draft = folder / f"{_RECORD}.draft"
+        draft.write_text(json.dumps({"record": asdict(record), "own_bytes": measure(folder)[0]}))
+        draft.replace(folder / _RECORD)
+
+    def is_intact(self, entry: Entry) -> bool:
+        """No file is missing, no library is cut short, and its Python is still there."""
+        folder = entry.folder
+        try:
+            contents = json.loads((folder / _CONTENTS).read_bytes())
+            if entry.record.kind in ("conda", "python") and contents["prefix"] != str(folder):
+                return False
+            if entry.record.python_entry:
+                python = self.entry(entry.record.python_entry)
+                if not (python and self.is_intact(python)):
+                    return False
+            return (
+                (entry.record.kind == "packages" or (folder / "bin/python").exists())
+                and all(
+                    set(os.listdir(f"{folder}/{part}")).issuperset(names)
+                    for part, names in contents["names"].items()
+                )
+                and all(
+                    os.stat(f"{folder}/{name}").st_size == size for name, size in contents["sizes"].items()
+                )
+            )
+        except (OSError, ValueError, TypeError, KeyError):
+            return False
+
+    def touch(self, key: str) -> None:
+        with contextlib.suppress(OSError):
+            os.utime(self.folder(key) / _RECORD)
+
+    def wipe(self, key: str) -> None:
+        (self.folder(key) / _RECORD).unlink(missing_ok=True)
+        shutil.rmtree(self.folder(key), ignore_errors=True)
+
+    @contextlib.contextmanager
+    def lock_file(self, name: str) -> Iterator[int]:
+        """Closing it, or dying, releases whatever lock was taken on it."""
+        self._locks.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(self._locks / name, os.O_RDWR | os.O_CREAT, 0o666)
+        try:
+            yield descriptor
+        finally:
+            os.close(descriptor)
+
+
+def try_lock(descriptor: int, *, shared: bool = False) -> bool:
+    try:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,157 @@
+"""Hands out entries of the cache, making those that are missing or damaged exactly once."""
+
+import contextlib
+import subprocess
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from repro.builds.cache import eviction
+from repro.builds.cache.layout import Entry, Record, Store, try_lock
+from repro.builds.net.session import NO_SPACE_ERRORS, Session
+from repro.errors import InstallError
+
+_POLL_SECONDS = 0.05
+_WAIT_FOR_ROOM_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """An entry's empty folder, and what is needed to fill it."""
+
+    cache: "Cache"
+    folder: Path
+    locks: tuple[int, ...]
+
+    @property
+    def session(self) -> Session:
+        return self.cache.session
+
+    def reserve(self, size: int) -> None:
+        eviction.make_room(self.cache.store, size)
+
+    def run(
+        self, command: Sequence[str | Path], variables: Mapping[str, str] | None = None, timeout: float = 3600
+    ) -> subprocess.CompletedProcess[str]:
+        return self.session.run(command, locks=self.locks, variables=variables, timeout=timeout)
+
+    def run_installer(
+        self, command: Sequence[str | Path], variables: Mapping[str, str]
+    ) -> subprocess.CompletedProcess[str]:
+        """The installers' caches are not swept meanwhile."""
+        with self.cache.lock(eviction.INSTALLERS_LOCK, shared=True) as lock:
+            return self.session.run(command, locks=(*self.locks, lock), variables=variables)
+
+
+Maker = Callable[[Workshop], Record]
+
+
+class Cache:
+    def __init__(self, session: Session, root: Path) -> None:
+        self.session = session
+        self.store = Store(root)
+        self._holders: Counter[int] = Counter()
+        self._short_of_room: set[int] = set()
+        self._one_at_a_time = threading.RLock()
+
+    @contextlib.contextmanager
+    def provide(self, key: str, label: str, make: Maker) -> Iterator[Entry]:
+        """The entry, intact and safe from eviction while the block lasts."""
+        thread = threading.get_ident()
+        made = False
+        with contextlib.ExitStack() as stack:
+            self._holders[thread] += 1
+            stack.callback(self._holders.subtract, [thread])
+            with self._explained(label):
+                using = stack.enter_context(self.lock(f"{key}.use", shared=True))
+                entry = self._ready(key)
+                if entry is None:
+                    with self.lock(f"{key}.make", waiting_for=label) as making:
+                        if made := (entry := self._ready(key)) is None:
+                            if self.store.has(key):
+                                self.session.notice(f"The cached {label} is damaged; installing it again")
+                            self._make(key, Workshop(self, self.store.folder(key), (using, making)), make)
+                            entry = self.store.entry(key)
+            if entry is None:
+                raise InstallError(f"{label} vanished from the cache as it was installed; try again")
+            self.store.touch(key)
+            yield entry
+        if made:
+            # What other threads held during the install may be evictable by now.
+            with contextlib.suppress(OSError):
+                eviction.make_room(self.store, spare=key)
+
+    @contextlib.contextmanager
+    def lock(self, name: str, *, shared: bool = False, waiting_for: str = "the cache") -> Iterator[int]:
+        with self.store.lock_file(name) as descriptor:
+            if not try_lock(descriptor, shared=shared):
+                with self.session.progress.task(f"Waiting for another install of {waiting_for}"):
+                    while not try_lock(descriptor, shared=shared):
+                        self.session.pause(_POLL_SECONDS)
+            yield descriptor
+
+    def _ready(self, key: str) -> Entry | None:
+        entry = self.store.entry(key)
+        return entry if entry and self.store.is_intact(entry) else None
+
+    def _make(self, key: str, workshop: Workshop, make: Maker) -> None:
+        def attempt() -> None:
+            try:
+                self.store.wipe(key)
+                workshop.folder.mkdir(parents=True)
+                self.store.seal(key, make(workshop))
+            except BaseException:
+                self.store.wipe(key)
+                raise
+
+        try:
+            attempt()
+        except OSError as error:
+            if error.errno not in NO_SPACE_ERRORS:
+                raise
+            self._retry_with_more_room(attempt, error)
+
+    def _retry_with_more_room(self, attempt: Callable[[], None], error: OSError) -> None:
+        """Other installs and runs share the disk, so take turns, and evict what they are done with."""
+        thread = threading.get_ident()
+        rivals = any(count for holder, count in self._holders.copy().items() if holder != thread)
+        self._short_of_room.add(thread)
+        try:
+            with self._one_at_a_time:
+                deadline = time.monotonic() + _WAIT_FOR_ROOM_SECONDS
+                while set(+self._holders.copy()) - self._short_of_room and time.monotonic() < deadline:
+                    self.session.pause(_POLL_SECONDS)
+                eviction.sweep_installers(self.store)
+                victims = eviction.evictions(self.store)
+                batch = 1
+                # Each failure costs a download, so each is followed by twice as many evictions.
+                while [key for _, key in zip(range(batch), victims, strict=False)] or rivals:
+                    try:
+                        attempt()
+                    except OSError as again:
+                        if again.errno not in NO_SPACE_ERRORS:
+                            raise
+                        batch, rivals = 2 * batch, False
+                    else:
+                        self._short_of_room.discard(thread)
+                        return
+                raise error
+        finally:
+            self._short_of_room.discard(thread)
+
+    @contextlib.contextmanager
+    def _explained(self, label: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            root, reason = self.store.root, error.strerror or str(error)
+            if error.errno in NO_SPACE_ERRORS:
+                advice = "free some space, or set REPRO_CACHE_DIR to a larger disk"
+                raise InstallError(f"no room for {label} in {root} ({reason}); {advice}") from None
+            place = f": {error.filename}" if error.filename else ""
+            elsewhere = isinstance(error, TimeoutError) or (place and str(root) not in place)
+            advice = "try again" if elsewhere else "check that REPRO_CACHE_DIR is a writable folder"
+            raise InstallError(f"cannot install {label} in {root} ({reason}{place}); {advice}") from None

@@ -1,0 +1,114 @@
+"""Finds a Python for a release, on this machine or else on conda-forge."""
+
+import contextlib
+import functools
+import os
+import platform
+import subprocess
+import sys
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import date, timedelta
+from pathlib import Path
+
+from repro.builds.cache.layout import Record
+from repro.builds.cache.workshop import Cache, Workshop
+from repro.builds.net.waiting import CancelledError
+from repro.builds.pythons.conda import create_prefix
+from repro.builds.pythons.places import conda_roots, python_installations
+from repro.builds.versions import python_date
+from repro.errors import InstallError, NoAnswerError
+
+# torch has wheels for a new Python before all of it works there: 2.0.1 refuses torch.compile on 3.11.
+_SETTLING_TIME = timedelta(days=270)
+_PYTHON_BYTES = 300 * 10**6
+_DESCRIBE = (
+    "import ctypes, os, sys, venv, zlib; "
+    "print(sys.implementation.name, sys.version_info[1], sys.abiflags.strip('m'), os.uname().machine)"
+)
+
+
+@dataclass(frozen=True)
+class Python:
+    minor: int
+    interpreter: Path
+    entry: str | None = None
+    """Its key, if it is in the cache."""
+
+
+def rank_pythons(minors: Collection[int], released: date | None) -> tuple[list[int], list[int]]:
+    """Those of the release's own time, and the rest, each with the best first.
+
+    The best is the closest to the user's own, for which their script was written.
+    """
+    own = sys.version_info.minor
+    ranked = sorted(minors, key=lambda minor: (minor > own, abs(minor - own)))
+    if released:
+        settled = [minor for minor in ranked if python_date(minor) + _SETTLING_TIME <= released]
+    else:
+        settled = [minor for minor in ranked if minor < max(minors)]
+    return (settled, [minor for minor in ranked if minor not in settled]) if settled else (ranked, [])
+
+
+@contextlib.contextmanager
+def python_for(cache: Cache, minors: Collection[int], released: date | None) -> Iterator[Python]:
+    settled, young = rank_pythons(minors, released)
+    with contextlib.ExitStack() as stack:
+        python = _first_found(settled)
+        if python is None:
+            minor = next((minor for minor in settled if cache.store.has(_key(minor))), settled[0])
+            try:
+                make = functools.partial(_install, minor)
+                entry = stack.enter_context(cache.provide(_key(minor), f"Python 3.{minor}", make))
+                python = Python(minor, entry.folder / "bin/python", entry.key)
+            except CancelledError:
+                raise
+            except NoAnswerError as error:
+                python = _first_found(young)
+                if python is None:
+                    raise InstallError(
+                        f"it needs Python 3.{minor}, which is not installed, and {error}"
+                    ) from None
+        yield python
+
+
+def _key(minor: int) -> str:
+    return f"python-3.{minor}"
+
+
+def _install(minor: int, workshop: Workshop) -> Record:
+    workshop.reserve(_PYTHON_BYTES)
+    # Neither PyPy nor a free-threaded build.
+    build = "*_cpython" if minor < 13 else f"*_cp3{minor}"
+    create_prefix(workshop, f"Python 3.{minor}", [f"python 3.{minor}.* {build}"])
+    return Record("python", f"Python 3.{minor}")
+
+
+def _first_found(minors: list[int]) -> Python | None:
+    found = (
+        Python(minor, path) for minor in minors for path in _candidates(minor) if _is_usable(path, minor)
+    )
+    return next(found, None)
+
+
+def _candidates(minor: int) -> Iterator[Path]:
+    if os.environ.get("REPRO_PYTHON_PATH") is not None:
+        folders = [Path(folder) for folder in os.environ["REPRO_PYTHON_PATH"].split(os.pathsep) if folder]
+    else:
+        folders = [prefix / "bin" for prefix in (Path(sys.base_prefix), *python_installations())]
+        # A shim's meaning changes with the current directory.
+        folders += [Path(folder) for folder in os.get_exec_path() if not folder.endswith("shims")]
+        folders += [root / "bin" for root in conda_roots()]
+    for folder in folders:
+        path = (folder / f"python3.{minor}").resolve()
+        if os.access(path, os.X_OK):
+            yield path
+
+
+@functools.cache
+def _is_usable(interpreter: Path, minor: int) -> bool:
+    try:
+        said = subprocess.run([interpreter, "-IBSc", _DESCRIBE], capture_output=True, timeout=30, check=False)
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return said.stdout.decode(errors="replace").split() == ["cpython", str(minor), platform.machine()]

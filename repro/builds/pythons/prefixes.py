@@ -1,0 +1,33 @@
+"""How to run the Python of a virtual environment or conda prefix."""
+
+import os
+from pathlib import Path
+
+from repro.builds.cache.layout import Entry
+from repro.builds.model import Environment
+
+_SYSTEM = (Path("/"), Path("/usr"))
+
+
+def activation(prefix: Path) -> dict[str, str]:
+    """What activating it would set, without running its scripts."""
+    variables = {"PATH": os.pathsep.join([str(prefix / "bin"), *os.get_exec_path()])}
+    if os.path.isdir(prefix / "conda-meta"):
+        variables["CONDA_PREFIX"] = str(prefix)
+    elif os.path.exists(prefix / "pyvenv.cfg"):
+        variables["VIRTUAL_ENV"] = str(prefix)
+    return variables
+
+
+def roots(interpreter: Path, *others: Path) -> tuple[Path, ...]:
+    folders = [interpreter.parent.parent, interpreter.resolve().parent.parent, *others]
+    return tuple(dict.fromkeys(folder for folder in folders if folder not in _SYSTEM))
+
+
+def managed_environment(entry: Entry) -> Environment:
+    build, facts = entry.record.build, entry.record.facts
+    assert build and facts, "only entries with torch are environments"
+    interpreter = entry.folder / "bin/python"
+    # A conda Python would otherwise prefer a torch that `pip install --user` left in the home folder.
+    variables = activation(entry.folder) | {"PYTHONNOUSERSITE": "1"}
+    return Environment(build, facts, interpreter, True, roots(interpreter), variables)

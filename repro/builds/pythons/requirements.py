@@ -1,0 +1,64 @@
+"""The packages that users add beside torch."""
+
+import codecs
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from repro.credentials import redact
+from repro.errors import UsageError
+
+
+def read_requirements(path: Path, _including: tuple[Path, ...] = ()) -> list[str]:
+    """The requirements of a pip file and of those it includes. Its other options are passed over."""
+    if path.resolve() in _including:
+        raise UsageError(f"{path} includes itself; remove that -r line")
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise UsageError(
+            f"cannot read the requirements in {path} ({error.strerror}); check the path"
+        ) from None
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = data.decode("utf-16" if is_wide else "utf-8-sig", "replace")
+    requirements = []
+    for raw in re.sub(r"\\\r?\n", " ", text).splitlines():
+        line = re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", raw).strip()
+        line = re.sub(r"\$\{(\w+)\}", lambda variable: os.environ.get(variable[1], variable[0]), line)
+        if included := re.fullmatch(r"(?:-r|--requirement)[= ]*(.+)", line):
+            requirements += read_requirements(path.parent / included[1], (*_including, path.resolve()))
+        elif re.match(r"-e|--editable", line):
+            raise UsageError(
+                f"{path} has an editable install, which cannot be added; name a wheel of it instead"
+            )
+        elif line and not line.startswith("-"):
+            requirements.append(line)
+    return requirements
+
+
+def is_met(requirement: Requirement, versions: Mapping[str, str]) -> bool:
+    version = versions.get(requirement.name)
+    is_plain = not (requirement.url or requirement.extras)
+    return bool(version and is_plain and requirement.specifier.contains(version, prereleases=True))
+
+
+def parse_requirement(text: str) -> Requirement:
+    """Its name comes out canonical."""
+    full = text = text.strip()
+    if wheel := re.fullmatch(r"(?!\S+\s*@\s*\w+:)(?:.*/)?([^/-]+)-[^/]+\.whl", text):
+        path = Path(text).expanduser()
+        if "://" not in text and not os.path.isfile(path):
+            raise UsageError(f"the wheel {text} does not exist; check the path")
+        full = f"{wheel[1]} @ {text if '://' in text else path.resolve().as_uri()}"
+    try:
+        requirement = Requirement(full)
+    except InvalidRequirement:
+        raise UsageError(
+            f"'{redact(text)}' is not a requirement; give 'einops>=0.6', 'name @ URL' or a wheel's path"
+        ) from None
+    requirement.name = canonicalize_name(requirement.name)
+    return requirement

@@ -1,0 +1,94 @@
+"""The test that a new environment must pass. It also writes the bytecode that later imports use."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from repro.builds.cache.workshop import Workshop
+from repro.builds.model import BuildFacts, Environment
+from repro.builds.net.session import Session, last_line
+from repro.errors import InstallError, UnusableBuildError
+
+_TIMEOUT_SECONDS = 600
+_GPU_SECONDS = 120
+_STOPPED_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+_GPU_TEST = """
+import torch
+if not torch.cuda.is_available():
+    raise SystemExit("it has no CUDA, or the driver is too old for it")
+x = torch.ones(8, 8, device="cuda")
+assert (x + x).mm(x).sum().item() == 1024, "its kernels compute wrong results"
+"""
+
+
+def isolated(variables: Mapping[str, str]) -> dict[str, str]:
+    """This process's variables, without those that would steer another Python."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    return inherited | {"PYTHONNOUSERSITE": "1", **variables}
+
+
+def smoke_test(workshop: Workshop, label: str, variables: Mapping[str, str], *, slim: bool) -> BuildFacts:
+    """Raises UnusableBuildError."""
+    with workshop.session.progress.task(f"Checking {label}"):
+        _allow_loading(workshop.folder)
+        script, bytecode = Path(__file__).with_name("smoke_script.py"), workshop.cache.store.bytecode
+        command: list[str | Path] = [workshop.folder / "bin/python", "-I", script, bytecode]
+        test = workshop.run(command, isolated(variables), _TIMEOUT_SECONDS)
+    if reason := failure(test, label):
+        raise UnusableBuildError(f"{label} does not run on this machine: {reason}")
+    full_version, python, numpy, git_version = json.loads(last_line(test.stdout))
+    return BuildFacts(full_version, python, numpy, slim, git_version)
+
+
+def gpu_test(session: Session, environment: Environment) -> None:
+    """Raises UnusableBuildError if this GPU or its driver cannot run the build's kernels at all."""
+    label = f"torch {environment.build.label}"
+    command: list[str | Path] = [environment.interpreter, "-Bc", _GPU_TEST]
+    try:
+        with session.progress.task(f"Checking {label} on the GPU"):
+            test = session.run(command, variables=isolated(environment.variables), timeout=_GPU_SECONDS)
+    except TimeoutError:
+        # With no kernels for this GPU, the driver sets about compiling all of them.
+        raise UnusableBuildError(
+            f"{label} cannot run on this GPU: no kernel ran in {_GPU_SECONDS} s"
+        ) from None
+    if reason := failure(test, label):
+        errors = re.findall(r"^[\w.]+Error: .*", test.stderr, re.MULTILINE)
+        raise UnusableBuildError(f"{label} cannot run on this GPU: {errors[-1] if errors else reason}")
+
+
+def failure(test: subprocess.CompletedProcess[str], label: str) -> str | None:
+    """Why a check failed, if it did. Raises InstallError if that says nothing about the build."""
+    if not test.returncode:
+        return None
+    if -test.returncode in _STOPPED_FROM_OUTSIDE or "MemoryError" in last_line(test.stderr):
+        raise InstallError(
+            f"the check of {label} was killed or ran out of memory; try again with fewer --jobs"
+        )
+    if test.returncode < 0:
+        return f"it crashed ({signal.strsignal(-test.returncode)})"
+    return last_line(test.stderr) or f"exit status {test.returncode}"
+
+
+def _allow_loading(prefix: Path) -> None:
+    from repro.builds.slim.elf import clear_executable_stack
+
+    if _glibc() >= (2, 41):
+        libraries = [
+            *prefix.glob("lib/python3*/site-packages/torch/lib/*.so*"),
+            *prefix.glob("lib/libtorch*"),
+        ]
+        for library in {path.resolve() for path in libraries}:
+            clear_executable_stack(library)
+
+
+def _glibc() -> tuple[int, ...]:
+    try:
+        return tuple(map(int, (os.confstr("CS_GNU_LIBC_VERSION") or "").split()[1].split(".")[:2]))
+    except (OSError, ValueError, IndexError):
+        return ()

@@ -1,0 +1,1 @@
+"""Making a CUDA wheel's CPU code run without its CUDA libraries."""

@@ -1,0 +1,52 @@
+"""What a slim build leaves out of a CUDA wheel."""
+
+import fnmatch
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+_CUDA_CODE = ("torch/lib/libtorch_cuda*", "torch/lib/libcaffe2_gpu*")
+_LEFT_OUT = (
+    *_CUDA_CODE,
+    "torch/lib/libcaffe2_detectron_ops_gpu*",
+    "torch/lib/libnvrtc*",
+    "torch/lib/libcusparseLt*",
+    "torch/lib/libcudnn*",
+    "torch/lib/libcublas*",
+    "torch/lib/libtorch_nvshmem*",
+    "torch/lib/libnvfuser_codegen*",
+    "*/caffe2_pybind11_state*",
+    "*.a",
+    "torch/test/*",
+    "torch/bin/*",
+)
+_LEFT_OUT_PATTERN = re.compile("|".join(map(fnmatch.translate, _LEFT_OUT)))
+_CUDA_PACKAGE = re.compile(r"nvidia-.*|cuda-.*|(pytorch-)?triton")
+
+
+def carries_cuda(names: Iterable[str]) -> bool:
+    return any(name.startswith("torch/lib/lib") and "cuda" in name for name in names)
+
+
+def can_be_slim(names: list[str]) -> bool:
+    """Only where the CUDA code has libraries of its own."""
+    return any(fnmatch.filter(names, pattern) for pattern in _CUDA_CODE)
+
+
+def keeps_member(name: str) -> bool:
+    return name == "torch/bin/torch_shm_manager" or not _LEFT_OUT_PATTERN.match(name)
+
+
+def keeps_package(canonical_name: str) -> bool:
+    return not _CUDA_PACKAGE.fullmatch(canonical_name)
+
+
+def disown_cuda(site_packages: Path) -> None:
+    """Releases with `torch._native` load CUDA packages on import, unless told that they have no CUDA."""
+    if (site_packages / "torch/_native").exists():
+        with (site_packages / "torch/backends/cuda/__init__.py").open("a") as module:
+            module.write("\n\ndef is_built():  # This is a slim build, made by repro.\n    return False\n")
+
+
+class NotSlimError(Exception):
+    """Why this build needs its whole wheel. Empty if the wheel has no CUDA to leave out."""

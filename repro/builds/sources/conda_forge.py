@@ -1,0 +1,113 @@
+"""Builds from conda-forge, made into conda environments without conda."""
+
+import contextlib
+import os
+import re
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from repro.builds.cache.layout import Record
+from repro.builds.cache.listings import Listing, RememberedListing, fingerprint
+from repro.builds.cache.workshop import Cache, Workshop
+from repro.builds.model import Environment
+from repro.builds.pythons.choosing import rank_pythons
+from repro.builds.pythons.conda import create_prefix, list_torch_packages
+from repro.builds.pythons.prefixes import activation, managed_environment
+from repro.builds.pythons.smoke import smoke_test
+from repro.builds.versions import OLDEST_PYTHON, OLDEST_TORCH, parse_version, release_number
+from repro.credentials import redact
+from repro.errors import InstallError
+from repro.model.point import Build
+
+_AFTER_BUILD = timedelta(days=30)
+_CPU_BYTES, _CUDA_BYTES = 2 * 10**9, 8 * 10**9
+_CPU_COST, _CUDA_COST = 3.0, 15.0
+
+
+@dataclass(frozen=True)
+class _Package:
+    version: str
+    build: str
+    number: int
+    size: int | None
+    built: str | None
+
+    @property
+    def release(self) -> str | None:
+        version = parse_version(self.version)
+        return release_number(version) if version and version >= OLDEST_TORCH else None
+
+    @property
+    def python_minor(self) -> int:
+        named = re.search(r"py3(\d+)", self.build)
+        return int(named[1]) if named else 0
+
+
+class CondaSource:
+    name = "conda-forge"
+
+    def __init__(self, cache: Cache, *, cuda: bool) -> None:
+        self._cache = cache
+        self._cuda = cuda
+        mirror = redact(os.environ.get("REPRO_CONDA_CHANNEL", ""))
+        self._suffix = ("+cuda" if cuda else "") + (f"@{fingerprint(mirror)}" if mirror else "")
+        self.listing = RememberedListing(
+            cache.session, cache.store.root, self.name + self._suffix, self._list
+        )
+        self._packages: list[_Package] | None = None
+        self._lock = threading.Lock()
+
+    def build(self, text: str) -> Build:
+        return Build(f"conda-forge-{text}{self._suffix}", text, self.name, text)
+
+    def install_cost(self, build: Build, *, full: bool) -> float:
+        return 0 if self._cache.store.has(build.id) else _CUDA_COST if self._cuda else _CPU_COST
+
+    @contextlib.contextmanager
+    def environment(self, build: Build, *, full: bool) -> Iterator[Environment]:
+        """A conda build is always whole."""
+        label = f"torch {build.label} from {self.name}"
+        with self._cache.provide(
+            build.id, label, lambda workshop: self._install(workshop, build, label)
+        ) as entry:
+            yield managed_environment(entry)
+
+    def _install(self, workshop: Workshop, build: Build, label: str) -> Record:
+        packages = [package for package in self._all_packages(True) if package.release == build.version]
+        if not packages:
+            raise InstallError(
+                f"{self.name} has no build of torch {build.label} for this platform; choose another"
+            )
+        first_built = min((date.fromisoformat(p.built) for p in packages if p.built), default=None)
+        minor = rank_pythons({package.python_minor for package in packages}, first_built)[0][0]
+        # The older releases come only with MKL, so taking it throughout keeps a search on one BLAS.
+        package = max(
+            (package for package in packages if package.python_minor == minor),
+            key=lambda package: ("generic" not in package.build, package.number, package.build),
+        )
+        specs = [f"pytorch =={package.version} {package.build}", "numpy", "setuptools", "packaging"]
+        workshop.reserve(_CUDA_BYTES if self._cuda else _CPU_BYTES)
+        before = date.fromisoformat(package.built) + _AFTER_BUILD if package.built else None
+        create_prefix(workshop, label, specs, before)
+        facts = smoke_test(workshop, label, activation(workshop.folder), slim=False)
+        workshop.session.count(installs=1)
+        return Record("conda", f"torch {build.label}", build, facts)
+
+    def _list(self, patient: bool) -> Listing:
+        return Listing(
+            {package.release: package.size for package in self._all_packages(patient) if package.release}, []
+        )
+
+    def _all_packages(self, patient: bool) -> list[_Package]:
+        with self._lock:
+            if self._packages is None:
+                with self._cache.session.progress.task(f"Listing the releases on {self.name}"):
+                    listed = list_torch_packages(self._cache, patient)
+                variant = "cuda" if self._cuda else "cpu"
+                packages = [_Package(**fields) for fields in listed]
+                self._packages = [
+                    p for p in packages if p.build.startswith(variant) and p.python_minor >= OLDEST_PYTHON
+                ]
+            return self._packages

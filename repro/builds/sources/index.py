@@ -1,0 +1,138 @@
+"""Reads a PEP 503 or 691 index, and keeps the torch wheels that this platform can run."""
+
+import functools
+import re
+import sys
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from urllib.parse import unquote, urlsplit
+
+import pypi_simple
+from packaging import tags
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import BuildTag, parse_wheel_filename
+from packaging.version import Version
+
+from repro.builds.cache.listings import Listing
+from repro.builds.net.client import NotFoundError
+from repro.builds.net.files import local_path
+from repro.builds.net.session import Session
+from repro.builds.versions import OLDEST_PYTHON, OLDEST_TORCH, release_number
+from repro.credentials import redact
+from repro.errors import InstallError, UsageError
+
+DEFAULT_INDEX = pypi_simple.PYPI_SIMPLE_ENDPOINT
+
+
+@dataclass(frozen=True)
+class Wheel:
+    version: Version
+    build_tag: BuildTag
+    pythons: frozenset[int]
+    """The minor versions of Python 3 that can load it here."""
+    url: str = field(repr=False)
+    sha256: str | None
+    size: int | None
+    uploaded: date | None
+
+
+class Index:
+    def __init__(self, session: Session, url: str | None) -> None:
+        self._session = session
+        self._url = url or DEFAULT_INDEX
+        self._lock = threading.Lock()
+        self._wheels: list[Wheel] | None = None
+
+    def listing(self, patient: bool) -> Listing:
+        wheels = self._all_wheels(patient)
+        sizes = {str(wheel.version): wheel.size for wheel in wheels if wheel.pythons}
+        here = {release_number(wheel.version) for wheel in wheels if wheel.pythons}
+        elsewhere = {release_number(wheel.version) for wheel in wheels} - here
+        return Listing(sizes, sorted(elsewhere, key=Version))
+
+    def wheels(self, version: str, local: str) -> dict[int, Wheel]:
+        """The best wheel of a build for each Python: the last post-release, then the last rebuild."""
+        best: dict[int, Wheel] = {}
+        for wheel in sorted(self._release(version), key=lambda wheel: (wheel.version, wheel.build_tag)):
+            if (wheel.version.local or "") == local:
+                best |= dict.fromkeys(wheel.pythons, wheel)
+        return best
+
+    def released(self, version: str, *, patient: bool = True) -> date | None:
+        return min(
+            (wheel.uploaded for wheel in self._release(version, patient) if wheel.uploaded), default=None
+        )
+
+    def _release(self, version: str, patient: bool = True) -> list[Wheel]:
+        return [wheel for wheel in self._all_wheels(patient) if release_number(wheel.version) == version]
+
+    def _all_wheels(self, patient: bool) -> list[Wheel]:
+        with self._lock:
+            if self._wheels is None:
+                self._wheels = list(_torch_wheels(self._page(patient).packages))
+            return self._wheels
+
+    def _page(self, patient: bool) -> pypi_simple.ProjectPage:
+        parts = urlsplit(self._url)
+        url = parts._replace(path=parts.path + "torch/").geturl()
+        client = self._session.client
+
+        def fetch(timeout: float) -> pypi_simple.ProjectPage:
+            with client.get(url, {"Accept": pypi_simple.ACCEPT_JSON_PREFERRED}, timeout) as response:
+                self._session.count(downloaded=len(response.content))
+                try:
+                    return pypi_simple.ProjectPage.from_response(response, "torch")
+                except (ValueError, pypi_simple.UnsupportedRepoVersionError):
+                    raise InstallError(
+                        f"{redact(url)} is not a package index's page; check the URL"
+                    ) from None
+
+        try:
+            if folder := local_path(url):
+                return pypi_simple.ProjectPage.from_html("torch", (folder / "index.html").read_bytes(), url)
+            return client.retrying(url, fetch) if patient else client.briefly(url, fetch)
+        except (NotFoundError, FileNotFoundError, NotADirectoryError):
+            message = f"the index {redact(self._url)} has no page for torch; check its URL"
+            raise (UsageError if patient else InstallError)(message) from None
+
+
+def _torch_wheels(packages: Iterable[pypi_simple.DistributionPackage]) -> Iterable[Wheel]:
+    platforms = {*tags.platform_tags(), "any"}
+    for package in packages:
+        try:
+            name, version, build_tag, wheel_tags = parse_wheel_filename(
+                unquote(package.filename.split("/")[-1])
+            )
+        except ValueError:
+            continue
+        if name == "torch" and version >= OLDEST_TORCH and not package.is_yanked:
+            yield Wheel(
+                version,
+                build_tag,
+                pythons=frozenset(
+                    minor
+                    for tag in wheel_tags
+                    if tag.platform in platforms
+                    for minor in _pythons(tag.interpreter, tag.abi, package.requires_python)
+                ),
+                url=package.url,
+                sha256=package.digests.get("sha256"),
+                size=package.size,
+                uploaded=package.upload_time.date() if package.upload_time else None,
+            )
+
+
+@functools.cache
+def _pythons(interpreter: str, abi: str, requires_python: str | None) -> list[int]:
+    named = re.fullmatch(r"(cp|py)3(\d*)", interpreter)
+    if not named or abi not in ("none", "abi3", interpreter, interpreter + "m"):
+        return []
+    first = int(named[2] or OLDEST_PYTHON)
+    last = max(first, sys.version_info.minor) if named[1] == "py" or abi == "abi3" else first
+    try:
+        allowed = SpecifierSet(requires_python or "")
+    except InvalidSpecifier:
+        allowed = SpecifierSet()
+    return [minor for minor in range(max(first, OLDEST_PYTHON), last + 1) if f"3.{minor}.99" in allowed]

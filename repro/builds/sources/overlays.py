@@ -1,0 +1,180 @@
+"""Packages added beside torch, in a folder of their own that goes first on the environment's path."""
+
+import contextlib
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from urllib.parse import unquote
+
+from packaging.requirements import Requirement
+
+from repro.builds.cache.layout import Record
+from repro.builds.cache.listings import fingerprint
+from repro.builds.cache.workshop import Cache, Workshop
+from repro.builds.model import Environment
+from repro.builds.pythons.requirements import is_met, parse_requirement
+from repro.builds.pythons.smoke import failure, isolated
+from repro.builds.sources import installed
+from repro.builds.sources.wheels import WheelSource
+from repro.credentials import redact
+from repro.errors import UnusableBuildError, UsageError
+
+_EXPECTED_BYTES = 200 * 10**6
+_LOAD_SECONDS = 600
+# Packages hide a failure to load their extensions, and later say only that some operator does not exist.
+_LOAD_TEST = """
+import ctypes, os, re, sys
+import torch
+for library in sys.argv[1:]:
+    try:
+        ctypes.CDLL(library)
+    except OSError as error:
+        # Optional parts may lack other things, such as FFmpeg, that the whole wheel would not bring either.
+        if re.search(r"(?i)undefined symbol: \\S*cuda|^lib(cu|nv|nccl|torch)|version .lib", str(error)):
+            raise
+os._exit(0)
+"""
+
+Opener = Callable[[bool], contextlib.AbstractContextManager[Environment]]
+
+
+@contextlib.contextmanager
+def with_packages(
+    cache: Cache, wheels: WheelSource, open_base: Opener, full: bool, texts: Sequence[str]
+) -> Iterator[Environment]:
+    """`open_base` gives the environment without them, whole if it is told to."""
+    parsed = set(map(parse_requirement, texts))
+    requirements = sorted((requirement for requirement in parsed if requirement.name != "torch"), key=str)
+    if len(requirements) < len(parsed):
+        cache.session.notice("Leaving out the requirement on torch itself, as each build brings its own")
+    shown = redact(", ".join(map(str, requirements)))
+    for whole in (full, True):
+        with open_base(whole) as base:
+            present = installed.distributions(_search_path(base))
+            if all(is_met(requirement, present) for requirement in requirements):
+                yield base
+                return
+            state = [
+                base.build.id,
+                base.facts.python,
+                str(base.facts.slim),
+                wheels.name,
+                str(sorted(present.items())),
+            ]
+            key = f"packages-{fingerprint(*map(_identity, requirements), *state)}"
+            label = f"{shown} for torch {base.build.label}"
+            with cache.provide(
+                key, label, partial(_install, wheels, base, present, requirements, label)
+            ) as entry:
+                if not entry.record.needs_whole:
+                    yield _extended(base, entry.folder / "site-packages")
+                    return
+        cache.session.notice(
+            f"Using the whole wheel of torch {base.build.label}: {shown} cannot load beside a slim one"
+        )
+
+
+def _is_only_a_runner(requirements: list[Requirement]) -> bool:
+    """Tests are written for today's pytest, and its age has no bearing on what torch computes."""
+    return all(requirement.name == "pytest" for requirement in requirements)
+
+
+def _search_path(base: Environment) -> list[Path]:
+    if not base.managed:
+        return installed.describe(base.interpreter).path
+    return [base.interpreter.parent.parent / f"lib/python3.{base.facts.python.split('.')[1]}/site-packages"]
+
+
+def _identity(requirement: Requirement) -> str:
+    """A local wheel that is built again is another package."""
+    local = re.match(r"file://(.+)", requirement.url or "")
+    with contextlib.suppress(OSError):
+        if local:
+            return f"{requirement} {os.stat(unquote(local[1])).st_mtime_ns}"
+    return redact(str(requirement))
+
+
+def _extended(base: Environment, folder: Path) -> Environment:
+    inherited = [os.path.abspath(part) for part in os.environ.get("PYTHONPATH", "").split(os.pathsep) if part]
+    variables = {**base.variables, "PYTHONPATH": os.pathsep.join([str(folder), *inherited])}
+    return replace(base, roots=(*base.roots, folder), variables=variables)
+
+
+def _install(
+    wheels: WheelSource,
+    base: Environment,
+    present: dict[str, str],
+    requirements: list[Requirement],
+    label: str,
+    workshop: Workshop,
+) -> Record:
+    from repro.builds.pythons.packages import Request, UnresolvableError, install_packages
+
+    build, target = base.build, workshop.folder / "site-packages"
+    workshop.reserve(_EXPECTED_BYTES)
+    torch = f"{build.version}+{build.local}" if build.local else build.version
+    with_extras = {requirement.name for requirement in requirements if requirement.extras}
+    kept = {name: version for name, version in present.items() if name not in with_extras} | {"torch": torch}
+    placeholders = [_placeholder(target, name, version) for name, version in kept.items()]
+    request = Request(
+        base.interpreter,
+        python_minor=int(base.facts.python.split(".")[1]),
+        torch=build.version,
+        released=None if _is_only_a_runner(requirements) else wheels.released(build.version),
+        index=wheels.chosen_index,
+        target=target,
+        constraints=(f"torch=={torch}",),
+    )
+    try:
+        with workshop.session.progress.task(f"Installing {label}"):
+            of_its_time = install_packages(workshop, request, list(map(str, requirements)))
+    except UnresolvableError as error:
+        if error.unknown_package in {requirement.name for requirement in requirements}:
+            raise UsageError(
+                f"no index has a package called '{error.unknown_package}'; check its name"
+            ) from None
+        raise UnusableBuildError(f"cannot install {label}: {error}") from None
+    if request.released and not of_its_time:
+        workshop.session.notice(f"There is no {label} of that release's time; using newer packages")
+    for placeholder in placeholders:
+        shutil.rmtree(placeholder, ignore_errors=True)
+    for origin in target.glob("*.dist-info/direct_url.json"):
+        origin.unlink()  # Its URL may hold a token.
+    needs_whole = base.facts.slim and not _fit_beside_slim(workshop, base, target, label)
+    if needs_whole:
+        shutil.rmtree(target)
+    return Record("packages", label, build, needs_whole=needs_whole)
+
+
+def _placeholder(target: Path, name: str, version: str) -> Path:
+    """Makes uv take a package for installed, without dependencies, and so neither fetch nor shadow it."""
+    folder = target / f"{name.replace('-', '_')}-{version}.dist-info"
+    folder.mkdir(parents=True)
+    (folder / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+    (folder / "RECORD").write_text(f"{folder.name}/METADATA,,\n{folder.name}/RECORD,,\n")
+    return folder
+
+
+def _fit_beside_slim(workshop: Workshop, base: Environment, target: Path, label: str) -> bool:
+    """Stand in for what the libraries that link to torch need of CUDA, and say whether they then load."""
+    from repro.builds.slim.elf import needed_libraries
+    from repro.builds.slim.standins import add_stand_ins_for
+
+    extensions = [
+        path
+        for path in sorted(target.rglob("*.so"))
+        if any(name.startswith(("libtorch", "libc10", "libcaffe2")) for name in needed_libraries(path))
+    ]
+    if not extensions:
+        return True
+    try:
+        add_stand_ins_for(workshop, extensions, _search_path(base)[0], target)
+    except UnusableBuildError:
+        return False
+    command: list[str | Path] = [base.interpreter, "-c", _LOAD_TEST, *extensions]
+    test = workshop.run(command, isolated(_extended(base, target).variables), _LOAD_SECONDS)
+    return failure(test, label) is None

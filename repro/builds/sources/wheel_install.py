@@ -1,0 +1,186 @@
+"""Makes a virtual environment from a torch wheel, slim or whole."""
+
+import email.parser
+import re
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from elftools.common.exceptions import ELFError
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from repro.builds.cache.layout import Record
+from repro.builds.cache.workshop import Workshop
+from repro.builds.net.archive import Archive, Member, span_bytes
+from repro.builds.net.files import CorruptError, NoRangesError, download, open_file
+from repro.builds.net.session import last_line
+from repro.builds.pythons.choosing import Python, python_for
+from repro.builds.pythons.packages import Request, UnresolvableError, install_packages
+from repro.builds.pythons.prefixes import activation
+from repro.builds.pythons.smoke import isolated, smoke_test
+from repro.builds.slim import members as slim
+from repro.builds.slim.members import NotSlimError
+from repro.builds.slim.standins import add_stand_ins, find_compiler
+from repro.builds.sources.index import Wheel
+from repro.errors import InstallError, UnusableBuildError
+from repro.model.point import Build
+
+# torch imports these without always declaring them, and nearly every script wants NumPy.
+_COMPANIONS = ("numpy", "setuptools", "packaging")
+_ATTEMPTS_WHEN_CORRUPT = 2
+# Room to set aside for dependencies and bytecode, per byte of torch itself.
+_PACKAGES_SHARE = 0.4
+_CUDA_PACKAGES_SHARE = 3
+
+
+@dataclass(frozen=True)
+class WheelInstall:
+    build: Build
+    wheels: dict[int, Wheel]
+    released: date | None
+    index: str | None
+
+    @property
+    def label(self) -> str:
+        return f"torch {self.build.label}"
+
+    def slim(self, workshop: Workshop) -> Record:
+        """Raises NotSlimError."""
+        try:
+            return self._install(workshop, self._install_slim)
+        except NoRangesError:
+            raise NotSlimError("its server does not serve parts of files") from None
+        except (UnusableBuildError, ELFError) as error:
+            reason = str(error).removeprefix(f"{self.label} does not run on this machine: ")
+            raise NotSlimError(f"its slim build failed its check ({reason})") from None
+
+    def whole(self, workshop: Workshop) -> Record:
+        return self._install(workshop, self._install_whole)
+
+    def _install(self, workshop: Workshop, fill: Callable[[Workshop, Python], bool]) -> Record:
+        with python_for(workshop.cache, self.wheels, self.released) as python:
+            for attempts_left in reversed(range(_ATTEMPTS_WHEN_CORRUPT)):
+                try:
+                    is_slim = fill(workshop, python)
+                    break
+                except CorruptError as error:
+                    if not attempts_left:
+                        raise InstallError(
+                            f"the download of {self.label} is corrupt ({error}); try again, or another index"
+                        ) from None
+            facts = smoke_test(workshop, self.label, activation(workshop.folder), slim=is_slim)
+            workshop.session.count(installs=1)
+            return Record("slim" if is_slim else "whole", self.label, self.build, facts, python.entry)
+
+    def _install_slim(self, workshop: Workshop, python: Python) -> bool:
+        archive = Archive(open_file(workshop.session, self.wheels[python.minor].url))
+        names = [member.name for member in archive.members]
+        if not slim.can_be_slim(names):
+            raise NotSlimError(
+                "it keeps its CPU and CUDA code in one library" if slim.carries_cuda(names) else ""
+            )
+        if find_compiler() is None:
+            raise NotSlimError("there is no C compiler for a slim build (install gcc, or set CC)")
+
+        def finish(site_packages: Path) -> None:
+            add_stand_ins(workshop, site_packages)
+            slim.disown_cuda(site_packages)
+
+        members = [member for member in archive.members if slim.keeps_member(member.name)]
+        requirements = [text for name, text in _requirements(archive) if slim.keeps_package(name)]
+        self._fill(workshop, python, archive, members, requirements, "Downloading", _PACKAGES_SHARE, finish)
+        return True
+
+    def _install_whole(self, workshop: Workshop, python: Python) -> bool:
+        wheel = self.wheels[python.minor]
+        path = workshop.folder / "torch.whl"
+        workshop.reserve(wheel.size or 0)
+        with workshop.session.progress.task(f"Downloading {self.label}", wheel.size, "bytes") as advance:
+            archive = Archive(download(workshop.session, wheel.url, wheel.sha256, path, advance))
+        requirements = _requirements(archive)
+        share = (
+            _PACKAGES_SHARE
+            if all(slim.keeps_package(name) for name, _ in requirements)
+            else _CUDA_PACKAGES_SHARE
+        )
+        texts = [text for _, text in requirements]
+        self._fill(
+            workshop, python, archive, archive.members, texts, "Unpacking", share, lambda _: path.unlink()
+        )
+        return False
+
+    def _fill(
+        self,
+        workshop: Workshop,
+        python: Python,
+        archive: Archive,
+        members: list[Member],
+        requirements: list[str],
+        verb: str,
+        packages_share: float,
+        finish: Callable[[Path], None],
+    ) -> None:
+        """uv fetches the dependencies while torch itself is unpacked."""
+        session, prefix = workshop.session, workshop.folder
+        site_packages = prefix / f"lib/python3.{python.minor}/site-packages"
+        workshop.reserve(int(sum(member.info.file_size for member in members) * (1 + packages_share)))
+        made = workshop.run([python.interpreter, "-IBm", "venv", "--without-pip", prefix], isolated({}))
+        if made.returncode:
+            raise InstallError(
+                f"{python.interpreter} cannot make a virtual environment: {last_line(made.stderr)}"
+            )
+        # uv must not find torch's own metadata half-written.
+        metadata = [member for member in members if re.match(r"[^/]+\.dist-info/", member.name)]
+        code = [member for member in members if not re.match(r"[^/]+\.dist-info/", member.name)]
+
+        def place(name: str) -> str:
+            data = re.match(r"[^/]+\.data/(\w+)/(.+)", name)
+            if data is None:
+                return f"{site_packages}/{name}"
+            folder = {"purelib": site_packages, "platlib": site_packages, "scripts": prefix / "bin"}
+            return f"{folder.get(data[1], prefix / 'share')}/{data[2]}"
+
+        with ThreadPoolExecutor(1) as pool:
+            dependencies = pool.submit(self._add_dependencies, workshop, python, requirements)
+            with session.progress.task(f"{verb} {self.label}", span_bytes(code), "bytes") as advance:
+                archive.unpack(session, code, place, advance)
+            archive.unpack(session, metadata, lambda name: f"{prefix}/metadata/{name}", lambda _: None)
+            finish(site_packages)
+            with session.progress.task(f"Installing the dependencies of {self.label}"):
+                dependencies.result()
+        for folder in (prefix / "metadata").iterdir():
+            folder.rename(site_packages / folder.name)
+        (prefix / "metadata").rmdir()
+
+    def _add_dependencies(self, workshop: Workshop, python: Python, requirements: list[str]) -> None:
+        request = Request(
+            workshop.folder / "bin/python", python.minor, self.build.version, self.released, self.index
+        )
+        companions = list(_COMPANIONS)
+        while requirements or companions:
+            try:
+                install_packages(workshop, request, [*requirements, *companions])
+                return
+            except UnresolvableError as error:
+                if error.unknown_package not in companions:
+                    raise InstallError(
+                        f"the dependencies of {self.label} cannot be installed: {error}"
+                    ) from None
+                companions.remove(error.unknown_package)
+                workshop.session.notice(f"The index has no {error.unknown_package}; going on without it")
+
+
+def _requirements(archive: Archive) -> list[tuple[str, str]]:
+    """Each dependency's name and full text. uv passes over those that only an extra asks for."""
+    metadata = next((m for m in archive.members if re.fullmatch(r"[^/]+\.dist-info/METADATA", m.name)), None)
+    if metadata is None:
+        raise CorruptError("it has no METADATA")
+    headers = email.parser.BytesHeaderParser().parsebytes(archive.read(metadata))
+    try:
+        requirements = [Requirement(str(text)) for text in headers.get_all("Requires-Dist", [])]
+    except InvalidRequirement as error:
+        raise CorruptError(f"its METADATA is invalid: {str(error).splitlines()[0]}") from None
+    return [(canonicalize_name(requirement.name), str(requirement)) for requirement in requirements]

@@ -1,0 +1,124 @@
+"""Builds that are wheels on PyPI or another index."""
+
+import contextlib
+import sys
+import threading
+from collections.abc import Iterator
+from datetime import date
+from typing import TYPE_CHECKING
+
+from packaging.version import Version
+
+from repro.builds.cache.layout import Record
+from repro.builds.cache.listings import THIS_PLATFORM, Listing, RememberedListing, fingerprint
+from repro.builds.cache.workshop import Cache, Workshop
+from repro.builds.model import Environment
+from repro.builds.net.waiting import CancelledError
+from repro.builds.pythons.prefixes import managed_environment
+from repro.builds.slim.members import NotSlimError
+from repro.builds.versions import nightly_date, release_number
+from repro.credentials import redact
+from repro.errors import InstallError, UsageError
+from repro.model.point import Build
+
+if TYPE_CHECKING:
+    from repro.builds.sources.index import Index
+    from repro.builds.sources.wheel_install import WheelInstall
+
+_SLIM_BYTES = 150 * 10**6
+_CUDA_WHEEL_BYTES = 400 * 10**6
+# Estimates that steer the search. What is installed depends on the wheel's contents alone.
+_WHOLE_COST = 5.0
+_WHOLE_COST_WITH_CUDA_PACKAGES = 15.0
+
+
+class WheelSource:
+    def __init__(self, cache: Cache, chosen_index: str | None) -> None:
+        self._cache = cache
+        self._session = session = cache.session
+        self.chosen_index = chosen_index
+        self._url = chosen_index or session.settings.index
+        self.name = redact(self._url) if self._url else "PyPI"
+        self._suffix = f"@{fingerprint(self.name)}" if self._url else ""
+        self.listing = RememberedListing(session, cache.store.root, self.name, self._fetch_listing)
+        self._indexes: dict[str | None, Index] = {}
+        self._lock = threading.Lock()
+
+    def build(self, text: str) -> Build:
+        version = Version(text)
+        number, local = release_number(version), version.local or ""
+        label = f"{number}+{local}" if local else number
+        return Build(f"pypi-{label}{self._suffix}", number, "pypi", label, local)
+
+    def is_ready(self, build: Build, *, full: bool) -> bool:
+        has = self._cache.store.has
+        return has(f"{build.id}-whole") or (not full and has(f"{build.id}-slim"))
+
+    def install_cost(self, build: Build, *, full: bool) -> float:
+        if self.is_ready(build, full=full):
+            return 0
+        listing = self.listing.remembered()
+        size = listing.sizes.get(build.label) if listing else None
+        is_cuda = size > _CUDA_WHEEL_BYTES if size else sys.platform == "linux" and build.local[:3] != "cpu"
+        release = Version(build.version).release
+        if is_cuda and (full or (1, 2) <= release < (1, 5)):
+            return _WHOLE_COST_WITH_CUDA_PACKAGES if release >= (1, 13) else _WHOLE_COST
+        return 1 if is_cuda else max(1, (size or 0) / _SLIM_BYTES)
+
+    @contextlib.contextmanager
+    def environment(self, build: Build, *, full: bool) -> Iterator[Environment]:
+        label, has = f"torch {build.label}", self._cache.store.has
+        slim, whole = f"{build.id}-slim", f"{build.id}-whole"
+
+        def make_slim(workshop: Workshop) -> Record:
+            if has(whole):  # Another process fell back to it while this one waited.
+                raise NotSlimError
+            return self._install(build).slim(workshop)
+
+        with contextlib.ExitStack() as stack:
+            entry = None
+            if not full and (has(slim) or not has(whole)):
+                try:
+                    entry = stack.enter_context(self._cache.provide(slim, label, make_slim))
+                except NotSlimError as reason:
+                    if str(reason):
+                        self._session.notice(f"Using the whole wheel of {label}: {reason}")
+            if entry is None:
+                provided = self._cache.provide(
+                    whole, label, lambda workshop: self._install(build).whole(workshop)
+                )
+                entry = stack.enter_context(provided)
+            yield managed_environment(entry)
+
+    def released(self, version: str) -> date | None:
+        """A nightly names its day. An index without upload times is helped out by the user's usual one."""
+        if day := nightly_date(Version(version)):
+            return day
+        for url in dict.fromkeys([self._url, self._session.settings.index]):
+            try:
+                if day := self._index(url).released(version, patient=url == self._url):
+                    return day
+            except CancelledError:
+                raise
+            except (InstallError, UsageError):
+                continue
+        return None
+
+    def _index(self, url: str | None) -> "Index":
+        from repro.builds.sources.index import Index
+
+        with self._lock:
+            return self._indexes.setdefault(url, Index(self._session, url))
+
+    def _fetch_listing(self, patient: bool) -> Listing:
+        return self._index(self._url).listing(patient)
+
+    def _install(self, build: Build) -> "WheelInstall":
+        from repro.builds.sources.wheel_install import WheelInstall
+
+        wheels = self._index(self._url).wheels(build.version, build.local)
+        if not wheels:
+            raise InstallError(
+                f"{self.name} has no wheel of torch {build.label} for {THIS_PLATFORM}; choose another"
+            )
+        return WheelInstall(build, wheels, self.released(build.version), self.chosen_index)

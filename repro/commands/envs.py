@@ -1,0 +1,190 @@
+"""What `repro envs` does, as JSON documents."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timezone
+from typing import Literal
+
+from repro.builds import inventory
+from repro.builds.cache import eviction
+from repro.builds.cache.layout import Entry, Store
+from repro.builds.cache.location import cache_root
+from repro.builds.model import BuildFacts, BuildOptions, Environment
+from repro.builds.provider import Provider
+from repro.builds.sources import installed
+from repro.commands.documents import problem
+from repro.errors import NoAnswerError, UsageError
+from repro.model.envs_results import CachedRow, CacheSummary, InstallResult, ListResult, RemoveResult, Row
+from repro.model.point import Build
+from repro.model.results import SCHEMA, Problem
+from repro.progress import Progress
+
+_MOST_JOBS = 4
+
+
+def list_environments(options: BuildOptions, spec: str | None, progress: Progress) -> ListResult:
+    store, provider = Store(cache_root()), Provider(options, progress)
+    entries = sorted(store.entries(), key=inventory.display_order)
+    if spec is None and options == BuildOptions():
+        builds = provider.installed
+    else:
+        builds = provider.select(spec) if spec or options.source == "installed" else provider.cached()
+        entries = _of_builds(entries, builds)
+    with progress.task("Measuring the cache"), _explained(store):
+        usage = inventory.usage(store)
+        rows: list[CachedRow] = [
+            {
+                **_entry_row(entry),
+                "bytes": usage.bytes.get(entry.key, 0),
+                "own_bytes": usage.own_bytes.get(entry.key, 0),
+                "last_used": datetime.fromtimestamp(entry.last_used, timezone.utc).isoformat(
+                    timespec="seconds"
+                ),
+                "in_use": eviction.is_in_use(store, entry.key),
+            }
+            for entry in entries
+        ]
+    cached = {entry.record.build.id for entry in entries if entry.record.build and entry.record.facts}
+    return {
+        "schema": SCHEMA,
+        "command": "envs list",
+        "environments": rows,
+        "installed": [_environment_row(installed.environment(build)) for build in builds if build.location],
+        "available": [
+            _row(b.id, b.label, "available", b) for b in builds if not b.location and b.id not in cached
+        ],
+        "cache": _summary(store, usage.total),
+    }
+
+
+def install_environments(
+    options: BuildOptions, spec: str, jobs: int | None, progress: Progress
+) -> InstallResult:
+    provider = Provider(options, progress)
+
+    def install(build: Build) -> Environment | Problem:
+        try:
+            with provider.environment(build) as environment:
+                return environment
+        except NoAnswerError as error:
+            return problem(error, build=build)
+
+    builds = provider.select(spec)
+    with ThreadPoolExecutor(jobs or min(os.cpu_count() or 1, _MOST_JOBS)) as pool:
+        try:
+            outcomes = list(pool.map(install, builds))
+        finally:
+            provider.cancel()
+    ready = [outcome for outcome in outcomes if isinstance(outcome, Environment)]
+    if evicted := [environment.build.label for environment in ready if not environment.interpreter.exists()]:
+        progress.notice(
+            f"The cache had no room to keep {', '.join(evicted)}; raise REPRO_CACHE_LIMIT, or free some disk"
+        )
+    installs, downloaded = provider.spent()
+    return {
+        "schema": SCHEMA,
+        "command": "envs install",
+        "environments": [_environment_row(environment) for environment in ready],
+        "problems": [outcome for outcome in outcomes if not isinstance(outcome, Environment)],
+        "installs": installs,
+        "downloaded_bytes": downloaded,
+    }
+
+
+def remove_environments(spec: str, only: BuildOptions | None) -> RemoveResult:
+    if only and only.source == "installed":
+        raise UsageError("repro never removes your own environments; name a cached release")
+    store = Store(cache_root())
+    entries = store.entries()
+    if only:
+        entries = _of_builds(entries, Provider(only, Progress()).cached())
+    chosen = inventory.choose(entries, spec)
+    with _explained(store):
+        before = inventory.recorded_total(store)
+        return _removal("envs remove", store, before, *inventory.remove(store, chosen))
+
+
+def prune_environments(limit: int | None, days: float | None) -> RemoveResult:
+    store = Store(cache_root())
+    limit = eviction.cache_limit() if limit is None else limit
+    entries = store.entries()
+    old = [] if days is None else inventory.unused_for(entries, days)
+    with _explained(store):
+        before = inventory.recorded_total(store)
+        removed, kept = inventory.remove(store, [e for e in entries if e in old or not store.is_intact(e)])
+        evicted = eviction.make_room(store, limit=limit)
+        return _removal("envs prune", store, before, removed + [e for e in entries if e.key in evicted], kept)
+
+
+def _removal(
+    command: Literal["envs remove", "envs prune"],
+    store: Store,
+    before: int,
+    removed: list[Entry],
+    kept: list[Entry],
+) -> RemoveResult:
+    after = inventory.recorded_total(store)
+    return {
+        "schema": SCHEMA,
+        "command": command,
+        "removed": [_entry_row(entry) for entry in sorted(removed, key=inventory.display_order)],
+        "kept": [_entry_row(entry) for entry in kept if store.has(entry.key)],
+        "freed_bytes": max(0, before - after),
+        "cache": _summary(store, after),
+    }
+
+
+@contextlib.contextmanager
+def _explained(store: Store) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise NoAnswerError(
+            f"cannot use the cache in {store.root} ({error.strerror}); check REPRO_CACHE_DIR"
+        ) from None
+
+
+def _of_builds(entries: Sequence[Entry], builds: Sequence[Build]) -> list[Entry]:
+    ids = {build.id for build in builds}
+    return [entry for entry in entries if entry.record.build and entry.record.build.id in ids]
+
+
+def _summary(store: Store, total: int) -> CacheSummary:
+    return {"path": str(store.root), "bytes": total, "limit_bytes": eviction.cache_limit()}
+
+
+def _entry_row(entry: Entry) -> Row:
+    record = entry.record
+    label = record.build.label if record.build and record.facts else record.label
+    return _row(entry.key, label, record.kind, record.build, record.facts, str(entry.folder))
+
+
+def _environment_row(environment: Environment) -> Row:
+    build, facts, prefix = environment.build, environment.facts, environment.interpreter.parent.parent
+    if environment.managed:
+        kind = "conda" if build.source == "conda-forge" else "slim" if facts.slim else "whole"
+        return _row(prefix.name, build.label, kind, build, facts, str(prefix))
+    return _row(build.id, build.label, "installed", build, facts, str(prefix))
+
+
+def _row(
+    key: str,
+    label: str,
+    kind: str,
+    build: Build | None,
+    facts: BuildFacts | None = None,
+    path: str | None = None,
+) -> Row:
+    return {
+        "id": key,
+        "label": label,
+        "kind": kind,
+        "version": build.version if build else None,
+        "full_version": facts.full_version if facts else None,
+        "source": build.source if build else None,
+        "python": facts.python if facts else None,
+        "slim": facts.slim if facts else None,
+        "path": path,
+    }

@@ -1,0 +1,68 @@
+"""`repro new`: the folder of a new catalogue entry."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from repro.commands.writeup_markers import WRITEUP_FILE, starter_writeup
+from repro.errors import UsageError
+from repro.targets.catalogue import starter
+from repro.targets.catalogue.entries import (
+    METADATA_FILE,
+    REPRODUCER_FILE,
+    built_in_folder,
+    entry_folders,
+    in_checkout,
+    reproducer_from_file,
+)
+from repro.targets.catalogue.source import check_names, reproducer_from_constants
+from repro.targets.script import load_script
+
+
+def create_entry(name: str, catalogue: Path | None, script: Path | None) -> tuple[Path, list[str]]:
+    """The new folder, and what its author should know about the script that it was made from."""
+    folder = _free_folder(name, catalogue)
+    source, notes, reproducer = starter.EXAMPLE_SOURCE, [], None
+    if script is not None:
+        if script.suffix.lower() != ".py":
+            raise UsageError(f"{script} is not a Python script. Give --script a .py file.")
+        loaded = load_script(script, str(script))
+        reproducer = reproducer_from_file(script, loaded.source, name)
+        source = loaded.source if reproducer else starter.wrap_script(loaded)
+        notes = [] if reproducer else starter.caveats(loaded)
+    reproducer = reproducer or reproducer_from_constants(name, folder / REPRODUCER_FILE, source)
+    files = {
+        REPRODUCER_FILE: source,
+        METADATA_FILE: starter.metadata_text(reproducer, (check_names(source) or ["my_check"])[0]),
+        WRITEUP_FILE: starter_writeup(name),
+    }
+    try:
+        _write(folder, files)
+    except OSError as error:
+        raise UsageError(f"Cannot create {folder}: {error.strerror}. Choose another --catalogue.") from error
+    return folder, notes
+
+
+def _free_folder(name: str, catalogue: Path | None) -> Path:
+    if not re.fullmatch(r"[^\W_][\w-]{0,63}", name):
+        raise UsageError(
+            f"{name!r} cannot name an entry. Use up to 64 letters, digits and dashes, as in sum-nan."
+        )
+    if catalogue is None and not in_checkout():
+        raise UsageError("This repro is not a checkout. Say where the entry goes, with --catalogue DIR.")
+    folder = (catalogue.expanduser() if catalogue else built_in_folder()) / name
+    taken = entry_folders().get(name, folder)
+    if os.path.lexists(taken):
+        raise UsageError(f"{taken} already exists. Choose another name.")
+    return folder
+
+
+def _write(folder: Path, files: dict[str, str]) -> None:
+    folder.mkdir(parents=True)
+    try:
+        for file, text in files.items():
+            (folder / file).write_text(text, "utf-8")
+    except BaseException:
+        shutil.rmtree(folder)
+        raise

@@ -1,0 +1,20 @@
+"""Where a target runs."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Build:
+    """One installable torch. Plain data without credentials, so it can be stored or sent elsewhere."""
+
+    id: str
+    version: str
+    """The release number: no local tag or `.postN`. A nightly keeps `.devYYYYMMDD`; a commit is its hash."""
+    source: str
+    """`pypi`, `conda-forge`, `installed` or `commit`."""
+    label: str
+    """What a table calls it: the version, and whatever tells it from another build of that version."""
+    local: str = ""
+    """The local version tag, such as `cpu` or `cu124`."""
+    location: str | None = None
+    """The interpreter, for an environment of the user's."""

@@ -1,0 +1,123 @@
+"""A run in the terminal."""
+
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from repro.model.results import RunResult, RunRow
+from repro.render.matrix import Matrix, problem_lines, side_by_side, unexpected_lines
+from repro.render.terminal.console import make_table, plain, print_table, verdict_text
+from repro.render.text import excerpt
+
+NAME_WIDTH = 34
+
+
+def show_run(console: Console, result: RunResult) -> None:
+    matrix = Matrix.of(result)
+    if len(matrix.rows) > 1:
+        _show_matrix(console, matrix)
+    elif rows := result["results"]:
+        (_show_checks if "checks" in rows[0] else _show_script)(console, rows)
+    for heading, lines in (
+        ("No answer for", problem_lines(result)),
+        ("Unexpected:", unexpected_lines(result)),
+    ):
+        for line in lines:
+            console.print(Text(f"{heading} ", "yellow") + plain(line), soft_wrap=True)
+
+
+def _show_script(console: Console, rows: Sequence[RunRow]) -> None:
+    table = make_table("torch", "verdict", "result with the fixes" if rows[0].get("fixed") else "result")
+    for row in rows:
+        output = [plain(excerpt(row["output"]), "dim")] if row.get("output") else []
+        table.add_row(
+            _name(row, row["label"]),
+            verdict_text(row["verdict"]),
+            Text("\n").join([plain(row["detail"]), *output]),
+        )
+    print_table(console, table)
+
+
+def _show_checks(console: Console, rows: Sequence[RunRow]) -> None:
+    size_name = rows[0]["size_name"]
+    headers = ("torch", "verdict", "check", size_name, "stock errors", "fixed errors")
+    table = make_table(*headers, right=(size_name,))
+    for row in rows:
+        # An environment's name goes under its version, which leaves room for the checks at 80 columns.
+        version, _, environment = row["label"].partition(" ")
+        leads = [[_name(row, version), verdict_text(row["verdict"])]]
+        leads += [[plain(environment, "dim"), Text()]] if environment else []
+        checks = [
+            [
+                plain(f"{check['name']} ({check['device']})"),
+                Text(f"{check['size']:,}"),
+                _cell(stock),
+                _cell(fixed),
+            ]
+            for check, stock, fixed in side_by_side(row["checks"])
+        ]
+        for lead, cells in zip_longest(leads, checks):
+            table.add_row(*(lead or ["", ""]), *(cells or []))
+    console.print(plain(f"{rows[0]['target']}: {rows[0]['title']}", "bold"), end="\n\n", soft_wrap=True)
+    print_table(console, table)
+    if footnotes := dict.fromkeys(note for row in rows for note in _footnotes(row)):
+        console.print()
+        console.print(plain("\n".join(footnotes), "dim"), soft_wrap=True)
+
+
+def _footnotes(row: RunRow) -> Iterator[str]:
+    """What does not fit in a cell."""
+    for check in row["checks"]:
+        if "skipped" in check:
+            yield f"Skipped on {check['device']}: {check['skipped']}"
+        if "crashed" in check:
+            where = f"{check['name']}, {check['implementation']}, at {check['size']:,}"
+            yield f"Crashed on {row['label']} ({where}): {check['crashed']}"
+    if not any(check["size"] == row["default_size"] for check in row["checks"]):
+        yield f"{row['label']} is {row['verdict']}: {row['detail']}"
+
+
+def _cell(words: str) -> Text:
+    what = words.partition(": ")[0]
+    return Text(what, "dim" if what == "skipped" else "" if what.startswith("0 of") else "red")
+
+
+def _name(row: RunRow, label: str) -> Text:
+    return plain(label) + Text(" slim" if row["slim"] else "", "dim")
+
+
+def _show_matrix(console: Console, matrix: Matrix) -> None:
+    for table in _matrix_tables(matrix, console.width):
+        print_table(console, table)
+        console.print()
+    for target in matrix.rows:
+        if row := matrix.latest_failure(target):
+            console.print(
+                plain(f"{target} on {row['label']}: ", "dim") + plain(row["detail"]), soft_wrap=True
+            )
+
+
+def _matrix_tables(matrix: Matrix, width: int) -> Iterator[Table]:
+    """As many tables as it takes for every build to have a whole column."""
+    room = width - min(NAME_WIDTH, max(map(len, matrix.rows)))
+    groups: list[list[str]] = []
+    used = room
+    for build_id, label in matrix.builds.items():
+        needed = 2 + max(len(label), *(len(matrix.verdict(target, build_id)) for target in matrix.rows))
+        if used + needed > room:
+            groups.append([])
+            used = 0
+        groups[-1].append(build_id)
+        used += needed
+    for group in groups:
+        table = make_table("target", *(matrix.builds[build_id] for build_id in group))
+        for column in table.columns[1:]:
+            column.no_wrap = True
+        for target in matrix.rows:
+            table.add_row(
+                plain(target), *(verdict_text(matrix.verdict(target, build_id)) for build_id in group)
+            )
+        yield table

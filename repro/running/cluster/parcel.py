@@ -1,0 +1,81 @@
+"""The files that travel with a job, and the copy of the user's folders that they make on a worker."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from repro.running.executor import JobError
+from repro.running.job import Job
+from repro.running.neighbours import COPY_BYTES, COPY_FILES, neighbours_of
+
+_URL = re.compile(r"\w+://[^\s'\"]*")
+
+
+@dataclass(frozen=True)
+class Item:
+    path: str
+    mode: int
+    contents: bytes | None
+    """None for a folder."""
+
+
+def belongings(job: Job) -> tuple[Path, ...]:
+    """The script, and the files and folders that it uses. Without one, a run would test something else."""
+    if job.path is None:
+        return ()
+    neighbours = neighbours_of(job)
+    # A link to github.com/pytorch/pytorch does not ask for the clone that lies beside the script.
+    if neighbours.large and (large := neighbours_of(replace(job, source=_URL.sub("", job.source))).large):
+        raise _too_large(job, large[0])
+    # A name may be found both in the current folder and beside the script.
+    beside = filter(os.path.exists, (job.path.with_name(path.name) for path in neighbours.small))
+    return tuple(dict.fromkeys([job.path, *neighbours.small, *beside]))
+
+
+def pack(path: Path, job: Job) -> list[Item]:
+    items: list[Item] = []
+    room = COPY_BYTES
+    for found in _walk(path, follow_links=not job.sandbox):
+        with suppress(FileNotFoundError, PermissionError):
+            status = found.stat()
+            room -= status.st_size
+            # Links to folders can lead further than the neighbours were measured.
+            if room < 0 or len(items) > COPY_FILES:
+                raise _too_large(job, path)
+            items.append(Item(str(found), status.st_mode, found.read_bytes() if found.is_file() else None))
+    return items
+
+
+def unpack(items: list[Item], root: Path) -> None:
+    for item in items:
+        path = mirrored(item.path, root)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if item.contents is None:
+            path.mkdir(exist_ok=True)
+        elif not path.exists():  # It came before, inside a folder, and a run may be reading it.
+            path.write_bytes(item.contents)
+            path.chmod(item.mode & 0o777 | 0o600)
+
+
+def mirrored(path: str, root: Path) -> Path:
+    return root / os.path.normpath(path).lstrip("/")
+
+
+def _walk(path: Path, *, follow_links: bool) -> Iterator[Path]:
+    yield path
+    for folder, folders, files in os.walk(path, followlinks=follow_links):
+        for found in (Path(folder, name) for name in (*folders, *files)):
+            if follow_links or found.resolve().is_relative_to(path.resolve()):
+                yield found
+
+
+def _too_large(job: Job, path: Path) -> JobError:
+    assert job.path is not None
+    return JobError(
+        f"{job.path.name} names {path}, and no more than {COPY_BYTES // 10**6} MB, or {COPY_FILES:,} files "
+        "of a folder, travel to a worker. Move it away; if it is needed, put it on the workers and give its "
+        "full path."
+    )

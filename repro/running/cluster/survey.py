@@ -1,0 +1,132 @@
+"""What each worker is, and which workers one command may use."""
+
+import asyncio
+import hashlib
+import os
+import subprocess
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Literal
+
+from repro.builds.net.settings import load_settings
+from repro.credentials import redact
+from repro.errors import UsageError
+from repro.model.results import Machine
+from repro.running.bench import mentions_cuda
+from repro.running.cluster.tuning import tuning_in, workers_variables
+from repro.running.job import Job
+from repro.running.machine import MOST_JOBS_BY_DEFAULT, this_machine
+from repro.running.sandbox import sandbox_problem
+
+
+@dataclass(frozen=True)
+class Wants:
+    """What a command asks of its workers."""
+
+    gpu: Literal["required", "preferred", "no"] = "no"
+    sandbox: bool = False
+
+    @classmethod
+    def of(cls, scripts: Sequence[Job], device: str | None, *, sandbox: bool) -> "Wants":
+        if device == "cuda":
+            return cls("required", sandbox)
+        return cls("preferred" if not device and any(map(mentions_cuda, scripts)) else "no", sandbox)
+
+
+@dataclass(frozen=True)
+class Survey:
+    address: str
+    name: str
+    release: str
+    code: str
+    machine: Machine
+    threads: int
+    conditions: tuple[str, ...]
+    """Whatever else could make a run here differ from the same run on another worker."""
+    gpu_resource: str | None = None
+    """The name under which it declares its GPUs, to a command that would use them."""
+    gpus: int = 0
+    sandbox_problem: str | None = None
+
+    @property
+    def kind(self) -> tuple[object, ...]:
+        """Equal for workers whose results can be compared."""
+        return (*self.machine.values(), *self.conditions, bool(self.gpus), bool(self.sandbox_problem))
+
+    @property
+    def places(self) -> int:
+        """How many builds it handles at once."""
+        return min(self.threads, self.gpus or MOST_JOBS_BY_DEFAULT)
+
+
+def best_group(surveys: Sequence[Survey], wants: Wants) -> list[Survey]:
+    """The workers of one kind: the kind that suits the command, and then the one with the most room."""
+    if wants.gpu == "required" and not any(survey.gpus for survey in surveys):
+        raise UsageError(
+            "--device cuda needs a worker that declares a GPU, and none does. "
+            "Start one with `dask worker ADDRESS --resources GPU=1`."
+        )
+    groups = defaultdict(list)
+    for survey in sorted(surveys, key=lambda survey: survey.name):
+        groups[survey.kind].append(survey)
+    return max(
+        groups.values(),
+        key=lambda group: (bool(group[0].gpus), not group[0].sandbox_problem, sum(s.places for s in group)),
+    )
+
+
+async def survey(wants: Wants, dask_worker: Any) -> Survey:
+    """Called on the worker."""
+    return await asyncio.to_thread(_survey, wants, dask_worker)
+
+
+@cache
+def this_repro() -> tuple[str, str]:
+    """Its release, and a digest of the code that runs on workers, which tells one commit from the next."""
+    digest = hashlib.sha256()
+    for package in ("repro.builds", "repro.running", "repro.fixes"):
+        spec = find_spec(package)
+        assert spec is not None and spec.origin is not None
+        for file in sorted(Path(spec.origin).parent.rglob("*")):
+            if file.suffix in (".py", ".cpp", ".h"):
+                digest.update(file.read_bytes())
+    return version("torch-repro"), digest.hexdigest()[:8]
+
+
+def _survey(wants: Wants, worker: Any) -> Survey:
+    declared = {name: int(amount) for name, amount in worker.state.total_resources.items() if amount >= 1}
+    resource = next((name for name in declared if name.upper() == "GPU" and wants.gpu != "no"), None)
+    conditions = (
+        f"{len(os.sched_getaffinity(0))} usable cores" if hasattr(os, "sched_getaffinity") else "",
+        _gpu_model() if resource else "",
+        redact(load_settings().index or ""),
+        *sorted(map("=".join, tuning_in(workers_variables(worker)).items())),
+    )
+    return Survey(
+        worker.address,
+        str(worker.name),
+        *this_repro(),
+        this_machine(),
+        worker.state.nthreads,
+        conditions,
+        resource,
+        declared[resource] if resource else 0,
+        sandbox_problem() if wants.sandbox else None,
+    )
+
+
+def _gpu_model() -> str:
+    first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]
+    query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    # Inside a job's allocation, or for a slice of a GPU, nvidia-smi may not know that number.
+    for command in ([*query, f"--id={first}"], query):
+        with suppress(OSError, subprocess.SubprocessError):
+            said = subprocess.run(command, capture_output=True, text=True, timeout=10, check=True)
+            return said.stdout.partition("\n")[0]
+    return ""

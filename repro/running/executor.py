@@ -1,0 +1,92 @@
+"""Where work runs. This machine is one answer, and a cluster is another."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Protocol, TypeVar
+
+from repro.builds.model import Source
+from repro.errors import NoAnswerError, ReproError
+from repro.model.point import Build
+from repro.model.results import Machine
+from repro.progress import Progress
+from repro.running.bench import Bench, LocalBench
+from repro.running.job import Job
+from repro.running.machine import MOST_JOBS_BY_DEFAULT, this_machine
+
+T = TypeVar("T")
+
+
+class JobError(ReproError):
+    """This job cannot be run, though others on the same bench can."""
+
+
+class Executor(Protocol):
+    """Any thread may call it."""
+
+    def perform(
+        self, build: Build, work: Callable[[Bench], Iterable[T]], needs: Sequence[Job]
+    ) -> Iterator[T]:
+        """Call `work` with the build's bench, wherever its runs happen, and pass on what it yields.
+
+        `needs` has a job for each file and device it uses. Raises NoAnswerError.
+        """
+
+    def prefetch(self, build: Build, job: Job) -> None:
+        """Install what the job will need. A failure is left for whoever really needs the build."""
+
+    def install_cost(self, build: Build) -> float: ...
+
+    def spent(self) -> tuple[int, int]:
+        """The installs made and the bytes downloaded so far."""
+
+    def machine(self) -> Machine:
+        """The hardware that runs happen on."""
+
+    def width(self, device: str | None) -> int:
+        """How many builds it has room for at once."""
+
+    def cancel(self) -> None:
+        """Stop all work under way, for good."""
+
+    def close(self) -> None:
+        """Cancel, and let go of whatever it holds."""
+
+
+class LocalExecutor:
+    def __init__(self, source: Source, progress: Progress) -> None:
+        self._source, self._progress = source, progress
+        self._stop = threading.Event()
+
+    def perform(
+        self, build: Build, work: Callable[[Bench], Iterable[T]], needs: Sequence[Job]
+    ) -> Iterator[T]:
+        with self.bench(build) as bench:
+            yield from work(bench)
+
+    def bench(self, build: Build) -> LocalBench:
+        return LocalBench(self._source, build, self._progress, self._stop)
+
+    def prefetch(self, build: Build, job: Job) -> None:
+        with suppress(NoAnswerError), self.bench(build) as bench:
+            bench.environment(job)
+
+    def install_cost(self, build: Build) -> float:
+        return self._source.install_cost(build)
+
+    def spent(self) -> tuple[int, int]:
+        return self._source.spent()
+
+    def machine(self) -> Machine:
+        return this_machine()
+
+    def width(self, device: str | None) -> int:
+        return 1 if device == "cuda" else min(os.cpu_count() or 1, MOST_JOBS_BY_DEFAULT)
+
+    def cancel(self) -> None:
+        self._stop.set()
+        self._source.cancel()
+
+    def close(self) -> None:
+        self.cancel()

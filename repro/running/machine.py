@@ -1,0 +1,24 @@
+"""The hardware that a result was measured on."""
+
+import os
+import platform
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from repro.model.results import Machine
+
+MOST_JOBS_BY_DEFAULT = 4
+"""On one machine, where each run may use every core."""
+
+
+def this_machine() -> Machine:
+    processor = platform.machine()
+    with suppress(OSError):
+        if model := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
+            processor = model[1].strip()
+    return {
+        "system": f"{platform.system()} {platform.machine()}",
+        "processor": processor,
+        "cores": os.cpu_count() or 1,
+    }

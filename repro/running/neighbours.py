@@ -1,0 +1,100 @@
+"""The files near a script that it may need: the modules it imports, and the data it names."""
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+
+from repro.running.job import Job
+
+MAX_ENTRIES = 5000
+COPY_BYTES = 64_000_000
+COPY_FILES = 1000
+
+_STRING = re.compile(r"""(["'])([^"'\n]{1,200})\1""")
+_IMPORT = re.compile(r"^\s*(?:from\s+\.*(\w+)|import\s+([\w., ]+))", re.MULTILINE)
+# What varies in a file name that is formatted or globbed.
+_VARIABLE_PART = re.compile(r"\{[^}]*\}|%\d*[ds]|[*?]")
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    small: tuple[Path, ...] = ()
+    """Named by the script, and within the limits for copying."""
+    large: tuple[Path, ...] = ()
+    others: tuple[Path, ...] = ()
+    sources: tuple[str, ...] = ()
+    """The text of the modules among them that the script imports, directly or not."""
+
+
+def neighbours_of(job: Job) -> Neighbours:
+    return _find(job.path, job.source, job.kind == "pytest") if job.path else Neighbours()
+
+
+def local_sources(job: Job) -> tuple[str, ...]:
+    return (job.source, *neighbours_of(job).sources)
+
+
+@lru_cache(maxsize=16)
+def _find(script: Path, source: str, is_test: bool) -> Neighbours:
+    beside = _entries(script.parent)
+    beside.pop(script.name, None)
+    modules = _imported(source + "\nimport conftest" * is_test, beside)
+    sources = [text for texts in modules.values() for text in texts]
+    # `python folder/bug.py` reads relative paths from the current folder, so those come first.
+    entries = {**beside, **_entries(Path.cwd()), **{path.name: path for path in modules}}
+    entries.pop(script.name, None)
+    pattern = _named_files("\n".join([source, *sources]))
+    named = [path for name, path in entries.items() if path in modules or pattern.fullmatch(name)]
+    small: list[Path] = []
+    large: list[Path] = []
+    room = COPY_BYTES
+    for size, path in sorted((_size(path), path) for path in named):
+        (small if size <= room else large).append(path)
+        room -= size
+    others = set(entries.values()).difference(named)
+    return Neighbours(tuple(small), tuple(large), tuple(others), tuple(sources))
+
+
+def _entries(folder: Path) -> dict[str, Path]:
+    with suppress(OSError), os.scandir(folder) as listing:
+        return {entry.name: folder / entry.name for entry in islice(listing, MAX_ENTRIES)}
+    return {}
+
+
+def _imported(source: str, beside: dict[str, Path]) -> dict[Path, list[str]]:
+    found: dict[Path, list[str]] = {}
+    pending = [source]
+    while pending:
+        for name in re.findall(r"\w+", " ".join(map(" ".join, _IMPORT.findall(pending.pop())))):
+            path = beside.get(f"{name}.py") or beside.get(name)
+            if path and path not in found:
+                files = islice(path.rglob("*.py"), COPY_FILES) if path.is_dir() else [path]
+                found[path] = [_text(file) for file in files]
+                pending += found[path]
+    return found
+
+
+def _text(file: Path) -> str:
+    with suppress(OSError):
+        return file.read_text("utf-8", errors="replace")
+    return ""
+
+
+def _named_files(source: str) -> re.Pattern[str]:
+    """Matches the names that the script's strings could stand for."""
+    parts = {part for _, string in _STRING.findall(source) for part in string.split("/")}
+    pieces = (_VARIABLE_PART.split(part) for part in parts)
+    return re.compile("|".join(".*".join(map(re.escape, fixed)) for fixed in pieces if "".join(fixed)))
+
+
+def _size(path: Path) -> int:
+    """More than the limit, for anything that should not be copied."""
+    with suppress(OSError):
+        inside = list(islice(path.rglob("*"), COPY_FILES + 1)) if path.is_dir() else [path]
+        if len(inside) <= COPY_FILES and all(item.is_file() or item.is_dir() for item in inside):
+            return sum(item.stat().st_size for item in inside)
+    return COPY_BYTES + 1

@@ -1,0 +1,174 @@
+"""One worker process. Its first run is fresh; while `can_fork` holds, later ones cost milliseconds."""
+
+import importlib.util
+import json
+import os
+import select
+import shutil
+import subprocess
+import tempfile
+import threading
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from repro.builds.model import Environment
+from repro.errors import NoAnswerError
+from repro.model.observation import Observation
+from repro.running.forking import may_preload
+from repro.running.job import Job
+from repro.running.neighbours import neighbours_of
+from repro.running.reply import observation_from, runtime_of
+from repro.running.sandbox import sandbox_command, sandbox_problem
+from repro.running.scratch import lay_out
+from repro.running.variables import variables_for
+from repro.running.worker.supervisor import IMPORT_SECONDS
+
+WORKER = Path(__file__).parent / "worker"
+MEMORY_POLL_SECONDS = 0.25
+
+
+class CancelledError(NoAnswerError):
+    """The command is ending, so a run was stopped. It has no observation."""
+
+
+class Session:
+    def __init__(self, environment: Environment, job: Job, stop: threading.Event) -> None:
+        """The job settles what cannot change afterwards: the sandbox and the environment variables."""
+        self._environment, self._stop = environment, stop
+        self._runs = 0
+        self.can_fork = False
+        with ExitStack() as stack:
+            private = tempfile.TemporaryDirectory(prefix="repro-", ignore_cleanup_errors=True)
+            self._folder = Path(stack.enter_context(private)).resolve()
+            self._log = stack.enter_context(tempfile.TemporaryFile())
+            self._process = self._start(job, stack)
+            self._resources = stack.pop_all()
+
+    def run(self, job: Job) -> Observation:
+        forked, self.can_fork = self.can_fork, False
+        self._runs += 1
+        scratch = self._folder / f"run-{self._runs}"
+        try:
+            file = lay_out(scratch, job)
+            request = self._request(job, scratch, file)
+            reply = self._exchange(request, job)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+        if reply is None:
+            return self._lost_worker()
+        self.can_fork = forked or "successor" in reply
+        reply.update(forked=forked, preload=request["preload"])
+        return observation_from(reply, job, self._environment, file)
+
+    def close(self) -> None:
+        # A worker ends its tree when its pipe closes, even if we were killed. This is for one that cannot.
+        tree = self._descendants()
+        self._resources.close()
+        for process in tree:
+            with suppress(psutil.Error):
+                process.kill()
+        self._process.kill()
+        self._process.wait()
+
+    def _start(self, job: Job, stack: ExitStack) -> "subprocess.Popen[bytes]":
+        their_requests, self._requests = os.pipe()
+        self._replies, their_replies = os.pipe()
+        stack.callback(os.close, self._requests)
+        stack.callback(os.close, self._replies)
+        theirs = (their_requests, their_replies)
+        command = [str(self._environment.interpreter), str(WORKER / "start.py"), *map(str, theirs)]
+        if job.sandbox and sandbox_problem() is None:
+            readable = (*self._environment.roots, WORKER, _fixes_folder(), *neighbours_of(job).large)
+            command = sandbox_command(readable=readable, writable=[self._folder]) + command
+        try:
+            return subprocess.Popen(
+                command,
+                cwd=self._folder,
+                env=variables_for(self._environment, job, self._folder),
+                stdin=subprocess.DEVNULL,
+                stdout=self._log,
+                stderr=self._log,
+                pass_fds=theirs,
+                start_new_session=True,  # Ctrl-C is for us, and must not look like the target's failure.
+            )
+        finally:
+            for descriptor in theirs:
+                os.close(descriptor)
+
+    def _request(self, job: Job, scratch: Path, file: Path) -> dict[str, Any]:
+        return {
+            "kind": job.kind,
+            "source": job.source,
+            "file": str(file),
+            "scratch": str(scratch),
+            "test": job.test,
+            "check": job.check and asdict(job.check),
+            "fixed": job.fixed,
+            "fixes": str(_fixes_folder()),
+            "seed": job.seed,
+            "preload": may_preload(job),
+            "whole": not self._environment.facts.slim,
+            "timeout": job.limits.timeout,
+            "output_bytes": job.limits.output_bytes,
+        }
+
+    def _exchange(self, request: dict[str, Any], job: Job) -> dict[str, Any] | None:
+        """The worker's reply, or None if it died or froze."""
+        with suppress(BrokenPipeError), open(self._requests, "wb", closefd=False) as channel:
+            channel.write(json.dumps(request).encode() + b"\n")
+        limit = job.limits.memory_bytes or psutil.virtual_memory().total // 2
+        deadline = time.monotonic() + 3 * job.limits.timeout + 2 * IMPORT_SECONDS
+        received, over_limit = bytearray(), False
+        while not received.endswith(b"\n"):
+            if self._stop.is_set():
+                raise CancelledError("the run was stopped")
+            if select.select([self._replies], [], [], MEMORY_POLL_SECONDS)[0]:
+                if not (data := os.read(self._replies, 1 << 20)):
+                    return None
+                received += data
+            elif time.monotonic() > deadline:
+                return None
+            else:
+                over_limit |= self._enforce_memory(limit)
+        return {**json.loads(received), "memory_limit": limit if over_limit else None}
+
+    def _enforce_memory(self, limit: int) -> bool:
+        """Resident memory is watched, since a limit on address space stops CUDA from starting at all."""
+        sizes = {}
+        for process in self._descendants():
+            with suppress(psutil.Error):
+                sizes[process] = process.memory_info().rss
+        if sum(sizes.values()) <= limit:
+            return False
+        # Forks share pages, which the quick measure counts in each of them.
+        for process in sizes:
+            with suppress(psutil.Error, AttributeError):
+                sizes[process] = process.memory_full_info().pss
+        if sum(sizes.values()) <= limit:
+            return False
+        with suppress(psutil.Error):
+            max(sizes, key=lambda process: sizes[process]).kill()
+        return True
+
+    def _descendants(self) -> list[psutil.Process]:
+        with suppress(psutil.Error):
+            return psutil.Process(self._process.pid).children(recursive=True)
+        return []
+
+    def _lost_worker(self) -> Observation:
+        self._log.seek(0)
+        last_words = self._log.read(100_000).decode(errors="replace").strip().rpartition("\n")[2]
+        message = f"its Python ended without a report: {last_words or 'it said nothing'}"
+        return Observation("broken", message=message, runtime=runtime_of(self._environment))
+
+
+def _fixes_folder() -> Path:
+    """Found without importing it, which would import torch."""
+    spec = importlib.util.find_spec("repro.fixes")
+    assert spec is not None and spec.origin is not None
+    return Path(spec.origin).parent

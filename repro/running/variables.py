@@ -1,0 +1,46 @@
+"""The environment variables of a run. Settings that can hide a bug, such as thread counts, pass unchanged."""
+
+import os
+import re
+from pathlib import Path
+
+from repro.builds.model import Environment
+from repro.running.job import Job
+
+_SAFE_FOR_STRANGERS = re.compile(
+    r"PATH|LD_LIBRARY_PATH|LANG|TZ|(LC|OMP|GOMP|KMP|MKL|MKLDNN|DNNL|ONEDNN|OPENBLAS|ATEN|CUDA|CUBLAS)_\w+"
+    r"|(PY)?TORCH\w+"
+)
+_SECRET = re.compile(r"TOKEN|KEY|SECRET|PASS|AUTH|CREDENTIAL|URL", re.IGNORECASE)
+# These would swap the standard library, strip assertions, or wait for a keyboard.
+_NEVER_PASSED = {"PYTHONHOME", "PYTHONOPTIMIZE", "PYTHONINSPECT", "PYTHONFAULTHANDLER", "PYTEST_CURRENT_TEST"}
+
+
+def variables_for(environment: Environment, job: Job, private: Path) -> dict[str, str]:
+    variables = {name: value for name, value in os.environ.items() if name not in _NEVER_PASSED}
+    if job.sandbox:
+        variables = {
+            name: value
+            for name, value in variables.items()
+            if _SAFE_FOR_STRANGERS.fullmatch(name) and not _SECRET.search(name)
+        }
+        variables["HOME"] = str(private)
+    # The run starts elsewhere, so relative entries would point nowhere.
+    users_path = [
+        os.path.abspath(entry) for entry in variables.get("PYTHONPATH", "").split(os.pathsep) if entry
+    ]
+    variables.update(environment.variables)
+    ours = environment.variables.get("PYTHONPATH")
+    variables["PYTHONPATH"] = os.pathsep.join(filter(None, [ours, *users_path]))
+    variables["PATH"] = os.pathsep.join(
+        [str(environment.interpreter.parent), variables.get("PATH", os.defpath)]
+    )
+    variables.update(TMPDIR=str(private), PYTHONUNBUFFERED="1", PYTHONIOENCODING="utf-8", MPLBACKEND="agg")
+    if environment.managed:
+        variables["PYTHONNOUSERSITE"] = "1"
+        variables.pop("PYTHONDONTWRITEBYTECODE", None)
+    else:
+        variables["PYTHONDONTWRITEBYTECODE"] = "1"
+    if job.device == "cpu":
+        variables["CUDA_VISIBLE_DEVICES"] = ""
+    return variables

@@ -1,0 +1,108 @@
+"""Cutting a script down for as long as a test still holds. Nothing here runs anything."""
+
+import ast
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+from repro.shrinking import expressions, inlining, statements
+from repro.shrinking.edits import Move, applied, apply
+from repro.shrinking.evidence import Evidence
+from repro.targets.syntax import parse, undefined_names
+
+
+@dataclass(frozen=True)
+class Candidate:
+    source: str
+    origins: dict[int, int]
+    """For each of its lines, the first line of the statement in the original that it comes from."""
+
+
+def shrink(
+    source: str, holds: Callable[[Candidate], bool], *, keep_evidence: bool = False
+) -> Iterator[Candidate]:
+    """Yield ever smaller scripts for which the test holds, until no edit gives another.
+
+    With `keep_evidence`, whatever a surviving assertion or print depends on stays as it is.
+    """
+    reducer = _Reducer(ast.parse(source), holds, keep_evidence)
+    moves: list[Move] = [statements.unwrap, inlining.inline_functions]
+    finer: list[Move] = [
+        expressions.inline_constants,
+        inlining.open_models,
+        expressions.shrink_numbers,
+        expressions.simplify,
+    ]
+    # Loops go first, which makes every later run quick.
+    yield from reducer.exhaust(statements.unwrap)
+    progress = True
+    while progress:
+        progress = False
+        deletions = [partial(statements.delete, size=size) for size in statements.chunk_sizes(reducer.tree)]
+        # Finer moves wait for the coarser ones to run dry, as there are many more of them.
+        for stage in (deletions, moves, [statements.drop_imports], [] if keep_evidence else finer):
+            for move in stage:
+                for candidate in reducer.exhaust(move):
+                    progress = True
+                    yield candidate
+            if progress:
+                break
+
+
+def origins_of(source: str) -> dict[int, int]:
+    """What a candidate's `origins` would be, were it the unchanged source."""
+    tree = ast.parse(source)
+    return _origins(tree, tree)
+
+
+class _Reducer:
+    def __init__(self, tree: ast.Module, holds: Callable[[Candidate], bool], keep_evidence: bool) -> None:
+        self.tree, self._holds, self._keep_evidence = tree, holds, keep_evidence
+        self._undefined = undefined_names(ast.parse(ast.unparse(tree)).body)
+        self._tried: set[str] = set()
+
+    def exhaust(self, move: Move) -> Iterator[Candidate]:
+        """Try each of the move's edits. After one is kept, go on from the same place."""
+        position = 0
+        while True:
+            size = _size(self.tree)
+            evidence = Evidence(self.tree) if self._keep_evidence else None
+            for edit in islice(move(self.tree), position, None):
+                with applied(edit):
+                    candidate = self._candidate(size, evidence)
+                if candidate and self._holds(candidate):
+                    apply(edit)
+                    yield candidate
+                    break
+                position += 1
+            else:
+                return
+
+    def _candidate(self, size: tuple[int, int, int], evidence: Evidence | None) -> Candidate | None:
+        """None for an edit that is not worth a run."""
+        if _size(self.tree) >= size or (evidence and not evidence.survives(self.tree)):
+            return None
+        source = ast.unparse(self.tree) + "\n"
+        if source in self._tried:
+            return None
+        self._tried.add(source)
+        written = parse(source)
+        if written is None or not undefined_names(written.body) <= self._undefined:
+            return None
+        return Candidate(source, _origins(self.tree, written))
+
+
+def _size(tree: ast.Module) -> tuple[int, int, int]:
+    """It falls with every edit that is kept, so shrinking ends."""
+    nodes = list(ast.walk(tree))
+    lines = sum(isinstance(node, ast.stmt) and not isinstance(node, ast.Pass) for node in nodes)
+    return lines, len(nodes), sum(expressions.integer(node) or 0 for node in nodes)
+
+
+def _origins(tree: ast.Module, written: ast.Module) -> dict[int, int]:
+    origins = {}
+    # Outer statements come first, so the innermost one has the last word on a line.
+    for original, copy in zip(statements.walk(tree), statements.walk(written), strict=True):
+        origins.update(dict.fromkeys(range(copy.lineno, (copy.end_lineno or 0) + 1), original.lineno))
+    return origins

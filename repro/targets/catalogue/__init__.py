@@ -1,0 +1,1 @@
+"""Documented bugs: each a reproducer, its issue.toml and its write-up."""

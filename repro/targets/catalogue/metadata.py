@@ -1,0 +1,87 @@
+"""Reads issue.toml. Each mistake is reported with the file, the key and the cause."""
+
+import difflib
+import sys
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from packaging.specifiers import InvalidSpecifier
+
+from repro.errors import UsageError
+from repro.targets.catalogue.expected import parse_releases
+from repro.targets.catalogue.source import as_size, as_sizes, as_text, check_names, mistake
+from repro.targets.model import Reproducer
+from repro.targets.text import read_text
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+SCHEMA = 1
+_REQUIRED_KEYS = ("schema", "title", "size_name", "default_size", "sizes")
+_KEYS = (*_REQUIRED_KEYS, "upstream", "expected")
+_DEVICES = ("cpu", "cuda")
+
+
+def read_metadata(file: Path, name: str, path: Path, source: str) -> Reproducer:
+    """The reproducer at `path`, as `file` describes it."""
+    try:
+        table = tomllib.loads(read_text(file))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{file} is not valid TOML: {error}. Correct that line.") from error
+    schema = table.get("schema", SCHEMA)
+    if type(schema) is not int or schema != SCHEMA:
+        raise mistake(file, "schema", f"is {schema!r}, but this repro reads {SCHEMA}. Correct it, or upgrade")
+    for key in table:
+        _require_known(file, key, key, _KEYS, "key")
+    for key in _REQUIRED_KEYS:
+        if key not in table:
+            raise mistake(file, key, "is missing. Add it above the first [table]")
+    return Reproducer(
+        name=name,
+        source=source,
+        path=path,
+        title=as_text(file, "title", table["title"]),
+        size_name=as_text(file, "size_name", table["size_name"]),
+        default_size=as_size(file, "default_size", table["default_size"]),
+        sizes=as_sizes(file, "sizes", table["sizes"]),
+        upstream=_links(file, table.get("upstream", [])),
+        expected=_expected(file, table.get("expected", {}), check_names(source)),
+    )
+
+
+def _require_known(file: Path, key: str, word: str, known: Collection[str], kind: str) -> None:
+    if word not in known:
+        nearest = difflib.get_close_matches(word, known, n=1)
+        advice = f"Did you mean {nearest[0]}?" if nearest else f"Use one of: {', '.join(known)}"
+        raise mistake(file, key, f"is not a known {kind}. {advice}")
+
+
+def _links(file: Path, links: Any) -> tuple[str, ...]:
+    if not isinstance(links, list):
+        raise mistake(file, "upstream", f"must be a list of links in brackets, not {links!r}")
+    for link in links:
+        if not (isinstance(link, str) and link.startswith(("https://", "http://"))):
+            raise mistake(file, "upstream", f"must hold links that start with https://, not {link!r}")
+    return tuple(links)
+
+
+def _expected(file: Path, expected: Any, checks: list[str] | None) -> dict[str, dict[str, str]]:
+    if not isinstance(expected, dict):
+        raise mistake(file, "expected", f"must be a table by check, then device, not {expected!r}")
+    for check, by_device in expected.items():
+        if checks is not None:
+            _require_known(file, f"expected.{check}", check, checks, "check of the reproducer")
+        if not isinstance(by_device, dict):
+            raise mistake(file, f"expected.{check}", 'must be a table by device, such as { cpu = ">=1.3" }')
+        for device, releases in by_device.items():
+            key = f"expected.{check}.{device}"
+            _require_known(file, key, device, _DEVICES, "device")
+            try:
+                parse_releases(str(releases))
+            except InvalidSpecifier:
+                forms = '"all", "none" or ranges such as ">=1.3,<1.6 or ==2.0.0"'
+                raise mistake(file, key, f"must be {forms}, not {releases!r}") from None
+    return expected

@@ -1,0 +1,203 @@
+"""The text of a new entry's reproducer and issue.toml."""
+
+import ast
+import json
+
+from repro.errors import UsageError
+from repro.targets.catalogue.metadata import SCHEMA
+from repro.targets.model import Reproducer, Script
+
+_OPERATORS_WITH_FIXES = ("multinomial", "remainder", "fmod", "add")
+
+_HEAD = '''\
+"""Say in one line what goes wrong.
+
+Usage: python reproducer.py [size] [device]
+"""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+'''
+
+_EXAMPLE = '''\
+import numpy as np
+import torch
+
+DEFAULT_SIZE = 1_000
+
+
+def matches_numpy(ops: Any, size: int, device: str, seed: int) -> tuple[int, int]:
+    """Count the results that differ from an oracle. Replace the operator and the oracle with yours."""
+    values = np.random.RandomState(seed).uniform(0, 100, size).astype(np.float32)
+    # `ops` is torch, or torch with the fixes, so this one check judges both.
+    results = ops.sqrt(torch.from_numpy(values).to(device)).cpu().numpy()
+    return int((~np.isclose(results, np.sqrt(values))).sum()), size
+
+
+CHECKS: dict[str, Any] = {"matches_numpy": matches_numpy}
+'''
+
+_SCRIPT = '''\
+{imports}
+
+DEFAULT_SIZE = 1
+
+
+def script(ops: Any, size: int) -> None:
+    """Use `size` here, and list more sizes in issue.toml, to get a curve."""
+{body}
+
+
+def passes(ops: Any, size: int, device: str, seed: int) -> tuple[int, int] | str:
+    """A failed assertion or a failing exit is one error. Any other exception is a crash."""
+    if device != "cpu":
+        return "the script chooses its own device"
+    torch.manual_seed(seed)
+    try:
+        script(ops, size)
+    except AssertionError:
+        return 1, 1
+    except SystemExit as stop:
+        return int(bool(stop.code)), 1
+    return 0, 1
+
+
+CHECKS: dict[str, Any] = {{"passes": passes}}
+'''
+
+_MAIN = """
+if __name__ == "__main__":
+    size = int(float(sys.argv[1])) if len(sys.argv) > 1 else DEFAULT_SIZE
+    device = sys.argv[2] if len(sys.argv) > 2 else "cpu"
+    results = {name: check(torch, size, device, 0) for name, check in CHECKS.items()}
+    for name, result in results.items():
+        print(name, result if isinstance(result, str) else "{} wrong of {}".format(*result), sep=": ")
+    sys.exit(any(not isinstance(result, str) and result[0] > 0 for result in results.values()))
+"""
+
+_METADATA = """\
+schema = {schema}
+title = {title}
+upstream = {upstream}
+size_name = {size_name}
+default_size = {default_size}
+sizes = {sizes}
+
+# The releases in which each check errs, for `repro run --check`: "all", "none", or ranges.
+[expected]
+"""
+
+EXAMPLE_SOURCE = _HEAD + _EXAMPLE + _MAIN
+
+
+def metadata_text(reproducer: Reproducer, check: str) -> str:
+    values = {
+        key: json.dumps(getattr(reproducer, key), ensure_ascii=False)
+        for key in ("title", "upstream", "size_name", "default_size", "sizes")
+    }
+    recorded = "".join(
+        f"{json.dumps(name, ensure_ascii=False)}.{device} = {json.dumps(releases)}\n"
+        for name, by_device in reproducer.expected.items()
+        for device, releases in by_device.items()
+    )
+    example = f'# {json.dumps(check)} = {{ cpu = ">=1.3.0,<1.6.0" }}\n'
+    return _METADATA.format(schema=SCHEMA, **values) + (recorded or example)
+
+
+def wrap_script(script: Script) -> str:
+    """A reproducer whose one check runs the script, comments and all."""
+    try:
+        source = _wrap(script.source)
+        if script.requirements:
+            source = f"# /// script\n# dependencies = {json.dumps(script.requirements)}\n# ///\n{source}"
+        compile(source, script.name, "exec")
+    except SyntaxError as error:
+        raise UsageError(
+            f"{script.name} cannot become a check: {error.msg}. Correct it, or start without --script."
+        ) from error
+    return source
+
+
+def caveats(script: Script) -> list[str]:
+    """Why the check made from this script may not show what the script shows."""
+    nodes = list(ast.walk(ast.parse(script.source)))
+    notes = []
+    if not any(isinstance(node, ast.Assert | ast.Raise) for node in nodes):
+        notes.append(
+            "The script has no assert. Add one if the bug is a wrong value, or it will pass as good."
+        )
+    modules = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
+    modules |= {node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module}
+    for module in sorted({module.partition(".")[0] for module in modules}):
+        if script.path and any(script.path.with_name(module + end).exists() for end in (".py", "")):
+            notes.append(f"The script imports {module} from its own folder. Copy that beside reproducer.py.")
+    return notes
+
+
+def _wrap(source: str) -> str:
+    tree = ast.parse(source)
+    nodes = list(ast.walk(tree))
+    lines: list[str | None] = [*_through_ops(source, nodes)]
+
+    imports = ["import torch"]
+    for statement in _movable_imports(tree):
+        if not (isinstance(statement, ast.ImportFrom) and statement.module == "__future__"):
+            imports.append(ast.unparse(statement))
+        for number in range(statement.lineno - 1, statement.end_lineno or 0):
+            lines[number] = None
+
+    inside_strings = {
+        number
+        for node in nodes
+        if isinstance(node, ast.Constant | ast.JoinedStr)
+        for number in range(node.lineno, node.end_lineno or 0)
+    }
+    body = "\n".join(
+        line if number in inside_strings or not line else "    " + line
+        for number, line in enumerate(lines)
+        if line is not None
+    )
+    # Two things that the top level of a script has, and a function lacks.
+    preamble = ""
+    if shared := sorted({name for node in nodes if isinstance(node, ast.Global) for name in node.names}):
+        preamble += f"    global {', '.join(shared)}\n"
+    if any(isinstance(node, ast.Name) and node.id == "__name__" for node in nodes):
+        preamble += '    __name__ = "__main__"\n'
+    wanted = [line for line in dict.fromkeys(imports) if f"\n{line}\n" not in _HEAD]
+    return _HEAD + _SCRIPT.format(imports="\n".join(wanted), body=preamble + body.strip("\n")) + _MAIN
+
+
+def _through_ops(source: str, nodes: list[ast.AST]) -> list[str]:
+    """The lines, with `torch.remainder` and its kin as `ops.remainder`, so that the fixes are judged too."""
+    # The parser's columns count bytes.
+    lines = source.encode().split(b"\n")
+    if not any(
+        "ops" in (getattr(node, key, None) for key in ("id", "name", "asname", "arg")) for node in nodes
+    ):
+        uses = [n.value for n in nodes if isinstance(n, ast.Attribute) and n.attr in _OPERATORS_WITH_FIXES]
+        places = [(use.lineno - 1, use.col_offset) for use in uses if getattr(use, "id", "") == "torch"]
+        for row, column in sorted(places, reverse=True):
+            lines[row] = lines[row][:column] + lines[row][column:].replace(b"torch", b"ops", 1)
+    return [line.decode() for line in lines]
+
+
+def _movable_imports(tree: ast.Module) -> list[ast.stmt]:
+    """Those that a function cannot hold, and the rest too if no code of the script comes before any."""
+    imports: list[ast.Import | ast.ImportFrom] = []
+    code: list[ast.stmt] = []
+    for statement in tree.body[ast.get_docstring(tree) is not None :]:
+        if isinstance(statement, ast.Import | ast.ImportFrom):
+            imports.append(statement)
+        else:
+            code.append(statement)
+    leading = not code or all((statement.end_lineno or 0) < code[0].lineno for statement in imports)
+    shared_lines = {line for statement in code for line in (statement.lineno, statement.end_lineno)}
+    return [
+        statement
+        for statement in imports
+        if not shared_lines & {statement.lineno, statement.end_lineno}
+        and (leading or statement.names[0].name == "*" or getattr(statement, "module", "") == "__future__")
+    ]

@@ -1,0 +1,47 @@
+"""Seeding, forking and patching, on the oldest release and a recent one."""
+
+import pytest
+from support.benches import script
+
+from repro.builds.model import BuildOptions
+from repro.builds.provider import Provider
+from repro.progress import Progress
+from repro.running.executor import LocalExecutor
+
+pytestmark = pytest.mark.releases
+DRAWS = "import random, numpy, torch\nprint(torch.rand(1).item(), numpy.random.rand(), random.random())"
+
+
+@pytest.fixture(scope="module", params=["1.0.0", "2.5.1"])
+def bench(request):
+    provider = Provider(BuildOptions(), Progress())
+    with LocalExecutor(provider, Progress()).bench(provider.find(request.param)) as bench:
+        yield bench
+
+
+def test_forks_draw_their_own_random_numbers(bench):
+    runs = [bench.run(script(DRAWS), fork=True) for _ in range(3)]
+    assert runs[-1].forked and all(run.random for run in runs)
+    assert len({number for run in runs for number in run.stdout.split()}) == 9
+
+
+def test_a_seed_makes_them_all_repeat(bench):
+    runs = [bench.run(script(DRAWS, seed=0), fork=True) for _ in range(2)]
+    assert runs[0].stdout == runs[1].stdout != ""
+
+
+def test_parallel_operators_work_in_forks(bench):
+    job = script("import torch\nprint(int((torch.ones(600, 600) @ torch.ones(600, 600)).double().sum()))")
+    assert [bench.run(job, fork=True).stdout for _ in range(3)] == ["216000000\n"] * 3
+
+
+def test_fixed_patches_a_torch_that_the_script_imports_late(bench):
+    code = """
+        import os
+        os.environ["OMP_NUM_THREADS"] = "1"
+        import math, numpy, torch
+        for top, bottom in ((1e9, math.pi), (1e38, 1e-3)):
+            got = torch.full((64,), top) % torch.full((64,), bottom)
+            assert got[0].item() == numpy.float32(top) % numpy.float32(bottom)
+    """
+    assert [bench.run(script(code, fixed=fixed)).name for fixed in (False, True)] == ["AssertionError", ""]

@@ -1,0 +1,108 @@
+"""What a script can see and touch."""
+
+import socket
+
+import pytest
+from support.benches import bench_on, environment_with, script
+
+from repro.running.sandbox import sandbox_problem
+
+needs_sandbox = pytest.mark.skipif(sandbox_problem() is not None, reason=str(sandbox_problem()))
+with_and_without_sandbox = pytest.mark.parametrize(
+    "sandbox", [False, pytest.param(True, marks=needs_sandbox)]
+)
+
+
+@with_and_without_sandbox
+def test_it_has_its_neighbours_and_leaves_no_trace(bench, tmp_path, sandbox):
+    folder = tmp_path / "my bugs é"
+    code = """
+        import pathlib, torch, helper
+        print(helper.read(), pathlib.Path(__file__).with_name("step_1.txt").read_text())
+        for name in (f"step_{1}.txt", "new.txt"):
+            open(name, "w").write("changed")
+    """
+    job = script(code, folder / "repro.py", sandbox=sandbox)
+    (folder / "helper.py").write_text("def read(): return open('data/a.csv').read()")
+    (folder / "data").mkdir()
+    (folder / "data" / "a.csv").write_text("1,2")
+    (folder / "step_1.txt").write_text("kept")
+    before = sorted(folder.rglob("*"))
+    runs = [bench.run(job), bench.run(job, fork=True)]
+    assert [(run.stdout, run.error, run.forked) for run in runs] == [
+        ("1,2 kept\n", "", False),
+        ("1,2 kept\n", "", True),
+    ]
+    assert sorted(folder.rglob("*")) == before
+
+
+def test_spawned_processes_can_import_the_script(bench):
+    code = """
+        import multiprocessing
+        def square(n): return n * n
+        if __name__ == "__main__":
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                print(pool.map(square, [3]))
+    """
+    assert bench.run(script(code)).stdout == "[9]\n"
+
+
+def test_the_users_environment_is_not_written_to(tmp_path):
+    with bench_on(environment_with(tmp_path, managed=False)) as bench:
+        assert bench.run(script("import torch")).passed
+    assert not list(tmp_path.rglob("__pycache__"))
+
+
+def test_thread_settings_pass_and_assertions_are_never_stripped(bench, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    monkeypatch.setenv("PYTHONOPTIMIZE", "1")
+    assert bench.run(script("import os; assert False, os.getenv('OMP_NUM_THREADS')")).message == "3"
+
+
+@pytest.mark.parametrize(
+    ("code", "forks"),
+    [
+        ('"""Why."""\nimport math\nimport torch.cuda', True),
+        ("import os, torch\nos.environ['OMP_NUM_THREADS'] = '1'", False),
+        ("import packaging\nimport torch", False),
+        ("print(1)\nimport torch", False),
+    ],
+)
+def test_repeats_fork_only_where_that_changes_nothing(bench, code, forks):
+    assert [bench.run(script(code), fork=True).forked for _ in range(2)] == [False, forks]
+
+
+def test_a_fork_ends_as_a_fresh_process_does(bench):
+    code = """
+        import atexit, threading, time, torch
+        atexit.register(print, "exit")
+        threading.Thread(target=lambda: (time.sleep(0.05), print("thread"))).start()
+    """
+    assert [bench.run(script(code), fork=True).stdout for _ in range(2)] == ["thread\nexit\n"] * 2
+
+
+def test_a_stranger_gets_no_secrets(bench, monkeypatch):
+    for name in ("GITHUB_TOKEN", "DATABASE", "TORCH_HUB_TOKEN", "OMP_NUM_THREADS"):
+        monkeypatch.setenv(name, "7")
+    code = "import os; print([name for name, value in os.environ.items() if value == '7'])"
+    assert bench.run(script(code, sandbox=True)).stdout == "['OMP_NUM_THREADS']\n"
+
+
+@needs_sandbox
+def test_the_sandbox_hides_files_and_the_network_and_keeps_the_build_unwritable(bench, tmp_path):
+    (tmp_path / "private").write_text("text")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        attempts = [
+            f"open({str(tmp_path / 'private')!r})",
+            "open(torch.__file__, 'a')",
+            f"socket.create_connection({server.getsockname()}, 5)",
+        ]
+        for sandbox in (False, True):
+            runs = [bench.run(script(f"import socket, torch\n{code}", sandbox=sandbox)) for code in attempts]
+            assert [run.outcome for run in runs] == ["exception" if sandbox else "passed"] * 3
+
+
+@needs_sandbox
+def test_a_signal_is_still_a_signal_in_the_sandbox(bench):
+    job = script("import ctypes, torch\nctypes.string_at(0)", sandbox=True)
+    assert [bench.run(job, fork=True).headline for _ in range(2)] == ["killed by SIGSEGV (line 2)"] * 2
