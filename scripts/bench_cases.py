@@ -23,6 +23,7 @@ from repro.builds.model import BuildOptions, Environment
 from repro.builds.provider import Provider
 from repro.commands.bisect import BisectPlan, bisect_target
 from repro.commands.lab import Lab
+from repro.commands.trials import ScriptTrial
 from repro.model.point import Build
 from repro.progress import Progress
 from repro.running.executor import LocalExecutor
@@ -70,8 +71,7 @@ def classic(target: Target, builds: list[Build], lab: Lab, bad: Build | None, ex
     """One change between two ends that differ, one run each, and any failure is the bug."""
 
     def fails(index: int) -> bool:
-        job = lab.job_for(target)
-        (run,) = lab.executor.perform(builds[index], lambda bench: [bench.run(job)], [job])
+        (run,) = lab.executor.perform(builds[index], ScriptTrial(lab.job_for(target)))
         return not run.passed
 
     low, high = 0, len(builds) - 1

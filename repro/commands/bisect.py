@@ -10,13 +10,12 @@ from repro.commands.bisect_plan import BisectPlan, question_for
 from repro.commands.documents import problem
 from repro.commands.journal import Journal, fingerprint
 from repro.commands.lab import Lab
-from repro.commands.probing import carry_out
+from repro.commands.probing import ProbeTrial
 from repro.commands.trials import ReproducerTrial
 from repro.errors import NoAnswerError
 from repro.model.observation import Observation
 from repro.model.point import Build
 from repro.model.results import BisectResult, Cost, Problem
-from repro.running.job import Job
 from repro.running.neighbours import local_sources
 from repro.running.session import CancelledError
 from repro.search.explain import detail_of
@@ -141,13 +140,13 @@ class _Bisection:
 
     def _perform(self, probe: Probe, *, full: bool = False) -> Iterator[Observation]:
         job, target = replace(self.job, full=full), self.target
-        subject: Job | ReproducerTrial = job
+        subject = None
         if isinstance(target, Reproducer):
             size, devices = target.default_size, (job.device or "cpu",)
             subject = ReproducerTrial(
                 job, target.size_name, size, (size,), devices, implementations=("stock",)
             )
-        return self.lab.executor.perform(self.builds[probe.build], partial(carry_out, probe, subject), [job])
+        return self.lab.executor.perform(self.builds[probe.build], ProbeTrial(job, probe, subject))
 
     def _prefetch(self, step: Step, costs: Sequence[float]) -> None:
         """Fetch likely next builds while these run, but never gamble on a dearer one."""

@@ -1,19 +1,18 @@
 """`repro run`: every target on every build."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 
 from repro.commands.documents import build_fields, error_text, problem
 from repro.commands.journal import Journal, fingerprint
 from repro.commands.lab import Lab
-from repro.commands.trials import Findings, ReproducerTrial, ScriptTrial, Trial, play, replay
+from repro.commands.trials import Findings, ReproducerTrial, RunTrial, ScriptTrial, replay
 from repro.errors import NoAnswerError, ReproError
 from repro.model.observation import Observation
 from repro.model.point import Build
 from repro.model.results import SCHEMA, Problem, RunResult, RunRow
 from repro.progress import Advance
-from repro.running.bench import Bench
 from repro.running.executor import JobError
 from repro.running.neighbours import local_sources
 from repro.targets.catalogue.entries import disagreements
@@ -78,11 +77,9 @@ class _Matrix:
             self._finish(build, index, pending, advance)
         if not pending:
             return
-        work = partial(
-            _play_all, [(index, self.trials[index], list(done)) for index, done in pending.items()]
-        )
+        trials = [(index, self.trials[index], list(done)) for index, done in pending.items()]
         try:
-            for index, news in self.lab.executor.perform(build, work, [self.trials[i].job for i in pending]):
+            for index, news in _play_all(trials, partial(self.lab.executor.perform, build)):
                 if isinstance(news, Observation):
                     self.journal.record(build, self.keys[index], news)
                     pending[index].append(news)
@@ -130,7 +127,7 @@ class _Matrix:
         return row
 
 
-def _trial_for(target: Target, lab: Lab, plan: RunPlan) -> Trial:
+def _trial_for(target: Target, lab: Lab, plan: RunPlan) -> RunTrial:
     if not isinstance(target, Reproducer):
         return ScriptTrial(lab.job_for(target, fixed=plan.fixed), plan.runs, plan.match)
     sizes = plan.sizes or (target.default_size,)
@@ -140,18 +137,19 @@ def _trial_for(target: Target, lab: Lab, plan: RunPlan) -> Trial:
     )
 
 
-def _weight(trial: Trial) -> int:
+def _weight(trial: RunTrial) -> int:
     """About how many runs it takes, for the progress bar: checks are not known until they are listed."""
     return trial.runs if isinstance(trial, ScriptTrial) else 1 + 4 * len(trial.sizes) * trial.seeds
 
 
 def _play_all(
-    trials: Sequence[tuple[int, Trial, Sequence[Observation]]], bench: Bench
+    trials: Sequence[tuple[int, RunTrial, Sequence[Observation]]],
+    perform: Callable[..., Iterator[Observation]],
 ) -> Iterator[tuple[int, Observation | ReproError | None]]:
     """Each trial's observations, then None, or the error that stopped it."""
     for index, trial, done in trials:
         try:
-            for observation in play(trial, bench, done):
+            for observation in perform(trial, done):
                 yield index, observation
         except JobError as error:
             yield index, error

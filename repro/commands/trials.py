@@ -14,6 +14,7 @@ from repro.model.observation import Observation
 from repro.model.results import Check, Verdict
 from repro.running.bench import Bench
 from repro.running.job import CheckCall, Job
+from repro.running.trial import Trial
 from repro.search.bugs import AnyFailure, Matching
 from repro.search.explain import detail_of
 from repro.search.verdicts import judge
@@ -33,9 +34,14 @@ class Findings:
 Steps = Generator[Job, Observation, Findings]
 
 
+class _Stepped(Trial):
+    def play(self, bench: Bench, done: Sequence[Observation] = ()) -> Iterator[Observation]:
+        assert isinstance(self, ScriptTrial | ReproducerTrial)
+        return play(self, bench, done)
+
+
 @dataclass(frozen=True)
-class ScriptTrial:
-    job: Job
+class ScriptTrial(_Stepped):
     runs: int = 1
     match: str | None = None
 
@@ -48,8 +54,7 @@ class ScriptTrial:
 
 
 @dataclass(frozen=True)
-class ReproducerTrial:
-    job: Job
+class ReproducerTrial(_Stepped):
     size_name: str
     default_size: int
     sizes: tuple[int, ...]
@@ -124,10 +129,10 @@ class ReproducerTrial:
         return "untestable", deciding[0][0]["skipped"] if deciding else "CHECKS is empty"
 
 
-Trial = ScriptTrial | ReproducerTrial
+RunTrial = ScriptTrial | ReproducerTrial
 
 
-def play(trial: Trial, bench: Bench, done: Sequence[Observation] = ()) -> Iterator[Observation]:
+def play(trial: RunTrial, bench: Bench, done: Sequence[Observation] = ()) -> Iterator[Observation]:
     """Run the steps that are left after those done."""
     steps = trial.steps()
     try:
@@ -143,7 +148,7 @@ def play(trial: Trial, bench: Bench, done: Sequence[Observation] = ()) -> Iterat
         return
 
 
-def replay(trial: Trial, observations: Sequence[Observation]) -> Findings | None:
+def replay(trial: RunTrial, observations: Sequence[Observation]) -> Findings | None:
     """None while there are steps left."""
     steps = trial.steps()
     try:

@@ -2,20 +2,20 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from repro.builds.model import Source
 from repro.errors import NoAnswerError, ReproError
+from repro.model.observation import Observation
 from repro.model.point import Build
 from repro.model.results import Machine
 from repro.progress import Progress
-from repro.running.bench import Bench, LocalBench
+from repro.running.bench import LocalBench
 from repro.running.job import Job
 from repro.running.machine import MOST_JOBS_BY_DEFAULT, this_machine
-
-T = TypeVar("T")
+from repro.running.trial import Trial
 
 
 class JobError(ReproError):
@@ -25,12 +25,10 @@ class JobError(ReproError):
 class Executor(Protocol):
     """Any thread may call it."""
 
-    def perform(
-        self, build: Build, work: Callable[[Bench], Iterable[T]], needs: Sequence[Job]
-    ) -> Iterator[T]:
-        """Call `work` with the build's bench, wherever its runs happen, and pass on what it yields.
+    def perform(self, build: Build, trial: Trial, done: Sequence[Observation] = ()) -> Iterator[Observation]:
+        """Play the rest of the trial on the build, and pass on each run as it ends.
 
-        `needs` has a job for each file and device it uses. Raises NoAnswerError.
+        Raises NoAnswerError if the build cannot be had, and JobError if only this trial cannot be played.
         """
 
     def prefetch(self, build: Build, job: Job) -> None:
@@ -59,11 +57,9 @@ class LocalExecutor:
         self._source, self._progress = source, progress
         self._stop = threading.Event()
 
-    def perform(
-        self, build: Build, work: Callable[[Bench], Iterable[T]], needs: Sequence[Job]
-    ) -> Iterator[T]:
+    def perform(self, build: Build, trial: Trial, done: Sequence[Observation] = ()) -> Iterator[Observation]:
         with self.bench(build) as bench:
-            yield from work(bench)
+            yield from trial.play(bench, done)
 
     def bench(self, build: Build) -> LocalBench:
         return LocalBench(self._source, build, self._progress, self._stop)

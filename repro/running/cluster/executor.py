@@ -3,16 +3,15 @@
 import atexit
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
-from typing import TypeVar
 
 from repro.builds.model import BuildOptions
 from repro.errors import ReproError
+from repro.model.observation import Observation
 from repro.model.point import Build
 from repro.model.results import Machine
 from repro.progress import Progress
-from repro.running.bench import Bench
 from repro.running.cluster.agent import Agent, Order
 from repro.running.cluster.bench import RemoteBench, for_travel
 from repro.running.cluster.pool import Pool
@@ -20,8 +19,7 @@ from repro.running.cluster.roster import Roster
 from repro.running.cluster.scheduler import LostError, Scheduler
 from repro.running.cluster.survey import Wants
 from repro.running.job import Job
-
-T = TypeVar("T")
+from repro.running.trial import Trial
 
 
 class ClusterExecutor:
@@ -45,11 +43,9 @@ class ClusterExecutor:
         # A command can fail while it selects builds, before it has a lab that would close this.
         atexit.register(self.close)
 
-    def perform(
-        self, build: Build, work: Callable[[Bench], Iterable[T]], needs: Sequence[Job]
-    ) -> Iterator[T]:
+    def perform(self, build: Build, trial: Trial, done: Sequence[Observation] = ()) -> Iterator[Observation]:
         with closing(RemoteBench(self.pool, build, self._progress)) as bench:
-            yield from work(bench)
+            yield from trial.play(bench, done)
 
     def prefetch(self, build: Build, job: Job) -> None:
         with (

@@ -1,0 +1,21 @@
+"""The unit of work that an executor takes: some runs of one target on one build."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from repro.model.observation import Observation
+from repro.running.bench import Bench
+from repro.running.job import Job
+
+
+@dataclass(frozen=True)
+class Trial(ABC):
+    """Plain data, so that it can be sent to another machine."""
+
+    job: Job
+    """Every run that it makes is a variant of this one, with the same files, device and packages."""
+
+    @abstractmethod
+    def play(self, bench: Bench, done: Sequence[Observation] = ()) -> Iterator[Observation]:
+        """Make the runs that are left after those done. So a trial that was cut short can go on anywhere."""
