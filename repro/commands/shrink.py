@@ -9,14 +9,9 @@ from typing import Literal, TypedDict
 from repro.builds.model import Source
 from repro.commands.documents import build_fields
 from repro.commands.lab import Lab
-from repro.criteria.failures import (
-    is_crash,
-    is_raised_by_library,
-    is_real_failure,
-    obstacle_in,
-    same_failure,
-)
+from repro.criteria.failures import is_crash, is_raised_by_library, same_failure
 from repro.criteria.masking import mask_output
+from repro.criteria.obstacles import is_real_failure, obstacle_in
 from repro.errors import NoAnswerError, UsageError
 from repro.model.observation import Observation
 from repro.model.point import Build

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Literal
 
-from repro.criteria.failures import Obstacle, obstacle_in
+from repro.criteria.obstacles import obstacle_in
 from repro.model.observation import Observation
+from repro.model.obstacle import Obstacle
 from repro.model.results import Check, Verdict
 from repro.running.bench import Bench
 from repro.running.job import CheckCall, Job

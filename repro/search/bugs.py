@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from repro.criteria.failures import is_raised_by_library, is_real_failure, same_failure
+from repro.criteria.failures import is_raised_by_library, same_failure
+from repro.criteria.obstacles import is_real_failure
 from repro.model.observation import Observation
 from repro.search.outputs import Outputs
 

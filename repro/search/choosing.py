@@ -2,17 +2,11 @@
 
 from dataclasses import replace
 
-from repro.criteria.failures import (
-    Obstacle,
-    is_crash,
-    is_raised_by_library,
-    is_real_failure,
-    is_refusal,
-    looks_missing,
-    obstacle_in,
-)
+from repro.criteria.failures import is_crash, is_raised_by_library
 from repro.criteria.masking import mask_output
+from repro.criteria.obstacles import is_real_failure, is_refusal, looks_missing, obstacle_in
 from repro.model.observation import Observation
+from repro.model.obstacle import Obstacle
 from repro.search.bugs import AnyFailure, Bug, Matching, SameFailure, SameOutput
 from repro.search.outputs import Outputs
 from repro.search.question import History, Question

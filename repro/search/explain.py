@@ -3,14 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from repro.criteria.failures import (
-    Obstacle,
-    is_raised_by_library,
-    is_real_failure,
-    looks_missing,
-    obstacle_in,
-)
+from repro.criteria.failures import is_raised_by_library
+from repro.criteria.obstacles import is_real_failure, looks_missing, obstacle_in
 from repro.model.observation import Observation
+from repro.model.obstacle import Obstacle
 from repro.model.point import Build
 from repro.search.answer import confidence_in, kind_of, nothing_stable, status_of
 from repro.search.bugs import SameFailure, SameOutput

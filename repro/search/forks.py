@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from repro.criteria.failures import is_real_failure
+from repro.criteria.obstacles import is_real_failure
 from repro.model.observation import Observation
 from repro.search.question import History
 

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
-from repro.criteria.failures import Obstacle, obstacle_in
+from repro.criteria.obstacles import obstacle_in
+from repro.model.obstacle import Obstacle
 from repro.search.bugs import SameFailure
 from repro.search.narrowing import Gap, split
 from repro.search.question import Evidence

@@ -5,7 +5,9 @@ from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from math import ceil, inf
 
-from repro.criteria.failures import Obstacle, obstacle_in, same_failure
+from repro.criteria.failures import same_failure
+from repro.criteria.obstacles import obstacle_in
+from repro.model.obstacle import Obstacle
 from repro.search.question import MAX_SURVEY, History, Question
 
 # In slim installs.

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from repro.criteria.failures import Obstacle, is_crash, is_raised_by_library, is_refusal, obstacle_in
+from repro.criteria.failures import is_crash, is_raised_by_library
+from repro.criteria.obstacles import is_refusal, obstacle_in
 from repro.model.observation import Observation
+from repro.model.obstacle import Obstacle
 from repro.model.results import Verdict
 from repro.search.bugs import Bug, SameFailure, SameOutput
 from repro.search.choosing import choose_bug

@@ -3,8 +3,10 @@ from dataclasses import replace
 import pytest
 from support.simulation import BUG, error
 
-from repro.criteria.failures import Obstacle, obstacle_in, same_failure
+from repro.criteria.failures import same_failure
+from repro.criteria.obstacles import obstacle_in
 from repro.model.observation import Observation
+from repro.model.obstacle import Obstacle
 
 
 def crash(name, line=3):
