@@ -96,10 +96,10 @@ def prune(
     as_json: options.Json = False,
 ) -> None:
     """Clear away what is half-made or damaged, and evict the least recently used builds."""
-    from repro.builds.cache.sizes import parse_size
     from repro.commands.envs import prune_environments
     from repro.render.terminal.console import make_console, print_json
     from repro.render.terminal.envs import show_removed
+    from repro.sizes import parse_size
 
     limit = None if max_size is None else parse_size(max_size, "--max-size")
     result = prune_environments(limit, 0 if everything else older_than)

@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from repro.errors import UsageError
+from repro.sizes import parse_size
 
 MOST_SIZES = 100
-_BYTE_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 
 
 class SourceName(str, Enum):
@@ -51,8 +51,11 @@ def parse_sizes(text: str | None) -> tuple[int, ...] | None:
 
 
 def _bytes(text: str) -> int:
-    amount = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt]?)i?b?", text.lower())
-    if amount is None or (count := int(float(amount[1]) * _BYTE_UNITS[amount[2]])) < 1000:
+    try:
+        count = parse_size(text, "it")
+    except UsageError as error:
+        raise typer.BadParameter(str(error)) from None
+    if count < 1000:
         raise typer.BadParameter(f"'{text}' is not a size of 1KB or more, such as 500MB or 8GB")
     return count
 

@@ -6,7 +6,6 @@ import pytest
 from support.builds import cached, evaluate, hold, make_provider, noise
 from typer.testing import CliRunner
 
-from repro.builds.cache.sizes import parse_size
 from repro.cli.envs import app
 from repro.errors import UsageError
 
@@ -102,10 +101,6 @@ def test_bad_input(index, arguments):
 
 def test_an_empty_cache(index):
     assert envs("list")["environments"] == envs("prune")["removed"] == []
-
-
-def test_sizes_in_words():
-    assert [parse_size(text, "") for text in ("0", "1.5GB", "2 mib", "3k")] == [0, 1500 * MB, 2 << 20, 3000]
 
 
 def test_shared_bytecode_names_the_right_file_and_survives_damage(index, cache):

@@ -6,7 +6,8 @@ import shutil
 from collections.abc import Iterable, Iterator
 
 from repro.builds.cache.layout import Entry, Store, try_lock
-from repro.builds.cache.sizes import is_shared, measure, parse_size, walk
+from repro.builds.cache.sizes import is_shared, measure, walk
+from repro.sizes import parse_size
 
 DEFAULT_LIMIT = "40GB"
 INSTALLERS_LOCK = "installers"

@@ -1,14 +1,9 @@
 """Sizes on disk, where many files are hard links to one another."""
 
 import os
-import re
 import stat
 from collections.abc import Container, Iterator
 from pathlib import Path
-
-from repro.errors import UsageError
-
-_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 
 
 def walk(folder: Path, skip: Container[str] = ()) -> Iterator[os.stat_result]:
@@ -38,17 +33,3 @@ def measure(folder: Path, skip: Container[str] = ()) -> tuple[int, dict[int, int
         else:
             own += status.st_blocks * 512
     return own, shared
-
-
-def parse_size(text: str, name: str) -> int:
-    size = re.fullmatch(r"(\d{1,18}(?:\.\d+)?)\s*(?:([kmgt])(i)?)?b?", text.strip().lower())
-    if not size:
-        raise UsageError(f"{name} is '{text}'; give a size such as 20GB or 500MB")
-    unit = size[2] or ""
-    return int(float(size[1]) * (1024 ** list(_UNITS).index(unit) if size[3] else _UNITS[unit]))
-
-
-def format_size(size: int) -> str:
-    if size >= 10**9:
-        return f"{size / 10**9:.1f} GB"
-    return f"{size / 10**6:.0f} MB" if size >= 10**6 else f"{size / 10**3:.0f} kB"

@@ -5,10 +5,10 @@ from datetime import datetime
 
 from rich.console import Console
 
-from repro.builds.cache.sizes import format_size
 from repro.model.envs_results import CacheSummary, InstallResult, ListResult, RemoveResult
 from repro.render.terminal.console import make_table, plain, print_table
 from repro.render.text import counted
+from repro.sizes import format_size
 
 
 def show_list(console: Console, result: ListResult) -> None:
