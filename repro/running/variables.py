@@ -2,29 +2,40 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from repro.builds.model import Environment
 from repro.running.job import Job
 
-_SAFE_FOR_STRANGERS = re.compile(
-    r"PATH|LD_LIBRARY_PATH|LANG|TZ|(LC|OMP|GOMP|KMP|MKL|MKLDNN|DNNL|ONEDNN|OPENBLAS|ATEN|CUDA|CUBLAS)_\w+"
-    r"|(PY)?TORCH\w+"
+_STEERS_TORCH = re.compile(
+    r"(OMP|GOMP|KMP|MKL|MKLDNN|DNNL|ONEDNN|OPENBLAS|ATEN|CUDA|CUBLAS|CUDNN)_\w+|(PY)?TORCH\w+"
+    r"|NVIDIA_TF32_OVERRIDE|PYTHONHASHSEED"
 )
 _SECRET = re.compile(r"TOKEN|KEY|SECRET|PASS|AUTH|CREDENTIAL|URL", re.IGNORECASE)
+_PATHS_AND_LOCALE = re.compile(r"PATH|LD_LIBRARY_PATH|LANG|TZ|LC_\w+")
 # These would swap the standard library, strip assertions, or wait for a keyboard.
 _NEVER_PASSED = {"PYTHONHOME", "PYTHONOPTIMIZE", "PYTHONINSPECT", "PYTHONFAULTHANDLER", "PYTEST_CURRENT_TEST"}
+
+
+def steering(variables: Mapping[str, str]) -> dict[str, str]:
+    """Those that change what torch does, less any that could hold a secret, as every URL could."""
+    return {
+        name: value
+        for name, value in variables.items()
+        if _STEERS_TORCH.fullmatch(name) and not _SECRET.search(name) and "://" not in value
+    }
 
 
 def variables_for(environment: Environment, job: Job, private: Path) -> dict[str, str]:
     variables = {name: value for name, value in os.environ.items() if name not in _NEVER_PASSED}
     if job.sandbox:
-        variables = {
+        basics = {
             name: value
             for name, value in variables.items()
-            if _SAFE_FOR_STRANGERS.fullmatch(name) and not _SECRET.search(name)
+            if _PATHS_AND_LOCALE.fullmatch(name) and not _SECRET.search(name)
         }
-        variables["HOME"] = str(private)
+        variables = basics | steering(variables) | {"HOME": str(private)}
     # The run starts elsewhere, so relative entries would point nowhere.
     users_path = [
         os.path.abspath(entry) for entry in variables.get("PYTHONPATH", "").split(os.pathsep) if entry

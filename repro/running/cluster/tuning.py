@@ -5,19 +5,17 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-_TUNING = re.compile(
-    r"(OMP|GOMP|KMP|MKL|MKLDNN|DNNL|ONEDNN|OPENBLAS|ATEN|CUBLAS|CUDNN)_\w+|(PY)?TORCH\w+"
-    r"|CUDA_LAUNCH_BLOCKING|NVIDIA_TF32_OVERRIDE|PYTHONHASHSEED"
-)
-_NOT_TUNING = re.compile(r"TOKEN|KEY|SECRET|PASS|AUTH|CREDENTIAL|RUN_ID")
+from repro.running.variables import steering
+
+_OF_ONE_MACHINE = re.compile(r"CUDA_VISIBLE_DEVICES|CUDA_DEVICE_ORDER|TORCHELASTIC_\w+")
 
 
 def tuning_in(variables: Mapping[str, str]) -> dict[str, str]:
-    """Without paths and addresses, which mean nothing on another machine."""
+    """Without paths and the numbers of devices and jobs, which mean nothing on another machine."""
     return {
         name: value
-        for name, value in variables.items()
-        if _TUNING.fullmatch(name) and not _NOT_TUNING.search(name) and "/" not in value
+        for name, value in steering(variables).items()
+        if not _OF_ONE_MACHINE.fullmatch(name) and "/" not in value
     }
 
 
