@@ -8,7 +8,7 @@ from typing import Any, Literal, Union, cast, get_args, get_origin, get_type_hin
 
 from repro.errors import UsageError
 from repro.model.results import SCHEMA, BisectResult, RunResult
-from repro.targets.text import MEGABYTE, read_text
+from repro.text import MEGABYTE, read_text
 
 _SIZE_LIMIT = 100 * MEGABYTE
 _UNKNOWN_MACHINE = {"system": "unknown system", "processor": "unknown processor", "cores": 0}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from repro.errors import UsageError
-from repro.targets.text import decode, read_bytes
+from repro.text import decode, read_bytes
 
 WRITEUP_FILE = "README.md"
 SECTIONS = ("timeline", "curves", "figures", "setup")
@@ -47,11 +47,7 @@ def starter_writeup(name: str) -> str:
 
 def read_writeup(path: Path) -> str:
     """Its text, with its own line endings. Raises UsageError where the markers do not pair up."""
-    data = read_bytes(path)
-    try:
-        text = data.decode()
-    except UnicodeDecodeError:
-        text = decode(data, str(path))
+    text = decode(read_bytes(path), str(path))
     _section_spans(text, path)
     return text
 

@@ -10,7 +10,7 @@ from repro.errors import UsageError
 from repro.targets.catalogue.entries import entry_names, load_entry, reproducer_from_file
 from repro.targets.model import Script, Target
 from repro.targets.script import load_script
-from repro.targets.text import MEGABYTE, decode, read_stream, read_text
+from repro.text import MEGABYTE, decode, plain, read_stream, read_text
 
 STANDARD_INPUT = "-"
 # Saved plots make notebooks large. The text in one has the usual limit.
@@ -92,7 +92,7 @@ def _is_url(reference: str) -> bool:
 def _standard_input() -> str:
     if sys.stdin is None:
         raise UsageError("Standard input is closed. Pipe the report in, or name its file.")
-    return decode(read_stream(sys.stdin.buffer, "Standard input"), "Standard input")
+    return plain(decode(read_stream(sys.stdin.buffer, "Standard input"), "Standard input"))
 
 
 def _report(text: str, name: str, device: str | None) -> Script:

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from repro.errors import UsageError
 from repro.targets.model import Script
 from repro.targets.repair import repair
-from repro.targets.text import decode, read_bytes
+from repro.text import decode, plain, read_bytes
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -64,4 +64,4 @@ def _read_source(path: Path) -> str:
             return decode_source(data)
         except (SyntaxError, UnicodeError, LookupError):
             pass
-    return decode(data, str(path))
+    return plain(decode(data, str(path)))

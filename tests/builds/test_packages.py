@@ -80,7 +80,7 @@ def test_local_wheels_and_extra_indexes(serve, home, monkeypatch):
         assert evaluate(make_provider(), "2.0.0", "mine.V", "mine", requirements=[name]) == build
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
 def test_requirements_files(tmp_path, encoding):
     (tmp_path / "base.txt").write_text("six")
     text = (
@@ -91,7 +91,7 @@ def test_requirements_files(tmp_path, encoding):
 
 
 @pytest.mark.parametrize(
-    ("line", "message"), [("-r a.txt", "itself"), ("-r b", "cannot read"), ("-e .", "editable")]
+    ("line", "message"), [("-r a.txt", "itself"), ("-r b", "Cannot read"), ("-e .", "editable")]
 )
 def test_bad_requirements_files(tmp_path, line, message):
     (tmp_path / "a.txt").write_text(line)

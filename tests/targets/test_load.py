@@ -7,7 +7,7 @@ import pytest
 from repro.errors import UsageError
 from repro.targets.load import expand, load_target
 from repro.targets.model import Reproducer
-from repro.targets.text import SIZE_LIMIT, read_text
+from repro.text import SIZE_LIMIT, read_text
 
 SCRIPT = 'import torch\n\n\ndef f():\n    x = "a\xa0b"\n    return x\n'
 LINES = SCRIPT.splitlines(keepends=True)

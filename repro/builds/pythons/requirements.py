@@ -1,6 +1,5 @@
 """The packages that users add beside torch."""
 
-import codecs
 import os
 import re
 from collections.abc import Mapping
@@ -11,22 +10,19 @@ from packaging.utils import canonicalize_name
 
 from repro.credentials import redact
 from repro.errors import UsageError
+from repro.text import MEGABYTE, read_text
+
+# A lock file lists every wheel's hash.
+_SIZE_LIMIT = 100 * MEGABYTE
 
 
 def read_requirements(path: Path, _including: tuple[Path, ...] = ()) -> list[str]:
     """The requirements of a pip file and of those it includes. Its other options are passed over."""
     if path.resolve() in _including:
         raise UsageError(f"{path} includes itself; remove that -r line")
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise UsageError(
-            f"cannot read the requirements in {path} ({error.strerror}); check the path"
-        ) from None
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if is_wide else "utf-8-sig", "replace")
+    text = read_text(path, _SIZE_LIMIT)
     requirements = []
-    for raw in re.sub(r"\\\r?\n", " ", text).splitlines():
+    for raw in re.sub(r"\\\n", " ", text).splitlines():
         line = re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", raw).strip()
         line = re.sub(r"\$\{(\w+)\}", lambda variable: os.environ.get(variable[1], variable[0]), line)
         if included := re.fullmatch(r"(?:-r|--requirement)[= ]*(.+)", line):

@@ -11,7 +11,7 @@ from repro.targets.catalogue.expected import disagreements
 from repro.targets.catalogue.metadata import read_metadata
 from repro.targets.catalogue.source import defines_checks, reproducer_from_constants
 from repro.targets.model import Reproducer
-from repro.targets.text import read_text
+from repro.text import read_text
 
 __all__ = [
     "METADATA_FILE",

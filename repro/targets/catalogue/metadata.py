@@ -12,7 +12,7 @@ from repro.errors import UsageError
 from repro.targets.catalogue.expected import parse_releases
 from repro.targets.catalogue.source import as_size, as_sizes, as_text, check_names, mistake
 from repro.targets.model import Reproducer
-from repro.targets.text import read_text
+from repro.text import read_text
 
 if sys.version_info >= (3, 11):
     import tomllib

@@ -15,7 +15,7 @@ from markdown_it import MarkdownIt
 from repro.errors import UsageError
 from repro.targets.repair import PLAIN_SPACES, QUOTE_MARK, unquote
 from repro.targets.syntax import parse
-from repro.targets.text import check_size, plain_newlines
+from repro.text import check_size, plain_newlines
 
 LINE_LIMIT = 5_000
 

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import requests
 
 from repro.errors import NoAnswerError, ReproError, UsageError
-from repro.targets.text import SIZE_LIMIT, check_size, plain_newlines
+from repro.text import SIZE_LIMIT, check_size, plain_newlines
 
 _PUBLIC_API = "https://api.github.com"
 _TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")

@@ -11,7 +11,7 @@ SIZE_LIMIT = 1 * MEGABYTE
 
 def read_text(path: Path, limit: int = SIZE_LIMIT) -> str:
     """The file's text, with plain newlines and no byte-order mark."""
-    return decode(read_bytes(path, limit), str(path))
+    return plain(decode(read_bytes(path, limit), str(path)))
 
 
 def read_bytes(path: Path, limit: int = SIZE_LIMIT) -> bytes:
@@ -36,6 +36,7 @@ def check_size(size: int, name: str, limit: int = SIZE_LIMIT) -> None:
 
 
 def decode(data: bytes, name: str) -> str:
+    """The text as it was saved, with its own line endings and any UTF-8 byte-order mark."""
     try:
         text = data.decode("utf-8")
     except UnicodeDecodeError:
@@ -48,6 +49,10 @@ def decode(data: bytes, name: str) -> str:
         text = None if match is None else str(match)
     if text is None or "\0" in text:
         raise UsageError(f"{name} is not text in any known encoding. Save it as UTF-8.")
+    return text
+
+
+def plain(text: str) -> str:
     return plain_newlines(text.lstrip("\ufeff"))
 
 
