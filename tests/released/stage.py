@@ -113,12 +113,15 @@ class Stage:
     def json(self, command, status=0):
         return json.loads(self.run(f"{command} --json", status))
 
-    def interrupt(self, command, at):
+    def interrupt(self, command, at, meanwhile=lambda: None):
         """Press Ctrl-C during the run numbered `at`."""
         process = self.start(f"STALL_AT={at} {command}")
         while len(self.tallied()) < at and process.poll() is None:
             time.sleep(0.02)
-        process.send_signal(signal.SIGINT)
+        try:
+            meanwhile()
+        finally:
+            process.send_signal(signal.SIGINT)
         return self._finish(process, 130)
 
     def tallied(self):

@@ -13,6 +13,7 @@ STATUSES = [
     (2, "plot passes.py"),
     (2, "new every-key --catalogue catalogue"),
     (2, "writeup absent"),
+    (2, "REPRO_HTTP_TIMEOUT=soon envs install 1.9.0"),
     (3, "run fails.py --torch 2.0.0"),
     (3, "plot tallied_checks.py --torch 1.9.0,2.1.0 --sizes 10 --trials 1 --device cpu"),
     (1, "shrink passes.py --torch latest"),
@@ -30,8 +31,14 @@ def test_exit_status(stage, status, command):
     stage.run(command, status)
 
 
-@pytest.mark.parametrize(
-    "command", ["run tallied.py --torch 2.2 --runs 3", "bisect tallied.py", "shrink tallied.py --torch 2.2"]
-)
+@pytest.mark.parametrize("command", ["bisect tallied.py --from 2.2", "shrink tallied.py --torch 2.2"])
 def test_ctrl_c_exits_130(stage, command):
     stage.interrupt(f"{command} --jobs 1", at=2)
+
+
+def test_a_build_is_kept_while_a_run_uses_it(stage):
+    def remove():
+        result = stage.json("envs remove 2.2.0", status=3)
+        assert (result["removed"], [build["version"] for build in result["kept"]]) == ([], ["2.2.0"])
+
+    stage.interrupt("run tallied.py --torch 2.2", at=1, meanwhile=remove)
