@@ -64,7 +64,7 @@ class Score:
 
 def ours(target: Target, builds: list[Build], lab: Lab, bad: Build | None, exhaustive: bool) -> Changes:
     result = bisect_target(target, builds, lab, BisectPlan(bad=bad, exhaustive=exhaustive))
-    return [(change["kind"], change["before"], change["after"]) for change in result["changes"]]
+    return [(change.kind, change.before, change.after) for change in result.changes]
 
 
 def classic(target: Target, builds: list[Build], lab: Lab, bad: Build | None, exhaustive: bool) -> Changes:

@@ -23,7 +23,7 @@ def main(repo: Path, cases: Path) -> None:
         target = load_target(str(CASES / name) if name.endswith(".py") else name)
         suspects = rank_suspects(repo, case["from"], case["to"], target, limit=DEPTH)
         seconds = time.perf_counter() - started
-        ranks = [rank for rank, suspect in enumerate(suspects, 1) if suspect["sha"] in case["commits"]]
+        ranks = [rank for rank, suspect in enumerate(suspects, 1) if suspect.sha in case["commits"]]
         best = ranks[0] if ranks else f"over {DEPTH}"
         print(f"| {name} | {case['kind']} in {case['release']} | {best} | {seconds:.1f} |", flush=True)
 

@@ -113,10 +113,10 @@ def command(
         journal = stack.enter_context(open_journal(identity, resume=resume, progress=setup.progress))
         lab = stack.enter_context(setup.open_lab(searched.source))
         result = bisect_target(target, searched.builds, lab, plan, journal)
-    if not result["builds"] and result["problems"] and not as_json:
-        raise NoAnswerError(result["problems"][0]["message"])
+    if not result.builds and result.problems and not as_json:
+        raise NoAnswerError(result.problems[0].message)
     if repo and not build_command:
-        add_suspects(result, target, repo, setup.progress)
+        result = add_suspects(result, target, repo, setup.progress)
 
     if as_json:
         print_json(result)
@@ -128,4 +128,4 @@ def command(
         output.write_result(out, result, bisect_report(result, target.source, output.command_line()))
         with output.writing(out):
             draw_timeline(result, out / "timeline.png")
-    raise typer.Exit(_EXIT_STATUS[result["status"]])
+    raise typer.Exit(_EXIT_STATUS[result.status])

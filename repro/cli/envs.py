@@ -46,19 +46,17 @@ def install(
 ) -> None:
     """Fetch builds now, so that later commands start at once and work offline."""
     from repro.builds.model import BuildOptions
-    from repro.builds.pythons.requirements import read_requirements
     from repro.commands.envs import install_environments
     from repro.render.terminal.console import ConsoleProgress, make_console, print_json
     from repro.render.terminal.envs import show_installed
 
+    chosen = BuildOptions(source.value, index_url, full, requirements=tuple(with_ or ()))
     spec = _spec(specs, torch, "install")
-    packages = [*(with_ or []), *(text for path in requirements or [] for text in read_requirements(path))]
-    chosen = BuildOptions(source.value, index_url, full, requirements=tuple(packages))
-    result = install_environments(chosen, spec, jobs, ConsoleProgress())
-    if not as_json and not result["environments"] and len({p["message"] for p in result["problems"]}) == 1:
-        raise NoAnswerError(result["problems"][0]["message"])
+    result = install_environments(chosen, spec, requirements or (), jobs, ConsoleProgress())
+    if result.sole_failure and not as_json:
+        raise NoAnswerError(result.sole_failure)
     print_json(result) if as_json else show_installed(make_console(), result)
-    raise typer.Exit(NoAnswerError.exit_status if result["problems"] else 0)
+    raise typer.Exit(NoAnswerError.exit_status if result.problems else 0)
 
 
 @app.command()
@@ -72,15 +70,13 @@ def remove(
     as_json: options.Json = False,
 ) -> None:
     """Remove cached builds, by version or by id. Your own environments are never touched."""
-    from repro.builds.model import BuildOptions
     from repro.commands.envs import remove_environments
     from repro.render.terminal.console import make_console, print_json
     from repro.render.terminal.envs import show_removed
 
-    only = BuildOptions(source.value if source else "pypi", index_url) if source or index_url else None
-    result = remove_environments(_spec(specs, torch, "remove"), only)
+    result = remove_environments(_spec(specs, torch, "remove"), source.value if source else None, index_url)
     print_json(result) if as_json else show_removed(make_console(), result)
-    raise typer.Exit(NoAnswerError.exit_status if result["kept"] else 0)
+    raise typer.Exit(NoAnswerError.exit_status if result.kept else 0)
 
 
 @app.command()
@@ -102,7 +98,7 @@ def prune(
     from repro.sizes import parse_size
 
     limit = None if max_size is None else parse_size(max_size, "--max-size")
-    result = prune_environments(limit, 0 if everything else older_than)
+    result = prune_environments(limit, older_than, everything=everything)
     print_json(result) if as_json else show_removed(make_console(), result)
 
 

@@ -4,12 +4,16 @@ import json
 import os
 import shlex
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from repro.credentials import redact
 from repro.errors import NoAnswerError, UsageError
+
+if TYPE_CHECKING:
+    from repro.model.record import Result
 
 # These say nothing about the question, and consent is for each reader to give.
 _LOCAL_FLAGS = {"--json", "--resume", "--yes", "-y"}
@@ -41,9 +45,9 @@ def writing(folder: Path) -> Iterator[None]:
         raise NoAnswerError(f"Cannot write the result in {folder}: {error.strerror}.") from error
 
 
-def write_result(folder: Path, result: Mapping[str, object], report: str) -> None:
+def write_result(folder: Path, result: "Result", report: str) -> None:
     with writing(folder):
-        (folder / "result.json").write_text(json.dumps(result, indent=2) + "\n", "utf-8")
+        (folder / "result.json").write_text(json.dumps(result.to_json(), indent=2) + "\n", "utf-8")
         (folder / "report.md").write_text(report, "utf-8", errors="backslashreplace")
 
 

@@ -82,7 +82,7 @@ def command(
     if out:
         _save(result, out)
     _present(result, out, as_json=as_json)
-    if result["problems"]:
+    if result.problems:
         raise typer.Exit(NoAnswerError.exit_status)
 
 
@@ -106,8 +106,8 @@ def _redraw(path: Path, out: Path | None, *, as_json: bool) -> None:
     from repro.commands.saved_result import read_result
 
     result = read_result(path)
-    if result["command"] == "run":
-        require_one_reproducer(result, path)
+    if result.command == "run":
+        result = require_one_reproducer(result, path)
     output.prepare(out)
     if out and (out / "result.json").resolve() != path.resolve():
         _save(result, out)
@@ -120,7 +120,7 @@ def _save(result: "RunResult | BisectResult", out: Path) -> None:
     from repro.cli import output
 
     with output.writing(out):
-        (out / "result.json").write_text(json.dumps(result, indent=2) + "\n", "utf-8")
+        (out / "result.json").write_text(json.dumps(result.to_json(), indent=2) + "\n", "utf-8")
 
 
 def _present(result: "RunResult | BisectResult", out: Path | None, *, as_json: bool) -> None:
@@ -138,7 +138,7 @@ def _present(result: "RunResult | BisectResult", out: Path | None, *, as_json: b
             paths = draw_result(result, out)
     if as_json:
         print_json(result)
-    elif result["command"] == "run":
+    elif result.command == "run":
         show_sweep(make_console(), build_sweep(result))
     if paths:
         ConsoleProgress().notice(f"Saved {', '.join(map(str, paths))}")

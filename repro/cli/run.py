@@ -61,6 +61,8 @@ def command(
 
     Without --torch or --env it uses every torch you have installed, or the newest release if there is none.
     """
+    from dataclasses import replace
+
     from repro.cli import output
     from repro.cli.setup import Setup
     from repro.commands.journal import fingerprint, open_journal
@@ -101,14 +103,10 @@ def command(
     identity = fingerprint("run", Path.cwd(), references, torch, envs, plan, setup.identity)
     with open_journal(identity, resume=resume, progress=setup.progress) as journal, setup.open_lab() as lab:
         result = run_targets(targets, builds, lab, plan, journal)
-    if (
-        not result["results"]
-        and len({problem["message"] for problem in result["problems"]}) == 1
-        and not as_json
-    ):
-        raise NoAnswerError(result["problems"][0]["message"])
+    if not result.results and len({problem.message for problem in result.problems}) == 1 and not as_json:
+        raise NoAnswerError(result.problems[0].message)
     status = _exit_status(result, exit_code=exit_code)
-    result["problems"] += unreadable
+    result = replace(result, problems=(*result.problems, *unreadable))
     if as_json:
         print_json(result)
     else:
@@ -139,18 +137,18 @@ def _load(
                 raise
             unreadable.append(problem(error, target=reference))
     if not targets:
-        raise UsageError(f"No target could be read. {unreadable[0]['message']}")
+        raise UsageError(f"No target could be read. {unreadable[0].message}")
     return targets, unreadable
 
 
 def _exit_status(result: "RunResult", *, exit_code: bool) -> int:
-    verdicts = [row["verdict"] for row in result["results"]]
+    verdicts = [row.verdict for row in result.results]
     if exit_code:
         return {"good": 0, "bad": 1}.get("".join(verdicts), GIT_BISECT_SKIP)
-    if any(row.get("unexpected") for row in result["results"]):
+    if any(row.unexpected for row in result.results):
         return 1
     # A build that no target could use was not installed. A check that could not run has not passed.
-    reached = {row["id"] for row in result["results"]}
-    unchecked = any("unexpected" in row and row["verdict"] == "untestable" for row in result["results"])
-    incomplete = unchecked or any(problem["id"] not in reached for problem in result["problems"])
+    reached = {row.id for row in result.results}
+    unchecked = any(row.unexpected is not None and row.verdict == "untestable" for row in result.results)
+    incomplete = unchecked or any(problem.id not in reached for problem in result.problems)
     return NoAnswerError.exit_status if incomplete or set(verdicts) <= {"untestable"} else 0

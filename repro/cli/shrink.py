@@ -10,7 +10,6 @@ from repro.cli import options
 from repro.errors import UsageError
 
 if TYPE_CHECKING:
-    from repro.commands.shrink import ShrinkResult
     from repro.model.point import Build
 
 _EXIT_STATUS = {"finished": 0, "never": 1, "interrupted": 130}
@@ -56,6 +55,7 @@ def command(
     from repro.cli.setup import Setup
     from repro.commands.shrink import ShrinkPlan, shrink_script, shrinkable
     from repro.render.terminal.console import print_json
+    from repro.render.terminal.shrink import shrink_summary
     from repro.render.text import inert
     from repro.targets.load import load_target
 
@@ -78,18 +78,18 @@ def command(
 
     if as_json:
         print_json(result)
-    elif result["status"] != "never":
-        print(inert(result["script"]) if script.untrusted else result["script"], end="", flush=True)
-    for line in (_summary(result), *result["notes"]):
+    elif result.status != "never":
+        print(inert(result.script) if script.untrusted else result.script, end="", flush=True)
+    for line in (shrink_summary(result), *result.notes):
         setup.progress.notice(line)
     if out:
         with output.writing(out):
-            (out / "result.json").write_text(json.dumps(result, indent=2) + "\n", "utf-8")
-            if result["status"] != "never":
+            (out / "result.json").write_text(json.dumps(result.to_json(), indent=2) + "\n", "utf-8")
+            if result.status != "never":
                 file = _destination(out, script.path)
-                file.write_text(result["script"], "utf-8")
+                file.write_text(result.script, "utf-8")
                 setup.progress.notice(f"Wrote {file}")
-    raise typer.Exit(_EXIT_STATUS[result["status"]])
+    raise typer.Exit(_EXIT_STATUS[result.status])
 
 
 def _one(builds: "list[Build]", option: str) -> "Build":
@@ -102,18 +102,3 @@ def _one(builds: "list[Build]", option: str) -> "Build":
 def _destination(folder: Path, original: Path | None) -> Path:
     file = folder / "shrunk.py"
     return folder / "shrunk_again.py" if original and file.exists() and file.samefile(original) else file
-
-
-def _summary(result: "ShrinkResult") -> str:
-    bad, good = result["bad"]["label"], result["good"]
-    if result["status"] == "never":
-        return (
-            f"No bug on {bad}: {result['detail']}. Choose another --torch, or if the bug is in what the "
-            "script prints, give --good or --match."
-        )
-    where = f"{bad} but not {good['label']}" if good else bad
-    checked = "checked in a fresh process" if result["verified"] else "the best so far"
-    return (
-        f"From {result['lines_before']} lines to {result['lines_after']} in {result['runs']} runs and "
-        f"{result['seconds']:.0f} s, {checked}. On {where}: {result['detail']}"
-    )

@@ -35,8 +35,9 @@ def command(
     from repro.commands.suspects import Boundary, find_boundary
     from repro.history.repository import Repository
     from repro.history.suspects import rank_suspects
-    from repro.model.results import SCHEMA
-    from repro.render.terminal.console import make_console, plain, print_json
+    from repro.model.results import SuspectsResult
+    from repro.render.terminal.console import make_console, print_json
+    from repro.render.terminal.suspects import show_suspects
     from repro.targets.load import load_target
 
     if repo is None:
@@ -63,17 +64,7 @@ def command(
             progress=setup.progress,
         )
 
-    if as_json:
-        ends = {"from": boundary.start, "to": boundary.end}
-        print_json(
-            {"schema": SCHEMA, "command": "suspects", "target": target.name, **ends, "commits": suspects}
-        )
-        return
-    console, span = make_console(), f"from {boundary.start} to {boundary.end}"
-    nothing = f"No commit {span} mentions anything in the target. `repro bisect --build` tests them instead."
-    console.print(plain(f"The likeliest commits {span}:" if suspects else nothing, "bold"), soft_wrap=True)
-    for rank, suspect in enumerate(suspects, 1):
-        number = suspect["pull_request"]
-        link = f"  https://github.com/pytorch/pytorch/pull/{number}" if number else ""
-        console.print(plain(f"{rank:>3}. {suspect['sha'][:10]} {suspect['subject']}"), soft_wrap=True)
-        console.print(plain(f"     {suspect['why']}{link}", "dim"), soft_wrap=True)
+    result = SuspectsResult(
+        target=target.name, start=boundary.start, end=boundary.end, commits=tuple(suspects)
+    )
+    print_json(result) if as_json else show_suspects(make_console(), result)

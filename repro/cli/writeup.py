@@ -39,7 +39,7 @@ def command(
     from repro.cli.setup import Setup
     from repro.commands.run import RunPlan
     from repro.commands.writeup import measure, require_rewritable, rewrite
-    from repro.model.results import SCHEMA
+    from repro.model.results import WriteupResult
     from repro.render.terminal.console import print_json
     from repro.render.text import inert
     from repro.targets.catalogue.entries import load_entry
@@ -62,6 +62,6 @@ def command(
     with output.writing(entry.path.parent):
         files = rewrite(entry, history, curves)
     if as_json:
-        print_json({"schema": SCHEMA, "command": "writeup", "target": name, "files": list(map(str, files))})
+        print_json(WriteupResult(target=name, files=tuple(map(str, files))))
     else:
         print(inert(f"Rewrote {', '.join(file.name for file in files)} in {entry.path.parent}"))

@@ -41,13 +41,13 @@ def bisect_target(
     result = bisect_document(
         target, builds, plan, seen, bisection.problems, bisection.cost(), lab.executor.machine()
     )
-    if plan.confirm_full and result["changes"]:
+    if plan.confirm_full and result.changes:
         try:
             with lab.progress.task("Repeating on whole wheels"):
-                add_confirmation(result, bisection.disagreeing_whole_wheels(seen))
+                result = add_confirmation(result, bisection.disagreeing_whole_wheels(seen))
         except NoAnswerError as error:
-            result["notes"].append(f"Not confirmed on whole wheels: {error}")
-        result["cost"] = bisection.cost()
+            result = replace(result, notes=(*result.notes, f"Not confirmed on whole wheels: {error}"))
+        result = replace(result, cost=bisection.cost())
     return result
 
 
@@ -106,12 +106,12 @@ class _Bisection:
 
     def cost(self) -> Cost:
         installs, downloaded = self.lab.executor.spent()
-        return {
-            "installs": installs - self.spent_before[0],
-            "runs": len(self.new_runs),
-            "downloaded_bytes": downloaded - self.spent_before[1],
-            "seconds": round(time.monotonic() - self.started, 1),
-        }
+        return Cost(
+            installs=installs - self.spent_before[0],
+            runs=len(self.new_runs),
+            downloaded_bytes=downloaded - self.spent_before[1],
+            seconds=round(time.monotonic() - self.started, 1),
+        )
 
     def _probe(self, probe: Probe, costs: Sequence[float]) -> None:
         index, build = probe.build, self.builds[probe.build]

@@ -11,20 +11,20 @@ from repro.model.results import BuildFields, Problem
 def build_fields(build: Build, runs: Sequence[Observation]) -> BuildFields:
     # A run that crashed could not be asked about threads.
     runtime = max((run.runtime for run in runs), key=lambda one: one.threads is not None, default=Runtime())
-    return {
-        "id": build.id,
-        "version": build.version,
-        "label": build.label,
-        "source": build.source,
-        "full_version": runtime.full_version,
-        "python": runtime.python,
-        "numpy": runtime.numpy,
-        "slim": runtime.slim,
-        "threads": runtime.threads,
-        "cpu_capability": runtime.cpu_capability,
-        "gpu": runtime.gpu,
-        "git_version": runtime.git_version,
-    }
+    return BuildFields(
+        id=build.id,
+        version=build.version,
+        label=build.label,
+        source=build.source,
+        full_version=runtime.full_version,
+        python=runtime.python,
+        numpy=runtime.numpy,
+        slim=runtime.slim,
+        threads=runtime.threads,
+        cpu_capability=runtime.cpu_capability,
+        gpu=runtime.gpu,
+        git_version=runtime.git_version,
+    )
 
 
 def error_text(run: Observation) -> str:
@@ -33,9 +33,9 @@ def error_text(run: Observation) -> str:
 
 
 def problem(error: Exception, *, target: str | None = None, build: Build | None = None) -> Problem:
-    return {
-        "target": target,
-        "id": build.id if build else None,
-        "version": build.version if build else None,
-        "message": redact(str(error)),
-    }
+    return Problem(
+        target=target,
+        id=build.id if build else None,
+        version=build.version if build else None,
+        message=redact(str(error)),
+    )

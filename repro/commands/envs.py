@@ -1,10 +1,12 @@
-"""What `repro envs` does, as JSON documents."""
+"""What `repro envs` does, step by step."""
 
 import contextlib
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import datetime, timezone
+from pathlib import Path
 from typing import Literal
 
 from repro.builds import inventory
@@ -13,12 +15,13 @@ from repro.builds.cache.layout import Entry, Store
 from repro.builds.cache.location import cache_root
 from repro.builds.model import BuildFacts, BuildOptions, Environment
 from repro.builds.provider import Provider
+from repro.builds.pythons.requirements import read_requirements
 from repro.builds.sources import installed
 from repro.commands.documents import problem
 from repro.errors import NoAnswerError, UsageError
 from repro.model.envs_results import CachedRow, CacheSummary, InstallResult, ListResult, RemoveResult, Row
 from repro.model.point import Build
-from repro.model.results import SCHEMA, Problem
+from repro.model.results import Problem
 from repro.progress import Progress
 
 _MOST_JOBS = 4
@@ -34,35 +37,32 @@ def list_environments(options: BuildOptions, spec: str | None, progress: Progres
         entries = _of_builds(entries, builds)
     with progress.task("Measuring the cache"), _explained(store):
         usage = inventory.usage(store)
-        rows: list[CachedRow] = [
-            {
-                **_entry_row(entry),
-                "bytes": usage.bytes.get(entry.key, 0),
-                "own_bytes": usage.own_bytes.get(entry.key, 0),
-                "last_used": datetime.fromtimestamp(entry.last_used, timezone.utc).isoformat(
-                    timespec="seconds"
-                ),
-                "in_use": eviction.is_in_use(store, entry.key),
-            }
+        rows = [
+            CachedRow(
+                **vars(_entry_row(entry)),
+                bytes=usage.bytes.get(entry.key, 0),
+                own_bytes=usage.own_bytes.get(entry.key, 0),
+                last_used=datetime.fromtimestamp(entry.last_used, timezone.utc).isoformat(timespec="seconds"),
+                in_use=eviction.is_in_use(store, entry.key),
+            )
             for entry in entries
         ]
     cached = {entry.record.build.id for entry in entries if entry.record.build and entry.record.facts}
-    return {
-        "schema": SCHEMA,
-        "command": "envs list",
-        "environments": rows,
-        "installed": [_environment_row(installed.environment(build)) for build in builds if build.location],
-        "available": [
+    return ListResult(
+        environments=tuple(rows),
+        installed=tuple(_environment_row(installed.environment(build)) for build in builds if build.location),
+        available=tuple(
             _row(b.id, b.label, "available", b) for b in builds if not b.location and b.id not in cached
-        ],
-        "cache": _summary(store, usage.total),
-    }
+        ),
+        cache=_summary(store, usage.total),
+    )
 
 
 def install_environments(
-    options: BuildOptions, spec: str, jobs: int | None, progress: Progress
+    options: BuildOptions, spec: str, requirement_files: Sequence[Path], jobs: int | None, progress: Progress
 ) -> InstallResult:
-    provider = Provider(options, progress)
+    packages = (text for file in requirement_files for text in read_requirements(file))
+    provider = Provider(replace(options, requirements=(*options.requirements, *packages)), progress)
 
     def install(build: Build) -> Environment | Problem:
         try:
@@ -83,22 +83,22 @@ def install_environments(
             f"The cache had no room to keep {', '.join(evicted)}; raise REPRO_CACHE_LIMIT, or free some disk"
         )
     installs, downloaded = provider.spent()
-    return {
-        "schema": SCHEMA,
-        "command": "envs install",
-        "environments": [_environment_row(environment) for environment in ready],
-        "problems": [outcome for outcome in outcomes if not isinstance(outcome, Environment)],
-        "installs": installs,
-        "downloaded_bytes": downloaded,
-    }
+    return InstallResult(
+        environments=tuple(_environment_row(environment) for environment in ready),
+        problems=tuple(outcome for outcome in outcomes if not isinstance(outcome, Environment)),
+        installs=installs,
+        downloaded_bytes=downloaded,
+    )
 
 
-def remove_environments(spec: str, only: BuildOptions | None) -> RemoveResult:
-    if only and only.source == "installed":
+def remove_environments(spec: str, source: str | None, index_url: str | None) -> RemoveResult:
+    """With a source or an index, only its builds."""
+    if source == "installed":
         raise UsageError("repro never removes your own environments; name a cached release")
     store = Store(cache_root())
     entries = store.entries()
-    if only:
+    if source or index_url:
+        only = BuildOptions(source or "pypi", index_url)
         entries = _of_builds(entries, Provider(only, Progress()).cached())
     chosen = inventory.choose(entries, spec)
     with _explained(store):
@@ -106,10 +106,11 @@ def remove_environments(spec: str, only: BuildOptions | None) -> RemoveResult:
         return _removal("envs remove", store, before, *inventory.remove(store, chosen))
 
 
-def prune_environments(limit: int | None, days: float | None) -> RemoveResult:
+def prune_environments(limit: int | None, days: float | None, *, everything: bool = False) -> RemoveResult:
     store = Store(cache_root())
     limit = eviction.cache_limit() if limit is None else limit
     entries = store.entries()
+    days = 0 if everything else days
     old = [] if days is None else inventory.unused_for(entries, days)
     with _explained(store):
         before = inventory.recorded_total(store)
@@ -126,14 +127,13 @@ def _removal(
     kept: list[Entry],
 ) -> RemoveResult:
     after = inventory.recorded_total(store)
-    return {
-        "schema": SCHEMA,
-        "command": command,
-        "removed": [_entry_row(entry) for entry in sorted(removed, key=inventory.display_order)],
-        "kept": [_entry_row(entry) for entry in kept if store.has(entry.key)],
-        "freed_bytes": max(0, before - after),
-        "cache": _summary(store, after),
-    }
+    return RemoveResult(
+        command=command,
+        removed=tuple(_entry_row(entry) for entry in sorted(removed, key=inventory.display_order)),
+        kept=tuple(_entry_row(entry) for entry in kept if store.has(entry.key)),
+        freed_bytes=max(0, before - after),
+        cache=_summary(store, after),
+    )
 
 
 @contextlib.contextmanager
@@ -152,7 +152,7 @@ def _of_builds(entries: Sequence[Entry], builds: Sequence[Build]) -> list[Entry]
 
 
 def _summary(store: Store, total: int) -> CacheSummary:
-    return {"path": str(store.root), "bytes": total, "limit_bytes": eviction.cache_limit()}
+    return CacheSummary(path=str(store.root), bytes=total, limit_bytes=eviction.cache_limit())
 
 
 def _entry_row(entry: Entry) -> Row:
@@ -177,14 +177,14 @@ def _row(
     facts: BuildFacts | None = None,
     path: str | None = None,
 ) -> Row:
-    return {
-        "id": key,
-        "label": label,
-        "kind": kind,
-        "version": build.version if build else None,
-        "full_version": facts.full_version if facts else None,
-        "source": build.source if build else None,
-        "python": facts.python if facts else None,
-        "slim": facts.slim if facts else None,
-        "path": path,
-    }
+    return Row(
+        id=key,
+        label=label,
+        kind=kind,
+        version=build.version if build else None,
+        full_version=facts.full_version if facts else None,
+        source=build.source if build else None,
+        python=facts.python if facts else None,
+        slim=facts.slim if facts else None,
+        path=path,
+    )

@@ -1,6 +1,7 @@
 """`repro plot`: the files that a result is drawn into."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from repro.errors import UsageError
@@ -11,8 +12,9 @@ from repro.render.pictures.curves import draw_curves
 from repro.render.pictures.timeline import draw_timeline
 
 
-def require_one_reproducer(result: RunResult, path: Path) -> None:
-    targets = list(dict.fromkeys(row["target"] for row in result["results"] if row.get("checks")))
+def require_one_reproducer(result: RunResult, path: Path) -> RunResult:
+    """The result without the rows of any script beside it."""
+    targets = list(dict.fromkeys(row.target for row in result.results if row.checks))
     if not targets:
         raise UsageError(f"{path} has no checks to draw. Save one with `repro plot TARGET --out DIR`.")
     if len(targets) > 1:
@@ -21,19 +23,19 @@ def require_one_reproducer(result: RunResult, path: Path) -> None:
         )
     if reason := why_empty(result):
         raise UsageError(f"{path} has no measurement to draw. {reason}")
-    result["results"] = [row for row in result["results"] if row["target"] == targets[0]]
+    return replace(result, results=tuple(row for row in result.results if row.target == targets[0]))
 
 
 def draw_result(result: RunResult | BisectResult, out: Path | None) -> list[Path]:
     """Every format into the folder; without one, a PNG named after the target into the current folder."""
-    if result["command"] == "bisect":
-        paths = _paths(result["target"], "timeline", out)
+    if result.command == "bisect":
+        paths = _paths(result.target, "timeline", out)
         for path in paths:
             draw_timeline(result, path)
         return paths
     sweep = build_sweep(result)
     paths = _paths(sweep.target, "error-rate", out)
-    draw_curves(sweep, result["machine"], paths)
+    draw_curves(sweep, result.machine, paths)
     if out:
         paths.append(out / "error-rate.csv")
         paths[-1].write_text(to_csv(result), "utf-8", errors="backslashreplace")

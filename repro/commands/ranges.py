@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from repro.builds.model import Source
 from repro.builds.provider import Provider
 from repro.errors import ReproError, UsageError
 from repro.model.point import Build
-from repro.model.results import BisectResult, TestedBuild
+from repro.model.results import BisectResult
 from repro.progress import Progress
 from repro.render.spans import sides_of
 from repro.targets.model import Script, Target
@@ -47,7 +47,7 @@ def commit_range(
         builds = source.builds()
         by_hash = {build.version: build for build in builds}
         ranked = rank_suspects(repo, start, end, target, limit=SUSPECTS_TRIED_FIRST)
-        suspects = tuple(by_hash[suspect["sha"]] for suspect in ranked if suspect["sha"] in by_hash)
+        suspects = tuple(by_hash[suspect.sha] for suspect in ranked if suspect.sha in by_hash)
         yield Range(source, builds, source.find, limited=True, suspects=suspects)
 
 
@@ -58,30 +58,26 @@ def check_repository(repo: Path) -> None:
     Repository(repo)
 
 
-def add_suspects(result: BisectResult, target: Target, repo: Path, progress: Progress) -> None:
+def add_suspects(result: BisectResult, target: Target, repo: Path, progress: Progress) -> BisectResult:
     """A clone that lacks those releases costs only the list."""
     from repro.history.suspects import rank_suspects
 
-    result["suspects"] = {}
-    for change in result["changes"]:
+    suspects, notes = {}, list(result.notes)
+    for change in result.changes:
         before, after = sides_of(result, change)
-        error = after.get("error") or before.get("error", "")
+        error = after.error or before.error or ""
         try:
             with progress.task("Ranking commits"):
                 ranked = rank_suspects(
                     repo,
-                    _ref(before),
-                    _ref(after),
+                    before.git_ref or before.version,
+                    after.git_ref or after.version,
                     target,
                     error=error,
                     limit=SUSPECTS_LISTED,
                     progress=progress,
                 )
-            result["suspects"][change["after_id"]] = ranked
+            suspects[change.after_id] = tuple(ranked)
         except ReproError as failure:
-            result["notes"].append(f"No suspects between {before['label']} and {after['label']}: {failure}")
-
-
-def _ref(build: TestedBuild) -> str:
-    is_release = build["version"].replace(".", "").isdigit()
-    return build["version"] if is_release else build["git_version"] or build["version"]
+            notes.append(f"No suspects between {before.label} and {after.label}: {failure}")
+    return replace(result, suspects=suspects, notes=tuple(notes))

@@ -1,7 +1,7 @@
 """`repro run`: every target on every build."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 
 from repro.commands.documents import build_fields, error_text, problem
@@ -11,7 +11,7 @@ from repro.commands.trials import Findings, ReproducerTrial, RunTrial, ScriptTri
 from repro.errors import NoAnswerError, ReproError
 from repro.model.observation import Observation
 from repro.model.point import Build
-from repro.model.results import SCHEMA, Problem, RunResult, RunRow
+from repro.model.results import Problem, RunResult, RunRow
 from repro.progress import Advance
 from repro.running.executor import JobError
 from repro.running.neighbours import local_sources
@@ -53,13 +53,11 @@ def run_targets(
         )
         lab.in_parallel(tasks, width)
     cells = [(index, build.id) for index in range(len(targets)) for build in builds]
-    return {
-        "schema": SCHEMA,
-        "command": "run",
-        "results": [matrix.rows[cell] for cell in cells if cell in matrix.rows],
-        "problems": [matrix.problems[cell] for cell in cells if cell in matrix.problems],
-        "machine": lab.executor.machine(),
-    }
+    return RunResult(
+        results=tuple(matrix.rows[cell] for cell in cells if cell in matrix.rows),
+        problems=tuple(matrix.problems[cell] for cell in cells if cell in matrix.problems),
+        machine=lab.executor.machine(),
+    )
 
 
 class _Matrix:
@@ -105,26 +103,27 @@ class _Matrix:
         self.problems[index, build.id] = problem(error, target=self.targets[index].name, build=build)
 
     def _row(self, target: Target, build: Build, findings: Findings, runs: Sequence[Observation]) -> RunRow:
-        row: RunRow = {
-            "target": target.name,
-            **build_fields(build, runs),  # type: ignore[typeddict-item]
-            "verdict": findings.verdict,
-            "detail": findings.detail,
-        }
+        fields = vars(build_fields(build, runs))
+        row = RunRow(**fields, target=target.name, verdict=findings.verdict, detail=findings.detail)
         if isinstance(target, Reproducer):
-            row.update(
-                {"title": target.title, "size_name": target.size_name, "default_size": target.default_size}
+            checks = tuple(findings.checks)
+            return replace(
+                row,
+                title=target.title,
+                size_name=target.size_name,
+                default_size=target.default_size,
+                checks=checks,
+                unexpected=tuple(disagreements(target, build.version, checks)) if self.plan.check else None,
             )
-            row["checks"] = findings.checks
-            if self.plan.check:
-                row["unexpected"] = disagreements(target, build.version, findings.checks)
-            return row
         room = MATRIX_TEXT_CHARACTERS if len(self.targets) > 1 else None
-        row.update({"runs": len(runs), "bad_runs": findings.bad_runs, "fixed": self.plan.fixed})
-        row["output"] = findings.example.stdout.rstrip("\n")[:room]
-        if not findings.example.passed:
-            row["error"] = error_text(findings.example)[-(room or 0) :]
-        return row
+        return replace(
+            row,
+            runs=len(runs),
+            bad_runs=findings.bad_runs,
+            fixed=self.plan.fixed,
+            output=findings.example.stdout.rstrip("\n")[:room],
+            error=None if findings.example.passed else error_text(findings.example)[-(room or 0) :],
+        )
 
 
 def _trial_for(target: Target, lab: Lab, plan: RunPlan) -> RunTrial:

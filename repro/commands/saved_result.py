@@ -1,21 +1,20 @@
 """Reads a result.json back, checking it as far as drawing it requires."""
 
 import json
-from functools import cache
 from pathlib import Path
-from types import UnionType
-from typing import Any, Literal, Union, cast, get_args, get_origin, get_type_hints, is_typeddict
+from typing import Any
 
 from repro.errors import UsageError
-from repro.model.results import SCHEMA, BisectResult, RunResult
+from repro.model.record import SCHEMA
+from repro.model.results import BisectResult, RunResult
 from repro.text import MEGABYTE, read_text
 
 _SIZE_LIMIT = 100 * MEGABYTE
 _UNKNOWN_MACHINE = {"system": "unknown system", "processor": "unknown processor", "cores": 0}
 
 
-class _MalformedError(Exception):
-    pass
+class _ImpossibleError(Exception):
+    """Each field has its type, but together they cannot be."""
 
 
 def read_result(path: Path) -> RunResult | BisectResult:
@@ -28,81 +27,67 @@ def read_result(path: Path) -> RunResult | BisectResult:
         raise UsageError(f"{path} is not the result of a run or a bisection. {advice}")
     if document.get("schema") != SCHEMA:
         raise UsageError(f"{path} has schema {document.get('schema')}, not {SCHEMA}. Upgrade repro.")
+    # Slow to import, and only a saved result needs it.
+    import msgspec
+
     try:
         if document["command"] == "bisect":
-            _check_type(document, BisectResult, "")
-            _check_bisection(document)
-        else:
-            _check_type(document, RunResult, "")
-            _complete_run(document)
-    except _MalformedError as error:
+            _complete_bisection(document)
+            return _checked_bisection(msgspec.convert(document, BisectResult))
+        _complete_run(document)
+        return _checked_run(msgspec.convert(document, RunResult))
+    except (msgspec.ValidationError, _ImpossibleError) as error:
         raise UsageError(f"{path} is damaged: {error}. {advice}") from None
-    return cast(RunResult | BisectResult, document)
-
-
-def _check_type(value: Any, kind: Any, where: str) -> None:
-    """Only the fields that are there are checked, so a document outlives the addition of others."""
-    if not _has_type(value, kind):
-        raise _MalformedError(f"{where.lstrip('.')} cannot be {json.dumps(value)[:40]}")
-    if is_typeddict(kind):
-        for key, field_kind in _fields(kind).items():
-            if key in value:
-                _check_type(value[key], field_kind, f"{where}.{key}")
-    elif get_origin(kind) is list:
-        for index, item in enumerate(value):
-            _check_type(item, get_args(kind)[0], f"{where}[{index}]")
-
-
-@cache
-def _fields(kind: Any) -> dict[str, Any]:
-    return get_type_hints(kind)
-
-
-def _has_type(value: Any, kind: Any) -> bool:
-    origin = get_origin(kind)
-    if origin in (Union, UnionType):
-        return any(_has_type(value, option) for option in get_args(kind))
-    if origin is Literal:
-        return value in get_args(kind)
-    return isinstance(
-        value, dict if is_typeddict(kind) else (int, float) if kind is float else origin or kind
-    )
-
-
-def _require(parts: list[dict[str, Any]], name: str, *keys: str) -> None:
-    for key in keys:
-        if any(key not in part for part in parts):
-            raise _MalformedError(f"{name} has no {key}")
 
 
 def _complete_run(document: dict[str, Any]) -> None:
-    _require([document], "it", "results")
-    _require(document.setdefault("problems", []), "a problem", "message")
-    _require(document["results"], "a result", "target", "version", "verdict")
-    document["machine"] = _UNKNOWN_MACHINE | document.get("machine", {})
-    for row in document["results"]:
-        row.setdefault("label", row["version"])
-        row.setdefault("detail", "")
-        _require(row.get("checks", []), "a check", "name", "implementation", "device")
-        for check in row.get("checks", []):
+    """A file need hold only what is drawn. The other fields get blanks."""
+    _fill(document.setdefault("machine", {}), **_UNKNOWN_MACHINE)
+    for row in _objects(document.get("results")):
+        _fill(row, id="", label=row.get("version", ""), source="", detail="")
+        for check in _objects(row.get("checks")):
             if "skipped" in check:
-                check.setdefault("size", row.get("default_size", 1))
-            _check_counts(check)
+                _fill(check, size=row.get("default_size", 1))
 
 
-def _check_counts(check: dict[str, Any]) -> None:
-    counted = "skipped" not in check and "crashed" not in check
-    _require([check], "a check", "size", *(("errors", "total") if counted or "total" in check else ()))
-    pairs = [[check.get("errors", 0), check.get("total", 0)], *check.get("trials", [])]
-    if check["size"] < 1 or not all(len(pair) == 2 and 0 <= pair[0] <= pair[1] for pair in pairs):
-        raise _MalformedError(f"the counts of {check['name']!r} at size {check['size']} are impossible")
+def _complete_bisection(document: dict[str, Any]) -> None:
+    _fill(document, status="inconclusive", exhaustive=False)
+    _fill(document.setdefault("machine", {}), **_UNKNOWN_MACHINE)
+    _fill(document.setdefault("cost", {}), installs=0, runs=0, downloaded_bytes=0, seconds=0)
+    _fill(document.get("flaky"), rate=0, confidence=0)
+    _fill(document.get("timeline"), version="")
+    _fill(document.get("builds"), version="", label="", source="", runs=0, bad_runs=0)
+    _fill(document.get("changes"), before="", after="")
+    _fill(document.get("problems"), message="")
+    for by_change in _objects(document.get("suspects")):
+        for suspects in by_change.values():
+            _fill(suspects, sha="", subject="", why="", pull_request=None)
 
 
-def _check_bisection(document: dict[str, Any]) -> None:
-    _require([document], "it", "target", "summary", "timeline", "builds", "changes")
-    _require(document["timeline"], "a timeline entry", "id", "label", "tested", "verdict", "behaviour")
-    _require(document["builds"], "a build", "id", "verdict", "detail")
-    _require(document["changes"], "a change", "kind", "before_id", "after_id")
-    ends = {change[end] for change in document["changes"] for end in ("before_id", "after_id")}
-    if not ends <= {entry["id"] for entry in document["timeline"]}:
-        raise _MalformedError("a change names a build that is not in the timeline")
+def _fill(value: object, **blanks: object) -> None:
+    for one in _objects(value):
+        one.update(blanks | one)
+
+
+def _objects(value: object) -> list[dict[str, Any]]:
+    """An object, or those of an array. Anything else is left for msgspec to refuse."""
+    return [one for one in (value if isinstance(value, list) else [value]) if isinstance(one, dict)]
+
+
+def _checked_run(result: RunResult) -> RunResult:
+    for check in (check for row in result.results for check in row.checks or ()):
+        where = f"{check.name!r} at size {check.size}"
+        counted = check.total is not None or (check.skipped is None and check.crashed is None)
+        if counted and None in (check.errors, check.total):
+            raise _ImpossibleError(f"{where} has no {'errors' if check.errors is None else 'total'}")
+        pairs = [(check.errors or 0, check.total or 0), *(check.trials or ())]
+        if check.size < 1 or not all(0 <= errors <= total for errors, total in pairs):
+            raise _ImpossibleError(f"the counts of {where} are impossible")
+    return result
+
+
+def _checked_bisection(result: BisectResult) -> BisectResult:
+    ends = {end for change in result.changes for end in (change.before_id, change.after_id)}
+    if not ends <= {entry.id for entry in result.timeline}:
+        raise _ImpossibleError("a change names a build that is not in the timeline")
+    return result

@@ -4,7 +4,7 @@ import re
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import Literal, TypedDict
+from typing import Literal
 
 from repro.builds.model import Source
 from repro.commands.documents import build_fields
@@ -15,7 +15,7 @@ from repro.criteria.obstacles import is_real_failure, obstacle_in
 from repro.errors import NoAnswerError, UsageError
 from repro.model.observation import Observation
 from repro.model.point import Build
-from repro.model.results import SCHEMA, BuildFields
+from repro.model.results import ShrinkResult
 from repro.running.executor import LocalExecutor
 from repro.running.sandbox import sandbox_problem
 from repro.search.bugs import Matching
@@ -29,24 +29,6 @@ LINE_LIMIT = 2_000
 # A candidate that draws random numbers must show the bug this often, or a lucky one could be kept.
 _CONFIRMATIONS = 3
 _DESTRUCTIVE = re.compile(r"\b(?:rmtree|unlink|rmdir|subprocess|os\.(?:remove|system|rename|replace))\b")
-
-
-class ShrinkResult(TypedDict):
-    schema: int
-    command: Literal["shrink"]
-    target: str
-    status: Literal["finished", "interrupted", "never"]
-    script: str
-    lines_before: int
-    lines_after: int
-    detail: str
-    verified: bool
-    """The script was checked in a fresh process on each build."""
-    bad: BuildFields
-    good: BuildFields | None
-    notes: list[str]
-    runs: int
-    seconds: float
 
 
 @dataclass(frozen=True)
@@ -118,22 +100,20 @@ class _Shrinking:
             except KeyboardInterrupt:
                 status = "interrupted"
         best, good = self._text(kept[-1]), self.plan.good
-        return {
-            "schema": SCHEMA,
-            "command": "shrink",
-            "target": self.script.name,
-            "status": status,
-            "script": best,
-            "lines_before": _count_lines(self.script.source),
-            "lines_after": _count_lines(best),
-            "detail": self._detail(self.runs_of[kept[-1].source]),
-            "verified": status == "finished",
-            "bad": build_fields(self.plan.bad, [self.bug]),
-            "good": build_fields(good, [self.on_good] if self.on_good else []) if good else None,
-            "notes": self.notes,
-            "runs": self.run_count,
-            "seconds": round(time.monotonic() - self.started, 1),
-        }
+        return ShrinkResult(
+            target=self.script.name,
+            status=status,
+            script=best,
+            lines_before=_count_lines(self.script.source),
+            lines_after=_count_lines(best),
+            detail=self._detail(self.runs_of[kept[-1].source]),
+            verified=status == "finished",
+            bad=build_fields(self.plan.bad, [self.bug]),
+            good=build_fields(good, [self.on_good] if self.on_good else []) if good else None,
+            notes=tuple(self.notes),
+            runs=self.run_count,
+            seconds=round(time.monotonic() - self.started, 1),
+        )
 
     def _first_look(self) -> Observation:
         """The run of the whole script that candidates are compared with."""

@@ -22,16 +22,16 @@ def find_boundary(target: Target, provider: Provider, lab: Lab) -> Boundary:
     """Where the bug last came in, or failing that, where behaviour last changed."""
     searched = release_range(target, provider, None, None)
     result = bisect_target(target, searched.builds, lab, BisectPlan(reported=searched.reported))
-    changes = result["changes"]
+    changes = result.changes
     if not changes:
-        raise NoAnswerError(f"{result['summary']} With no change to explain, give --from and --to yourself.")
-    chosen = max(reversed(changes), key=lambda change: change["kind"] == "introduced")
-    lab.progress.notice(result["summary"])
+        raise NoAnswerError(f"{result.summary} With no change to explain, give --from and --to yourself.")
+    chosen = max(reversed(changes), key=lambda change: change.kind == "introduced")
+    lab.progress.notice(result.summary)
     for other in changes:
         if other is not chosen:
             lab.progress.notice(
-                f"For the commit that {other['kind']} it in {other['after']}, "
-                f"add --from {other['before']} --to {other['after']}"
+                f"For the commit that {other.kind} it in {other.after}, "
+                f"add --from {other.before} --to {other.after}"
             )
     before, after = sides_of(result, chosen)
-    return Boundary(chosen["before"], chosen["after"], after.get("error") or before.get("error", ""))
+    return Boundary(chosen.before, chosen.after, after.error or before.error or "")

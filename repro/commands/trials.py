@@ -76,58 +76,56 @@ class ReproducerTrial(_Stepped):
         ):
             decides = size == self.default_size and implementation == "stock"
             if size in self.sizes or decides:
-                check: Check = {
-                    "name": name,
-                    "implementation": implementation,
-                    "device": device,
-                    "size": size,
-                }
-                last = yield from self._measure(check)
-                if implementation == "fixed" and last.outcome == "exception" and "errors" in checks[-1]:
+                check = Check(name=name, implementation=implementation, device=device, size=size)
+                check, last = yield from self._measure(check)
+                if (
+                    implementation == "fixed"
+                    and last.outcome == "exception"
+                    and checks[-1].errors is not None
+                ):
                     # Stock got through, so whatever is missing is the fix's own fault.
-                    check.pop("skipped", None)
-                    check["crashed"] = last.headline
+                    check = replace(check, skipped=None, crashed=last.headline)
                 checks += [check] * (size in self.sizes)
                 deciding += [(check, last)] * decides
         return Findings(*self._verdict(deciding), listing, checks=checks)
 
-    def _measure(self, check: Check) -> Generator[Job, Observation, Observation]:
-        """Fill in the check, and return its last run."""
+    def _measure(self, check: Check) -> Generator[Job, Observation, tuple[Check, Observation]]:
+        """The check filled in, and its last run."""
         results = []
         for seed in range(self.seeds):
-            call = CheckCall(check["name"], check["size"], check["device"], seed)
-            run = yield replace(self.job, kind="check", check=call, fixed=check["implementation"] == "fixed")
+            call = CheckCall(check.name, check.size, check.device, seed)
+            run = yield replace(self.job, kind="check", check=call, fixed=check.implementation == "fixed")
             if not run.passed:
                 if obstacle_in(run):
-                    check["skipped"] = run.headline
-                else:
-                    check["crashed"] = run.headline
-                return run
+                    return replace(check, skipped=run.headline), run
+                return replace(check, crashed=run.headline), run
             results.append(run.value)
-        check["errors"] = sum(result["errors"] for result in results)
-        check["total"] = sum(result["total"] for result in results)
-        check["trials"] = [[result["errors"], result["total"]] for result in results]
-        if results[0]["figures"]:
-            check["figures"] = results[0]["figures"]
-        return run
+        measured = replace(
+            check,
+            errors=sum(result["errors"] for result in results),
+            total=sum(result["total"] for result in results),
+            trials=tuple((result["errors"], result["total"]) for result in results),
+            figures=results[0]["figures"] or None,
+        )
+        return measured, run
 
     def _verdict(self, deciding: Sequence[tuple[Check, Observation]]) -> tuple[Verdict, str]:
         at = f"{self.size_name} {self.default_size:,}"
         faults = [
-            f"{check['name']} ({check['device']}): "
-            + (check.get("crashed") or f"{check['errors']:,} of {check['total']:,} wrong")
+            f"{check.name} ({check.device}): "
+            + (check.crashed or f"{check.errors:,} of {check.total:,} wrong")
             for check, _ in deciding
-            if check.get("errors") or "crashed" in check
+            if check.failed
         ]
         if faults:
             return "bad", f"{'; '.join(faults)}, at {at}"
         # A check that chose to skip leaves the verdict to the others. One that was stopped might have failed.
         for check, run in deciding:
             if run.outcome == "broken" or obstacle_in(run) not in (None, Obstacle.ENVIRONMENT):
-                return "untestable", f"{check['name']}: {run.headline}"
-        if any("errors" in check for check, _ in deciding):
+                return "untestable", f"{check.name}: {run.headline}"
+        if any(check.errors is not None for check, _ in deciding):
             return "good", f"no errors at {at}"
-        return "untestable", deciding[0][0]["skipped"] if deciding else "CHECKS is empty"
+        return "untestable", str(deciding[0][0].skipped) if deciding else "CHECKS is empty"
 
 
 RunTrial = ScriptTrial | ReproducerTrial

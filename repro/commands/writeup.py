@@ -17,7 +17,8 @@ from repro.render.curve_table import to_csv
 from repro.render.curves import build_sweep, why_empty
 from repro.render.markdown import writeup as sections
 from repro.render.pictures.curves import draw_curves
-from repro.render.pictures.release_history import draw_history, telling_releases
+from repro.render.pictures.release_history import draw_history
+from repro.render.release_history import telling_releases
 from repro.targets.catalogue.entries import built_in_folder, in_checkout
 from repro.targets.model import Reproducer
 
@@ -37,10 +38,10 @@ def measure(
 ) -> tuple[RunResult, RunResult]:
     """The default size on every build, then the plan's sweep on those that tell the story."""
     history = _complete(run_targets([entry], builds, lab, RunPlan(check=True)))
-    for row in history["results"]:
-        for line in row.get("unexpected", []):
+    for row in history.results:
+        for line in row.unexpected or ():
             lab.progress.notice(f"Not as issue.toml expects: {line}")
-    telling = {row["id"] for row in telling_releases(history["results"])}
+    telling = {row.id for row in telling_releases(history.results)}
     plan = replace(plan, sizes=plan.sizes or entry.sizes)
     return history, _complete(run_targets([entry], [b for b in builds if b.id in telling], lab, plan))
 
@@ -50,8 +51,8 @@ def rewrite(entry: Reproducer, history: RunResult, curves: RunResult) -> list[Pa
     folder = entry.path.parent
     with TemporaryDirectory(prefix=".writeup-", dir=folder) as aside:
         draft = Path(aside)
-        draw_history(history["results"], build_sweep(history), draft / sections.TIMELINE_PICTURE)
-        draw_curves(build_sweep(curves), curves["machine"], [draft / sections.CURVES_PICTURE])
+        draw_history(history.results, build_sweep(history), draft / sections.TIMELINE_PICTURE)
+        draw_curves(build_sweep(curves), curves.machine, [draft / sections.CURVES_PICTURE])
         # Read only now: its author may have gone on writing during the measurements.
         text = _current_text(entry)
         files = {
@@ -75,7 +76,7 @@ def rewrite(entry: Reproducer, history: RunResult, curves: RunResult) -> list[Pa
 
 
 def _complete(result: RunResult) -> RunResult:
-    problems = [problem["message"] for problem in result["problems"]]
+    problems = [problem.message for problem in result.problems]
     if reason := problems[0] if problems else why_empty(result):
         raise NoAnswerError(f"The write-up is unchanged. {reason}")
     return result
@@ -88,8 +89,8 @@ def _current_text(entry: Reproducer) -> str:
 
 def _one_check_a_line(result: RunResult) -> str:
     """Small enough to commit, and its changes can be read. Quotes inside JSON strings are escaped."""
-    text = json.dumps(result)
-    for start in ('{"target": ', '{"name": '):
+    text = json.dumps(result.to_json())
+    for start in ('{"id": ', '{"name": '):
         text = text.replace(f" {start}", start).replace(start, f"\n{start}")
     return text + "\n"
 

@@ -1,11 +1,14 @@
-"""The JSON documents of `repro envs`. docs/environments.md describes their fields."""
+"""The results of `repro envs`. docs/environments.md describes their fields."""
 
-from typing import Literal, TypedDict
+from dataclasses import dataclass
+from typing import Literal
 
+from repro.model.record import Record, Result
 from repro.model.results import Problem
 
 
-class Row(TypedDict):
+@dataclass(frozen=True, kw_only=True)
+class Row(Record):
     id: str
     label: str
     kind: str
@@ -17,6 +20,7 @@ class Row(TypedDict):
     path: str | None
 
 
+@dataclass(frozen=True, kw_only=True)
 class CachedRow(Row):
     bytes: int
     own_bytes: int
@@ -24,33 +28,41 @@ class CachedRow(Row):
     in_use: bool
 
 
-class CacheSummary(TypedDict):
+@dataclass(frozen=True, kw_only=True)
+class CacheSummary(Record):
     path: str
     bytes: int
     limit_bytes: int
 
 
-class _Document(TypedDict):
-    schema: int
-    command: Literal["envs list", "envs install", "envs remove", "envs prune"]
-
-
-class ListResult(_Document):
-    environments: list[CachedRow]
-    installed: list[Row]
-    available: list[Row]
+@dataclass(frozen=True, kw_only=True)
+class ListResult(Result):
+    command: Literal["envs list"] = "envs list"
+    environments: tuple[CachedRow, ...]
+    installed: tuple[Row, ...]
+    available: tuple[Row, ...]
     cache: CacheSummary
 
 
-class InstallResult(_Document):
-    environments: list[Row]
-    problems: list[Problem]
+@dataclass(frozen=True, kw_only=True)
+class InstallResult(Result):
+    command: Literal["envs install"] = "envs install"
+    environments: tuple[Row, ...]
+    problems: tuple[Problem, ...]
     installs: int
     downloaded_bytes: int
 
+    @property
+    def sole_failure(self) -> str | None:
+        """The reason, where every build failed for the same one."""
+        messages = {problem.message for problem in self.problems}
+        return messages.pop() if len(messages) == 1 and not self.environments else None
 
-class RemoveResult(_Document):
-    removed: list[Row]
-    kept: list[Row]
+
+@dataclass(frozen=True, kw_only=True)
+class RemoveResult(Result):
+    command: Literal["envs remove", "envs prune"]
+    removed: tuple[Row, ...]
+    kept: tuple[Row, ...]
     freed_bytes: int
     cache: CacheSummary

@@ -1,118 +1,138 @@
-"""The JSON documents that commands produce and renderers read. docs/json.md describes each field."""
+"""What commands return, and renderers read. docs/json.md describes each field."""
 
-from typing import Literal, TypedDict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
 
-SCHEMA = 1
+from repro.model.record import Record, optional
+from repro.model.record import Result as Result
 
 Verdict = Literal["good", "bad", "different", "untestable"]
 ChangeKind = Literal["introduced", "fixed", "changed"]
 Status = Literal["changed", "always", "never", "inconclusive"]
+Implementation = Literal["stock", "fixed"]
 
 
-class BuildFields(TypedDict):
+@dataclass(frozen=True, kw_only=True)
+class BuildFields(Record):
     id: str
     version: str
     label: str
     source: str
     # These are null for a build that never imported torch.
-    full_version: str | None
-    python: str | None
-    numpy: str | None
-    slim: bool | None
-    threads: int | None
-    cpu_capability: str | None
-    gpu: str | None
-    git_version: str | None
+    full_version: str | None = None
+    python: str | None = None
+    numpy: str | None = None
+    slim: bool | None = None
+    threads: int | None = None
+    cpu_capability: str | None = None
+    gpu: str | None = None
+    git_version: str | None = None
+
+    @property
+    def git_ref(self) -> str | None:
+        """Its name in PyTorch's history. Releases have tags, and a nightly has only its commit."""
+        return f"v{self.version}" if self.version.replace(".", "").isdigit() else self.git_version
 
 
-class _CheckKey(TypedDict):
-    name: str
-    implementation: Literal["stock", "fixed"]
-    device: str
-    size: int
+@dataclass(frozen=True, kw_only=True)
+class Statement(Record):
+    """A criterion, as an answer states it."""
+
+    kind: str
+    text: str
+    """What a run with the bug does, such as "prints tensor(nan)"."""
 
 
-class Check(_CheckKey, total=False):
+@dataclass(frozen=True, kw_only=True)
+class Check(Record):
     """Has exactly one of `errors` (with `total` and `trials`), `skipped` and `crashed`."""
 
-    errors: int
-    total: int
-    trials: list[list[int]]
-    figures: dict[str, float | str | None]
-    skipped: str
-    crashed: str
+    name: str
+    implementation: Implementation
+    device: str
+    size: int
+    errors: int | None = optional()
+    total: int | None = optional()
+    trials: tuple[tuple[int, int], ...] | None = optional()
+    figures: Mapping[str, object] | None = optional()
+    """The check's own JSON values, kept as they are: an int or a bool never becomes a float."""
+    skipped: str | None = optional()
+    crashed: str | None = optional()
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.errors) or self.crashed is not None
 
 
-class _RunRow(BuildFields):
+@dataclass(frozen=True, kw_only=True)
+class RunRow(BuildFields):
     target: str
     verdict: Verdict
     detail: str
-
-
-class RunRow(_RunRow, total=False):
+    criterion: Statement | None = optional()
     # A reproducer's
-    checks: list[Check]
-    size_name: str
-    default_size: int
-    title: str
-    unexpected: list[str]
+    title: str | None = optional()
+    size_name: str | None = optional()
+    default_size: int | None = optional()
+    checks: tuple[Check, ...] | None = optional()
+    unexpected: tuple[str, ...] | None = optional()
     # A script's
-    output: str
-    error: str
-    runs: int
-    bad_runs: int
-    fixed: bool
+    runs: int | None = optional()
+    bad_runs: int | None = optional()
+    fixed: bool | None = optional()
+    output: str | None = optional()
+    error: str | None = optional()
 
 
-class Problem(TypedDict):
+@dataclass(frozen=True, kw_only=True)
+class Problem(Record):
     """A target that could not be read, or a build that could not be installed. It has no verdict."""
 
-    target: str | None
-    id: str | None
-    version: str | None
+    target: str | None = None
+    id: str | None = None
+    version: str | None = None
     message: str
 
 
-class Machine(TypedDict):
+@dataclass(frozen=True, kw_only=True)
+class Machine(Record):
     system: str
     processor: str
     cores: int
 
 
-class RunResult(TypedDict):
-    schema: int
-    command: Literal["run"]
-    results: list[RunRow]
-    problems: list[Problem]
+@dataclass(frozen=True, kw_only=True)
+class RunResult(Result):
+    command: Literal["run"] = "run"
+    results: tuple[RunRow, ...]
+    problems: tuple[Problem, ...] = ()
     machine: Machine
 
 
-class _Change(TypedDict):
+@dataclass(frozen=True, kw_only=True)
+class Change(Record):
     kind: ChangeKind
     before: str
     after: str
     before_id: str
     after_id: str
-    untested: list[str]
+    untested: tuple[str, ...] = ()
+    diff: tuple[str, ...] | None = optional()
 
 
-class Change(_Change, total=False):
-    diff: list[str]
-
-
-class _TestedBuild(BuildFields):
+@dataclass(frozen=True, kw_only=True)
+class TestedBuild(BuildFields):
     verdict: Verdict
     runs: int
     bad_runs: int
     detail: str
+    output: str | None = optional()
+    error: str | None = optional()
 
 
-class TestedBuild(_TestedBuild, total=False):
-    output: str
-    error: str
-
-
-class TimelineEntry(TypedDict):
+@dataclass(frozen=True, kw_only=True)
+class TimelineEntry(Record):
     """One build of the searched range, run or not."""
 
     id: str
@@ -125,43 +145,79 @@ class TimelineEntry(TypedDict):
     """Entries with one number behave alike. It tells apart two outputs, or two other failures."""
 
 
-class Cost(TypedDict):
+@dataclass(frozen=True, kw_only=True)
+class Cost(Record):
     installs: int
     runs: int
     downloaded_bytes: int
     seconds: float
 
 
-class Suspect(TypedDict):
+@dataclass(frozen=True, kw_only=True)
+class Suspect(Record):
     sha: str
     subject: str
     why: str
     pull_request: int | None
 
 
-class _BisectResult(TypedDict):
-    schema: int
-    command: Literal["bisect"]
-    target: str
-    status: Status
-    exhaustive: bool
-    summary: str
-    changes: list[Change]
-    builds: list[TestedBuild]
-    timeline: list[TimelineEntry]
-    notes: list[str]
-    problems: list[Problem]
-    cost: Cost
-    machine: Machine
-
-
-class Flakiness(TypedDict):
+@dataclass(frozen=True, kw_only=True)
+class Flakiness(Record):
     rate: float
     confidence: float
 
 
-class BisectResult(_BisectResult, total=False):
-    flaky: Flakiness
-    confirmed_full: bool
-    suspects: dict[str, list[Suspect]]
+@dataclass(frozen=True, kw_only=True)
+class BisectResult(Result):
+    command: Literal["bisect"] = "bisect"
+    target: str
+    status: Status
+    exhaustive: bool
+    summary: str
+    criterion: Statement | None = optional()
+    changes: tuple[Change, ...]
+    builds: tuple[TestedBuild, ...]
+    timeline: tuple[TimelineEntry, ...]
+    notes: tuple[str, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    cost: Cost
+    machine: Machine
+    flaky: Flakiness | None = optional()
+    confirmed_full: bool | None = optional()
+    suspects: Mapping[str, tuple[Suspect, ...]] | None = optional()
     """By the `after_id` of each change."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShrinkResult(Result):
+    command: Literal["shrink"] = "shrink"
+    target: str
+    status: Literal["finished", "interrupted", "never"]
+    criterion: Statement | None = optional()
+    script: str
+    lines_before: int
+    lines_after: int
+    detail: str
+    verified: bool
+    """The script was checked in a fresh process on each build."""
+    bad: BuildFields
+    good: BuildFields | None
+    notes: tuple[str, ...]
+    runs: int
+    seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuspectsResult(Result):
+    command: Literal["suspects"] = "suspects"
+    target: str
+    start: str = field(metadata={"name": "from"})
+    end: str = field(metadata={"name": "to"})
+    commits: tuple[Suspect, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class WriteupResult(Result):
+    command: Literal["writeup"] = "writeup"
+    target: str
+    files: tuple[str, ...]

@@ -38,7 +38,7 @@ def _cell(check: Check | None) -> str:
     if value is None:
         return str(gap(check))
     if value == 0:
-        return f"0 of {check['total']:,}"
+        return f"0 of {check.total:,}"
     if bounds is None or value == 1:
         return percent(value)
     return f"{percent(value)} ({percent(bounds[0])} to {percent(bounds[1])})"
@@ -47,13 +47,13 @@ def _cell(check: Check | None) -> str:
 def to_csv(result: RunResult) -> str:
     """One line for each check of each build, and one for a build that has none. Figures come last."""
     lines: list[dict[str, object]] = []
-    for row in result["results"]:
-        build = {"target": row["target"], "build": row["label"], "version": row["version"]}
-        lines += [{**build, **_csv_fields(check)} for check in row.get("checks", [])]
-        if not row.get("checks"):
-            lines.append({**build, "status": row["verdict"], "detail": row["detail"]})
-    for problem in result["problems"]:
-        lines.append({"version": problem.get("version"), "status": "not run", "detail": problem["message"]})
+    for row in result.results:
+        build = {"target": row.target, "build": row.label, "version": row.version}
+        lines += [{**build, **_csv_fields(check)} for check in row.checks or ()]
+        if not row.checks:
+            lines.append({**build, "status": row.verdict, "detail": row.detail})
+    for problem in result.problems:
+        lines.append({"version": problem.version, "status": "not run", "detail": problem.message})
     columns = dict.fromkeys([*_CSV_COLUMNS, *(column for line in lines for column in line)])
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
@@ -65,19 +65,19 @@ def to_csv(result: RunResult) -> str:
 def _csv_fields(check: Check) -> dict[str, object]:
     low, high = interval(check) or (None, None)
     return {
-        "check": check["name"],
-        "implementation": check["implementation"],
-        "device": check["device"],
-        "size": check["size"],
-        "trials": len(check.get("trials", [])) or None,
-        "errors": check.get("errors"),
-        "total": check.get("total"),
+        "check": check.name,
+        "implementation": check.implementation,
+        "device": check.device,
+        "size": check.size,
+        "trials": len(check.trials or ()) or None,
+        "errors": check.errors,
+        "total": check.total,
         "rate": rate(check),
         "low": low,
         "high": high,
         "status": gap(check) or "measured",
-        "detail": check.get("crashed") or check.get("skipped"),
-        **{f"figure:{name}": figure for name, figure in check.get("figures", {}).items()},
+        "detail": check.crashed or check.skipped,
+        **{f"figure:{name}": figure for name, figure in (check.figures or {}).items()},
     }
 
 

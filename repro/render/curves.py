@@ -39,7 +39,7 @@ class Curve:
 
     @property
     def errs(self) -> bool:
-        return any(check.get("errors") or "crashed" in check for check in self.points.values())
+        return any(check.failed for check in self.points.values())
 
 
 @dataclass(frozen=True)
@@ -56,57 +56,55 @@ class Sweep:
 
 
 def rate(check: Check) -> float | None:
-    return check["errors"] / check["total"] if check.get("total") else None
+    return (check.errors or 0) / check.total if check.total else None
 
 
 def interval(check: Check) -> tuple[float, float] | None:
-    return error_rate_interval(check.get("trials", []))
+    return error_rate_interval(check.trials or ())
 
 
 def gap(check: Check) -> str | None:
     """Why a size has no rate."""
-    if "crashed" in check:
+    if check.crashed is not None:
         return "crashed"
     return "skipped" if rate(check) is None else None
 
 
 def why_empty(result: RunResult) -> str | None:
     """Why no size was measured or even crashed, if none was."""
-    rows = result["results"]
-    checks = [check for row in rows for check in row.get("checks", [])]
+    rows = result.results
+    checks = [check for row in rows for check in row.checks or ()]
     if any(gap(check) != "skipped" for check in checks):
         return None
-    reasons = [problem["message"] for problem in result["problems"]]
-    reasons += [f"{check['name']} was skipped: {check.get('skipped', 'no samples')}" for check in checks]
-    reasons += [f"{row['label']} is {row['verdict']}: {row['detail']}" for row in rows]
+    reasons = [problem.message for problem in result.problems]
+    reasons += [f"{check.name} was skipped: {check.skipped or 'no samples'}" for check in checks]
+    reasons += [f"{row.label} is {row.verdict}: {row.detail}" for row in rows]
     return reasons[0]
 
 
 def build_sweep(result: RunResult) -> Sweep:
-    rows = result["results"]
-    checks = [check for row in rows for check in row.get("checks", [])]
+    rows = result.results
+    checks = [check for row in rows for check in row.checks or ()]
     by_panel: dict[Panel, list[Check]] = {}
     for check in checks:
-        by_panel.setdefault(Panel(check["name"], check["device"]), []).append(check)
+        by_panel.setdefault(Panel(check.name, check.device), []).append(check)
     panels = [panel for panel, found in by_panel.items() if any(gap(check) != "skipped" for check in found)]
 
     skipped: dict[str, list[str]] = {}
     for panel, found in by_panel.items():
         if panel not in panels:
-            skipped.setdefault(found[0].get("skipped", "no samples"), []).append(str(panel))
+            skipped.setdefault(found[0].skipped or "no samples", []).append(str(panel))
     unmeasured = [f"Skipped {', '.join(names)}: {reason}" for reason, names in skipped.items()]
-    unmeasured += [
-        f"{row['label']} is {row['verdict']}: {row['detail']}" for row in rows if not row.get("checks")
-    ]
-    unmeasured += [f"Not run: {problem['message']}" for problem in result["problems"]]
+    unmeasured += [f"{row.label} is {row.verdict}: {row.detail}" for row in rows if not row.checks]
+    unmeasured += [f"Not run: {problem.message}" for problem in result.problems]
 
-    described = next(row for row in rows if row.get("checks"))
+    described = next(row for row in rows if row.checks)
     return Sweep(
-        target=described["target"],
-        title=described.get("title", described["target"]),
-        size_name=described.get("size_name", "size"),
-        sizes=sorted({check["size"] for panel in panels for check in by_panel[panel]}),
-        trials=max(len(check.get("trials", [])) or 1 for check in checks),
+        target=described.target,
+        title=described.title or described.target,
+        size_name=described.size_name or "size",
+        sizes=sorted({check.size for panel in panels for check in by_panel[panel]}),
+        trials=max(len(check.trials or ()) or 1 for check in checks),
         panels=panels,
         curves=[*_curves(rows, panels, "stock"), *_curves(rows, panels, "fixed")],
         unmeasured=unmeasured,
@@ -117,10 +115,9 @@ def _curves(rows: Sequence[RunRow], panels: Sequence[Panel], implementation: str
     groups: list[tuple[Points, list[int]]] = []
     for position, row in reversed(list(enumerate(rows))):
         points = {
-            (panel, check["size"]): check
-            for check in row.get("checks", [])
-            if check["implementation"] == implementation
-            and (panel := Panel(check["name"], check["device"])) in panels
+            (panel, check.size): check
+            for check in row.checks or ()
+            if check.implementation == implementation and (panel := Panel(check.name, check.device)) in panels
         }
         members = next((members for drawn, members in groups if _alike(drawn, points)), None)
         if members is not None:
@@ -149,6 +146,6 @@ def _name_builds(rows: Sequence[RunRow], positions: Sequence[int]) -> str:
     """Neighbours become a range, which says how many were run: releases between them may not have been."""
     parts = []
     for _, run in groupby(enumerate(positions), key=lambda pair: pair[1] - pair[0]):
-        labels = [rows[position]["label"] for _, position in run]
+        labels = [rows[position].label for _, position in run]
         parts += labels if len(labels) <= 3 else [f"{labels[0]} to {labels[-1]} ({len(labels)} tested)"]
     return ", ".join(parts)

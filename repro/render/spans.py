@@ -17,12 +17,12 @@ class Span:
 
     @property
     def name(self) -> str:
-        first, last = self.entries[0]["label"], self.entries[-1]["label"]
+        first, last = self.entries[0].label, self.entries[-1].label
         return first if len(self.entries) == 1 else f"{first} to {last}"
 
     @property
     def verdict(self) -> str:
-        return self.entries[0]["verdict"] or "not run"
+        return self.entries[0].verdict or "not run"
 
     @property
     def evidence(self) -> str:
@@ -33,7 +33,7 @@ class Span:
         if not inferred and len(self.tested) > 1:
             return f"ran all {len(self.tested)}"
         few = len(self.tested) <= LISTED_BUILDS
-        ran = ", ".join(build["label"] for build in self.tested) if few else f"{len(self.tested)} of them"
+        ran = ", ".join(build.label for build in self.tested) if few else f"{len(self.tested)} of them"
         return f"ran {ran}" + f"; {inferred} inferred" * bool(inferred)
 
     @property
@@ -42,36 +42,32 @@ class Span:
         if not self.tested:
             return ""
         build = self.tested[-1]
-        return build["detail"] if "error" in build else excerpt(build.get("output", ""), lines=4)
+        return build.detail if build.error is not None else excerpt(build.output or "", lines=4)
 
 
 def spans_of(result: BisectResult) -> list[Span]:
-    tested = {build["id"]: build for build in result["builds"]}
-    groups = (list(group) for _, group in groupby(result["timeline"], key=lambda entry: entry["behaviour"]))
-    return [Span(group, [tested[entry["id"]] for entry in group if entry["tested"]]) for group in groups]
+    tested = {build.id: build for build in result.builds}
+    groups = (list(group) for _, group in groupby(result.timeline, key=lambda entry: entry.behaviour))
+    return [Span(group, [tested[entry.id] for entry in group if entry.tested]) for group in groups]
 
 
 def sides_of(result: BisectResult, change: Change) -> tuple[TestedBuild, TestedBuild]:
-    tested = {build["id"]: build for build in result["builds"]}
-    return tested[change["before_id"]], tested[change["after_id"]]
+    tested = {build.id: build for build in result.builds}
+    return tested[change.before_id], tested[change.after_id]
 
 
 def comparison_link(before: TestedBuild, after: TestedBuild) -> str | None:
-    """Releases have tags. A nightly has only its commit."""
-    if before["source"] == "commit":
+    if before.source == "commit":
         return None
-    refs = [
-        f"v{side['version']}" if side["version"].replace(".", "").isdigit() else side["git_version"]
-        for side in (before, after)
-    ]
+    refs = before.git_ref, after.git_ref
     return f"{PYTORCH}/compare/{refs[0]}...{refs[1]}" if all(refs) and refs[0] != refs[1] else None
 
 
 def cost_line(result: BisectResult) -> str:
-    cost, builds = result["cost"], result["builds"]
-    slim = sum(bool(build["slim"]) for build in builds)
-    parts = [counted(cost["runs"], "run"), counted(cost["installs"], "install")]
-    if cost["downloaded_bytes"]:
-        parts.append(f"{cost['downloaded_bytes'] / 1e6:,.0f} MB")
-    tried = f"Tried {len(builds)} of {len(result['timeline'])}" + f" ({slim} slim)" * bool(slim)
-    return f"{tried}: {', '.join(parts)}, {cost['seconds']:.0f} s."
+    cost, builds = result.cost, result.builds
+    slim = sum(bool(build.slim) for build in builds)
+    parts = [counted(cost.runs, "run"), counted(cost.installs, "install")]
+    if cost.downloaded_bytes:
+        parts.append(f"{cost.downloaded_bytes / 1e6:,.0f} MB")
+    tried = f"Tried {len(builds)} of {len(result.timeline)}" + f" ({slim} slim)" * bool(slim)
+    return f"{tried}: {', '.join(parts)}, {cost.seconds:.0f} s."

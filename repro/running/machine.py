@@ -17,8 +17,8 @@ def this_machine() -> Machine:
     with suppress(OSError):
         if model := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
             processor = model[1].strip()
-    return {
-        "system": f"{platform.system()} {platform.machine()}",
-        "processor": processor,
-        "cores": os.cpu_count() or 1,
-    }
+    return Machine(
+        system=f"{platform.system()} {platform.machine()}",
+        processor=processor,
+        cores=os.cpu_count() or 1,
+    )

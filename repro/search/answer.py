@@ -1,6 +1,7 @@
 """The facts of the answer: its status, the changes, the timeline, and how sure it is."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from difflib import unified_diff
 from itertools import pairwise
 from math import prod
@@ -34,17 +35,17 @@ def nothing_stable(seen: Assessment) -> bool:
 
 def changes_in(seen: Assessment, builds: Sequence[Build]) -> Iterator[Change]:
     for left, right in seen.edges():
-        change: Change = {
-            "kind": kind_of(seen, left, right),
-            "before": builds[left].version,
-            "after": builds[right].version,
-            "before_id": builds[left].id,
-            "after_id": builds[right].id,
-            "untested": [build.version for build in builds[left + 1 : right]],
-        }
+        change = Change(
+            kind=kind_of(seen, left, right),
+            before=builds[left].version,
+            after=builds[right].version,
+            before_id=builds[left].id,
+            after_id=builds[right].id,
+            untested=tuple(build.version for build in builds[left + 1 : right]),
+        )
         before, after = seen.judgements[left].output, seen.judgements[right].output
         if before is not None and after is not None:
-            change["diff"] = _short_diff(before, after)
+            change = replace(change, diff=tuple(_short_diff(before, after)))
         yield change
 
 
@@ -73,25 +74,20 @@ def confidence_in(seen: Assessment) -> float:
 
 
 def timeline_of(seen: Assessment, builds: Sequence[Build]) -> list[TimelineEntry]:
-    timeline: list[TimelineEntry] = [
-        {
-            "id": b.id,
-            "version": b.version,
-            "label": b.label,
-            "tested": False,
-            "verdict": None,
-            "behaviour": None,
-        }
+    timeline = [
+        TimelineEntry(id=b.id, version=b.version, label=b.label, tested=False, verdict=None, behaviour=None)
         for b in builds
     ]
     numbers = _number_behaviours(seen)
     for build, judgement in seen.judgements.items():
-        timeline[build].update({"tested": True, "verdict": judgement.verdict, "behaviour": numbers[build]})
+        timeline[build] = replace(
+            timeline[build], tested=True, verdict=judgement.verdict, behaviour=numbers[build]
+        )
     for left, right in pairwise(seen.judgements):
         verdict = seen.judgements[left].verdict
         if numbers[left] == numbers[right]:
-            for entry in timeline[left + 1 : right]:
-                entry.update({"verdict": verdict, "behaviour": numbers[left]})
+            for between in range(left + 1, right):
+                timeline[between] = replace(timeline[between], verdict=verdict, behaviour=numbers[left])
     return timeline
 
 

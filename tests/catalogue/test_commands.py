@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from support.documents import bisect_result, check, row, run_result
@@ -54,7 +55,7 @@ def test_a_plain_script_is_told_what_to_add(repro, tmp_path):
 
 
 def test_a_saved_bisection_is_drawn_as_a_timeline(repro, tmp_path):
-    (tmp_path / "result.json").write_text(json.dumps(bisect_result("GgGB")))
+    (tmp_path / "result.json").write_text(json.dumps(bisect_result("GgGB").to_json()))
     repro("plot", "result.json")
     assert (tmp_path / "bug-timeline.png").read_bytes().startswith(b"\x89PNG")
 
@@ -68,8 +69,46 @@ def test_a_result_with_only_the_promised_fields_can_be_drawn(tmp_path):
     assert (sweep.sizes, sweep.trials, sweep.curves[0].label) == ([50], 1, "stock 2.5.1")
 
 
+def test_a_bisection_needs_only_what_is_drawn_and_may_hold_more(tmp_path):
+    timeline = [{"id": one, "label": one, "tested": True, "verdict": "bad", "behaviour": 0} for one in "ab"]
+    document = {
+        "schema": 1,
+        "command": "bisect",
+        "target": "t",
+        "summary": "",
+        "timeline": timeline,
+        "new": 1,
+        "builds": [{"id": "a", "verdict": "bad", "detail": "", "new": 1}],
+        "changes": [{"kind": "changed", "before_id": "a", "after_id": "b"}],
+        "cost": {},
+        "flaky": {},
+        "problems": [{}],
+        "suspects": {"b": [{}]},
+    }
+    (tmp_path / "result.json").write_text(json.dumps(document))
+    assert [entry.label for entry in read_result(tmp_path / "result.json").timeline] == ["a", "b"]
+
+
+FIGURES = {"count": 3, "flag": True, "share": 2.0, "huge": 10**30, "why": "nan", "none": None}
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        run_result(row("1.0.0", [check(10**30, [1], figures=FIGURES)]), problems=["no"]),
+        bisect_result("Gg.UB"),
+    ],
+    ids=["run", "bisect"],
+)
+def test_a_result_is_read_back_as_it_was_written(tmp_path, result):
+    text = json.dumps(result.to_json())
+    (tmp_path / "result.json").write_text(text)
+    read = read_result(tmp_path / "result.json")
+    assert (read, json.dumps(read.to_json())) == (result, text)
+
+
 def saved(*rows, **changes):
-    return json.dumps({**run_result(*rows), **changes})
+    return json.dumps({**run_result(*rows).to_json(), **changes})
 
 
 @pytest.mark.parametrize(
@@ -78,13 +117,16 @@ def saved(*rows, **changes):
         ("{", "not valid JSON"),
         ("[]", "not the result of a run"),
         (saved(schema=2), "has schema 2"),
-        (saved(results=[{}]), "a result has no target"),
-        (saved(row("1.0.0", [check("ten", [1])])), r'results\[0\].checks\[0\].size cannot be "ten"'),
+        (saved(results=[{"version": "1.0.0", "verdict": "bad"}]), r"field `target`.*results\[0\]"),
+        (saved(results=[3]), r"got `int`.*results\[0\]"),
+        (saved(machine=[]), "got `array`.*machine"),
+        (saved(row("1.0.0", [replace(check(10, [1]), total=None)])), "'exact' at size 10 has no total"),
+        (saved(row("1.0.0", [check("ten", [1])])), r"got `str`.*results\[0\].checks\[0\].size"),
         (saved(row("1.0.0", [check(10, [1001])])), "impossible"),
         (saved(row("1.0.0", [])), "no checks to draw"),
         (saved(row("1.0.0", [check(10, "skipped")])), "no measurement to draw"),
         (saved(*(row("1.0.0", [check(10, [1])], target=name) for name in "ab")), "has 2 targets"),
-        (json.dumps({**bisect_result("GB"), "timeline": []}), "not in the timeline"),
+        (json.dumps({**bisect_result("GB").to_json(), "timeline": []}), "not in the timeline"),
     ],
     ids=lambda value: value[:20],
 )

@@ -10,7 +10,8 @@ from support.documents import check, row, run_result
 from repro.render.curve_table import percent, sweep_table, to_csv
 from repro.render.curves import build_sweep
 from repro.render.intervals import error_rate_interval
-from repro.render.pictures.release_history import figures_table, history_table, telling_releases
+from repro.render.release_history import telling_releases
+from repro.render.release_tables import figures_table, history_table
 
 
 @pytest.mark.parametrize("trials", [3, 10])
@@ -60,7 +61,7 @@ def test_builds_that_differ_do_not(first, second):
 def test_what_was_not_measured_is_listed():
     measured = row("2.0.0", [check(10, [1]), check(10, "skipped", device="cuda")])
     untestable = row("1.0.0", [], verdict="untestable", detail="no such function")
-    sweep = build_sweep(run_result(untestable, measured, problems=[{"message": "1.1.0 timed out"}]))
+    sweep = build_sweep(run_result(untestable, measured, problems=["1.1.0 timed out"]))
     assert sweep.panels == [("exact", "cpu")]
     assert sweep.unmeasured == [
         "Skipped exact on cuda: no CUDA device",
@@ -117,7 +118,7 @@ def test_history_joins_neighbours_until_a_check_or_a_figure_changes():
 
 
 def test_curves_are_measured_around_each_change_and_on_the_newest():
-    assert [row["version"] for row in telling_releases(HISTORY)] == ["1.1.0", "1.3.0", "1.5.0"]
+    assert [row.version for row in telling_releases(HISTORY)] == ["1.1.0", "1.3.0", "1.5.0"]
 
 
 def test_figures_are_tabled_for_stock_and_fixed():

@@ -72,7 +72,7 @@ def test_a_users_text_cannot_end_a_section_or_a_cell():
 
 
 def test_a_failed_download_stops_it(entry, monkeypatch):
-    partial = {**RESULT, "problems": [{"message": "Cannot fetch 1.2.0."}]}
+    partial = run_result(*RESULT.results, problems=["Cannot fetch 1.2.0."])
     monkeypatch.setattr(writeup, "run_targets", lambda *_: partial)
     with pytest.raises(NoAnswerError, match=r"unchanged\. Cannot fetch 1\.2\.0"):
         writeup.measure(entry, [], None, RunPlan())

@@ -53,7 +53,7 @@ def untagged(history):
 
 def ranked(history, start, end, target=SCRIPT, repo=None, **options):
     names = {sha: name for name, sha in history.sha.items()}
-    return [names[s["sha"]] for s in rank_suspects(repo or history.path, start, end, target, **options)]
+    return [names[s.sha] for s in rank_suspects(repo or history.path, start, end, target, **options)]
 
 
 def test_reachable_code_comes_first_and_a_cherry_pick_is_no_difference(history):
@@ -65,12 +65,12 @@ def test_reachable_code_comes_first_and_a_cherry_pick_is_no_difference(history):
 
 def test_each_has_its_reason_and_pull_request(history):
     (suspect,) = rank_suspects(history.path, "1.4.0", "1.5.0", SCRIPT, limit=1)
-    assert (suspect["why"], suspect["pull_request"]) == ("BatchNorm1d in subject; empty in subject", 11)
+    assert (suspect.why, suspect.pull_request) == ("BatchNorm1d in subject; empty in subject", 11)
 
 
 def test_release_branches(history):
     assert ranked(history, "1.4.0", "1.4.1") == ["patch"]
-    why = {suspect["sha"]: suspect["why"] for suspect in rank_suspects(history.path, "1.4", "1.5", SCRIPT)}
+    why = {suspect.sha: suspect.why for suspect in rank_suspects(history.path, "1.4", "1.5", SCRIPT)}
     assert "only the older side" in why[history.sha["patch"]]
 
 

@@ -1,15 +1,28 @@
-"""Result documents written by hand, for the code that draws them."""
+"""Results written by hand, for the code that draws them."""
 
-MACHINE = {"system": "Linux x86_64", "processor": "Test CPU", "cores": 2}
+from repro.model.results import (
+    BisectResult,
+    Change,
+    Check,
+    Cost,
+    Machine,
+    Problem,
+    RunResult,
+    RunRow,
+    TestedBuild,
+    TimelineEntry,
+)
+
+MACHINE = Machine(system="Linux x86_64", processor="Test CPU", cores=2)
 
 
 def check(size, errors, *, name="exact", implementation="stock", device="cpu", total=1000, **further):
     """`errors` is a count for each trial, or "crashed" or "skipped"."""
     key = {"name": name, "implementation": implementation, "device": device, "size": size, **further}
     if isinstance(errors, str):
-        return {**key, errors: {"crashed": "SIGSEGV", "skipped": "no CUDA device"}[errors]}
-    trials = [[count, total] for count in errors]
-    return {**key, "errors": sum(errors), "total": total * len(errors), "trials": trials}
+        return Check(**key, **{errors: {"crashed": "SIGSEGV", "skipped": "no CUDA device"}[errors]})
+    trials = tuple((count, total) for count in errors)
+    return Check(**key, errors=sum(errors), total=total * len(errors), trials=trials)
 
 
 def build(version):
@@ -24,27 +37,25 @@ def build(version):
         "slim": True,
         "threads": 2,
         "cpu_capability": "AVX2",
-        "gpu": None,
     }
 
 
 def row(version, checks, **fields):
-    bad = any(one.get("errors") or "crashed" in one for one in checks if one["implementation"] == "stock")
-    return {
-        **build(version),
+    bad = any(one.failed for one in checks if one.implementation == "stock")
+    usual = {
         "target": "demo",
         "title": "A demonstration",
         "size_name": "rows",
         "default_size": 1000,
         "verdict": "bad" if bad else "good",
         "detail": "",
-        "checks": checks,
-        **fields,
     }
+    return RunRow(**build(version), **usual | fields, checks=tuple(checks))
 
 
 def run_result(*rows, problems=()):
-    return {"schema": 1, "command": "run", "results": [*rows], "problems": [*problems], "machine": MACHINE}
+    """Each problem is a message."""
+    return RunResult(results=rows, problems=tuple(Problem(message=one) for one in problems), machine=MACHINE)
 
 
 def bisect_result(letters, labels=None):
@@ -58,35 +69,27 @@ def bisect_result(letters, labels=None):
     for label, letter in zip(labels, letters, strict=True):
         verdict = verdicts.get(letter.upper())
         behaviour = None if letter in "U." else ord(letter.upper())
-        entry = {**build(label), "tested": letter.isupper(), "verdict": verdict, "behaviour": behaviour}
+        names = {"id": f"pypi-{label}", "version": label, "label": label}
+        entry = TimelineEntry(**names, tested=letter.isupper(), verdict=verdict, behaviour=behaviour)
         timeline.append(entry)
-        if entry["tested"]:
-            builds.append({**entry, "runs": 1, "bad_runs": 0, "detail": "", "output": f"prints {letter}"})
-        if behaviour and last and last["behaviour"] != behaviour:
+        if entry.tested:
+            seen = {"verdict": verdict, "runs": 1, "bad_runs": 0, "detail": "", "output": f"prints {letter}"}
+            builds.append(TestedBuild(**build(label), **seen))
+        if behaviour and last and last.behaviour != behaviour:
             kinds = {("good", "bad"): "introduced", ("bad", "good"): "fixed"}
+            kind = kinds.get((last.verdict, verdict), "changed")
             changes.append(
-                {
-                    "kind": kinds.get((last["verdict"], verdict), "changed"),
-                    "before": last["version"],
-                    "after": label,
-                    "before_id": last["id"],
-                    "after_id": entry["id"],
-                    "untested": [],
-                }
+                Change(kind=kind, before=last.version, after=label, before_id=last.id, after_id=entry.id)
             )
         last = entry if behaviour else last
-    return {
-        "schema": 1,
-        "command": "bisect",
-        "target": "bug.py",
-        "status": "changed",
-        "exhaustive": letters.isupper(),
-        "summary": "A summary.",
-        "changes": changes,
-        "builds": builds,
-        "timeline": timeline,
-        "notes": [],
-        "problems": [],
-        "cost": {"installs": 0, "runs": len(builds), "downloaded_bytes": 0, "seconds": 1.0},
-        "machine": MACHINE,
-    }
+    return BisectResult(
+        target="bug.py",
+        status="changed",
+        exhaustive=letters.isupper(),
+        summary="A summary.",
+        changes=tuple(changes),
+        builds=tuple(builds),
+        timeline=tuple(timeline),
+        cost=Cost(installs=0, runs=len(builds), downloaded_bytes=0, seconds=1.0),
+        machine=MACHINE,
+    )

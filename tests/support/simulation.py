@@ -133,7 +133,8 @@ def bisect(
     plan.update({name: builds[plan[name]] for name in ("good", "bad", "reported") if name in plan})
     plan["suspects"] = tuple(builds[version] for version in plan.get("suspects", ()))
     with Lab(Simulator(world, SimulatedSource(cached, offline), seed), jobs=jobs) as lab:
-        return bisect_target(Script("bug.py", source), list(builds.values()), lab, BisectPlan(**plan))
+        result = bisect_target(Script("bug.py", source), list(builds.values()), lab, BisectPlan(**plan))
+    return result.to_json()
 
 
 def changes(result):

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from repro.model.results import BisectResult, BuildFields, Change, Machine, RunResult, RunRow
+from repro.model.results import BisectResult, BuildFields, Change, Machine, RunResult, RunRow, Statement
+from repro.render.criterion import criterion_line
 from repro.render.matrix import Matrix, problem_lines, side_by_side, unexpected_lines
 from repro.render.spans import PYTORCH, comparison_link, cost_line, sides_of, spans_of
 from repro.render.text import code_span, excerpt, fenced, prose
@@ -11,32 +12,35 @@ from repro.render.text import code_span, excerpt, fenced, prose
 def bisect_report(result: BisectResult, script: str, command: str) -> str:
     spans = spans_of(result)
     timeline = ([prose(span.name), span.verdict, prose(span.evidence), _cell(span.shown)] for span in spans)
-    sides = {side["id"]: side for change in result["changes"] for side in sides_of(result, change)}
+    sides = {side.id: side for change in result.changes for side in sides_of(result, change)}
     return _document(
-        f"## Bisection of {code_span(result['target'])}",
-        f"**{prose(result['summary'])}**",
+        f"## Bisection of {code_span(result.target)}",
+        f"**{prose(result.summary)}**",
+        _criterion(result.criterion),
         table(["torch", "verdict", "evidence", "output or error"], timeline),
-        _bullets(
-            [*result["notes"], *(f"Skipped {p['version']}: {p['message']}" for p in result["problems"])]
-        ),
-        *(part for change in result["changes"] for part in _change(result, change)),
-        *_environment(list(sides.values()) or result["builds"], result["machine"]),
+        _bullets([*result.notes, *(f"Skipped {p.version}: {p.message}" for p in result.problems)]),
+        *(part for change in result.changes for part in _change(result, change)),
+        *_environment(list(sides.values()) or result.builds, result.machine),
         cost_line(result),
         *_how_to_repeat(script, command),
     )
 
 
 def run_report(result: RunResult, script: str | None, command: str) -> str:
-    matrix, rows = Matrix.of(result), result["results"]
+    matrix, rows = Matrix.of(result), result.results
     if len(matrix.rows) == 1 and rows:
-        body = [f"## {code_span(rows[0]['target'])}", *(_checks if "checks" in rows[0] else _script)(rows)]
+        body = [
+            f"## {code_span(rows[0].target)}",
+            *(_checks if rows[0].checks is not None else _script)(rows),
+        ]
+        body.append(_criterion(matrix.criterion(rows[0].target)))
     else:
         body = [f"## {len(matrix.rows)} targets", _matrix(matrix)]
     return _document(
         *body,
         _bullets(f"No answer for {line}" for line in problem_lines(result)),
         _bullets(f"Unexpected: {line}" for line in unexpected_lines(result)),
-        *_environment(list({row["id"]: row for row in rows}.values()), result["machine"]),
+        *_environment(list({row.id: row for row in rows}.values()), result.machine),
         *_how_to_repeat(script, command),
     )
 
@@ -46,78 +50,78 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (headers, ["---"] * len(headers), *rows))
 
 
+def _criterion(criterion: Statement | None) -> str:
+    return prose(criterion_line(criterion)) if criterion else ""
+
+
 def _change(result: BisectResult, change: Change) -> Iterator[str]:
     before, after = sides_of(result, change)
-    yield f"### {change['kind'].capitalize()}: {prose(before['label'])} to {prose(after['label'])}"
+    yield f"### {change.kind.capitalize()}: {prose(before.label)} to {prose(after.label)}"
     if link := comparison_link(before, after):
         yield f"[Compare them]({link})"
-    if "diff" in change:
-        yield fenced("\n".join(change["diff"]), "diff")
+    if change.diff is not None:
+        yield fenced("\n".join(change.diff), "diff")
     for side in (before, after):
-        if "error" in side:
-            yield f"On {prose(side['label'])}:"
-            yield fenced(excerpt(side["error"], lines=40))
-    if suspects := result.get("suspects", {}).get(change["after_id"]):
+        if side.error is not None:
+            yield f"On {prose(side.label)}:"
+            yield fenced(excerpt(side.error, lines=40))
+    if suspects := (result.suspects or {}).get(change.after_id):
         yield table(
             ["suspect", "subject", "why"],
-            (
-                [f"[{s['sha'][:10]}]({PYTORCH}/commit/{s['sha']})", _cell(s["subject"]), _cell(s["why"])]
-                for s in suspects
-            ),
+            ([f"[{s.sha[:10]}]({PYTORCH}/commit/{s.sha})", _cell(s.subject), _cell(s.why)] for s in suspects),
         )
 
 
 def _script(rows: Sequence[RunRow]) -> Iterator[str]:
     yield table(
         ["torch", "verdict", "result", "output"],
-        (
-            [prose(r["label"]), r["verdict"], _cell(r["detail"]), _cell(excerpt(r.get("output", "")))]
-            for r in rows
-        ),
+        ([prose(r.label), r.verdict, _cell(r.detail), _cell(excerpt(r.output or ""))] for r in rows),
     )
 
 
 def _checks(rows: Sequence[RunRow]) -> Iterator[str]:
+    yield table(["torch", "verdict", "why"], ([prose(r.label), r.verdict, prose(r.detail)] for r in rows))
     yield table(
-        ["torch", "verdict", "why"], ([prose(r["label"]), r["verdict"], prose(r["detail"])] for r in rows)
-    )
-    yield table(
-        ["torch", "check", "device", prose(rows[0]["size_name"]), "stock errors", "fixed errors"],
+        ["torch", "check", "device", prose(rows[0].size_name or "size"), "stock errors", "fixed errors"],
         (
-            [*map(prose, (row["label"], check["name"], check["device"], f"{check['size']:,}", stock, fixed))]
+            [*map(prose, (row.label, check.name, check.device, f"{check.size:,}", stock, fixed))]
             for row in rows
-            for check, stock, fixed in side_by_side(row["checks"])
+            for check, stock, fixed in side_by_side(row.checks or ())
         ),
     )
 
 
 def _matrix(matrix: Matrix) -> str:
+    stated = any(map(matrix.criterion, matrix.rows))
+
     def cells(target: str) -> list[str]:
-        failure = matrix.latest_failure(target)
+        failure, criterion = matrix.latest_failure(target), matrix.criterion(target)
         verdicts = (matrix.verdict(target, build_id) for build_id in matrix.builds)
         emphasised = (f"**{verdict}**" if verdict == "bad" else verdict for verdict in verdicts)
-        return [_cell(target), *emphasised, _cell(failure["detail"]) if failure else ""]
+        bad_if = [_cell(criterion.text) if criterion else ""] * stated
+        return [_cell(target), *emphasised, _cell(failure.detail) if failure else "", *bad_if]
 
-    return table(["target", *map(prose, matrix.builds.values()), "failure"], map(cells, matrix.rows))
+    headers = ["target", *map(prose, matrix.builds.values()), "failure", *["a run is bad if it"] * stated]
+    return table(headers, map(cells, matrix.rows))
 
 
 def _environment(builds: Sequence[BuildFields], machine: Machine) -> Iterator[str]:
     def cells(build: BuildFields) -> list[str]:
-        origin = f"{build['source']}, {'slim' if build['slim'] else 'whole'}"
+        origin = f"{build.source}, {'slim' if build.slim else 'whole'}"
         facts = [
-            build["full_version"] or build["label"],
+            build.full_version or build.label,
             origin,
-            build["python"],
-            build["numpy"],
-            build["threads"],
+            build.python,
+            build.numpy,
+            build.threads,
         ]
-        return [prose(str(fact or "")) for fact in (*facts, build["gpu"] or build["cpu_capability"])]
+        return [prose(str(fact or "")) for fact in (*facts, build.gpu or build.cpu_capability)]
 
     yield "### Environment"
-    yield prose(f"{machine['system']}, {machine['processor']}, {machine['cores']} cores.")
+    yield prose(f"{machine.system}, {machine.processor}, {machine.cores} cores.")
     if builds:
         yield table(["torch", "build", "Python", "NumPy", "threads", "hardware"], map(cells, builds))
-    if any(build["slim"] for build in builds):
+    if any(build.slim for build in builds):
         yield "A slim build is the official wheel's CPU code, without its CUDA libraries."
 
 

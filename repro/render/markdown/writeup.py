@@ -6,7 +6,7 @@ from repro.model.results import RunResult
 from repro.render.curve_table import Table, sweep_table
 from repro.render.curves import Sweep, build_sweep
 from repro.render.markdown.reports import table
-from repro.render.pictures.release_history import figures_table, history_table
+from repro.render.release_tables import figures_table, history_table
 from repro.render.text import counted, prose
 
 TIMELINE_PICTURE, TIMELINE_DATA = "timeline.png", "timeline.csv"
@@ -16,12 +16,12 @@ CURVES_PICTURE, CURVES_DATA, CURVES_RESULT = "error-rate.png", "error-rate.csv",
 def writeup_sections(history: RunResult, curves: RunResult) -> dict[str, str]:
     """`history` is the default size on every release, and `curves` every size on a few."""
     at_default, sweep = build_sweep(history), build_sweep(curves)
-    figures = figures_table(curves["results"], sweep)
+    figures = figures_table(curves.results, sweep)
     return {
         "timeline": _paragraphs(
             f"![The result of each check on each release]({TIMELINE_PICTURE})",
             f"Errors with {_size(at_default)}:",
-            _markdown(history_table(history["results"], at_default)),
+            _markdown(history_table(history.results, at_default)),
         ),
         "curves": _paragraphs(
             f"![Error rate against {prose(sweep.size_name)}, stock beside fixed]({CURVES_PICTURE})",
@@ -35,17 +35,17 @@ def writeup_sections(history: RunResult, curves: RunResult) -> dict[str, str]:
 
 
 def _setup(history: RunResult, curves: RunResult, sweep: Sweep) -> str:
-    rows, machine = history["results"], history["machine"]
+    rows, machine = history.results, history.machine
     hardware = [
-        machine["system"],
-        machine["processor"],
-        counted(machine["cores"], "core"),
-        *_distinct(row["cpu_capability"] for row in rows),
-        *(_distinct(row["gpu"] for row in rows) or ["no GPU"]),
+        machine.system,
+        machine.processor,
+        counted(machine.cores, "core"),
+        *_distinct(row.cpu_capability for row in rows),
+        *(_distinct(row.gpu for row in rows) or ["no GPU"]),
     ]
-    slim = sum(bool(row["slim"]) for row in rows)
-    origin = " and ".join(_distinct(row["source"] for row in rows)) + f", {slim} of them slim" * bool(slim)
-    swept = ", ".join(row["label"] for row in curves["results"])
+    slim = sum(bool(row.slim) for row in rows)
+    origin = " and ".join(_distinct(row.source for row in rows)) + f", {slim} of them slim" * bool(slim)
+    swept = ", ".join(row.label for row in curves.results)
     return "\n".join(
         [
             f"- Hardware: {prose(', '.join(hardware))}.",

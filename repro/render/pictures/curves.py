@@ -65,7 +65,7 @@ def draw_curves(sweep: Sweep, machine: Machine, paths: Sequence[Path]) -> None:
     about = [sweep.target] * (sweep.target != sweep.title)
     about += [
         f"{counted(sweep.trials, 'trial')} at each size",
-        f"{machine['processor']}, {machine['system']}",
+        f"{machine.processor}, {machine.system}",
     ]
     with picture.page(
         paths,

@@ -22,23 +22,23 @@ _FURTHER_LOOKS = (
 
 def draw_timeline(result: BisectResult, path: Path) -> None:
     """Save the picture in the format that the path's suffix names."""
-    timeline = result["timeline"]
+    timeline = result.timeline
     looks = _looks(result)
     cells = _cells(timeline)
-    column = {entry["id"]: position for position, cell in enumerate(cells) for entry in cell}
-    label = {entry["id"]: picture.one_line(entry["label"], 24) for entry in timeline}
+    column = {entry.id: position for position, cell in enumerate(cells) for entry in cell}
+    label = {entry.id: picture.one_line(entry.label, 24) for entry in timeline}
     flags = []
-    for change in result["changes"]:
-        before, after = change["before_id"], change["after_id"]
-        text = f"{change['kind']} between {label[before]} and {label[after]}"
+    for change in result.changes:
+        before, after = change.before_id, change.after_id
+        text = f"{change.kind} between {label[before]} and {label[after]}"
         flags.append((column[before], column[after], text))
-    tested = sum(entry["tested"] for entry in timeline)
-    inferred = any(entry["verdict"] and not entry["tested"] for entry in timeline)
+    tested = sum(entry.tested for entry in timeline)
+    inferred = any(entry.verdict and not entry.tested for entry in timeline)
     draw_strips(
         path,
-        title=result["target"],
-        subtitle=f"Tested {tested:,} of {len(timeline):,} builds · {result['summary']}",
-        labels=[cell[0]["label"] if len(cell) == 1 else f"({len(cell):,} more)" for cell in cells],
+        title=result.target,
+        subtitle=f"Tested {tested:,} of {len(timeline):,} builds · {result.summary}",
+        labels=[cell[0].label if len(cell) == 1 else f"({len(cell):,} more)" for cell in cells],
         rows={"": [_look(cell[0], looks) for cell in cells]},
         flags=flags,
         notes=["An inferred build was not run: the tested ones on both sides of it behave alike."] * inferred,
@@ -52,7 +52,7 @@ def _cells(timeline: Sequence[TimelineEntry]) -> list[list[TimelineEntry]]:
         if len(cells) <= _MOST_CELLS:
             break
         cells = []
-        for (tested, *_), group in groupby(timeline, lambda e: (e["tested"], e["verdict"], e["behaviour"])):
+        for (tested, *_), group in groupby(timeline, lambda e: (e.tested, e.verdict, e.behaviour)):
             run = list(group)
             if not tested:
                 cells.append(run)
@@ -65,34 +65,34 @@ def _cells(timeline: Sequence[TimelineEntry]) -> list[list[TimelineEntry]]:
 
 def _looks(result: BisectResult) -> dict[tuple[str | None, int | None], Look]:
     """A look for each behaviour. Where one verdict has several, each is named by what it showed."""
-    builds = {build["id"]: build for build in result["builds"]}
+    builds = {build.id: build for build in result.builds}
     examples = {
-        (entry["verdict"], entry["behaviour"]): builds[entry["id"]]
-        for entry in result["timeline"]
-        if entry["id"] in builds and entry["verdict"] not in (None, "untestable")
+        (entry.verdict, entry.behaviour): builds[entry.id]
+        for entry in result.timeline
+        if entry.id in builds and entry.verdict not in (None, "untestable")
     }
-    verdicts = [build["verdict"] for build in examples.values()]
+    verdicts = [build.verdict for build in examples.values()]
     usual = {"good": GOOD, "bad": BAD}
     further = cycle(_FURTHER_LOOKS)
     looks: dict[tuple[str | None, int | None], Look] = {}
     for position, (key, build) in enumerate(examples.items()):
-        verdict = build["verdict"]
+        verdict = build.verdict
         first = usual.pop(verdict, None)
         colour, marker = (first.colour, first.marker) if first else next(further)
         name: str = verdict
         if verdicts.count(verdict) > 1:
             number = verdicts[: position + 1].count(verdict)
-            shown = build.get("error") or build.get("output") or build["detail"]
+            shown = build.error or build.output or build.detail
             name = f"{'output' if verdict == 'good' else verdict} {number}: {picture.one_line(shown, 36)}"
         looks[key] = Look(name, colour, marker)
     return looks
 
 
 def _look(entry: TimelineEntry, looks: dict[tuple[str | None, int | None], Look]) -> Look:
-    if entry["verdict"] == "untestable":
+    if entry.verdict == "untestable":
         return UNTESTABLE
-    look = looks.get((entry["verdict"], entry["behaviour"]), UNKNOWN)
-    if entry["tested"] or look is UNKNOWN:
+    look = looks.get((entry.verdict, entry.behaviour), UNKNOWN)
+    if entry.tested or look is UNKNOWN:
         return look
     red, green, blue = (0.65 + 0.35 * channel for channel in to_rgb(look.colour))
     return Look(f"{look.name.partition(':')[0]}, inferred", to_hex((red, green, blue)))

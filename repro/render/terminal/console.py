@@ -3,7 +3,7 @@
 import json
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich import filesize, progress
@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from repro.credentials import redact
+from repro.model.record import Result
 from repro.progress import Advance, Progress, Unit
 from repro.render.text import inert
 
@@ -46,8 +47,8 @@ def print_table(console: Console, table: Table) -> None:
         console.print(line, soft_wrap=True)
 
 
-def print_json(document: Mapping[str, object]) -> None:
-    json.dump(document, sys.stdout, indent=2)
+def print_json(result: Result) -> None:
+    json.dump(result.to_json(), sys.stdout, indent=2)
     print()
 
 

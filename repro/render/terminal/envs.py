@@ -14,44 +14,42 @@ from repro.sizes import format_size
 def show_list(console: Console, result: ListResult) -> None:
     cached = [
         (
-            row["id"],
-            row["label"] if row["kind"] == "packages" else row["full_version"],
-            row["python"],
-            format_size(row["bytes"]),
-            "in use"
-            if row["in_use"]
-            else f"{datetime.fromisoformat(row['last_used']).astimezone():%Y-%m-%d}",
+            row.id,
+            row.label if row.kind == "packages" else row.full_version,
+            row.python,
+            format_size(row.bytes),
+            "in use" if row.in_use else f"{datetime.fromisoformat(row.last_used).astimezone():%Y-%m-%d}",
         )
-        for row in result["environments"]
+        for row in result.environments
     ]
     _table(console, ("cached", "torch", "python", "size", "last used"), cached)
-    own = [(row["label"], row["python"], row["path"]) for row in result["installed"]]
+    own = [(row.label, row.python, row.path) for row in result.installed]
     _table(console, ("yours", "python", "path"), own)
-    if result["available"]:
-        console.print(plain(f"Not cached: {', '.join(row['label'] for row in result['available'])}\n"))
-    _line(console, _cache(result["cache"]))
+    if result.available:
+        console.print(plain(f"Not cached: {', '.join(row.label for row in result.available)}\n"))
+    _line(console, _cache(result.cache))
 
 
 def show_installed(console: Console, result: InstallResult) -> None:
-    rows = [(row["label"], row["kind"], row["python"], row["path"]) for row in result["environments"]]
+    rows = [(row.label, row.kind, row.python, row.path) for row in result.environments]
     _table(console, ("torch", "kind", "python", "path"), rows)
-    for problem in result["problems"]:
-        _line(console, f"{problem['version']}: {problem['message']}")
-    installs, downloaded = counted(result["installs"], "build"), format_size(result["downloaded_bytes"])
+    for problem in result.problems:
+        _line(console, f"{problem.version}: {problem.message}")
+    installs, downloaded = counted(result.installs, "build"), format_size(result.downloaded_bytes)
     _line(console, f"Installed {installs}; downloaded {downloaded}.")
 
 
 def show_removed(console: Console, result: RemoveResult) -> None:
-    for row in result["removed"]:
-        _line(console, f"Removed {row['id']}")
-    for row in result["kept"]:
-        _line(console, f"Kept {row['id']}, which is in use")
-    _line(console, f"Freed {format_size(result['freed_bytes'])}. {_cache(result['cache'])}")
+    for row in result.removed:
+        _line(console, f"Removed {row.id}")
+    for row in result.kept:
+        _line(console, f"Kept {row.id}, which is in use")
+    _line(console, f"Freed {format_size(result.freed_bytes)}. {_cache(result.cache)}")
 
 
 def _cache(cache: CacheSummary) -> str:
-    size, limit = format_size(cache["bytes"]), format_size(cache["limit_bytes"])
-    return f"The cache holds {size} of at most {limit}: {cache['path']}"
+    size, limit = format_size(cache.bytes), format_size(cache.limit_bytes)
+    return f"The cache holds {size} of at most {limit}: {cache.path}"
 
 
 def _table(console: Console, headers: Sequence[str], rows: Iterable[Sequence[str | None]]) -> None:

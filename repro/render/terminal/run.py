@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from repro.model.results import RunResult, RunRow
+from repro.render.criterion import criterion_clause, criterion_line
 from repro.render.matrix import Matrix, problem_lines, side_by_side, unexpected_lines
 from repro.render.terminal.console import make_table, plain, print_table, verdict_text
 from repro.render.text import excerpt
@@ -19,8 +20,11 @@ def show_run(console: Console, result: RunResult) -> None:
     matrix = Matrix.of(result)
     if len(matrix.rows) > 1:
         _show_matrix(console, matrix)
-    elif rows := result["results"]:
-        (_show_checks if "checks" in rows[0] else _show_script)(console, rows)
+    elif rows := result.results:
+        (_show_checks if rows[0].checks is not None else _show_script)(console, rows)
+        if criterion := matrix.criterion(rows[0].target):
+            console.print()
+            console.print(plain(criterion_line(criterion)), soft_wrap=True)
     for heading, lines in (
         ("No answer for", problem_lines(result)),
         ("Unexpected:", unexpected_lines(result)),
@@ -30,38 +34,38 @@ def show_run(console: Console, result: RunResult) -> None:
 
 
 def _show_script(console: Console, rows: Sequence[RunRow]) -> None:
-    table = make_table("torch", "verdict", "result with the fixes" if rows[0].get("fixed") else "result")
+    table = make_table("torch", "verdict", "result with the fixes" if rows[0].fixed else "result")
     for row in rows:
-        output = [plain(excerpt(row["output"]), "dim")] if row.get("output") else []
+        output = [plain(excerpt(row.output), "dim")] if row.output else []
         table.add_row(
-            _name(row, row["label"]),
-            verdict_text(row["verdict"]),
-            Text("\n").join([plain(row["detail"]), *output]),
+            _name(row, row.label),
+            verdict_text(row.verdict),
+            Text("\n").join([plain(row.detail), *output]),
         )
     print_table(console, table)
 
 
 def _show_checks(console: Console, rows: Sequence[RunRow]) -> None:
-    size_name = rows[0]["size_name"]
+    size_name = rows[0].size_name or "size"
     headers = ("torch", "verdict", "check", size_name, "stock errors", "fixed errors")
     table = make_table(*headers, right=(size_name,))
     for row in rows:
         # An environment's name goes under its version, which leaves room for the checks at 80 columns.
-        version, _, environment = row["label"].partition(" ")
-        leads = [[_name(row, version), verdict_text(row["verdict"])]]
+        version, _, environment = row.label.partition(" ")
+        leads = [[_name(row, version), verdict_text(row.verdict)]]
         leads += [[plain(environment, "dim"), Text()]] if environment else []
         checks = [
             [
-                plain(f"{check['name']} ({check['device']})"),
-                Text(f"{check['size']:,}"),
+                plain(f"{check.name} ({check.device})"),
+                Text(f"{check.size:,}"),
                 _cell(stock),
                 _cell(fixed),
             ]
-            for check, stock, fixed in side_by_side(row["checks"])
+            for check, stock, fixed in side_by_side(row.checks or ())
         ]
         for lead, cells in zip_longest(leads, checks):
             table.add_row(*(lead or ["", ""]), *(cells or []))
-    console.print(plain(f"{rows[0]['target']}: {rows[0]['title']}", "bold"), end="\n\n", soft_wrap=True)
+    console.print(plain(f"{rows[0].target}: {rows[0].title}", "bold"), end="\n\n", soft_wrap=True)
     print_table(console, table)
     if footnotes := dict.fromkeys(note for row in rows for note in _footnotes(row)):
         console.print()
@@ -70,14 +74,14 @@ def _show_checks(console: Console, rows: Sequence[RunRow]) -> None:
 
 def _footnotes(row: RunRow) -> Iterator[str]:
     """What does not fit in a cell."""
-    for check in row["checks"]:
-        if "skipped" in check:
-            yield f"Skipped on {check['device']}: {check['skipped']}"
-        if "crashed" in check:
-            where = f"{check['name']}, {check['implementation']}, at {check['size']:,}"
-            yield f"Crashed on {row['label']} ({where}): {check['crashed']}"
-    if not any(check["size"] == row["default_size"] for check in row["checks"]):
-        yield f"{row['label']} is {row['verdict']}: {row['detail']}"
+    for check in row.checks or ():
+        if check.skipped is not None:
+            yield f"Skipped on {check.device}: {check.skipped}"
+        if check.crashed is not None:
+            where = f"{check.name}, {check.implementation}, at {check.size:,}"
+            yield f"Crashed on {row.label} ({where}): {check.crashed}"
+    if not any(check.size == row.default_size for check in row.checks or ()):
+        yield f"{row.label} is {row.verdict}: {row.detail}"
 
 
 def _cell(words: str) -> Text:
@@ -86,7 +90,7 @@ def _cell(words: str) -> Text:
 
 
 def _name(row: RunRow, label: str) -> Text:
-    return plain(label) + Text(" slim" if row["slim"] else "", "dim")
+    return plain(label) + Text(" slim" if row.slim else "", "dim")
 
 
 def _show_matrix(console: Console, matrix: Matrix) -> None:
@@ -95,9 +99,10 @@ def _show_matrix(console: Console, matrix: Matrix) -> None:
         console.print()
     for target in matrix.rows:
         if row := matrix.latest_failure(target):
-            console.print(
-                plain(f"{target} on {row['label']}: ", "dim") + plain(row["detail"]), soft_wrap=True
-            )
+            line = plain(f"{target} on {row.label}: ", "dim") + plain(row.detail)
+            if criterion := matrix.criterion(target):
+                line += plain(f" ({criterion_clause(criterion)})", "dim")
+            console.print(line, soft_wrap=True)
 
 
 def _matrix_tables(matrix: Matrix, width: int) -> Iterator[Table]:

@@ -7,7 +7,7 @@ import subprocess
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -57,7 +57,7 @@ class Survey:
     @property
     def kind(self) -> tuple[object, ...]:
         """Equal for workers whose results can be compared."""
-        return (*self.machine.values(), *self.conditions, bool(self.gpus), bool(self.sandbox_problem))
+        return (*astuple(self.machine), *self.conditions, bool(self.gpus), bool(self.sandbox_problem))
 
     @property
     def places(self) -> int:

@@ -1,12 +1,15 @@
 """The releases in which an entry says that its bug shows, and the results that contradict it."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from repro.model.results import Check
 from repro.targets.model import Reproducer
+
+if TYPE_CHECKING:  # `repro list` starts sooner without it.
+    from repro.model.results import Check
 
 
 def parse_releases(text: str) -> list[SpecifierSet]:
@@ -51,24 +54,24 @@ def widest(ranges: Sequence[str]) -> list[str]:
     return [text for text, own in covered.items() if not any(own < other for other in covered.values())]
 
 
-def disagreements(reproducer: Reproducer, version: str, checks: Sequence[Check]) -> list[str]:
+def disagreements(reproducer: Reproducer, version: str, checks: Sequence["Check"]) -> list[str]:
     """One line for each stock check at the default size that went otherwise than `expected` says."""
     lines = []
     for check in checks:
-        releases = reproducer.expected.get(check["name"], {}).get(check["device"])
-        decides = check["implementation"] == "stock" and check["size"] == reproducer.default_size
-        if releases is None or not decides or "skipped" in check:
+        releases = reproducer.expected.get(check.name, {}).get(check.device)
+        decides = check.implementation == "stock" and check.size == reproducer.default_size
+        if releases is None or not decides or check.skipped is not None:
             continue
         expected = expects_bug(releases, version)
-        if expected is None or expected == ("crashed" in check or check["errors"] > 0):
+        if expected is None or expected == check.failed:
             continue
         seen = (
-            f"crashed ({check['crashed']})"
-            if "crashed" in check
-            else f"has {check['errors']:,} errors in {check['total']:,}"
+            f"crashed ({check.crashed})"
+            if check.crashed is not None
+            else f"has {check.errors:,} errors in {check.total:,}"
         )
         lines.append(
-            f"{check['name']} on {check['device']} {seen}, but should {'fail' if expected else 'pass'} "
+            f"{check.name} on {check.device} {seen}, but should {'fail' if expected else 'pass'} "
             f"on {version} (expected bad: {releases})"
         )
     return lines

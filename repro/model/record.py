@@ -1,0 +1,38 @@
+"""Frozen data that is also a JSON object."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+SCHEMA = 1
+
+
+def optional() -> Any:
+    """A field that JSON leaves out while it is None. Any other field is there, if only as null."""
+    return field(default=None, metadata={"optional": True})
+
+
+@dataclass(frozen=True)
+class Record:
+    def to_json(self) -> dict[str, Any]:
+        values = ((one, getattr(self, one.name)) for one in fields(self))
+        return {
+            one.metadata.get("name", one.name): _plain(value)
+            for one, value in values
+            if value is not None or not one.metadata.get("optional")
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(Record):
+    """What a command returns. `to_json()` is the document that `--json` prints."""
+
+    schema: int = SCHEMA
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Record):
+        return value.to_json()
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, tuple) else value

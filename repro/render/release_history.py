@@ -1,0 +1,34 @@
+"""One reproducer at one size on many releases: what its picture and its tables both read."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from repro.model.results import Check, RunRow
+from repro.render.curves import Panel, gap
+
+
+def find_check(row: RunRow, panel: Panel, implementation: str, size: int) -> Check | None:
+    wanted = (*panel, implementation, size)
+    checks = row.checks or ()
+    return next((c for c in checks if (c.name, c.device, c.implementation, c.size) == wanted), None)
+
+
+def state_of(check: Check | None) -> str:
+    return "untestable" if check is None else gap(check) or ("bad" if check.errors else "good")
+
+
+def state_with_fix(row: RunRow) -> str:
+    states = {state_of(check) for check in row.checks or () if check.implementation == "fixed"}
+    return next((state for state in ("crashed", "bad", "good", "skipped") if state in states), "untestable")
+
+
+def telling_releases(rows: Sequence[RunRow]) -> list[RunRow]:
+    """The releases on each side of a change in any check, and the newest."""
+    judged = [row for row in rows if row.verdict != "untestable"]
+
+    def failing(row: RunRow) -> set[tuple[str, str, str]]:
+        checks = (check for check in row.checks or () if state_of(check) in ("bad", "crashed"))
+        return {(check.name, check.device, check.implementation) for check in checks}
+
+    ends = [row for pair in pairwise(judged) if failing(pair[0]) != failing(pair[1]) for row in pair]
+    return [row for row in judged if row in ends or row is judged[-1]]
