@@ -6,6 +6,7 @@ import pytest
 from support.builds import cached, evaluate, hold, make_provider, noise
 from typer.testing import CliRunner
 
+from repro.builds.cache.layout import Record, Store
 from repro.cli.envs import app
 from repro.errors import UsageError
 
@@ -114,3 +115,13 @@ def test_shared_bytecode_names_the_right_file_and_survives_damage(index, cache):
     for path in compiled:
         path.write_bytes(path.read_bytes().replace(b"is_available", b"is_corrupted"))
     assert evaluate(provider, "2.0.2", "torch.cuda.is_available()") == "False"
+
+
+@pytest.mark.parametrize("damage", ["", "[]", '{"record": {"kind": "python", "label": 3}, "own_bytes": 1}'])
+def test_a_damaged_record_is_no_entry(tmp_path, damage):
+    store = Store(tmp_path)
+    store.folder("one").mkdir(parents=True)
+    store.seal("one", Record("python", "Python 3.7"))
+    assert store.entry("one").record == Record("python", "Python 3.7")
+    (store.folder("one") / "repro-record.json").write_text(damage)
+    assert store.entry("one") is None

@@ -62,12 +62,15 @@ def test_metadata_is_read_however_it_was_saved(entry, encoding):
         ("title", "titel", "titel is not a known key. Did you mean title?"),
         ('"rows"', "3", "size_name must be some text"),
         ('"rows"', "rows", "not valid TOML.*line 3"),
-        ("= 1000", "= true", "default_size takes whole numbers from 1, not True"),
-        ("[1e3, 10]", "[10, 0]", "sizes takes whole numbers from 1, not 0"),
-        ("[1e3, 10]", "[inf]", "sizes takes whole numbers"),
+        ("= 1000", "= true", "default_size must be a whole number from 1, not True"),
+        ("[1e3, 10]", "[10, 0]", r"sizes must be a list of whole numbers from 1.*not \[10, 0\]"),
+        ("[1e3, 10]", "[1.5]", "sizes must be a list of whole numbers"),
+        ("[1e3, 10]", "[nan]", "sizes must be a list of whole numbers"),
+        ('"rows"', '" "', "size_name must be some text"),
+        ("[1e3, 10]", "[inf]", "sizes must be a list of whole numbers"),
         ("[1e3, 10]", "[]", "sizes must be a list"),
         ("sizes", 'upstream = "https://a"\nsizes', "upstream must be a list"),
-        ("sizes", "upstream = [17950]\nsizes", "upstream must hold links"),
+        ("sizes", "upstream = [17950]\nsizes", "upstream must be a list of links"),
         ("exact =", "exakt =", "expected.exakt is not a known check.*Did you mean exact?"),
         ("cpu =", "tpu =", "expected.exact.tpu is not a known device"),
         ('{ cpu = ">=1.3,<1.6" }', '">=1.3"', "expected.exact must be a table by device"),
@@ -130,6 +133,12 @@ def test_an_ordinary_script_is_not_a_reproducer(tmp_path, source):
 def test_a_single_file_describes_itself(entry, constants, described):
     found = reproducer_from_file(entry / "other.py", f"{SOURCE}{constants}", "other.py")
     assert (found.size_name, found.default_size, found.sizes) == described
+
+
+@pytest.mark.parametrize("constant", ["SIZES = []", "DEFAULT_SIZE = None", "SIZE_NAME = 3"])
+def test_a_wrong_constant_is_named(tmp_path, constant):
+    with pytest.raises(UsageError, match=f"bug.py: {constant.split()[0]} must be"):
+        reproducer_from_file(tmp_path / "bug.py", f"{SOURCE}{constant}", "bug.py")
 
 
 def test_a_constant_that_must_be_run_is_refused(tmp_path):

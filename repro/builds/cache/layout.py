@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Literal
 
 from repro.builds.cache.sizes import measure
+from repro.builds.cache.stored import read_stored
 from repro.builds.model import BuildFacts
 from repro.model.point import Build
 
@@ -47,6 +48,21 @@ class Entry:
     last_used: float
 
 
+@dataclass(frozen=True)
+class _Sealed:
+    record: Record
+    own_bytes: int
+
+
+@dataclass(frozen=True)
+class _Contents:
+    prefix: str
+    names: dict[str, list[str]]
+    """The files in each folder."""
+    sizes: dict[str, int]
+    """The bytes of each large library."""
+
+
 class Store:
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -64,13 +80,12 @@ class Store:
 
     def entry(self, key: str) -> Entry | None:
         path = self.folder(key) / _RECORD
+        sealed = read_stored(path, _Sealed)
+        if sealed is None:
+            return None
         try:
-            stored = json.loads(path.read_bytes())
-            fields = stored["record"]
-            fields["build"] = fields["build"] and Build(**fields["build"])
-            fields["facts"] = fields["facts"] and BuildFacts(**fields["facts"])
-            return Entry(key, path.parent, Record(**fields), stored["own_bytes"], path.stat().st_mtime)
-        except (OSError, ValueError, TypeError, KeyError):
+            return Entry(key, path.parent, sealed.record, sealed.own_bytes, path.stat().st_mtime)
+        except OSError:
             return None
 
     def keys(self) -> list[str]:
@@ -96,17 +111,19 @@ class Store:
             for name in files:
                 if ".so" in name and (size := os.lstat(f"{parent}/{name}").st_size) >= _SIZE_CHECKED_FROM:
                     sizes[os.path.join(relative, name)] = size
-        (folder / _CONTENTS).write_text(json.dumps({"prefix": str(folder), "names": names, "sizes": sizes}))
+        (folder / _CONTENTS).write_text(json.dumps(vars(_Contents(str(folder), names, sizes))))
         draft = folder / f"{_RECORD}.draft"
-        draft.write_text(json.dumps({"record": asdict(record), "own_bytes": measure(folder)[0]}))
+        draft.write_text(json.dumps(asdict(_Sealed(record, measure(folder)[0]))))
         draft.replace(folder / _RECORD)
 
     def is_intact(self, entry: Entry) -> bool:
         """No file is missing, no library is cut short, and its Python is still there."""
         folder = entry.folder
+        contents = read_stored(folder / _CONTENTS, _Contents)
+        if contents is None:
+            return False
         try:
-            contents = json.loads((folder / _CONTENTS).read_bytes())
-            if entry.record.kind in ("conda", "python") and contents["prefix"] != str(folder):
+            if entry.record.kind in ("conda", "python") and contents.prefix != str(folder):
                 return False
             if entry.record.python_entry:
                 python = self.entry(entry.record.python_entry)
@@ -116,13 +133,11 @@ class Store:
                 (entry.record.kind == "packages" or (folder / "bin/python").exists())
                 and all(
                     set(os.listdir(f"{folder}/{part}")).issuperset(names)
-                    for part, names in contents["names"].items()
+                    for part, names in contents.names.items()
                 )
-                and all(
-                    os.stat(f"{folder}/{name}").st_size == size for name, size in contents["sizes"].items()
-                )
+                and all(os.stat(f"{folder}/{name}").st_size == size for name, size in contents.sizes.items())
             )
-        except (OSError, ValueError, TypeError, KeyError):
+        except (OSError, ValueError):
             return False
 
     def touch(self, key: str) -> None:

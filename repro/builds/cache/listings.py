@@ -12,6 +12,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from repro.builds.cache.stored import read_stored
 from repro.builds.net.session import Session
 from repro.builds.net.waiting import CancelledError
 from repro.errors import InstallError
@@ -46,8 +47,7 @@ class RememberedListing:
 
     def remembered(self) -> Listing | None:
         if self._listing is None:
-            with contextlib.suppress(OSError, ValueError, TypeError):
-                self._listing = Listing(**json.loads(self._path.read_bytes()))
+            self._listing = read_stored(self._path, Listing)
         return self._listing
 
     def get(self, *, refresh: bool = False) -> Listing:

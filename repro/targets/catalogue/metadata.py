@@ -10,7 +10,7 @@ from packaging.specifiers import InvalidSpecifier
 
 from repro.errors import UsageError
 from repro.targets.catalogue.expected import parse_releases
-from repro.targets.catalogue.source import as_size, as_sizes, as_text, check_names, mistake
+from repro.targets.catalogue.source import check_names, mistake
 from repro.targets.model import Reproducer
 from repro.text import read_text
 
@@ -20,13 +20,13 @@ else:
     import tomli as tomllib
 
 SCHEMA = 1
-_REQUIRED_KEYS = ("schema", "title", "size_name", "default_size", "sizes")
-_KEYS = (*_REQUIRED_KEYS, "upstream", "expected")
 _DEVICES = ("cpu", "cuda")
 
 
 def read_metadata(file: Path, name: str, path: Path, source: str) -> Reproducer:
     """The reproducer at `path`, as `file` describes it."""
+    from repro.targets.catalogue.schema import Metadata, checked, one_line, rising
+
     try:
         table = tomllib.loads(read_text(file))
     except tomllib.TOMLDecodeError as error:
@@ -35,20 +35,18 @@ def read_metadata(file: Path, name: str, path: Path, source: str) -> Reproducer:
     if type(schema) is not int or schema != SCHEMA:
         raise mistake(file, "schema", f"is {schema!r}, but this repro reads {SCHEMA}. Correct it, or upgrade")
     for key in table:
-        _require_known(file, key, key, _KEYS, "key")
-    for key in _REQUIRED_KEYS:
-        if key not in table:
-            raise mistake(file, key, "is missing. Add it above the first [table]")
+        _require_known(file, key, key, Metadata.__struct_fields__, "key")
+    metadata = checked(file, table, Metadata)
     return Reproducer(
         name=name,
         source=source,
         path=path,
-        title=as_text(file, "title", table["title"]),
-        size_name=as_text(file, "size_name", table["size_name"]),
-        default_size=as_size(file, "default_size", table["default_size"]),
-        sizes=as_sizes(file, "sizes", table["sizes"]),
-        upstream=_links(file, table.get("upstream", [])),
-        expected=_expected(file, table.get("expected", {}), check_names(source)),
+        title=one_line(metadata.title),
+        size_name=one_line(metadata.size_name),
+        default_size=int(metadata.default_size),
+        sizes=rising(metadata.sizes),
+        upstream=tuple(metadata.upstream),
+        expected=_expected(file, metadata.expected, check_names(source)),
     )
 
 
@@ -59,18 +57,7 @@ def _require_known(file: Path, key: str, word: str, known: Collection[str], kind
         raise mistake(file, key, f"is not a known {kind}. {advice}")
 
 
-def _links(file: Path, links: Any) -> tuple[str, ...]:
-    if not isinstance(links, list):
-        raise mistake(file, "upstream", f"must be a list of links in brackets, not {links!r}")
-    for link in links:
-        if not (isinstance(link, str) and link.startswith(("https://", "http://"))):
-            raise mistake(file, "upstream", f"must hold links that start with https://, not {link!r}")
-    return tuple(links)
-
-
-def _expected(file: Path, expected: Any, checks: list[str] | None) -> dict[str, dict[str, str]]:
-    if not isinstance(expected, dict):
-        raise mistake(file, "expected", f"must be a table by check, then device, not {expected!r}")
+def _expected(file: Path, expected: dict[str, Any], checks: list[str] | None) -> dict[str, dict[str, str]]:
     for check, by_device in expected.items():
         if checks is not None:
             _require_known(file, f"expected.{check}", check, checks, "check of the reproducer")

@@ -2,37 +2,19 @@
 
 import ast
 import warnings
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 from repro.errors import UsageError
 from repro.targets.model import Reproducer
 
-_FALLBACK_SIZES = (10, 100, 1_000, 10_000)
+_FALLBACK_SIZE = 10_000
 _DATA = (ast.Constant, ast.List, ast.Tuple, ast.Set, ast.ListComp, ast.SetComp, ast.JoinedStr)
 
 
 def mistake(file: Path, key: str, cause: str) -> UsageError:
     return UsageError(f"{file}: {key} {cause}{'' if cause.endswith('?') else '.'}")
-
-
-def as_text(file: Path, key: str, value: object) -> str:
-    if not isinstance(value, str) or not value.strip():
-        raise mistake(file, key, f"must be some text in quotes, not {value!r}")
-    return " ".join(value.split())
-
-
-def as_size(file: Path, key: str, value: object) -> int:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if type(value) is not int or value < 1:
-        raise mistake(file, key, f"takes whole numbers from 1, not {value!r}")
-    return value
-
-
-def as_sizes(file: Path, key: str, value: object) -> tuple[int, ...]:
-    if not isinstance(value, list | tuple) or not value:
-        raise mistake(file, key, f"must be a list such as [10, 100, 1000], not {value!r}")
-    return tuple(sorted({as_size(file, key, size) for size in value}))
 
 
 def defines_checks(source: str, must_parse: Path | None = None) -> bool:
@@ -54,22 +36,23 @@ def check_names(source: str) -> list[str] | None:
 
 def reproducer_from_constants(name: str, path: Path, source: str) -> Reproducer:
     """A file without issue.toml may set SIZE_NAME, DEFAULT_SIZE and SIZES instead."""
-    assigned = _assignments(source)
+    from repro.targets.catalogue.schema import Constants, checked, one_line, rising
 
-    def constant(key: str, fallback: object) -> object:
+    assigned, values = _assignments(source), {}
+    for key in sorted(assigned.keys() & {"SIZE_NAME", "DEFAULT_SIZE", "SIZES"}):
         try:
-            return _evaluate(assigned[key]) if key in assigned else fallback
+            values[key] = _evaluate(assigned[key])
         except (ValueError, TypeError, ArithmeticError):
             raise mistake(path, key, "is read without running the file. Write its value out") from None
-
-    sizes = as_sizes(path, "SIZES", constant("SIZES", _FALLBACK_SIZES))
-    default_size = as_size(path, "DEFAULT_SIZE", constant("DEFAULT_SIZE", sizes[-1]))
-    if "SIZES" not in assigned:
-        sizes = tuple(sorted({max(default_size // 10**power, 1) for power in range(4)}))
-    size_name = as_text(path, "SIZE_NAME", constant("SIZE_NAME", "size"))
-    return Reproducer(name, source, path, name, size_name, default_size, sizes)
+    constants = checked(path, values, Constants)
+    listed = rising(constants.sizes or [])
+    default_size = int(constants.default_size or max(listed, default=_FALLBACK_SIZE))
+    sizes = listed or rising([max(default_size // 10**power, 1) for power in range(4)])
+    return Reproducer(name, source, path, name, one_line(constants.size_name), default_size, sizes)
 
 
+# Loading an entry asks three questions of the same source.
+@lru_cache(maxsize=1)
 def _parse(source: str) -> ast.Module:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -92,7 +75,14 @@ def _assignments(source: str, must_parse: Path | None = None) -> dict[str, ast.e
 
 
 def _changes_checks(source: str) -> bool:
-    for node in ast.walk(_parse(source)):
+    # Walking the whole tree would be the slowest part of `repro list`.
+    lines = source.split("\n")
+    naming = (
+        statement
+        for statement in _parse(source).body
+        if any("CHECKS" in line for line in lines[statement.lineno - 1 : statement.end_lineno])
+    )
+    for node in chain.from_iterable(map(ast.walk, naming)):
         match node:
             case (
                 ast.Subscript(value=ast.Name(id="CHECKS"), ctx=ast.Store())

@@ -1,0 +1,18 @@
+"""The cache's JSON files, each of which holds one dataclass."""
+
+import json
+from pathlib import Path
+from typing import TypeVar
+
+Stored = TypeVar("Stored")
+
+
+def read_stored(path: Path, kind: type[Stored]) -> Stored | None:
+    """None for a file that is missing or damaged, since all that is in the cache can be made again."""
+    import msgspec
+
+    try:
+        # msgspec's own parser refuses the surrogates that stand for a file name that is not UTF-8.
+        return msgspec.convert(json.loads(path.read_bytes()), kind)
+    except (OSError, ValueError, msgspec.ValidationError):
+        return None

@@ -1,0 +1,70 @@
+"""What a reproducer may say about itself. msgspec is slow to import, so only those who check import this."""
+
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from repro.errors import UsageError
+
+Text = Annotated[str, Meta(pattern=r"\S")]
+Link = Annotated[str, Meta(pattern="^https?://")]
+# 1e6 is a float, in TOML as in Python.
+Size = Annotated[int, Meta(ge=1)] | Annotated[float, Meta(ge=1, multiple_of=1)]
+Sizes = Annotated[list[Size], Meta(min_length=1)]
+
+
+class Metadata(Struct):
+    """issue.toml."""
+
+    schema: int
+    title: Text
+    size_name: Text
+    default_size: Size
+    sizes: Sizes
+    upstream: list[Link] = []
+    expected: dict[str, Any] = {}
+    """Checked one by one, since msgspec's errors do not name a dict's keys."""
+
+
+class Constants(Struct, rename="upper"):
+    """Those of a file without issue.toml."""
+
+    size_name: Text = "size"
+    default_size: Size | msgspec.UnsetType = msgspec.UNSET
+    sizes: Sizes | msgspec.UnsetType = msgspec.UNSET
+
+
+_WANTED = {
+    "title": "some text in quotes",
+    "size_name": "some text in quotes",
+    "default_size": "a whole number from 1",
+    "sizes": "a list of whole numbers from 1, such as [10, 100, 1000]",
+    "upstream": "a list of links that start with https://",
+    "expected": 'a table by check, then device, such as exact = { cpu = ">=1.3" }',
+}
+
+Record = TypeVar("Record", bound=Struct)
+
+
+def checked(file: Path, table: dict[str, Any], kind: type[Record]) -> Record:
+    try:
+        return msgspec.convert(table, kind)
+    except msgspec.ValidationError as error:
+        # It says "Expected `int` >= 1 - at `$.sizes[1]`", or "Object missing required field `sizes`".
+        cause, _, place = str(error).removesuffix("`").partition(" - at `$.")
+        if not place:
+            key, problem = cause.partition("`")[2], "is missing. Add it above the first [table]"
+        else:
+            key = place.partition("[")[0]
+            problem = f"must be {_WANTED[key.lower()]}, not {table[key]!r}"
+        raise UsageError(f"{file}: {key} {problem}.") from None
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def rising(sizes: Sizes) -> tuple[int, ...]:
+    return tuple(sorted(set(map(int, sizes))))
