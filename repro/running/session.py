@@ -1,7 +1,6 @@
 """One worker process. Its first run is fresh; while `can_fork` holds, later ones cost milliseconds."""
 
 import importlib.util
-import json
 import os
 import select
 import shutil
@@ -10,9 +9,7 @@ import tempfile
 import threading
 import time
 from contextlib import ExitStack, suppress
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import psutil
 
@@ -22,10 +19,11 @@ from repro.model.observation import Observation
 from repro.running.forking import may_preload
 from repro.running.job import Job
 from repro.running.neighbours import neighbours_of
-from repro.running.reply import observation_from, runtime_of
+from repro.running.reply import Exchange, observation_from, runtime_of
 from repro.running.sandbox import sandbox_command, sandbox_problem
 from repro.running.scratch import lay_out
 from repro.running.variables import variables_for
+from repro.running.worker.messages import Check, Reply, Request, decode, encode
 from repro.running.worker.supervisor import IMPORT_SECONDS
 
 WORKER = Path(__file__).parent / "worker"
@@ -54,16 +52,14 @@ class Session:
         self._runs += 1
         scratch = self._folder / f"run-{self._runs}"
         try:
-            file = lay_out(scratch, job)
-            request = self._request(job, scratch, file)
-            reply = self._exchange(request, job)
+            request = self._request(job, scratch, lay_out(scratch, job))
+            exchange = self._exchange(request, job, forked)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
-        if reply is None:
+        if exchange is None:
             return self._lost_worker()
-        self.can_fork = forked or "successor" in reply
-        reply.update(forked=forked, preload=request["preload"])
-        return observation_from(reply, job, self._environment, file)
+        self.can_fork = forked or exchange.reply.facts.successor is not None
+        return observation_from(exchange, job, self._environment)
 
     def close(self) -> None:
         # A worker ends its tree when its pipe closes, even if we were killed. This is for one that cannot.
@@ -100,27 +96,28 @@ class Session:
             for descriptor in theirs:
                 os.close(descriptor)
 
-    def _request(self, job: Job, scratch: Path, file: Path) -> dict[str, Any]:
-        return {
-            "kind": job.kind,
-            "source": job.source,
-            "file": str(file),
-            "scratch": str(scratch),
-            "test": job.test,
-            "check": job.check and asdict(job.check),
-            "fixed": job.fixed,
-            "fixes": str(_fixes_folder()),
-            "seed": job.seed,
-            "preload": may_preload(job),
-            "whole": not self._environment.facts.slim,
-            "timeout": job.limits.timeout,
-            "output_bytes": job.limits.output_bytes,
-        }
+    def _request(self, job: Job, scratch: Path, file: Path) -> Request:
+        call = job.check
+        return Request(
+            kind=job.kind,
+            source=job.source,
+            file=str(file),
+            scratch=str(scratch),
+            test=job.test,
+            check=Check(call.name, call.size, call.device, call.seed) if call else None,
+            fixed=job.fixed,
+            fixes=str(_fixes_folder()),
+            seed=job.seed,
+            preload=may_preload(job),
+            whole=not self._environment.facts.slim,
+            timeout=job.limits.timeout,
+            output_bytes=job.limits.output_bytes,
+        )
 
-    def _exchange(self, request: dict[str, Any], job: Job) -> dict[str, Any] | None:
-        """The worker's reply, or None if it died or froze."""
+    def _exchange(self, request: Request, job: Job, forked: bool) -> Exchange | None:
+        """None if the worker died or froze."""
         with suppress(BrokenPipeError), open(self._requests, "wb", closefd=False) as channel:
-            channel.write(json.dumps(request).encode() + b"\n")
+            channel.write(encode(request))
         limit = job.limits.memory_bytes or psutil.virtual_memory().total // 2
         deadline = time.monotonic() + 3 * job.limits.timeout + 2 * IMPORT_SECONDS
         received, over_limit = bytearray(), False
@@ -135,7 +132,7 @@ class Session:
                 return None
             else:
                 over_limit |= self._enforce_memory(limit)
-        return {**json.loads(received), "memory_limit": limit if over_limit else None}
+        return Exchange(request, decode(received, Reply), forked, limit if over_limit else None)
 
     def _enforce_memory(self, limit: int) -> bool:
         """Resident memory is watched, since a limit on address space stops CUDA from starting at all."""

@@ -7,7 +7,8 @@ import os
 import re
 import traceback
 from types import TracebackType
-from typing import Any
+
+from .messages import Ending
 
 MESSAGE_CHARACTERS = 4000
 # Errors get pasted into public reports, and where things are installed adds nothing.
@@ -15,7 +16,7 @@ _INSTALL_FOLDER = re.compile(r"""(?<=["'(])/[^"'\n]*/(?:site-packages|lib/python
 _TESTING_MODULE = re.compile(r"^(torch\.testing|numpy\.testing|unittest|_pytest)\b")
 
 
-def describe(error: BaseException, file: str) -> dict[str, Any]:
+def describe(error: BaseException, file: str) -> Ending:
     if isinstance(error, SystemExit) and isinstance(error.__context__, Exception):
         error = error.__context__  # The script exits because of it, and it may be just a missing API.
     frames = _frames(error.__traceback__)
@@ -23,24 +24,25 @@ def describe(error: BaseException, file: str) -> dict[str, Any]:
     lines = [frame.tb_lineno for frame in own]
     if isinstance(error, SyntaxError) and not lines and error.lineno:
         lines = [error.lineno]
-    place = {"line": lines[-1], "top_line": lines[0]} if lines else {}
+    line, top_line = (lines[-1], lines[0]) if lines else (None, None)
     if isinstance(error, SystemExit):
         status, message = (int(error.code), "") if isinstance(error.code, int) else (1, str(error.code))
-        return {"outcome": "exit", "name": str(status), "message": message, **place}
+        return Ending("exit", str(status), message, line, top_line)
     if type(error).__name__ == "SkipTest":
-        return {"outcome": "skipped", "message": "skipped: " + _message(error)}
+        return Ending("skipped", message="skipped: " + _message(error))
     # torch and nn.Module answer for missing attributes from a frame of their own.
     callers = [frame for frame in frames if frame.tb_frame.f_code.co_name != "__getattr__"]
     shown = "".join(traceback.format_exception(type(error), error, own[0] if own else None))
-    return {
-        "outcome": "exception",
-        "name": type(error).__name__,
-        "message": _message(error),
-        "in_script": bool(own) and own[-1] in callers[-1:],
-        "deliberate": bool(own) and _is_check(frames[-1], error, file),
-        "traceback": _without_folders(shown, file)[-2 * MESSAGE_CHARACTERS :],
-        **place,
-    }
+    return Ending(
+        "exception",
+        name=type(error).__name__,
+        message=_message(error),
+        line=line,
+        top_line=top_line,
+        in_script=bool(own) and own[-1] in callers[-1:],
+        deliberate=bool(own) and _is_check(frames[-1], error, file),
+        traceback=_without_folders(shown, file)[-2 * MESSAGE_CHARACTERS :],
+    )
 
 
 def _without_folders(shown: str, file: str) -> str:

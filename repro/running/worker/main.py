@@ -18,6 +18,7 @@ from importlib.machinery import SourceFileLoader
 from typing import Any
 
 from . import failure, targets
+from .messages import Facts
 from .supervisor import STACK_SIGNAL, Run, serve, silence
 from .torch_watch import TorchWatch
 
@@ -29,13 +30,13 @@ def main(requests: int, replies: int) -> None:
     _dump_stack_on_crash(run)
     watch.follow(run)
     atexit.register(_tell_python_is_done, run, os.getpid())
-    if run.request["preload"]:
+    if run.request.preload:
         try:
             gc.disable()  # Importing torch makes many objects and little garbage.
             __import__("torch")
             gc.enable()
         except BaseException as error:
-            run.tell(**failure.describe(error, ""))
+            run.tell(Facts(ending=failure.describe(error, "")))
             os._exit(1)
         if _leave_copy(run):
             run, forked = serve(requests, replies), True
@@ -56,7 +57,7 @@ def _dump_stack_on_crash(run: Run) -> None:
 
 def _tell_python_is_done(run: Run, pid: int) -> None:
     if os.getpid() == pid:
-        run.tell(python_done=True)
+        run.tell(Facts(python_done=True))
 
 
 def _leave_copy(run: Run) -> bool:
@@ -68,7 +69,7 @@ def _leave_copy(run: Run) -> bool:
     os.setsid()
     copy = os.fork()
     if copy:
-        run.tell(successor=copy)
+        run.tell(Facts(successor=copy))
         os._exit(0)
     silence(run)
     return True
@@ -76,18 +77,18 @@ def _leave_copy(run: Run) -> bool:
 
 def _run_target(run: Run, watch: TorchWatch) -> int:
     request, pid = run.request, os.getpid()
-    os.chdir(request["scratch"])
-    _write_no_bytecode_in(os.path.dirname(request["file"]))
+    os.chdir(request.scratch)
+    _write_no_bytecode_in(os.path.dirname(request.file))
     watch.before_target()
     try:
-        found, status = targets.RUNNERS[request["kind"]](request), 0
+        found, status = targets.RUNNERS[request.kind](request), 0
     except BaseException as error:
         if os.getpid() != pid:
             raise  # A process that the target forked ends in its own way.
-        found, status = failure.describe(error, request["file"]), 1
+        found, status = Facts(ending=failure.describe(error, request.file)), 1
     if os.getpid() == pid:
-        run.tell(**found, finished=True)
-        run.tell(**watch.after_target())
+        run.tell(found._replace(finished=True))
+        run.tell(watch.after_target())
     return status
 
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import ctypes
-import json
 import os
 import select
 import signal
 import sys
 import time
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import NoReturn
+
+from .messages import Facts, Reply, Request, decode, encode
 
 STACK_SIGNAL = signal.SIGUSR2
 # The time-out is for the target. A first import on a slow disk has its own allowance.
@@ -24,12 +25,12 @@ PR_SET_CHILD_SUBREAPER = 36
 class Run:
     """A request, as the process that carries it out sees it."""
 
-    def __init__(self, request: dict[str, Any], events: int, stack: int) -> None:
+    def __init__(self, request: Request, events: int, stack: int) -> None:
         self.request, self.events, self.stack = request, events, stack
 
-    def tell(self, **facts: Any) -> None:
+    def tell(self, facts: Facts) -> None:
         with suppress(OSError):  # The target may have closed every descriptor.
-            os.write(self.events, json.dumps(facts).encode() + b"\n")
+            os.write(self.events, encode(facts))
 
 
 class Capture:
@@ -70,8 +71,8 @@ def serve(requests: int, replies: int) -> Run:
         reply = _Watch(child, request, out, err, events, stack).until_done(requests)
         _close(out, err, events, stack)
         with suppress(BrokenPipeError), open(replies, "wb", closefd=False) as channel:
-            channel.write(json.dumps(reply).encode() + b"\n")
-        if "successor" in reply:
+            channel.write(encode(reply))
+        if reply.facts.successor:
             _await_tool_exit(replies)
 
 
@@ -84,17 +85,16 @@ def silence(run: Run) -> None:
 
 
 class _Watch:
-    def __init__(
-        self, child: int, request: dict[str, Any], out: int, err: int, events: int, stack: int
-    ) -> None:
-        self.child, self.timeout, self.events = child, request["timeout"], events
-        self.stdout, self.stderr = Capture(request["output_bytes"]), Capture(request["output_bytes"])
+    def __init__(self, child: int, request: Request, out: int, err: int, events: int, stack: int) -> None:
+        self.child, self.timeout, self.events = child, request.timeout, events
+        self.stdout, self.stderr = Capture(request.output_bytes), Capture(request.output_bytes)
         self.told, self.stack = Capture(REPORT_BYTES), Capture(REPORT_BYTES)
         self.open = {out: self.stdout, err: self.stderr, events: self.told, stack: self.stack}
-        self.facts: dict[str, Any] = {}
+        self.facts = Facts()
+        self.target_seconds: float | None = None
         self.started = time.monotonic()
 
-    def until_done(self, requests: int) -> dict[str, Any]:
+    def until_done(self, requests: int) -> Reply:
         status = self._wait(requests)
         seconds = time.monotonic() - self.started
         if status is None:
@@ -102,19 +102,19 @@ class _Watch:
         with suppress(OSError):
             os.killpg(self.child, signal.SIGKILL)
         self._drain()  # It may have named its successor just before it ended.
-        _end_descendants(spare=self.facts.get("successor"))
+        _end_descendants(spare=self.facts.successor)
         self._drain()
-        return {
-            "seconds": seconds,
-            **self.facts,
-            "timed_out": status is None and "python_done" not in self.facts,
-            "signal": os.WTERMSIG(status) if status is not None and os.WIFSIGNALED(status) else None,
-            "status": os.WEXITSTATUS(status) if status is not None and os.WIFEXITED(status) else None,
-            "stdout": self.stdout.text(),
-            "stderr": self.stderr.text(),
-            "truncated": bool(self.stdout.dropped),
-            "stack": self.stack.text(),
-        }
+        return Reply(
+            facts=self.facts,
+            seconds=seconds if self.target_seconds is None else self.target_seconds,
+            timed_out=status is None and not self.facts.python_done,
+            signal=os.WTERMSIG(status) if status is not None and os.WIFSIGNALED(status) else None,
+            status=os.WEXITSTATUS(status) if status is not None and os.WIFEXITED(status) else None,
+            stdout=self.stdout.text(),
+            stderr=self.stderr.text(),
+            truncated=bool(self.stdout.dropped),
+            stack=self.stack.text(),
+        )
 
     def _wait(self, requests: int) -> int | None:
         """The child's wait status, or None when its time is up."""
@@ -122,8 +122,8 @@ class _Watch:
             ended, status = os.waitpid(self.child, os.WNOHANG)
             if ended:
                 return status
-            allowed = max(self.timeout, IMPORT_SECONDS) if self.facts.get("importing") else self.timeout
-            allowed = TEARDOWN_SECONDS if "python_done" in self.facts else allowed
+            allowed = max(self.timeout, IMPORT_SECONDS) if self.facts.importing else self.timeout
+            allowed = TEARDOWN_SECONDS if self.facts.python_done else allowed
             if time.monotonic() - self.started > allowed:
                 return None
             # Closed pipes mean that its exit is a moment away.
@@ -147,12 +147,12 @@ class _Watch:
         *lines, self.told.kept = self.told.kept.split(b"\n")
         for line in lines:
             with suppress(ValueError, TypeError):
-                event = json.loads(line)
-                self.facts.update(event)
-                if "importing" in event or "python_done" in event:
+                news = decode(line, Facts)
+                self.facts = self.facts.updated(news)
+                if news.importing is not None or news.python_done:
                     self.started = time.monotonic()
-                if "finished" in event:
-                    self.facts["seconds"] = time.monotonic() - self.started
+                if news.finished:
+                    self.target_seconds = time.monotonic() - self.started
         return ready
 
     def _drain(self) -> None:
@@ -162,15 +162,14 @@ class _Watch:
                 return
 
 
-def _read_request(requests: int) -> dict[str, Any]:
+def _read_request(requests: int) -> Request:
     line = b""
     while not line.endswith(b"\n"):
         data = os.read(requests, 1 << 16)
         if not data:
             _quit()
         line += data
-    request: dict[str, Any] = json.loads(line)
-    return request
+    return decode(line, Request)
 
 
 def _await_tool_exit(replies: int) -> NoReturn:

@@ -10,43 +10,44 @@ from types import ModuleType
 from typing import Any, Callable
 
 from . import failure
+from .messages import Ending, Facts, Request
 
 FIXES_NAME = "_repro_fixes"
 
 
-def load_fixes(request: dict[str, Any]) -> ModuleType:
-    spec = importlib.util.spec_from_file_location(FIXES_NAME, os.path.join(request["fixes"], "__init__.py"))
+def load_fixes(request: Request) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(FIXES_NAME, os.path.join(request.fixes, "__init__.py"))
     assert spec is not None and spec.loader is not None
     fixes = sys.modules[FIXES_NAME] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(fixes)
     return fixes
 
 
-def _execute(request: dict[str, Any], name: str) -> ModuleType:
-    file = request["file"]
+def _execute(request: Request, name: str) -> ModuleType:
+    file = request.file
     sys.argv = [file]
     sys.path.insert(0, os.path.dirname(file))
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = file
-    exec(compile(request["source"], file, "exec", dont_inherit=True), vars(module))
+    exec(compile(request.source, file, "exec", dont_inherit=True), vars(module))
     return module
 
 
-def _run_script(request: dict[str, Any]) -> dict[str, Any]:
-    failures = _unittest_failures(request["file"]) if "unittest" in request["source"] else []
+def _run_script(request: Request) -> Facts:
+    failures = _unittest_failures(request.file) if "unittest" in request.source else []
     try:
         _execute(request, "__main__")
     except SystemExit as stop:
         if stop.code not in (None, 0):
             if failures:
-                return failures[0]
+                return Facts(ending=failures[0])
             raise
-    return {}
+    return Facts()
 
 
-def _unittest_failures(file: str) -> list[dict[str, Any]]:
+def _unittest_failures(file: str) -> list[Ending]:
     """A list that fills as tests fail, since `unittest.main()` itself only exits with 1."""
-    failures: list[dict[str, Any]] = []
+    failures: list[Ending] = []
     result = importlib.import_module("unittest").TestResult
 
     def noting(method: Callable[..., None]) -> Callable[..., None]:
@@ -67,7 +68,7 @@ class _PytestPlugin:
 
     def __init__(self, file: str) -> None:
         self.file, self.stdout = file, sys.stdout
-        self.failure: dict[str, Any] = {}
+        self.failure: Ending | None = None
         self.passed = False
         self.skipped = ""
 
@@ -88,20 +89,20 @@ class _PytestPlugin:
             self.stdout.write(report.capstdout)
 
 
-def _run_pytest(request: dict[str, Any]) -> dict[str, Any]:
+def _run_pytest(request: Request) -> Facts:
     pytest = importlib.import_module("pytest")
     sys.dont_write_bytecode = True  # pytest writes its rewritten modules beside the user's tests.
-    plugin = _PytestPlugin(request["file"])
-    test = request["file"] + "::" + request["test"]
+    plugin = _PytestPlugin(request.file)
+    test = f"{request.file}::{request.test}"
     with redirect_stdout(sys.stderr):
         status = int(pytest.main([test, "-q", "--tb=no", "--runxfail", "-p", "no:cacheprovider"], [plugin]))
     if plugin.failure:
-        return plugin.failure
+        return Facts(ending=plugin.failure)
     if plugin.skipped and not plugin.passed:
-        return {"outcome": "skipped", "message": plugin.skipped}
+        return _skipped(plugin.skipped)
     if status > 1:
-        return {"outcome": "skipped", "message": "pytest could not find or start " + request["test"]}
-    return {"outcome": "exit", "name": "1"} if status else {}
+        return _skipped(f"pytest could not find or start {request.test}")
+    return Facts(ending=Ending("exit", "1") if status else None)
 
 
 class _FixedOps:
@@ -119,28 +120,33 @@ class _FixedOps:
         return getattr(self._torch, name)
 
 
-def _list_checks(request: dict[str, Any]) -> dict[str, Any]:
-    return {"value": [str(name) for name in _execute(request, "reproducer").CHECKS]}
+def _list_checks(request: Request) -> Facts:
+    return Facts(value=[str(name) for name in _execute(request, "reproducer").CHECKS])
 
 
-def _run_check(request: dict[str, Any]) -> dict[str, Any]:
+def _run_check(request: Request) -> Facts:
     checks = {str(name): check for name, check in _execute(request, "reproducer").CHECKS.items()}
-    torch, call = importlib.import_module("torch"), request["check"]
-    if call["device"] == "cuda" and not torch.cuda.is_available():
-        return {"outcome": "skipped", "message": "no CUDA device that this build can use"}
-    ops = _FixedOps(torch, load_fixes(request)) if request["fixed"] else torch
-    result = checks[call["name"]](ops, call["size"], call["device"], call["seed"])
+    torch, call = importlib.import_module("torch"), request.check
+    assert call is not None
+    if call.device == "cuda" and not torch.cuda.is_available():
+        return _skipped("no CUDA device that this build can use")
+    ops = _FixedOps(torch, load_fixes(request)) if request.fixed else torch
+    result = checks[call.name](ops, call.size, call.device, call.seed)
     if isinstance(result, str):
-        return {"outcome": "skipped", "message": result}
+        return _skipped(result)
     try:
         errors, total, *more = result
         figures = {str(name): _plain(figure) for name, figure in (more[0] if more else {}).items()}
         if len(more) <= 1 and 0 <= int(errors) <= int(total):
-            return {"value": {"errors": int(errors), "total": int(total), "figures": figures}}
+            return Facts(value={"errors": int(errors), "total": int(total), "figures": figures})
     except (AttributeError, TypeError, ValueError):
         pass
     problem = f"the check must return (errors, total) with errors <= total, not {result!r:.80}"
-    return {"outcome": "skipped", "message": problem}
+    return _skipped(problem)
+
+
+def _skipped(reason: str) -> Facts:
+    return Facts(ending=Ending("skipped", message=reason))
 
 
 def _plain(figure: Any) -> Any:
@@ -150,7 +156,7 @@ def _plain(figure: Any) -> Any:
     return figure if finite or figure is None else str(figure)
 
 
-RUNNERS: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {
+RUNNERS: dict[str, Callable[[Request], Facts]] = {
     "script": _run_script,
     "pytest": _run_pytest,
     "list": _list_checks,

@@ -11,6 +11,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, Callable
 
+from .messages import Facts
 from .supervisor import Run
 from .targets import load_fixes
 
@@ -50,32 +51,32 @@ class TorchWatch:
 
     def before_target(self) -> None:
         self.target_started = True
-        if self.run.request["seed"] is not None:
-            random.seed(self.run.request["seed"])
+        if self.run.request.seed is not None:
+            random.seed(self.run.request.seed)
         if self.torch is not None:
             self._prepare()
 
-    def after_target(self) -> dict[str, Any]:
+    def after_target(self) -> Facts:
         """Asked last, since asking starts thread pools that the target may want to size itself."""
-        torch, source = self.torch, self.run.request["source"]
+        torch, source = self.torch, self.run.request.source
         printable = [sys.version, _ask(lambda: torch.version.git_version)]
         # These look like ordinary numbers, so they are masked only for a script that can have printed them.
         if "version.cuda" in source:
             printable.append(_ask(lambda: torch.version.cuda))
-        if "cudnn.version" in source and self.run.request["whole"]:
+        if "cudnn.version" in source and self.run.request.whole:
             printable.append(_ask(lambda: torch.backends.cudnn.version()))
         before, after = self.generator_at_start, self._generator()
-        return {
-            "threads": _ask(lambda: int(torch.get_num_threads())),
-            "cpu_capability": _ask(lambda: str(torch.backends.cpu.get_cpu_capability())),
-            "gpu": _ask(lambda: torch.cuda.get_device_name(0) if torch.cuda._initialized else None),
-            "random": bool(before and after and before[0] == after[0] and before[1] != after[1]),
-            "versions": [str(version) for version in printable if version],
-        }
+        return Facts(
+            threads=_ask(lambda: int(torch.get_num_threads())),
+            cpu_capability=_ask(lambda: str(torch.backends.cpu.get_cpu_capability())),
+            gpu=_ask(lambda: torch.cuda.get_device_name(0) if torch.cuda._initialized else None),
+            random=bool(before and after and before[0] == after[0] and before[1] != after[1]),
+            versions=[str(version) for version in printable if version],
+        )
 
     def _watched(self, execute: Callable[[ModuleType], None]) -> Callable[[ModuleType], None]:
         def exec_module(module: ModuleType) -> None:
-            self.run.tell(importing=True)
+            self.run.tell(Facts(importing=True))
             execute(module)
             self.torch = module
             if self in sys.meta_path:
@@ -88,16 +89,16 @@ class TorchWatch:
 
     def _tell_imported(self) -> None:
         version = str(getattr(self.torch, "__version__", ""))
-        self.run.tell(importing=False, torch_version=version, torch_file=self.torch.__file__)
+        self.run.tell(Facts(importing=False, torch_version=version, torch_file=self.torch.__file__))
 
     def _prepare(self) -> None:
         request = self.run.request
-        if request["seed"] is not None:
-            _ask(lambda: self.torch.manual_seed(request["seed"]))
-            _ask(lambda: importlib.import_module("numpy.random").seed(request["seed"]))
+        if request.seed is not None:
+            _ask(lambda: self.torch.manual_seed(request.seed))
+            _ask(lambda: importlib.import_module("numpy.random").seed(request.seed))
         else:
             self.generator_at_start = self._generator()
-        if request["fixed"] and request["kind"] in ("script", "pytest"):
+        if request.fixed and request.kind in ("script", "pytest"):
             self.patches.enter_context(load_fixes(request).patched())
 
     def _generator(self) -> Any:

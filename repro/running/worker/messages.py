@@ -1,0 +1,123 @@
+"""What the tool and the worker say to each other, as one JSON object a line.
+
+A field can hold anything that JSON can. One that holds another record also needs a row in `_NESTED`.
+These are named tuples because Python 3.7 has no TypedDict, and importing dataclasses would slow every run.
+"""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING, Any, NamedTuple, Sequence, TypeVar
+
+if TYPE_CHECKING:
+    from typing import Literal
+
+
+class Check(NamedTuple):
+    """One call of a reproducer's check."""
+
+    name: str
+    size: int
+    device: str
+    seed: int
+
+
+class Request(NamedTuple):
+    kind: Literal["script", "pytest", "list", "check"]
+    source: str
+    file: str
+    scratch: str
+    test: str | None
+    check: Check | None
+    fixed: bool
+    fixes: str
+    """The folder of `repro.fixes`."""
+    seed: int | None
+    preload: bool
+    """Import torch before the target, so that later runs can be forks."""
+    whole: bool
+    """The build is not slim, so it can be asked about CUDA's libraries."""
+    timeout: float
+    output_bytes: int
+
+
+class Ending(NamedTuple):
+    """How a target ended. The fields are those of an observation."""
+
+    outcome: Literal["passed", "exception", "signal", "exit", "timeout", "memory", "skipped"]
+    name: str = ""
+    message: str = ""
+    line: int | None = None
+    top_line: int | None = None
+    in_script: bool = False
+    deliberate: bool = False
+    traceback: str = ""
+
+
+class Facts(NamedTuple):
+    """What a run tells, a few fields at a time, since it may crash at any point. A default means not told."""
+
+    importing: bool | None = None
+    torch_version: str | None = None
+    torch_file: str | None = None
+    successor: int | None = None
+    """The process that supervises from now on."""
+    finished: bool = False
+    ending: Ending | None = None
+    value: Any = None
+    """The names of a reproducer's checks, or what one returned."""
+    threads: int | None = None
+    cpu_capability: str | None = None
+    gpu: str | None = None
+    random: bool = False
+    versions: Sequence[str] = ()
+    python_done: bool = False
+    """Only the unloading of libraries is left."""
+
+    def updated(self, news: Facts) -> Facts:
+        return self._replace(**_told(news))
+
+
+class Reply(NamedTuple):
+    """What the run told, and what its supervisor saw."""
+
+    facts: Facts
+    seconds: float
+    timed_out: bool
+    signal: int | None
+    status: int | None
+    stdout: str
+    stderr: str
+    truncated: bool
+    stack: str
+
+
+Message = TypeVar("Message", Request, Facts, Reply)
+_NESTED = {"check": Check, "ending": Ending, "facts": Facts}
+
+
+def encode(message: Request | Facts | Reply) -> bytes:
+    return json.dumps(_to_json(message)).encode() + b"\n"
+
+
+def decode(line: bytes | bytearray, kind: type[Message]) -> Message:
+    """Raises ValueError or TypeError for any other line."""
+    message: Message = _from_json(json.loads(line), kind)
+    return message
+
+
+def _told(record: NamedTuple) -> dict[str, Any]:
+    defaults = record._field_defaults
+    fields = record._asdict().items()
+    return {name: value for name, value in fields if name not in defaults or value != defaults[name]}
+
+
+def _to_json(record: NamedTuple) -> dict[str, Any]:
+    fields = _told(record).items()
+    return {name: _to_json(value) if name in _NESTED and value else value for name, value in fields}
+
+
+def _from_json(fields: Any, kind: Any) -> Any:
+    record = kind(**fields)
+    nested = [name for name in _NESTED if fields.get(name) is not None]
+    return record._replace(**{name: _from_json(fields[name], _NESTED[name]) for name in nested})
