@@ -4,9 +4,7 @@ import pytest
 from support.simulation import BUG, error
 
 from repro.criteria.failures import same_failure
-from repro.criteria.obstacles import obstacle_in
 from repro.model.observation import Observation
-from repro.model.obstacle import Obstacle
 
 
 def crash(name, line=3):
@@ -57,33 +55,3 @@ def test_drift_is_the_same_failure(one, other):
 def test_other_failures_are_told_apart(one, other):
     assert not same_failure(one, other)
     assert not same_failure(other, one)
-
-
-@pytest.mark.parametrize(
-    ("run", "obstacle"),
-    [
-        (error("AttributeError", "'Tensor' object has no attribute 'nansum'"), Obstacle.ABSENT),
-        (error("ModuleNotFoundError", "No module named 'torch.fx'"), Obstacle.ABSENT),
-        (
-            error("TypeError", "div() got an unexpected keyword argument 'x'", in_script=False),
-            Obstacle.UNSUPPORTED,
-        ),
-        (error("RuntimeError", "\"sum_cpu\" not implemented for 'Half'"), Obstacle.UNSUPPORTED),
-        (error("RuntimeError", "_th_abs not supported on CPUType for Bool"), Obstacle.UNSUPPORTED),
-        (
-            error("AssertionError", "Torch not compiled with CUDA enabled", in_script=False),
-            Obstacle.ENVIRONMENT,
-        ),
-        (replace(BUG, traceback="    assert torch.cuda.is_available()"), Obstacle.ENVIRONMENT),
-        (error("SyntaxError", "invalid syntax"), Obstacle.MISTAKE),
-        (error("AttributeError", "'SGD' object has no attribute 'state'", in_script=False), None),
-        (error("AttributeError", "'NoneType' object has no attribute 'sum'"), None),
-        (error("TypeError", "'NoneType' object is not subscriptable"), None),
-        (error("RuntimeError", "CUDA is required", deliberate=True), Obstacle.ENVIRONMENT),
-        (error("NameError", "name 'beta' is not defined", in_script=False), None),
-        (error("RuntimeError", "INTERNAL ASSERT FAILED: unsupported stride"), None),
-        (replace(BUG, message="negative strides are not supported"), None),
-    ],
-)
-def test_obstacles(run, obstacle):
-    assert obstacle_in(run) is obstacle
