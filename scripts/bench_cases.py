@@ -1,6 +1,6 @@
 """Bisect every script in tests/cases on real releases, beside classic bisection.
 
-    .venv/bin/python scripts/bench_cases.py [CASE...]
+    .venv/bin/python scripts/bench_cases.py [--no-classic] [CASE...]
 
 Each search is made to see an empty cache, so `installs` is what a first search needs. The releases really
 come from your cache, so after the first time `seconds` is the time spent running. Exits 1 on a wrong answer.
@@ -19,15 +19,18 @@ from pathlib import Path
 from statistics import mean
 from unittest.mock import patch
 
+from repro.axes.axis import Axis
+from repro.axes.releases import release_axis
 from repro.builds.model import BuildOptions, Environment
 from repro.builds.provider import Provider
-from repro.commands.bisect import BisectPlan, bisect_target
-from repro.commands.lab import Lab
-from repro.commands.trials import ScriptTrial
+from repro.commands.bisect.searching import search
+from repro.commands.options import BisectOptions
 from repro.model.point import Build
 from repro.progress import Progress
 from repro.running.executor import LocalExecutor
 from repro.running.job import DEFAULT_TIMEOUT, Limits
+from repro.running.repeats import Repeats
+from repro.running.runner import Runner, Settings
 from repro.targets.load import load_target
 from repro.targets.model import Target
 
@@ -62,22 +65,24 @@ class Score:
         return f"{'right' if self.right else 'WRONG'} {self.installs:8} {self.seconds:7.0f}"
 
 
-def ours(target: Target, builds: list[Build], lab: Lab, bad: Build | None, exhaustive: bool) -> Changes:
-    result = bisect_target(target, builds, lab, BisectPlan(bad=bad, exhaustive=exhaustive))
-    return [(change.kind, change.before, change.after) for change in result.changes]
+def ours(target: Target, axis: Axis, runner: Runner, options: BisectOptions) -> Changes:
+    return [
+        (change.kind, change.before, change.after) for change in search(target, axis, runner, options).changes
+    ]
 
 
-def classic(target: Target, builds: list[Build], lab: Lab, bad: Build | None, exhaustive: bool) -> Changes:
+def classic(target: Target, axis: Axis, runner: Runner, options: BisectOptions) -> Changes:
     """One change between two ends that differ, one run each, and any failure is the bug."""
+    builds, bad = [point.build for point in axis.points], options.bad and axis.find(options.bad).build
 
     def fails(index: int) -> bool:
-        (run,) = lab.executor.perform(builds[index], ScriptTrial(lab.job_for(target)))
+        (run,) = runner.observe(axis.points[index], Repeats(runner.job_for(target)))
         return not run.passed
 
     low, high = 0, len(builds) - 1
     low_fails, high_fails = fails(low), fails(high)
     if low_fails == high_fails:
-        if bad is None or low_fails:
+        if not bad or low_fails:
             return []
         high = builds.index(bad)
     while high - low > 1:
@@ -97,25 +102,32 @@ def main() -> int:
     case_options.add_argument("--bad")
     case_options.add_argument("--all", action="store_true")
     case_options.add_argument("--timeout", type=float, default=DEFAULT_TIMEOUT)
+    command = argparse.ArgumentParser(description=__doc__)
+    command.add_argument("cases", nargs="*")
+    command.add_argument("--no-classic", action="store_true")
+    arguments = command.parse_args()
+    methods = {"repro": ours} if arguments.no_classic else {"repro": ours, "classic": classic}
     cases = json.loads((CASES / "expected.json").read_text())
     first_costs = costs_when_empty()
-    print(f"{'':28}repro installs seconds   classic installs seconds")
+    print(" " * 28 + "   ".join(f"{name} installs seconds" for name in methods))
     rows = []
-    for name in sys.argv[1:] or cases:
+    for name in arguments.cases or cases:
         options = case_options.parse_args(cases[name]["options"])
         expected = [(change["kind"], change["before"], change["after"]) for change in cases[name]["changes"]]
         target, scores = load_target(str(CASES / f"{name}.py")), []
-        for method in (ours, classic):
+        for method in methods.values():
             source, started = SeeminglyEmptyCache(first_costs), time.monotonic()
-            bad = source.find(options.bad) if options.bad else None
-            with Lab(LocalExecutor(source, Progress()), limits=Limits(options.timeout)) as lab:
-                found = method(target, source.builds(), lab, bad, options.all)
+            settings = Settings(Limits(options.timeout))
+            with Runner(LocalExecutor(source, Progress()), settings) as runner:
+                found = method(
+                    target, release_axis(source), runner, BisectOptions(bad=options.bad, all=options.all)
+                )
             scores.append(Score(found == expected, len(source.opened), time.monotonic() - started))
             if method is ours and found != expected:
                 print(f"{name}: found {found}", file=sys.stderr)
-        print(f"{name:28}{scores[0]}     {scores[1]}", flush=True)
+        print(f"{name:28}" + "     ".join(map(str, scores)), flush=True)
         rows.append((options.all, scores))
-    for column, method_name in enumerate(("repro", "classic")):
+    for column, method_name in enumerate(methods):
         searches = [scores[column] for exhaustive, scores in rows if not exhaustive]
         print(f"{method_name}: {sum(scores[column].right for _, scores in rows)} of {len(rows)} right")
         if searches:

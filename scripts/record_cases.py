@@ -16,6 +16,8 @@ from repro.model.observation import Observation, Runtime
 from repro.render.terminal.console import ConsoleProgress
 from repro.running.executor import LocalExecutor
 from repro.running.job import Job, Limits
+from repro.targets.model import Script
+from repro.targets.traits import traits_of
 
 CASES = Path(__file__).resolve().parents[1] / "tests" / "cases"
 # For the cases that hang, which otherwise end within a second.
@@ -49,7 +51,8 @@ def main() -> None:
         with LocalExecutor(provider, progress).bench(build) as bench:
             for name, case in expected.items():
                 limits = HANG_LIMITS if "--timeout" in case["options"] else Limits()
-                job = Job("script", (CASES / f"{name}.py").read_text(), limits=limits)
+                script = Script(name, (CASES / f"{name}.py").read_text())
+                job = Job("script", script.source, limits=limits, traits=traits_of(script))
                 runs = [bench.run(job, fork=True)]
                 if runs[0].random and "--bad" in case["options"] and has_bug(case, build.version):
                     runs += [bench.run(job, fork=True) for _ in range(FLAKY_RUNS)]

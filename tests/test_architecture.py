@@ -62,7 +62,13 @@ def test_a_package_imports_only_what_the_page_allows(layer):
 
 def test_the_tool_never_imports_torch():
     assert "torch" not in packages(sources("repro"))
-    assert not list(imports(ROOT / "repro" / "__init__.py"))
+
+
+def test_importing_the_package_loads_nothing_else():
+    """`repro.fixes` comes through it on Python 3.7."""
+    code = "import sys; before = set(sys.modules); import repro; print(*set(sys.modules) - before)"
+    loaded = subprocess.run([sys.executable, "-I", "-c", code], capture_output=True, text=True, check=True)
+    assert [name for name in loaded.stdout.split() if name.startswith("repro")] == ["repro"]
 
 
 def test_what_runs_beside_torch_stands_alone():

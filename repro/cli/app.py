@@ -8,10 +8,10 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from repro.cli.run import GIT_BISECT_ABORT, GIT_BISECT_SKIP
 from repro.errors import ReproError, UsageError
 
 INTERRUPTED = 130
+GIT_BISECT_ABORT = 128
 COMMANDS = ("run", "bisect", "plot", "shrink", "suspects", "list", "new", "writeup", "envs")
 
 
@@ -67,7 +67,7 @@ def main() -> NoReturn:
         command = getattr(getattr(error, "ctx", None), "command_path", "repro")
         _fail(f"{error.format_message().rstrip('.')}. See `{command} --help`.", UsageError.exit_status)
     if status == INTERRUPTED:
-        resumable = sys.argv[1:2] in (["run"], ["bisect"])
+        resumable = sys.argv[1:2] in (["run"], ["bisect"], ["shrink"], ["suspects"])
         print("Interrupted." + " Add --resume to go on from here." * resumable, file=sys.stderr)
     sys.exit(status)
 
@@ -78,5 +78,7 @@ def _fail(message: str, status: int) -> NoReturn:
 
     print("error:", inert(redact(message)), file=sys.stderr)
     if "--exit-code" in sys.argv:
+        from repro.cli.run import GIT_BISECT_SKIP
+
         status = GIT_BISECT_ABORT if status == UsageError.exit_status else GIT_BISECT_SKIP
     sys.exit(status)

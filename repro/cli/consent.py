@@ -1,18 +1,20 @@
 """Showing a stranger's code, and asking before it runs."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from repro.errors import UsageError
 from repro.render.text import inert
-from repro.targets.model import Script, Target
+from repro.targets.model import Script
 
 
-def confirm(targets: Sequence[Target], *, yes: bool, sandbox_problem: str | None) -> None:
+def asking(*, yes: bool) -> Callable[[Sequence[Script], str | None], None]:
+    return partial(confirm, yes=yes)
+
+
+def confirm(scripts: Sequence[Script], sandbox_problem: str | None, *, yes: bool) -> None:
     """Show the code of each report on stderr, and return only if the user agrees to run it."""
-    scripts = [target for target in targets if isinstance(target, Script) and target.untrusted]
-    if not scripts:
-        return
     lines = [line for script in scripts for line in _describe(script)]
     if sandbox_problem:
         lines.append(

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from repro.cli import options
+from repro.cli.options import Json, with_options
+from repro.commands.options import EnvsInstallOptions, EnvsListOptions, EnvsRemoveOptions
 from repro.errors import NoAnswerError, UsageError
 
 app = typer.Typer(rich_markup_mode=None, help="List, fetch and remove cached builds.")
@@ -13,46 +14,29 @@ Specs = Annotated[list[str] | None, typer.Argument(metavar="[SPEC]...", help="Th
 
 
 @app.command("list")
-def list_(
-    torch: options.Torch = None,
-    source: options.Source = options.SourceName.PYPI,
-    index_url: options.IndexUrl = None,
-    as_json: options.Json = False,
-) -> None:
+@with_options
+def list_(options: EnvsListOptions, as_json: Json = False) -> None:
     """Show the cached builds with their true sizes, and your own environments.
 
     With --torch, show just those builds, cached or not: `--torch all` is everything that can be fetched.
     """
-    from repro.builds.model import BuildOptions
     from repro.commands.envs import list_environments
     from repro.render.terminal.console import ConsoleProgress, make_console, print_json
     from repro.render.terminal.envs import show_list
 
-    result = list_environments(BuildOptions(source.value, index_url), torch, ConsoleProgress())
+    result = list_environments(options, ConsoleProgress())
     print_json(result) if as_json else show_list(make_console(), result)
 
 
 @app.command()
-def install(
-    specs: Specs = None,
-    torch: options.Torch = None,
-    source: options.Source = options.SourceName.PYPI,
-    index_url: options.IndexUrl = None,
-    full: options.Full = False,
-    with_: options.With = None,
-    requirements: options.Requirements = None,
-    jobs: options.Jobs = None,
-    as_json: options.Json = False,
-) -> None:
+@with_options
+def install(options: EnvsInstallOptions, specs: Specs = None, as_json: Json = False) -> None:
     """Fetch builds now, so that later commands start at once and work offline."""
-    from repro.builds.model import BuildOptions
     from repro.commands.envs import install_environments
     from repro.render.terminal.console import ConsoleProgress, make_console, print_json
     from repro.render.terminal.envs import show_installed
 
-    chosen = BuildOptions(source.value, index_url, full, requirements=tuple(with_ or ()))
-    spec = _spec(specs, torch, "install")
-    result = install_environments(chosen, spec, requirements or (), jobs, ConsoleProgress())
+    result = install_environments(_spec(specs, options.torch, "install"), options, ConsoleProgress())
     if result.sole_failure and not as_json:
         raise NoAnswerError(result.sole_failure)
     print_json(result) if as_json else show_installed(make_console(), result)
@@ -60,21 +44,14 @@ def install(
 
 
 @app.command()
-def remove(
-    specs: Specs = None,
-    torch: options.Torch = None,
-    source: Annotated[
-        options.SourceName | None, typer.Option("--source", help="Only builds from this source.")
-    ] = None,
-    index_url: options.IndexUrl = None,
-    as_json: options.Json = False,
-) -> None:
+@with_options
+def remove(options: EnvsRemoveOptions, specs: Specs = None, as_json: Json = False) -> None:
     """Remove cached builds, by version or by id. Your own environments are never touched."""
     from repro.commands.envs import remove_environments
     from repro.render.terminal.console import make_console, print_json
     from repro.render.terminal.envs import show_removed
 
-    result = remove_environments(_spec(specs, torch, "remove"), source.value if source else None, index_url)
+    result = remove_environments(_spec(specs, options.torch, "remove"), options)
     print_json(result) if as_json else show_removed(make_console(), result)
     raise typer.Exit(NoAnswerError.exit_status if result.kept else 0)
 
@@ -89,7 +66,7 @@ def prune(
         float | None, typer.Option(metavar="DAYS", min=0, help="Also remove what was not used for this long.")
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Remove everything that is not in use.")] = False,
-    as_json: options.Json = False,
+    as_json: Json = False,
 ) -> None:
     """Clear away what is half-made or damaged, and evict the least recently used builds."""
     from repro.commands.envs import prune_environments

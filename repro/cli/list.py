@@ -1,14 +1,16 @@
 """`repro list`."""
 
-from repro.cli import options
+from repro.cli.options import Json, with_options
+from repro.commands.options import Cataloguing
 from repro.errors import UsageError
 
 
-def command(catalogues: options.Catalogues = None, as_json: options.Json = False) -> None:
+@with_options
+def command(options: Cataloguing, as_json: Json = False) -> None:
     """Show the catalogue of documented bugs."""
     from repro.commands.list import list_catalogue
 
-    result = list_catalogue(catalogues or ())
+    result = list_catalogue(options.catalogue)
     if as_json:
         import json
 

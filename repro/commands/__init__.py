@@ -1,1 +1,1 @@
-"""The steps of each command, from targets and builds to a result document."""
+"""Each command, callable without the command line: options in, a result out. They print nothing."""

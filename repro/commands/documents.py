@@ -1,30 +1,26 @@
-"""The parts that every result document has."""
+"""The parts that every result has."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from repro.credentials import redact
 from repro.model.observation import Observation, Runtime
-from repro.model.point import Build
-from repro.model.results import BuildFields, Problem
+from repro.model.point import Build, Point
+from repro.model.results import Problem
 
 
-def build_fields(build: Build, runs: Sequence[Observation]) -> BuildFields:
+def build_fields(point: Point, runs: Sequence[Observation]) -> dict[str, Any]:
+    """The keywords of a BuildFields."""
     # A run that crashed could not be asked about threads.
     runtime = max((run.runtime for run in runs), key=lambda one: one.threads is not None, default=Runtime())
-    return BuildFields(
-        id=build.id,
-        version=build.version,
-        label=build.label,
-        source=build.source,
-        full_version=runtime.full_version,
-        python=runtime.python,
-        numpy=runtime.numpy,
-        slim=runtime.slim,
-        threads=runtime.threads,
-        cpu_capability=runtime.cpu_capability,
-        gpu=runtime.gpu,
-        git_version=runtime.git_version,
-    )
+    build = point.build
+    return {
+        "id": point.id,
+        "version": build.version,
+        "label": point.label,
+        "source": build.source,
+        **vars(runtime),
+    }
 
 
 def error_text(run: Observation) -> str:

@@ -4,9 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from datetime import datetime, timezone
-from pathlib import Path
 from typing import Literal
 
 from repro.builds import inventory
@@ -15,19 +13,22 @@ from repro.builds.cache.layout import Entry, Store
 from repro.builds.cache.location import cache_root
 from repro.builds.model import BuildFacts, BuildOptions, Environment
 from repro.builds.provider import Provider
-from repro.builds.pythons.requirements import read_requirements
 from repro.builds.sources import installed
 from repro.commands.documents import problem
+from repro.commands.options import EnvsInstallOptions, EnvsListOptions, EnvsRemoveOptions
+from repro.commands.setup import build_options
 from repro.errors import NoAnswerError, UsageError
 from repro.model.envs_results import CachedRow, CacheSummary, InstallResult, ListResult, RemoveResult, Row
 from repro.model.point import Build
 from repro.model.results import Problem
 from repro.progress import Progress
+from repro.running.store import forget_runs
 
 _MOST_JOBS = 4
 
 
-def list_environments(options: BuildOptions, spec: str | None, progress: Progress) -> ListResult:
+def list_environments(given: EnvsListOptions, progress: Progress) -> ListResult:
+    options, spec = BuildOptions(given.source, given.index_url), given.torch
     store, provider = Store(cache_root()), Provider(options, progress)
     entries = sorted(store.entries(), key=inventory.display_order)
     if spec is None and options == BuildOptions():
@@ -58,11 +59,8 @@ def list_environments(options: BuildOptions, spec: str | None, progress: Progres
     )
 
 
-def install_environments(
-    options: BuildOptions, spec: str, requirement_files: Sequence[Path], jobs: int | None, progress: Progress
-) -> InstallResult:
-    packages = (text for file in requirement_files for text in read_requirements(file))
-    provider = Provider(replace(options, requirements=(*options.requirements, *packages)), progress)
+def install_environments(spec: str, options: EnvsInstallOptions, progress: Progress) -> InstallResult:
+    provider = Provider(build_options(options), progress)
 
     def install(build: Build) -> Environment | Problem:
         try:
@@ -72,7 +70,7 @@ def install_environments(
             return problem(error, build=build)
 
     builds = provider.select(spec)
-    with ThreadPoolExecutor(jobs or min(os.cpu_count() or 1, _MOST_JOBS)) as pool:
+    with ThreadPoolExecutor(options.jobs or min(os.cpu_count() or 1, _MOST_JOBS)) as pool:
         try:
             outcomes = list(pool.map(install, builds))
         finally:
@@ -91,8 +89,9 @@ def install_environments(
     )
 
 
-def remove_environments(spec: str, source: str | None, index_url: str | None) -> RemoveResult:
+def remove_environments(spec: str, options: EnvsRemoveOptions) -> RemoveResult:
     """With a source or an index, only its builds."""
+    source, index_url = options.source, options.index_url
     if source == "installed":
         raise UsageError("repro never removes your own environments; name a cached release")
     store = Store(cache_root())
@@ -115,6 +114,8 @@ def prune_environments(limit: int | None, days: float | None, *, everything: boo
     with _explained(store):
         before = inventory.recorded_total(store)
         removed, kept = inventory.remove(store, [e for e in entries if e in old or not store.is_intact(e)])
+        if everything:
+            forget_runs(store.root)
         evicted = eviction.make_room(store, limit=limit)
         return _removal("envs prune", store, before, removed + [e for e in entries if e.key in evicted], kept)
 

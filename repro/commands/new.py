@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from repro.commands.writeup_markers import WRITEUP_FILE, starter_writeup
+from repro.commands.writeup.markers import WRITEUP_FILE, starter_writeup
 from repro.errors import UsageError
 from repro.targets.catalogue import starter
 from repro.targets.catalogue.entries import (

@@ -1,37 +1,52 @@
-"""`repro suspects` without a range: find the two releases between which to look."""
+"""`repro suspects`: the commits most likely to have changed a target's behaviour."""
 
-from dataclasses import dataclass
-
-from repro.builds.provider import Provider
-from repro.commands.bisect import BisectPlan, bisect_target
-from repro.commands.lab import Lab
-from repro.commands.ranges import release_range
-from repro.errors import NoAnswerError
+from repro.axes.releases import release_axis
+from repro.commands.bisect.searching import search
+from repro.commands.options import BisectOptions, SuspectsOptions
+from repro.commands.setup import Consent, Setup
+from repro.errors import NoAnswerError, UsageError
+from repro.history.repository import Repository
+from repro.history.suspects import rank_suspects
+from repro.model.results import SuspectsResult
+from repro.progress import Progress
 from repro.render.spans import sides_of
+from repro.targets.load import load_target
 from repro.targets.model import Target
 
 
-@dataclass(frozen=True)
-class Boundary:
-    start: str
-    end: str
-    error: str = ""
+def suspects(
+    reference: str, options: SuspectsOptions, progress: Progress, consent: Consent | None = None
+) -> SuspectsResult:
+    repo, start, end, error = options.repo, options.from_, options.to, ""
+    if repo is None:
+        raise UsageError("Suspects come from PyTorch's history. Give --repo the path of a git clone.")
+    if bool(start) != bool(end):
+        raise UsageError("--from and --to go together. Give both, or neither to find them by bisecting.")
+    target = load_target(reference, catalogues=options.catalogue, device=options.device)
+    if not (start and end):
+        Repository(repo)  # A wrong path is refused before the search, not after it.
+        with Setup(options, [target], progress, consent) as setup:
+            start, end, error = _find_change(target, setup)
+
+    with progress.task("Ranking commits"):
+        ranked = rank_suspects(repo, start, end, target, error=error, limit=options.limit, progress=progress)
+    return SuspectsResult(target=target.name, start=start, end=end, commits=tuple(ranked))
 
 
-def find_boundary(target: Target, provider: Provider, lab: Lab) -> Boundary:
-    """Where the bug last came in, or failing that, where behaviour last changed."""
-    searched = release_range(target, provider, None, None)
-    result = bisect_target(target, searched.builds, lab, BisectPlan(reported=searched.reported))
-    changes = result.changes
-    if not changes:
+def _find_change(target: Target, setup: Setup) -> tuple[str, str, str]:
+    """The two sides and the error, where the bug last came in or else where behaviour last changed."""
+    axis = release_axis(setup.provider, reported=target.version_hint)
+    with setup.runner() as runner:
+        result = search(target, axis, runner, BisectOptions())
+    if not result.changes:
         raise NoAnswerError(f"{result.summary} With no change to explain, give --from and --to yourself.")
-    chosen = max(reversed(changes), key=lambda change: change.kind == "introduced")
-    lab.progress.notice(result.summary)
-    for other in changes:
+    chosen = max(reversed(result.changes), key=lambda change: change.kind == "introduced")
+    setup.progress.notice(result.summary)
+    for other in result.changes:
         if other is not chosen:
-            lab.progress.notice(
+            setup.progress.notice(
                 f"For the commit that {other.kind} it in {other.after}, "
                 f"add --from {other.before} --to {other.after}"
             )
     before, after = sides_of(result, chosen)
-    return Boundary(chosen.before, chosen.after, after.error or before.error or "")
+    return chosen.before, chosen.after, after.error or before.error or ""

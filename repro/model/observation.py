@@ -1,11 +1,14 @@
 """What one run did. Facts only, so that verdicts can be computed from them again."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 Outcome = Literal["passed", "exception", "signal", "exit", "timeout", "memory", "skipped", "broken"]
+History = Mapping[int, Sequence["Observation"]]
+"""The runs at each point, by its place."""
+
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -38,6 +41,8 @@ class Observation:
     """The exception came from the script's own frame, not from Python code that it called."""
     deliberate: bool = False
     """A check of the user's failed it: `assert`, `raise`, or a testing function."""
+    part: str = ""
+    """The check of a reproducer in which it failed."""
     traceback: str = ""
     stdout: str = ""
     stderr: str = ""
@@ -73,6 +78,7 @@ class Observation:
         """The failure in one line, with its place."""
         first = _COLOUR.sub("", self.error).strip().partition("\n")[0].rstrip(": ")
         first = first if len(first) <= 200 else first[:199] + "…"
+        first = f"{self.part}: {first}" if self.part else first
         return f"{first} (line {self.line})" if self.line else first
 
     def to_json(self) -> dict[str, Any]:
@@ -83,11 +89,10 @@ class Observation:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Observation":
-        nested = {
-            "runtime": Runtime(**stored.get("runtime", {})),
-            "versions": tuple(stored.get("versions", ())),
-        }
-        return cls(**{**stored, **nested})
+        """Raises ValueError for what is not an observation."""
+        import msgspec
+
+        return msgspec.convert(stored, cls)
 
 
 def _without_defaults(record: Observation | Runtime) -> dict[str, Any]:

@@ -18,3 +18,26 @@ class Build:
     """The local version tag, such as `cpu` or `cu124`."""
     location: str | None = None
     """The interpreter, for an environment of the user's."""
+
+
+@dataclass(frozen=True)
+class Point:
+    """A build, with whatever else a command varies."""
+
+    build: Build
+    packages: tuple[str, ...] = ()
+    variables: tuple[tuple[str, str], ...] = ()
+    whole: bool = False
+    """On the whole wheel, which should make no difference, and so is no part of its name."""
+
+    @property
+    def id(self) -> str:
+        return " ".join([self.build.id, *self._settings])
+
+    @property
+    def label(self) -> str:
+        return f"{self.build.label} with {' '.join(self._settings)}" if self._settings else self.build.label
+
+    @property
+    def _settings(self) -> list[str]:
+        return [*self.packages, *map("=".join, self.variables)]

@@ -195,6 +195,8 @@ class ShrinkResult(Result):
     status: Literal["finished", "interrupted", "never"]
     criterion: Statement | None = optional()
     script: str
+    untrusted: bool = False
+    """It comes from a stranger's report."""
     lines_before: int
     lines_after: int
     detail: str

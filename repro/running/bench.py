@@ -11,9 +11,7 @@ from repro.errors import InstallError, NoAnswerError, UnusableBuildError
 from repro.model.observation import Observation
 from repro.model.point import Build
 from repro.progress import Progress
-from repro.running.forking import may_preload
 from repro.running.job import Job
-from repro.running.neighbours import local_sources
 from repro.running.reply import runtime_of
 from repro.running.session import Session
 
@@ -83,9 +81,9 @@ class LocalBench:
         return self._environments[key]
 
     def _session_for(self, job: Job, environment: Environment, fork: bool) -> Session:
-        key = (environment, job.path, job.sandbox, job.device)
+        key = (environment, job.path, job.sandbox, job.device, job.variables)
         session = self._session
-        if not (fork and session and session.can_fork and key == self._session_key and may_preload(job)):
+        if not (fork and session and session.can_fork and key == self._session_key and job.traits.may_fork):
             self._end_session()
             session = Session(environment, job, self._stop)
             self._session, self._session_key = session, key
@@ -97,15 +95,9 @@ class LocalBench:
             self._session = None
 
 
-def mentions_cuda(job: Job) -> bool:
-    return any(re.search(r"\bcuda\b", source) for source in local_sources(job))
-
-
 def _would_use_gpu(job: Job) -> bool:
     """On a slim build, a script that asks whether CUDA is available would quietly test the CPU instead."""
-    if job.device is None and job.kind in ("script", "pytest"):
-        return mentions_cuda(job) and has_gpu()
-    return job.device == "cuda" and has_gpu()
+    return (job.device == "cuda" if job.device else job.traits.mentions_gpu) and has_gpu()
 
 
 def _lacks_gpu(job: Job, environment: Environment) -> str | None:

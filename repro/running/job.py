@@ -1,8 +1,11 @@
 """What to run, and within which limits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
+
+from repro.model.point import Point
+from repro.model.traits import Traits
 
 DEFAULT_TIMEOUT = 120.0
 DEFAULT_OUTPUT_BYTES = 256_000
@@ -41,4 +44,15 @@ class Job:
     sandbox: bool = False
     full: bool = False
     requirements: tuple[str, ...] = ()
+    variables: tuple[tuple[str, str], ...] = ()
     limits: Limits = Limits()
+    traits: Traits = field(default_factory=Traits)
+
+    def at(self, point: Point) -> "Job":
+        """With what the point adds to its build."""
+        return replace(
+            self,
+            full=point.whole,
+            requirements=(*self.requirements, *point.packages),
+            variables=point.variables,
+        )

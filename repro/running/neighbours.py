@@ -1,6 +1,5 @@
 """The files near a script that it may need: the modules it imports, and the data it names."""
 
-import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,13 +8,12 @@ from itertools import islice
 from pathlib import Path
 
 from repro.running.job import Job
+from repro.targets.modules import entries_of, local_modules
 
-MAX_ENTRIES = 5000
 COPY_BYTES = 64_000_000
 COPY_FILES = 1000
 
 _STRING = re.compile(r"""(["'])([^"'\n]{1,200})\1""")
-_IMPORT = re.compile(r"^\s*(?:from\s+\.*(\w+)|import\s+([\w., ]+))", re.MULTILINE)
 # What varies in a file name that is formatted or globbed.
 _VARIABLE_PART = re.compile(r"\{[^}]*\}|%\d*[ds]|[*?]")
 
@@ -38,14 +36,19 @@ def local_sources(job: Job) -> tuple[str, ...]:
     return (job.source, *neighbours_of(job).sources)
 
 
+def look_again() -> None:
+    """Forget what was found. Files change between two commands of one Python process."""
+    _find.cache_clear()
+
+
 @lru_cache(maxsize=16)
 def _find(script: Path, source: str, is_test: bool) -> Neighbours:
-    beside = _entries(script.parent)
+    beside = entries_of(script.parent)
     beside.pop(script.name, None)
-    modules = _imported(source + "\nimport conftest" * is_test, beside)
+    modules = local_modules(script, source, is_test=is_test)
     sources = [text for texts in modules.values() for text in texts]
     # `python folder/bug.py` reads relative paths from the current folder, so those come first.
-    entries = {**beside, **_entries(Path.cwd()), **{path.name: path for path in modules}}
+    entries = {**beside, **entries_of(Path.cwd()), **{path.name: path for path in modules}}
     entries.pop(script.name, None)
     pattern = _named_files("\n".join([source, *sources]))
     named = [path for name, path in entries.items() if path in modules or pattern.fullmatch(name)]
@@ -57,31 +60,6 @@ def _find(script: Path, source: str, is_test: bool) -> Neighbours:
         room -= size
     others = set(entries.values()).difference(named)
     return Neighbours(tuple(small), tuple(large), tuple(others), tuple(sources))
-
-
-def _entries(folder: Path) -> dict[str, Path]:
-    with suppress(OSError), os.scandir(folder) as listing:
-        return {entry.name: folder / entry.name for entry in islice(listing, MAX_ENTRIES)}
-    return {}
-
-
-def _imported(source: str, beside: dict[str, Path]) -> dict[Path, list[str]]:
-    found: dict[Path, list[str]] = {}
-    pending = [source]
-    while pending:
-        for name in re.findall(r"\w+", " ".join(map(" ".join, _IMPORT.findall(pending.pop())))):
-            path = beside.get(f"{name}.py") or beside.get(name)
-            if path and path not in found:
-                files = islice(path.rglob("*.py"), COPY_FILES) if path.is_dir() else [path]
-                found[path] = [_text(file) for file in files]
-                pending += found[path]
-    return found
-
-
-def _text(file: Path) -> str:
-    with suppress(OSError):
-        return file.read_text("utf-8", errors="replace")
-    return ""
 
 
 def _named_files(source: str) -> re.Pattern[str]:

@@ -36,7 +36,7 @@ def observation_from(exchange: Exchange, job: Job, environment: Environment) -> 
         seconds=round(reply.seconds, 4),
         seed=job.seed,
         forked=exchange.forked,
-        random=facts.random or _draws_unseeded(job.source),
+        random=facts.random or job.traits.draws_unseeded,
         versions=tuple(facts.versions),
         runtime=replace(
             runtime_of(environment), threads=facts.threads, cpu_capability=facts.cpu_capability, gpu=facts.gpu
@@ -76,11 +76,6 @@ def _environment_problem(exchange: Exchange, seen: Observation, environment: Env
     if _release(imported) != _release(expected):
         return f"torch {imported} at {facts.torch_file} hides torch {expected}; move it, or unset PYTHONPATH"
     return None
-
-
-def _draws_unseeded(source: str) -> bool:
-    """The worker watches torch's generator. The others do not show whether they were seeded."""
-    return bool(re.search(r"\bu?random\b", source)) and "seed(" not in source
 
 
 def _release(version: str) -> list[str]:

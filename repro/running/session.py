@@ -16,7 +16,6 @@ import psutil
 from repro.builds.model import Environment
 from repro.errors import NoAnswerError
 from repro.model.observation import Observation
-from repro.running.forking import may_preload
 from repro.running.job import Job
 from repro.running.neighbours import neighbours_of
 from repro.running.reply import Exchange, observation_from, runtime_of
@@ -108,7 +107,7 @@ class Session:
             fixed=job.fixed,
             fixes=str(_fixes_folder()),
             seed=job.seed,
-            preload=may_preload(job),
+            preload=job.traits.may_fork,
             whole=not self._environment.facts.slim,
             timeout=job.limits.timeout,
             output_bytes=job.limits.output_bytes,

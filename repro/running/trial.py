@@ -16,6 +16,11 @@ class Trial(ABC):
     job: Job
     """Every run that it makes is a variant of this one, with the same files, device and packages."""
 
+    @property
+    @abstractmethod
+    def method(self) -> object:
+        """Plain data that is equal for two trials of one job if they can share their observations."""
+
     @abstractmethod
     def play(self, bench: Bench, done: Sequence[Observation] = ()) -> Iterator[Observation]:
         """Make the runs that are left after those done. So a trial that was cut short can go on anywhere."""

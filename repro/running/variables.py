@@ -52,6 +52,7 @@ def variables_for(environment: Environment, job: Job, private: Path) -> dict[str
         variables.pop("PYTHONDONTWRITEBYTECODE", None)
     else:
         variables["PYTHONDONTWRITEBYTECODE"] = "1"
+    variables.update(job.variables)
     if job.device == "cpu":
         variables["CUDA_VISIBLE_DEVICES"] = ""
     return variables

@@ -1,1 +1,1 @@
-"""Verdicts and the search. Pure: nothing here reads, writes or runs anything."""
+"""Where to run next. It sees only verdicts, costs and requests, and keeps no state."""

@@ -1,94 +1,133 @@
-"""Where to look when there is no edge to follow: minor releases, from coarse to fine."""
+"""The prior for releases: bugs come and go anywhere, so the minor releases are tried from coarse to fine."""
 
-from bisect import bisect
-from collections.abc import Callable, Collection, Iterator
+from bisect import bisect, insort
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache
 from math import ceil, inf
 
-from repro.criteria.failures import same_failure
-from repro.criteria.obstacles import obstacle_in
+from repro.model.findings import Lead
 from repro.model.obstacle import Obstacle
-from repro.search.question import MAX_SURVEY, History, Question
+from repro.search.prior import RUN_COST, Known, Prior
 
-# In slim installs.
-RUN_COST = 0.15
+MAX_SURVEY = 40
+# How likely a patch release is to be the change, when a minor release is 1. Fixes are what patches are for.
+PATCH_BRINGS_BUG = 0.1
+PATCH_FIXES_BUG = 0.35
 
-Costs = Callable[[int], float]
+
+@dataclass(frozen=True)
+class Survey(Prior):
+    series: tuple[int, ...]
+    """For each point, the number of its minor release. Points that are not releases have one each."""
+
+    open_ended = True
+
+    @property
+    def coarse_gap(self) -> int:
+        """Four minor releases, of PyPI's thirty or so: about a year."""
+        return ceil((self.series[-1] + 1) / 8)
+
+    def starts_series(self, place: int) -> bool:
+        return place == 0 or self.series[place] != self.series[place - 1]
+
+    def first_looks(self) -> tuple[int, ...]:
+        return (len(self.series) - 1,)
+
+    def where_to_look(self, known: Known) -> Iterable[int]:
+        lead = known.findings.lead
+        return (
+            ()
+            if lead == Lead.FOUND
+            else _Tour(self, known).picks(self.coarse_gap if lead == Lead.IN_SIGHT else 0)
+        )
+
+    def where_to_check(self, known: Known) -> Iterable[int]:
+        """Two bad releases years apart may have good ones between them."""
+        bad, testable, tour = known.findings.having("bad"), known.findings.testable, _Tour(self, known)
+        if not bad:
+            return ()
+        if bad == testable:
+            return tour.picks(self.coarse_gap)
+        # "Since it could first be tested" needs a look at what lies before.
+        before = list(tour.picks(self.coarse_gap, range(bad[0]))) if bad[0] == testable[0] else []
+        return before or tour.picks(2.5 * self.coarse_gap, range(bad[0], bad[-1]))
+
+    def is_exhausted(self, known: Known) -> bool:
+        return next(_Tour(self, replace(known, cost=lambda place: 1.0)).picks(), None) is None
+
+    def weight(self, place: int, *, ends_bug: bool) -> float:
+        return 1.0 if self.starts_series(place) else PATCH_FIXES_BUG if ends_bug else PATCH_BRINGS_BUG
 
 
-def coarse_gap(question: Question) -> int:
-    """Four minor releases, of PyPI's thirty or so: about a year."""
-    return ceil((question.series[-1] + 1) / 8)
+class _Tour:
+    def __init__(self, survey: Survey, known: Known) -> None:
+        self._survey, self._known, self._judged = survey, known, known.findings.judgements
+        self._reached = [place for place, judgement in self._judged.items() if judgement.obstacle is None]
+        self._hopeless = all(judgement.obstacle == Obstacle.MISTAKE for judgement in self._judged.values())
+
+    def picks(self, widest_gap: float = 0, within: range | None = None) -> Iterator[int]:
+        """Points to try in turn, until no more than `widest_gap` minor releases lie between two that were."""
+        tried = sorted([*self._judged, *self._known.findings.waiting])
+        while len(tried) < MAX_SURVEY:
+            scores = {
+                place: promise / (RUN_COST + self._known.cost(place))
+                for place in self._candidates(tried)
+                if (within is None or place in within)
+                and (promise := self._promise(place, tried, widest_gap))
+            }
+            if not scores:
+                return
+            best = max(scores, key=lambda place: (scores[place], place))
+            yield best
+            insort(tried, best)
+
+    def _candidates(self, tried: list[int]) -> Iterator[int]:
+        """Each X.Y.0, as regressions often live only there, and patch releases that are free."""
+        series = self._survey.series
+        touched = {series[place] for place in tried}
+        headed = set()
+        for place in range(len(series)):
+            if place in self._known.unavailable:
+                continue
+            is_head = series[place] not in headed
+            headed.add(series[place])
+            if place not in tried and (
+                is_head or (series[place] not in touched and not self._known.cost(place))
+            ):
+                yield place
+
+    def _promise(self, place: int, tried: list[int], widest_gap: float) -> float:
+        """How likely it is to show a bug that the points tried have missed. 0 where the gap needs no look."""
+        after = bisect(tried, place)
+        sides = tried[max(after - 1, 0) : after + 1]
+        distances = [ceil(abs(self._position(place) - self._position(side))) for side in sides]
+        if len(sides) < 2:
+            # The ends come first: many bugs are older than the oldest release.
+            return len(self._survey.series) * min(distances, default=1)
+        width = self._position(sides[1]) - self._position(sides[0])
+        return _lifetimes_within(*distances) if width > max(widest_gap, self._gap_to_skip(*sides)) else 0
+
+    def _gap_to_skip(self, left: int, right: int) -> float:
+        coarse, behaviours = self._survey.coarse_gap, self._known.findings.behaviours
+        if not self._reached:
+            return (4 if self._hopeless else 1) * coarse + 0.5
+        if any(side in self._reached or side not in self._judged for side in (left, right)):
+            return 0
+        outside = right < self._reached[0] or left > self._reached[-1]
+        if (
+            outside
+            and self._judged[left].obstacle != Obstacle.ENVIRONMENT
+            and behaviours[left] == behaviours[right]
+        ):
+            return inf  # The API had not arrived yet, or has left.
+        return coarse
+
+    def _position(self, place: int) -> float:
+        return self._survey.series[place] + (0 if self._survey.starts_series(place) else 0.25)
 
 
 @cache
 def _lifetimes_within(before: int, after: int) -> float:
     """The weight of all bad ranges that hold one release and fit between two others. Long ones are rarer."""
     return sum(1 / (older + 1 + newer) for older in range(before) for newer in range(after))
-
-
-class Survey:
-    def __init__(self, question: Question, history: History, unavailable: Collection[int]) -> None:
-        self._question, self._history, self._unavailable = question, history, unavailable
-        obstacles = {build: {obstacle_in(run) for run in runs} for build, runs in history.items()}
-        self._testable = sorted(build for build, found in obstacles.items() if None in found)
-        self._hopeless = not self._testable and all(Obstacle.MISTAKE in found for found in obstacles.values())
-
-    def is_complete(self) -> bool:
-        if self._question.commits:
-            return all(end in self._history or end in self._unavailable for end in (0, self._question.newest))
-        return next(self.picks(lambda build: 1.0), None) is None
-
-    def picks(self, costs: Costs, widest_gap: float = 0, within: range | None = None) -> Iterator[int]:
-        """Builds to try in turn, until no more than `widest_gap` minor releases lie between two that were."""
-        tried = sorted(self._history)
-        while len(tried) < MAX_SURVEY:
-            scores = {
-                build: promise / (RUN_COST + costs(build))
-                for build in self._candidates(tried, costs)
-                if (within is None or build in within)
-                and (promise := self._promise(build, tried, widest_gap))
-            }
-            if not scores:
-                return
-            best = max(scores, key=lambda build: (scores[build], build))
-            yield best
-            tried.insert(bisect(tried, best), best)
-
-    def _candidates(self, tried: list[int], costs: Costs) -> Iterator[int]:
-        """Each X.Y.0, as regressions often live only there, and patch releases that are free."""
-        series = self._question.series
-        touched = {series[build] for build in tried}
-        headed = set()
-        for build in range(len(series)):
-            if build in self._unavailable:
-                continue
-            is_head = series[build] not in headed
-            headed.add(series[build])
-            if build not in tried and (is_head or (series[build] not in touched and not costs(build))):
-                yield build
-
-    def _promise(self, build: int, tried: list[int], widest_gap: float) -> float:
-        """How likely it is to show a bug that the builds tried have missed. 0 where the gap needs no look."""
-        place = bisect(tried, build)
-        sides = tried[max(place - 1, 0) : place + 1]
-        distances = [ceil(abs(self._position(build) - self._position(side))) for side in sides]
-        if len(sides) < 2:
-            # The ends come first: many bugs are older than the oldest release.
-            return len(self._question.series) * min(distances, default=1)
-        width = self._position(sides[1]) - self._position(sides[0])
-        return _lifetimes_within(*distances) if width > max(widest_gap, self._gap_to_skip(*sides)) else 0
-
-    def _gap_to_skip(self, left: int, right: int) -> float:
-        if not self._testable:
-            return (4 if self._hopeless else 1) * coarse_gap(self._question) + 0.5
-        if any(side in self._testable or side not in self._history for side in (left, right)):
-            return 0
-        first, second = self._history[left][0], self._history[right][0]
-        outside = right < self._testable[0] or left > self._testable[-1]
-        if outside and obstacle_in(first) != Obstacle.ENVIRONMENT and same_failure(first, second):
-            return inf  # The API had not arrived yet, or has left.
-        return coarse_gap(self._question)
-
-    def _position(self, build: int) -> float:
-        return self._question.series[build] + (0 if self._question.starts_series(build) else 0.25)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar, Literal
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,10 @@ class Script:
     reported_error: str = ""
     """The traceback or error message that its reporter pasted."""
 
+    @property
+    def kind(self) -> Literal["script", "pytest"]:
+        return "pytest" if self.test else "script"
+
 
 @dataclass(frozen=True)
 class Reproducer:
@@ -45,6 +50,11 @@ class Reproducer:
     expected: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By check, then device: the releases in which it errs. A device left out has no expectation."""
     requirements: tuple[str, ...] = ()
+
+    kind: ClassVar[Literal["list"]] = "list"
+    test: ClassVar[None] = None
+    untrusted: ClassVar[bool] = False
+    version_hint: ClassVar[None] = None
 
 
 Target = Script | Reproducer

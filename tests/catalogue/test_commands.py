@@ -10,8 +10,8 @@ from dataclasses import replace
 import pytest
 from support.documents import bisect_result, check, row, run_result
 
-from repro.commands.plot import require_one_reproducer
-from repro.commands.saved_result import read_result
+from repro.commands.plot.command import require_one_reproducer
+from repro.commands.plot.saved_result import read_result
 from repro.errors import UsageError
 from repro.render.curves import build_sweep
 from repro.targets.catalogue.entries import load_entry

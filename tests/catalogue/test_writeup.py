@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 from support.documents import check, row, run_result
 
-from repro.commands import writeup
 from repro.commands.new import create_entry
-from repro.commands.run import RunPlan
-from repro.commands.saved_result import read_result
-from repro.commands.writeup_markers import SECTIONS, fill_sections, read_writeup
+from repro.commands.options import WriteupOptions
+from repro.commands.plot.saved_result import read_result
+from repro.commands.writeup import command as writeup
+from repro.commands.writeup.markers import SECTIONS, fill_sections, read_writeup
 from repro.errors import NoAnswerError, UsageError
 from repro.render.markdown.writeup import writeup_sections
 from repro.targets.catalogue.entries import load_catalogue, load_entry
@@ -73,9 +73,9 @@ def test_a_users_text_cannot_end_a_section_or_a_cell():
 
 def test_a_failed_download_stops_it(entry, monkeypatch):
     partial = run_result(*RESULT.results, problems=["Cannot fetch 1.2.0."])
-    monkeypatch.setattr(writeup, "run_targets", lambda *_: partial)
+    monkeypatch.setattr(writeup, "run_matrix", lambda *_: partial)
     with pytest.raises(NoAnswerError, match=r"unchanged\. Cannot fetch 1\.2\.0"):
-        writeup.measure(entry, [], None, RunPlan())
+        writeup.measure(entry, [], None, WriteupOptions())
 
 
 def test_an_interruption_while_drawing_changes_no_file(entry, monkeypatch):

@@ -88,10 +88,11 @@ def test_an_api_that_left_and_came_back_is_the_bug():
     assert "looks like a missing API" in notes(result)
 
 
-def test_a_removed_api_is_the_bug_only_when_the_user_says_so():
-    world = history(("1.0.0", PASS), ("2.1.1", MISSING))
-    assert "pass --bad 2.1.1" in notes(bisect(world))
-    assert changes(bisect(world, bad="2.5.1")) == [("introduced", "2.1.0", "2.1.1")]
+@pytest.mark.parametrize("hint", [{}, {"bad": "2.5.1"}])
+def test_an_api_that_worked_and_was_removed_is_a_regression(hint):
+    result = bisect(history(("1.0.0", PASS), ("2.1.1", MISSING)), **hint)
+    assert changes(result) == [("introduced", "2.1.0", "2.1.1")]
+    assert MISSING.message in result["criterion"]["text"]
 
 
 def test_a_bug_whose_api_was_removed_is_not_called_fixed():

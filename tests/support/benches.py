@@ -11,6 +11,8 @@ from repro.model.point import Build
 from repro.progress import Progress
 from repro.running.bench import LocalBench
 from repro.running.job import Job, Limits
+from repro.targets.model import Script
+from repro.targets.traits import traits_of
 
 from .index import torch_files
 
@@ -41,6 +43,15 @@ class OneBuild:
     def environment(self, build, *, full=False, requirements=()):
         return nullcontext(self.whole if full else self.usual)
 
+    def install_cost(self, build):
+        return 0
+
+    def spent(self):
+        return 0, 0
+
+    def cancel(self):
+        pass
+
 
 def bench_on(*environments, progress=None):
     return LocalBench(OneBuild(*environments), BUILD, progress or Progress(), threading.Event())
@@ -51,4 +62,7 @@ def script(code, path=None, *, kind="script", timeout=60, memory_bytes=None, out
     if path:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(source)
-    return Job(kind, source, path, limits=Limits(timeout, memory_bytes, output_bytes), **details)
+    traits = traits_of(Script("script", source, path, details.get("test")))
+    return Job(
+        kind, source, path, limits=Limits(timeout, memory_bytes, output_bytes), traits=traits, **details
+    )

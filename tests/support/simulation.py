@@ -1,4 +1,4 @@
-"""The real bisection workflow, over builds that are only functions."""
+"""The real search, over builds that are only functions."""
 
 import json
 import random
@@ -6,13 +6,16 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from repro.commands.bisect import BisectPlan, bisect_target
-from repro.commands.lab import Lab
+from repro.axes.commits import commit_axis
+from repro.axes.releases import release_axis
+from repro.commands.bisect.searching import search
+from repro.commands.options import BisectOptions
 from repro.errors import InstallError
 from repro.model.observation import Observation
 from repro.model.point import Build
 from repro.progress import Progress
 from repro.running.executor import LocalExecutor
+from repro.running.runner import Runner, Settings
 from repro.targets.model import Script
 
 CASES = Path(__file__).parents[1] / "cases"
@@ -64,8 +67,18 @@ def sometimes(rate, failure=BUG):
 
 
 class SimulatedSource:
-    def __init__(self, cached, offline):
+    def __init__(self, builds, cached=(), offline=()):
+        self.by_version = {build.version: build for build in builds}
         self.installed, self.offline, self.installs = set(cached), set(offline), []
+
+    def builds(self):
+        return list(self.by_version.values())
+
+    def between(self, start, end):
+        return self.builds()
+
+    def find(self, version):
+        return self.by_version[version]
 
     def install(self, build):
         if build.version in self.offline:
@@ -126,15 +139,20 @@ def bisect(
     offline=(),
     seed=0,
     jobs=2,
-    **plan,
+    reported=None,
+    suspects=(),
+    exhaustive=False,
+    **options,
 ):
-    """`world(version, job, chance)` gives each observation. The plan's builds are named by version."""
-    builds = {version: Build(f"{origin}:{version}", version, origin, version) for version in versions}
-    plan.update({name: builds[plan[name]] for name in ("good", "bad", "reported") if name in plan})
-    plan["suspects"] = tuple(builds[version] for version in plan.get("suspects", ()))
-    with Lab(Simulator(world, SimulatedSource(cached, offline), seed), jobs=jobs) as lab:
-        result = bisect_target(Script("bug.py", source), list(builds.values()), lab, BisectPlan(**plan))
-    return result.to_json()
+    """`world(version, job, chance)` gives each observation. Builds are named by version."""
+    builds = SimulatedSource(
+        [Build(f"{origin}:{version}", version, origin, version) for version in versions], cached, offline
+    )
+    axis = commit_axis(builds, suspects) if origin == "commit" else release_axis(builds, reported=reported)
+    with Runner(Simulator(world, builds, seed), Settings(jobs=jobs)) as runner:
+        return search(
+            Script("bug.py", source), axis, runner, BisectOptions(all=exhaustive, **options)
+        ).to_json()
 
 
 def changes(result):

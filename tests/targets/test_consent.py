@@ -31,11 +31,6 @@ def test_the_code_is_shown_as_inert_text(capsys):
         assert fact in err
 
 
-def test_the_users_own_script_needs_no_consent(capsys):
-    confirm([Script("bug.py", "x = 1")], yes=False, sandbox_problem="none here")
-    assert capsys.readouterr() == ("", "")
-
-
 def test_a_piped_yes_is_not_consent(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.StringIO("y\n"))
     monkeypatch.setattr(sys, "stderr", Terminal())

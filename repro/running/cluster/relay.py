@@ -17,7 +17,6 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-import repro
 from repro.running.cluster.messages import Reply
 from repro.running.cluster.tuning import workers_variables
 
@@ -79,9 +78,7 @@ class _Relay:
         with theirs:
             self._agent = subprocess.Popen(
                 [sys.executable, "-m", __package__, str(theirs.fileno())],
-                cwd=Path(repro.__file__).parents[
-                    1
-                ],  # So that it is this repro, whatever the worker's folder has.
+                cwd=Path(__file__).parents[3],  # So that it is this repro, whatever the worker's folder has.
                 env=variables,
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],

@@ -5,7 +5,7 @@ import hashlib
 import os
 import subprocess
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass
 from functools import cache
@@ -18,9 +18,8 @@ from repro.builds.net.settings import load_settings
 from repro.credentials import redact
 from repro.errors import UsageError
 from repro.model.results import Machine
-from repro.running.bench import mentions_cuda
+from repro.model.traits import Traits
 from repro.running.cluster.tuning import tuning_in, workers_variables
-from repro.running.job import Job
 from repro.running.machine import MOST_JOBS_BY_DEFAULT, this_machine
 from repro.running.sandbox import sandbox_problem
 
@@ -33,10 +32,10 @@ class Wants:
     sandbox: bool = False
 
     @classmethod
-    def of(cls, scripts: Sequence[Job], device: str | None, *, sandbox: bool) -> "Wants":
+    def of(cls, targets: Iterable[Traits], device: str | None, *, sandbox: bool) -> "Wants":
         if device == "cuda":
             return cls("required", sandbox)
-        return cls("preferred" if not device and any(map(mentions_cuda, scripts)) else "no", sandbox)
+        return cls("preferred" if not device and any(one.mentions_gpu for one in targets) else "no", sandbox)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,59 @@
+"""The commands as Python functions. They print nothing, and raise `repro.errors.ReproError`."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import wraps
+from inspect import signature
+from typing import Concatenate, ParamSpec, TypeVar
+
+from repro.commands.bisect.command import bisect as _bisect
+from repro.commands.options import BisectOptions, RunOptions
+from repro.commands.run.command import run as _run
+from repro.model.results import BisectResult, RunResult
+from repro.progress import Progress
+
+Reference = str | os.PathLike[str]
+
+_Keywords = ParamSpec("_Keywords")
+_Options = TypeVar("_Options")
+_Target = TypeVar("_Target")
+_Result = TypeVar("_Result")
+
+
+def _taking(
+    options: Callable[_Keywords, _Options],
+) -> Callable[[Callable[[_Target, _Options], _Result]], Callable[Concatenate[_Target, _Keywords], _Result]]:
+    """Gives a function the options' fields as its keywords, for type checkers and `help` as well."""
+
+    def decorate(
+        function: Callable[[_Target, _Options], _Result],
+    ) -> Callable[Concatenate[_Target, _Keywords], _Result]:
+        @wraps(function)
+        def with_keywords(target: _Target, /, *none: _Keywords.args, **keywords: _Keywords.kwargs) -> _Result:
+            return function(target, options(*none, **keywords))
+
+        own = signature(function)
+        parameters = [own.parameters["target"], *signature(options).parameters.values()]
+        vars(with_keywords)["__signature__"] = own.replace(parameters=parameters)
+        return with_keywords
+
+    return decorate
+
+
+@_taking(RunOptions)
+def run(target: Reference | Sequence[Reference], /, options: RunOptions) -> RunResult:
+    """Show whether a bug happens on each torch, as `repro run` does, for one target or a list of them.
+
+    Keywords are the options' names, with `with_` for `--with`. A report's code runs only with `yes=True`.
+    """
+    targets = [target] if isinstance(target, str | os.PathLike) else target
+    return _run([os.fspath(one) for one in targets], options, Progress())
+
+
+@_taking(BisectOptions)
+def bisect(target: Reference, /, options: BisectOptions) -> BisectResult:
+    """Find the release that brought a bug, and the one that fixed it, as `repro bisect` does.
+
+    Keywords are the options' names, with `from_` and `with_`. A report's code runs only with `yes=True`.
+    """
+    return _bisect(os.fspath(target), options, Progress())

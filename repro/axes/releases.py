@@ -1,0 +1,46 @@
+"""Releases as an axis. Nightlies and the user's own environments are searched in the same way."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+from repro.axes.axis import Axis
+from repro.builds.provider import Provider
+from repro.errors import UsageError
+from repro.model.point import Build, Point
+from repro.search.survey import Survey
+
+
+def release_axis(
+    provider: Provider, start: str | None = None, end: str | None = None, reported: str | None = None
+) -> Axis:
+    builds, reported_point = provider.between(start, end), None
+    if reported:
+        with suppress(UsageError):  # The reporter may have used a build that was never published.
+            reported_point = Point(provider.find(reported))
+    return Axis(
+        _noun(builds),
+        tuple(map(Point, builds)),
+        Survey(_number_series(builds)),
+        provider,
+        find=lambda text: Point(provider.find(text)),
+        limited=builds[-1] != provider.builds()[-1],
+        reported=reported_point,
+    )
+
+
+def _noun(builds: Sequence[Build]) -> str:
+    if builds[0].source == "installed":
+        return "environment"
+    return "build" if any(".dev" in build.version for build in builds) else "release"
+
+
+def _number_series(builds: Sequence[Build]) -> tuple[int, ...]:
+    numbers: list[int] = []
+    previous = None
+    for build in builds:
+        release = re.fullmatch(r"(\d+\.\d+)\.\d+", build.version)
+        minor = release[1] if release and build.source != "installed" else None
+        numbers.append(numbers[-1] + (minor is None or minor != previous) if numbers else 0)
+        previous = minor
+    return tuple(numbers)

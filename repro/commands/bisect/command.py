@@ -1,0 +1,84 @@
+"""From the user's options to a finished bisection."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from repro.axes.axis import Axis
+from repro.axes.releases import release_axis
+from repro.builds.cache.location import cache_root
+from repro.commands import saving
+from repro.commands.bisect.searching import search
+from repro.commands.options import BisectOptions
+from repro.commands.setup import Consent, Setup
+from repro.errors import UsageError
+from repro.model.results import BisectResult
+from repro.progress import Progress
+from repro.running.journal import Journal
+from repro.targets.load import load_target
+from repro.targets.model import Target
+
+SUSPECTS_TRIED_FIRST = 3
+
+
+def bisect(
+    reference: str, options: BisectOptions, progress: Progress, consent: Consent | None = None
+) -> BisectResult:
+    target = load_target(reference, catalogues=options.catalogue, device=options.device)
+    _refuse_early(reference, options)
+
+    with Setup(options, [target], progress, consent) as setup, _axis(target, options, setup) as axis:
+        journal = Journal(cache_root(), "bisect", reference, options.build, setup.identity)
+        with setup.runner(axis.source, journal, built_by=options.build) as runner:
+            result = search(target, axis, runner, options)
+
+    if options.repo and not options.build:
+        from repro.commands.bisect.blame import with_suspects
+
+        result = with_suspects(result, target, options.repo, progress)
+    if options.out and result.builds:
+        command = options.command_line("bisect", reference, also=("repo",) if options.build else ())
+        _save(result, options.out, target.source, command)
+    return result
+
+
+def _refuse_early(reference: str, options: BisectOptions) -> None:
+    if options.build and not (options.repo and options.from_ and options.to):
+        raise UsageError(
+            "--build searches commits, so it needs --repo, --from and --to. Add what is missing."
+        )
+    if options.build and (
+        options.cluster or options.env or options.with_ or options.requirements or options.index_url
+    ):
+        raise UsageError(
+            "--build makes its own environments. Leave out --cluster, --env, --index-url and --with."
+        )
+    if options.repo:
+        from repro.history.repository import Repository
+
+        Repository(options.repo)
+    saving.prepare(options.out, [reference])
+
+
+@contextmanager
+def _axis(target: Target, options: BisectOptions, setup: Setup) -> Iterator[Axis]:
+    repo, start, end = options.repo, options.from_, options.to
+    if not (options.build and repo and start and end):
+        yield release_axis(setup.provider, start, end, target.version_hint)
+        return
+    from repro.axes.commits import commit_axis
+    from repro.history.commits import CommitSource
+    from repro.history.suspects import rank_suspects
+
+    with CommitSource(repo, start, end, options.build, setup.progress) as source:
+        suspects = rank_suspects(repo, start, end, target, limit=SUSPECTS_TRIED_FIRST)
+        yield commit_axis(source, [suspect.sha for suspect in suspects])
+
+
+def _save(result: BisectResult, folder: Path, script: str, command: str) -> None:
+    from repro.render.markdown.reports import bisect_report
+    from repro.render.pictures.timeline import draw_timeline
+
+    saving.save(result, folder, bisect_report(result, script, command))
+    with saving.writing(folder):
+        draw_timeline(result, folder / "timeline.png")

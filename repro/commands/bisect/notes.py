@@ -1,0 +1,113 @@
+"""Notes on whatever could make an answer wrong."""
+
+from collections.abc import Iterator
+
+from repro.axes.axis import Axis
+from repro.criteria.criterion import Criterion
+from repro.criteria.obstacles import is_real_failure, looks_missing
+from repro.model.findings import Findings
+from repro.model.obstacle import Obstacle
+from repro.model.question import Question
+from repro.search.chance import Chance
+
+WANTED_CONFIDENCE = 0.95
+
+_BESIDES_TORCH = {
+    "python": "Python",
+    "numpy": "NumPy",
+    "threads": "threads",
+    "cpu_capability": "CPU capability",
+    "gpu": "GPU",
+}
+
+
+def notes_on(question: Question, axis: Axis, criterion: Criterion, findings: Findings) -> tuple[str, ...]:
+    return (
+        *_on_hints(question, findings),
+        *criterion.notes(question, findings),
+        *_on_obstacles(axis, findings),
+        *_on_chance(question, findings),
+        *_on_confounders(axis, findings),
+    )
+
+
+def _on_hints(question: Question, findings: Findings) -> Iterator[str]:
+    judgements = findings.judgements
+    for flag, place in (("good", question.good), ("bad", question.bad)):
+        if place is None or place not in judgements or judgements[place].verdict == flag:
+            continue
+        hint, judgement = f"--{flag} {question.labels[place]}", judgements[place]
+        if judgement.verdict == "untestable":
+            yield f"{hint} could not be checked: {judgement.detail}"
+            continue
+        found = {
+            "good": f"it passed {len(judgement.runs)} of {len(judgement.runs)} runs",
+            "bad": f"it has the bug ({judgement.detail})",
+            "different": f"it fails differently ({judgement.detail})",
+        }[judgement.verdict]
+        at_good = None if question.good is None else judgements.get(question.good)
+        if flag == "bad" and at_good and judgement.output and judgement.output == at_good.output:
+            found += ", and prints the same as --good"
+        yield f"{hint} is wrong: {found}. The search went on without it."
+
+
+def _on_obstacles(axis: Axis, findings: Findings) -> Iterator[str]:
+    stopped = {place: findings.judgements[place] for place in findings.having("untestable")}
+    if any(
+        one.obstacle == Obstacle.MISTAKE and one.example.name == "ModuleNotFoundError"
+        for one in stopped.values()
+    ):
+        yield "To add a package that the script imports, pass --with NAME."
+    if findings.testable and not findings.having("bad"):
+        missing = [
+            place
+            for place, one in stopped.items()
+            if looks_missing(one.example) or is_real_failure(one.example)
+        ]
+        later = [place for place in missing if place > findings.testable[0]]
+        for place in later[:1] or missing[-1:]:
+            point = axis.points[place]
+            yield (
+                f"{point.label} fails with {stopped[place].detail}, which looks like a missing API. "
+                f"If that is the bug, pass --bad {point.build.version}."
+            )
+
+
+def _on_chance(question: Question, findings: Findings) -> Iterator[str]:
+    chance = Chance(question, findings)
+    if findings.fresh_only:
+        yield "Forked repeats disagreed with fresh processes, so only fresh processes were counted."
+    if not chance.flaky:
+        unseen = findings.testable and not findings.edges and not findings.having("bad")
+        if unseen and any(one.example.random for one in findings.judgements.values()):
+            yield "The script draws unseeded random numbers. If the bug is rare, pass --runs or --bad."
+        return
+
+    rate = chance.rate
+    counts = f"The bug shows only sometimes: in {rate.shown} of {rate.shown + rate.hidden} runs"
+    note = f"{counts} ({rate.estimate:.0%}) on the {question.noun}s that have it."
+    if findings.edges:
+        note += f" The answer is {int(chance.confidence * 1000) / 10}% sure."
+        note += " That is too little to rely on: raise --runs." * (chance.confidence < WANTED_CONFIDENCE)
+    yield note
+
+    rates = {place: chance.rate_at(place) for place in findings.having("bad")}
+    rarest, commonest = (pick(rates, key=lambda place: rates[place].estimate) for pick in (min, max))
+    if rates[commonest].shown >= 5 and not rates[commonest].hidden and rates[rarest].estimate < 0.1:
+        yield (
+            f"It shows in every run on {question.labels[commonest]} but rarely on {question.labels[rarest]}. "
+            "If those rare failures are noise in the script, seed it or pass --runs 1."
+        )
+
+
+def _on_confounders(axis: Axis, findings: Findings) -> Iterator[str]:
+    for left, right in findings.edges:
+        old, new = axis.points[left], axis.points[right]
+        before, after = (findings.judgements[side].example.runtime for side in (left, right))
+        pairs = {name: (getattr(before, key), getattr(after, key)) for key, name in _BESIDES_TORCH.items()}
+        pairs["source"] = (old.build.source, new.build.source)
+        changed = [
+            f"{name} {was} to {now}" for name, (was, now) in pairs.items() if was and now and was != now
+        ]
+        if changed and old.build != new.build:
+            yield f"Not only torch changed between {old.label} and {new.label}: {', '.join(changed)}."

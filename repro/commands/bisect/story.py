@@ -1,0 +1,90 @@
+"""The answer in one sentence."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from repro.axes.axis import Axis
+from repro.criteria.criterion import Conclusion
+from repro.model.findings import Findings, Judgement
+from repro.model.obstacle import Obstacle
+from repro.model.question import Question
+from repro.model.results import ChangeKind, Status
+
+_KINDS: dict[tuple[str, str], ChangeKind] = {("good", "bad"): "introduced", ("bad", "good"): "fixed"}
+_OTHER_CHANGES = {
+    ("good", "good"): "the output changed",
+    ("bad", "different"): "became another failure",
+    ("different", "bad"): "replaced another failure",
+    ("good", "different"): "another failure began",
+    ("different", "good"): "another failure ended",
+}
+_AT_NEWEST = {
+    "bad": "Present in",
+    "good": "Not in",
+    "different": "Fails differently in",
+    "untestable": "Untestable in",
+}
+
+
+def kind_of(before: Judgement, after: Judgement) -> ChangeKind:
+    return _KINDS.get((before.verdict, after.verdict), "changed")
+
+
+@dataclass(frozen=True)
+class Story:
+    question: Question
+    axis: Axis
+    findings: Findings
+
+    def told(self) -> Conclusion:
+        findings = self.findings
+        tried = f"{len(findings.judgements)} of {len(self.axis.points)} {self.axis.noun}s"
+        if not findings.testable:
+            return Conclusion("inconclusive", self._why_no_answer(tried), "No answer", tried)
+        status: Status = "changed" if findings.edges else "always" if findings.having("bad") else "never"
+        story = self._not_seen(tried) if status == "never" else ", ".join([*self._origin(), *self._changes()])
+        if status == "always":
+            story += f", and in every testable one tried ({tried}), so none is to blame"
+        return Conclusion(status, story, self._newest(), tried)
+
+    def _newest(self) -> str:
+        judgement = self.findings.judgements.get(self.question.newest)
+        newest = (
+            f"the newest {self.axis.noun}{' in the range' * self.axis.limited} ({self.question.labels[-1]})"
+        )
+        return f"{_AT_NEWEST[judgement.verdict]} {newest}" if judgement else ""
+
+    def _not_seen(self, tried: str) -> str:
+        story = f"the bug was not seen in {tried}"
+        if count := len(self.findings.having("untestable")):
+            story += f" ({count} of them could not be tested)"
+        if count := len(self.findings.having("different")):
+            story += f" ({count} of them fail in another way)"
+        return story
+
+    def _why_no_answer(self, tried: str) -> str:
+        judgements = list(self.findings.judgements.values())
+        if not judgements:
+            return f"no {self.axis.noun} could be installed"
+        furthest = max(reversed(judgements), key=lambda one: one.example.top_line or 0)
+        if furthest.obstacle == Obstacle.ENVIRONMENT:
+            return f"nothing could be tested in {tried}: {furthest.detail}"
+        return f"the script is broken everywhere it was tried ({tried}): {furthest.detail}"
+
+    def _origin(self) -> Iterator[str]:
+        first = self.findings.testable[0]
+        if self.findings.judgements[first].verdict == "bad" and self.axis.prior.open_ended:
+            since = "it could first be tested" if first else f"the oldest {self.axis.noun} searched"
+            yield f"present since {since} ({self.question.labels[first]})"
+        elif not self.findings.edges:
+            yield f"present in {self.question.labels[first]}"
+
+    def _changes(self) -> Iterator[str]:
+        labels, previous = self.question.labels, None
+        for left, right in self.findings.edges:
+            before, after = self.findings.judgements[left], self.findings.judgements[right]
+            what = _OTHER_CHANGES.get((before.verdict, after.verdict), kind_of(before, after))
+            untested = f" ({right - left - 1} between could not be judged)" if right - left > 1 else ""
+            between = f"between {labels[left]} and {labels[right]}{untested}"
+            yield f"{'and' if what == previous else what} {between}"
+            previous = what

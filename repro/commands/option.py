@@ -1,0 +1,95 @@
+"""How an option is declared once, for the command line and for Python alike."""
+
+import shlex
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+from repro.credentials import redact
+from repro.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Option:
+    help: str
+    metavar: str | None = None
+    short: str | None = None
+    within: tuple[int, int] | None = None
+    parse: Callable[[Any, str], Any] | None = None
+    """Given the value, as text or not, and the flag. It returns what is kept, or raises UsageError."""
+    shareable: bool = True
+    """It is part of the question, so someone who repeats the command needs it."""
+
+
+def option(help: str, metavar: str | None = None, default: Any = None, **details: Any) -> Any:
+    return field(default=default, metadata={"option": Option(help, metavar, **details)})
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.rstrip("_").replace("_", "-")
+
+
+def shape_of(annotation: Any) -> tuple[Any, bool]:
+    """The type of one value, and whether the option may be repeated."""
+    if get_origin(annotation) in (Union, UnionType):
+        annotation = next(part for part in get_args(annotation) if part is not NoneType)
+    repeated = get_origin(annotation) not in (None, Literal)
+    return (get_args(annotation)[0] if repeated else annotation), repeated
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Each field is the option of that name. It checks them all, whoever gives them."""
+
+    def __post_init__(self) -> None:
+        for one in fields(self):
+            value = getattr(self, one.name)
+            if "option" in one.metadata and value is not one.default:
+                checked = (
+                    one.default
+                    if value is None
+                    else _checked(value, one.type, one.metadata["option"], flag_of(one.name))
+                )
+                object.__setattr__(self, one.name, checked)
+
+    def command_line(self, *start: str, also: tuple[str, ...] = ()) -> str:
+        """The command, for someone else to repeat. `also` names options that are not usually shared."""
+        return shlex.join(map(redact, ["repro", *start, *self._words(also)]))
+
+    def _words(self, also: tuple[str, ...]) -> Iterator[str]:
+        for one in fields(self):
+            value, declared = getattr(self, one.name), one.metadata.get("option")
+            if not declared or value == one.default or not (declared.shareable or one.name in also):
+                continue
+            if isinstance(value, tuple) and declared.parse:
+                value = ",".join(map(str, value))
+            for item in value if isinstance(value, tuple) else [value]:
+                yield from [flag_of(one.name)] if item is True else [flag_of(one.name), str(item)]
+
+
+def _checked(value: Any, annotation: Any, declared: Option, flag: str) -> Any:
+    if declared.parse:
+        return declared.parse(value, flag)
+    kind, repeated = shape_of(annotation)
+    if repeated:
+        return tuple(
+            _checked(item, kind, declared, flag)
+            for item in (value if isinstance(value, list | tuple) else [value])
+        )
+    if get_origin(kind) is Literal:
+        if value not in get_args(kind):
+            raise UsageError(f"{flag} takes one of {', '.join(get_args(kind))}, not {value!r}.")
+        return value
+    if kind is Path and isinstance(value, str):
+        return Path(value)
+    if kind is str and isinstance(value, Path):
+        return str(value)
+    if not isinstance(value, kind):
+        raise UsageError(f"{flag} takes a {kind.__name__}, not {value!r}.")
+    if declared.within and not declared.within[0] <= value <= declared.within[1]:
+        raise UsageError(
+            f"{flag} takes a number from {declared.within[0]} to {declared.within[1]:,}, not {value}."
+        )
+    return value

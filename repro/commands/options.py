@@ -1,0 +1,164 @@
+"""Every option, in the groups that travel together, and each command's choice of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from repro.commands import values
+from repro.commands.option import Options, option
+
+Source = Literal["pypi", "conda-forge", "installed"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selecting(Options):
+    torch: str | None = option(
+        "2.5.1, 1.5.1,1.6.0, 2.5 (its newest patch), '>=2.4', latest, installed, cached or all.", "SPEC"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Indexing(Options):
+    index_url: str | None = option("Another package index, or one of PyTorch's: cpu, cu126, nightly.", "URL")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sourcing(Indexing):
+    source: Source = option("Where builds come from.", default="pypi")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Installing(Sourcing):
+    full: bool = option("Use whole wheels, never slim ones.", default=False)
+    with_: Sequence[str] = option("Another package beside torch. Repeatable.", "REQ", ())
+    requirements: Sequence[Path] = option(
+        "Packages beside torch, from a requirements file.", "FILE", (), short="-r"
+    )
+    jobs: int | None = option(
+        "Builds handled at once.  [default: cores, up to 4 a machine]", "N", within=(1, 256), shareable=False
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cataloguing(Options):
+    catalogue: Sequence[Path] = option("A folder of your own entries. Repeatable.", "DIR", ())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Running(Installing, Cataloguing):
+    env: Sequence[str] = option(
+        "A conda environment, venv or interpreter of yours. Repeatable.", "NAME_OR_PATH", ()
+    )
+    device: Literal["cpu", "cuda"] | None = option("Test on this device only.")
+    timeout: float | None = option("Seconds for one run.  [default: 120]", "S", parse=values.seconds)
+    max_memory: int | None = option(
+        "Memory for one run.  [default: half of RAM]", "SIZE", parse=values.byte_count
+    )
+    max_output: int | None = option(
+        "Output kept from one run.  [default: 256KB]", "SIZE", parse=values.byte_count
+    )
+    sandbox: bool = option("Run without the network, your home directory or your tokens.", default=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spreading(Running):
+    cluster: str | None = option("Run on the Dask cluster with this scheduler.", "ADDRESS", shareable=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attending(Options):
+    """For commands that take any target, a stranger's included, and may take long."""
+
+    yes: bool = option("Run a report's code without asking.", default=False, short="-y", shareable=False)
+    resume: bool = option(
+        "Reuse the runs of earlier commands, interrupted or not, that were made under the same conditions.",
+        default=False,
+        shareable=False,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judging(Options):
+    match: str | None = option(
+        "The bug is a run whose output or error matches this regular expression.",
+        "TEXT",
+        parse=values.pattern,
+    )
+    runs: int | None = option(
+        "The most runs on one build, for a bug that shows only sometimes.", "N", within=(1, 10_000)
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweeping(Options):
+    sizes: Sequence[int] | None = option(
+        "A reproducer's problem sizes, such as 1000,1e6.", "LIST", parse=values.problem_sizes
+    )
+    trials: int | None = option("Seeds for each problem size.", "N", within=(1, 10_000))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blaming(Options):
+    repo: Path | None = option("A git clone of PyTorch.", "PATH", shareable=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Saving(Options):
+    out: Path | None = option("Also write the result's files here.", "DIR", shareable=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(Selecting, Judging, Sweeping, Spreading, Attending, Saving):
+    fixed: bool = option("Run a script with the fixes patched in.", default=False)
+    check: bool = option("Run the catalogue, and exit 1 if a release is not as expected.", default=False)
+    exit_code: bool = option("For `git bisect run`: exit 0 good, 1 bad, 125 neither.", default=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BisectOptions(Judging, Blaming, Spreading, Attending, Saving):
+    good: str | None = option("A release without the bug. It is checked.", "V")
+    bad: str | None = option("A release with the bug. It is checked.", "V")
+    from_: str | None = option("Search nothing older.", "V")
+    to: str | None = option("Search nothing newer.", "V")
+    all: bool = option("Test every release, and report every change.", default=False)
+    confirm_full: bool = option("Repeat both sides of each change on whole wheels.", default=False)
+    build: str | None = option("Search the commits of --repo, from --from to --to, built by this.", "COMMAND")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShrinkOptions(Judging, Running, Attending, Saving):
+    torch: str | None = option("A release with the bug.  [default: the reporter's, or yours]", "SPEC")
+    good: str | None = option("A release on which the script must keep passing.", "V")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuspectsOptions(Blaming, Running, Attending):
+    from_: str | None = option("A release, nightly or git ref before the change.", "REF")
+    to: str | None = option("One after the change.", "REF")
+    limit: int = option("The most commits to list.", "N", 10, within=(1, 1_000_000))
+
+
+@dataclass(frozen=True, kw_only=True)
+class WriteupOptions(Selecting, Sweeping, Spreading):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlotOptions(WriteupOptions, Saving):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class EnvsListOptions(Selecting, Sourcing):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class EnvsInstallOptions(Selecting, Installing):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class EnvsRemoveOptions(Selecting, Indexing):
+    source: Source | None = option("Only builds from this source.")

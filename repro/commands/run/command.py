@@ -1,0 +1,86 @@
+"""From the user's options to every target's verdict on every build."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from repro.builds.cache.location import cache_root
+from repro.commands import saving
+from repro.commands.documents import problem
+from repro.commands.options import RunOptions
+from repro.commands.run.matrix import run_matrix
+from repro.commands.setup import Consent, Setup
+from repro.errors import UsageError
+from repro.model.point import Point
+from repro.model.results import Problem, RunResult
+from repro.progress import Progress
+from repro.running.journal import Journal
+from repro.targets.catalogue.entries import entry_names
+from repro.targets.load import expand, load_target
+from repro.targets.model import Reproducer, Target
+
+
+def run(
+    references: Sequence[str], options: RunOptions, progress: Progress, consent: Consent | None = None
+) -> RunResult:
+    targets, unreadable = _load(references, options)
+    _refuse_early(targets, options)
+    saving.prepare(options.out, expand(references, options.catalogue))
+
+    with Setup(options, targets, progress, consent) as setup:
+        points = [Point(build) for build in setup.provider.select(options.torch)]
+        if options.exit_code and (len(points) > 1 or len(targets) + len(unreadable) > 1):
+            raise UsageError(
+                "--exit-code needs one target and one build. Choose the build with --env or --torch."
+            )
+        with setup.runner(journal=_journal(references, options, setup)) as runner:
+            result = run_matrix(targets, points, runner, options)
+
+    result = replace(result, problems=(*result.problems, *unreadable))
+    if options.out:
+        from repro.render.markdown.reports import run_report
+
+        script = targets[0].source if len(targets) == 1 else None
+        saving.save(result, options.out, run_report(result, script, options.command_line("run", *references)))
+    return result
+
+
+def _load(references: Sequence[str], options: RunOptions) -> tuple[list[Target], list[Problem]]:
+    """A bad file in a folder costs only its own row. One that the user named is an error."""
+    if not references and not options.check:
+        raise UsageError("Name a script or a catalogue entry to run. `repro list` shows the entries.")
+    references = references or entry_names(options.catalogue)
+    targets, unreadable = [], []
+    for reference in dict.fromkeys(expand(references, options.catalogue)):
+        try:
+            targets.append(load_target(reference, catalogues=options.catalogue, device=options.device))
+        except UsageError as error:
+            if reference in references or options.check:
+                raise
+            unreadable.append(problem(error, target=reference))
+    if not targets:
+        raise UsageError(f"No target could be read. {unreadable[0].message}")
+    return targets, unreadable
+
+
+def _refuse_early(targets: Sequence[Target], options: RunOptions) -> None:
+    reproducers = sum(isinstance(target, Reproducer) for target in targets)
+    if (options.sizes or options.trials) and not reproducers:
+        raise UsageError(
+            "--sizes and --trials need a reproducer, a file with CHECKS. To repeat a script, use --runs."
+        )
+    if (options.match or options.runs) and reproducers == len(targets):
+        raise UsageError(
+            "--match and --runs are for scripts. To repeat a reproducer with more seeds, use --trials."
+        )
+    if options.check and (options.sizes or reproducers < len(targets)):
+        raise UsageError(
+            "--check compares catalogue entries at their default size. Leave out scripts and --sizes."
+        )
+
+
+def _journal(references: Sequence[str], options: RunOptions, setup: Setup) -> Journal:
+    plan = Journal.run_plan(
+        options.sizes, options.trials or 1, options.runs or 1, options.match, options.fixed, options.check
+    )
+    arguments = (references or None, options.torch, options.env or None, plan, setup.identity)
+    return Journal(cache_root(), "run", *arguments, match=options.match)

@@ -1,0 +1,83 @@
+"""One target's runs at all its points, judged together, as a search would judge them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from repro.commands.asking import given_criterion
+from repro.commands.documents import build_fields, error_text
+from repro.commands.options import RunOptions
+from repro.criteria.assess import assess
+from repro.criteria.criterion import Criterion
+from repro.criteria.obstacles import is_real_failure, is_refusal
+from repro.model.findings import Judgement
+from repro.model.observation import Observation
+from repro.model.point import Point
+from repro.model.question import Question
+from repro.model.results import RunRow
+from repro.running.repeats import Repeats
+from repro.running.sweep import Measurements, Sweep
+from repro.targets.catalogue.expected import disagreements
+from repro.targets.model import Reproducer, Target
+
+
+def rows_for(
+    target: Target,
+    trial: Repeats | Sweep,
+    seen: Mapping[Point, Sequence[Observation]],
+    options: RunOptions,
+    room: int | None,
+) -> list[RunRow]:
+    """`room` is how many characters of output and of error each row may keep."""
+    points, samples = list(seen), list(seen.values())
+    measured = [trial.read(runs) for runs in samples] if isinstance(trial, Sweep) else []
+    history = dict(enumerate([[one.summary] for one in measured] or samples))
+    reported = next(
+        (place for place, point in enumerate(points) if point.build.version == target.version_hint), None
+    )
+    labels = tuple(point.label for point in points)
+    question = Question(labels, trial.job.traits, reported=reported, compares_output=False)
+    criterion, findings = assess(question, history, given_criterion(target, options))
+
+    rows = []
+    for place, judgement in findings.judgements.items():
+        row = RunRow(
+            **build_fields(points[place], samples[place]),
+            target=target.name,
+            verdict=judgement.verdict,
+            detail=judgement.detail,
+            criterion=criterion.statement,
+        )
+        if isinstance(target, Reproducer):
+            rows.append(_with_checks(row, target, measured[place], criterion, check=options.check))
+        else:
+            rows.append(_with_output(replace(row, fixed=options.fixed), judgement, room))
+    return rows
+
+
+def _with_output(row: RunRow, judgement: Judgement, room: int | None) -> RunRow:
+    example = judgement.example
+    return replace(
+        row,
+        runs=len(judgement.runs),
+        bad_runs=judgement.bad_runs,
+        output=example.stdout.rstrip("\n")[:room],
+        error=None if example.passed else error_text(example)[-(room or 0) :],
+    )
+
+
+def _with_checks(
+    row: RunRow, target: Reproducer, measured: Measurements, criterion: Criterion, *, check: bool
+) -> RunRow:
+    def is_fault(run: Observation) -> bool:
+        excused = row.verdict == "untestable" and is_refusal(run)
+        return (is_real_failure(run) or criterion.shows(run)) and not excused
+
+    checks = tuple(measured.checks(is_fault))
+    return replace(
+        row,
+        title=target.title,
+        size_name=target.size_name,
+        default_size=target.default_size,
+        checks=checks,
+        unexpected=tuple(disagreements(target, row.version, checks)) if check else None,
+    )

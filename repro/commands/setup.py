@@ -1,0 +1,111 @@
+"""From the options that commands share to a provider of builds and a runner."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from repro.builds.cache.location import cache_root
+from repro.builds.model import BuildOptions, Source
+from repro.builds.provider import Provider
+from repro.commands.options import Attending, Installing, Running, Spreading
+from repro.errors import UsageError
+from repro.progress import Progress
+from repro.running.executor import LocalExecutor
+from repro.running.job import DEFAULT_OUTPUT_BYTES, DEFAULT_TIMEOUT, Limits
+from repro.running.journal import Journal
+from repro.running.runner import Runner, Settings
+from repro.running.sandbox import sandbox_problem
+from repro.running.store import Store
+from repro.targets.model import Script, Target
+
+if TYPE_CHECKING:
+    from repro.running.cluster import ClusterExecutor
+
+Consent = Callable[[Sequence[Script], str | None], None]
+"""Given strangers' scripts, and why there is no sandbox if there is none. It raises unless they may run."""
+
+
+def build_options(options: Installing, device: str | None = None) -> BuildOptions:
+    packages = list(options.with_)
+    for file in options.requirements:
+        from repro.builds.pythons.requirements import read_requirements
+
+        packages += read_requirements(file)
+    return BuildOptions(options.source, options.index_url, options.full, device, tuple(packages))
+
+
+class Setup:
+    """Entering its block connects to the cluster, if there is one, and gets consent for strangers' code."""
+
+    def __init__(
+        self, options: Running, targets: Sequence[Target], progress: Progress, consent: Consent | None = None
+    ) -> None:
+        self._options, self._targets, self._consent, self.progress = options, targets, consent, progress
+        self._strangers = [target for target in targets if isinstance(target, Script) and target.untrusted]
+        self.build_options = build_options(options, options.device)
+        self._cluster: ClusterExecutor | None = None
+
+    def __enter__(self) -> "Setup":
+        if isinstance(self._options, Spreading) and self._options.cluster is not None:
+            self._cluster = self._connect(self._options.cluster)
+        try:
+            self._agree_to_run()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._cluster:
+            self._cluster.close()
+
+    @cached_property
+    def provider(self) -> Provider:
+        if self._cluster is None:
+            return Provider(self.build_options, self.progress, self._options.env)
+        from repro.running.cluster import ClusterProvider
+
+        return ClusterProvider(self._cluster, self.progress)
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """What the options add to every build."""
+        return (self._options.full, self.build_options.requirements, self._cluster and self._cluster.kind)
+
+    def runner(
+        self, source: Source | None = None, journal: Journal | None = None, *, built_by: str | None = None
+    ) -> Runner:
+        options = self._options
+        resume = isinstance(options, Attending) and options.resume
+        executor = self._cluster or LocalExecutor(source or self.provider, self.progress)
+        limits = Limits(
+            options.timeout or DEFAULT_TIMEOUT, options.max_memory, options.max_output or DEFAULT_OUTPUT_BYTES
+        )
+        surroundings = (*self.identity, executor.machine(), built_by)
+        settings = Settings(limits, options.jobs, options.device, options.sandbox, resume, surroundings)
+        return Runner(
+            executor, settings, self.progress, Store(cache_root(), self.progress, resume=resume), journal
+        )
+
+    def _agree_to_run(self) -> None:
+        if self._strangers and self._consent:
+            self._consent(self._strangers, self._sandbox_problem())
+        elif self._strangers and not (isinstance(self._options, Attending) and self._options.yes):
+            raise UsageError(f"{self._strangers[0].name} is a stranger's code. To run it, pass yes=True.")
+        elif self._options.sandbox and (problem := self._sandbox_problem()):
+            self.progress.notice(f"No sandbox: {problem}. The script can reach your files and the network.")
+
+    def _sandbox_problem(self) -> str | None:
+        if self._cluster is None:
+            return sandbox_problem()
+        return self._cluster.sandbox_problem and f"on the workers, {self._cluster.sandbox_problem}"
+
+    def _connect(self, address: str) -> "ClusterExecutor":
+        from repro.running.cluster import ClusterExecutor, Wants
+        from repro.targets.traits import traits_of
+
+        options = self._options
+        wants = Wants.of(
+            map(traits_of, self._targets), options.device, sandbox=options.sandbox or bool(self._strangers)
+        )
+        return ClusterExecutor(address, self.build_options, self.progress, options.env, wants)

@@ -1,0 +1,93 @@
+"""From the user's options to the smallest script that shows the bug."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from repro.builds.provider import Provider
+from repro.builds.selection import by_version
+from repro.commands import saving
+from repro.commands.options import ShrinkOptions
+from repro.commands.setup import Consent, Setup
+from repro.commands.shrink.baseline import Sides
+from repro.commands.shrink.reducing import reduce
+from repro.errors import UsageError
+from repro.model.point import Build, Point
+from repro.model.results import ShrinkResult
+from repro.progress import Progress
+from repro.running.sandbox import sandbox_problem
+from repro.targets.load import load_target
+from repro.targets.model import Reproducer, Script, Target
+from repro.targets.syntax import parse
+
+LINE_LIMIT = 2_000
+
+_DESTRUCTIVE = re.compile(r"\b(?:rmtree|unlink|rmdir|subprocess|os\.(?:remove|system|rename|replace))\b")
+
+
+def shrink(
+    reference: str, options: ShrinkOptions, progress: Progress, consent: Consent | None = None
+) -> ShrinkResult:
+    script = _shrinkable(load_target(reference, catalogues=options.catalogue, device=options.device))
+    saving.prepare(options.out)
+    # An edit could turn the path that it removes into that path's parent.
+    options = replace(options, sandbox=options.sandbox or bool(_DESTRUCTIVE.search(script.source)))
+
+    with Setup(options, [script], progress, consent) as setup:
+        sides = _sides(script, options, setup)
+        with setup.runner() as runner:
+            result = reduce(script, sides, runner, options)
+
+    if options.out:
+        _save(result, options.out, script.path, progress)
+    return result
+
+
+def _shrinkable(target: Target) -> Script:
+    if isinstance(target, Reproducer):
+        raise UsageError(
+            f"{target.name} is a reproducer, not a script. For smaller cases use `repro run --sizes`."
+        )
+    if target.source.count("\n") > LINE_LIMIT:
+        raise UsageError(
+            f"{target.name} is longer than the limit of {LINE_LIMIT:,} lines. Cut it by hand first."
+        )
+    if parse(target.source) is None:
+        raise UsageError(
+            f"{target.name} has a syntax error, or syntax newer than repro's Python. Correct it."
+        )
+    if _DESTRUCTIVE.search(target.source) and (problem := sandbox_problem()):
+        raise UsageError(
+            f"{target.name} removes files or starts programs, which is unsafe to edit without a sandbox "
+            f"({problem}). Take those lines out."
+        )
+    return target
+
+
+def _sides(script: Script, options: ShrinkOptions, setup: Setup) -> Sides:
+    bad = _one(
+        setup.provider.select(options.torch or (None if options.env else script.version_hint)),
+        "--torch or --env",
+    )
+    if not options.good:
+        return Sides(Point(bad))
+    good = _one(Provider(setup.build_options, setup.progress).select(options.good), "--good")
+    return Sides(Point(bad), Point(good), good_is_older=by_version([bad, good])[0] == good)
+
+
+def _one(builds: list[Build], option: str) -> Build:
+    if len(builds) > 1:
+        found = ", ".join(build.label for build in builds[:4]) + ", ..." * (len(builds) > 4)
+        raise UsageError(f"Shrinking needs one build, but there are {found}. Choose one with {option}.")
+    return builds[0]
+
+
+def _save(result: ShrinkResult, folder: Path, original: Path | None, progress: Progress) -> None:
+    saving.save(result, folder)
+    if result.status != "never":
+        file = folder / "shrunk.py"
+        if original and file.exists() and file.samefile(original):
+            file = folder / "shrunk_again.py"
+        with saving.writing(folder):
+            file.write_text(result.script, "utf-8")
+        progress.notice(f"Wrote {file}")

@@ -1,0 +1,193 @@
+"""Trying smaller and smaller scripts, and keeping those that still meet the criterion."""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Literal
+
+from repro.commands.asking import given_criterion
+from repro.commands.documents import build_fields
+from repro.commands.options import ShrinkOptions
+from repro.commands.shrink.baseline import Sides, find_baseline
+from repro.criteria.failure import FailureAnywhere
+from repro.criteria.failures import is_crash, is_raised_by_library
+from repro.errors import UsageError
+from repro.model.observation import Observation
+from repro.model.point import Point
+from repro.model.results import BuildFields, ShrinkResult
+from repro.running.job import Job
+from repro.running.runner import Runner
+from repro.shrinking import Candidate, origins_of, shrink
+from repro.targets.model import Script
+from repro.targets.script import metadata_block
+
+# A candidate that draws random numbers must show the bug this often, or a lucky one could be kept.
+_CONFIRMATIONS = 3
+
+_Benches = Mapping[Point, Callable[[Job, bool], Observation]]
+
+
+def reduce(script: Script, sides: Sides, runner: Runner, options: ShrinkOptions) -> ShrinkResult:
+    with ExitStack() as stack:
+        benches = {
+            point: stack.enter_context(runner.holding(point)) for point in {sides.bad, sides.good} if point
+        }
+        return _Reducing(script, sides, runner, benches, options).result()
+
+
+class _Reducing:
+    def __init__(
+        self, script: Script, sides: Sides, runner: Runner, benches: _Benches, options: ShrinkOptions
+    ) -> None:
+        self.script, self.sides, self.runner, self.benches = script, sides, runner, benches
+        self.runs, self.patience = options.runs or 1, runner.settings.limits.timeout
+        self.started, self.run_count = time.monotonic(), 0
+        self.notes: list[str] = []
+
+        with runner.progress.task("Running the whole script"):
+            given, vouched = (
+                given_criterion(script, options),
+                bool(options.torch or options.env or options.good),
+            )
+            self.baseline = find_baseline(
+                runner.job_for(script), sides, self._run, given, runs=self.runs, vouched=vouched
+            )
+        runner.say_what_was_reused()
+        self.bug, self.on_good = (
+            self.baseline.bad.example,
+            self.baseline.good.example if self.baseline.good else None,
+        )
+        self.criterion = self.baseline.criterion.essence(self.bug, self.on_good)
+        self.original = Candidate(script.source, origins_of(script.source))
+        self.runs_of = {script.source: self.bug}
+        self.places = _places(self.bug, self.original)
+
+    def result(self) -> ShrinkResult:
+        kept = [self.original]
+        status: Literal["finished", "interrupted", "never"] = "never"
+        if self.baseline.bad.verdict == "bad":
+            self._check_good()
+            try:
+                self._reduce(kept)
+                self._verify(kept)
+                status = "finished"
+            except KeyboardInterrupt:
+                status = "interrupted"
+
+        best, last, good = self._text(kept[-1]), self.runs_of[kept[-1].source], self.sides.good
+        return ShrinkResult(
+            target=self.script.name,
+            status=status,
+            criterion=(self.baseline.criterion if status == "never" else self.criterion).statement,
+            script=best,
+            untrusted=self.script.untrusted,
+            lines_before=_count_lines(self.script.source),
+            lines_after=_count_lines(best),
+            detail=self.criterion.detail(replace(last, line=None), self.baseline.bad.verdict),
+            verified=status == "finished",
+            bad=BuildFields(**build_fields(self.sides.bad, [self.bug])),
+            good=BuildFields(**build_fields(good, [self.on_good])) if good and self.on_good else None,
+            notes=tuple(self.notes),
+            runs=self.run_count,
+            seconds=round(time.monotonic() - self.started, 1),
+        )
+
+    def _check_good(self) -> None:
+        good, judgement = self.sides.good, self.baseline.good
+        if good is None or judgement is None:
+            return
+        if judgement.verdict == "bad":
+            raise UsageError(
+                f"The bug is in --good {good.label} too. `repro bisect` finds a release without it."
+            )
+        run = judgement.example
+        refuses_the_crash = (
+            is_crash(self.bug) and run.outcome == "exception" and self._is_in_place(run, self.original)
+        )
+        if not (run.passed or refuses_the_crash):
+            raise UsageError(
+                f"The script fails on --good {good.label}: {run.headline}. Name another release."
+            )
+
+    def _reduce(self, kept: list[Candidate]) -> None:
+        if self.bug.outcome != "timeout":
+            # An edit can make a loop endless.
+            slowest = max(run.seconds for run in (self.bug, self.on_good) if run)
+            self.patience = min(self.patience, 5 + 5 * slowest)
+        judges_itself = not (is_crash(self.bug) or is_raised_by_library(self.bug))
+        cautious = judges_itself and self.sides.good is None
+        if cautious:
+            self.notes.append(
+                "Code that the script's check depends on was left alone. With --good it shrinks too."
+            )
+        shown = lines = _count_lines(self.script.source)
+        with self.runner.progress.task("Shrinking", total=lines) as advance:
+            for candidate in shrink(self.script.source, self._holds, keep_evidence=cautious):
+                kept.append(candidate)
+                lines = _count_lines(candidate.source)
+                advance(max(0, shown - lines))
+                shown = min(shown, lines)
+
+    def _verify(self, kept: list[Candidate]) -> None:
+        """Candidates ran in forks. Go back, in growing steps, to one that holds in a fresh process."""
+        step = 1
+        with self.runner.progress.task("Checking in a fresh process"):
+            while len(kept) > 1 and not self._holds(kept[-1], fork=False):
+                del kept[max(1, len(kept) - step) :]
+                step *= 2
+        if step > 1:
+            self.notes.append(
+                "A smaller script did not hold in a fresh process. If the bug is flaky, use --runs."
+            )
+
+    def _holds(self, candidate: Candidate, *, fork: bool = True) -> bool:
+        if fork and self.places and not self.places & set(candidate.origins.values()):
+            return False
+        job = self._job_for(candidate, fork)
+        for _ in range(_CONFIRMATIONS):
+            runs = (self._run(self.sides.bad, job, fork) for _ in range(self.runs))
+            bad = next((run for run in runs if self._shows(run, candidate) or not run.passed), None)
+            if bad is None or not self._shows(bad, candidate) or not self._is_good(candidate, job, fork):
+                return False
+            self.runs_of[candidate.source] = bad
+            if not fork or not bad.random or job.seed is not None or bad.outcome != "exception":
+                break
+        self.places |= _places(self.runs_of[candidate.source], candidate)
+        return True
+
+    def _is_good(self, candidate: Candidate, job: Job, fork: bool) -> bool:
+        if self.sides.good is None or self.on_good is None:
+            return True
+        runs = (self._run(self.sides.good, job, fork) for _ in range(self.runs))
+        as_before = FailureAnywhere(self.on_good).shows
+        return all((run.passed or as_before(run)) and not self._shows(run, candidate) for run in runs)
+
+    def _shows(self, run: Observation, candidate: Candidate) -> bool:
+        return self.criterion.shows(run) and self._is_in_place(run, candidate)
+
+    def _is_in_place(self, run: Observation, candidate: Candidate) -> bool:
+        return not self.places or candidate.origins.get(run.line or 0) in self.places
+
+    def _job_for(self, candidate: Candidate, fork: bool) -> Job:
+        job = self.runner.job_for(replace(self.script, source=candidate.source))
+        limits = replace(job.limits, timeout=self.patience) if fork else job.limits
+        return replace(job, seed=self.criterion.seed, limits=limits)
+
+    def _run(self, point: Point, job: Job, fork: bool) -> Observation:
+        self.run_count += 1
+        return self.benches[point](job, fork)
+
+    def _text(self, candidate: Candidate) -> str:
+        # Comments are lost on the way, but this one says what to install.
+        return ("" if candidate is self.original else metadata_block(self.script.source)) + candidate.source
+
+
+def _places(run: Observation, candidate: Candidate) -> set[int]:
+    """The original statements at which the failure may stay. An error may move out to its caller."""
+    lines = (run.line, None if run.deliberate else run.top_line)
+    return {candidate.origins[line] for line in lines if line in candidate.origins}
+
+
+def _count_lines(source: str) -> int:
+    return sum(bool(line.strip()) for line in source.split("\n"))

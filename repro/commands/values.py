@@ -1,0 +1,49 @@
+"""The values of options that need more than their type checked."""
+
+import re
+from collections.abc import Sequence
+
+from repro.errors import UsageError
+
+MOST_SIZES = 100
+
+
+def problem_sizes(value: str | int | Sequence[float], flag: str) -> tuple[int, ...]:
+    """`1000,1e6`, in rising order."""
+    from decimal import Decimal
+
+    items = str(value).split(",") if isinstance(value, str | int | float) else map(str, value)
+    parts = [part.strip() for part in items if part.strip()]
+    if not 0 < len(parts) <= MOST_SIZES:
+        raise UsageError(f"{flag} takes 1 to {MOST_SIZES} numbers. Write them like 1000,1e6.")
+    for part in parts:
+        is_number = re.fullmatch(r"\d+(_\d+)*(\.\d+)?([eE]\+?\d\d?)?", part)
+        if not is_number or (size := Decimal(part)) < 1 or size != int(size):
+            raise UsageError(f"{flag}: '{part}' is not a positive whole number. Write them like 1000,1e6.")
+    return tuple(sorted({int(Decimal(part)) for part in parts}))
+
+
+def byte_count(value: str | int, flag: str) -> int:
+    from repro.sizes import parse_size
+
+    if (count := parse_size(str(value), flag)) < 1000:
+        raise UsageError(f"{flag} is '{value}'; give a size of 1KB or more, such as 500MB or 8GB")
+    return count
+
+
+def seconds(value: str | float, flag: str) -> float:
+    try:
+        if 0 < float(value) < float("inf"):
+            return float(value)
+    except (TypeError, ValueError):
+        pass
+    raise UsageError(f"{flag} takes a positive number of seconds, not {value!r}.")
+
+
+def pattern(value: str, flag: str) -> str:
+    try:
+        if re.search(value, ""):
+            raise UsageError(f"{flag} matches empty text, and so every run. Give a narrower pattern.")
+    except (re.error, TypeError) as error:
+        raise UsageError(f"{flag} is not a regular expression ({error}); put \\ before ( [ or *.") from error
+    return value

@@ -1,0 +1,114 @@
+"""Measures an entry again, and replaces its pictures, data and tables together."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from repro.commands import saving
+from repro.commands.options import RunOptions, WriteupOptions
+from repro.commands.run.matrix import run_matrix
+from repro.commands.setup import Setup
+from repro.commands.writeup.markers import WRITEUP_FILE, fill_sections, read_writeup, starter_writeup
+from repro.errors import NoAnswerError, UsageError
+from repro.model.point import Point
+from repro.model.results import RunResult, WriteupResult
+from repro.progress import Progress
+from repro.render.curve_table import to_csv
+from repro.render.curves import build_sweep, why_empty
+from repro.render.markdown import writeup as sections
+from repro.render.pictures.curves import draw_curves
+from repro.render.pictures.release_history import draw_history
+from repro.render.release_history import telling_releases
+from repro.running.runner import Runner
+from repro.targets.catalogue.entries import built_in_folder, in_checkout, load_entry
+from repro.targets.model import Reproducer
+
+DEFAULT_TRIALS = 10
+
+
+def writeup(name: str, options: WriteupOptions, progress: Progress) -> WriteupResult:
+    entry = load_entry(name, options.catalogue)
+    require_rewritable(entry)
+    with Setup(options, [entry], progress) as setup:
+        builds = setup.provider.select(options.torch if options.torch is not None or options.env else "all")
+        with setup.runner() as runner:
+            missing = sum(runner.executor.install_cost(build) > 0 for build in builds)
+            if missing and options.torch is None:
+                progress.notice(
+                    f"{missing} of {len(builds)} releases must be fetched. --torch chooses fewer."
+                )
+            history, curves = measure(entry, [Point(build) for build in builds], runner, options)
+    with saving.writing(entry.path.parent):
+        return WriteupResult(target=name, files=tuple(map(str, rewrite(entry, history, curves))))
+
+
+def require_rewritable(entry: Reproducer) -> None:
+    """Find out before minutes of measuring that their results would have no place."""
+    folder = entry.path.parent
+    if not os.access(folder, os.W_OK) or (folder.parent == built_in_folder() and not in_checkout()):
+        raise UsageError(
+            f"{folder} is not yours to change. Copy it to a folder, and give that to --catalogue."
+        )
+    _current_text(entry)
+
+
+def measure(
+    entry: Reproducer, points: Sequence[Point], runner: Runner, options: WriteupOptions
+) -> tuple[RunResult, RunResult]:
+    """The default size at every point, then every size at those that tell the story."""
+    history = _complete(run_matrix([entry], points, runner, RunOptions(check=True)))
+    for row in history.results:
+        for line in row.unexpected or ():
+            runner.progress.notice(f"Not as issue.toml expects: {line}")
+    telling = {row.id for row in telling_releases(history.results)}
+    sweep = RunOptions(sizes=options.sizes or entry.sizes, trials=options.trials or DEFAULT_TRIALS)
+    return history, _complete(
+        run_matrix([entry], [point for point in points if point.id in telling], runner, sweep)
+    )
+
+
+def rewrite(entry: Reproducer, history: RunResult, curves: RunResult) -> list[Path]:
+    """Everything is drawn aside first, so a failure or an interruption leaves the old files whole."""
+    folder = entry.path.parent
+    with TemporaryDirectory(prefix=".writeup-", dir=folder) as aside:
+        draft = Path(aside)
+        draw_history(history.results, build_sweep(history), draft / sections.TIMELINE_PICTURE)
+        draw_curves(build_sweep(curves), curves.machine, [draft / sections.CURVES_PICTURE])
+        # Read only now: its author may have gone on writing during the measurements.
+        text = _current_text(entry)
+        files = {
+            sections.TIMELINE_DATA: to_csv(history),
+            sections.CURVES_DATA: to_csv(curves),
+            WRITEUP_FILE: fill_sections(
+                text, folder / WRITEUP_FILE, sections.writeup_sections(history, curves)
+            ),
+        }
+        for name, content in files.items():
+            (draft / name).write_bytes(content.encode(errors="backslashreplace"))
+        saving.save(curves, draft, compact=True)
+        written = sorted(folder / file.name for file in draft.iterdir())
+        try:
+            _move_files(draft, folder)
+        except KeyboardInterrupt:
+            # Half of the files would contradict the other half.
+            _move_files(draft, folder)
+            raise
+    return written
+
+
+def _complete(result: RunResult) -> RunResult:
+    problems = [problem.message for problem in result.problems]
+    if reason := problems[0] if problems else why_empty(result):
+        raise NoAnswerError(f"The write-up is unchanged. {reason}")
+    return result
+
+
+def _current_text(entry: Reproducer) -> str:
+    path = entry.path.with_name(WRITEUP_FILE)
+    return read_writeup(path) if path.exists() else starter_writeup(entry.name)
+
+
+def _move_files(source: Path, destination: Path) -> None:
+    for file in sorted(source.iterdir()):
+        file.replace(destination / file.name)

@@ -1,0 +1,66 @@
+"""From observations to findings: choose the criterion, and apply it at every point."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+from repro.criteria.criterion import Criterion, Judgements, Standing
+from repro.criteria.forks import forks_mislead
+from repro.criteria.infer import infer
+from repro.model.findings import Findings, Judgement
+from repro.model.observation import History
+from repro.model.question import Question
+
+
+def assess(
+    question: Question,
+    history: History,
+    given: Criterion | None = None,
+    is_surveyed: Callable[[Findings], bool] = lambda findings: True,
+) -> tuple[Criterion, Findings]:
+    """It is all computed afresh each time, so a new run can change what the bug is taken to be."""
+    history = {place: runs for place, runs in sorted(history.items()) if runs}
+    fresh_only = forks_mislead(history)
+    if fresh_only:
+        history = {place: [run for run in runs if not run.forked] for place, runs in history.items()}
+
+    criterion = given or infer(question, history, surveyed=False)
+    findings = _apply(criterion, history, fresh_only)
+    if not given and is_surveyed(findings):
+        criterion = infer(question, history, surveyed=True)
+        findings = _apply(criterion, history, fresh_only)
+    return criterion, findings
+
+
+def _apply(criterion: Criterion, history: History, fresh_only: bool) -> Findings:
+    judgements: dict[int, Judgement] = {}
+    for place, runs in history.items():
+        nothing_older_ran = all(older.verdict == "untestable" for older in judgements.values())
+        if judgement := criterion.judge(runs, Standing(place, nothing_older_ran)):
+            judgements[place] = judgement
+    testable = [place for place, judgement in judgements.items() if judgement.verdict != "untestable"]
+    return Findings(
+        judgements,
+        edges=tuple(
+            (a, b) for a, b in pairwise(testable) if not criterion.alike(judgements[a], judgements[b])
+        ),
+        behaviours=_number_behaviours(criterion, judgements),
+        waiting=tuple(place for place in history if place not in judgements),
+        requests=criterion.requests(judgements),
+        lead=criterion.lead(judgements),
+        by_chance=criterion.by_chance,
+        seeded=criterion.seed is not None,
+        fresh_only=fresh_only,
+    )
+
+
+def _number_behaviours(criterion: Criterion, judgements: Judgements) -> dict[int, int]:
+    """Sameness need not be transitive, so each is compared with the first of every kind, and never hashed."""
+    firsts: list[Judgement] = []
+    numbers = {}
+    for place, judgement in judgements.items():
+        numbers[place] = next(
+            (n for n, first in enumerate(firsts) if criterion.same(first, judgement)), len(firsts)
+        )
+        if numbers[place] == len(firsts):
+            firsts.append(judgement)
+    return numbers

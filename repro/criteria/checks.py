@@ -1,0 +1,29 @@
+"""The criterion of a reproducer, whose checks say what the bug is."""
+
+from dataclasses import dataclass
+
+from repro.criteria.criterion import Criterion, Standing
+from repro.criteria.obstacles import is_real_failure, is_refusal
+from repro.model.observation import Observation
+from repro.model.results import Verdict
+
+
+@dataclass(frozen=True)
+class FailedCheck(Criterion):
+    first_passing: int = 0
+    """Before this place, a refusal only means that the feature had not arrived."""
+
+    kind = "checks"
+
+    def describe(self) -> str:
+        return "counts an error or crashes in a stock check, at the default size"
+
+    def shows(self, run: Observation) -> bool:
+        return is_real_failure(run)
+
+    def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
+        not_yet = standing.nothing_older_ran and standing.place < self.first_passing and is_refusal(run)
+        return "untestable" if not_yet else super().verdict_on(run, standing)
+
+    def detail(self, run: Observation, verdict: Verdict) -> str:
+        return run.message if run.passed or not (run.name or run.part) else run.headline

@@ -1,0 +1,143 @@
+"""The interface of a criterion, and what most of them share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from repro.criteria.failures import same_failure
+from repro.criteria.obstacles import is_refusal, obstacle_in
+from repro.model.findings import Findings, Judgement, Lead, Probe
+from repro.model.observation import Observation
+from repro.model.question import Question
+from repro.model.results import Statement, Status, Verdict
+
+Judgements = Mapping[int, Judgement]
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Where a point stands among the others. The same error means "not yet" only at the start."""
+
+    place: int = 0
+    nothing_older_ran: bool = False
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """A search's answer, as it is about to be told."""
+
+    status: Status
+    story: str
+    lead: str = ""
+    """What comes before the story: whether the newest point has the bug."""
+    tried: str = ""
+    """Such as "13 of 53 releases"."""
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.lead}: {self.story}." if self.lead else f"{self.story[0].upper()}{self.story[1:]}."
+
+
+class Criterion(ABC):
+    """What the bug is. A new kind needs only `kind`, `describe` and `shows`. Each is plain, frozen data."""
+
+    kind: ClassVar[str]
+    by_chance: ClassVar[bool] = True
+    """The bug may show in one run and not in the next."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """The end of the sentence "a run is bad if it ..."."""
+
+    @abstractmethod
+    def shows(self, run: Observation) -> bool:
+        """Whether this one run has the bug."""
+
+    @property
+    def statement(self) -> Statement:
+        return Statement(kind=self.kind, text=self.describe())
+
+    # Judging one point
+
+    def judge(self, runs: Sequence[Observation], standing: Standing) -> Judgement | None:
+        """One run with the bug makes a point bad. Otherwise it is what most of its runs were.
+
+        None means that it must be run again, since none of these runs will do.
+        """
+        groups: dict[Verdict, list[Observation]] = {"different": [], "good": [], "untestable": [], "bad": []}
+        for run in runs:
+            groups[self.verdict_on(run, standing)].append(run)
+        bad = groups["bad"]
+        verdict: Verdict = "bad" if bad else max(groups, key=lambda name: len(groups[name]))
+        example = groups[verdict][0]
+        detail = self.detail(example, verdict)
+        return Judgement(
+            verdict,
+            f"in {len(bad)} of {len(runs)} runs: {detail}" if 0 < len(bad) < len(runs) else detail,
+            example,
+            runs,
+            bad_runs=len(bad),
+            bad_when_fresh=any(not run.forked for run in bad),
+            obstacle=obstacle_in(example) if all(map(obstacle_in, runs)) else None,
+        )
+
+    def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
+        if self.shows(run):
+            return "bad"
+        if run.passed:
+            return "good"
+        not_yet = standing.nothing_older_ran and is_refusal(run)
+        return "untestable" if not_yet or obstacle_in(run) else "different"
+
+    def detail(self, run: Observation, verdict: Verdict) -> str:
+        """Why the run has its verdict, in a line."""
+        if not run.passed:
+            return run.headline
+        return self.describe() if verdict == "bad" else "passes"
+
+    # Comparing two points
+
+    def alike(self, one: Judgement, other: Judgement) -> bool:
+        """Whether there is no change to report between them."""
+        return one.verdict == other.verdict
+
+    def same(self, one: Judgement, other: Judgement) -> bool:
+        """Whether they belong in one row of a timeline."""
+        if one.verdict != other.verdict or one.verdict in ("good", "bad"):
+            return one.verdict == other.verdict
+        return same_failure(one.example, other.example)
+
+    def difference(self, before: Judgement, after: Judgement) -> tuple[str, ...] | None:
+        """The lines of a diff, where one would help."""
+        return None
+
+    # Asking for runs
+
+    @property
+    def seed(self) -> int | None:
+        """What further runs must be seeded with."""
+        return None
+
+    def stops_for(self, run: Observation) -> bool:
+        """Whether the run counts towards the failures after which repeating can stop."""
+        return self.shows(run)
+
+    def requests(self, judgements: Judgements) -> tuple[Probe, ...]:
+        return ()
+
+    def lead(self, judgements: Judgements) -> Lead:
+        return Lead.FOUND if any(one.verdict == "bad" for one in judgements.values()) else Lead.NONE
+
+    # Telling the answer
+
+    def amend(self, conclusion: Conclusion, findings: Findings) -> Conclusion:
+        return conclusion
+
+    def notes(self, question: Question, findings: Findings) -> Iterator[str]:
+        """Whatever about the criterion itself could make a search's answer wrong."""
+        return iter(())
+
+    def essence(self, bad: Observation, good: Observation | None) -> "Criterion":
+        """What a smaller script must still do, given what the whole one did."""
+        return self

@@ -1,0 +1,116 @@
+"""Criteria for a bug that is a failure."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from repro.criteria.criterion import Conclusion, Criterion, Judgements, Standing
+from repro.criteria.failures import is_crash, is_raised_by_library, same_failure
+from repro.criteria.obstacles import is_real_failure, is_refusal, obstacle_in
+from repro.model.findings import Findings, Lead
+from repro.model.observation import Observation
+from repro.model.obstacle import Obstacle
+from repro.model.question import Question
+from repro.model.results import Verdict
+
+_CHOOSE_ANOTHER = "To choose another, pass --bad VERSION or --match TEXT."
+
+
+@dataclass(frozen=True)
+class NoFailureYet(Criterion):
+    """The first failure that is seen will be the bug."""
+
+    kind = "failure"
+
+    def describe(self) -> str:
+        return "fails an assertion, raises an error, crashes or hangs"
+
+    def shows(self, run: Observation) -> bool:
+        return False
+
+    def stops_for(self, run: Observation) -> bool:
+        return is_real_failure(run)
+
+
+@dataclass(frozen=True)
+class SameFailure(Criterion):
+    anchor: Observation
+    place: int
+    label: str
+    doubtful: bool = False
+    """An error at the oldest points only, which may just be a missing feature in unfamiliar words."""
+    any_wording: bool = False
+    """Nothing passes, so a reworded error at the same line must not be taken for a change."""
+
+    kind = "failure"
+
+    def describe(self) -> str:
+        return f"fails as on {self.label}, with {self.anchor.headline}"
+
+    def shows(self, run: Observation) -> bool:
+        if self.any_wording and is_raised_by_library(run) and is_real_failure(run):
+            return run.line == self.anchor.line
+        return same_failure(self.anchor, run)
+
+    def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
+        verdict, anchor = super().verdict_on(run, standing), self.anchor
+        if verdict in ("bad", "good") or (standing.nothing_older_ran and is_refusal(run)):
+            return verdict
+        fixed_into_error = (
+            is_crash(anchor) and standing.place > self.place and run.top_line == anchor.top_line
+        )
+        if fixed_into_error and obstacle_in(run) == Obstacle.UNSUPPORTED:
+            return "different"
+        stopped_short = (run.top_line or 0) < (anchor.top_line or 0) and is_raised_by_library(run)
+        return "untestable" if standing.nothing_older_ran and stopped_short else verdict
+
+    def stops_for(self, run: Observation) -> bool:
+        return is_real_failure(run) if self.doubtful else self.shows(run)
+
+    def lead(self, judgements: Judgements) -> Lead:
+        return Lead.NONE if self.doubtful else super().lead(judgements)
+
+    def amend(self, conclusion: Conclusion, findings: Findings) -> Conclusion:
+        if conclusion.status == "always" and is_raised_by_library(self.anchor):
+            return Conclusion(
+                "always",
+                f"the script may itself be broken: it fails in every testable one of {conclusion.tried} "
+                f"tried, so none is to blame: {self.anchor.headline}",
+            )
+        doubt = ", unless that error only means that a feature had not arrived" * self.doubtful
+        return replace(conclusion, story=conclusion.story + doubt)
+
+    def notes(self, question: Question, findings: Findings) -> Iterator[str]:
+        if self.place != question.bad and (doubt := self._doubt(question, findings)):
+            yield f"Taken as the bug: the failure on {self.label}. {doubt} {_CHOOSE_ANOTHER}"
+        if self.anchor.outcome in ("timeout", "memory"):
+            limit = "--timeout" if self.anchor.outcome == "timeout" else "--max-memory"
+            yield f"The bug is a run that hit a limit. If the script just needs more, raise {limit}."
+
+    def essence(self, bad: Observation, good: Observation | None) -> Criterion:
+        return FailureAnywhere(bad)
+
+    def _doubt(self, question: Question, findings: Findings) -> str | None:
+        if obstacle_in(self.anchor):
+            return f"It looks like a missing API, but an older {question.noun} passes."
+        if self.doubtful:
+            return "Nothing older passes, so it may be just a missing feature."
+        if findings.having("different"):
+            return f"Some {question.noun}s fail differently."
+        if question.traits.asserts and findings.having("good") and is_raised_by_library(self.anchor):
+            return "That is not one of the script's own checks."
+        return None
+
+
+@dataclass(frozen=True)
+class FailureAnywhere(Criterion):
+    """For a script that is being edited on one build, where lines move but an error's class does not."""
+
+    anchor: Observation
+
+    kind = "failure"
+
+    def describe(self) -> str:
+        return f"fails with {replace(self.anchor, line=None).headline}"
+
+    def shows(self, run: Observation) -> bool:
+        return run.name == self.anchor.name and same_failure(replace(self.anchor, line=None), run)

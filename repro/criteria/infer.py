@@ -1,0 +1,118 @@
+"""Which of the things seen so far is the bug. Every command decides it here."""
+
+from dataclasses import replace
+
+from repro.criteria.checks import FailedCheck
+from repro.criteria.criterion import Criterion
+from repro.criteria.failure import NoFailureYet, SameFailure
+from repro.criteria.failures import is_crash, is_raised_by_library
+from repro.criteria.masking import mask_output
+from repro.criteria.obstacles import is_real_failure, is_refusal, looks_missing, obstacle_in
+from repro.criteria.output import OutputChange, SameOutput
+from repro.criteria.steadiness import study_outputs
+from repro.model.observation import History, Observation
+from repro.model.obstacle import Obstacle
+from repro.model.question import Question
+
+
+def infer(question: Question, history: History, *, surveyed: bool) -> Criterion:
+    """`surveyed` says that no place to look is left, so weaker signs of a bug may be taken up."""
+    seen = _Seen(question, history)
+    named, failure = seen.failure_at_bad(), seen.best_failure()
+    regression = seen.missing_after_passing() if surveyed else None
+    if question.traits.counts_errors:
+        if named and obstacle_in(named.anchor):
+            return named
+        return regression if regression and not failure else FailedCheck(min(seen.passing, default=0))
+    if named:
+        return named
+    if not question.compares_output:
+        return (failure if failure and not failure.doubtful else regression or failure) or NoFailureYet()
+
+    outputs = study_outputs(history)
+    printed = outputs.by_place(history)
+    outputs_differ = len(set(printed.values())) > 1
+    if question.traits.asserts:
+        output_matters = outputs_differ and surveyed and failure is None
+    else:
+        output_matters = outputs_differ or failure is None
+
+    if output_matters and question.bad is not None and seen.output_at_bad_is_telling(printed):
+        return SameOutput(
+            outputs, question.labels[question.bad], printed.get(question.bad), question.exhaustive
+        )
+    if failure and not failure.doubtful:
+        return failure
+    if regression and not outputs_differ:
+        return regression
+    if failure and not output_matters:
+        return failure
+    if surveyed or not (question.traits.asserts or question.runs):
+        return OutputChange(outputs, question.traits.asserts)
+    return NoFailureYet()
+
+
+class _Seen:
+    def __init__(self, question: Question, history: History) -> None:
+        self._question, self._history = question, history
+        self._at_bad = () if question.bad is None else history.get(question.bad, ())
+        self.passing = [place for place, runs in history.items() if any(run.passed for run in runs)]
+
+    def failure_at_bad(self) -> SameFailure | None:
+        """The user's word settles an error that looks like a missing API, unless nothing escapes it."""
+        for run in sorted((run for run in self._at_bad if not run.passed), key=_rank, reverse=True):
+            obstacle = obstacle_in(run)
+            if obstacle in (None, Obstacle.UNSUPPORTED) or (
+                self.passing and obstacle != Obstacle.ENVIRONMENT
+            ):
+                assert self._question.bad is not None
+                return self._same_as(self._question.bad, run)
+        return None
+
+    def output_at_bad_is_telling(self, printed: dict[int, tuple[str, ...]]) -> bool:
+        passes = [run for run in self._at_bad if run.passed]
+        says_something = any(map(mask_output, passes)) or len(set(printed.values())) > 1
+        hinted = [printed[place] for place in (self._question.good, self._question.bad) if place in printed]
+        return bool(passes) and says_something and len(set(hinted)) == len(hinted)
+
+    def best_failure(self) -> SameFailure | None:
+        question, first_passing = self._question, min(self.passing, default=0)
+        failures = [
+            (place, run)
+            for place, runs in self._history.items()
+            for run in runs
+            if is_real_failure(run)
+            and (place >= first_passing or place == question.reported or not is_refusal(run))
+        ]
+        if not failures:
+            return None
+
+        def preference(failure: tuple[int, Observation]) -> tuple[object, ...]:
+            place, run = failure
+            return (place == question.reported, place == question.newest, _rank(run), place)
+
+        best = self._same_as(*max(failures, key=preference))
+        if not is_raised_by_library(best.anchor):
+            return best
+        # A crash is often fixed into a clean error.
+        for place, run in failures:
+            if is_crash(run) and place < best.place and run.top_line == best.anchor.top_line:
+                return self._same_as(place, run)
+        only_oldest = best.place < first_passing and best.place != question.reported
+        return replace(best, doubtful=only_oldest, any_wording=not self.passing)
+
+    def missing_after_passing(self) -> SameFailure | None:
+        """What worked once and is refused later is a regression, however the refusal is worded."""
+        for place, runs in self._history.items():
+            if self.passing and place > self.passing[0]:
+                for run in filter(looks_missing, runs):
+                    return self._same_as(place, run)
+        return None
+
+    def _same_as(self, place: int, run: Observation) -> SameFailure:
+        return SameFailure(run, place, self._question.labels[place])
+
+
+def _rank(run: Observation) -> tuple[bool, bool, bool, int]:
+    """What the script looks for is likelier the bug than a crash, and a crash than a stray error."""
+    return (is_real_failure(run), not is_raised_by_library(run), not is_crash(run), run.top_line or 0)

@@ -1,0 +1,25 @@
+"""What a command is asked. Points are known here only by their place, counted from the oldest."""
+
+from dataclasses import dataclass
+
+from repro.model.traits import Traits
+
+
+@dataclass(frozen=True)
+class Question:
+    labels: tuple[str, ...]
+    traits: Traits
+    noun: str = "release"
+    good: int | None = None
+    bad: int | None = None
+    reported: int | None = None
+    """Where a report's author saw the bug: a place to look, not a claim to check."""
+    runs: int | None = None
+    """The most at one point."""
+    exhaustive: bool = False
+    compares_output: bool = True
+    """Whether a mere difference in output may be the answer. That takes seeded runs to make sure of."""
+
+    @property
+    def newest(self) -> int:
+        return len(self.labels) - 1

@@ -1,0 +1,17 @@
+"""What a target declares about itself, so that nothing else has to read its source."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Traits:
+    may_fork: bool = False
+    """torch may be imported ahead of it, which is what makes cheap repeats possible."""
+    mentions_gpu: bool = False
+    draws_unseeded: bool = False
+    """From a generator other than torch's, which the worker watches for itself."""
+    times_itself: bool = False
+    asserts: bool = False
+    """It checks something itself, so what it prints is probably not the point."""
+    counts_errors: bool = False
+    """A reproducer: it seeds itself, and any failure of its checks is the bug."""

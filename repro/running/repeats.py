@@ -1,0 +1,68 @@
+"""The trial behind a sample: the same run, again and again."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from repro.criteria.criterion import Criterion
+from repro.model.findings import Probe
+from repro.model.observation import Observation
+from repro.running.bench import Bench
+from repro.running.sweep import Sweep
+from repro.running.trial import Trial
+
+# About what each kind of process costs before the script starts.
+IMPORT_SECONDS = 1.0
+FORK_SECONDS = 0.02
+
+
+@dataclass(frozen=True)
+class Repeats(Trial):
+    runs: int = 1
+    seconds: float | None = None
+    enough: int | None = None
+    fresh_every: int = sys.maxsize
+    """These four are a Probe's limits."""
+    criterion: Criterion | None = None
+    """It counts the failures after which it may stop."""
+    checks: Sweep | None = None
+    """For a reproducer, what one run consists of."""
+    stops_at_hang: bool = False
+
+    @property
+    def method(self) -> object:
+        return self.checks and self.checks.method
+
+    def for_probe(self, probe: Probe, criterion: Criterion) -> "Repeats":
+        return replace(
+            self,
+            job=replace(self.job, seed=criterion.seed),
+            runs=probe.runs,
+            seconds=probe.seconds,
+            enough=probe.enough,
+            fresh_every=probe.fresh_every,
+            criterion=criterion,
+        )
+
+    def play(self, bench: Bench, done: Sequence[Observation] = ()) -> Iterator[Observation]:
+        shown, spent = 0, 0.0
+        for number in range(self.runs):
+            if number < len(done):
+                run = done[number]
+            else:
+                run = self._run(bench, fork=number > len(done) and number % self.fresh_every > 0)
+                yield run
+            shown += bool(self.criterion and self.criterion.stops_for(run))
+            hangs = self.stops_at_hang and run.outcome == "timeout"
+            if shown == self.enough or hangs or run.outcome in ("broken", "skipped"):
+                return
+            forks_next = (number + 1) % self.fresh_every > 0 and bench.can_fork
+            spent += run.seconds + (FORK_SECONDS if forks_next else IMPORT_SECONDS)
+            if self.seconds is not None and spent > self.seconds:
+                return
+
+    def _run(self, bench: Bench, *, fork: bool) -> Observation:
+        if self.checks is None:
+            return bench.run(self.job, fork=fork)
+        sweep = replace(self.checks, job=self.job)
+        return sweep.read(list(sweep.play(bench))).summary

@@ -1,0 +1,163 @@
+"""Observes a target at a point, here or on a cluster, through the store."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+from repro.errors import ReproError
+from repro.model.observation import Observation
+from repro.model.point import Point
+from repro.progress import Progress
+from repro.running.conditions import conditions_of, fingerprint
+from repro.running.executor import Executor, LocalExecutor
+from repro.running.job import Job, Limits
+from repro.running.journal import Journal
+from repro.running.neighbours import look_again
+from repro.running.repeats import Repeats
+from repro.running.store import Store
+from repro.running.trial import Trial
+from repro.targets.model import Target
+from repro.targets.traits import traits_of
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What holds for every run of a command."""
+
+    limits: Limits = field(default_factory=Limits)
+    jobs: int | None = None
+    device: str | None = None
+    sandbox: bool = False
+    resume: bool = False
+    surroundings: tuple[object, ...] = ()
+    """What a run depends on besides its job and its build, such as the machine and the added packages."""
+
+
+class Runner:
+    """Any thread may call it. Leaving its block stops whatever is still installing or running."""
+
+    def __init__(
+        self,
+        executor: Executor,
+        settings: Settings | None = None,
+        progress: Progress | None = None,
+        store: Store | None = None,
+        journal: Journal | None = None,
+    ) -> None:
+        self.executor, self.settings, self.progress = executor, settings or Settings(), progress or Progress()
+        self._store, self._journal = store or Store(), journal
+        self._conditions: dict[Job, str] = {}
+        self._ahead = ThreadPoolExecutor(2)
+        self._left_out = False
+        self.reused = 0
+        look_again()
+
+    def __enter__(self) -> "Runner":
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        self.executor.close()
+        self._ahead.shutdown(cancel_futures=True)
+        finished = not (failure or self._left_out)
+        self._store.close(finished=finished)
+        if self._journal and finished:
+            self._journal.delete()
+
+    def job_for(self, target: Target) -> Job:
+        return Job(
+            target.kind,
+            target.source,
+            target.path,
+            target.test,
+            device=self.settings.device,
+            sandbox=self.settings.sandbox or target.untrusted,
+            requirements=(*target.requirements, *(["pytest"] if target.test else [])),
+            limits=self.settings.limits,
+            traits=traits_of(target),
+        )
+
+    def recall(self, point: Point, trial: Trial) -> list[Observation]:
+        """This command's runs of the trial so far. With `--resume`, those begin with an earlier command's."""
+        key = self._key(point, trial)
+        runs = self._store.runs(key)
+        if runs or not self.settings.resume:
+            return runs
+        # A user's own environment may have been rebuilt since, and a timing is only of its moment.
+        lasting = point.build.location is None and not trial.job.traits.times_itself
+        runs = self._store.earlier(key, from_finished=lasting)
+        runs = runs or (self._journal.earlier(point.build, trial) if self._journal else [])
+        self._store.add(key, runs)
+        self.reused += len(runs)
+        return runs
+
+    def say_what_was_reused(self) -> None:
+        if self.settings.resume:
+            resumed = f"Resuming after {self.reused} run{'s' * (self.reused != 1)}."
+            self.progress.notice(resumed if self.reused else "Nothing to resume, so starting afresh.")
+
+    def observe(self, point: Point, trial: Trial, done: Sequence[Observation] = ()) -> Iterator[Observation]:
+        """Play the rest of the trial, and store each run as it ends. Raises what `Executor.perform` does."""
+        key = self._key(point, trial)
+        try:
+            for run in self.executor.perform(point.build, replace(trial, job=trial.job.at(point)), done):
+                self._store.add(key, [run])
+                yield run
+        except ReproError:
+            self._left_out = True
+            raise
+
+    @contextmanager
+    def holding(self, point: Point) -> Iterator[Callable[[Job, bool], Observation]]:
+        """A function that runs a job, as a fork if asked, for many small jobs on this machine."""
+        assert isinstance(self.executor, LocalExecutor)
+        asked: Counter[str] = Counter()
+
+        def run(job: Job, fork: bool) -> Observation:
+            trial = Repeats(job)
+            key = self._key(point, trial)
+            stored = [run for run in self.recall(point, trial) if run.seed == job.seed]
+            turn = f"{key} {job.seed}"
+            while asked[turn] < len(stored):
+                asked[turn] += 1
+                if fork or not stored[asked[turn] - 1].forked:
+                    return stored[asked[turn] - 1]
+            asked[turn] += 1
+            observation = bench.run(job.at(point), fork=fork)
+            self._store.add(key, [observation])
+            return observation
+
+        with self.executor.bench(point.build) as bench:
+            yield run
+
+    def prefetch(self, point: Point, job: Job) -> None:
+        self._ahead.submit(self.executor.prefetch, point.build, job.at(point))
+
+    def width_for(self, jobs: Iterable[Job]) -> int:
+        """How many points to handle at once. A script that times itself gets the machine to itself."""
+        if self.settings.jobs:
+            return self.settings.jobs
+        return (
+            1 if any(job.traits.times_itself for job in jobs) else self.executor.width(self.settings.device)
+        )
+
+    def in_parallel(self, tasks: Iterable[Callable[[], None]], width: int) -> None:
+        """Start them in order. The first exception, or Ctrl-C, stops them all."""
+        pool = ThreadPoolExecutor(width)
+        try:
+            for future in wait([pool.submit(task) for task in tasks], return_when=FIRST_EXCEPTION).done:
+                future.result()
+        except BaseException:
+            self.executor.cancel()
+            raise
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _key(self, point: Point, trial: Trial) -> str:
+        # Taken once, so that a script which changes its own files does not lose its runs.
+        job = replace(trial.job, seed=None)
+        if job not in self._conditions:
+            self._conditions[job] = conditions_of(job)
+        where = (point.id, point.build.version, point.whole, self.settings.surroundings)
+        return fingerprint(self._conditions[job], trial.method, where)

@@ -1,0 +1,148 @@
+"""Every finished run, on disk at once, under the conditions that made it.
+
+Each command appends to a log of its own. `--resume` reads the others, and copies what it reuses.
+"""
+
+import json
+import os
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO
+
+from repro.model.observation import Observation
+from repro.progress import Progress
+
+FOLDER = "runs-v2"
+MOST_LOGS = 1000
+MOST_BYTES = 500_000_000
+
+_FINISHED = b'\n{"finished": true}'
+
+
+@dataclass
+class _Earlier:
+    """The runs that one log has under one key."""
+
+    log: Path
+    offsets: list[int] = field(default_factory=list)
+    finished: bool = False
+
+
+class Store:
+    """Any thread may call it. Without a cache folder it keeps runs in memory, and nothing can be resumed."""
+
+    def __init__(
+        self, cache: Path | None = None, progress: Progress | None = None, *, resume: bool = False
+    ) -> None:
+        self._folder, self._progress = cache and cache / FOLDER, progress or Progress()
+        self._lock = threading.Lock()
+        self._log: BinaryIO | None = None
+        # Runs stay on disk until they are wanted, so that a large matrix takes little memory.
+        self._own: dict[str, list[int | Observation]] = defaultdict(list)
+        self._earlier: dict[str, _Earlier] = {}
+        if self._folder and resume:
+            for log in _logs(self._folder):
+                self._earlier |= _index(log)
+        elif self._folder:
+            _prune(self._folder)
+
+    def runs(self, key: str) -> list[Observation]:
+        """Those of this command, the reused ones included."""
+        with self._lock:
+            return [self._fetch(entry) for entry in self._own.get(key, ())]
+
+    def earlier(self, key: str, *, from_finished: bool) -> list[Observation]:
+        """The runs of the last command that made any under this key. It hands them out once."""
+        with self._lock:
+            earlier = self._earlier.pop(key, None)
+        if earlier and (from_finished or not earlier.finished):
+            with suppress(OSError, ValueError), earlier.log.open("rb") as log:
+                return [_read(log, offset) for offset in earlier.offsets]
+        return []
+
+    def add(self, key: str, runs: Sequence[Observation]) -> None:
+        with self._lock:
+            for run in runs:
+                offset = self._write(b"\n" + json.dumps({"key": key, "run": run.to_json()}).encode())
+                self._own[key].append(run if offset is None else offset + 1)
+
+    def close(self, *, finished: bool) -> None:
+        with self._lock:
+            if self._log and finished:
+                self._write(_FINISHED)
+            if self._log:
+                self._log.close()
+
+    def _fetch(self, entry: int | Observation) -> Observation:
+        if isinstance(entry, Observation):
+            return entry
+        assert self._log is not None
+        return _read(self._log, entry)
+
+    def _write(self, line: bytes) -> int | None:
+        """Where it was written. Each line starts with its newline, to close any that was cut short."""
+        if self._folder is None:
+            return None
+        try:
+            if self._log is None:
+                self._folder.mkdir(parents=True, exist_ok=True)
+                self._log = (self._folder / f"{time.time_ns()}-{os.getpid()}.jsonl").open("a+b")
+            offset = self._log.seek(0, os.SEEK_END)
+            while line:
+                line = line[os.write(self._log.fileno(), line) :]
+        except OSError as error:
+            self._progress.notice(f"Runs cannot be saved for --resume in {self._folder}: {error.strerror}.")
+            self._folder = None
+            return None
+        return offset
+
+
+def forget_runs(cache: Path) -> None:
+    for log in _logs(cache / FOLDER):
+        log.unlink(missing_ok=True)
+
+
+def _logs(folder: Path) -> list[Path]:
+    """Oldest first."""
+    return sorted(folder.glob("*.jsonl"))
+
+
+def _prune(folder: Path) -> None:
+    """The newest log stays, however large."""
+    room = MOST_BYTES
+    for age, log in enumerate(reversed(_logs(folder))):
+        with suppress(OSError):
+            room -= log.stat().st_size
+            if age and (room < 0 or age >= MOST_LOGS):
+                log.unlink()
+
+
+def _index(log: Path) -> dict[str, _Earlier]:
+    found: dict[str, _Earlier] = defaultdict(lambda: _Earlier(log))
+    for offset, entry in _entries(log):
+        if "key" in entry:
+            found[str(entry["key"])].offsets.append(offset)
+        elif entry.get("finished"):
+            for earlier in found.values():
+                earlier.finished = True
+    return found
+
+
+def _entries(log: Path) -> Iterator[tuple[int, dict[str, object]]]:
+    offset = 0
+    with suppress(OSError), log.open("rb") as lines:
+        for line in lines:
+            with suppress(ValueError):  # A kill can cut the last one short.
+                if isinstance(entry := json.loads(line), dict):
+                    yield offset, entry
+            offset += len(line)
+
+
+def _read(log: BinaryIO, offset: int) -> Observation:
+    log.seek(offset)
+    return Observation.from_json(json.loads(log.readline()).get("run", {}))

@@ -1,0 +1,162 @@
+"""The trial of a reproducer: each of its checks, at each size, on each device."""
+
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+from repro.criteria.obstacles import is_real_failure, obstacle_in
+from repro.model.observation import Observation
+from repro.model.obstacle import Obstacle
+from repro.model.results import Check, Implementation
+from repro.running.bench import Bench
+from repro.running.job import CheckCall, Job
+from repro.running.trial import Trial
+
+
+@dataclass(frozen=True)
+class Measurement:
+    check: Check
+    """Which one it is. It has no result."""
+    runs: tuple[Observation, ...]
+    """One for each seed, up to the first that failed."""
+
+    @property
+    def failure(self) -> Observation | None:
+        return None if self.runs[-1].passed else self.runs[-1]
+
+    @property
+    def counted(self) -> Check:
+        trials = tuple((run.value["errors"], run.value["total"]) for run in self.runs)
+        errors, total = map(sum, zip(*trials, strict=True))
+        return replace(
+            self.check,
+            errors=errors,
+            total=total,
+            trials=trials,
+            figures=self.runs[0].value["figures"] or None,
+        )
+
+
+@dataclass(frozen=True)
+class Sweep(Trial):
+    size_name: str
+    default_size: int
+    sizes: tuple[int, ...]
+    devices: tuple[str, ...]
+    seeds: int = 1
+    implementations: tuple[Implementation, ...] = ("stock", "fixed")
+
+    @property
+    def method(self) -> object:
+        return (self.default_size, self.sizes, self.devices, self.seeds, self.implementations)
+
+    def play(self, bench: Bench, done: Sequence[Observation] = ()) -> Iterator[Observation]:
+        steps, job, _ = self._replay(done)
+        fork = False
+        while job:
+            run = bench.run(job, fork=fork)
+            yield run
+            (job, _), fork = _advance(steps, run), True
+
+    def read(self, runs: Sequence[Observation]) -> "Measurements":
+        """Of a trial that is over."""
+        measurements = self._replay(runs)[2]
+        assert measurements is not None
+        return measurements
+
+    def decides(self, check: Check) -> bool:
+        """The verdict belongs to the default size, whichever sizes were asked for."""
+        return check.size == self.default_size and check.implementation == "stock"
+
+    def _steps(self) -> "_Steps":
+        listing = yield self.job
+        names = listing.value if listing.passed else ()
+        sizes = dict.fromkeys([*self.sizes, self.default_size])
+        measured = []
+        for device, name, size, implementation in product(self.devices, names, sizes, self.implementations):
+            check = Check(name=name, implementation=implementation, device=device, size=size)
+            if size in self.sizes or self.decides(check):
+                runs: list[Observation] = []
+                while len(runs) < self.seeds and (not runs or runs[-1].passed):
+                    call = CheckCall(name, size, device, seed=len(runs))
+                    runs.append(
+                        (yield replace(self.job, kind="check", check=call, fixed=implementation == "fixed"))
+                    )
+                measured.append(Measurement(check, tuple(runs)))
+        return Measurements(self, listing, tuple(measured))
+
+    def _replay(self, done: Sequence[Observation]) -> "tuple[_Steps, Job | None, Measurements | None]":
+        steps = self._steps()
+        state: tuple[Job | None, Measurements | None] = (next(steps), None)
+        for run in done:
+            state = _advance(steps, run)
+        return steps, *state
+
+
+@dataclass(frozen=True)
+class Measurements:
+    sweep: Sweep
+    listing: Observation
+    measured: tuple[Measurement, ...]
+
+    @property
+    def summary(self) -> Observation:
+        """The deciding checks as one run, so that a criterion can judge a reproducer as it does a script."""
+        runs = [self.listing, *(run for one in self.measured for run in one.runs)]
+        whole = Observation("passed", seconds=sum(run.seconds for run in runs), runtime=self.listing.runtime)
+        if not self.listing.passed:
+            stopped = replace(whole, outcome="skipped", message=self.listing.headline)
+            return self.listing if obstacle_in(self.listing) else stopped
+
+        deciding = [one for one in self.measured if self.sweep.decides(one.check)]
+        counts = [one.counted for one in deciding if not one.failure]
+        failures = [replace(one.failure, part=_name(one.check)) for one in deciding if one.failure]
+        at = f"{self.sweep.size_name} {self.sweep.default_size:,}"
+        if wrong := [
+            f"{_name(check)}: {check.errors:,} of {check.total:,} wrong" for check in counts if check.errors
+        ]:
+            faults = [*wrong, *(run.headline for run in failures if is_real_failure(run))]
+            return replace(
+                whole, outcome="exception", message=f"{'; '.join(faults)}, at {at}", deliberate=True
+            )
+        # A check that chose to skip leaves the verdict to the others. One that was stopped might have failed.
+        stopped_short = [
+            run for run in failures if run.outcome == "broken" or obstacle_in(run) != Obstacle.ENVIRONMENT
+        ]
+        if stopped_short:
+            return max(stopped_short, key=is_real_failure)
+        if counts:
+            return replace(whole, message=f"no errors at {at}")
+        reason = deciding[0].runs[-1].headline if deciding else "CHECKS is empty"
+        return replace(whole, outcome="skipped", message=reason)
+
+    def checks(self, is_fault: Callable[[Observation], bool]) -> Iterator[Check]:
+        """Those at the sizes that were asked for. A failure that is no fault is a skip."""
+        stock_ran = False
+        for one in self.measured:
+            if one.check.size not in self.sweep.sizes:
+                continue
+            if one.check.implementation == "stock":
+                stock_ran = not one.failure
+            if one.failure is None:
+                yield one.counted
+            # Where stock got through, whatever is missing is the fix's own fault.
+            elif is_fault(one.failure) or (stock_ran and one.failure.outcome == "exception"):
+                yield replace(one.check, crashed=one.failure.headline)
+            else:
+                yield replace(one.check, skipped=one.failure.headline)
+
+
+# It yields jobs and is sent their observations, so it can be played on a bench or replayed from the store.
+_Steps = Generator[Job, Observation, Measurements]
+
+
+def _advance(steps: _Steps, run: Observation) -> tuple[Job | None, Measurements | None]:
+    try:
+        return steps.send(run), None
+    except StopIteration as end:
+        return None, end.value
+
+
+def _name(check: Check) -> str:
+    return f"{check.name} ({check.device})"

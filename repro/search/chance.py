@@ -1,0 +1,80 @@
+"""How often a bug shows, and how many passes it takes to believe that a point is free of it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import exp, lgamma, prod
+
+from repro.model.findings import Findings
+from repro.model.question import Question
+
+# For each boundary. With two of them the whole answer is still well over 95% sure.
+ACCEPTED_MISS = 0.01
+# Before any run: the share of bugs that show every time.
+DETERMINISTIC_PRIOR = 0.8
+
+
+@dataclass(frozen=True)
+class Rate:
+    """Counts from points that have the bug. Beyond `may_be_certain`, every rate starts equally likely."""
+
+    shown: int
+    hidden: int
+    may_be_certain: bool
+
+    @property
+    def estimate(self) -> float:
+        return self.shown / (self.shown + self.hidden)
+
+    def miss(self, passes: int) -> float:
+        """The chance that a point with the bug would pass this many runs in a row."""
+        chance = exp(
+            _log_beta(self.shown + 1, self.hidden + 1 + passes) - _log_beta(self.shown + 1, self.hidden + 1)
+        )
+        if self.hidden or not self.may_be_certain:
+            return chance
+        by_luck = (1 - DETERMINISTIC_PRIOR) / (self.shown + 1)
+        return chance * by_luck / (by_luck + DETERMINISTIC_PRIOR)
+
+    def passes_needed(self, most: int) -> int:
+        return next((passes for passes in range(1, most) if self.miss(passes) <= ACCEPTED_MISS), most)
+
+
+@dataclass(frozen=True)
+class Chance:
+    """The part that luck has in the findings."""
+
+    question: Question
+    findings: Findings
+
+    @cached_property
+    def flaky(self) -> bool:
+        return any(0 < one.bad_runs < len(one.runs) for one in self.findings.judgements.values())
+
+    @cached_property
+    def rate(self) -> Rate:
+        """Over all points that have the bug."""
+        bad, judgements = self.findings.having("bad"), self.findings.judgements
+        hidden = sum(len(judgements[place].runs) - judgements[place].bad_runs for place in bad)
+        return Rate(sum(map(self.trials, bad)) - hidden, hidden, may_be_certain=not self.question.runs)
+
+    def rate_at(self, place: int) -> Rate:
+        """A bug that shows only sometimes may do so more rarely on one release than on the next."""
+        judgement = self.findings.judgements[place]
+        own = Rate(judgement.bad_runs, len(judgement.runs) - judgement.bad_runs, may_be_certain=False)
+        return own if self.flaky else self.rate
+
+    def trials(self, place: int) -> int:
+        """Its independent runs. Forks count only once the bug has been seen to vary among them."""
+        judgement = self.findings.judgements[place]
+        return len(judgement.runs) if self.flaky else judgement.fresh_runs
+
+    @property
+    def confidence(self) -> float:
+        """The chance that no point beside the bug passed by luck."""
+        sides = [pair for edge in self.findings.edges for pair in (edge, edge[::-1])]
+        bad = self.findings.having("bad")
+        return prod(1 - self.rate_at(one).miss(self.trials(other)) for one, other in sides if one in bad)
+
+
+def _log_beta(a: int, b: int) -> float:
+    return lgamma(a) + lgamma(b) - lgamma(a + b)

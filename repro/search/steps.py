@@ -1,0 +1,136 @@
+"""The search: given what is known so far, what to run next."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice, pairwise
+
+from repro.model.findings import Probe
+from repro.model.obstacle import Obstacle
+from repro.model.question import Question
+from repro.search.narrowing import Gap, split
+from repro.search.prior import MAX_UNTESTABLE_RUN, Known, Prior
+from repro.search.sampling import Sampling
+
+LOOKS_BEFORE_FETCHING_AHEAD = 8
+
+
+@dataclass(frozen=True)
+class Step:
+    probes: tuple[Probe, ...] = ()
+    """Each is at another point, and none depends on another's result. None at all ends the search."""
+    likely_next: tuple[int, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.probes)
+
+
+def next_step(question: Question, prior: Prior, known: Known, width: int = 1) -> Step:
+    """`width` is how many points can run at once."""
+    search = _Search(question, prior, known, width)
+    return (
+        search.check_what_was_given()
+        or search.repeat_passing_bad()
+        or search.grant_requests()
+        or search.look_for_the_bug()
+        or search.rule_out_luck()
+        or search.narrow_edges()
+        or search.check_inside_ranges()
+        or search.confirm_edges()
+    )
+
+
+class _Search:
+    def __init__(self, question: Question, prior: Prior, known: Known, width: int) -> None:
+        self.question, self.prior, self.known, self.width = question, prior, known, width
+        self.findings, self.judgements = known.findings, known.findings.judgements
+        self.sampling = Sampling(question, known)
+
+    def check_what_was_given(self) -> Step:
+        question = self.question
+        given = [question.bad, question.reported, *self.prior.first_looks(), question.good]
+        step = self._look_at([*given, *self.findings.waiting])
+        if step and question.good is not None and question.bad is not None:
+            # Hints are usually right, and then the search goes on between them.
+            left, right = sorted((question.good, question.bad))
+            between = self._gap(left, right, ends_bug=left == question.bad)
+            return Step(step.probes, tuple(split(self.prior, gap, self.known.cost)[0] for gap in between))
+        return step or self._look_at(range(question.newest, -1, -1) if question.exhaustive else ())
+
+    def repeat_passing_bad(self) -> Step:
+        return _step(self.sampling.for_passing_bad())
+
+    def grant_requests(self) -> Step:
+        return _step(probe for request in self.findings.requests for probe in self.sampling.more(request))
+
+    def look_for_the_bug(self) -> Step:
+        return self._look_in_turn(self.prior.where_to_look(self.known))
+
+    def rule_out_luck(self) -> Step:
+        return self._pass_beside_the_bug() if self.sampling.chance.flaky else Step()
+
+    def narrow_edges(self) -> Step:
+        picks = [split(self.prior, gap, self.known.cost) for gap in self._gaps()]
+        step = self._look_at(place for place, _ in picks)
+        return Step(step.probes, tuple(following for _, following in picks if following is not None))
+
+    def check_inside_ranges(self) -> Step:
+        return self._look_in_turn(self.prior.where_to_check(self.known))
+
+    def confirm_edges(self) -> Step:
+        sides = (side for edge in self.findings.edges for side in edge)
+        again = _step(probe for side in sides for probe in self.sampling.to_confirm(side))
+        return again or self._pass_beside_the_bug()
+
+    def _pass_beside_the_bug(self) -> Step:
+        return _step(probe for edge in self.findings.edges for probe in self.sampling.for_edge(*edge))
+
+    def _gaps(self) -> Iterator[Gap]:
+        for left, right in self.findings.edges:
+            yield from self._gaps_between(left, right)
+        if self.findings.testable and self.prior.open_ended:
+            yield from self._gaps_beyond(self.findings.testable[0], self.findings.testable[-1])
+
+    def _gaps_between(self, left: int, right: int) -> list[Gap]:
+        """Untestable points cut a gap up. Its outer parts come first, since a change may be found there."""
+        untestable = [place for place in self.judgements if left < place < right]
+        ends_bug = self.judgements[left].verdict == "bad"
+        parts = [self._gap(*ends, ends_bug) for ends in pairwise([left, *untestable, right])]
+        outer = sorted(parts[0] + parts[-1], key=lambda gap: len(gap.candidates))
+        inner = [gap for part in parts[1:-1] for gap in part] if len(untestable) < MAX_UNTESTABLE_RUN else []
+        return (outer or sorted(inner, key=lambda gap: len(gap.candidates)))[-1:]
+
+    def _gaps_beyond(self, first: int, last: int) -> Iterator[Gap]:
+        """Where testing starts or stops being possible matters beside the bug, and when it may be the bug."""
+        if self.judgements[first].verdict == "bad":
+            older = [place for place in self.judgements if place < first and not self._is_broken(place)]
+            yield from self._gap(max(older, default=-1), first)
+        newer = [place for place in self.judgements if place > last]
+        if newer and (self.judgements[last].verdict == "bad" or not self.findings.having("bad")):
+            yield from self._gap(last, next((one for one in newer if not self._is_broken(one)), newer[-1]))
+
+    def _gap(self, left: int, right: int, ends_bug: bool = False) -> list[Gap]:
+        candidates = list(self.known.untried(range(left + 1, right)))
+        return [Gap(left, right, candidates, ends_bug)] if candidates else []
+
+    def _is_broken(self, place: int) -> bool:
+        """A broken build says nothing about its neighbours, unlike one that lacks an API."""
+        return self.judgements[place].obstacle == Obstacle.ENVIRONMENT
+
+    def _look_in_turn(self, places: Iterable[int]) -> Step:
+        picks = list(islice(places, self.width + 1))
+        # More than one at a time only when a needless one wastes no install.
+        now = picks[:1] + [place for place in picks[1 : self.width] if not self.known.cost(place)]
+        # The first few looks often find the bug, and then what was fetched ahead is wasted.
+        long_survey = len(self.judgements) >= LOOKS_BEFORE_FETCHING_AHEAD
+        following = [place for place in picks if place not in now and long_survey]
+        return Step(self._look_at(now).probes, tuple(following[:1]))
+
+    def _look_at(self, places: Iterable[int | None]) -> Step:
+        return _step(map(self.sampling.first_look, self.known.untried(places)))
+
+
+def _step(probes: Iterable[Probe]) -> Step:
+    by_place: dict[int, Probe] = {}
+    for probe in probes:
+        by_place.setdefault(probe.place, probe)
+    return Step(tuple(by_place.values()))

@@ -1,0 +1,56 @@
+"""Reading a target's traits off its source."""
+
+import ast
+import re
+import sys
+
+from repro.model.traits import Traits
+from repro.targets.model import Reproducer, Target
+from repro.targets.modules import local_modules
+from repro.targets.syntax import dotted_name, parse
+
+# Torch reads its settings from the environment when it is imported, and a fork is too late for that.
+_TOUCHES_ENVIRONMENT = re.compile(r"\b(environ|putenv|load_dotenv)\b")
+_MEASURES_TIME = re.compile(r"\b(timeit|perf_counter\w*|time\(\)|monotonic|elapsed_time|benchmark\.Timer)")
+_HARMLESS_MODULES = sys.stdlib_module_names | {"numpy", "pytest"}
+
+
+def traits_of(target: Target) -> Traits:
+    source, is_reproducer = target.source, isinstance(target, Reproducer)
+    modules = local_modules(target.path, source, is_test=bool(target.test)) if target.path else {}
+    everything = "\n".join([source, *(text for texts in modules.values() for text in texts)])
+    tree = parse(source) or ast.Module([], [])
+    return Traits(
+        may_fork=(is_reproducer or _imports_torch_first(tree))
+        and not _TOUCHES_ENVIRONMENT.search(everything),
+        # A reproducer is told its device, and names both.
+        mentions_gpu=not is_reproducer and bool(re.search(r"\bcuda\b", everything)),
+        draws_unseeded=bool(re.search(r"\bu?random\b", source)) and "seed(" not in source,
+        times_itself=bool(_MEASURES_TIME.search(source)),
+        asserts=is_reproducer or bool(target.test) or any(map(_is_check, ast.walk(tree))),
+        counts_errors=is_reproducer,
+    )
+
+
+def _is_check(node: ast.AST) -> bool:
+    if isinstance(node, ast.Call):
+        name = dotted_name(node.func).rpartition(".")[2]
+        return name.startswith("assert") or name in ("exit", "gradcheck")
+    return isinstance(node, ast.Assert | ast.Raise)
+
+
+def _imports_torch_first(tree: ast.Module) -> bool:
+    """Some bugs lie in the order of imports, so nothing that could matter may come before torch."""
+    for statement in tree.body:
+        if isinstance(statement, ast.Import):
+            modules = [alias.name for alias in statement.names]
+        elif isinstance(statement, ast.ImportFrom):
+            modules = [statement.module or ""]
+        elif isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant):
+            continue
+        else:
+            return False
+        for package in (module.partition(".")[0] for module in modules):
+            if package not in _HARMLESS_MODULES:
+                return package == "torch"
+    return False

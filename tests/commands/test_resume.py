@@ -1,0 +1,97 @@
+"""`--resume` reuses a run only under the conditions that made it."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+import repro
+from repro.commands.options import ShrinkOptions
+from repro.commands.shrink.command import shrink
+from repro.model.observation import Observation
+from repro.progress import Progress
+from repro.running import store
+from repro.running.store import Store
+
+PROCESS = "import os, torch, helper\nprint(os.getpid(), open('data.txt').read(), os.getenv('MINE'))\n"
+
+
+@pytest.fixture
+def again(write):
+    """Whether a second command, after the change, runs the script again."""
+    write("helper.py", "")
+    write("data.txt", "one")
+
+    def again(change=lambda: None, source=PROCESS, **options):
+        (first,) = repro.run(write("bug.py", source), torch="2.1.0").results
+        change()
+        (second,) = repro.run("bug.py", **{"torch": "2.1.0", "resume": True, **options}).results
+        return first.output != second.output
+
+    return again
+
+
+def test_reuse_is_opt_in(again, monkeypatch):
+    assert not again(lambda: monkeypatch.setenv("UNRELATED", "1"))
+    assert again(resume=False)
+
+
+@pytest.mark.parametrize("file", ["helper.py", "data.txt"])
+def test_a_changed_file_is_run_again(again, write, file):
+    assert again(lambda: write(file, "# changed"))
+
+
+@pytest.mark.parametrize("variable", ["OMP_NUM_THREADS", "MINE"])
+def test_a_changed_variable_is_run_again(again, monkeypatch, variable):
+    assert again(lambda: monkeypatch.setenv(variable, "3"))
+
+
+def test_other_limits_and_timings_are_run_again(again):
+    assert again(timeout=50)
+    assert again(source=f"{PROCESS}import time; time.perf_counter()\n")
+
+
+def test_a_finished_search_serves_the_next_command(write):
+    script = write("bug.py", "import os, torch\nspare = 1\ntorch.halve(4)\n")
+    first = repro.bisect(script)
+    second = repro.bisect(script, resume=True)
+    assert (second.changes, second.cost.runs) == (first.changes, 0)
+    assert [row.runs for row in repro.run(script, torch="2.1.0,2.2.0", resume=True).results] == [1, 1]
+
+
+def test_shrinking_again_makes_no_run(write, tmp_path_factory):
+    tally = tmp_path_factory.mktemp("tally") / "runs"
+    script = write("bug.py", f"import torch\nspare = 1\nassert not open({str(tally)!r}, 'a').write('x')\n")
+    first = shrink(script, ShrinkOptions(torch="2.1.0"), Progress())
+    made = tally.read_text()
+    assert shrink(script, ShrinkOptions(torch="2.1.0", resume=True), Progress()).script == first.script
+    assert tally.read_text() == made != ""
+
+
+def saved(cache, key, text, *, finished=True):
+    log = Store(cache)
+    log.add(key, [Observation("passed", stdout=text)])
+    log.close(finished=finished)
+
+
+def test_a_line_that_a_kill_cut_short_costs_only_itself(tmp_path):
+    saved(tmp_path, "key", "whole", finished=False)
+    with next(tmp_path.rglob("*.jsonl")).open("a") as log:
+        log.write('\n{"key": "key", "run": {"outc')
+    assert [run.stdout for run in Store(tmp_path, resume=True).earlier("key", from_finished=False)] == [
+        "whole"
+    ]
+
+
+def test_the_oldest_logs_make_room(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "MOST_LOGS", 2)
+    for key in "abcd":
+        saved(tmp_path, key, key)
+    resumed = Store(tmp_path, resume=True)
+    assert [key for key in "abcd" if resumed.earlier(key, from_finished=True)] == ["b", "c", "d"]
+
+
+def test_a_cache_that_cannot_be_written_loses_no_run_of_this_command():
+    log = Store(Path(os.devnull))
+    log.add("key", [Observation("passed", stdout="kept")])
+    assert [run.stdout for run in log.runs("key")] == ["kept"]
