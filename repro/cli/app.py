@@ -4,6 +4,7 @@ import io
 import signal
 import sys
 from importlib import import_module
+from inspect import getdoc
 from typing import Annotated, NoReturn
 
 import typer
@@ -12,7 +13,18 @@ from repro.errors import ReproError, UsageError
 
 INTERRUPTED = 130
 GIT_BISECT_ABORT = 128
-COMMANDS = ("run", "bisect", "plot", "shrink", "suspects", "list", "new", "writeup", "envs")
+# Here, and not in the commands' docstrings, so that `repro --help` has no command to import.
+COMMANDS = {
+    "run": "Show whether a bug happens on each torch.",
+    "bisect": "Find the release that brought a bug, and the one that fixed it.",
+    "plot": "Draw error rate against problem size, stock beside fixed.",
+    "shrink": "Cut a script down to the least that still shows its bug.",
+    "suspects": "Rank the commits most likely to have changed a target's behaviour, without building any.",
+    "list": "Show the catalogue of documented bugs.",
+    "new": "Start a catalogue entry that runs at once.",
+    "writeup": "Measure an entry again, and refresh its write-up.",
+    "envs": "List, fetch and remove cached builds.",
+}
 
 
 def make_app(first_word: str = "") -> typer.Typer:
@@ -25,13 +37,12 @@ def make_app(first_word: str = "") -> typer.Typer:
     )
     app.callback(invoke_without_command=True)(_root)
     for name in [first_word] if first_word in COMMANDS else COMMANDS:
-        module = import_module(f"repro.cli.{name}")
-        if hasattr(module, "app"):
-            app.add_typer(module.app, name=name)
-        elif first_word in ("-h", "--help"):
-            app.command(name, help=module.command.__doc__)(lambda: None)
+        if first_word in ("-h", "--help"):
+            app.command(name, help=COMMANDS[name])(lambda: None)
+        elif hasattr(module := import_module(f"repro.cli.{name}"), "app"):
+            app.add_typer(module.app, name=name, help=COMMANDS[name])
         else:
-            app.command(name)(module.command)
+            app.command(name, help=f"{COMMANDS[name]}\n\n{getdoc(module.command) or ''}")(module.command)
     return app
 
 

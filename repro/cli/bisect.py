@@ -11,9 +11,7 @@ _EXIT_STATUS = {"changed": 0, "always": 0, "never": 1, "inconclusive": NoAnswerE
 
 @with_options
 def command(reference: TargetArgument, options: BisectOptions, as_json: Json = False) -> None:
-    """Find the release that brought a bug, and the one that fixed it.
-
-    No bounds are needed. A script shows the bug by failing in any way, or just by printing something else.
+    """No bounds are needed. A script shows the bug by failing in any way, or just by printing something else.
     With --repo, the commits most likely to be each change are listed too.
     """
     from repro.cli.consent import asking

@@ -8,7 +8,7 @@ from repro.cli.options import Json, with_options
 from repro.commands.options import EnvsInstallOptions, EnvsListOptions, EnvsRemoveOptions
 from repro.errors import NoAnswerError, UsageError
 
-app = typer.Typer(rich_markup_mode=None, help="List, fetch and remove cached builds.")
+app = typer.Typer(rich_markup_mode=None)
 
 Specs = Annotated[list[str] | None, typer.Argument(metavar="[SPEC]...", help="The same as --torch.")]
 

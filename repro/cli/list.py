@@ -7,7 +7,6 @@ from repro.errors import UsageError
 
 @with_options
 def command(options: Cataloguing, as_json: Json = False) -> None:
-    """Show the catalogue of documented bugs."""
     from repro.commands.list import list_catalogue
 
     result = list_catalogue(options.catalogue)

@@ -21,7 +21,6 @@ def command(
         ),
     ] = None,
 ) -> None:
-    """Start a catalogue entry that runs at once."""
     import shlex
 
     from repro.commands.new import create_entry

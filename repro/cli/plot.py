@@ -20,9 +20,7 @@ Target = Annotated[
 
 @with_options
 def command(reference: Target, options: PlotOptions, as_json: Json = False) -> None:
-    """Draw error rate against problem size, stock beside fixed.
-
-    It runs 5 trials at each of the reproducer's sizes, and saves NAME-error-rate.png in the current folder.
+    """It runs 5 trials at each of the reproducer's sizes, and saves NAME-error-rate.png in the current folder.
     With --out it saves PNG, SVG, CSV and result.json there instead.
     """
     from repro.commands.plot.command import plot

@@ -25,10 +25,7 @@ Targets = Annotated[
 
 @with_options
 def command(options: RunOptions, references: Targets = None, as_json: Json = False) -> None:
-    """Show whether a bug happens on each torch.
-
-    Without --torch or --env it uses every torch you have installed, or the newest release if there is none.
-    """
+    """Without --torch or --env it uses every torch you have installed, or the newest release if there is none."""
     from repro.cli.consent import asking
     from repro.commands.run.command import run
     from repro.render.terminal.console import ConsoleProgress, make_console, print_json

@@ -10,10 +10,7 @@ _EXIT_STATUS = {"finished": 0, "never": 1, "interrupted": 130}
 
 @with_options
 def command(reference: TargetArgument, options: ShrinkOptions, as_json: Json = False) -> None:
-    """Cut a script down to the least that still shows its bug.
-
-    The script goes to stdout, and with --out to shrunk.py. Ctrl-C gives the best one so far.
-    """
+    """The script goes to stdout, and with --out to shrunk.py. Ctrl-C gives the best one so far."""
     from repro.cli.consent import asking
     from repro.commands.shrink.command import shrink
     from repro.render.terminal.console import ConsoleProgress, print_json

@@ -6,10 +6,7 @@ from repro.commands.options import SuspectsOptions
 
 @with_options
 def command(reference: TargetArgument, options: SuspectsOptions, as_json: Json = False) -> None:
-    """Rank the commits most likely to have changed a target's behaviour, without building any.
-
-    With --from and --to nothing is run. Without them, a bisection finds the two releases first.
-    """
+    """With --from and --to nothing is run. Without them, a bisection finds the two releases first."""
     from repro.cli.consent import asking
     from repro.commands.suspects import suspects
     from repro.render.terminal.console import ConsoleProgress, make_console, print_json

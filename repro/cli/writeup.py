@@ -13,9 +13,7 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="A catalogue entry.", 
 
 @with_options
 def command(name: Name, options: WriteupOptions, as_json: Json = False) -> None:
-    """Measure an entry again, and refresh its write-up.
-
-    The timeline runs every release, unless --torch or --env names fewer. The curves take 10 trials at each
+    """The timeline runs every release, unless --torch or --env names fewer. The curves take 10 trials at each
     size, on the releases around each change and on the newest. The prose is left as it is.
     """
     from repro.commands.writeup.command import writeup

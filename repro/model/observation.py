@@ -46,6 +46,10 @@ class Observation:
     traceback: str = ""
     stdout: str = ""
     stderr: str = ""
+    prints: tuple[tuple[int, int, str], ...] = ()
+    """Where it was asked for: the script's innermost line, its outermost, and what was printed from there."""
+    signal_at_exit: str = ""
+    """What killed it on the way out, after it had already failed."""
     truncated: bool = False
     seconds: float = 0.0
     """Without the import of torch, or Python's shutdown."""

@@ -15,3 +15,5 @@ class Traits:
     """It checks something itself, so what it prints is probably not the point."""
     counts_errors: bool = False
     """A reproducer: it seeds itself, and any failure of its checks is the bug."""
+    shows_output: bool = False
+    """Its author says what some of its lines print, so runs must tell which line printed what."""

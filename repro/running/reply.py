@@ -32,6 +32,8 @@ def observation_from(exchange: Exchange, job: Job, environment: Environment) -> 
         **_ending(exchange)._asdict(),
         stdout=reply.stdout,
         stderr=reply.stderr,
+        prints=tuple((line, top_line, text) for line, top_line, text in facts.prints),
+        signal_at_exit=_signal_name(reply.signal) if reply.signal and facts.ending else "",
         truncated=reply.truncated,
         seconds=round(reply.seconds, 4),
         seed=job.seed,

@@ -111,6 +111,7 @@ class Session:
             whole=not self._environment.facts.slim,
             timeout=job.limits.timeout,
             output_bytes=job.limits.output_bytes,
+            by_line=job.traits.shows_output,
         )
 
     def _exchange(self, request: Request, job: Job, forked: bool) -> Exchange | None:

@@ -19,6 +19,7 @@ from typing import Any
 
 from . import failure, targets
 from .messages import Facts
+from .prints import Prints
 from .supervisor import STACK_SIGNAL, Run, serve, silence
 from .torch_watch import TorchWatch
 
@@ -80,6 +81,9 @@ def _run_target(run: Run, watch: TorchWatch) -> int:
     os.chdir(request.scratch)
     _write_no_bytecode_in(os.path.dirname(request.file))
     watch.before_target()
+    prints = Prints(sys.stdout, request.file)
+    if request.by_line:
+        sys.stdout = prints
     try:
         found, status = targets.RUNNERS[request.kind](request), 0
     except BaseException as error:
@@ -87,7 +91,7 @@ def _run_target(run: Run, watch: TorchWatch) -> int:
             raise  # A process that the target forked ends in its own way.
         found, status = Facts(ending=failure.describe(error, request.file)), 1
     if os.getpid() == pid:
-        run.tell(found._replace(finished=True))
+        run.tell(found._replace(finished=True, prints=prints.by_line() or ()))
         run.tell(watch.after_target())
     return status
 

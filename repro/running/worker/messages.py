@@ -39,6 +39,8 @@ class Request(NamedTuple):
     """The build is not slim, so it can be asked about CUDA's libraries."""
     timeout: float
     output_bytes: int
+    by_line: bool = False
+    """Tell which line printed what."""
 
 
 class Ending(NamedTuple):
@@ -71,6 +73,7 @@ class Facts(NamedTuple):
     gpu: str | None = None
     random: bool = False
     versions: Sequence[str] = ()
+    prints: Sequence[tuple[int, int, str]] = ()
     python_done: bool = False
     """Only the unloading of libraries is left."""
 
