@@ -46,6 +46,8 @@ class Observation:
     traceback: str = ""
     stdout: str = ""
     stderr: str = ""
+    logged: str = ""
+    """What the user's own code logged or wrote to stderr, without a logger's format or tracebacks' frames."""
     prints: tuple[tuple[int, int, str], ...] = ()
     """Where it was asked for: the script's innermost line, its outermost, and what was printed from there."""
     signal_at_exit: str = ""

@@ -9,6 +9,9 @@ from repro.model.observation import Observation, Runtime
 from repro.running.job import Job
 from repro.running.worker.messages import Ending, Reply, Request
 
+# How frames are shown depends on the Python, and their lines on the release.
+_FRAMES = re.compile(r"(?:Traceback \(most recent call last\):\n|^(?=  File \"))(?:  .*\n)+", re.MULTILINE)
+
 
 @dataclass(frozen=True)
 class Exchange:
@@ -32,6 +35,7 @@ def observation_from(exchange: Exchange, job: Job, environment: Environment) -> 
         **_ending(exchange)._asdict(),
         stdout=reply.stdout,
         stderr=reply.stderr,
+        logged=_FRAMES.sub("", reply.logged),
         prints=tuple((line, top_line, text) for line, top_line, text in facts.prints),
         signal_at_exit=_signal_name(reply.signal) if reply.signal and facts.ending else "",
         truncated=reply.truncated,

@@ -112,6 +112,7 @@ class Session:
             timeout=job.limits.timeout,
             output_bytes=job.limits.output_bytes,
             by_line=job.traits.shows_output,
+            libraries=[str(root) for root in self._environment.roots],
         )
 
     def _exchange(self, request: Request, job: Job, forked: bool) -> Exchange | None:

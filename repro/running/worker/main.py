@@ -18,7 +18,9 @@ from importlib.machinery import SourceFileLoader
 from typing import Any
 
 from . import failure, targets
+from .logs import copy_logs
 from .messages import Facts
+from .ownership import OwnCode
 from .prints import Prints
 from .supervisor import STACK_SIGNAL, Run, serve, silence
 from .torch_watch import TorchWatch
@@ -81,6 +83,7 @@ def _run_target(run: Run, watch: TorchWatch) -> int:
     os.chdir(request.scratch)
     _write_no_bytecode_in(os.path.dirname(request.file))
     watch.before_target()
+    copy_logs(OwnCode(request), run.log)
     prints = Prints(sys.stdout, request.file)
     if request.by_line:
         sys.stdout = prints

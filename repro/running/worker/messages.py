@@ -41,6 +41,8 @@ class Request(NamedTuple):
     output_bytes: int
     by_line: bool = False
     """Tell which line printed what."""
+    libraries: Sequence[str] = ()
+    """The folders of the environment, whose code is not the user's."""
 
 
 class Ending(NamedTuple):
@@ -93,6 +95,7 @@ class Reply(NamedTuple):
     stderr: str
     truncated: bool
     stack: str
+    logged: str = ""
 
 
 Message = TypeVar("Message", Request, Facts, Reply)

@@ -9,7 +9,7 @@ import signal
 import sys
 import time
 from contextlib import suppress
-from typing import NoReturn
+from typing import NoReturn, Sequence
 
 from .messages import Facts, Reply, Request, decode, encode
 
@@ -25,8 +25,8 @@ PR_SET_CHILD_SUBREAPER = 36
 class Run:
     """A request, as the process that carries it out sees it."""
 
-    def __init__(self, request: Request, events: int, stack: int) -> None:
-        self.request, self.events, self.stack = request, events, stack
+    def __init__(self, request: Request, events: int, stack: int, log: int) -> None:
+        self.request, self.events, self.stack, self.log = request, events, stack, log
 
     def tell(self, facts: Facts) -> None:
         with suppress(OSError):  # The target may have closed every descriptor.
@@ -57,19 +57,17 @@ def serve(requests: int, replies: int) -> Run:
     _adopt_orphans()
     while True:
         request = _read_request(requests)
-        (out, out_end), (err, err_end), (events, events_end), (stack, stack_end) = (
-            os.pipe() for _ in range(4)
-        )
+        ours, (out, err, events, stack, log) = zip(*(os.pipe() for _ in range(5)))
         child = os.fork()
         if not child:
             os.setsid()
-            os.dup2(out_end, 1)
-            os.dup2(err_end, 2)
-            _close(out, out_end, err, err_end, events, stack)
-            return Run(request, events_end, stack_end)
-        _close(out_end, err_end, events_end, stack_end)
-        reply = _Watch(child, request, out, err, events, stack).until_done(requests)
-        _close(out, err, events, stack)
+            os.dup2(out, 1)
+            os.dup2(err, 2)
+            _close(*ours, out, err)
+            return Run(request, events, stack, log)
+        _close(out, err, events, stack, log)
+        reply = _Watch(child, request, ours).until_done(requests)
+        _close(*ours)
         with suppress(BrokenPipeError), open(replies, "wb", closefd=False) as channel:
             channel.write(encode(reply))
         if reply.facts.successor:
@@ -81,15 +79,15 @@ def silence(run: Run) -> None:
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 1)
     os.dup2(nowhere, 2)
-    _close(nowhere, run.events, run.stack)
+    _close(nowhere, run.events, run.stack, run.log)
 
 
 class _Watch:
-    def __init__(self, child: int, request: Request, out: int, err: int, events: int, stack: int) -> None:
-        self.child, self.timeout, self.events = child, request.timeout, events
-        self.stdout, self.stderr = Capture(request.output_bytes), Capture(request.output_bytes)
+    def __init__(self, child: int, request: Request, pipes: Sequence[int]) -> None:
+        self.child, self.timeout = child, request.timeout
+        self.stdout, self.stderr, self.log = (Capture(request.output_bytes) for _ in range(3))
         self.told, self.stack = Capture(REPORT_BYTES), Capture(REPORT_BYTES)
-        self.open = {out: self.stdout, err: self.stderr, events: self.told, stack: self.stack}
+        self.open = dict(zip(pipes, (self.stdout, self.stderr, self.told, self.stack, self.log)))
         self.facts = Facts()
         self.target_seconds: float | None = None
         self.started = time.monotonic()
@@ -112,8 +110,9 @@ class _Watch:
             status=os.WEXITSTATUS(status) if status is not None and os.WIFEXITED(status) else None,
             stdout=self.stdout.text(),
             stderr=self.stderr.text(),
-            truncated=bool(self.stdout.dropped),
+            truncated=bool(self.stdout.dropped or self.log.dropped),
             stack=self.stack.text(),
+            logged=self.log.text(),
         )
 
     def _wait(self, requests: int) -> int | None:

@@ -1,0 +1,40 @@
+"""Acts on a module once the target imports it. Importing it ourselves would slow every run."""
+
+from __future__ import annotations
+
+import importlib.util
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any, Callable
+
+
+def when_imported(name: str, act: Callable[[Any], None]) -> None:
+    if name in sys.modules:
+        act(sys.modules[name])
+    else:
+        sys.meta_path.insert(0, _Waiting(name, act))
+
+
+class _Waiting:
+    def __init__(self, name: str, act: Callable[[Any], None]) -> None:
+        self._name, self._act, self._asking = name, act, False
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name != self._name or self._asking:
+            return None
+        self._asking = True
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self._asking = False
+        loader: Any = spec and spec.loader
+        if loader:
+            execute = loader.exec_module
+
+            def exec_module(module: ModuleType) -> None:
+                execute(module)
+                self._act(module)
+
+            loader.exec_module = exec_module
+        return spec

@@ -1,0 +1,36 @@
+"""Tells the user's own code, in the script or a module of theirs, from a library's."""
+
+from __future__ import annotations
+
+import os
+import sys
+from functools import lru_cache
+from typing import Sequence
+
+from .messages import Request
+
+
+class OwnCode:
+    """`file in own` says whether the user wrote it."""
+
+    def __init__(self, request: Request) -> None:
+        self.script = request.file
+        # Code in the temporary folder is generated, as by torch.compile.
+        others = (*request.libraries, request.fixes, os.path.dirname(__file__), os.environ["TMPDIR"])
+        self._others = (*others, os.path.dirname(os.__file__))
+        self._own = (os.path.dirname(request.file), request.scratch)
+
+    def __contains__(self, file: str) -> bool:
+        if file == self.script:
+            return True
+        if not file.endswith(".py") or "site-packages" in file:
+            return False
+        torch = getattr(sys.modules.get("torch"), "__path__", ())
+        return _depth(file, self._own) >= _depth(file, (*self._others, *torch))
+
+
+@lru_cache(maxsize=None)
+def _depth(file: str, folders: Sequence[str]) -> int:
+    """Of the closest folder that holds the file. Either kind of folder can lie within the other."""
+    file = os.path.abspath(file)
+    return max((len(folder) for folder in folders if file.startswith(os.path.join(folder, ""))), default=0)
