@@ -5,14 +5,13 @@ import socket
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
-from support.cluster import Cluster, wait_until
+from support.cluster import Cluster, has_ended, wait_until
 
-from repro.running.cluster import pool, relay, scheduler
+from repro.running.cluster import connection, roster
 
 KILLS_ITS_AGENT = """
 import os, subprocess, time
@@ -49,12 +48,6 @@ def three_runs(cluster):
     return ["run", "bug.py", "--torch", "2.0.0", "--runs", "3", "--json", "--cluster", cluster.address]
 
 
-def has_ended(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
-
-
 @pytest.mark.parametrize("script_first", [False, True])
 def test_a_lost_worker_costs_one_run_and_gives_no_verdict(cluster, laptop, stall, script_first):
     command = laptop.start(*three_runs(cluster))
@@ -65,7 +58,8 @@ def test_a_lost_worker_costs_one_run_and_gives_no_verdict(cluster, laptop, stall
     else:
         # Only Dask's own processes, the nanny first: ours must end by themselves.
         for process in cluster.tree(worker):
-            if not {"repro.running.cluster", "start.py"} & {Path(word).name for word in process.cmdline()}:
+            words = {Path(word).name for word in process.cmdline()}
+            if not words & {"repro.running.cluster.agent", "start.py"}:
                 process.kill()
         wait_until(lambda: has_ended(script), 20)
     cluster.kill(worker)
@@ -74,6 +68,24 @@ def test_a_lost_worker_costs_one_run_and_gives_no_verdict(cluster, laptop, stall
     assert (row["verdict"], row["runs"], row["bad_runs"]) == ("good", 3, 0)
     assert stall.count() == 4
     assert f"Worker {worker} was lost" in log
+
+
+def test_a_silent_worker_costs_one_run(cluster, laptop, stall, monkeypatch):
+    def freeze():
+        worker, _ = stall()
+        for process in cluster.tree(worker):
+            process.suspend()
+        monkeypatch.setattr(roster, "SILENCE_SECONDS", 3)
+        wait_until(lambda: stall.count() > 2)
+        cluster.kill(worker)
+        return worker
+
+    with ThreadPoolExecutor() as beside:
+        frozen = beside.submit(freeze)
+        result, log = laptop.repro(*three_runs(cluster))
+    assert [(row["verdict"], row["runs"]) for row in result["results"]] == [("good", 3)]
+    assert stall.count() == 4
+    assert f"Worker {frozen.result()} was lost" in log
 
 
 def test_a_script_that_kills_itself_is_still_bad(cluster, laptop):
@@ -98,19 +110,12 @@ def test_interrupting_stops_the_remote_run_and_keeps_the_finished_one(cluster, l
     assert stall.count() == 4
 
 
-def test_the_runs_of_a_killed_command_end_when_its_lease_does(cluster, laptop, stall):
-    def set_lease(seconds):
-        sys.modules["repro.running.cluster.relay"].LEASE_SECONDS = seconds
-
+def test_the_runs_of_a_killed_command_end(cluster, laptop, stall):
     command = laptop.start(*three_runs(cluster))
     _, script = stall()
     command.kill()
     command.communicate()
-    cluster.client.run(set_lease, 0)
-    try:
-        wait_until(lambda: has_ended(script), 20)
-    finally:
-        cluster.client.run(set_lease, relay.LEASE_SECONDS)
+    wait_until(lambda: has_ended(script), 20)
 
 
 def test_a_script_that_takes_its_worker_down_costs_only_its_own_row(cluster, laptop):
@@ -140,7 +145,7 @@ def test_a_cluster_without_a_usable_worker_says_why(index, laptop, stall, tmp_pa
         assert "older has repro 0.0.1" in refusal()
 
         cluster.add("plain", PATH=str(tmp_path))
-        monkeypatch.setattr(pool, "REPLACEMENT_SECONDS", 0.2)
+        monkeypatch.setattr(roster, "REPLACEMENT_SECONDS", 0.2)
         with ThreadPoolExecutor() as beside:
             beside.submit(lambda: stall() and cluster.kill("plain"))
             _, log = laptop.repro(*three_runs(cluster), "--sandbox", status=3)
@@ -163,7 +168,7 @@ def test_a_lost_scheduler_ends_the_command_and_its_runs(index, laptop, stall, tm
 
 @pytest.mark.parametrize("listening", [False, True])
 def test_an_unreachable_scheduler_gets_one_line(laptop, monkeypatch, listening):
-    monkeypatch.setattr(scheduler, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(connection, "CONNECT_SECONDS", 0.3)
     with socket.socket() as port:
         port.bind(("127.0.0.1", 0))
         if listening:

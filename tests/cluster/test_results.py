@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import sys
 
 import pytest
@@ -18,8 +17,7 @@ def outputs(result):
 
 
 def test_bisection_equals_the_local_one_and_installs_only_on_workers(cluster, laptop, tmp_path):
-    for worker in "ab":
-        shutil.rmtree(cluster.folder / worker / "cache", ignore_errors=True)
+    cluster.empty_caches()
     laptop.write("bug.py", "import torch\nassert torch.answer() == 42\n")
     remote, log = laptop.repro("bisect", "bug.py", "--all", "--json", "--cluster", cluster.address)
     assert not (tmp_path / "cache/envs-v1").exists()
@@ -146,5 +144,5 @@ def test_index_credentials_are_used_and_never_shown(cluster, laptop):
     assert [(row["version"], row["verdict"]) for row in result["results"]] == [("3.0.0", "good")]
     assert "Worker a: No --torch was given" in log
     history = cluster.client.run_on_scheduler(lambda dask_scheduler: str(dask_scheduler.transition_log))
-    assert "occupy-" in history
-    assert "hunter2" not in f"{result} {log} {cluster.logs()} {history}"
+    assert "trial-" in history
+    assert "hunter2" not in f"{result} {log} {cluster.logs()} {history} {cluster.client.get_events()}"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -19,6 +20,12 @@ def wait_until(condition, seconds=60):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return found
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
 
 
 class Cluster:
@@ -68,6 +75,10 @@ class Cluster:
             path.name.split("-")[1].split("@")[0]
             for path in (self.folder / name).glob("cache/envs-v1/pypi-*")
         )
+
+    def empty_caches(self):
+        for cache in self.folder.glob("*/cache"):
+            shutil.rmtree(cache)
 
     def logs(self):
         return "".join(path.read_text() for path in self.folder.glob("*.log"))

@@ -1,9 +1,11 @@
 """Running on an existing Dask cluster.
 
-    on this machine                                     on a worker
-    executor ─► pool ─► link ─► scheduler (Dask) ─► relay, in the Dask worker ─► agent ─► a local executor
+    on this machine                        on a worker
+    executor ── one task for each trial ─► task ─► agent, a process that plays it on a local bench
+             ◄─ an event for each run ────
 
-Workflows stay here and only single runs travel, so a lost worker costs one run, which is made again.
+The roster says which workers a command may use, and the stock which of them have a build. Dask chooses among
+those. The roster, the stock and the dispatcher live on the connection's event loop.
 """
 
 from repro.running.cluster.executor import ClusterExecutor

@@ -1,4 +1,4 @@
-"""One command's process on one worker: it does there what the tool does when it has no cluster.
+"""The process that plays one trial on a worker.
 
 It is apart from the Dask worker so that it can have the user's folder and variables, and so that it can still
 end its runs when the worker is killed.
@@ -6,178 +6,136 @@ end its runs when the worker is killed.
 
 import itertools
 import os
-import pickle
 import signal
+import sys
 import tempfile
 import threading
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
-from math import inf
-from multiprocessing.connection import Connection
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
-from typing import TypeVar
 
-from repro.builds.model import BuildOptions
 from repro.builds.provider import Provider
-from repro.builds.sources import installed
 from repro.credentials import redact
-from repro.errors import NoAnswerError, ReproError, UsageError
 from repro.model.observation import Observation
 from repro.model.point import Build
 from repro.progress import Advance, Progress, Unit
-from repro.running.cluster.messages import Call, Message, Notice, Reply, TaskState
-from repro.running.cluster.parcel import Item, mirrored, unpack
-from repro.running.executor import LocalExecutor
+from repro.running.bench import LocalBench
+from repro.running.cluster.messages import Bar, Finished, Sealed, Spent, portable
+from repro.running.cluster.parcel import mirrored, unmirrored, unpack
 from repro.running.job import Job
 
-T = TypeVar("T")
-
 BAR_UPDATE_SECONDS = 0.5
+# Whoever ends a worker's processes reaches them one at a time, and the script may go first.
+OUTLAST_SECONDS = 2
+_SIGNALS_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 
 
-@dataclass(frozen=True)
-class Order:
-    """The command, as far as a worker needs to know it."""
+class Agent(Progress):
+    """Its work stops when the channel closes, which it does however the task or the worker ends."""
 
-    options: BuildOptions
-    envs: tuple[str, ...]
-    folder: str
+    def __init__(self, channel: Connection, root: Path) -> None:
+        self._channel, self._root = channel, root
+        self._sending, self._stop = threading.RLock(), threading.Event()
+        self._bars = itertools.count()
+        self._reported = (0, 0)
 
-
-@dataclass(frozen=True)
-class Stock:
-    costs: dict[str, float]
-    """By build id. Infinite for an environment of the user's that this worker lacks."""
-    installs: int
-    downloaded_bytes: int
-
-
-class Agent:
-    """A link calls these methods."""
-
-    def __init__(self, root: Path, progress: Progress) -> None:
-        self._root, self._progress = root, progress
-        self._lane = threading.local()
-        self._executor: LocalExecutor | None = None
-
-    def begin(self, order: Order) -> None:
-        folder = mirrored(order.folder, self._root)
-        folder.mkdir(parents=True, exist_ok=True)
-        os.chdir(folder)
-        self._provider = Provider(order.options, self._progress, order.envs)
-        self._executor = LocalExecutor(self._provider, self._progress)
-
-    def consult(self, question: Callable[[Provider], T]) -> T:
-        return question(self._provider)
-
-    def stock(self, builds: Sequence[Build]) -> Stock:
-        return Stock({build.id: self._cost(build) for build in builds}, *self._provider.spent())
-
-    def receive(self, items: list[Item]) -> None:
-        unpack(items, self._root)
-
-    def prefetch(self, build: Build, job: Job, path: str | None) -> None:
-        assert self._executor is not None
-        self._executor.prefetch(build, self._here(job, path))
-
-    def run(self, build: Build, job: Job, path: str | None, fork: bool) -> tuple[Observation, bool]:
-        """What happened, and whether the next run can be a fork. The lane keeps its bench open."""
-        assert self._executor is not None
-        lane = self._lane
-        if not hasattr(lane, "bench"):
-            lane.held = ExitStack()
-            lane.bench = lane.held.enter_context(self._executor.bench(build))
-        seen = lane.bench.run(self._here(job, path), fork=fork)
-        # The copy's place differs between workers, which must not look like a difference between builds.
-        texts = ("stdout", "stderr", "message", "traceback")
-        restored = {name: getattr(seen, name).replace(str(self._root), "") for name in texts}
-        return replace(seen, **restored), lane.bench.can_fork
-
-    def leave(self) -> None:
-        """The last call in a lane."""
-        if hasattr(self._lane, "held"):
-            self._lane.held.close()
-
-    def cancel(self) -> None:
-        if self._executor:
-            self._executor.cancel()
-
-    def _here(self, job: Job, path: str | None) -> Job:
-        return replace(job, path=mirrored(path, self._root) if path else None)
-
-    def _cost(self, build: Build) -> float:
-        if build.location is None:
-            return self._provider.install_cost(build)
-        with suppress(UsageError):
-            if replace(installed.named(build.location), label=build.label) == build:
-                return 0
-        return inf
-
-
-def serve(channel: Connection) -> None:
-    """Until the channel closes, which it does however the command or the worker ends."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    outbox = _Outbox(channel)
-    lanes: dict[int, ThreadPoolExecutor] = defaultdict(lambda: ThreadPoolExecutor(1))
-    with tempfile.TemporaryDirectory(prefix="repro-files-", ignore_cleanup_errors=True) as root:
-        agent = Agent(Path(root).resolve(), outbox)
-        with suppress(EOFError, OSError, KeyboardInterrupt):
-            while True:
-                call: Call = pickle.loads(channel.recv_bytes())
-                lanes[call.lane].submit(_answer, agent, call, outbox)
-                if call.method is Agent.leave:
-                    lanes.pop(call.lane).shutdown(wait=False)
-        # From here on runs end because we stop them, and that is nothing to report.
-        outbox.open = False
-        agent.cancel()
-        for lane in lanes.values():
-            lane.submit(agent.leave)
-            lane.shutdown()
-
-
-def _answer(agent: Agent, call: Call, outbox: "_Outbox") -> None:
-    try:
-        outbox.send(Reply(call.number, call.method(agent, *call.arguments)))
-    except ReproError as error:
-        plain = UsageError if isinstance(error, UsageError) else NoAnswerError
-        outbox.send(Reply(call.number, error=plain(redact(str(error)))))
-    except Exception as error:
-        outbox.send(Reply(call.number, error=NoAnswerError(redact(f"{type(error).__name__}: {error}"))))
-
-
-class _Outbox(Progress):
-    def __init__(self, channel: Connection) -> None:
-        self._channel, self._lock = channel, threading.Lock()
-        self._numbers = itertools.count()
-        self.open = True
-
-    def send(self, message: Message) -> None:
-        with self._lock, suppress(OSError):
-            if self.open:
-                self._channel.send_bytes(pickle.dumps(message))
+    def serve(self) -> None:
+        try:
+            self._work()
+            self._send(Finished())
+        except Exception as error:
+            self._send(Finished(portable(error)))
 
     def notice(self, message: str) -> None:
-        self.send(Notice(redact(message)))
+        self._send(redact(message))
 
     @contextmanager
     def task(self, description: str, total: int | None = None, unit: Unit = "steps") -> Iterator[Advance]:
-        state = TaskState(next(self._numbers), description, total, unit)
-        done, sent_at, counting = 0, time.monotonic(), threading.Lock()
+        bar = Bar(next(self._bars), description, total, unit)
+        unsent, sent_at = 0, time.monotonic()
 
         def advance(amount: int) -> None:
-            nonlocal done, sent_at
-            with counting:
-                done += amount
+            nonlocal unsent, sent_at
+            with self._sending:
+                unsent += amount
                 if time.monotonic() - sent_at > BAR_UPDATE_SECONDS:
-                    sent_at = time.monotonic()
-                    self.send(replace(state, done=done))
+                    self._send(replace(bar, advanced=unsent))
+                    unsent, sent_at = 0, time.monotonic()
 
-        self.send(state)
+        self._send(bar)
         try:
             yield advance
         finally:
-            self.send(replace(state, done=done, ended=True))
+            self._send(replace(bar, advanced=unsent, ended=True))
+
+    def _work(self) -> None:
+        (order, build, trial, done), files = (sealed.open() for sealed in self._channel.recv())
+        unpack(files, self._root)
+        (folder := mirrored(order.folder, self._root)).mkdir(parents=True, exist_ok=True)
+        os.chdir(folder)
+        os.environ.update(order.variables)
+        job = replace(trial.job, path=trial.job.path and mirrored(trial.job.path, self._root))
+        provider = Provider(order.options, self, order.envs)
+        threading.Thread(target=self._stop_on_hang_up, args=[provider], daemon=True).start()
+        try:
+            with _WorkersBench(provider, build, self, self._stop, self._root) as bench:
+                for run in replace(trial, job=job).play(bench, done):
+                    self._report_spending(provider)
+                    self._send(run)
+        finally:
+            provider.cancel()
+            self._report_spending(provider)
+
+    def _stop_on_hang_up(self, provider: Provider) -> None:
+        wait([self._channel])
+        self._stop.set()
+        provider.cancel()
+
+    def _report_spending(self, provider: Provider) -> None:
+        before, self._reported = self._reported, provider.spent()
+        if before != self._reported:
+            self._send(Spent(self._reported[0] - before[0], self._reported[1] - before[1]))
+
+    def _send(self, message: object) -> None:
+        """Once we stop them, how runs end is nothing to report."""
+        with self._sending, suppress(OSError):
+            if not self._stop.is_set():
+                self._channel.send_bytes(Sealed.of(message).pickled)
+
+
+class _WorkersBench(LocalBench):
+    """Keeps what is the worker's doing out of what a trial sees."""
+
+    def __init__(
+        self, provider: Provider, build: Build, progress: Progress, stop: threading.Event, root: Path
+    ) -> None:
+        super().__init__(provider, build, progress, stop)
+        self._root = root
+        self._believed: set[tuple[str, str]] = set()
+
+    def run(self, job: Job, *, fork: bool = False) -> Observation:
+        seen = super().run(job, fork=fork)
+        ending = (seen.error, "" if seen.outcome == "broken" else job.source)
+        if _may_come_from_outside(seen) and ending not in self._believed:
+            self._stop.wait(OUTLAST_SECONDS)
+            self._believed.add(ending)
+        return unmirrored(seen, self._root)
+
+
+def _may_come_from_outside(seen: Observation) -> bool:
+    """A data loader or a shell reports the death of its child in words of its own."""
+    if seen.outcome == "broken" or seen.name in (*_SIGNALS_FROM_OUTSIDE, "KeyboardInterrupt", "137", "143"):
+        return True
+    return any(word in seen.message for word in (*_SIGNALS_FROM_OUTSIDE, "killed by signal", "terminated"))
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with (
+        suppress(KeyboardInterrupt),
+        tempfile.TemporaryDirectory(prefix="repro-files-", ignore_cleanup_errors=True) as files,
+    ):
+        Agent(Connection(int(sys.argv[1])), Path(files).resolve()).serve()

@@ -2,77 +2,103 @@
 
 import atexit
 import os
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any
 
 from repro.builds.model import BuildOptions
-from repro.errors import ReproError
+from repro.builds.provider import Provider
+from repro.errors import NoAnswerError, ReproError, UsageError
 from repro.model.observation import Observation
 from repro.model.point import Build
 from repro.model.results import Machine
 from repro.progress import Progress
-from repro.running.cluster.agent import Agent, Order
-from repro.running.cluster.bench import RemoteBench, for_travel
-from repro.running.cluster.pool import Pool
-from repro.running.cluster.roster import Roster
-from repro.running.cluster.scheduler import LostError, Scheduler
+from repro.running.cluster.connection import Connection
+from repro.running.cluster.dispatcher import Dispatcher, Install
+from repro.running.cluster.messages import Order, Sealed
+from repro.running.cluster.parcel import pack
+from repro.running.cluster.roster import LostError, Roster
+from repro.running.cluster.stock import Stock
 from repro.running.cluster.survey import Wants
+from repro.running.cluster.tuning import tuning_in
 from repro.running.job import Job
 from repro.running.trial import Trial
 
 
 class ClusterExecutor:
-    """Connects and chooses its workers at once. It starts nothing on one until that has something to do."""
+    """Connects and chooses its workers at once."""
 
     def __init__(
         self, address: str, options: BuildOptions, progress: Progress, envs: Sequence[str], wants: Wants
     ) -> None:
-        self.order, self._progress = Order(options, tuple(envs), os.getcwd()), progress
-        self._stop = threading.Event()
-        self._scheduler = Scheduler(address)
+        self._connection = Connection(address)
+        self._roster, self._run = Roster(self._connection, wants, progress), self._connection.run
         try:
-            self._roster = Roster(self._scheduler, self.order, wants, progress, self._stop)
+            self._run(self._connection.open())
+            self._run(self._roster.choose())
         except BaseException:
-            self._scheduler.close()
+            self._connection.close()
             raise
-        self.pool = Pool(self._roster, progress, self._stop)
-        self.kind = self._roster.first.kind
+        first = self._roster.first
+        self.kind = first.kind
         """Equal for two clusters whose results can be compared."""
-        self.sandbox_problem = self._roster.first.sandbox_problem
+        self.sandbox_problem = first.sandbox_problem
+        hidden = {} if first.gpus else {"CUDA_VISIBLE_DEVICES": ""}
+        self.order = Order(options, tuple(envs), os.getcwd(), tuning_in(os.environ) | hidden)
+        self.stock = Stock(self._roster, self.order)
+        self._dispatcher = Dispatcher(self._connection, self._roster, self.stock, self.order, progress)
+        self._tried: set[object] = set()
         # A command can fail while it selects builds, before it has a lab that would close this.
         atexit.register(self.close)
 
     def perform(self, build: Build, trial: Trial, done: Sequence[Observation] = ()) -> Iterator[Observation]:
-        with closing(RemoteBench(self.pool, build, self._progress)) as bench:
-            yield from trial.play(bench, done)
+        self._tried.add((build, trial.job.full, trial.job.requirements))
+        runs: SimpleQueue[Observation | None] = SimpleQueue()
+        played = self._dispatcher.play(build, trial, done, Sealed.of(pack(trial.job)), runs.put)
+        with self._connection.running(played) as future:
+            future.add_done_callback(lambda _: runs.put(None))
+            yield from iter(runs.get, None)
+            future.result()
 
     def prefetch(self, build: Build, job: Job) -> None:
-        with (
-            suppress(ReproError, LostError),
-            self.pool.worker_for(build, only_to_fetch=True) as link,
-            link.lane() as lane,
-        ):
-            link.send_files(job)
-            link.call(lane, Agent.prefetch, build, *for_travel(job))
+        if (build, job.full, job.requirements) not in self._tried:
+            with suppress(ReproError):
+                list(self.perform(build, Install(job)))
+
+    def consult(self, question: Callable[[Provider], Any]) -> Any:
+        """The first worker's answer. For environments of the user's, that of the first that has them."""
+        while True:
+            refusals, workers = [], self._run(self._roster.workers())
+            for worker in workers:
+                try:
+                    return self._run(self._roster.ask(worker, self.order, question))
+                except LostError:
+                    continue
+                except UsageError as error:
+                    if not self.order.envs:
+                        raise
+                    refusals.append(error)
+            if len(refusals) == len(workers):
+                raise refusals[0]
 
     def install_cost(self, build: Build) -> float:
-        return self.pool.install_cost(build)
+        with suppress(NoAnswerError):  # It is for the build's first trial to say so.
+            return min(self._run(self.stock.costs(build)).values())
+        return 0
 
     def spent(self) -> tuple[int, int]:
-        return self.pool.spent()
+        return self._dispatcher.spent
 
     def machine(self) -> Machine:
         return self._roster.first.machine
 
     def width(self, device: str | None) -> int:
-        return sum(link.worker.places for link in self.pool.links())
+        return sum(worker.places for worker in self._run(self._roster.workers()))
 
     def cancel(self) -> None:
-        self._stop.set()
+        self._connection.cancel()
 
     def close(self) -> None:
         atexit.unregister(self.close)
-        self.cancel()
-        self._roster.close()
-        self._scheduler.close()
+        self._connection.close()

@@ -1,47 +1,79 @@
-"""What a link and its agent tell each other.
+"""What travels between a command and its workers."""
 
-They are pickled, so they hold no `Path`: Python versions disagree on where that class lives.
-"""
-
-from collections.abc import Callable
-from dataclasses import dataclass
+import io
+import pickle
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from repro.errors import ReproError
+from repro.builds.model import BuildOptions
+from repro.credentials import redact
+from repro.errors import NoAnswerError, ReproError, UsageError
 from repro.progress import Unit
+from repro.running.executor import JobError
 
 
 @dataclass(frozen=True)
-class Call:
-    number: int
-    lane: int
-    """Calls in one lane are made in order, by one thread, as a bench requires."""
-    method: Callable[..., Any]
-    arguments: tuple[Any, ...]
+class Sealed:
+    """Dask logs the arguments of whatever fails, and ours can hold an index's password."""
+
+    pickled: bytes = field(repr=False)
+
+    @classmethod
+    def of(cls, value: object) -> "Sealed":
+        _Pickler(file := io.BytesIO()).dump(value)
+        return cls(file.getvalue())
+
+    def open(self) -> Any:
+        return pickle.loads(self.pickled)
 
 
 @dataclass(frozen=True)
-class Reply:
-    number: int
-    value: Any = None
-    error: ReproError | None = None
+class Order:
+    """The command, as far as a worker needs to know it."""
+
+    options: BuildOptions
+    envs: tuple[str, ...]
+    folder: str
+    variables: dict[str, str]
 
 
 @dataclass(frozen=True)
-class Notice:
-    message: str
-
-
-@dataclass(frozen=True)
-class TaskState:
-    """A progress bar, as it now stands."""
+class Bar:
+    """A progress bar has opened, advanced or ended."""
 
     number: int
     description: str
     total: int | None
     unit: Unit
-    done: int = 0
+    advanced: int = 0
     ended: bool = False
 
 
-Message = Reply | Notice | TaskState
+@dataclass(frozen=True)
+class Spent:
+    """Since the last such message."""
+
+    installs: int
+    downloaded_bytes: int
+
+
+@dataclass(frozen=True)
+class Finished:
+    error: ReproError | None = None
+
+
+def portable(error: Exception) -> ReproError:
+    """Without secrets, and of a class that can be rebuilt from its message."""
+    kind = next((kind for kind in (UsageError, JobError) if isinstance(error, kind)), NoAnswerError)
+    return kind(redact(str(error) if isinstance(error, ReproError) else f"{type(error).__name__}: {error}"))
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: object) -> Any:
+        """Python versions disagree on where the class of a path lives."""
+        return (_path, (str(value),)) if isinstance(value, Path) else NotImplemented
+
+
+def _path(text: str) -> Path:
+    return Path(text)

@@ -4,12 +4,15 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from repro.running.executor import JobError
 from repro.running.job import Job
 from repro.running.neighbours import COPY_BYTES, COPY_FILES, neighbours_of
+
+T = TypeVar("T")
 
 _URL = re.compile(r"\w+://[^\s'\"]*")
 
@@ -22,7 +25,40 @@ class Item:
     """None for a folder."""
 
 
-def belongings(job: Job) -> tuple[Path, ...]:
+def pack(job: Job) -> list[Item]:
+    return [item for path in _belongings(job) for item in _items(path, job)]
+
+
+def unpack(items: list[Item], root: Path) -> None:
+    for item in items:
+        path = mirrored(item.path, root)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if item.contents is None:
+            path.mkdir(exist_ok=True)
+        else:
+            path.write_bytes(item.contents)
+            path.chmod(item.mode & 0o777 | 0o600)
+
+
+def mirrored(path: str | Path, root: Path) -> Path:
+    return root / os.path.normpath(path).lstrip("/")
+
+
+def unmirrored(value: T, root: Path) -> T:
+    """The copy's place differs between tasks, which must not look like a difference between builds."""
+    seen: Any = value
+    if type(seen) is str:
+        seen = seen.replace(str(root), "")
+    elif type(seen) in (tuple, list):
+        seen = type(seen)(unmirrored(part, root) for part in seen)
+    elif is_dataclass(seen) and not isinstance(seen, type):
+        seen = replace(
+            seen, **{f.name: unmirrored(getattr(seen, f.name), root) for f in fields(seen) if f.init}
+        )
+    return cast(T, seen)
+
+
+def _belongings(job: Job) -> tuple[Path, ...]:
     """The script, and the files and folders that it uses. Without one, a run would test something else."""
     if job.path is None:
         return ()
@@ -35,7 +71,7 @@ def belongings(job: Job) -> tuple[Path, ...]:
     return tuple(dict.fromkeys([job.path, *neighbours.small, *beside]))
 
 
-def pack(path: Path, job: Job) -> list[Item]:
+def _items(path: Path, job: Job) -> list[Item]:
     items: list[Item] = []
     room = COPY_BYTES
     for found in _walk(path, follow_links=not job.sandbox):
@@ -47,21 +83,6 @@ def pack(path: Path, job: Job) -> list[Item]:
                 raise _too_large(job, path)
             items.append(Item(str(found), status.st_mode, found.read_bytes() if found.is_file() else None))
     return items
-
-
-def unpack(items: list[Item], root: Path) -> None:
-    for item in items:
-        path = mirrored(item.path, root)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if item.contents is None:
-            path.mkdir(exist_ok=True)
-        elif not path.exists():  # It came before, inside a folder, and a run may be reading it.
-            path.write_bytes(item.contents)
-            path.chmod(item.mode & 0o777 | 0o600)
-
-
-def mirrored(path: str, root: Path) -> Path:
-    return root / os.path.normpath(path).lstrip("/")
 
 
 def _walk(path: Path, *, follow_links: bool) -> Iterator[Path]:

@@ -1,127 +1,145 @@
 """The workers that a command uses, as they come and go. They are all of the kind chosen at the start."""
 
+import asyncio
 import re
-import threading
-from collections.abc import Mapping
-from concurrent.futures import Future, wait
+import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from typing import Any
 
-from repro.builds.net.waiting import in_background
+from repro.builds.provider import Provider
+from repro.errors import ReproError
 from repro.progress import Progress
-from repro.running.cluster.agent import Order
-from repro.running.cluster.link import Link
-from repro.running.cluster.scheduler import ClusterError, LostError, Scheduler, first_line
+from repro.running.cluster import tasks
+from repro.running.cluster.connection import (
+    ADVICE,
+    SCHEDULER_LOST,
+    SILENCE,
+    ClusterError,
+    Connection,
+    first_line,
+)
+from repro.running.cluster.messages import Order, Sealed
 from repro.running.cluster.survey import Survey, Wants, best_group, survey, this_repro
 
 WATCH_SECONDS = 0.5
 SURVEY_SECONDS = 20
+# Dask itself gives a silent worker five minutes.
+SILENCE_SECONDS = 30
+# Time for a nanny or a batch system to replace the last worker.
+REPLACEMENT_SECONDS = 30
 # Dask passes on a failure to unpickle as text.
 _LACKS_CODE = re.compile(r"(ModuleNotFound|PackageNotFound|Import|Attribute)Error")
 
 
+class LostError(ReproError):
+    """The worker of this name has gone. What it was asked may be asked of another."""
+
+
 class Roster:
-    def __init__(
-        self, scheduler: Scheduler, order: Order, wants: Wants, progress: Progress, stop: threading.Event
-    ) -> None:
-        self._scheduler, self._order, self._wants = scheduler, order, wants
-        self._progress, self._stop = progress, stop
-        self._surveys: dict[str, Future[Survey]] = {}
-        """Of each worker that is in use, was turned down, or has yet to answer."""
-        self._links: dict[str, Link] = {}
-        self.scheduler_is_lost = False
-        self.first = self._choose()
-        self._admit()
-        threading.Thread(target=self._watch, daemon=True).start()
+    def __init__(self, connection: Connection, wants: Wants, progress: Progress) -> None:
+        self._connection, self._wants, self._progress = connection, wants, progress
+        self._surveys: dict[str, asyncio.Task[Survey]] = {}
+        self._heartbeats: dict[str, tuple[float, float]] = {}
+        """Each worker's last, by the scheduler's clock and by ours."""
+        self.notice = cache(progress.notice)
+        """Says a thing once, though each task has a provider of its own."""
 
-    def links(self) -> list[Link]:
-        """By name, so that the same cluster gets the same work each time."""
-        usable = (link for link in list(self._links.values()) if not link.lost.is_set())
-        return sorted(usable, key=lambda link: link.worker.name)
-
-    def close(self) -> None:
-        if not self.scheduler_is_lost:
-            wait([in_background(link.close) for link in self.links()])
-
-    def _choose(self) -> Survey:
-        address = self._scheduler.address
-        with suppress(LostError):
-            self._survey_newcomers(self._scheduler.workers())
+    async def choose(self) -> None:
+        await self._refresh()
         if not self._surveys:
+            address = self._connection.address
             raise ClusterError(f"The cluster at {address} has no workers. Start one: dask worker {address}")
-        wait(self._surveys.values())
-        faults = _faults(self._surveys)
-        sound = [asked.result() for worker, asked in self._surveys.items() if worker not in faults]
-        if not sound:
-            raise ClusterError(f"No worker can be used: {next(iter(faults.values()))}")
-        if faults:
-            self._progress.notice(f"Leaving out {len(faults)} of the workers: {next(iter(faults.values()))}")
+        await asyncio.wait(self._surveys.values())
+        faults = {address: _fault(address, asked) for address, asked in self._surveys.items()}
+        sound = [asked.result() for address, asked in self._surveys.items() if not faults[address]]
+        if fault := next(filter(None, faults.values()), None):
+            if not sound:
+                raise ClusterError(f"No worker can be used: {fault}")
+            self.notice(f"Leaving out {len(faults) - len(sound)} of the workers: {fault}")
         group = best_group(sound, self._wants)
         if len(group) < len(sound):
             names = ", ".join(worker.name for worker in group[:3]) + ", ..." * (len(group) > 3)
-            self._progress.notice(
+            self.notice(
                 f"Using {len(group)} of {len(sound)} workers ({names}): "
                 "the others differ in hardware or settings."
             )
-        return group[0]
+        self.first, self._watcher = group[0], asyncio.create_task(self._watch())
 
-    def _watch(self) -> None:
-        while not self._stop.wait(WATCH_SECONDS):
-            try:
-                present = self._scheduler.workers()
-            except LostError:
-                present, self.scheduler_is_lost = [], True
-            for address, link in list(self._links.items()):
-                if address not in present or link.lost.is_set():
-                    link.lost.set()
-                    del self._links[address], self._surveys[address]
-            if self.scheduler_is_lost:
-                return
-            self._survey_newcomers(present)
-            self._admit()
+    def present(self) -> dict[str, Survey]:
+        """By address, in the order of their names."""
+        found = [asked.result() for asked in self._surveys.values() if asked.done() and not asked.exception()]
+        return {w.address: w for w in sorted(found, key=lambda w: w.name) if w.peers == self.first.peers}
 
-    def _survey_newcomers(self, addresses: list[str]) -> None:
-        def ask(address: str) -> Future[Survey]:
-            return in_background(
-                lambda: self._scheduler.ask(address, survey, self._wants, seconds=SURVEY_SECONDS)
-            )
+    async def workers(self) -> list[Survey]:
+        """At least one."""
+        deadline = time.monotonic() + REPLACEMENT_SECONDS
+        if not self.present():
+            with self._progress.task("Waiting for a worker"):
+                while not self.present():
+                    if time.monotonic() > deadline:
+                        raise ClusterError(f"No worker of the kind in use is left. Start one, {ADVICE}")
+                    await asyncio.sleep(WATCH_SECONDS)
+        return list(self.present().values())
 
-        self._surveys |= {address: ask(address) for address in addresses if address not in self._surveys}
+    async def ask(self, worker: Survey, order: Order, question: Callable[[Provider], Any]) -> Any:
+        """Put a question to a provider on the worker."""
+        asked = asyncio.create_task(self._run(worker.address, tasks.answer, Sealed.of((order, question))))
+        while not asked.done() and worker.address in self.present():
+            await asyncio.wait([asked], timeout=WATCH_SECONDS)
+        if asked.cancel() or isinstance(asked.exception(), SILENCE):
+            self._surveys.pop(worker.address, None)  # It is back once it answers a new survey.
+            raise LostError(worker.name)
+        said, notices = asked.result().open()
+        for notice in notices:
+            self.notice(f"Worker {worker.name}: {notice}")
+        if isinstance(said, ReproError):
+            raise blamed(worker, said)
+        return said
 
-    def _admit(self) -> None:
-        for address, asked in list(self._surveys.items()):
-            if address in self._links or not asked.done():
-                continue
-            if error := asked.exception():
-                if _is_silence(error):
-                    del self._surveys[address]
-            elif (worker := asked.result()).kind == self.first.kind and worker.code == self.first.code:
-                self._links[address] = Link(self._scheduler, worker, self._order, self._progress, self._stop)
+    async def _watch(self) -> None:
+        with suppress(Exception):
+            while True:
+                await asyncio.sleep(WATCH_SECONDS)
+                await self._refresh()
+        self._connection.cancel(ClusterError(SCHEDULER_LOST))
+
+    async def _refresh(self) -> None:
+        asked = self._connection.client.scheduler.identity(n_workers=-1)
+        workers, surveys = (await asyncio.wait_for(asked, SILENCE_SECONDS))["workers"], {}
+        for address, worker in workers.items():
+            if address not in self._heartbeats or self._heartbeats[address][0] != worker["last_seen"]:
+                self._heartbeats[address] = worker["last_seen"], time.monotonic()
+            if time.monotonic() - self._heartbeats[address][1] < SILENCE_SECONDS:
+                known = self._surveys.get(address)
+                if known is None or (known.done() and isinstance(known.exception(), SILENCE)):
+                    known = asyncio.create_task(self._run(address, survey, self._wants, SURVEY_SECONDS))
+                surveys[address] = known
+        self._surveys = surveys
+
+    async def _run(self, address: str, function: Any, argument: object, seconds: float | None = None) -> Any:
+        asked = self._connection.client.run(function, argument, workers=[address])
+        return (await asyncio.wait_for(asked, seconds))[address]
 
 
-def _faults(surveys: Mapping[str, Future[Survey]]) -> dict[str, str]:
-    """Why each worker that cannot run our jobs cannot, and what to do."""
+def blamed(worker: Survey, error: ReproError) -> ReproError:
+    return type(error)(f"on worker {worker.name}: {error}")
+
+
+def _fault(address: str, asked: asyncio.Task[Survey]) -> str | None:
+    """Why the worker cannot run our jobs, and what to do."""
     release, code = this_repro()
-    faults = {}
-    for address, asked in surveys.items():
-        if (error := asked.exception()) is None:
-            worker = asked.result()
-            if (worker.release, worker.code) != (release, code):
-                faults[address] = (
-                    f"{worker.name} has repro {worker.release} (code {worker.code}), and this is {release} "
-                    f"(code {code}). Install the same on both, and restart the worker."
-                )
-        elif _is_silence(error):
-            faults[address] = f"{address} does not answer. Restart it."
-        elif _LACKS_CODE.search(repr(cause := error.__cause__ or error)):
-            faults[address] = (
-                f"{address} lacks repro {release} ({first_line(cause)}). "
-                "Install it there, and restart the worker."
-            )
-        else:
-            faults[address] = f"on {address}, {first_line(cause)}"
-    return faults
-
-
-def _is_silence(error: BaseException) -> bool:
-    # Before Python 3.11, asyncio's TimeoutError is a class of its own.
-    return isinstance(error.__cause__, OSError) or type(error.__cause__).__name__ == "TimeoutError"
+    if (error := asked.exception()) is None:
+        worker = asked.result()
+        if (worker.release, worker.code) == (release, code):
+            return None
+        return (
+            f"{worker.name} has repro {worker.release} (code {worker.code}), and this is {release} "
+            f"(code {code}). Install the same on both, and restart the worker."
+        )
+    if isinstance(error, SILENCE):
+        return f"{address} does not answer. Restart it."
+    if _LACKS_CODE.search(repr(error)):
+        return f"{address} lacks repro {release} ({first_line(error)}). Install it, and restart the worker."
+    return f"on {address}, {first_line(error)}"

@@ -10,7 +10,6 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass
 from functools import cache
 from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,6 +21,9 @@ from repro.model.traits import Traits
 from repro.running.cluster.tuning import tuning_in, workers_variables
 from repro.running.machine import MOST_JOBS_BY_DEFAULT, this_machine
 from repro.running.sandbox import sandbox_problem
+
+PLACE = "repro"
+"""The Dask resource that each trial takes one of. Threads are too many, as a run may use every core."""
 
 
 @dataclass(frozen=True)
@@ -38,14 +40,15 @@ class Wants:
         return cls("preferred" if not device and any(one.mentions_gpu for one in targets) else "no", sandbox)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Survey:
     address: str
     name: str
     release: str
     code: str
     machine: Machine
-    threads: int
+    places: int
+    """How many builds it handles at once."""
     conditions: tuple[str, ...]
     """Whatever else could make a run here differ from the same run on another worker."""
     gpu_resource: str | None = None
@@ -59,9 +62,9 @@ class Survey:
         return (*astuple(self.machine), *self.conditions, bool(self.gpus), bool(self.sandbox_problem))
 
     @property
-    def places(self) -> int:
-        """How many builds it handles at once."""
-        return min(self.threads, self.gpus or MOST_JOBS_BY_DEFAULT)
+    def peers(self) -> tuple[object, ...]:
+        """Equal for workers that can take the same tasks."""
+        return self.kind, self.code, self.gpu_resource
 
 
 def best_group(surveys: Sequence[Survey], wants: Wants) -> list[Survey]:
@@ -73,7 +76,7 @@ def best_group(surveys: Sequence[Survey], wants: Wants) -> list[Survey]:
         )
     groups = defaultdict(list)
     for survey in sorted(surveys, key=lambda survey: survey.name):
-        groups[survey.kind].append(survey)
+        groups[survey.peers].append(survey)
     return max(
         groups.values(),
         key=lambda group: (bool(group[0].gpus), not group[0].sandbox_problem, sum(s.places for s in group)),
@@ -82,19 +85,18 @@ def best_group(surveys: Sequence[Survey], wants: Wants) -> list[Survey]:
 
 async def survey(wants: Wants, dask_worker: Any) -> Survey:
     """Called on the worker."""
+    if PLACE not in dask_worker.state.total_resources:
+        await dask_worker.set_resources(**{PLACE: MOST_JOBS_BY_DEFAULT})
     return await asyncio.to_thread(_survey, wants, dask_worker)
 
 
 @cache
 def this_repro() -> tuple[str, str]:
-    """Its release, and a digest of the code that runs on workers, which tells one commit from the next."""
+    """Its release, and a digest of its code, which tells one commit from the next."""
     digest = hashlib.sha256()
-    for package in ("repro.builds", "repro.running", "repro.fixes"):
-        spec = find_spec(package)
-        assert spec is not None and spec.origin is not None
-        for file in sorted(Path(spec.origin).parent.rglob("*")):
-            if file.suffix in (".py", ".cpp", ".h"):
-                digest.update(file.read_bytes())
+    for file in sorted(Path(__file__).parents[2].rglob("*")):
+        if file.suffix in (".py", ".cpp", ".h"):
+            digest.update(file.read_bytes())
     return version("torch-repro"), digest.hexdigest()[:8]
 
 
@@ -112,7 +114,7 @@ def _survey(wants: Wants, worker: Any) -> Survey:
         str(worker.name),
         *this_repro(),
         this_machine(),
-        worker.state.nthreads,
+        min(worker.state.nthreads, *(declared.get(name, 0) for name in (PLACE, resource or PLACE))),
         conditions,
         resource,
         declared[resource] if resource else 0,

@@ -1,0 +1,161 @@
+"""The Dask client, on an event loop of its own. Cancelling a coroutine there ends whatever it waits for."""
+
+import asyncio
+import logging
+import threading
+import warnings
+from collections.abc import Coroutine, Iterator
+from concurrent import futures
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, TypeVar
+
+from repro.errors import ReproError, UsageError
+from repro.running.cluster import tasks
+from repro.running.session import CancelledError
+
+T = TypeVar("T")
+
+CONNECT_SECONDS = 5
+ADVICE = "then repeat the command, with --resume if it is run or bisect."
+SCHEDULER_LOST = f"The cluster's scheduler no longer answers. Restore it, {ADVICE}"
+# Before Python 3.11, asyncio's TimeoutError is no OSError.
+SILENCE = (OSError, asyncio.TimeoutError)
+
+
+class ClusterError(ReproError):
+    """Nothing more can run. Unlike a NoAnswerError, which costs one build, it ends the command."""
+
+
+class Connection:
+    """Any thread may call it. Only the coroutines that it runs may use `client`."""
+
+    def __init__(self, address: str) -> None:
+        host, _, port = address.rpartition("://")[2].rpartition(":")
+        if not (host and port.isdecimal() and 0 < int(port) < 65536):
+            raise UsageError(f"--cluster '{address}' is not a scheduler's address. Write tcp://HOST:8786.")
+        try:
+            import distributed
+        except ImportError:
+            raise UsageError(
+                '--cluster needs Dask. In repro\'s folder, run: pip install ".[cluster]"'
+            ) from None
+        self.address = address
+        self._client_class: Any = distributed.Client
+        self.client: Any = None
+        self.used: set[str] = set()
+        """The workers that have started a task of ours."""
+        self._pending: set[futures.Future[Any]] = set()
+        self._ending: ReproError | None = None
+        self._lock, self._closing = threading.Lock(), asyncio.Event()
+        started: futures.Future[asyncio.AbstractEventLoop] = futures.Future()
+        self._thread = threading.Thread(target=self._live, args=[started], daemon=True)
+        self._thread.start()
+        self._loop = started.result()
+
+    async def open(self) -> None:
+        try:
+            self.client = self._client_class(
+                self.address, timeout=CONNECT_SECONDS, set_as_default=False, asynchronous=True
+            )
+            with warnings.catch_warnings():  # About versions. The roster compares those that matter.
+                warnings.filterwarnings("ignore", module="distributed")
+                # Dask's time-out misses a port that accepts and says nothing, as a dead tunnel does.
+                await asyncio.wait_for(self.client, 2 * CONNECT_SECONDS)
+        except Exception as error:
+            cause = "" if "Timed out" in str(error) or not str(error) else f" ({first_line(error)})"
+            raise ClusterError(
+                f"No Dask scheduler answers at {self.address}{cause}. "
+                "Check the address, and that it is running."
+            ) from None
+        for topic in ("print", "warn"):  # Other people's tasks would speak through us.
+            self.client.unsubscribe_topic(topic)
+
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        with self.running(work) as future:
+            return future.result()
+
+    @contextmanager
+    def running(self, work: Coroutine[Any, Any, T]) -> Iterator[futures.Future[T]]:
+        """Leaving the block cancels it."""
+        with self._lock:
+            if self._ending:
+                work.close()
+                raise self._ending
+            self._pending.add(future := asyncio.run_coroutine_threadsafe(work, self._loop))
+        try:
+            yield future
+        except ReproError:
+            raise
+        except Exception as error:
+            if self._ending or self.client.status != "running":
+                raise self._ending or ClusterError(SCHEDULER_LOST) from None
+            raise ClusterError(
+                f"The cluster failed ({first_line(error)}). Install the same repro and Dask there as here."
+            ) from error
+        finally:
+            future.cancel()
+            self._pending.discard(future)
+
+    def cancel(self, reason: ReproError | None = None) -> None:
+        """Whatever is running, or is run later, raises this."""
+        with self._lock:
+            self._ending = self._ending or reason or CancelledError("the run was stopped")
+        for future in list(self._pending):
+            future.cancel()
+
+    def close(self) -> None:
+        """Returns when the runs on the workers have ended."""
+        self.cancel()
+        with suppress(RuntimeError):  # It is closed already.
+            self._loop.call_soon_threadsafe(self._closing.set)
+        self._thread.join(4 * CONNECT_SECONDS)
+
+    def _live(self, started: futures.Future[asyncio.AbstractEventLoop]) -> None:
+        async def live() -> None:
+            started.set_result(asyncio.get_running_loop())
+            await self._closing.wait()
+            with suppress(Exception):
+                await asyncio.wait_for(self._tidy(), 2 * CONNECT_SECONDS)
+            with suppress(Exception):
+                await asyncio.wait_for(self.client.close(), CONNECT_SECONDS)
+
+        with _unlogged():
+            asyncio.run(live())
+
+    async def _tidy(self) -> None:
+        if self.client.status != "running":
+            return
+        # Or the scheduler logs a traceback, on failing to tell us that we have left.
+        self.client.unsubscribe_topic(self.client.id)
+        if self.used:
+            workers = list(self.used.intersection(await self.client.nthreads()))
+            ended = self.client.run(tasks.wind_down, self.client.id, workers=workers, on_error="ignore")
+            await asyncio.wait([asyncio.ensure_future(ended)], timeout=CONNECT_SECONDS)
+            await self.client.run_on_scheduler(tasks.forget_events, self.client.id)
+
+
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """Dask logs each lost connection with a traceback, and we say what matters in a line.
+
+    Only this thread is silenced, so another client in the process keeps its logs.
+    """
+    thread = threading.get_ident()
+
+    def is_anothers(record: logging.LogRecord) -> bool:
+        return record.thread != thread
+
+    names = [
+        name
+        for name in list(logging.root.manager.loggerDict)
+        if name.startswith(("distributed", "tornado", "asyncio"))
+    ]
+    with ExitStack() as stack:
+        for logger in map(logging.getLogger, names):
+            logger.addFilter(is_anothers)
+            stack.callback(logger.removeFilter, is_anothers)
+        yield
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0]

@@ -1,0 +1,194 @@
+"""One trial as one Dask task: submitting it, and passing on its news."""
+
+import asyncio
+import time
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from repro.model.observation import Observation
+from repro.model.point import Build
+from repro.progress import Advance, Progress
+from repro.running.bench import Bench, LocalBench
+from repro.running.cluster import tasks
+from repro.running.cluster.connection import SILENCE, Connection
+from repro.running.cluster.messages import Bar, Finished, Order, Sealed, Spent
+from repro.running.cluster.roster import LostError, Roster, blamed
+from repro.running.cluster.stock import Stock
+from repro.running.cluster.survey import PLACE, Survey
+from repro.running.executor import JobError
+from repro.running.trial import Trial
+
+ATTEMPTS = 3
+RECONSIDER_SECONDS = 1
+MENTION_WAIT_SECONDS = 10
+LARGEST_IN_TASK_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Install(Trial):
+    """It makes no run, so it needs no place on a worker and goes on beside the runs."""
+
+    @property
+    def method(self) -> object:
+        return "install"
+
+    def play(self, bench: Bench, done: Sequence[Observation] = ()) -> Iterator[Observation]:
+        assert isinstance(bench, LocalBench)
+        bench.environment(self.job)
+        yield from ()
+
+
+class Dispatcher:
+    def __init__(
+        self, connection: Connection, roster: Roster, stock: Stock, order: Order, progress: Progress
+    ) -> None:
+        self._connection, self._roster, self._stock = connection, roster, stock
+        self._order, self._progress = order, progress
+        self._inboxes: dict[str, asyncio.Queue[tuple[str, str | bytes]]] = {}
+        self._scattered: dict[Sealed, Any] = {}
+        self._scattering = asyncio.Lock()
+        self.spent = (0, 0)
+
+    async def play(
+        self,
+        build: Build,
+        trial: Trial,
+        done: Sequence[Observation],
+        files: Sealed,
+        tell: Callable[[Observation], None],
+    ) -> None:
+        """Dask's own retry would repeat the finished runs, so a lost task gives way to one for the rest."""
+        runs, losses = list(done), Counter[int]()
+
+        def keep(run: Observation) -> None:
+            runs.append(run)
+            tell(run)
+
+        while True:
+            try:
+                work = Sealed.of((self._order, build, trial, runs))
+                return await self._attempt(build, [work, files], keep, installs=isinstance(trial, Install))
+            except LostError as lost:
+                losses[len(runs)] += 1
+                if losses[len(runs)] == ATTEMPTS:
+                    raise JobError(
+                        f"One run lost its worker {ATTEMPTS} times. "
+                        "If it used up their memory, lower --max-memory."
+                    ) from None
+                self._progress.notice(f"Worker {lost} was lost. Repeating its run on {build.label}.")
+
+    async def _attempt(
+        self, build: Build, arguments: list[Sealed], keep: Callable[[Observation], None], *, installs: bool
+    ) -> None:
+        """Until the task starts, it is submitted anew whenever other workers have become the better ones."""
+        asked_at = time.monotonic()
+
+        async def candidates() -> list[str]:
+            if installs:
+                return await self._stock.assign(build)
+            if (waited := time.monotonic() - asked_at) > MENTION_WAIT_SECONDS:
+                self._roster.notice("Waiting for a worker. They are busy with other tasks.")
+            return await self._stock.candidates(build, waited)
+
+        while True:
+            workers = await candidates()
+            with ExitStack() as held:
+                try:
+                    future = await self._submit(arguments, workers, held, installs=installs)
+                except SILENCE:  # The worker that was to take its files has gone.
+                    continue
+                while not (news := await self._news(future)):
+                    if not await _is_pending(future) or workers != await candidates():
+                        break
+                if news and (worker := self._roster.present().get(news[0])):
+                    if not installs:
+                        held.enter_context(self._stock.running(worker.address, build))
+                    return await self._follow(future, worker, keep, held)
+
+    async def _submit(
+        self, arguments: list[Sealed], workers: list[str], held: ExitStack, *, installs: bool
+    ) -> Any:
+        client = self._connection.client
+        # Of all topics, Dask empties only this one after a client that was killed.
+        client.subscribe_topic(client.id, self._deliver)
+        future = client.submit(
+            tasks.play,
+            client.id,
+            *[await self._scatter_if_large(sealed, workers) for sealed in arguments],
+            secede=installs,
+            key=f"trial-{uuid.uuid4().hex}-{client.id}",
+            workers=workers,
+            resources=None if installs else {PLACE: 1, self._roster.first.gpu_resource or PLACE: 1},
+        )
+        held.callback(future.release)
+        self._inboxes[future.key] = asyncio.Queue()
+        held.callback(self._inboxes.pop, future.key)
+        return future
+
+    async def _scatter_if_large(self, sealed: Sealed, workers: list[str]) -> Any:
+        """Then it crosses from this machine once, and goes on from worker to worker."""
+        if len(sealed.pickled) <= LARGEST_IN_TASK_BYTES:
+            return sealed
+        async with self._scattering:
+            if sealed not in self._scattered or self._scattered[sealed].status != "finished":
+                self._scattered[sealed] = await self._connection.client.scatter(
+                    sealed, workers, direct=False, hash=False
+                )
+        return self._scattered[sealed]
+
+    async def _follow(
+        self, future: Any, worker: Survey, keep: Callable[[Observation], None], held: ExitStack
+    ) -> None:
+        bars: dict[int, tuple[ExitStack, Advance]] = {}
+        finished = None
+        while (news := await self._news(future)) or (
+            worker.address in self._roster.present() and not future.cancelled()
+        ):
+            if news and not isinstance(
+                news[1], bytes
+            ):  # It has ended, or Dask has started it again elsewhere.
+                break
+            match message := news and Sealed(news[1]).open():
+                case Observation():
+                    keep(message)
+                case str():
+                    self._roster.notice(f"Worker {worker.name}: {message}")
+                case Spent(installs, downloaded_bytes):
+                    self.spent = self.spent[0] + installs, self.spent[1] + downloaded_bytes
+                case Finished():
+                    finished = message
+                case Bar(number, description, total, unit, advanced, ended):
+                    if number not in bars:
+                        bar = held.enter_context(ExitStack())
+                        shown = self._progress.task(f"{description} on {worker.name}", total, unit)
+                        bars[number] = bar, bar.enter_context(shown)
+                    bars[number][1](advanced)
+                    if ended:
+                        bars.pop(number)[0].close()
+        if finished is None:
+            raise LostError(worker.name)
+        if finished.error:
+            raise blamed(worker, finished.error)
+
+    async def _news(self, future: Any) -> tuple[str, Any] | None:
+        """The next, with the address of the worker that it came from, unless a while passes without any."""
+        with suppress(asyncio.TimeoutError):
+            return await asyncio.wait_for(self._inboxes[future.key].get(), RECONSIDER_SECONDS)
+        return None
+
+    def _deliver(self, event: tuple[float, Any]) -> None:
+        match event[1]:
+            case (key, worker, news) if key in self._inboxes:
+                self._connection.used.add(worker)
+                self._inboxes[key].put_nowait((worker, news))
+
+
+async def _is_pending(future: Any) -> bool:
+    # A task that has not started can only have waited on the workers that Dask says it killed.
+    if future.status == "error" and type(error := await future.exception()).__name__ != "KilledWorker":
+        raise RuntimeError(error)
+    return bool(future.status == "pending")

@@ -1,0 +1,105 @@
+"""Which workers have which builds, and so which of them Dask may choose from."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from math import inf
+
+from repro.builds.provider import Provider
+from repro.builds.sources import installed
+from repro.errors import NoAnswerError, UsageError
+from repro.model.point import Build
+from repro.running.cluster.messages import Order
+from repro.running.cluster.roster import LostError, Roster
+from repro.running.cluster.survey import Survey
+
+# Waiting for a busy worker that has a build is worth as long as installing it on an idle one would take.
+SLIM_INSTALL_SECONDS = 10
+
+
+class Stock:
+    def __init__(self, roster: Roster, order: Order) -> None:
+        self._roster, self._order = roster, order
+        self._builds: dict[str, Build] = {}
+        self._costs: dict[str, dict[str, float]] = defaultdict(dict)
+        """By worker and build. Infinite for an environment of the user's that the worker lacks."""
+        self._asking = asyncio.Lock()
+        self._running: list[tuple[str, str]] = []
+
+    def expect(self, builds: Iterable[Build]) -> None:
+        """These may be asked about, so that one question to each worker covers them all."""
+        self._builds = self._builds | {build.id: build for build in builds}
+
+    async def costs(self, build: Build) -> dict[Survey, float]:
+        """The workers that can run it, each with the work left to install it."""
+        async with self._asking:
+            while unasked := [
+                w for w in await self._roster.workers() if build.id not in self._costs[w.address]
+            ]:
+                await asyncio.gather(*(self._ask(worker, build) for worker in unasked))
+            costs = {w: self._costs[w.address][build.id] for w in self._roster.present().values()}
+        if min(costs.values()) == inf:
+            raise NoAnswerError(f"no worker in use has {build.label} at {build.location}; start one that has")
+        return {worker: cost for worker, cost in costs.items() if cost < inf}
+
+    async def candidates(self, build: Build, waited: float) -> list[str]:
+        """Those that have it, and any that would have installed it by now. Of them, those with room."""
+        costs = await self.costs(build)
+        holders = [worker for worker, cost in costs.items() if not cost]
+        # One build's work is split only in order to spread it, so its parts do not wait for each other.
+        is_split = any(build.id == running for _, running in self._running)
+        if not holders or (is_split and not any(map(self._has_room, holders))):
+            waited = inf
+        worthwhile = [worker for worker, cost in costs.items() if cost * SLIM_INSTALL_SECONDS <= waited]
+        return [worker.address for worker in list(filter(self._has_room, worthwhile)) or worthwhile]
+
+    async def assign(self, build: Build) -> list[str]:
+        """One worker to install it ahead of time, which its trials will then go to."""
+        costs = await self.costs(build)
+
+        def burden(worker: Survey) -> tuple[bool, bool, int]:
+            return (
+                costs[worker] > 0,
+                not self._has_room(worker),
+                [*self._costs[worker.address].values()].count(0),
+            )
+
+        address = min(costs, key=burden).address
+        self._costs[address][build.id] = 0
+        return [address]
+
+    @contextmanager
+    def running(self, address: str, build: Build) -> Iterator[None]:
+        self._costs[address][build.id] = 0
+        self._running.append((address, build.id))
+        try:
+            yield
+        finally:
+            self._running.remove((address, build.id))
+
+    async def _ask(self, worker: Survey, build: Build) -> None:
+        with suppress(LostError):
+            costs = await self._roster.ask(
+                worker, self._order, partial(_costs_of, [*self._builds.values(), build])
+            )
+            self._costs[worker.address] = costs | self._costs[worker.address]
+
+    def _has_room(self, worker: Survey) -> bool:
+        return sum(address == worker.address for address, _ in self._running) < worker.places
+
+
+def _costs_of(builds: Sequence[Build], provider: Provider) -> dict[str, float]:
+    """Called on a worker."""
+
+    def cost(build: Build) -> float:
+        if build.location is None:
+            return provider.install_cost(build)
+        with suppress(UsageError):
+            if replace(installed.named(build.location), label=build.label) == build:
+                return 0
+        return inf
+
+    return {build.id: cost(build) for build in dict.fromkeys(builds)}
