@@ -7,11 +7,13 @@ from repro.errors import UsageError
 
 MEGABYTE = 1_000_000
 SIZE_LIMIT = 1 * MEGABYTE
+# chardet takes a log with colours or a progress bar for a binary file.
+_WITHOUT_TERMINAL_CODES = bytes.maketrans(b"\a\b\x1b", b"   ")
 
 
-def read_text(path: Path, limit: int = SIZE_LIMIT) -> str:
+def read_text(path: Path, limit: int = SIZE_LIMIT, encoding: str | None = None) -> str:
     """The file's text, with plain newlines and no byte-order mark."""
-    return plain(decode(read_bytes(path, limit), str(path)))
+    return plain(decode(read_bytes(path, limit), str(path), encoding))
 
 
 def read_bytes(path: Path, limit: int = SIZE_LIMIT) -> bytes:
@@ -35,21 +37,28 @@ def check_size(size: int, name: str, limit: int = SIZE_LIMIT) -> None:
         )
 
 
-def decode(data: bytes, name: str) -> str:
-    """The text as it was saved, with its own line endings and any UTF-8 byte-order mark."""
+def decode(data: bytes, name: str, encoding: str | None = None) -> str:
+    """The text as it was saved. Our own files name their `encoding`, since chardet is slow to load."""
     try:
-        text = data.decode("utf-8")
+        if (encoding := encoding or _encoding_of(data)) and "\0" not in (text := data.decode(encoding)):
+            return text
     except UnicodeDecodeError:
-        text = None
-    # UTF-16 without a mark can pass for UTF-8, but for its zero bytes.
-    if text is None or "\0" in text:
-        from charset_normalizer import from_bytes
+        pass
+    raise UsageError(f"{name} is not text in any known encoding. Save it as UTF-8.")
 
-        match = from_bytes(data).best()
-        text = None if match is None else str(match)
-    if text is None or "\0" in text:
-        raise UsageError(f"{name} is not text in any known encoding. Save it as UTF-8.")
-    return text
+
+def _encoding_of(data: bytes) -> str | None:
+    import chardet
+
+    return chardet.detect(
+        data.translate(_WITHOUT_TERMINAL_CODES),
+        max_bytes=len(data) + 1,
+        prefer_superset=True,
+        compat_names=False,
+        # ASCII code can pass for the first two, and the last would drop the mark of a file that we rewrite.
+        exclude_encodings=["hz", "utf-7", "utf-8-sig"],
+        no_match_encoding=None,
+    )["encoding"]
 
 
 def plain(text: str) -> str:

@@ -2,7 +2,6 @@
 
 import re
 import sys
-from importlib.util import decode_source
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -11,7 +10,7 @@ from packaging.utils import canonicalize_name
 from repro.errors import UsageError
 from repro.targets.model import Script
 from repro.targets.repair import repair
-from repro.text import decode, plain, read_bytes
+from repro.text import read_text
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -22,7 +21,7 @@ _METADATA = re.compile(r"^# /// script[ \t]*\n((?:#(?: .*)?\n)*?)# ///[ \t]*$", 
 
 
 def load_script(path: Path, name: str, test: str | None = None) -> Script:
-    source, edits = repair(_read_source(path))
+    source, edits = repair(read_text(path))
     if not source.strip():
         raise UsageError(f"{path} is empty. Put the code that shows the bug in it.")
     return Script(
@@ -54,14 +53,3 @@ def declared_requirements(source: str, name: str) -> tuple[str, ...]:
     except (tomllib.TOMLDecodeError, InvalidRequirement) as error:
         cause = str(error).partition("\n")[0]
         raise UsageError(f"The '# /// script' block of {name} is invalid: {cause}. Correct it.") from error
-
-
-def _read_source(path: Path) -> str:
-    data = read_bytes(path)
-    if b"\0" not in data:
-        try:
-            # As Python would read it, which honours a `coding:` line.
-            return decode_source(data)
-        except (SyntaxError, UnicodeError, LookupError):
-            pass
-    return plain(decode(data, str(path)))
