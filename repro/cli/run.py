@@ -25,7 +25,7 @@ Targets = Annotated[
 
 @with_options
 def command(options: RunOptions, references: Targets = None, as_json: Json = False) -> None:
-    """Without --torch or --env it uses every torch you have installed, or the newest release if there is none."""
+    """Without --torch or --env it uses every torch you have installed, or else the newest release."""
     from repro.cli.consent import asking
     from repro.commands.run.command import run
     from repro.render.terminal.console import ConsoleProgress, make_console, print_json
