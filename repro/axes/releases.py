@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from repro.axes.axis import Axis
 from repro.builds.provider import Provider
+from repro.builds.versions import is_never_slim
 from repro.errors import UsageError
 from repro.model.point import Build, Point
 from repro.search.survey import Survey
@@ -18,10 +19,13 @@ def release_axis(
     if reported:
         with suppress(UsageError):  # The reporter may have used a build that was never published.
             reported_point = Point(provider.find(reported))
+    dear = frozenset(
+        place for place, build in enumerate(builds) if build.source == "pypi" and is_never_slim(build.version)
+    )
     return Axis(
         _noun(builds),
         tuple(map(Point, builds)),
-        Survey(_number_series(builds)),
+        Survey(_number_series(builds), dear),
         provider,
         find=lambda text: Point(provider.find(text)),
         limited=builds[-1] != provider.builds()[-1],

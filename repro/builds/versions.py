@@ -31,3 +31,8 @@ def nightly_date(version: Version) -> date | None:
 def python_date(minor: int) -> date:
     """Python 3.8 and every later one came out in October."""
     return date(2018, 6, 27) if minor <= 7 else date(2011 + minor, 10, 1)
+
+
+def is_never_slim(version: str) -> bool:
+    """Whether this release's wheel with CUDA must be installed whole."""
+    return version.startswith(("1.2.", "1.3.", "1.4."))

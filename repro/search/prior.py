@@ -18,6 +18,7 @@ class Known:
     unavailable: Collection[int] = ()
     """Points that could not be installed. Nothing is concluded from that."""
     cost: Callable[[int], float] = lambda place: 1.0
+    """The work left before a point can run, given what is cached."""
 
     def untried(self, places: Iterable[int | None]) -> Iterator[int]:
         for place in places:
@@ -30,6 +31,13 @@ class Prior(ABC):
     """A bug may be older than the first point or outlast the last, so both ends of its range are sought."""
     suspects: tuple[int, ...] = ()
     """Points that are each likely to be the change, the likeliest first."""
+
+    follows_cache = True
+    """What is at hand steers the search. That saves work, but is only safe if there is a single change."""
+
+    def cost(self, place: int, known: Known) -> float:
+        """What the search weighs a look against."""
+        return known.cost(place)
 
     def first_looks(self) -> tuple[int, ...]:
         """Worth running before anything is known."""

@@ -19,13 +19,16 @@ class Step:
     probes: tuple[Probe, ...] = ()
     """Each is at another point, and none depends on another's result. None at all ends the search."""
     likely_next: tuple[int, ...] = ()
+    """Worth installing meanwhile."""
+    ahead: tuple[Probe, ...] = ()
+    """What follows if nothing new is found. They may run now, if their results wait until asked for."""
 
     def __bool__(self) -> bool:
         return bool(self.probes)
 
 
 def next_step(question: Question, prior: Prior, known: Known, width: int = 1) -> Step:
-    """`width` is how many points can run at once."""
+    """`width` is how many points can run at once. It never changes the probes."""
     search = _Search(question, prior, known, width)
     return (
         search.check_what_was_given()
@@ -53,7 +56,7 @@ class _Search:
             # Hints are usually right, and then the search goes on between them.
             left, right = sorted((question.good, question.bad))
             between = self._gap(left, right, ends_bug=left == question.bad)
-            return Step(step.probes, tuple(split(self.prior, gap, self.known.cost)[0] for gap in between))
+            return Step(step.probes, tuple(self._split(gap)[0] for gap in between))
         return step or self._look_at(range(question.newest, -1, -1) if question.exhaustive else ())
 
     def repeat_passing_bad(self) -> Step:
@@ -69,7 +72,7 @@ class _Search:
         return self._pass_beside_the_bug() if self.sampling.chance.flaky else Step()
 
     def narrow_edges(self) -> Step:
-        picks = [split(self.prior, gap, self.known.cost) for gap in self._gaps()]
+        picks = [self._split(gap) for gap in self._gaps()]
         step = self._look_at(place for place, _ in picks)
         return Step(step.probes, tuple(following for _, following in picks if following is not None))
 
@@ -112,6 +115,9 @@ class _Search:
         candidates = list(self.known.untried(range(left + 1, right)))
         return [Gap(left, right, candidates, ends_bug)] if candidates else []
 
+    def _split(self, gap: Gap) -> tuple[int, int | None]:
+        return split(self.prior, gap, lambda place: self.prior.cost(place, self.known))
+
     def _is_broken(self, place: int) -> bool:
         """A broken build says nothing about its neighbours, unlike one that lacks an API."""
         return self.judgements[place].obstacle == Obstacle.ENVIRONMENT
@@ -119,11 +125,11 @@ class _Search:
     def _look_in_turn(self, places: Iterable[int]) -> Step:
         picks = list(islice(places, self.width + 1))
         # More than one at a time only when a needless one wastes no install.
-        now = picks[:1] + [place for place in picks[1 : self.width] if not self.known.cost(place)]
+        ready = [place for place in picks[1 : self.width] if not self.known.cost(place)]
         # The first few looks often find the bug, and then what was fetched ahead is wasted.
         long_survey = len(self.judgements) >= LOOKS_BEFORE_FETCHING_AHEAD
-        following = [place for place in picks if place not in now and long_survey]
-        return Step(self._look_at(now).probes, tuple(following[:1]))
+        following = [place for place in picks[1:] if place not in ready and long_survey]
+        return Step(self._look_at(picks[:1]).probes, tuple(following[:1]), self._look_at(ready).probes)
 
     def _look_at(self, places: Iterable[int | None]) -> Step:
         return _step(map(self.sampling.first_look, self.known.untried(places)))

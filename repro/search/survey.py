@@ -2,7 +2,7 @@
 
 from bisect import bisect, insort
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from math import ceil, inf
 
@@ -11,6 +11,7 @@ from repro.model.obstacle import Obstacle
 from repro.search.prior import RUN_COST, Known, Prior
 
 MAX_SURVEY = 40
+WHOLE_WHEEL_COST = 4.0
 # How likely a patch release is to be the change, when a minor release is 1. Fixes are what patches are for.
 PATCH_BRINGS_BUG = 0.1
 PATCH_FIXES_BUG = 0.35
@@ -20,8 +21,15 @@ PATCH_FIXES_BUG = 0.35
 class Survey(Prior):
     series: tuple[int, ...]
     """For each point, the number of its minor release. Points that are not releases have one each."""
+    dear: frozenset[int] = frozenset()
+    """Points that take a whole wheel."""
 
     open_ended = True
+    follows_cache = False
+
+    def cost(self, place: int, known: Known) -> float:
+        """As from an empty cache. Any look may reveal another change, so the cache must not choose them."""
+        return WHOLE_WHEEL_COST if place in self.dear else 1.0
 
     @property
     def coarse_gap(self) -> int:
@@ -54,7 +62,7 @@ class Survey(Prior):
         return before or tour.picks(2.5 * self.coarse_gap, range(bad[0], bad[-1]))
 
     def is_exhausted(self, known: Known) -> bool:
-        return next(_Tour(self, replace(known, cost=lambda place: 1.0)).picks(), None) is None
+        return next(_Tour(self, known).picks(), None) is None
 
     def weight(self, place: int, *, ends_bug: bool) -> float:
         return 1.0 if self.starts_series(place) else PATCH_FIXES_BUG if ends_bug else PATCH_BRINGS_BUG
@@ -71,7 +79,7 @@ class _Tour:
         tried = sorted([*self._judged, *self._known.findings.waiting])
         while len(tried) < MAX_SURVEY:
             scores = {
-                place: promise / (RUN_COST + self._known.cost(place))
+                place: promise / (RUN_COST + self._survey.cost(place, self._known))
                 for place in self._candidates(tried)
                 if (within is None or place in within)
                 and (promise := self._promise(place, tried, widest_gap))
@@ -83,18 +91,15 @@ class _Tour:
             insort(tried, best)
 
     def _candidates(self, tried: list[int]) -> Iterator[int]:
-        """Each X.Y.0, as regressions often live only there, and patch releases that are free."""
+        """Each X.Y.0, as regressions often live only there, or else its first patch that can be had."""
         series = self._survey.series
-        touched = {series[place] for place in tried}
         headed = set()
         for place in range(len(series)):
             if place in self._known.unavailable:
                 continue
             is_head = series[place] not in headed
             headed.add(series[place])
-            if place not in tried and (
-                is_head or (series[place] not in touched and not self._known.cost(place))
-            ):
+            if is_head and place not in tried:
                 yield place
 
     def _promise(self, place: int, tried: list[int], widest_gap: float) -> float:

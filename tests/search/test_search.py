@@ -187,8 +187,8 @@ def test_the_reporters_version_saves_the_survey():
     assert hinted["cost"]["installs"] < unhinted["cost"]["installs"]
 
 
-def test_cached_releases_are_preferred():
-    result = bisect(REGRESSION, cached=["2.16.0", "2.8.0", "2.3.0", "2.2.2", "1.5.0"], jobs=1)
+def test_a_repeated_search_installs_nothing():
+    result = bisect(REGRESSION, cached=verdicts(bisect(REGRESSION)), jobs=1)
     assert (changes(result), result["cost"]["installs"]) == (INTRODUCED, 0)
 
 

@@ -16,7 +16,7 @@ from repro.builds.model import Environment
 from repro.builds.net.waiting import CancelledError
 from repro.builds.pythons.prefixes import managed_environment
 from repro.builds.slim.members import NotSlimError
-from repro.builds.versions import nightly_date, release_number
+from repro.builds.versions import is_never_slim, nightly_date, release_number
 from repro.credentials import redact
 from repro.errors import InstallError, UsageError
 from repro.model.point import Build
@@ -61,7 +61,7 @@ class WheelSource:
         size = listing.sizes.get(build.label) if listing else None
         is_cuda = size > _CUDA_WHEEL_BYTES if size else sys.platform == "linux" and build.local[:3] != "cpu"
         release = Version(build.version).release
-        if is_cuda and (full or (1, 2) <= release < (1, 5)):
+        if is_cuda and (full or is_never_slim(build.version)):
             return _WHOLE_COST_WITH_CUDA_PACKAGES if release >= (1, 13) else _WHOLE_COST
         return 1 if is_cuda else max(1, (size or 0) / _SLIM_BYTES)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from repro.axes.axis import Axis
-from repro.commands.bisect.notes import notes_on
+from repro.commands.bisect.notes import notes_on, notes_on_reach
 from repro.commands.bisect.story import Story, kind_of
 from repro.commands.documents import build_fields, error_text
 from repro.criteria.criterion import Conclusion, Criterion
@@ -52,7 +52,10 @@ class Answer:
             changes=tuple(self._changes()),
             builds=tuple(map(self._tested, self.findings.judgements)),
             timeline=tuple(self._timeline()),
-            notes=notes_on(self.question, self.axis, self.criterion, self.findings),
+            notes=(
+                *notes_on(self.question, self.axis, self.criterion, self.findings),
+                *notes_on_reach(self.axis, self.findings, lacked_builds=bool(problems)),
+            ),
             problems=problems,
             cost=cost,
             machine=machine,

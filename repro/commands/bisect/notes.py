@@ -31,6 +31,16 @@ def notes_on(question: Question, axis: Axis, criterion: Criterion, findings: Fin
     )
 
 
+def notes_on_reach(axis: Axis, findings: Findings, *, lacked_builds: bool) -> Iterator[str]:
+    """Where what was at hand chose the looks, another search may find other changes."""
+    if not findings.edges or len(findings.judgements) == len(axis.points):
+        return
+    if lacked_builds:
+        yield "The search went around builds that it could not install, so other changes are not ruled out."
+    elif axis.prior.follows_cache:
+        yield f"The search followed one change, so others are not ruled out. --all runs every {axis.noun}."
+
+
 def _on_hints(question: Question, findings: Findings) -> Iterator[str]:
     judgements = findings.judgements
     for flag, place in (("good", question.good), ("bad", question.bad)):

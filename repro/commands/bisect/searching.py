@@ -1,7 +1,8 @@
 """The loop: judge what has been seen, ask the search what to run, and run it."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -14,6 +15,7 @@ from repro.criteria.assess import assess
 from repro.criteria.criterion import Criterion, Standing
 from repro.errors import NoAnswerError, UsageError
 from repro.model.findings import Findings, Probe
+from repro.model.observation import Observation
 from repro.model.point import Point
 from repro.model.question import Question
 from repro.model.results import BisectResult, Cost, Problem
@@ -89,7 +91,13 @@ class _Searching:
     def __init__(self, question: Question, axis: Axis, runner: Runner, one_run: Repeats) -> None:
         self.question, self.axis, self.runner, self.one_run = question, axis, runner, one_run
         self.width = 1 if axis.one_at_a_time else runner.width_for([one_run.job])
-        self.history = {place: runner.recall(point, one_run) for place, point in enumerate(axis.points)}
+        self.history: dict[int, list[Observation]] = {place: [] for place in range(len(axis.points))}
+        recalled = (runner.recall(point, one_run) for point in axis.points)
+        # Runs that the search has not asked for yet. It would take another path if it saw them early.
+        self.held = {place: runs for place, runs in enumerate(recalled) if runs}
+        self.recalled = set(self.held)
+        if axis.prior.follows_cache:
+            self._reveal(self.recalled)
         runner.say_what_was_reused()
         self.unavailable: set[int] = set()
         self.prefetched: set[int] = set()
@@ -102,16 +110,14 @@ class _Searching:
         while True:
             criterion, findings = assess(self.question, self.history, given, self._is_surveyed)
             costs = [self.runner.executor.install_cost(point.build) for point in self.axis.points]
-            expected = [0 if place in self.prefetched else cost for place, cost in enumerate(costs)]
-            known = Known(findings, self.unavailable, expected.__getitem__)
+            known = Known(findings, self.unavailable, costs.__getitem__)
             step = next_step(self.question, self.axis.prior, known, self.width)
-            if not step:
+            if step:
+                announced = announced or self._announce_newest(findings)
+                self._take(step, partial(self.one_run.for_probe, criterion=criterion), costs)
+            elif findings.edges or not self._reveal(self.recalled):
+                # "No change" is not said while an earlier command's runs may show one.
                 return criterion, findings
-            announced = announced or self._announce_newest(findings)
-            self._prefetch(step, costs)
-            self.runner.in_parallel(
-                (partial(self._probe, probe, criterion, costs) for probe in step.probes), self.width
-            )
 
     def disagreeing_whole_wheels(self, criterion: Criterion, findings: Findings) -> list[str]:
         """Repeat each side of each change that ran slim."""
@@ -130,9 +136,10 @@ class _Searching:
 
     def cost(self) -> Cost:
         installs, downloaded = self.runner.executor.spent()
+        made = sum(map(len, [*self.history.values(), *self.held.values()])) - self.runner.reused
         return Cost(
             installs=installs - self.spent_before[0],
-            runs=sum(map(len, self.history.values())) + self.whole_runs - self.runner.reused,
+            runs=made + self.whole_runs,
             downloaded_bytes=downloaded - self.spent_before[1],
             seconds=round(time.monotonic() - self.started, 1),
         )
@@ -140,13 +147,36 @@ class _Searching:
     def _is_surveyed(self, findings: Findings) -> bool:
         return self.axis.prior.is_exhausted(Known(findings, self.unavailable))
 
-    def _probe(self, probe: Probe, criterion: Criterion, costs: Sequence[float]) -> None:
-        place, point = probe.place, self.axis.points[probe.place]
+    def _take(self, step: Step, trial_for: Callable[[Probe], Repeats], costs: Sequence[float]) -> None:
+        revealed = self._reveal(probe.place for probe in step.probes)
+        now = [probe for probe in step.probes if probe.place not in revealed]
+        if not now:
+            return
+        self._prefetch(step, costs)
+        tasks = [partial(self._probe, probe.place, trial_for(probe), costs) for probe in now]
+        ahead = [probe for probe in step.ahead if probe.place not in self.held]
+        tasks += [partial(self._run_ahead, probe.place, trial_for(probe)) for probe in ahead]
+        self.runner.in_parallel(tasks, self.width)
+
+    def _reveal(self, places: Iterable[int]) -> set[int]:
+        revealed = self.held.keys() & places
+        for place in revealed:
+            self.history[place] += self.held.pop(place)
+        return revealed
+
+    def _run_ahead(self, place: int, trial: Repeats) -> None:
+        """A failure is left for when the point is really needed."""
+        point = self.axis.points[place]
+        with suppress(NoAnswerError), self.runner.progress.task(f"Running on {point.label}"):
+            self.held[place] = list(self.runner.observe(point, trial))
+
+    def _probe(self, place: int, trial: Repeats, costs: Sequence[float]) -> None:
+        point = self.axis.points[place]
         if place in self.unavailable:
             return
         try:
             with self.runner.progress.task(f"Running on {point.label}"):
-                for run in self.runner.observe(point, self.one_run.for_probe(probe, criterion)):
+                for run in self.runner.observe(point, trial):
                     self.history[place].append(run)
         except CancelledError:
             raise
@@ -161,14 +191,16 @@ class _Searching:
         self.failures_in_a_row += 1
         if self.failures_in_a_row >= INSTALL_FAILURES_IN_A_ROW:
             self.unavailable.update(
-                other for other, cost in enumerate(costs) if cost and not self.history[other]
+                other
+                for other, cost in enumerate(costs)
+                if cost and not self.history[other] and other not in self.held
             )
 
     def _prefetch(self, step: Step, costs: Sequence[float]) -> None:
         """Fetch likely next builds while these run, but never gamble on a dearer one."""
         usual = min(filter(None, costs), default=0)
         for place in set(step.likely_next) - self.prefetched:
-            if self.width > 1 and 0 < costs[place] <= 2 * usual:
+            if self.width > 1 and place not in self.held and 0 < costs[place] <= 2 * usual:
                 self.prefetched.add(place)
                 self.runner.prefetch(self.axis.points[place], self.one_run.job)
 
