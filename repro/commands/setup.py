@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from repro.builds.cache.location import cache_root
 from repro.builds.model import BuildOptions, Source
 from repro.builds.provider import Provider
-from repro.commands.options import Attending, Installing, Running, Spreading
+from repro.commands.options import Attending, Installing, Judging, Running, Spreading
 from repro.errors import UsageError
 from repro.progress import Progress
 from repro.running.executor import LocalExecutor
@@ -82,7 +82,10 @@ class Setup:
             options.timeout or DEFAULT_TIMEOUT, options.max_memory, options.max_output or DEFAULT_OUTPUT_BYTES
         )
         surroundings = (*self.identity, executor.machine(), built_by)
-        settings = Settings(limits, options.jobs, options.device, options.sandbox, resume, surroundings)
+        match = options.match if isinstance(options, Judging) else None
+        settings = Settings(
+            limits, options.jobs, options.device, options.sandbox, resume, surroundings, match
+        )
         return Runner(
             executor, settings, self.progress, Store(cache_root(), self.progress, resume=resume), journal
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from repro.criteria.criterion import Criterion
 from repro.criteria.failure import FailureAnywhere
-from repro.model.observation import Observation
+from repro.model.observation import GAP, Observation
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,9 @@ class Matching(Criterion):
     def shows(self, run: Observation) -> bool:
         if run.outcome in ("broken", "skipped") or not self._ends_right(run):
             return False
-        return any(
-            re.search(self.pattern, text, re.MULTILINE) for text in (run.stdout, run.stderr, run.error)
+        texts = (*GAP.split(run.stdout), *GAP.split(run.stderr), run.error)
+        return run.matched == self.pattern or any(
+            re.search(self.pattern, text, re.MULTILINE) for text in texts
         )
 
     def essence(self, bad: Observation, good: Observation | None) -> Criterion:

@@ -13,11 +13,17 @@ _ASSERTS_GPU = re.compile(r"assert torch\.cuda\.is_available\(\)")
 def obstacle_in(run: Observation) -> Obstacle | None:
     if run.outcome in ("broken", "skipped"):
         return Obstacle.ENVIRONMENT
+    if run.outcome == "exit" and says(run.message or _last_words(run), Meaning.ENVIRONMENT):
+        return Obstacle.ENVIRONMENT
     if run.outcome != "exception":
         return None
     if run.deliberate and _ASSERTS_GPU.search(run.traceback):
         return Obstacle.ENVIRONMENT
     return _obstacle(run.name, run.message, run.in_script, run.deliberate)
+
+
+def _last_words(run: Observation) -> str:
+    return (run.logged or run.stdout).strip().rpartition("\n")[2]
 
 
 def _obstacle(name: str, message: str, in_script: bool, deliberate: bool) -> Obstacle | None:

@@ -9,6 +9,9 @@ Outcome = Literal["passed", "exception", "signal", "exit", "timeout", "memory", 
 History = Mapping[int, Sequence["Observation"]]
 """The runs at each point, by its place."""
 
+GAP = re.compile(r"\n\[\.\.\. output left out.* \.\.\.\]\n")
+"""What stands for the middle of an output that was too long to keep."""
+
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -38,7 +41,7 @@ class Observation:
     top_line: int | None = None
     """Its outermost line, which tells how far it got."""
     in_script: bool = False
-    """The exception came from the script's own frame, not from Python code that it called."""
+    """The exception came from the user's own frame, not from Python code that it called."""
     deliberate: bool = False
     """A check of the user's failed it: `assert`, `raise`, or a testing function."""
     part: str = ""
@@ -53,6 +56,8 @@ class Observation:
     signal_at_exit: str = ""
     """What killed it on the way out, after it had already failed."""
     truncated: bool = False
+    matched: str | None = None
+    """A pattern that was found in output too long to keep."""
     seconds: float = 0.0
     """Without the import of torch, or Python's shutdown."""
     seed: int | None = None

@@ -4,6 +4,18 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class Guard:
+    """A statement at which a script gives up for want of something."""
+
+    first_line: int
+    last_line: int
+    gpus: int | None
+    """How many it wants. None means that it wants command-line arguments."""
+    certain: bool = False
+    """No run gets past it without them."""
+
+
+@dataclass(frozen=True)
 class Traits:
     may_fork: bool = False
     """torch may be imported ahead of it, which is what makes cheap repeats possible."""
@@ -17,3 +29,6 @@ class Traits:
     """A reproducer: it seeds itself, and any failure of its checks is the bug."""
     shows_output: bool = False
     """Its author says what some of its lines print, so runs must tell which line printed what."""
+    guards: tuple[Guard, ...] = ()
+    last_input: tuple[int, ...] = ()
+    """The lines of an `input()` that only keeps a window open, and of the calls that lead to it."""

@@ -33,7 +33,7 @@ def conditions_of(job: Job) -> str:
     }
     files = sorted(stamp for path in (*neighbours.small, *neighbours.large) for stamp in _stamps(path))
     return fingerprint(
-        asdict(replace(job, seed=None)), sources, Path.cwd(), files, steering(os.environ), named
+        asdict(replace(job, seed=None, match=None)), sources, Path.cwd(), files, steering(os.environ), named
     )
 
 

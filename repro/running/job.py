@@ -47,6 +47,8 @@ class Job:
     variables: tuple[tuple[str, str], ...] = ()
     limits: Limits = Limits()
     traits: Traits = field(default_factory=Traits)
+    match: str | None = None
+    """A pattern to look for in output that is too long to keep."""
 
     def at(self, point: Point) -> "Job":
         """With what the point adds to its build."""

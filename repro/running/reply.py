@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from repro.builds.model import Environment
 from repro.model.observation import Observation, Runtime
 from repro.running.job import Job
+from repro.running.stops import with_stops
 from repro.running.worker.messages import Ending, Reply, Request
 
 # How frames are shown depends on the Python, and their lines on the release.
@@ -39,6 +40,7 @@ def observation_from(exchange: Exchange, job: Job, environment: Environment) -> 
         prints=tuple((line, top_line, text) for line, top_line, text in facts.prints),
         signal_at_exit=_signal_name(reply.signal) if reply.signal and facts.ending else "",
         truncated=reply.truncated,
+        matched=job.match if reply.matched else None,
         seconds=round(reply.seconds, 4),
         seed=job.seed,
         forked=exchange.forked,
@@ -51,7 +53,7 @@ def observation_from(exchange: Exchange, job: Job, environment: Environment) -> 
     )
     if problem := _environment_problem(exchange, observation, environment):
         return replace(observation, outcome="broken", name="", message=problem, line=None, top_line=None)
-    return observation
+    return with_stops(observation, facts, job.traits)
 
 
 def _ending(exchange: Exchange) -> Ending:
@@ -59,9 +61,9 @@ def _ending(exchange: Exchange) -> Ending:
     if exchange.exceeded_memory:
         return Ending("memory", message=f"used over {exchange.exceeded_memory / 1e9:.3g} GB of memory")
     # A crash or hang while Python shuts down is the result only of a script that had not failed already.
-    if reply.facts.ending:
-        return reply.facts.ending
     line, top_line = _place_in_stack(reply.stack, request.file)
+    if ending := reply.facts.ending:
+        return ending._replace(line=line, top_line=top_line) if ending.outcome == "signal" else ending
     if reply.timed_out:
         message = f"still running after {request.timeout:g} s"
         return Ending("timeout", message=message, line=line, top_line=top_line)

@@ -19,6 +19,7 @@ from repro.running.repeats import Repeats
 from repro.running.store import Store
 from repro.running.trial import Trial
 from repro.targets.model import Target
+from repro.targets.tests import calls_pytest
 from repro.targets.traits import traits_of
 
 
@@ -33,6 +34,7 @@ class Settings:
     resume: bool = False
     surroundings: tuple[object, ...] = ()
     """What a run depends on besides its job and its build, such as the machine and the added packages."""
+    match: str | None = None
 
 
 class Runner:
@@ -66,6 +68,7 @@ class Runner:
             self._journal.delete()
 
     def job_for(self, target: Target) -> Job:
+        needs_pytest = target.kind == "pytest" or calls_pytest(target.source)
         return Job(
             target.kind,
             target.source,
@@ -73,9 +76,10 @@ class Runner:
             target.test,
             device=self.settings.device,
             sandbox=self.settings.sandbox or target.untrusted,
-            requirements=(*target.requirements, *(["pytest"] if target.test else [])),
+            requirements=(*target.requirements, *(["pytest"] if needs_pytest else [])),
             limits=self.settings.limits,
             traits=traits_of(target),
+            match=self.settings.match,
         )
 
     def recall(self, point: Point, trial: Trial) -> list[Observation]:
@@ -88,6 +92,8 @@ class Runner:
         lasting = point.build.location is None and not trial.job.traits.times_itself
         runs = self._store.earlier(key, from_finished=lasting)
         runs = runs or (self._journal.earlier(point.build, trial) if self._journal else [])
+        if trial.job.match and any(run.truncated and run.matched != trial.job.match for run in runs):
+            runs = []  # What was cut from them may never have been searched for this pattern.
         self._store.add(key, runs)
         self.reused += len(runs)
         return runs

@@ -113,6 +113,9 @@ class Session:
             output_bytes=job.limits.output_bytes,
             by_line=job.traits.shows_output,
             libraries=[str(root) for root in self._environment.roots],
+            failure_file=str(self._folder / f"failure-{self._runs}"),
+            match=job.match,
+            counts_gpus=any(guard.gpus for guard in job.traits.guards),
         )
 
     def _exchange(self, request: Request, job: Job, forked: bool) -> Exchange | None:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Literal
 
+from repro.targets.tests import is_test_file
+
 
 @dataclass(frozen=True)
 class Script:
@@ -32,7 +34,8 @@ class Script:
 
     @property
     def kind(self) -> Literal["script", "pytest"]:
-        return "pytest" if self.test else "script"
+        is_tests = self.test or is_test_file(self.source, self.path.name if self.path else "")
+        return "pytest" if is_tests else "script"
 
 
 @dataclass(frozen=True)

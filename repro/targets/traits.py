@@ -7,7 +7,9 @@ import sys
 from repro.model.traits import Traits
 from repro.targets.model import Reproducer, Target
 from repro.targets.modules import local_modules
-from repro.targets.syntax import dotted_name, parse
+from repro.targets.stops import guards_in, last_input
+from repro.targets.syntax import parse
+from repro.targets.tests import Function, is_check, tests_in
 
 # Torch reads its settings from the environment when it is imported, and a fork is too late for that.
 _TOUCHES_ENVIRONMENT = re.compile(r"\b(environ|putenv|load_dotenv)\b")
@@ -17,7 +19,8 @@ _HARMLESS_MODULES = sys.stdlib_module_names | {"numpy", "pytest"}
 
 def traits_of(target: Target) -> Traits:
     source, is_reproducer = target.source, isinstance(target, Reproducer)
-    modules = local_modules(target.path, source, is_test=bool(target.test)) if target.path else {}
+    is_test = target.kind == "pytest"
+    modules = local_modules(target.path, source, is_test=is_test) if target.path else {}
     everything = "\n".join([source, *(text for texts in modules.values() for text in texts)])
     tree = parse(source) or ast.Module([], [])
     return Traits(
@@ -27,16 +30,18 @@ def traits_of(target: Target) -> Traits:
         mentions_gpu=not is_reproducer and bool(re.search(r"\bcuda\b", everything)),
         draws_unseeded=bool(re.search(r"\bu?random\b", source)) and "seed(" not in source,
         times_itself=bool(_MEASURES_TIME.search(source)),
-        asserts=is_reproducer or bool(target.test) or any(map(_is_check, ast.walk(tree))),
+        asserts=is_reproducer or is_test or any(map(is_check, ast.walk(tree))),
         counts_errors=is_reproducer,
+        guards=guards_in(tree, _tests_to_run(tree, target.test) if is_test else []),
+        last_input=last_input(tree),
     )
 
 
-def _is_check(node: ast.AST) -> bool:
-    if isinstance(node, ast.Call):
-        name = dotted_name(node.func).rpartition(".")[2]
-        return name.startswith("assert") or name in ("exit", "gradcheck")
-    return isinstance(node, ast.Assert | ast.Raise)
+def _tests_to_run(tree: ast.Module, test: str | None) -> list[Function]:
+    tests, names = tests_in(tree), (test or "").partition("[")[0].split("::")
+    if not test:
+        return [function for functions in tests.values() for function in functions]
+    return [one for one in tests.get(names[0], []) if len(names) == 1 or one.name == names[-1]]
 
 
 def _imports_torch_first(tree: ast.Module) -> bool:

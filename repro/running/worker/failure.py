@@ -9,39 +9,53 @@ import traceback
 from types import TracebackType
 
 from .messages import Ending
+from .ownership import OwnCode
+from .relayed import Frame, relayed_by
+from .usage import usage_error
 
 MESSAGE_CHARACTERS = 4000
 # Errors get pasted into public reports, and where things are installed adds nothing.
 _INSTALL_FOLDER = re.compile(r"""(?<=["'(])/[^"'\n]*/(?:site-packages|lib/python[\d.]+)/""")
-_TESTING_MODULE = re.compile(r"^(torch\.testing|numpy\.testing|unittest|_pytest)\b")
+_TESTING_FILE = re.compile(r"/(torch/testing|numpy/testing|unittest|_pytest)(/|\.py)")
 
 
-def describe(error: BaseException, file: str) -> Ending:
+def describe(error: BaseException, own: OwnCode) -> Ending:
+    if isinstance(error, EOFError) and error.__context__ and "reading a line" in str(error):
+        error = error.__context__  # An `input()` that keeps the window open must not hide the error.
+    usage = usage_error(error)
     if isinstance(error, SystemExit) and isinstance(error.__context__, Exception):
         error = error.__context__  # The script exits because of it, and it may be just a missing API.
-    frames = _frames(error.__traceback__)
-    own = [frame for frame in frames if frame.tb_frame.f_code.co_filename == file]
-    lines = [frame.tb_lineno for frame in own]
-    if isinstance(error, SyntaxError) and not lines and error.lineno:
-        lines = [error.lineno]
-    line, top_line = (lines[-1], lines[0]) if lines else (None, None)
+        usage = usage or usage_error(error)
+    if usage:
+        return Ending("skipped", message=f"it needs command-line arguments: {_tidy(usage)}")
+    steps = _steps(error.__traceback__)
+    frames = [_frame(step) for step in steps]
     if isinstance(error, SystemExit):
         status, message = (int(error.code), "") if isinstance(error.code, int) else (1, str(error.code))
-        return Ending("exit", str(status), message, line, top_line)
-    if type(error).__name__ == "SkipTest":
-        return Ending("skipped", message="skipped: " + _message(error))
+        return Ending("exit", str(status), message, *_lines(frames, own))
+
+    name, message = type(error).__name__, _message(error)
+    if name in ("SkipTest", "Skipped"):
+        return Ending("skipped", message="skipped: " + _tidy(message))
+    first_own = next((step for step, frame in zip(steps, frames) if frame.file in own), None)
+    shown = "".join(traceback.format_exception(type(error), error, first_own))
+    relayed = None if frames and frames[-1].file in own else relayed_by(error, message)
+    if relayed and any(frame.file in own for frame in relayed.frames):
+        name, message, frames = relayed.name, relayed.message, frames + relayed.frames
+    line, top_line = _lines(frames, own)
+    if isinstance(error, SyntaxError) and not line:
+        line = top_line = error.lineno or None
     # torch and nn.Module answer for missing attributes from a frame of their own.
-    callers = [frame for frame in frames if frame.tb_frame.f_code.co_name != "__getattr__"]
-    shown = "".join(traceback.format_exception(type(error), error, own[0] if own else None))
+    callers = [frame for frame in frames if frame.function != "__getattr__"]
     return Ending(
         "exception",
-        name=type(error).__name__,
-        message=_message(error),
+        name=name,
+        message=_tidy(message),
         line=line,
         top_line=top_line,
-        in_script=bool(own) and own[-1] in callers[-1:],
-        deliberate=bool(own) and _is_check(frames[-1], error, file),
-        traceback=_without_folders(shown, file)[-2 * MESSAGE_CHARACTERS :],
+        in_script=bool(callers) and callers[-1].file in own,
+        deliberate=any(frame.file in own for frame in frames) and _is_check(frames[-1], name, own),
+        traceback=_without_folders(shown, own.script)[-2 * MESSAGE_CHARACTERS :],
     )
 
 
@@ -49,28 +63,40 @@ def _without_folders(shown: str, file: str) -> str:
     return _INSTALL_FOLDER.sub("", shown).replace(f'File "{os.path.dirname(file)}{os.sep}', 'File "')
 
 
-def _frames(frame: TracebackType | None) -> list[TracebackType]:
-    frames = []
-    while frame is not None:
-        frames.append(frame)
-        frame = frame.tb_next
-    return frames
+def _steps(step: TracebackType | None) -> list[TracebackType]:
+    steps = []
+    while step is not None:
+        steps.append(step)
+        step = step.tb_next
+    return steps
 
 
-def _is_check(frame: TracebackType, error: BaseException, file: str) -> bool:
-    """Whether it is the user's own `assert` or `raise`, or a testing library's on their behalf."""
-    code = frame.tb_frame.f_code
-    if _TESTING_MODULE.search(str(frame.tb_frame.f_globals.get("__name__"))):
-        return isinstance(error, AssertionError) or type(error).__name__ == "Failed"
+def _frame(step: TracebackType) -> Frame:
+    code = step.tb_frame.f_code
     # Errors from torch's C++ also end in the user's frame, but at a call.
-    raises = dis.opname[code.co_code[frame.tb_lasti]] == "RAISE_VARARGS"
-    return raises and os.path.dirname(code.co_filename) == os.path.dirname(file)
+    raises = dis.opname[code.co_code[step.tb_lasti]] == "RAISE_VARARGS"
+    return Frame(code.co_filename, step.tb_lineno, code.co_name, raises)
+
+
+def _lines(frames: list[Frame], own: OwnCode) -> tuple[int | None, int | None]:
+    """The script's innermost and outermost."""
+    lines = [frame.line for frame in frames if frame.file == own.script]
+    return (lines[-1], lines[0]) if lines else (None, None)
+
+
+def _is_check(frame: Frame, name: str, own: OwnCode) -> bool:
+    """Whether it is the user's own `assert` or `raise`, or a testing library's on their behalf."""
+    if frame.file in own:
+        return frame.raises
+    return bool(_TESTING_FILE.search(frame.file)) and name in ("AssertionError", "Failed")
 
 
 def _message(error: BaseException) -> str:
     try:
-        text = error.msg if isinstance(error, SyntaxError) else str(error)
-        text = _INSTALL_FOLDER.sub("", text)
-        return text[:MESSAGE_CHARACTERS].encode("utf-8", "replace").decode()
+        return str(error.msg if isinstance(error, SyntaxError) else error)
     except Exception:
         return "(the exception's message could not be read)"
+
+
+def _tidy(message: str) -> str:
+    return _INSTALL_FOLDER.sub("", message)[:MESSAGE_CHARACTERS].encode("utf-8", "replace").decode()

@@ -17,10 +17,12 @@ from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from typing import Any
 
-from . import failure, targets
+from . import failure, first_failure, targets
+from .concurrency import ConcurrencyWatch
 from .logs import copy_logs
 from .messages import Facts
 from .ownership import OwnCode
+from .pools import PoolWatch
 from .prints import Prints
 from .supervisor import STACK_SIGNAL, Run, serve, silence
 from .torch_watch import TorchWatch
@@ -39,7 +41,7 @@ def main(requests: int, replies: int) -> None:
             __import__("torch")
             gc.enable()
         except BaseException as error:
-            run.tell(Facts(ending=failure.describe(error, "")))
+            run.tell(Facts(ending=failure.describe(error, OwnCode(run.request))))
             os._exit(1)
         if _leave_copy(run):
             run, forked = serve(requests, replies), True
@@ -83,7 +85,10 @@ def _run_target(run: Run, watch: TorchWatch) -> int:
     os.chdir(request.scratch)
     _write_no_bytecode_in(os.path.dirname(request.file))
     watch.before_target()
-    copy_logs(OwnCode(request), run.log)
+    own, concurrency = OwnCode(request), ConcurrencyWatch(request)
+    copy_logs(own, run.log)
+    concurrency.start()
+    PoolWatch(request).start()
     prints = Prints(sys.stdout, request.file)
     if request.by_line:
         sys.stdout = prints
@@ -91,8 +96,11 @@ def _run_target(run: Run, watch: TorchWatch) -> int:
         found, status = targets.RUNNERS[request.kind](request), 0
     except BaseException as error:
         if os.getpid() != pid:
+            concurrency.note(error)
             raise  # A process that the target forked ends in its own way.
-        found, status = Facts(ending=failure.describe(error, request.file)), 1
+        ending = failure.describe(error, own)
+        first_failure.note(request, ending)
+        found, status = Facts(ending=ending), 1
     if os.getpid() == pid:
         run.tell(found._replace(finished=True, prints=prints.by_line() or ()))
         run.tell(watch.after_target())

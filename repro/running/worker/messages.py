@@ -43,6 +43,11 @@ class Request(NamedTuple):
     """Tell which line printed what."""
     libraries: Sequence[str] = ()
     """The folders of the environment, whose code is not the user's."""
+    failure_file: str = ""
+    """Where the first failure is noted."""
+    match: str | None = None
+    """A pattern to look for in output that is too long to keep."""
+    counts_gpus: bool = False
 
 
 class Ending(NamedTuple):
@@ -73,6 +78,9 @@ class Facts(NamedTuple):
     threads: int | None = None
     cpu_capability: str | None = None
     gpu: str | None = None
+    gpus: int | None = None
+    exit_line: int | None = None
+    """Where the script left with status 0."""
     random: bool = False
     versions: Sequence[str] = ()
     prints: Sequence[tuple[int, int, str]] = ()
@@ -96,6 +104,7 @@ class Reply(NamedTuple):
     truncated: bool
     stack: str
     logged: str = ""
+    matched: bool = False
 
 
 Message = TypeVar("Message", Request, Facts, Reply)

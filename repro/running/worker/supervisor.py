@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import re
 import select
 import signal
 import sys
@@ -11,7 +12,9 @@ import time
 from contextlib import suppress
 from typing import NoReturn, Sequence
 
-from .messages import Facts, Reply, Request, decode, encode
+from . import first_failure
+from .capture import Capture
+from .messages import Ending, Facts, Reply, Request, decode, encode
 
 STACK_SIGNAL = signal.SIGUSR2
 # The time-out is for the target. A first import on a slow disk has its own allowance.
@@ -31,25 +34,6 @@ class Run:
     def tell(self, facts: Facts) -> None:
         with suppress(OSError):  # The target may have closed every descriptor.
             os.write(self.events, encode(facts))
-
-
-class Capture:
-    """The start and the end of a stream, in bounded memory."""
-
-    def __init__(self, limit: int) -> None:
-        self.limit, self.kept, self.dropped = limit, bytearray(), 0
-
-    def add(self, data: bytes) -> None:
-        self.kept += data
-        excess = len(self.kept) - self.limit
-        if excess > 0:
-            del self.kept[self.limit // 2 : self.limit // 2 + excess]
-            self.dropped += excess
-
-    def text(self) -> str:
-        gap = b"\n[... output left out ...]\n" if self.dropped else b""
-        middle = self.limit // 2
-        return (self.kept[:middle] + gap + self.kept[middle:]).decode("utf-8", "replace")
 
 
 def serve(requests: int, replies: int) -> Run:
@@ -84,8 +68,9 @@ def silence(run: Run) -> None:
 
 class _Watch:
     def __init__(self, child: int, request: Request, pipes: Sequence[int]) -> None:
-        self.child, self.timeout = child, request.timeout
-        self.stdout, self.stderr, self.log = (Capture(request.output_bytes) for _ in range(3))
+        self.child, self.request, self.timeout = child, request, request.timeout
+        self.stdout, self.stderr = (Capture(request.output_bytes, request.match) for _ in range(2))
+        self.log = Capture(request.output_bytes)
         self.told, self.stack = Capture(REPORT_BYTES), Capture(REPORT_BYTES)
         self.open = dict(zip(pipes, (self.stdout, self.stderr, self.told, self.stack, self.log)))
         self.facts = Facts()
@@ -102,17 +87,23 @@ class _Watch:
         self._drain()  # It may have named its successor just before it ended.
         _end_descendants(spare=self.facts.successor)
         self._drain()
+        ending, matched = first_failure.take(self.request) or self.facts.ending, False
+        try:
+            matched = self.stdout.matches() or self.stderr.matches()
+        except re.error as error:
+            ending = Ending("skipped", message=f"its Python cannot read the pattern of --match: {error}")
         return Reply(
-            facts=self.facts,
+            facts=self.facts._replace(ending=ending),
             seconds=seconds if self.target_seconds is None else self.target_seconds,
             timed_out=status is None and not self.facts.python_done,
             signal=os.WTERMSIG(status) if status is not None and os.WIFSIGNALED(status) else None,
             status=os.WEXITSTATUS(status) if status is not None and os.WIFEXITED(status) else None,
             stdout=self.stdout.text(),
             stderr=self.stderr.text(),
-            truncated=bool(self.stdout.dropped or self.log.dropped),
+            truncated=any(stream.head is not None for stream in (self.stdout, self.stderr, self.log)),
             stack=self.stack.text(),
             logged=self.log.text(),
+            matched=matched,
         )
 
     def _wait(self, requests: int) -> int | None:

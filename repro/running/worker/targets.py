@@ -5,12 +5,13 @@ from __future__ import annotations
 import importlib.util
 import os
 import sys
+import traceback
 from contextlib import redirect_stdout
 from types import ModuleType
 from typing import Any, Callable
 
-from . import failure
 from .messages import Ending, Facts, Request
+from .testing import Tally
 
 FIXES_NAME = "_repro_fixes"
 
@@ -34,74 +35,46 @@ def _execute(request: Request, name: str) -> ModuleType:
 
 
 def _run_script(request: Request) -> Facts:
-    failures = _unittest_failures(request.file) if "unittest" in request.source else []
+    tally = Tally(request)
+    tally.follow_script()
     try:
         _execute(request, "__main__")
     except SystemExit as stop:
-        if stop.code not in (None, 0):
-            if failures:
-                return Facts(ending=failures[0])
+        # Test runners exit with 4 or 5 when they find nothing to run.
+        if stop.code not in (None, 0) and not (stop.code in (4, 5) and tally.nothing_ran()):
             raise
-    return Facts()
+        steps = traceback.walk_tb(stop.__traceback__)
+        lines = [line for frame, line in steps if frame.f_code.co_filename == request.file]
+        return Facts(ending=tally.nothing_ran(), exit_line=lines[-1] if lines else None)
+    return Facts(ending=tally.nothing_ran())
 
 
-def _unittest_failures(file: str) -> list[Ending]:
-    """A list that fills as tests fail, since `unittest.main()` itself only exits with 1."""
-    failures: list[Ending] = []
-    result = importlib.import_module("unittest").TestResult
+class _PassOnPrints:
+    """A pytest plugin that shows what the tests print, without pytest's own chatter."""
 
-    def noting(method: Callable[..., None]) -> Callable[..., None]:
-        def add(self: Any, *arguments: Any) -> None:
-            if arguments[-1]:
-                failures.append(failure.describe(arguments[-1][1], file))
-            method(self, *arguments)
-
-        return add
-
-    for name in ("addError", "addFailure", "addSubTest"):
-        setattr(result, name, noting(getattr(result, name)))
-    return failures
-
-
-class _PytestPlugin:
-    """Keeps the first failure, and passes on what the tests print without pytest's own chatter."""
-
-    def __init__(self, file: str) -> None:
-        self.file, self.stdout = file, sys.stdout
-        self.failure: Ending | None = None
-        self.passed = False
-        self.skipped = ""
-
-    def pytest_exception_interact(self, call: Any) -> None:
-        error = call.excinfo.value
-        if type(error).__name__ == "CollectError":
-            error = error.__cause__ or error.__context__ or error
-        self.failure = self.failure or failure.describe(error, self.file)
+    def __init__(self) -> None:
+        self._stdout = sys.stdout
 
     def pytest_collectreport(self, report: Any) -> None:
-        if report.skipped:
-            self.skipped = report.longrepr[2] if isinstance(report.longrepr, tuple) else "expected to fail"
+        self._stdout.write(report.capstdout)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        self.pytest_collectreport(report)
         if report.when == "call":
-            self.passed = self.passed or report.passed
-            self.stdout.write(report.capstdout)
+            self._stdout.write(report.capstdout)
 
 
 def _run_pytest(request: Request) -> Facts:
     pytest = importlib.import_module("pytest")
     sys.dont_write_bytecode = True  # pytest writes its rewritten modules beside the user's tests.
-    plugin = _PytestPlugin(request.file)
-    test = f"{request.file}::{request.test}"
+    tally = Tally(request)
+    test = f"{request.file}::{request.test}" if request.test else request.file
+    plugins = [tally, _PassOnPrints()]
     with redirect_stdout(sys.stderr):
-        status = int(pytest.main([test, "-q", "--tb=no", "--runxfail", "-p", "no:cacheprovider"], [plugin]))
-    if plugin.failure:
-        return Facts(ending=plugin.failure)
-    if plugin.skipped and not plugin.passed:
-        return _skipped(plugin.skipped)
+        status = int(pytest.main([test, "-q", "--tb=no", "--runxfail", "-p", "no:cacheprovider"], plugins))
+    if tally.skipped and not tally.ran:
+        return _skipped(tally.skipped)
     if status > 1:
-        return _skipped(f"pytest could not find or start {request.test}")
+        return _skipped(f"pytest could not find or start {request.test or 'any test'}")
     return Facts(ending=Ending("exit", "1") if status else None)
 
 

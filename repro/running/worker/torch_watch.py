@@ -70,6 +70,9 @@ class TorchWatch:
             threads=_ask(lambda: int(torch.get_num_threads())),
             cpu_capability=_ask(lambda: str(torch.backends.cpu.get_cpu_capability())),
             gpu=_ask(lambda: torch.cuda.get_device_name(0) if torch.cuda._initialized else None),
+            gpus=_ask(lambda: torch.cuda.device_count() if torch.cuda.is_available() else 0)
+            if self.run.request.counts_gpus
+            else None,
             random=bool(before and after and before[0] == after[0] and before[1] != after[1]),
             versions=[str(version) for version in printable if version],
         )

@@ -1,0 +1,85 @@
+"""A stream in bounded memory: its start, its end, and what must be known of its middle."""
+
+from __future__ import annotations
+
+import re
+import zlib
+
+_WINDOW = 1 << 16
+_OVERLAP = 1 << 12
+
+
+class Capture:
+    def __init__(self, limit: int, pattern: str | None = None) -> None:
+        self.limit, self.pattern = limit, pattern
+        self.head: bytearray | None = None
+        """The start, once the stream has outgrown the limit."""
+        self.kept = bytearray()
+        self._checksum = 0
+        self._search: _Search | None = None
+
+    def add(self, data: bytes) -> None:
+        self.kept += data
+        if self.head is None:
+            if len(self.kept) <= self.limit:
+                return
+            data, self._search = bytes(self.kept), _Search(self.pattern) if self.pattern else None
+            lines = self.kept[: self.limit // 2].splitlines(keepends=True)
+            self.head = bytearray().join(lines[: _steady(len(lines))])
+            del self.kept[: len(self.head)]
+        if self._search:
+            self._search.add(data)
+        self._drop(len(self.kept) - self.limit // 2)
+
+    def text(self) -> str:
+        """For a stream that has ended."""
+        if self.head is None:
+            return self.kept.decode("utf-8", "replace")
+        lines = self.kept.splitlines(keepends=True)
+        self._drop(sum(map(len, lines[: len(lines) - _steady(len(lines))])))
+        # In letters, since numbers that differ only a little may be taken for the same.
+        checksum = "".join("ghijklmnopqrstuv"[int(digit, 16)] for digit in f"{self._checksum:08x}")
+        gap = f"\n[... output left out, with checksum {checksum} ...]\n".encode()
+        return (self.head + gap + self.kept).decode("utf-8", "replace")
+
+    def matches(self) -> bool:
+        """Whether a stream that was cut has the pattern anywhere. Raises re.error for a faulty pattern."""
+        return self._search is not None and self._search.finish()
+
+    def _drop(self, size: int) -> None:
+        if size > 0:
+            self._checksum = zlib.crc32(self.kept[:size], self._checksum)
+            del self.kept[:size]
+
+
+def _steady(lines: int) -> int:
+    """How many to keep: whole ones, and a round number, so that a longer version string moves no cut."""
+    return lines if lines < 16 else (lines - 1) - (lines - 1) % (1 << max((lines - 1).bit_length() - 4, 0))
+
+
+class _Search:
+    """Looks through overlapping windows. Their edges must not pass for the stream's, or for a line's."""
+
+    def __init__(self, pattern: str) -> None:
+        self._pattern, self._window, self._start = pattern, b"", 0
+        self._found = False
+
+    def add(self, data: bytes) -> None:
+        if self._found:
+            return
+        self._window += data
+        if len(self._window) > _WINDOW:
+            try:
+                self._found = self._holds(margin=_OVERLAP // 4)
+            except re.error:
+                self._found = False  # `finish` will raise it.
+            self._window, self._start = self._window[-_OVERLAP:], _OVERLAP // 16
+
+    def finish(self) -> bool:
+        return self._found or self._holds(margin=0)
+
+    def _holds(self, margin: int) -> bool:
+        text = self._window.decode("utf-8", "replace")
+        match = re.compile(self._pattern, re.MULTILINE).search(text, self._start)
+        # One near the edge is left to the next window, unless it is too long to fit the overlap.
+        return match is not None and (match.end() <= len(text) - margin or len(match[0]) > margin)

@@ -1,0 +1,118 @@
+"""Notes the failures of threads and child processes, which Python only prints."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import threading
+import traceback
+from functools import wraps
+from typing import Any
+
+from . import first_failure
+from .failure import describe
+from .imports import when_imported
+from .messages import Ending, Request, decode, encode
+from .ownership import OwnCode
+
+# Other signals are how a script stops its children.
+_CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
+_STARTED_AT = "_repro_started_at"
+
+
+def watch_spawned(line: bytes) -> None:
+    """Called in a new interpreter, before it loads the script."""
+    watch, show = ConcurrencyWatch(decode(line, Request)), sys.excepthook
+
+    def note_and_show(kind: Any, error: BaseException, frames: Any) -> None:
+        watch.note(error)
+        show(kind, error, frames)
+
+    sys.excepthook = note_and_show
+    watch.start()
+
+
+class ConcurrencyWatch:
+    def __init__(self, request: Request) -> None:
+        self._request, self._own = request, OwnCode(request)
+
+    def start(self) -> None:
+        self._watch_runs(threading.Thread, "_bootstrap_inner")
+        when_imported("multiprocessing.process", lambda module: self._watch_processes(module.BaseProcess))
+        when_imported("multiprocessing.spawn", self._follow_spawns)
+
+    def note(self, error: BaseException, started_at: int | None = None) -> None:
+        """`started_at` is the script's line that started it, or 0 if a module of the user's did."""
+        files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
+        if isinstance(error, SystemExit):
+            # A library that exits has its own way to tell the parent.
+            counts = error.code not in (None, 0) and files[-1] in self._own
+        else:
+            counts = started_at is not None or any(file in self._own for file in files)
+        if counts and not isinstance(error, KeyboardInterrupt):
+            ending = describe(error, self._own)
+            if started_at and not ending.line:
+                ending = ending._replace(line=started_at, top_line=started_at)
+            first_failure.note(self._request, ending)
+
+    def _watch_runs(self, kind: Any, bootstrap_name: str) -> None:
+        """Threads and processes are alike: `start` leads to a bootstrap, which calls `run`."""
+        start, bootstrap = kind.start, getattr(kind, bootstrap_name)
+
+        @wraps(start)
+        def marking_start(task: Any) -> None:
+            caller = sys._getframe(1)
+            if caller.f_code.co_filename in self._own:
+                in_script = caller.f_code.co_filename == self._own.script
+                setattr(task, _STARTED_AT, caller.f_lineno if in_script else 0)
+            start(task)
+
+        def watching_bootstrap(task: Any, *arguments: Any, **options: Any) -> Any:
+            run = task.run
+
+            def watched_run() -> None:
+                del task.run  # No cycle must keep the task's arguments alive.
+                try:
+                    run()
+                except BaseException as error:
+                    self.note(error, getattr(task, _STARTED_AT, None))
+                    raise
+
+            task.run = watched_run
+            return bootstrap(task, *arguments, **options)
+
+        kind.start = marking_start
+        setattr(kind, bootstrap_name, watching_bootstrap)
+
+    def _watch_processes(self, kind: Any) -> None:
+        self._watch_runs(kind, "_bootstrap")
+        join = kind.join
+
+        @wraps(join)
+        def checking_join(process: Any, timeout: float | None = None) -> None:
+            join(process, timeout)
+            status, line = process.exitcode or 0, getattr(process, _STARTED_AT, None)
+            if line is not None and -status in _CRASHES:
+                first_failure.note(self._request, Ending("signal", signal.Signals(-status).name))
+            elif line is not None and status > 0:
+                first_failure.note(self._request, Ending("exit", str(status), "", line or None, line or None))
+
+        kind.join = checking_join
+
+    def _follow_spawns(self, spawn: Any) -> None:
+        prepare, watch = spawn.get_preparation_data, _WatchWhenUnpickled(self._request)
+        spawn.get_preparation_data = lambda name: {**prepare(name), "repro": watch}
+
+
+class _WatchWhenUnpickled:
+    """Travels with what multiprocessing sends to a new interpreter."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        import runpy
+
+        start = os.path.join(os.path.dirname(__file__), "start.py")
+        return runpy.run_path, (start, {"REQUEST": encode(self._request._replace(source=""))}, "__spawned__")

@@ -1,0 +1,180 @@
+"""Where a script stops for a reason that is no bug: too few GPUs, no arguments, or a last `input()`."""
+
+import ast
+import operator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from repro.model.traits import Guard
+from repro.targets.syntax import dotted_name
+from repro.targets.tests import Function, is_check, is_main_guard
+
+MOST_GPUS = 8
+_COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Is: operator.is_,
+    ast.IsNot: operator.is_not,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
+_EXITS = ("exit", "quit", "_exit")
+_SPEAKS = ("print", "write", "info", "warn", "warning", "error", "critical", "print_help", "print_usage")
+
+
+def guards_in(tree: ast.Module, tests: Sequence[Function]) -> tuple[Guard, ...]:
+    """`tests` are those that will be run, if any."""
+    conditions = _Conditions(tree)
+    needs = {
+        node: conditions.need_of(node) for node in ast.walk(tree) if isinstance(node, ast.If | ast.Assert)
+    }
+    guards = {node: need for node, need in needs.items() if need}
+    paths = [list(_last_path(body, tree)) for body in [test.body for test in tests] or [tree.body]]
+    met = [[node for node in guards if _ends(node, guards[node][0], path, tree)] for path in paths]
+    certain = {node for nodes in met for node in nodes} if all(met) else set()
+    return tuple(
+        Guard(*_span(branch[-1] if branch else node), gpus, certain=node in certain)
+        for node, (branch, gpus) in guards.items()
+        if node in certain or _leaves(branch)
+    )
+
+
+def last_input(tree: ast.Module) -> tuple[int, ...]:
+    """The lines of an `input()` after which nothing is left to run, and of the calls that lead to it."""
+    calls = [body[-1] for body in _last_path(tree.body, tree) if _callee(body[-1])]
+    if not calls or _callee(calls[-1]) != "input":
+        return ()
+    return tuple(line for first, last in map(_span, calls) for line in range(first, last + 1))
+
+
+def _last_path(body: list[ast.stmt], tree: ast.Module) -> Iterator[list[ast.stmt]]:
+    """The body, then that of its last statement, and so on inwards. When one ends, they all do."""
+    functions = {node.name: node.body for node in tree.body if isinstance(node, ast.FunctionDef)}
+    while body:
+        yield body
+        last = body[-1]
+        if isinstance(last, ast.If | ast.With) and (isinstance(last, ast.With) or is_main_guard(last)):
+            body = last.body
+        elif isinstance(last, ast.Try):
+            body = last.finalbody or last.orelse or last.body
+        elif isinstance(last, ast.Expr) and isinstance(last.value, ast.Call):
+            exits_with = _callee(last) in _EXITS and last.value.args
+            body = functions.pop(_callee(ast.Expr(exits_with[0]) if exits_with else last), [])
+        else:
+            return
+
+
+def _ends(node: ast.stmt, branch: list[ast.stmt], path: list[list[ast.stmt]], tree: ast.Module) -> bool:
+    """Whether a run that passes must have met this guard, and done nothing after it."""
+    if _leaves(branch):
+        return any(node in body for body in path)
+    # With `if has_gpu:` around all that the script shows, nothing needs to leave.
+    if not path or node is not path[-1][-1]:
+        return False
+    inside = set(ast.walk(node))
+    shown = [part for part in ast.walk(tree) if _shows_a_result(part)]
+    return bool(shown) and inside.issuperset(shown)
+
+
+def _shows_a_result(node: ast.AST) -> bool:
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and _callee(node) in _SPEAKS:
+        said = [ast.unparse(part) for part in node.value.args if not isinstance(part, ast.Constant)]
+        return any("version" not in part and "is_available" not in part for part in said)
+    return is_check(node)
+
+
+def _leaves(branch: list[ast.stmt]) -> bool:
+    last = branch[-1] if branch else None
+    if isinstance(last, ast.Return):
+        return last.value is None or isinstance(last.value, ast.Constant)
+    return isinstance(last, ast.Raise | ast.Assert) or (last is not None and _callee(last) in _EXITS)
+
+
+def _only_speaks(statements: list[ast.stmt]) -> bool:
+    return all(isinstance(node, ast.Pass) or _callee(node) in _SPEAKS for node in statements)
+
+
+def _callee(statement: ast.stmt) -> str:
+    call = statement.value if isinstance(statement, ast.Expr | ast.Assign) else None
+    return dotted_name(call.func).rpartition(".")[2] if isinstance(call, ast.Call) else ""
+
+
+def _span(node: ast.stmt) -> tuple[int, int]:
+    return node.lineno, node.end_lineno or node.lineno
+
+
+class _UnknownError(Exception):
+    """Only running the script would tell."""
+
+
+class _Conditions:
+    """Works out a condition for a run that has no arguments and some number of GPUs."""
+
+    def __init__(self, tree: ast.Module) -> None:
+        nodes = list(ast.walk(tree))
+        stores = Counter(n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
+        stores.update(node.arg for node in nodes if isinstance(node, ast.arg))
+        self._values = {
+            dotted_name(node.targets[0]): node.value
+            for node in nodes
+            if isinstance(node, ast.Assign) and stores[dotted_name(node.targets[0])] == 1
+        }
+        self._asks_arguments = False
+
+    def need_of(self, node: ast.If | ast.Assert) -> tuple[list[ast.stmt], int | None] | None:
+        """The branch that gives up, and how many GPUs avoid it; None of them if it wants arguments."""
+        self._asks_arguments = False
+        truths = [self._truth(node.test, gpus) for gpus in range(MOST_GPUS + 1)]
+        gpus = next((count for count, truth in enumerate(truths) if truth != truths[0]), None)
+        if truths[0] is None or (gpus is None and not self._asks_arguments):
+            return None
+        if isinstance(node, ast.Assert):
+            return None if truths[0] else ([node], gpus)
+        branch = node.body if truths[0] else node.orelse
+        # An assertion in the branch is a test of the CPU.
+        leaves = _leaves(branch) and not isinstance(branch[-1], ast.Assert)
+        gives_up = _only_speaks(branch[:-1] if leaves else branch)
+        return (branch, gpus) if gives_up and (leaves or not any(map(_shows_a_result, branch))) else None
+
+    def _truth(self, node: ast.expr, gpus: int) -> bool | None:
+        with suppress(_UnknownError, TypeError, RecursionError):
+            return bool(self._value(node, gpus))
+        return None
+
+    def _value(self, node: ast.expr, gpus: int) -> Any:
+        match node:
+            case ast.Constant(value):
+                return value
+            case ast.Name(name) if name in self._values:
+                return self._value(self._values[name], gpus)
+            case ast.Attribute(device, "type"):
+                return self._value(device, gpus)
+            case ast.UnaryOp(ast.Not(), operand):
+                return not self._value(operand, gpus)
+            case ast.IfExp(test, body, orelse):
+                return self._value(body if self._value(test, gpus) else orelse, gpus)
+            case ast.Compare(left, [comparison], [right]) if type(comparison) in _COMPARISONS:
+                return _COMPARISONS[type(comparison)](self._value(left, gpus), self._value(right, gpus))
+            case ast.BoolOp(joint, operands):
+                truths, decisive = [self._truth(one, gpus) for one in operands], isinstance(joint, ast.Or)
+                if decisive in truths or None not in truths:
+                    return decisive == (decisive in truths)
+            case ast.Call(function, arguments):
+                return self._called(dotted_name(function), arguments, gpus)
+        raise _UnknownError
+
+    def _called(self, name: str, arguments: list[ast.expr], gpus: int) -> Any:
+        if name.endswith("cuda.is_available"):
+            return gpus > 0
+        if name.endswith("cuda.device_count"):
+            return gpus
+        if name == "torch.device" and arguments:
+            return self._value(arguments[0], gpus)
+        if name == "len" and [dotted_name(one) for one in arguments] in (["sys.argv"], ["argv"]):
+            self._asks_arguments = True
+            return 1
+        raise _UnknownError
