@@ -82,9 +82,13 @@ def _ends(node: ast.stmt, branch: list[ast.stmt], path: list[list[ast.stmt]], tr
 
 def _shows_a_result(node: ast.AST) -> bool:
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and _callee(node) in _SPEAKS:
-        said = [ast.unparse(part) for part in node.value.args if not isinstance(part, ast.Constant)]
-        return any("version" not in part and "is_available" not in part for part in said)
+        return not all(isinstance(part, ast.Constant) or _is_banner(part) for part in node.value.args)
     return is_check(node)
+
+
+def _is_banner(node: ast.expr) -> bool:
+    names = [part.attr for part in ast.walk(node) if isinstance(part, ast.Attribute)]
+    return any("version" in name or name == "is_available" for name in names)
 
 
 def _leaves(branch: list[ast.stmt]) -> bool:
@@ -124,10 +128,11 @@ class _Conditions:
             if isinstance(node, ast.Assign) and stores[dotted_name(node.targets[0])] == 1
         }
         self._asks_arguments = False
+        self._known: dict[tuple[str, int], Any] = {}
 
     def need_of(self, node: ast.If | ast.Assert) -> tuple[list[ast.stmt], int | None] | None:
         """The branch that gives up, and how many GPUs avoid it; None of them if it wants arguments."""
-        self._asks_arguments = False
+        self._asks_arguments, self._known = False, {}
         truths = [self._truth(node.test, gpus) for gpus in range(MOST_GPUS + 1)]
         gpus = next((count for count, truth in enumerate(truths) if truth != truths[0]), None)
         if truths[0] is None or (gpus is None and not self._asks_arguments):
@@ -150,7 +155,7 @@ class _Conditions:
             case ast.Constant(value):
                 return value
             case ast.Name(name) if name in self._values:
-                return self._value(self._values[name], gpus)
+                return self._named(name, gpus)
             case ast.Attribute(device, "type"):
                 return self._value(device, gpus)
             case ast.UnaryOp(ast.Not(), operand):
@@ -166,6 +171,14 @@ class _Conditions:
             case ast.Call(function, arguments):
                 return self._called(dotted_name(function), arguments, gpus)
         raise _UnknownError
+
+    def _named(self, name: str, gpus: int) -> Any:
+        if (name, gpus) not in self._known:
+            self._known[name, gpus] = _UnknownError  # Its value may mention it.
+            self._known[name, gpus] = self._value(self._values[name], gpus)
+        if self._known[name, gpus] is _UnknownError:
+            raise _UnknownError
+        return self._known[name, gpus]
 
     def _called(self, name: str, arguments: list[ast.expr], gpus: int) -> Any:
         if name.endswith("cuda.is_available"):

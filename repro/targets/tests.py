@@ -49,7 +49,10 @@ def is_check(node: ast.AST) -> bool:
 
 
 def is_main_guard(node: ast.stmt) -> bool:
-    return isinstance(node, ast.If) and "__name__ ==" in ast.unparse(node.test)
+    match node:
+        case ast.If(ast.Compare(left, [ast.Eq()], [right])):
+            return "__name__" in (dotted_name(left), dotted_name(right))
+    return False
 
 
 def _tests_among(body: list[ast.stmt]) -> list[Function]:

@@ -32,7 +32,7 @@ def traits_of(target: Target) -> Traits:
         times_itself=bool(_MEASURES_TIME.search(source)),
         asserts=is_reproducer or is_test or any(map(is_check, ast.walk(tree))),
         counts_errors=is_reproducer,
-        guards=guards_in(tree, _tests_to_run(tree, target.test) if is_test else []),
+        guards=() if is_reproducer else guards_in(tree, _tests_to_run(tree, target.test) if is_test else []),
         last_input=last_input(tree),
     )
 

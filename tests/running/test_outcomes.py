@@ -20,9 +20,9 @@ from repro.model.observation import Observation
         ("assert 1 > 2", ("exception", "AssertionError", 2)),
         ("ctypes.string_at(0)", ("signal", "SIGSEGV", 2)),
         ("os.kill(os.getpid(), 9)", ("signal", "SIGKILL", None)),
-        ("input()", ("exception", "EOFError", 2)),
+        ("input(); pass", ("exception", "EOFError", 2)),
         ("1 +", ("exception", "SyntaxError", 2)),
-        ("os.closerange(3, 99); 1 / 0", ("exit", "1", None)),
+        ("os.closerange(3, 99); 1 / 0", ("exception", "ZeroDivisionError", 2)),
     ],
 )
 def test_endings(bench, code, ending, fork):

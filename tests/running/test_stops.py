@@ -38,6 +38,7 @@ def test_its_own_words_can_tell(judged):
     [
         ("def sync():\n    if not has_gpu: return\nsync()\nassert 2 > 1", "good"),
         ("assert 2 > 1\nif has_gpu: assert 1 > 2", "good"),
+        ("sys = sys or sys\nif not sys: exit(1)", "good"),
         ("if not has_gpu: assert 1 > 2", "bad"),
         ("assert 1 > 2\nif not has_gpu: sys.exit()", "bad"),
         ("if len(sys.argv) > 1: sys.exit('no arguments, please')\n[][0]", "bad"),

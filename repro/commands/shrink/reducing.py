@@ -44,15 +44,14 @@ class _Reducing:
         self.runs, self.patience = options.runs or 1, runner.settings.limits.timeout
         self.started, self.run_count = time.monotonic(), 0
         self.notes: list[str] = []
+        self.job = runner.job_for(script)
 
         with runner.progress.task("Running the whole script"):
             given, vouched = (
                 given_criterion(script, options),
                 bool(options.torch or options.env or options.good),
             )
-            self.baseline = find_baseline(
-                runner.job_for(script), sides, self._run, given, runs=self.runs, vouched=vouched
-            )
+            self.baseline = find_baseline(self.job, sides, self._run, given, runs=self.runs, vouched=vouched)
         runner.say_what_was_reused()
         self.bug, self.on_good = (
             self.baseline.bad.example,
@@ -171,6 +170,8 @@ class _Reducing:
 
     def _job_for(self, candidate: Candidate, fork: bool) -> Job:
         job = self.runner.job_for(replace(self.script, source=candidate.source))
+        # A script that loses its call of a test must not become a file for pytest.
+        job = replace(job, kind=self.job.kind, requirements=self.job.requirements)
         limits = replace(job.limits, timeout=self.patience) if fork else job.limits
         return replace(job, seed=self.criterion.seed, limits=limits)
 
