@@ -1,11 +1,13 @@
 """From observations to findings: choose the criterion, and apply it at every point."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import pairwise
 
 from repro.criteria.criterion import Criterion, Judgements, Standing
 from repro.criteria.forks import forks_mislead
 from repro.criteria.infer import infer
+from repro.criteria.patience import Patience
 from repro.model.findings import Findings, Judgement
 from repro.model.observation import History
 from repro.model.question import Question
@@ -18,7 +20,8 @@ def assess(
     is_surveyed: Callable[[Findings], bool] = lambda findings: True,
 ) -> tuple[Criterion, Findings]:
     """It is all computed afresh each time, so a new run can change what the bug is taken to be."""
-    history = {place: runs for place, runs in sorted(history.items()) if runs}
+    patience = Patience({place: runs for place, runs in sorted(history.items()) if runs})
+    history = patience.evidence()
     fresh_only = forks_mislead(history)
     if fresh_only:
         history = {place: [run for run in runs if not run.forked] for place, runs in history.items()}
@@ -28,7 +31,12 @@ def assess(
     if not given and is_surveyed(findings):
         criterion = infer(question, history, surveyed=True)
         findings = _apply(criterion, history, fresh_only)
-    return criterion, findings
+    return criterion, replace(
+        findings,
+        cut_short=tuple(patience.cut_short),
+        reruns=tuple(patience.reruns()),
+        timeout=patience.timeout,
+    )
 
 
 def _apply(criterion: Criterion, history: History, fresh_only: bool) -> Findings:

@@ -33,10 +33,13 @@ class Conclusion:
     """What comes before the story: whether the newest point has the bug."""
     tried: str = ""
     """Such as "13 of 53 releases"."""
+    doubts: tuple[str, ...] = ()
+    """Sentences on what could overturn it, each with the option that would settle that."""
 
     @property
     def sentence(self) -> str:
-        return f"{self.lead}: {self.story}." if self.lead else f"{self.story[0].upper()}{self.story[1:]}."
+        told = f"{self.lead}: {self.story}." if self.lead else f"{self.story[0].upper()}{self.story[1:]}."
+        return " ".join([told, *self.doubts])
 
 
 class Criterion(ABC):
@@ -137,6 +140,10 @@ class Criterion(ABC):
     def notes(self, question: Question, findings: Findings) -> Iterator[str]:
         """Whatever about the criterion itself could make a search's answer wrong."""
         return iter(())
+
+    def detail_alone(self, judgement: Judgement, findings: Findings) -> str:
+        """A point's detail where no search and no notes go with it, so that it must carry its own doubt."""
+        return judgement.detail
 
     def essence(self, bad: Observation, good: Observation | None) -> "Criterion":
         """What a smaller script must still do, given what the whole one did."""

@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 from repro.criteria.criterion import Conclusion, Criterion, Judgements, Standing
 from repro.criteria.failures import is_crash, is_raised_by_library, same_failure
 from repro.criteria.obstacles import is_real_failure, is_refusal, obstacle_in
-from repro.model.findings import Findings, Lead
+from repro.criteria.phrases import Meaning, says
+from repro.model.findings import Findings, Judgement, Lead
 from repro.model.observation import Observation
 from repro.model.obstacle import Obstacle
 from repro.model.question import Question
 from repro.model.results import Verdict
 
 _CHOOSE_ANOTHER = "To choose another, pass --bad VERSION or --match TEXT."
+_BUG_OR_MISSING = "cannot tell a bug from a missing feature without a build that passes: try repro bisect"
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class SameFailure(Criterion):
     """An error at the oldest points only, which may just be a missing feature in unfamiliar words."""
     any_wording: bool = False
     """Nothing passes, so a reworded error at the same line must not be taken for a change."""
+    stopgap: bool = False
+    """The script seems written to show something else, so that is looked for too, though not everywhere."""
 
     kind = "failure"
 
@@ -67,7 +71,7 @@ class SameFailure(Criterion):
         return is_real_failure(run) if self.doubtful else self.shows(run)
 
     def lead(self, judgements: Judgements) -> Lead:
-        return Lead.NONE if self.doubtful else super().lead(judgements)
+        return Lead.NONE if self.doubtful else Lead.IN_SIGHT if self.stopgap else super().lead(judgements)
 
     def amend(self, conclusion: Conclusion, findings: Findings) -> Conclusion:
         if conclusion.status == "always" and is_raised_by_library(self.anchor):
@@ -76,8 +80,20 @@ class SameFailure(Criterion):
                 f"the script may itself be broken: it fails in every testable one of {conclusion.tried} "
                 f"tried, so none is to blame: {self.anchor.headline}",
             )
+        if self.anchor.outcome == "timeout" and not findings.having("good"):
+            return replace(conclusion, doubts=("No run passed, so it may only be slow: raise --timeout.",))
         doubt = ", unless that error only means that a feature had not arrived" * self.doubtful
         return replace(conclusion, story=conclusion.story + doubt)
+
+    def detail_alone(self, judgement: Judgement, findings: Findings) -> str:
+        run = judgement.example
+        if judgement.verdict != "bad" or any(one.passed for one in findings.runs()):
+            return judgement.detail
+        if run.outcome == "timeout":
+            return f"{judgement.detail}; no run passed, so it may only be slow: raise --timeout"
+        if is_raised_by_library(run) and not says(run.message, Meaning.INTERNAL):
+            return f"{judgement.detail}; {_BUG_OR_MISSING}"
+        return judgement.detail
 
     def notes(self, question: Question, findings: Findings) -> Iterator[str]:
         if self.place != question.bad and (doubt := self._doubt(question, findings)):

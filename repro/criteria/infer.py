@@ -19,7 +19,10 @@ def infer(question: Question, history: History, *, surveyed: bool) -> Criterion:
     """`surveyed` says that no place to look is left, so weaker signs of a bug may be taken up."""
     seen = _Seen(question, history)
     named, failure = seen.failure_at_bad(), seen.best_failure()
-    regression = seen.missing_after_passing() if surveyed else None
+    has_checks = question.traits.asserts or question.traits.counts_errors
+    # A check of its own, or a rare failure, may still turn up. Otherwise what the newest refuses is the bug.
+    may_conclude = surveyed or (seen.newest_looks_missing and not has_checks and not question.runs)
+    regression = seen.missing_after_passing() if may_conclude else None
     if question.traits.counts_errors:
         if named and obstacle_in(named.anchor):
             return named
@@ -57,6 +60,7 @@ class _Seen:
         self._question, self._history = question, history
         self._at_bad = () if question.bad is None else history.get(question.bad, ())
         self.passing = [place for place, runs in history.items() if any(run.passed for run in runs)]
+        self.newest_looks_missing = any(map(looks_missing, history.get(question.newest, ())))
 
     def failure_at_bad(self) -> SameFailure | None:
         """The user's word settles an error that looks like a missing API, unless nothing escapes it."""
@@ -89,7 +93,9 @@ class _Seen:
 
         def preference(failure: tuple[int, Observation]) -> tuple[object, ...]:
             place, run = failure
-            return (place == question.reported, place == question.newest, _rank(run), place)
+            newest, stray = place == question.newest, is_raised_by_library(run)
+            own_check = not stray and not is_crash(run)
+            return (place == question.reported, newest and not stray, own_check, newest, _rank(run), place)
 
         best = self._same_as(*max(failures, key=preference))
         if not is_raised_by_library(best.anchor):
@@ -99,14 +105,16 @@ class _Seen:
             if is_crash(run) and place < best.place and run.top_line == best.anchor.top_line:
                 return self._same_as(place, run)
         only_oldest = best.place < first_passing and best.place != question.reported
-        return replace(best, doubtful=only_oldest, any_wording=not self.passing)
+        stopgap = question.traits.asserts and best.place != question.reported
+        return replace(best, doubtful=only_oldest, any_wording=not self.passing, stopgap=stopgap)
 
     def missing_after_passing(self) -> SameFailure | None:
         """What worked once and is refused later is a regression, however the refusal is worded."""
         for place, runs in self._history.items():
             if self.passing and place > self.passing[0]:
                 for run in filter(looks_missing, runs):
-                    return self._same_as(place, run)
+                    prints = any(one.passed and one.stdout for runs in self._history.values() for one in runs)
+                    return replace(self._same_as(place, run), stopgap=prints)
         return None
 
     def _same_as(self, place: int, run: Observation) -> SameFailure:

@@ -1,6 +1,6 @@
 """What a criterion makes of the observations. It is all that the search ever sees of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
@@ -24,6 +24,8 @@ class Probe:
     """Stop when this many runs have shown the bug."""
     fresh_every: int = MOST_RUNS
     """The first run, and every so many after it, start a fresh process. The others are forks."""
+    timeout: float | None = None
+    """For each run, in place of the user's limit."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,12 @@ class Findings:
     """These have runs, but none that the criterion can use."""
     requests: tuple[Probe, ...] = ()
     """Runs that the criterion needs before the search builds on what it has said."""
+    cut_short: tuple[int, ...] = ()
+    """Here a run hit a time limit too near the script's usual time to be a hang, and is not counted."""
+    reruns: tuple[Probe, ...] = ()
+    """They settle whether a time-out is a hang, and so are outside any cap on runs."""
+    timeout: float | None = None
+    """The limit for further runs, once the user's has proved too tight."""
     lead: Lead = Lead.NONE
     by_chance: bool = True
     """The bug may show in one run and not in the next."""
@@ -81,6 +89,9 @@ class Findings:
 
     def having(self, *verdicts: Verdict) -> list[int]:
         return [place for place, judgement in self.judgements.items() if judgement.verdict in verdicts]
+
+    def runs(self) -> Iterator[Observation]:
+        return (run for judgement in self.judgements.values() for run in judgement.runs)
 
     @cached_property
     def testable(self) -> list[int]:

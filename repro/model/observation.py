@@ -60,6 +60,8 @@ class Observation:
     """A pattern that was found in output too long to keep."""
     seconds: float = 0.0
     """Without the import of torch, or Python's shutdown."""
+    limit: float | None = None
+    """The seconds that it was allowed, where that is known."""
     seed: int | None = None
     forked: bool = False
     random: bool = False

@@ -22,7 +22,8 @@ class Repeats(Trial):
     seconds: float | None = None
     enough: int | None = None
     fresh_every: int = sys.maxsize
-    """These four are a Probe's limits."""
+    timeout: float | None = None
+    """These five are a Probe's limits."""
     criterion: Criterion | None = None
     """It counts the failures after which it may stop."""
     checks: Sweep | None = None
@@ -41,6 +42,7 @@ class Repeats(Trial):
             seconds=probe.seconds,
             enough=probe.enough,
             fresh_every=probe.fresh_every,
+            timeout=probe.timeout,
             criterion=criterion,
         )
 
@@ -62,7 +64,9 @@ class Repeats(Trial):
                 return
 
     def _run(self, bench: Bench, *, fork: bool) -> Observation:
+        limit = self.timeout or self.job.limits.timeout
+        job = replace(self.job, limits=replace(self.job.limits, timeout=limit))
         if self.checks is None:
-            return bench.run(self.job, fork=fork)
-        sweep = replace(self.checks, job=self.job)
-        return sweep.read(list(sweep.play(bench))).summary
+            return replace(bench.run(job, fork=fork), limit=limit)
+        sweep = replace(self.checks, job=job)
+        return replace(sweep.read(list(sweep.play(bench))).summary, limit=limit)

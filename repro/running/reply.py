@@ -42,6 +42,7 @@ def observation_from(exchange: Exchange, job: Job, environment: Environment) -> 
         truncated=reply.truncated,
         matched=job.match if reply.matched else None,
         seconds=round(reply.seconds, 4),
+        limit=job.limits.timeout if reply.timed_out else None,
         seed=job.seed,
         forked=exchange.forked,
         random=facts.random or job.traits.draws_unseeded,

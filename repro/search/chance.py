@@ -78,3 +78,8 @@ class Chance:
 
 def _log_beta(a: int, b: int) -> float:
     return lgamma(a) + lgamma(b) - lgamma(a + b)
+
+
+def rarest_ruled_out(passes: int) -> float:
+    """A bug that shows at least this often would have shown in so many runs, 19 times in 20."""
+    return float(1 - 0.05 ** (1 / passes))

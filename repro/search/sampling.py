@@ -98,6 +98,7 @@ class Sampling:
             probe,
             runs=min(probe.runs, (self._question.runs or MOST_RUNS) - done),
             fresh_every=1 if self._findings.fresh_only else probe.fresh_every,
+            timeout=self._findings.timeout,
         )
 
 

@@ -31,7 +31,8 @@ def next_step(question: Question, prior: Prior, known: Known, width: int = 1) ->
     """`width` is how many points can run at once. It never changes the probes."""
     search = _Search(question, prior, known, width)
     return (
-        search.check_what_was_given()
+        search.settle_time_outs()
+        or search.check_what_was_given()
         or search.repeat_passing_bad()
         or search.grant_requests()
         or search.look_for_the_bug()
@@ -47,6 +48,9 @@ class _Search:
         self.question, self.prior, self.known, self.width = question, prior, known, width
         self.findings, self.judgements = known.findings, known.findings.judgements
         self.sampling = Sampling(question, known)
+
+    def settle_time_outs(self) -> Step:
+        return _step(probe for probe in self.findings.reruns if probe.place not in self.known.unavailable)
 
     def check_what_was_given(self) -> Step:
         question = self.question

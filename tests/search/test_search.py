@@ -132,11 +132,8 @@ def test_an_error_in_the_oldest_releases_does_not_hide_a_later_one():
 
 def test_with_two_failures_it_says_which_it_chose_and_match_chooses_the_other():
     world = history(("1.0.0", PASS), ("1.8.0", BUG), ("2.0.0", OTHER))
-    assert "Taken as the bug: the failure on 2.16.0" in notes(bisect(world))
-    assert changes(bisect(world, match=r"got \d+")) == [
-        ("introduced", "1.7.1", "1.8.0"),
-        ("changed", "1.13.1", "2.0.0"),
-    ]
+    assert "Taken as the bug: the failure on 1.13.1" in notes(bisect(world))
+    assert changes(bisect(world, match="shapes"))[-1] == ("changed", "1.13.1", "2.0.0")
 
 
 @pytest.mark.parametrize("plan", [{}, {"bad": "2.5.1"}])

@@ -117,7 +117,10 @@ class SimulatedBench:
         version, simulator = self.build.version, self.simulator
         chance = simulator.chances.setdefault(version, random.Random(f"{simulator.seed} {version}"))
         chance.forked = fork
-        return replace(simulator.world(version, job, chance), seed=job.seed, forked=fork)
+        run, limit = simulator.world(version, job, chance), job.limits.timeout
+        if run.seconds > limit:
+            run = Observation("timeout", message=f"still running after {limit:g} s", seconds=limit)
+        return replace(run, seed=job.seed, forked=fork)
 
 
 class Simulator(LocalExecutor):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from repro.axes.axis import Axis
+from repro.commands.bisect.doubts import doubts_on
 from repro.commands.bisect.notes import notes_on, notes_on_reach
 from repro.commands.bisect.story import Story, kind_of
 from repro.commands.documents import build_fields, error_text
@@ -30,6 +31,8 @@ class Answer:
     axis: Axis
     criterion: Criterion
     findings: Findings
+    inferred: bool = True
+    """Nobody said what the bug is."""
 
     def result(
         self, target: str, problems: tuple[Problem, ...], cost: Cost, machine: Machine
@@ -42,6 +45,8 @@ class Answer:
             conclusion = Conclusion(
                 "inconclusive", "builds that the search needed could not be installed", "No answer"
             )
+        doubts = doubts_on(self.question, self.criterion, self.findings, inferred=self.inferred)
+        conclusion = replace(conclusion, doubts=(*conclusion.doubts, *doubts))
         chance = Chance(self.question, self.findings)
         return BisectResult(
             target=target,
@@ -53,7 +58,7 @@ class Answer:
             builds=tuple(map(self._tested, self.findings.judgements)),
             timeline=tuple(self._timeline()),
             notes=(
-                *notes_on(self.question, self.axis, self.criterion, self.findings),
+                *notes_on(self.question, self.axis, self.criterion, self.findings, inferred=self.inferred),
                 *notes_on_reach(self.axis, self.findings, lacked_builds=bool(problems)),
             ),
             problems=problems,

@@ -21,11 +21,14 @@ _BESIDES_TORCH = {
 }
 
 
-def notes_on(question: Question, axis: Axis, criterion: Criterion, findings: Findings) -> tuple[str, ...]:
+def notes_on(
+    question: Question, axis: Axis, criterion: Criterion, findings: Findings, *, inferred: bool
+) -> tuple[str, ...]:
     return (
         *_on_hints(question, findings),
         *criterion.notes(question, findings),
-        *_on_obstacles(axis, findings),
+        *_on_obstacles(axis, findings, inferred),
+        *_on_time_limits(question, findings),
         *_on_chance(question, findings),
         *_on_confounders(axis, findings),
     )
@@ -61,18 +64,19 @@ def _on_hints(question: Question, findings: Findings) -> Iterator[str]:
         yield f"{hint} is wrong: {found}. The search went on without it."
 
 
-def _on_obstacles(axis: Axis, findings: Findings) -> Iterator[str]:
+def _on_obstacles(axis: Axis, findings: Findings, inferred: bool) -> Iterator[str]:
     stopped = {place: findings.judgements[place] for place in findings.having("untestable")}
     if any(
         one.obstacle == Obstacle.MISTAKE and one.example.name == "ModuleNotFoundError"
         for one in stopped.values()
     ):
         yield "To add a package that the script imports, pass --with NAME."
-    if findings.testable and not findings.having("bad"):
+    if inferred and findings.testable and not findings.having("bad"):
         missing = [
             place
             for place, one in stopped.items()
-            if looks_missing(one.example) or is_real_failure(one.example)
+            # What is missing from the newest ones is in the summary.
+            if is_real_failure(one.example) or (looks_missing(one.example) and place < findings.testable[-1])
         ]
         later = [place for place in missing if place > findings.testable[0]]
         for place in later[:1] or missing[-1:]:
@@ -83,14 +87,20 @@ def _on_obstacles(axis: Axis, findings: Findings) -> Iterator[str]:
             )
 
 
+def _on_time_limits(question: Question, findings: Findings) -> Iterator[str]:
+    if findings.cut_short:
+        where = ", ".join(question.labels[place] for place in findings.cut_short)
+        yield (
+            f"On {where} a run hit --timeout, which is too near the script's usual time to show a hang, "
+            "so it was given longer. If slowness is the bug, have the script time itself and assert."
+        )
+
+
 def _on_chance(question: Question, findings: Findings) -> Iterator[str]:
     chance = Chance(question, findings)
     if findings.fresh_only:
         yield "Forked repeats disagreed with fresh processes, so only fresh processes were counted."
     if not chance.flaky:
-        unseen = findings.testable and not findings.edges and not findings.having("bad")
-        if unseen and any(one.example.random for one in findings.judgements.values()):
-            yield "The script draws unseeded random numbers. If the bug is rare, pass --runs or --bad."
         return
 
     rate = chance.rate

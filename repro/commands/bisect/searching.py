@@ -40,10 +40,11 @@ def search(
     job = runner.job_for(target)
     question = _question(job, axis, options)
     searching = _Searching(question, axis, runner, _one_run(target, job))
+    given = criterion or given_criterion(target, options)
     with runner.progress.task("Searching"):
-        criterion, findings = searching.until_done(criterion or given_criterion(target, options))
+        criterion, findings = searching.until_done(given)
 
-    answer = Answer(question, axis, criterion, findings)
+    answer = Answer(question, axis, criterion, findings, inferred=given is None)
     result = answer.result(
         target.name, tuple(searching.problems), searching.cost(), runner.executor.machine()
     )
@@ -126,7 +127,8 @@ class _Searching:
             slim, point = findings.judgements[place], replace(self.axis.points[place], whole=True)
             if slim.example.runtime.slim:
                 patience = 5 * len(slim.runs) if slim.verdict == "bad" else len(slim.runs)
-                trial = self.one_run.for_probe(Probe(place, patience if flaky else 1, enough=1), criterion)
+                probe = Probe(place, patience if flaky else 1, enough=1, timeout=findings.timeout)
+                trial = self.one_run.for_probe(probe, criterion)
                 runs = list(self.runner.observe(point, trial))
                 self.whole_runs += len(runs)
                 whole = criterion.judge(runs, Standing(place))

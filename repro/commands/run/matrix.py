@@ -1,13 +1,14 @@
 """Every target at every point."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 from repro.commands.documents import problem
 from repro.commands.options import RunOptions
 from repro.commands.run.rows import rows_for
+from repro.criteria.patience import Patience
 from repro.errors import NoAnswerError, ReproError, UsageError
 from repro.model.observation import Observation
 from repro.model.point import Point
@@ -38,6 +39,8 @@ def run_matrix(
             for share in range(shares)
         )
         runner.in_parallel(tasks, width)
+        while reruns := list(matrix.reruns()):
+            runner.in_parallel(reruns, width)
     cells = [(index, point) for index in range(len(targets)) for point in points]
     return RunResult(
         results=tuple(row for index in range(len(targets)) for row in matrix.rows(index)),
@@ -53,6 +56,7 @@ class _Matrix:
         self.targets, self.points, self.runner, self.options = targets, points, runner, options
         self.trials = [self._trial_for(target) for target in targets]
         self.problems: dict[tuple[int, Point], Problem] = {}
+        self._again: dict[tuple[int, Point], list[Observation]] = {}
         self._playing: dict[tuple[Point, Repeats | Sweep], threading.Lock] = {}
         if options.resume:
             for trial in self.trials:
@@ -75,12 +79,31 @@ class _Matrix:
                 )
 
     def rows(self, index: int) -> list[RunRow]:
-        trial = self.trials[index]
-        seen = {
-            point: self._done(point, trial) for point in self.points if (index, point) not in self.problems
-        }
         room = MATRIX_TEXT_CHARACTERS if len(self.targets) > 1 else None
-        return rows_for(self.targets[index], trial, seen, self.options, room)
+        return rows_for(self.targets[index], self.trials[index], self._seen(index), self.options, room)
+
+    def reruns(self) -> Iterator[Callable[[], None]]:
+        """For the scripts' time-outs that may be no hangs."""
+        for index, trial in enumerate(self.trials):
+            if isinstance(trial, Repeats):
+                seen = self._seen(index)
+                for probe in Patience(dict(enumerate(seen.values()))).reruns():
+                    point = list(seen)[probe.place]
+                    left = max(1, trial.runs - sum(run.outcome != "timeout" for run in seen[point]))
+                    yield partial(self._rerun, index, point, replace(trial, runs=left, timeout=probe.timeout))
+
+    def _rerun(self, index: int, point: Point, trial: Repeats) -> None:
+        try:
+            self._again.setdefault((index, point), []).extend(self.runner.observe(point, trial))
+        except (NoAnswerError, JobError) as error:
+            self.problems[index, point] = problem(error, target=self.targets[index].name, build=point.build)
+
+    def _seen(self, index: int) -> dict[Point, list[Observation]]:
+        return {
+            point: [*self._done(point, self.trials[index]), *self._again.get((index, point), ())]
+            for point in self.points
+            if (index, point) not in self.problems
+        }
 
     def _play(self, point: Point, trial: Repeats | Sweep, advance: Advance) -> ReproError | None:
         left = _weight(trial)
@@ -102,8 +125,11 @@ class _Matrix:
 
     def _done(self, point: Point, trial: Repeats | Sweep) -> list[Observation]:
         runs = self.runner.recall(point, trial)
-        # A search may have left more runs than are wanted here, and seeded ones.
-        return runs if isinstance(trial, Sweep) else [run for run in runs if run.seed is None][: trial.runs]
+        # A search may have left more runs than are wanted here, and ones with a seed or a longer limit.
+        if isinstance(trial, Sweep):
+            return runs
+        usual = (None, trial.job.limits.timeout)
+        return [run for run in runs if run.seed is None and run.limit in usual][: trial.runs]
 
     def _trial_for(self, target: Target) -> Repeats | Sweep:
         job, options = self.runner.job_for(target), self.options

@@ -44,7 +44,7 @@ def rows_for(
             **build_fields(points[place], samples[place]),
             target=target.name,
             verdict=judgement.verdict,
-            detail=judgement.detail,
+            detail=criterion.detail_alone(judgement, findings),
             criterion=criterion.statement,
         )
         if isinstance(target, Reproducer):
