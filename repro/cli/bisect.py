@@ -1,5 +1,7 @@
 """`repro bisect`."""
 
+from dataclasses import replace
+
 import typer
 
 from repro.cli.options import Json, TargetArgument, with_options
@@ -15,11 +17,15 @@ def command(reference: TargetArgument, options: BisectOptions, as_json: Json = F
     With --repo, the commits most likely to be each change are listed too.
     """
     from repro.cli.consent import asking
+    from repro.cli.judging import judging_in_terminal
     from repro.commands.bisect.command import bisect
     from repro.render.terminal.bisect import show_bisection
     from repro.render.terminal.console import ConsoleProgress, make_console, print_json
 
-    result = bisect(reference, options, ConsoleProgress(), asking(yes=options.yes))
+    progress = ConsoleProgress()
+    if options.ask and options.match is None:
+        options = replace(options, ask=judging_in_terminal(reference, progress))
+    result = bisect(reference, options, progress, asking(yes=options.yes))
     if as_json:
         print_json(result)
     elif result.problems and not result.builds:

@@ -21,6 +21,8 @@ class Option:
     """Given the value, as text or not, and the flag. It returns what is kept, or raises UsageError."""
     shareable: bool = True
     """It is part of the question, so someone who repeats the command needs it."""
+    or_function: bool = False
+    """A flag that Python gives as a function."""
 
 
 def option(help: str, metavar: str | None = None, default: Any = None, **details: Any) -> Any:
@@ -66,12 +68,16 @@ class Options:
             if isinstance(value, tuple) and declared.parse:
                 value = ",".join(map(str, value))
             for item in value if isinstance(value, tuple) else [value]:
-                yield from [flag_of(one.name)] if item is True else [flag_of(one.name), str(item)]
+                yield from (
+                    [flag_of(one.name)] if item is True or callable(item) else [flag_of(one.name), str(item)]
+                )
 
 
 def _checked(value: Any, annotation: Any, declared: Option, flag: str) -> Any:
     if declared.parse:
         return declared.parse(value, flag)
+    if declared.or_function and callable(value):
+        return value
     kind, repeated = shape_of(annotation)
     if repeated:
         return tuple(
@@ -87,7 +93,9 @@ def _checked(value: Any, annotation: Any, declared: Option, flag: str) -> Any:
     if kind is str and isinstance(value, Path):
         return str(value)
     if not isinstance(value, kind):
-        raise UsageError(f"{flag} takes a {kind.__name__}, not {value!r}.")
+        raise UsageError(
+            f"{flag} takes a {'function' if declared.or_function else kind.__name__}, not {value!r}."
+        )
     if declared.within and not declared.within[0] <= value <= declared.within[1]:
         raise UsageError(
             f"{flag} takes a number from {declared.within[0]} to {declared.within[1]:,}, not {value}."

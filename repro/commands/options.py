@@ -7,6 +7,7 @@ from typing import Literal
 
 from repro.commands import values
 from repro.commands.option import Options, option
+from repro.model.question import Ask
 
 Source = Literal["pypi", "conda-forge", "installed"]
 
@@ -122,6 +123,7 @@ class BisectOptions(Judging, Blaming, Spreading, Attending, Saving):
     from_: str | None = option("Search nothing older.", "V")
     to: str | None = option("Search nothing newer.", "V")
     all: bool = option("Test every release, and report every change.", default=False)
+    ask: bool | Ask = option("Show each build's run, and judge it yourself.", default=False, or_function=True)
     confirm_full: bool = option("Repeat both sides of each change on whole wheels.", default=False)
     build: str | None = option("Search the commits of --repo, from --from to --to, built by this.", "COMMAND")
 

@@ -1,6 +1,8 @@
 """What a command is asked. Points are known here only by their place, counted from the oldest."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 from repro.model.traits import Traits
 
@@ -23,3 +25,18 @@ class Question:
     @property
     def newest(self) -> int:
         return len(self.labels) - 1
+
+
+@dataclass(frozen=True)
+class ShownRun:
+    """One run, for the user to judge. The texts are as the script wrote them."""
+
+    label: str
+    output: str
+    stderr: str
+    error: str
+    """Empty if it passed."""
+
+
+Reply = Literal["good", "bad", "skip"]
+Ask = Callable[[ShownRun], Reply]

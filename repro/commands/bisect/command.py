@@ -43,6 +43,10 @@ def bisect(
 
 
 def _refuse_early(reference: str, options: BisectOptions) -> None:
+    if options.ask and options.match is not None:
+        raise UsageError("--ask and --match each say what the bug is. Leave one out.")
+    if options.ask is True:
+        raise UsageError('ask takes a function that is given a run and returns "good", "bad" or "skip".')
     if options.build and not (options.repo and options.from_ and options.to):
         raise UsageError(
             "--build searches commits, so it needs --repo, --from and --to. Add what is missing."

@@ -11,13 +11,15 @@ from repro.commands.asking import given_criterion
 from repro.commands.bisect.answer import Answer, with_confirmation
 from repro.commands.documents import problem
 from repro.commands.options import BisectOptions
+from repro.criteria.asking import UsersVerdicts
 from repro.criteria.assess import assess
 from repro.criteria.criterion import Criterion, Standing
+from repro.criteria.patience import Patience
 from repro.errors import NoAnswerError, UsageError
 from repro.model.findings import Findings, Probe
-from repro.model.observation import Observation
+from repro.model.observation import History, Observation
 from repro.model.point import Point
-from repro.model.question import Question
+from repro.model.question import Ask, Question
 from repro.model.results import BisectResult, Cost, Problem
 from repro.running.job import Job
 from repro.running.repeats import Repeats
@@ -39,8 +41,9 @@ def search(
     """Without a criterion, the options and then the runs say what the bug is."""
     job = runner.job_for(target)
     question = _question(job, axis, options)
-    searching = _Searching(question, axis, runner, _one_run(target, job))
-    given = criterion or given_criterion(target, options)
+    ask = options.ask if callable(options.ask) else None
+    searching = _Searching(question, axis, runner, _one_run(target, job), ask)
+    given = criterion or (UsersVerdicts() if ask else given_criterion(target, options))
     with runner.progress.task("Searching"):
         criterion, findings = searching.until_done(given)
 
@@ -75,8 +78,12 @@ def _question(job: Job, axis: Axis, options: BisectOptions) -> Question:
         raise UsageError(
             "--match is for scripts, as a reproducer's checks say what the bug is. Leave it out."
         )
+    if options.ask and job.traits.counts_errors:
+        raise UsageError("--ask is for scripts, as a reproducer's checks say what the bug is. Leave it out.")
+    # Repeats of a script that prints something new each time would each be a question.
+    runs = options.runs or (1 if options.ask else None)
     reported = axis.points.index(axis.reported) if axis.reported in axis.points else None
-    return Question(labels, job.traits, axis.noun, good, bad, reported, options.runs, options.all)
+    return Question(labels, job.traits, axis.noun, good, bad, reported, runs, options.all)
 
 
 def _one_run(target: Target, job: Job) -> Repeats:
@@ -89,7 +96,10 @@ def _one_run(target: Target, job: Job) -> Repeats:
 
 
 class _Searching:
-    def __init__(self, question: Question, axis: Axis, runner: Runner, one_run: Repeats) -> None:
+    def __init__(
+        self, question: Question, axis: Axis, runner: Runner, one_run: Repeats, ask: Ask | None
+    ) -> None:
+        self.ask = ask
         self.question, self.axis, self.runner, self.one_run = question, axis, runner, one_run
         self.width = 1 if axis.one_at_a_time else runner.width_for([one_run.job])
         self.history: dict[int, list[Observation]] = {place: [] for place in range(len(axis.points))}
@@ -109,6 +119,7 @@ class _Searching:
     def until_done(self, given: Criterion | None) -> tuple[Criterion, Findings]:
         announced = False
         while True:
+            given = given and self._consulting(given, Patience(self.history).evidence())
             criterion, findings = assess(self.question, self.history, given, self._is_surveyed)
             costs = [self.runner.executor.install_cost(point.build) for point in self.axis.points]
             known = Known(findings, self.unavailable, costs.__getitem__)
@@ -131,6 +142,7 @@ class _Searching:
                 trial = self.one_run.for_probe(probe, criterion)
                 runs = list(self.runner.observe(point, trial))
                 self.whole_runs += len(runs)
+                criterion = self._consulting(criterion, {place: runs})
                 whole = criterion.judge(runs, Standing(place))
                 if whole is None or (whole.verdict, whole.output) != (slim.verdict, slim.output):
                     disagreeing.append(point.label)
@@ -145,6 +157,13 @@ class _Searching:
             downloaded_bytes=downloaded - self.spent_before[1],
             seconds=round(time.monotonic() - self.started, 1),
         )
+
+    def _consulting(self, criterion: Criterion, history: History) -> Criterion:
+        """Only between steps, so that every question comes from this thread. The newest comes first."""
+        for place in sorted(history, reverse=True):
+            if self.ask and isinstance(criterion, UsersVerdicts):
+                criterion = criterion.after_asking(self.ask, self.question.labels[place], history[place])
+        return criterion
 
     def _is_surveyed(self, findings: Findings) -> bool:
         return self.axis.prior.is_exhausted(Known(findings, self.unavailable))

@@ -79,7 +79,18 @@ class ConsoleProgress(Progress):
         )
 
     def notice(self, message: str) -> None:
-        self._console.print(plain(redact(message)), soft_wrap=True)
+        with self._lock:
+            self._console.print(plain(redact(message)), soft_wrap=True)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Leaves the terminal to the caller. Other threads wait with what they have to say."""
+        with self._lock:
+            if self._bars.tasks:
+                self._bars.stop()
+            yield
+            if self._bars.tasks:
+                self._bars.start()
 
     @contextmanager
     def task(self, description: str, total: int | None = None, unit: Unit = "steps") -> Iterator[Advance]:
