@@ -40,7 +40,7 @@ def _find_change(target: Target, setup: Setup) -> tuple[str, str, str]:
         result = search(target, axis, runner, BisectOptions())
     if not result.changes:
         raise NoAnswerError(f"{result.summary} With no change to explain, give --from and --to yourself.")
-    chosen = max(reversed(result.changes), key=lambda change: change.kind == "introduced")
+    chosen = max(reversed(result.changes), key=lambda one: (not one.rounding, one.kind == "introduced"))
     setup.progress.notice(result.summary)
     for other in result.changes:
         if other is not chosen:

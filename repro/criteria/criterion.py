@@ -111,6 +111,10 @@ class Criterion(ABC):
             return one.verdict == other.verdict
         return same_failure(one.example, other.example)
 
+    def only_rounding(self, before: Judgement, after: Judgement) -> bool:
+        """Whether nothing but last digits tells them apart."""
+        return False
+
     def difference(self, before: Judgement, after: Judgement) -> tuple[str, ...] | None:
         """The lines of a diff, where one would help."""
         return None

@@ -6,7 +6,9 @@ from repro.criteria.checks import FailedCheck
 from repro.criteria.criterion import Criterion
 from repro.criteria.failure import NoFailureYet, SameFailure
 from repro.criteria.failures import is_crash, is_raised_by_library
+from repro.criteria.lines import output_gap
 from repro.criteria.masking import mask_output
+from repro.criteria.numbers import Gap
 from repro.criteria.obstacles import is_real_failure, is_refusal, looks_missing, obstacle_in
 from repro.criteria.output import OutputChange, SameOutput
 from repro.criteria.steadiness import study_outputs
@@ -34,16 +36,15 @@ def infer(question: Question, history: History, *, surveyed: bool) -> Criterion:
 
     outputs = study_outputs(history)
     printed = outputs.by_place(history)
-    outputs_differ = len(set(printed.values())) > 1
+    gap = outputs.widest_gap(printed.values())
+    outputs_differ = gap == Gap.REAL
     if question.traits.asserts:
         output_matters = outputs_differ and surveyed and failure is None
     else:
         output_matters = outputs_differ or failure is None
 
     if output_matters and question.bad is not None and seen.output_at_bad_is_telling(printed):
-        return SameOutput(
-            outputs, question.labels[question.bad], printed.get(question.bad), question.exhaustive
-        )
+        return SameOutput.among(question, outputs, printed)
     if failure and not failure.doubtful:
         return failure
     if regression and not outputs_differ:
@@ -51,7 +52,8 @@ def infer(question: Question, history: History, *, surveyed: bool) -> Criterion:
     if failure and not output_matters:
         return failure
     if surveyed or not (question.traits.asserts or question.runs):
-        return OutputChange(outputs, question.traits.asserts)
+        least = Gap.REAL if outputs_differ and not question.exhaustive else Gap.ROUNDING
+        return OutputChange(outputs, question.traits.asserts, least=least)
     return NoFailureYet()
 
 
@@ -77,7 +79,7 @@ class _Seen:
         passes = [run for run in self._at_bad if run.passed]
         says_something = any(map(mask_output, passes)) or len(set(printed.values())) > 1
         hinted = [printed[place] for place in (self._question.good, self._question.bad) if place in printed]
-        return bool(passes) and says_something and len(set(hinted)) == len(hinted)
+        return bool(passes) and says_something and (len(hinted) < 2 or output_gap(*hinted) > Gap.NONE)
 
     def best_failure(self) -> SameFailure | None:
         question, first_passing = self._question, min(self.passing, default=0)

@@ -1,21 +1,37 @@
 """Criteria for a bug that is in what a script prints."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from difflib import unified_diff
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from repro.criteria.criterion import Conclusion, Criterion, Judgements, Standing
+from repro.criteria.diffs import short_diff
+from repro.criteria.lines import Contrast, Lines, by_key, contrast, output_gap
+from repro.criteria.masking import mask_output
+from repro.criteria.numbers import Gap
 from repro.criteria.obstacles import is_real_failure
 from repro.criteria.steadiness import VARIES, Outputs
 from repro.model.findings import Findings, Judgement, Lead, Probe
 from repro.model.observation import Observation
 from repro.model.question import Question
+from repro.model.results import Verdict
 
-DIFF_LINES = 12
 FRESH_RUNS = 3
+LONGEST_SUGGESTION = 80
 
 _UNSTABLE = Conclusion(
     "inconclusive", "the output is unstable, and no change was found in the part that repeats", "No answer"
+)
+_TOSSED = Conclusion(
+    "inconclusive",
+    "the output is unstable: unseeded runs print a few different things, and seeded runs cannot tell "
+    "where that happens",
+    "No answer",
+)
+_CUT = Conclusion(
+    "inconclusive", "the middle of the output was left out, and no change was found in the rest", "No answer"
 )
 
 
@@ -24,6 +40,8 @@ class ByOutput(Criterion):
     """What the criteria that compare outputs share: seeding, fresh processes and diffs."""
 
     outputs: Outputs
+    least: Gap = field(default=Gap.REAL, kw_only=True)
+    """The smallest gap that is a change. Rounding is followed only while nothing real is in sight."""
 
     kind = "output"
     by_chance = False
@@ -42,13 +60,14 @@ class ByOutput(Criterion):
         return replace(judgement, output=self.outputs.of(judgement.example), wanted=wanted)
 
     def same(self, one: Judgement, other: Judgement) -> bool:
-        return super().same(one, other) and one.output == other.output
+        return super().same(one, other) and self._gap(one, other) < self.least
+
+    def only_rounding(self, before: Judgement, after: Judgement) -> bool:
+        return self._gap(before, after) == Gap.ROUNDING
 
     def difference(self, before: Judgement, after: Judgement) -> tuple[str, ...] | None:
         return (
-            None
-            if before.output is None or after.output is None
-            else _short_diff(before.output, after.output)
+            None if before.output is None or after.output is None else short_diff(before.output, after.output)
         )
 
     def stops_for(self, run: Observation) -> bool:
@@ -57,7 +76,7 @@ class ByOutput(Criterion):
     def requests(self, judgements: Judgements) -> tuple[Probe, ...]:
         """Output that differs only between processes would otherwise send the search after false edges."""
         printing = [one for one in judgements.values() if one.output is not None]
-        differ = any(one.output != printing[0].output for one in printing)
+        differ = any(self._gap(*pair) >= self.least for pair in pairwise(printing))
         return (printing[-1].wanted,) if differ and printing[-1].wanted else ()
 
     def notes(self, question: Question, findings: Findings) -> Iterator[str]:
@@ -66,16 +85,36 @@ class ByOutput(Criterion):
                 f"The output varied, so torch, NumPy and Python were seeded with {self.seed}. "
                 "That can hide a bug that shows only sometimes: name such a one with --match TEXT."
             )
+        if self.outputs.tosses:
+            toss = self.outputs.tosses[0]
+            note = f"Unseeded, {question.labels[toss.place]} prints some lines only sometimes."
+            if len(toss.rarest) <= LONGEST_SUGGESTION:
+                pattern = re.escape(toss.rarest).replace("\\ ", " ")
+                note += f" If `{toss.rarest}` is the bug, pass --match={shlex.quote(pattern)}."
+            yield note
         if self.outputs.unstable_places:
             where = ", ".join(question.labels[place] for place in self.outputs.unstable_places)
             yield (
                 f"The output is unstable even when seeded, on {where}; what varies was left out. "
                 "If the bug is there, name it with --match TEXT or an assertion."
             )
-        if any(judgement.example.truncated for judgement in findings.judgements.values()):
+        if self.outputs.jitters:
+            yield "The last digits vary from run to run, so rounding was not compared."
+        elif any(self.only_rounding(*pair) and self.alike(*pair) for pair in _neighbours(findings)):
+            yield f"Some {question.noun}s also differ by rounding, which was not followed."
+        if _was_cut(findings):
             yield "Only the start and end of the output were compared. Raise --max-output for all of it."
         if any(is_real_failure(findings.judgements[place].example) for place in findings.having("different")):
             yield f"Some {question.noun}s raise an error. If that is the bug, pass one of them as --bad."
+
+    def _gap(self, one: Judgement, other: Judgement) -> Gap:
+        if one.output is None or other.output is None:
+            return Gap.NONE if one.output is other.output else Gap.REAL
+        return self.outputs.gap(one.output, other.output)
+
+    def _found_real_change(self, findings: Findings) -> bool:
+        sides = findings.judgements
+        return any(not self.only_rounding(sides[left], sides[right]) for left, right in findings.edges)
 
 
 @dataclass(frozen=True)
@@ -91,26 +130,45 @@ class OutputChange(ByOutput):
         return False
 
     def alike(self, one: Judgement, other: Judgement) -> bool:
-        return one.verdict == other.verdict and one.output == other.output
+        return one.verdict == other.verdict and self._gap(one, other) < self.least
 
     def lead(self, judgements: Judgements) -> Lead:
-        printed = {one.output for one in judgements.values() if one.verdict == "good"}
-        return Lead.IN_SIGHT if len(printed) > 1 and not self.asserts else Lead.NONE
+        printed = (one.output for one in judgements.values() if one.output is not None)
+        return (
+            Lead.IN_SIGHT if self.outputs.widest_gap(printed) == Gap.REAL and not self.asserts else Lead.NONE
+        )
 
     def amend(self, conclusion: Conclusion, findings: Findings) -> Conclusion:
-        if conclusion.status == "changed":
+        if self._found_real_change(findings):
             return replace(conclusion, lead="")
-        if self.outputs.unstable_places and not self.asserts:
-            return _UNSTABLE
-        if conclusion.status == "never" and any(one.output for one in findings.judgements.values()):
-            same = ", and the output is the same" + " when seeded" * (self.seed is not None)
-            return replace(conclusion, story=conclusion.story + same)
+        if findings.testable and not self.asserts:
+            if self.outputs.tosses:
+                return _TOSSED
+            if self.outputs.unstable_places and not findings.edges:
+                return _UNSTABLE
+            if _was_cut(findings):
+                return _CUT
+        seeded = " when seeded" * (self.seed is not None)
+        if findings.edges:
+            part = ", in the part that repeats" * bool(self.outputs.unstable_places)
+            return replace(conclusion, lead="", story=conclusion.story + part + seeded)
+        partial = self.outputs.unstable_places or self.outputs.tosses or _was_cut(findings)
+        if (
+            conclusion.status == "never"
+            and not partial
+            and any(one.output for one in findings.judgements.values())
+        ):
+            but = " but for its format" * bool(_change_of_format(findings))
+            but += " up to rounding" * self.outputs.jitters
+            return replace(conclusion, story=f"{conclusion.story}, and the output is the same{but}{seeded}")
         return conclusion
 
     def notes(self, question: Question, findings: Findings) -> Iterator[str]:
         yield from super().notes(question, findings)
         if findings.edges:
             yield "To say which output is the bug, pass --bad VERSION or --match TEXT."
+        elif not self.outputs.unstable_places and (lines := _change_of_format(findings)):
+            yield f"Taken as a change of format only: {' to '.join(lines)}. If it matters, pass --match TEXT."
 
 
 @dataclass(frozen=True)
@@ -118,22 +176,79 @@ class SameOutput(ByOutput):
     """The output of the point that the user called bad."""
 
     label: str
-    lines: tuple[str, ...] | None
+    lines: Lines | None
     """None until that point has been run with the seed that outputs are compared under."""
     every_change: bool = False
-    """Otherwise all other outputs are just good."""
+    """Otherwise all good outputs are alike."""
+    telling: Contrast | None = None
+    """How it differs from its nearest good neighbour, once there is one."""
+    beyond: range = range(0)
+    """The places on the side away from that neighbour. Only what the neighbour prints is good there."""
+    vouched: bool = False
+    """The user named a good point too, so even rounding is known to be the bug."""
+
+    @classmethod
+    def among(cls, question: Question, outputs: Outputs, printed: Mapping[int, Lines]) -> "SameOutput":
+        bad, good = question.bad, question.good if question.good in printed else None
+        assert bad is not None
+        plain = cls(outputs, question.labels[bad], printed.get(bad), question.exhaustive)
+        older = [place for place in printed if place < bad][::-1]
+        newer = [place for place in printed if place > bad]
+        if plain.lines is None:
+            return plain
+        gaps = {place: outputs.gap(plain.lines, lines) for place, lines in printed.items()}
+        if good is not None:
+            least, nearest_first = gaps[good], older if good < bad else newer
+        else:
+            least, nearest_first = max(gaps.values()), older + newer
+        for place in (place for place in nearest_first if gaps[place] >= least > Gap.NONE):
+            telling = contrast(plain.lines, printed[place])
+            if good is None or not telling.is_bad(printed[good]):
+                beyond = range(bad + 1, len(question.labels)) if place < bad else range(bad)
+                return replace(plain, least=least, telling=telling, beyond=beyond, vouched=good is not None)
+        return plain
 
     def describe(self) -> str:
         return f"prints what {self.label} prints"
 
     def shows(self, run: Observation) -> bool:
-        return run.passed and self.outputs.of(run) == self.lines
+        if not run.passed or self.lines is None:
+            return False
+        lines = self.outputs.of(run)
+        return self.telling.is_bad(lines) if self.telling else output_gap(self.lines, lines) < Gap.REAL
+
+    def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
+        verdict = super().verdict_on(run, standing)
+        if verdict == "good" and self.telling and standing.place in self.beyond:
+            # Another wrong value is no fix.
+            return "good" if self.telling.is_good(self.outputs.of(run)) else "different"
+        return verdict
+
+    def detail(self, run: Observation, verdict: Verdict) -> str:
+        third = run.passed and verdict == "different"
+        return "prints neither the bad output nor the good one" if third else super().detail(run, verdict)
 
     def alike(self, one: Judgement, other: Judgement) -> bool:
-        return one.verdict == other.verdict and (one.output == other.output or not self.every_change)
+        return one.verdict == other.verdict and not (
+            self.every_change and self._gap(one, other) >= self.least
+        )
+
+    def lead(self, judgements: Judgements) -> Lead:
+        return Lead.NONE if self.least == Gap.ROUNDING and not self.vouched else super().lead(judgements)
 
     def amend(self, conclusion: Conclusion, findings: Findings) -> Conclusion:
-        return _UNSTABLE if conclusion.status != "changed" and self.seed is not None else conclusion
+        if conclusion.status != "changed":
+            return _UNSTABLE if self.seed is not None else _CUT if _was_cut(findings) else conclusion
+        # Under one seed, a new random stream would pass for a fix.
+        tossed = {toss.key for toss in self.outputs.tosses}
+        if self.telling and any(key in tossed for key, _ in self.telling.places):
+            return _TOSSED
+        if self.beyond.start == 0 and self._good_ones_differ(findings):
+            # With nothing good before it, a later change may as well be the fix.
+            return replace(
+                conclusion, story=f"{conclusion.story}, unless a later change of output is the fix"
+            )
+        return conclusion
 
     def notes(self, question: Question, findings: Findings) -> Iterator[str]:
         if question.traits.asserts or not findings.having("good"):
@@ -141,13 +256,24 @@ class SameOutput(ByOutput):
                 f"--bad {self.label} may be wrong: the script passes there, "
                 "so what it prints was taken as the bug."
             )
+        if not self.every_change and self._good_ones_differ(findings):
+            yield (
+                f"The good {question.noun}s differ among themselves. If the diff does not show the bug, "
+                "name it with --match TEXT, or pass --all for every change."
+            )
         yield from super().notes(question, findings)
 
     def essence(self, bad: Observation, good: Observation | None) -> Criterion:
-        right = set(self.outputs.of(good)) if good and good.passed else set()
-        wrong = (line for line in self.outputs.of(bad) if line not in right and VARIES not in line)
+        lines, right = self.outputs.of(bad), self.outputs.of(good) if good and good.passed else ()
+        keyed, innocent = by_key(lines), set(right)
+        telling = (keyed[key].text for key, _ in contrast(lines, right).places if key in keyed)
+        wrong = (line for line in telling if line not in innocent and VARIES not in line)
         line = next(wrong, None)
         return self if line is None else PrintsLine(Outputs(self.seed), line)
+
+    def _good_ones_differ(self, findings: Findings) -> bool:
+        good = (findings.judgements[place].output or () for place in findings.having("good"))
+        return self.outputs.widest_gap(good) == Gap.REAL
 
 
 @dataclass(frozen=True)
@@ -161,11 +287,19 @@ class PrintsLine(ByOutput):
         return run.passed and self.line in self.outputs.of(run)
 
 
-def _short_diff(before: Sequence[str], after: Sequence[str]) -> tuple[str, ...]:
-    lines = list(unified_diff(before, after, n=1, lineterm=""))[3:]
-    lines = ["…" if line.startswith("@@") else f"{line[0]} {line[1:]}" for line in lines]
-    if len(lines) <= DIFF_LINES:
-        return tuple(lines)
-    # Both sides must be seen, however long the first is.
-    kept = [[line for line in lines if line.startswith(sign)][: DIFF_LINES // 2] for sign in "-+"]
-    return (*kept[0], *kept[1], f"… and {len(lines) - len(kept[0]) - len(kept[1])} more lines")
+def _neighbours(findings: Findings) -> Iterator[tuple[Judgement, Judgement]]:
+    return pairwise(one for one in findings.judgements.values() if one.output is not None)
+
+
+def _was_cut(findings: Findings) -> bool:
+    return any(judgement.example.truncated for judgement in findings.judgements.values())
+
+
+def _change_of_format(findings: Findings) -> list[str]:
+    """The first pair of lines that only the masks of format made equal."""
+    for pair in _neighbours(findings):
+        before, after = (mask_output(one.example, formats=False) for one in pair)
+        if output_gap(before, after) == Gap.REAL:
+            diff = short_diff(before, after)
+            return [f"`{line[2:]}`" for sign in "-+" for line in [one for one in diff if one[0] == sign][:1]]
+    return []

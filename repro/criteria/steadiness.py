@@ -1,14 +1,27 @@
 """The part of an output that repeats, so that chance is not mistaken for a change."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from itertools import zip_longest
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import pairwise, zip_longest
 
-from repro.criteria.masking import mask_output, split_at_numbers
+from repro.criteria.lines import Key, Line, Lines, by_key, line_gap, output_gap
+from repro.criteria.masking import mask_output
+from repro.criteria.numbers import Gap, dtype_in, gap_between, is_float, split_at_values
 from repro.model.observation import History, Observation
 
 SEED = 0
 VARIES = "<varies>"
+
+
+@dataclass(frozen=True)
+class Toss:
+    """A line that came out in a few ways on unseeded runs, as a bug that shows only sometimes would."""
+
+    place: int
+    key: Key
+    rarest: str
 
 
 @dataclass(frozen=True)
@@ -19,61 +32,128 @@ class Outputs:
     """These print different things even when seeded."""
     unstable_lines: frozenset[int] = frozenset()
     unstable_numbers: frozenset[tuple[int, int]] = frozenset()
-    """By line and place, where nothing but numbers varies in a line. A timing need not hide a result."""
+    """By line and place, where nothing but values varies in a line. A timing need not hide a result."""
     unstable_from: int | None = None
     """Where runs stop having the same number of lines, so that nothing later can be lined up."""
+    jitters: bool = False
+    """Rounding differs between the runs at one point, so it says nothing about two points."""
+    tosses: tuple[Toss, ...] = ()
 
-    def of(self, run: Observation) -> tuple[str, ...]:
-        lines = mask_output(run)
-        kept = (
-            tuple(self._steady_part(n, line) for n, line in enumerate(lines))
-            if self.unstable_places
-            else lines
-        )
-        return kept if self.unstable_from is None else (*kept[: self.unstable_from], VARIES)
+    def of(self, run: Observation) -> Lines:
+        return _steady_part(self, mask_output(run)) if self.unstable_places else mask_output(run)
 
-    def by_place(self, history: History) -> dict[int, tuple[str, ...]]:
+    def by_place(self, history: History) -> dict[int, Lines]:
         return {
-            place: self.of(run)
+            place: self.of(passes[0])
             for place, runs in history.items()
-            for run in runs
-            if run.passed and run.seed == self.seed
+            if (passes := [run for run in runs if run.passed and run.seed == self.seed])
         }
 
-    def _steady_part(self, number: int, line: str) -> str:
-        if number in self.unstable_lines:
-            return VARIES
-        parts = enumerate(split_at_numbers(line))
-        return "".join(VARIES if (number, place) in self.unstable_numbers else part for place, part in parts)
+    def gap(self, one: Lines, other: Lines) -> Gap:
+        gap = output_gap(one, other)
+        return Gap.NONE if self.jitters and gap == Gap.ROUNDING else gap
+
+    def widest_gap(self, printed: Iterable[Lines]) -> Gap:
+        """Between neighbours, since that is where a search can find it."""
+        return max((self.gap(*pair) for pair in pairwise(printed)), default=Gap.NONE)
 
 
 def study_outputs(history: History) -> Outputs:
-    if not _varied(history, seed=None):
-        return Outputs(seed=None)
-    varied = _varied(history, seed=SEED)
+    unseeded = _varied(history, seed=None)
+    if not any(map(_really_varies, unseeded.values())):
+        return Outputs(seed=None, jitters=bool(unseeded))
+    tosses = tuple(Toss(place, *toss) for place, printed in unseeded.items() for toss in _tosses(printed))
+    seeded = _varied(history, seed=SEED)
+    return replace(_unstable_parts(tuple(seeded.items())), tosses=tosses)
+
+
+@lru_cache(maxsize=16)
+def _unstable_parts(varied: tuple[tuple[int, tuple[Lines, ...]], ...]) -> Outputs:
     lines: set[int] = set()
     numbers: set[tuple[int, int]] = set()
-    cuts = []
-    for printed in varied.values():
+    cuts, jitters = [], False
+    for _, printed in varied:
         if len(set(map(len, printed))) > 1:
             cuts.append(_differing(printed)[0])
             continue
         for number in _differing(printed):
-            versions = [split_at_numbers(output[number]) for output in printed]
-            if len({tuple(parts[::2]) for parts in versions}) == 1:
-                numbers.update((number, place) for place in _differing(versions))
-            else:
+            texts = [output[number] for output in printed]
+            versions = [split_at_values(text) for text in texts]
+            if len({tuple(map(str.strip, parts[::2])) for parts in versions}) > 1:
                 lines.add(number)
-    return Outputs(SEED, tuple(sorted(varied)), frozenset(lines), frozenset(numbers), min(cuts, default=None))
+                continue
+            dtype = dtype_in(texts[0])
+            for place in (place for place in _differing(versions) if place % 2):
+                if _widest([parts[place] for parts in versions], dtype) == Gap.REAL:
+                    numbers.add((number, place))
+                else:
+                    jitters = True
+    places = tuple(place for place, printed in varied if _really_varies(printed))
+    return Outputs(SEED, places, frozenset(lines), frozenset(numbers), min(cuts, default=None), jitters)
+
+
+@lru_cache(maxsize=1024)
+def _steady_part(outputs: Outputs, lines: Lines) -> Lines:
+    def steady(number: int, line: str) -> str:
+        if number in outputs.unstable_lines:
+            return VARIES
+        parts = enumerate(split_at_values(line))
+        return "".join(VARIES if (number, n) in outputs.unstable_numbers else part for n, part in parts)
+
+    kept = tuple(steady(*numbered) for numbered in enumerate(lines[: outputs.unstable_from]))
+    return kept if outputs.unstable_from is None else (*kept, VARIES)
+
+
+@lru_cache(maxsize=64)
+def _tosses(printed: tuple[Lines, ...]) -> tuple[tuple[Key, str], ...]:
+    """The lines that toss, each with its rarest form. Those that vary freely are just random numbers."""
+    runs = list(map(by_key, printed))
+    forms: dict[Key, list[Line]] = {}
+    for key, line in (item for run in runs for item in run.items()):
+        forms.setdefault(key, []).append(line)
+    # Other words in nearly every run are a random name, or the order of a set.
+    few_wordings = 2 * len(set(map(frozenset, runs))) <= max(len(runs), 4)
+    found = []
+    for key, lines in forms.items():
+        count = len(lines)
+        texts = Counter(line.text for line in lines)
+        rarest = min(texts, key=texts.__getitem__)
+        if count < len(runs):
+            if few_wordings:
+                found.append((count, key, rarest))
+        elif any(line_gap(rarest, text) == Gap.REAL for text in texts):
+            columns = zip(*(line.values for line in lines), strict=True)
+            if any(_is_toss(column, dtype_in(rarest)) for column in columns):
+                found.append((texts[rarest], key, rarest))
+    return tuple((key, text) for _, key, text in sorted(found))
+
+
+def _is_toss(values: Sequence[str], dtype: str) -> bool:
+    if _widest(values, dtype) < Gap.REAL:
+        return False
+    counts = Counter(values)
+    floats = sum(map(is_float, counts))
+    if 0 < floats < len(counts):
+        return True  # A NaN among numbers.
+    commonest = max(counts.values())
+    return 3 * commonest >= len(values) and (commonest > 1 or not floats)
+
+
+def _widest(values: Sequence[str], dtype: str) -> Gap:
+    return max(gap_between(values[0], value, dtype) for value in values)
+
+
+def _really_varies(printed: Sequence[Lines]) -> bool:
+    return any(output_gap(printed[0], other) == Gap.REAL for other in printed)
 
 
 def _differing(sequences: Iterable[Sequence[str]]) -> list[int]:
     return [place for place, items in enumerate(zip_longest(*sequences)) if len(set(items)) > 1]
 
 
-def _varied(history: History, seed: int | None) -> dict[int, set[tuple[str, ...]]]:
+def _varied(history: History, seed: int | None) -> Mapping[int, tuple[Lines, ...]]:
     printed = {
-        place: {mask_output(run) for run in runs if run.passed and run.seed == seed}
+        place: tuple(mask_output(run) for run in runs if run.passed and run.seed == seed)
         for place, runs in history.items()
     }
-    return {place: outputs for place, outputs in printed.items() if len(outputs) > 1}
+    return {place: outputs for place, outputs in printed.items() if len(set(outputs)) > 1}

@@ -119,6 +119,8 @@ class Change(Record):
     after_id: str
     untested: tuple[str, ...] = ()
     diff: tuple[str, ...] | None = optional()
+    rounding: bool | None = optional()
+    """True where only last digits changed."""
 
 
 @dataclass(frozen=True, kw_only=True)

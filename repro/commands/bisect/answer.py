@@ -38,7 +38,7 @@ class Answer:
         self, target: str, problems: tuple[Problem, ...], cost: Cost, machine: Machine
     ) -> BisectResult:
         conclusion = self.criterion.amend(
-            Story(self.question, self.axis, self.findings).told(), self.findings
+            Story(self.question, self.axis, self.findings, self._rounding_edges()).told(), self.findings
         )
         if problems and conclusion.status in ("never", "always"):
             # The builds that could not be had are just where the search wanted to look.
@@ -54,7 +54,7 @@ class Answer:
             exhaustive=len(self.findings.judgements) == len(self.axis.points),
             summary=conclusion.sentence,
             criterion=self.criterion.statement,
-            changes=tuple(self._changes()),
+            changes=() if conclusion.status == "inconclusive" else tuple(self._changes()),
             builds=tuple(map(self._tested, self.findings.judgements)),
             timeline=tuple(self._timeline()),
             notes=(
@@ -69,8 +69,12 @@ class Answer:
             else None,
         )
 
+    def _rounding_edges(self) -> list[tuple[int, int]]:
+        sides = self.findings.judgements
+        return [(a, b) for a, b in self.findings.edges if self.criterion.only_rounding(sides[a], sides[b])]
+
     def _changes(self) -> Iterator[Change]:
-        points, judgements = self.axis.points, self.findings.judgements
+        points, judgements, rounding = self.axis.points, self.findings.judgements, self._rounding_edges()
         for left, right in self.findings.edges:
             yield Change(
                 kind=kind_of(judgements[left], judgements[right]),
@@ -80,6 +84,7 @@ class Answer:
                 after_id=points[right].id,
                 untested=tuple(point.build.version for point in points[left + 1 : right]),
                 diff=self.criterion.difference(judgements[left], judgements[right]),
+                rounding=(left, right) in rounding or None,
             )
 
     def _tested(self, place: int) -> TestedBuild:

@@ -1,6 +1,6 @@
 """The answer in one sentence."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from repro.axes.axis import Axis
@@ -35,6 +35,8 @@ class Story:
     question: Question
     axis: Axis
     findings: Findings
+    rounding: Sequence[tuple[int, int]] = ()
+    """The edges at which only last digits changed."""
 
     def told(self) -> Conclusion:
         findings = self.findings
@@ -52,6 +54,8 @@ class Story:
         newest = (
             f"the newest {self.axis.noun}{' in the range' * self.axis.limited} ({self.question.labels[-1]})"
         )
+        if judgement and judgement.verdict == "different" and judgement.example.passed:
+            return f"Neither the bad output nor the good one in {newest}"
         return f"{_AT_NEWEST[judgement.verdict]} {newest}" if judgement else ""
 
     def _not_seen(self, tried: str) -> str:
@@ -81,9 +85,13 @@ class Story:
 
     def _changes(self) -> Iterator[str]:
         labels, previous = self.question.labels, None
-        for left, right in self.findings.edges:
+        for left, right in sorted(self.findings.edges, key=self.rounding.__contains__):
             before, after = self.findings.judgements[left], self.findings.judgements[right]
             what = _OTHER_CHANGES.get((before.verdict, after.verdict), kind_of(before, after))
+            if before.output is not None and after.output is not None and kind_of(before, after) == "changed":
+                what = "the output changed"
+            if (left, right) in self.rounding:
+                what = "only rounding changed"
             untested = f" ({right - left - 1} between could not be judged)" if right - left > 1 else ""
             between = f"between {labels[left]} and {labels[right]}{untested}"
             yield f"{'and' if what == previous else what} {between}"

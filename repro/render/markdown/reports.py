@@ -56,7 +56,8 @@ def _criterion(criterion: Statement | None) -> str:
 
 def _change(result: BisectResult, change: Change) -> Iterator[str]:
     before, after = sides_of(result, change)
-    yield f"### {change.kind.capitalize()}: {prose(before.label)} to {prose(after.label)}"
+    kind = "Only rounding changed" if change.rounding else change.kind.capitalize()
+    yield f"### {kind}: {prose(before.label)} to {prose(after.label)}"
     if link := comparison_link(before, after):
         yield f"[Compare them]({link})"
     if change.diff is not None:

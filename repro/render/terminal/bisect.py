@@ -41,6 +41,7 @@ def _show_change(console: Console, result: BisectResult, change: Change) -> None
         lines.append(plain(f"   {suspect.why}", "dim"))
     if link or lines:
         console.print()
-        console.print(plain(f"{before.label} to {after.label}: ", "bold") + plain(link or ""), soft_wrap=True)
+        heading = f"{before.label} to {after.label}{' (only rounding)' * bool(change.rounding)}: "
+        console.print(plain(heading, "bold") + plain(link or ""), soft_wrap=True)
         for line in lines:
             console.print(Text("  ") + line, soft_wrap=True)

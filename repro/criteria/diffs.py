@@ -1,0 +1,82 @@
+"""A short diff of two outputs. difflib takes quadratic time, which a training log cannot afford."""
+
+from collections.abc import Iterator
+from itertools import groupby, takewhile
+
+from repro.criteria.lines import Line, Lines, by_key, line_gap, output_gap
+from repro.criteria.numbers import Gap, split_at_values
+
+DIFF_LINES = 12
+LINE_WIDTH = 200
+
+Pair = tuple[str | None, str | None]
+
+
+def short_diff(before: Lines, after: Lines) -> Lines:
+    """Beside a real change, lines that differ by rounding count as unchanged."""
+    least = max(output_gap(before, after), Gap.ROUNDING)
+
+    def differs(pair: Pair) -> bool:
+        return pair[0] is None or pair[1] is None or line_gap(pair[0], pair[1]) >= least
+
+    blocks = [(changed, list(pairs)) for changed, pairs in groupby(_pairs(before, after), differs)]
+    lines: list[str] = []
+    for number, (changed, pairs) in enumerate(blocks):
+        if changed:
+            cut = [_around_change(pair, least) for pair in pairs]
+            lines += [f"- {old}" for old, _ in cut if old is not None]
+            lines += [f"+ {new}" for _, new in cut if new is not None]
+            continue
+        same = [f"  {_excerpt(new or '', 0)}" for _, new in pairs]
+        follows, precedes = number > 0, number < len(blocks) - 1
+        if follows and precedes:
+            lines += same if len(same) <= 2 else [same[0], "…", same[-1]]
+        else:
+            lines += same[:1] * follows + same[-1:] * precedes
+    if len(lines) <= DIFF_LINES:
+        return tuple(lines)
+    # Both sides must be seen, however long the first is.
+    kept = [[line for line in lines if line.startswith(sign)][: DIFF_LINES // 2] for sign in "-+"]
+    return (*kept[0], *kept[1], f"… and {len(lines) - len(kept[0]) - len(kept[1])} more lines")
+
+
+def _pairs(before: Lines, after: Lines) -> Iterator[Pair]:
+    if len(before) == len(after):
+        yield from zip(before, after, strict=True)
+        return
+    # Without the common end, a line added to a log would shift all those with its words.
+    end = _alike_at_start(before[::-1], after[::-1])
+    old, new = (list(by_key(lines[: len(lines) - end]).items()) for lines in (before, after))
+    place_in_new, taken = {key: place for place, (key, _) in enumerate(new)}, 0
+    for key, line in old:
+        place = place_in_new.get(key, -1)
+        if place < taken:
+            yield line.text, None
+            continue
+        yield from ((None, added.text) for _, added in new[taken:place])
+        yield line.text, new[place][1].text
+        taken = place + 1
+    yield from ((None, added.text) for _, added in new[taken:])
+    yield from ((text, text) for text in after[len(after) - end :])
+
+
+def _around_change(pair: Pair, least: Gap) -> Pair:
+    old, new = pair
+    if old is None or new is None:
+        return old and _excerpt(old, 0), new and _excerpt(new, 0)
+    a, b = Line.of(old), Line.of(new)
+    starts = [0, 0]
+    if a.words == b.words:
+        value = next(place for place, gap in enumerate(a.gaps(b)) if gap >= least)
+        starts = [sum(map(len, split_at_values(text)[: 2 * value + 1])) for text in (old, new)]
+    alike = _alike_at_start(old[starts[0] :], new[starts[1] :])
+    return _excerpt(old, starts[0] + alike), _excerpt(new, starts[1] + alike)
+
+
+def _alike_at_start(one: Lines | str, other: Lines | str) -> int:
+    return sum(takewhile(bool, map(str.__eq__, one, other)))
+
+
+def _excerpt(text: str, place: int) -> str:
+    start = max(0, min(place - LINE_WIDTH // 4, len(text) - LINE_WIDTH))
+    return "…" * (start > 0) + text[start : start + LINE_WIDTH] + "…" * (start + LINE_WIDTH < len(text))

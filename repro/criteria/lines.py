@@ -1,0 +1,107 @@
+"""Two outputs side by side. Lines are found by their words, so every comparison takes linear time."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from repro.criteria.numbers import Gap, dtype_in, gap_between, split_at_values
+
+Lines = tuple[str, ...]
+Key = tuple[str, int]
+"""A line's words, and how many lines before it have the same."""
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    words: str
+    """All but the values, and the spaces that pad them to one width."""
+    values: Sequence[str]
+
+    @classmethod
+    def of(cls, text: str) -> "Line":
+        parts = split_at_values(text)
+        return cls(text, "\n".join(word.strip() for word in parts[::2]) if parts[1:] else text, parts[1::2])
+
+    def gaps(self, other: "Line") -> list[Gap]:
+        """For each value, from a line with the same words."""
+        dtype = dtype_in(self.words)
+        return [gap_between(*pair, dtype) for pair in zip(self.values, other.values, strict=True)]
+
+
+@lru_cache(maxsize=128)
+def by_key(lines: Lines) -> Mapping[Key, Line]:
+    seen: Counter[str] = Counter()
+    keyed = {}
+    for line in map(Line.of, lines):
+        keyed[line.words, seen[line.words]] = line
+        seen[line.words] += 1
+    return keyed
+
+
+def line_gap(one: str, other: str) -> Gap:
+    if one == other:
+        return Gap.NONE
+    a, b = Line.of(one), Line.of(other)
+    return max(a.gaps(b), default=Gap.NONE) if a.words == b.words else Gap.REAL
+
+
+@lru_cache(maxsize=1024)
+def output_gap(one: Lines, other: Lines) -> Gap:
+    """Closeness is not transitive, so outputs are compared in pairs and never grouped by a hash."""
+    if len(one) != len(other):
+        return Gap.REAL
+    widest = Gap.NONE
+    for gap in map(line_gap, one, other):
+        if gap == Gap.REAL:
+            return gap
+        widest = max(widest, gap)
+    return widest
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """What tells a bad output from a good one. Anything else in them may change, and that is no fix."""
+
+    bad: Lines
+    good: Lines
+    least: Gap
+    """The smallest gap that counts."""
+    places: tuple[tuple[Key, tuple[int, ...] | None], ...]
+    """The telling values of each telling line, or None where only one side has the line."""
+
+    def is_bad(self, lines: Lines) -> bool:
+        return self._agrees(self.bad, lines)
+
+    def is_good(self, lines: Lines) -> bool:
+        return self._agrees(self.good, lines)
+
+    def _agrees(self, model: Lines, lines: Lines) -> bool:
+        if lines == model or not self.places:  # Then only the order of the lines tells.
+            return output_gap(model, lines) < self.least
+        wanted, found = by_key(model), by_key(lines)
+        for key, places in self.places:
+            if (key in wanted) != (key in found):
+                return False
+            if key in wanted:
+                gaps = wanted[key].gaps(found[key])
+                if any(gaps[place] >= self.least for place in places or range(len(gaps))):
+                    return False
+        return True
+
+
+@lru_cache(maxsize=128)
+def contrast(bad: Lines, good: Lines) -> Contrast:
+    least = max(output_gap(bad, good), Gap.ROUNDING)
+    return Contrast(bad, good, least, tuple(_telling(by_key(bad), by_key(good), least)))
+
+
+def _telling(
+    bad: Mapping[Key, Line], good: Mapping[Key, Line], least: Gap
+) -> Iterator[tuple[Key, tuple[int, ...] | None]]:
+    for key in {**bad, **good}:
+        if key not in bad or key not in good:
+            yield key, None
+        elif places := tuple(n for n, gap in enumerate(bad[key].gaps(good[key])) if gap >= least):
+            yield key, places

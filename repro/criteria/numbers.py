@@ -1,0 +1,82 @@
+"""The values in a printed line, and when two of them differ only by rounding."""
+
+import re
+from dataclasses import dataclass
+from enum import IntEnum
+from math import copysign, frexp, isfinite
+
+NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d+\.?\d*(?:e[-+]?\d+)?|\.\d+|nan\b|inf\b)")
+_VALUE = re.compile(rf"({NUMBER.pattern}|\b(?:True|False|None)\b)")
+_FLOAT = re.compile(r"[-+]?(?=\d*[.e])\d*(?:\.(\d*))?(?:e([-+]?\d{1,3}))?")
+
+
+class Gap(IntEnum):
+    """How far apart two values, lines or outputs are."""
+
+    NONE = 0
+    ROUNDING = 1
+    REAL = 2
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """The relative errors that count as rounding."""
+
+    float32: float = 1e-5
+    float16: float = 2**-10
+    bfloat16: float = 2**-7
+    whole: float = 1e-6
+    """A float that is a whole number is often a count, so it gets only a few of float32's steps."""
+    last_digit: float = 1e-3
+    """The most that a step of the last printed digit may be. From 0.5 to 0.6 is a real change."""
+    fourth_decimal: float = 1e-2
+    """The same for torch's four decimals, which leave a small value few digits."""
+
+
+TOLERANCE = Tolerance()
+
+
+def split_at_values(line: str) -> list[str]:
+    """Words and values in turn: the numbers, booleans and Nones are at the odd places."""
+    return _VALUE.split(line)
+
+
+def is_float(value: str) -> bool:
+    """Finite, and printed with a point or an exponent."""
+    return bool(_FLOAT.fullmatch(value)) and isfinite(float(value))
+
+
+def dtype_in(line: str) -> str:
+    return next((name for name in ("bfloat16", "float16") if name in line), "float32")
+
+
+def gap_between(one: str, other: str, dtype: str = "float32") -> Gap:
+    """Integers, booleans, NaN and infinities are equal or really different."""
+    if one == other:
+        return Gap.NONE
+    if not (is_float(one) and is_float(other)):
+        return Gap.REAL
+    a, b = float(one), float(other)
+    step = min(_last_digit(one), _last_digit(other))
+    if a == b:
+        # -0.0000 is a tiny number, but -0. is a signed zero.
+        return Gap.NONE if copysign(1, a) == copysign(1, b) else Gap.ROUNDING if step <= 1e-4 else Gap.REAL
+
+    size, whole = max(abs(a), abs(b)), a.is_integer() and b.is_integer()
+    if dtype == "float32" and not whole and step < 1e-6 * size and _fits_float16(a) and _fits_float16(b):
+        dtype = "float16"  # As `.item()` prints one.
+    allowed: float = size * (TOLERANCE.whole if whole and dtype == "float32" else getattr(TOLERANCE, dtype))
+    fine = step <= size * (TOLERANCE.fourth_decimal if step == 1e-4 else TOLERANCE.last_digit)
+    # Printing rounds too, so the least error can move the last digit. torch prints `36.` only when exact.
+    if fine and not (whole and "e" not in one + other):
+        allowed += step
+    return Gap.ROUNDING if abs(a - b) <= allowed else Gap.REAL
+
+
+def _last_digit(value: str) -> float:
+    digits, _, exponent = value.partition("e")
+    return float(f"1e{int(exponent or 0) - len(digits.partition('.')[2])}")
+
+
+def _fits_float16(value: float) -> bool:
+    return (frexp(value)[0] * 2**11).is_integer()
