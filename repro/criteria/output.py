@@ -14,7 +14,7 @@ from repro.criteria.numbers import Gap
 from repro.criteria.obstacles import is_real_failure
 from repro.criteria.steadiness import VARIES, Outputs
 from repro.model.findings import Findings, Judgement, Lead, Probe
-from repro.model.observation import Observation
+from repro.model.observation import GAP, Observation
 from repro.model.question import Question
 from repro.model.results import Verdict
 
@@ -102,8 +102,11 @@ class ByOutput(Criterion):
             yield "The last digits vary from run to run, so rounding was not compared."
         elif any(self.only_rounding(*pair) and self.alike(*pair) for pair in _neighbours(findings)):
             yield f"Some {question.noun}s also differ by rounding, which was not followed."
-        if _was_cut(findings):
-            yield "Only the start and end of the output were compared. Raise --max-output for all of it."
+        if _gaps_in(findings):
+            yield (
+                "The middle of the output was left out, and a checksum of it cannot tell rounding "
+                "from a real change. Raise --max-output for all of it."
+            )
         if any(is_real_failure(findings.judgements[place].example) for place in findings.having("different")):
             yield f"Some {question.noun}s raise an error. If that is the bug, pass one of them as --bad."
 
@@ -291,8 +294,14 @@ def _neighbours(findings: Findings) -> Iterator[tuple[Judgement, Judgement]]:
     return pairwise(one for one in findings.judgements.values() if one.output is not None)
 
 
+def _gaps_in(findings: Findings) -> list[str]:
+    cut = (one.example for one in findings.judgements.values() if one.example.truncated)
+    return [gap for run in cut for gap in GAP.findall(run.stdout + run.logged)]
+
+
 def _was_cut(findings: Findings) -> bool:
-    return any(judgement.example.truncated for judgement in findings.judgements.values())
+    """With nothing to stand for the middle, as in a resumed journal's runs."""
+    return any("checksum" not in gap for gap in _gaps_in(findings))
 
 
 def _change_of_format(findings: Findings) -> list[str]:

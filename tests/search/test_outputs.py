@@ -326,9 +326,20 @@ def test_a_logged_error_is_its_class_and_masked_message():
     assert lines("MaxError: 0.5") != lines("MaxError: 0.7")
 
 
-def test_an_output_without_its_middle_is_not_called_the_same():
-    result = bisect(history(("1.0.0", replace(prints(1), truncated=True))), PRINTING)
-    assert result["status"] == "inconclusive"
+@pytest.mark.parametrize(
+    ("old", "new", "status"),
+    [
+        ("", "", "inconclusive"),
+        (", with checksum gh", ", with checksum gh", "never"),
+        (", with checksum gh", ", with checksum hg", "changed"),
+    ],
+)
+def test_an_output_without_its_middle_is_the_same_only_by_its_checksum(old, new, status):
+    def cut(mark):
+        return replace(prints(f"1\n[... output left out{mark} ...]\n9"), truncated=True)
+
+    result = bisect(history(("1.0.0", cut(old)), ("1.1.0", cut(new))), PRINTING, versions=RELEASES[:3])
+    assert result["status"] == status and "--max-output" in result["notes"][0]
 
 
 def test_a_diff_shows_the_real_change_among_rounding_and_added_lines():
