@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import ceil
 
 from repro.criteria.failures import is_crash
 from repro.model.findings import Probe
@@ -33,7 +34,7 @@ class Patience:
     @property
     def timeout(self) -> float | None:
         """The limit for further runs, once the user's has proved tight. It has room for a slower run yet."""
-        return round(2 * HANG_FACTOR * self.slowest, 3) if self.cut_short else None
+        return ceil(2 * HANG_FACTOR * self.slowest) if self.cut_short else None
 
     def evidence(self) -> History:
         """Without the runs that were cut short. A point that has no others is untestable."""
