@@ -9,8 +9,10 @@ __all__ = ["bisect", "run"]
 
 
 def __getattr__(name: str) -> object:
+    from importlib import import_module
+
+    if name == "errors":
+        return import_module("repro.errors")
     if name not in __all__:
         raise AttributeError(f"module 'repro' has no attribute {name!r}")
-    from repro import api
-
-    return getattr(api, name)
+    return getattr(import_module("repro.api"), name)

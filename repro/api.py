@@ -9,6 +9,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from repro.commands.bisect.command import bisect as _bisect
 from repro.commands.options import BisectOptions, RunOptions
 from repro.commands.run.command import run as _run
+from repro.errors import UsageError
 from repro.model.results import BisectResult, RunResult
 from repro.progress import Progress
 
@@ -46,8 +47,8 @@ def run(target: Reference | Sequence[Reference], /, options: RunOptions) -> RunR
 
     Keywords are the options' names, with `with_` for `--with`. A report's code runs only with `yes=True`.
     """
-    targets = [target] if isinstance(target, str | os.PathLike) else target
-    return _run([os.fspath(one) for one in targets], options, Progress())
+    targets = target if isinstance(target, list | tuple) else [target]
+    return _run([_text(one) for one in targets], options, Progress())
 
 
 @_taking(BisectOptions)
@@ -56,4 +57,10 @@ def bisect(target: Reference, /, options: BisectOptions) -> BisectResult:
 
     Keywords are the options' names, with `from_` and `with_`. A report's code runs only with `yes=True`.
     """
-    return _bisect(os.fspath(target), options, Progress())
+    return _bisect(_text(target), options, Progress())
+
+
+def _text(target: object) -> str:
+    if not isinstance(target, str | os.PathLike):
+        raise UsageError(f"A target is a name, a path or a URL, not {target!r}.")
+    return str(os.fspath(target))

@@ -20,8 +20,8 @@ Target = Annotated[
 
 @with_options
 def command(reference: Target, options: PlotOptions, as_json: Json = False) -> None:
-    """It runs 5 trials at each of the reproducer's sizes, and saves
-    NAME-error-rate.png in the current folder. With --out it saves PNG, SVG, CSV and result.json there instead.
+    """It runs 5 trials at each of the reproducer's sizes, and saves NAME-error-rate.png in the current
+    folder. With --out it saves PNG, SVG, CSV and result.json there instead.
     """
     from repro.commands.plot.command import plot
     from repro.render.curves import build_sweep

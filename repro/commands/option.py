@@ -92,7 +92,7 @@ def _checked(value: Any, annotation: Any, declared: Option, flag: str) -> Any:
         return Path(value)
     if kind is str and isinstance(value, Path):
         return str(value)
-    if not isinstance(value, kind):
+    if not isinstance(value, kind) or (kind is int and isinstance(value, bool)):
         raise UsageError(
             f"{flag} takes a {'function' if declared.or_function else kind.__name__}, not {value!r}."
         )

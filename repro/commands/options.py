@@ -111,6 +111,7 @@ class Saving(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions(Selecting, Judging, Sweeping, Spreading, Attending, Saving):
+    bad: str | None = option("One of the releases, whose failure is the bug, as for bisect.", "V")
     fixed: bool = option("Run a script with the fixes patched in.", default=False)
     check: bool = option("Run the catalogue, and exit 1 if a release is not as expected.", default=False)
     exit_code: bool = option("For `git bisect run`: exit 0 good, 1 bad, 125 neither.", default=False)

@@ -84,7 +84,14 @@ class Setup:
         surroundings = (*self.identity, executor.machine(), built_by)
         match = options.match if isinstance(options, Judging) else None
         settings = Settings(
-            limits, options.jobs, options.device, options.sandbox, resume, surroundings, match
+            limits,
+            options.jobs,
+            options.device,
+            options.sandbox,
+            resume,
+            self.build_options.requirements,
+            surroundings,
+            match,
         )
         return Runner(
             executor, settings, self.progress, Store(cache_root(), self.progress, resume=resume), journal

@@ -12,7 +12,7 @@ def problem_sizes(value: str | int | Sequence[float], flag: str) -> tuple[int, .
     """`1000,1e6`, in rising order."""
     from decimal import Decimal
 
-    items = str(value).split(",") if isinstance(value, str | int | float) else map(str, value)
+    items = map(str, value) if isinstance(value, list | tuple | range) else str(value).split(",")
     parts = [part.strip() for part in items if part.strip()]
     if not 0 < len(parts) <= MOST_SIZES:
         raise UsageError(f"{flag} takes 1 to {MOST_SIZES} numbers. Write them like 1000,1e6.")
@@ -40,10 +40,11 @@ def seconds(value: str | float, flag: str) -> float:
     raise UsageError(f"{flag} takes a positive number of seconds, not {value!r}.")
 
 
-def pattern(value: str, flag: str) -> str:
+def pattern(value: str | re.Pattern[str], flag: str) -> str:
+    value = value.pattern if isinstance(value, re.Pattern) else value
     try:
         if re.search(value, ""):
             raise UsageError(f"{flag} matches empty text, and so every run. Give a narrower pattern.")
-    except (re.error, TypeError) as error:
+    except (re.error, TypeError, OverflowError) as error:
         raise UsageError(f"{flag} is not a regular expression ({error}); put \\ before ( [ or *.") from error
     return value

@@ -10,8 +10,8 @@ from repro.model.results import Verdict
 
 @dataclass(frozen=True)
 class FailedCheck(Criterion):
-    first_passing: int = 0
-    """Before this place, a refusal only means that the feature had not arrived."""
+    first_counted: int = 0
+    """The oldest place where the checks ran to their end. Before it, a refusal means "not yet"."""
 
     kind = "checks"
 
@@ -22,7 +22,7 @@ class FailedCheck(Criterion):
         return is_real_failure(run)
 
     def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
-        not_yet = standing.nothing_older_ran and standing.place < self.first_passing and is_refusal(run)
+        not_yet = standing.nothing_older_ran and standing.place < self.first_counted and is_refusal(run)
         return "untestable" if not_yet else super().verdict_on(run, standing)
 
     def detail(self, run: Observation, verdict: Verdict) -> str:

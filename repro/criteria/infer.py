@@ -28,7 +28,7 @@ def infer(question: Question, history: History, *, surveyed: bool) -> Criterion:
     if question.traits.counts_errors:
         if named and obstacle_in(named.anchor):
             return named
-        return regression if regression and not failure else FailedCheck(min(seen.passing, default=0))
+        return regression if regression and not failure else FailedCheck(min(seen.counted, default=0))
     if named:
         return named
     if not question.compares_output:
@@ -61,6 +61,9 @@ class _Seen:
     def __init__(self, question: Question, history: History) -> None:
         self._question, self._history = question, history
         self._at_bad = () if question.bad is None else history.get(question.bad, ())
+        self.counted = [
+            place for place, runs in history.items() if any(run.passed or run.deliberate for run in runs)
+        ]
         self.passing = [place for place, runs in history.items() if any(run.passed for run in runs)]
         self.newest_looks_missing = any(map(looks_missing, history.get(question.newest, ())))
 

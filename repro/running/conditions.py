@@ -3,15 +3,24 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
 from itertools import islice
+from math import inf
 from pathlib import Path
+from urllib.parse import unquote
 
 from repro.running.job import Job
 from repro.running.neighbours import COPY_FILES, local_sources, neighbours_of
+from repro.running.session import fixes_folder
 from repro.running.variables import steering
+
+MOST_FILES_CHECKED = 5000
+
+_SPELT_PATH = re.compile(r"""(?<=["'])(?:~|\.\.)?/[^"'\n{]+(?=["'{])""")
+_LOCAL_WHEEL = re.compile(r"(?:(?<=file://)|^)[^\s:]+\.whl")
 
 
 def fingerprint(*parts: object) -> str:
@@ -43,3 +52,30 @@ def _stamps(path: Path) -> Iterator[tuple[str, int, int]]:
             if file.is_file() and "__pycache__" not in file.parts:
                 status = file.stat()
                 yield str(file), status.st_size, status.st_mtime_ns
+
+
+def last_change(job: Job, requirements: Iterable[str]) -> float:
+    """When anything else that the job may read was last changed, in nanoseconds.
+
+    That is the paths that it spells out, PYTHONPATH, local wheels, and repro itself with its fixes.
+    """
+    spelt = {path for source in local_sources(job) for path in _SPELT_PATH.findall(source)}
+    wheels = [found[0] for text in (*requirements, *job.requirements) if (found := _LOCAL_WHEEL.search(text))]
+    places = [*spelt, *wheels, *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
+    paths = [
+        Path(__file__).parents[1],
+        fixes_folder(),
+        *(Path(os.path.expanduser(unquote(place))) for place in places),
+    ]
+    return max(map(_changed_at, paths))
+
+
+def _changed_at(path: Path) -> float:
+    """Endlessly late for a folder that is too large to look through."""
+    with suppress(OSError, ValueError):
+        files = list(islice(path.rglob("*"), MOST_FILES_CHECKED + 1)) if path.is_dir() else [path]
+        times = (
+            file.stat().st_ctime_ns for file in files if file.is_file() and "__pycache__" not in file.parts
+        )
+        return inf if len(files) > MOST_FILES_CHECKED else max(times, default=0)
+    return 0

@@ -10,13 +10,13 @@ from repro.errors import ReproError
 from repro.model.observation import Observation
 from repro.model.point import Point
 from repro.progress import Progress
-from repro.running.conditions import conditions_of, fingerprint
+from repro.running.conditions import conditions_of, fingerprint, last_change
 from repro.running.executor import Executor, LocalExecutor
 from repro.running.job import Job, Limits
 from repro.running.journal import Journal
 from repro.running.neighbours import look_again
 from repro.running.repeats import Repeats
-from repro.running.store import Store
+from repro.running.store import Earlier, Store
 from repro.running.trial import Trial
 from repro.targets.model import Target
 from repro.targets.tests import calls_pytest
@@ -32,6 +32,7 @@ class Settings:
     device: str | None = None
     sandbox: bool = False
     resume: bool = False
+    packages: tuple[str, ...] = ()
     surroundings: tuple[object, ...] = ()
     """What a run depends on besides its job and its build, such as the machine and the added packages."""
     match: str | None = None
@@ -51,8 +52,10 @@ class Runner:
         self.executor, self.settings, self.progress = executor, settings or Settings(), progress or Progress()
         self._store, self._journal = store or Store(), journal
         self._conditions: dict[Job, str] = {}
+        self._changed: dict[Job, float] = {}
         self._ahead = ThreadPoolExecutor(2)
-        self._left_out = False
+        self.left_work = False
+        """Something was left undone, so `--resume` is to go on from here."""
         self.reused = 0
         look_again()
 
@@ -62,7 +65,7 @@ class Runner:
     def __exit__(self, failure: object, *_: object) -> None:
         self.executor.close()
         self._ahead.shutdown(cancel_futures=True)
-        finished = not (failure or self._left_out)
+        finished = not (failure or self.left_work)
         self._store.close(finished=finished)
         if self._journal and finished:
             self._journal.delete()
@@ -88,12 +91,12 @@ class Runner:
         runs = self._store.runs(key)
         if runs or not self.settings.resume:
             return runs
-        # A user's own environment may have been rebuilt since, and a timing is only of its moment.
-        lasting = point.build.location is None and not trial.job.traits.times_itself
-        runs = self._store.earlier(key, from_finished=lasting)
+        runs = self._reusable(self._store.earlier(key), point, trial.job)
         runs = runs or (self._journal.earlier(point.build, trial) if self._journal else [])
         if trial.job.match and any(run.truncated and run.matched != trial.job.match for run in runs):
             runs = []  # What was cut from them may never have been searched for this pattern.
+        # A broken environment may have been mended since.
+        runs = [] if any(run.outcome == "broken" for run in runs) else runs
         self._store.add(key, runs)
         self.reused += len(runs)
         return runs
@@ -111,7 +114,7 @@ class Runner:
                 self._store.add(key, [run])
                 yield run
         except ReproError:
-            self._left_out = True
+            self.left_work = True
             raise
 
     @contextmanager
@@ -159,6 +162,19 @@ class Runner:
             raise
         finally:
             pool.shutdown(cancel_futures=True)
+
+    def _reusable(self, earlier: list[Earlier], point: Point, job: Job) -> list[Observation]:
+        """An interrupted command just goes on. A finished one's runs must be known to hold still."""
+        if earlier and not earlier[-1].finished:
+            return earlier[-1].runs()
+        # Environments and commits may be built again, and a timing is only of its moment.
+        if not earlier or point.build.source in ("installed", "commit") or job.traits.times_itself:
+            return []
+        if job not in self._changed:
+            self._changed[job] = last_change(job, self.settings.packages)
+        current = [one for one in reversed(earlier) if one.began > self._changed[job]]
+        runs = max(current, key=lambda one: len(one.offsets)).runs() if current else []
+        return [] if any(run.outcome in ("timeout", "memory") for run in runs) else runs
 
     def _key(self, point: Point, trial: Trial) -> str:
         # Taken once, so that a script which changes its own files does not lose its runs.

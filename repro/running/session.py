@@ -78,7 +78,7 @@ class Session:
         theirs = (their_requests, their_replies)
         command = [str(self._environment.interpreter), str(WORKER / "start.py"), *map(str, theirs)]
         if job.sandbox and sandbox_problem() is None:
-            readable = (*self._environment.roots, WORKER, _fixes_folder(), *neighbours_of(job).large)
+            readable = (*self._environment.roots, WORKER, fixes_folder(), *neighbours_of(job).large)
             command = sandbox_command(readable=readable, writable=[self._folder]) + command
         try:
             return subprocess.Popen(
@@ -105,7 +105,7 @@ class Session:
             test=job.test,
             check=Check(call.name, call.size, call.device, call.seed) if call else None,
             fixed=job.fixed,
-            fixes=str(_fixes_folder()),
+            fixes=str(fixes_folder()),
             seed=job.seed,
             preload=job.traits.may_fork,
             whole=not self._environment.facts.slim,
@@ -168,7 +168,7 @@ class Session:
         return Observation("broken", message=message, runtime=runtime_of(self._environment))
 
 
-def _fixes_folder() -> Path:
+def fixes_folder() -> Path:
     """Found without importing it, which would import torch."""
     spec = importlib.util.find_spec("repro.fixes")
     assert spec is not None and spec.origin is not None

@@ -25,12 +25,22 @@ _FINISHED = b'\n{"finished": true}'
 
 
 @dataclass
-class _Earlier:
-    """The runs that one log has under one key."""
+class Earlier:
+    """The runs that one earlier command made under one key."""
 
     log: Path
     offsets: list[int] = field(default_factory=list)
     finished: bool = False
+
+    @property
+    def began(self) -> int:
+        """In nanoseconds, as files are stamped."""
+        return int(self.log.name.partition("-")[0])
+
+    def runs(self) -> list[Observation]:
+        with suppress(OSError, ValueError), self.log.open("rb") as log:
+            return [_read(log, offset) for offset in self.offsets]
+        return []
 
 
 class Store:
@@ -44,26 +54,21 @@ class Store:
         self._log: BinaryIO | None = None
         # Runs stay on disk until they are wanted, so that a large matrix takes little memory.
         self._own: dict[str, list[int | Observation]] = defaultdict(list)
-        self._earlier: dict[str, _Earlier] = {}
-        if self._folder and resume:
-            for log in _logs(self._folder):
-                self._earlier |= _index(log)
-        elif self._folder:
-            _prune(self._folder)
+        self._earlier: dict[str, list[Earlier]] = defaultdict(list)
+        self._began = time.time_ns()
+        for log in _logs(self._folder) if self._folder and resume else ():
+            for key, earlier in _index(log).items():
+                self._earlier[key].append(earlier)
 
     def runs(self, key: str) -> list[Observation]:
         """Those of this command, the reused ones included."""
         with self._lock:
             return [self._fetch(entry) for entry in self._own.get(key, ())]
 
-    def earlier(self, key: str, *, from_finished: bool) -> list[Observation]:
-        """The runs of the last command that made any under this key. It hands them out once."""
+    def earlier(self, key: str) -> list[Earlier]:
+        """Oldest first. It hands them out once."""
         with self._lock:
-            earlier = self._earlier.pop(key, None)
-        if earlier and (from_finished or not earlier.finished):
-            with suppress(OSError, ValueError), earlier.log.open("rb") as log:
-                return [_read(log, offset) for offset in earlier.offsets]
-        return []
+            return self._earlier.pop(key, [])
 
     def add(self, key: str, runs: Sequence[Observation]) -> None:
         with self._lock:
@@ -77,6 +82,8 @@ class Store:
                 self._write(_FINISHED)
             if self._log:
                 self._log.close()
+            if self._folder:
+                _prune(self._folder)
 
     def _fetch(self, entry: int | Observation) -> Observation:
         if isinstance(entry, Observation):
@@ -91,7 +98,9 @@ class Store:
         try:
             if self._log is None:
                 self._folder.mkdir(parents=True, exist_ok=True)
-                self._log = (self._folder / f"{time.time_ns()}-{os.getpid()}.jsonl").open("a+b")
+                name = self._folder / f"{self._began}-{os.getpid()}.jsonl"
+                # What a script prints is nobody else's business.
+                self._log = os.fdopen(os.open(name, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600), "a+b")
             offset = self._log.seek(0, os.SEEK_END)
             while line:
                 line = line[os.write(self._log.fileno(), line) :]
@@ -109,7 +118,7 @@ def forget_runs(cache: Path) -> None:
 
 def _logs(folder: Path) -> list[Path]:
     """Oldest first."""
-    return sorted(folder.glob("*.jsonl"))
+    return sorted(folder.glob("[0-9]*-*.jsonl"))
 
 
 def _prune(folder: Path) -> None:
@@ -122,8 +131,8 @@ def _prune(folder: Path) -> None:
                 log.unlink()
 
 
-def _index(log: Path) -> dict[str, _Earlier]:
-    found: dict[str, _Earlier] = defaultdict(lambda: _Earlier(log))
+def _index(log: Path) -> dict[str, Earlier]:
+    found: dict[str, Earlier] = defaultdict(lambda: Earlier(log))
     for offset, entry in _entries(log):
         if "key" in entry:
             found[str(entry["key"])].offsets.append(offset)

@@ -124,7 +124,8 @@ class Measurements:
             run for run in failures if run.outcome == "broken" or obstacle_in(run) != Obstacle.ENVIRONMENT
         ]
         if stopped_short:
-            return max(stopped_short, key=is_real_failure)
+            # The whole sweep began in a fresh process, though this check was a fork of it.
+            return replace(max(stopped_short, key=is_real_failure), forked=False, seconds=whole.seconds)
         if counts:
             return replace(whole, message=f"no errors at {at}")
         reason = deciding[0].runs[-1].headline if deciding else "CHECKS is empty"

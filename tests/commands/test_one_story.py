@@ -29,6 +29,7 @@ def test_a_dtype_that_one_release_refuses_came_and_went(write, source, hint):
         ("fixed", "2.2.0", "2.3.0"),
     ]
     assert REFUSAL in answer.criterion.text
+    assert {build.version: build.runs for build in answer.builds}["2.2.0"] < 20
 
 
 @pytest.mark.parametrize("source", [SCRIPT, REPRODUCER], ids=["script", "reproducer"])
@@ -62,4 +63,26 @@ def test_run_tells_the_bug_from_other_failures_as_bisect_does(write):
     script = write("answer.py", "import torch\ntorch.answer()\n")
     searched = {build.version: build.verdict for build in repro.bisect(script, all=True).builds}
     assert searched == {"2.0.0": "bad", "2.1.0": "different", "2.2.0": "different", "2.3.0": "different"}
-    assert verdicts(repro.run(script, torch="all")) == searched
+    assert verdicts(repro.run(script, torch="all", bad="2.0.0")) == searched
+
+
+def test_until_one_is_named_every_failure_is_bad_in_a_run(write):
+    result = repro.run(write("answer.py", "import torch\ntorch.answer()\n"), torch="all")
+    assert set(verdicts(result).values()) == {"bad"}
+
+
+def test_run_agrees_on_the_fix_alone_once_it_is_told_the_bad_side(write):
+    result = repro.run(write("half.py", SCRIPT), torch="2.2.0,2.3.0", bad="2.2.0")
+    assert verdicts(result) == {"2.2.0": "bad", "2.3.0": "good"}
+
+
+def test_a_reproducer_that_is_still_wrong_was_not_wrong_before_it_could_run(write):
+    source = """
+def counts(ops, size, device, seed):
+    if ops.__version__ == "2.0.0":
+        import subprocess
+        subprocess.Popen([], bufsize="a bufsize must be an integer")
+    return 1, 1
+CHECKS = {"counts": counts}
+"""
+    assert "since it could first be tested (2.1.0)" in repro.bisect(write("open.py", source)).summary

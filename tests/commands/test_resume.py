@@ -11,6 +11,7 @@ from repro.commands.shrink.command import shrink
 from repro.model.observation import Observation
 from repro.progress import Progress
 from repro.running import store
+from repro.running.bench import LocalBench
 from repro.running.store import Store
 
 PROCESS = "import os, torch, helper\nprint(os.getpid(), open('data.txt').read(), os.getenv('MINE'))\n"
@@ -59,13 +60,28 @@ def test_a_finished_search_serves_the_next_command(write):
     assert [row.runs for row in repro.run(script, torch="2.1.0,2.2.0", resume=True).results] == [1, 1]
 
 
-def test_shrinking_again_makes_no_run(write, tmp_path_factory):
-    tally = tmp_path_factory.mktemp("tally") / "runs"
-    script = write("bug.py", f"import torch\nspare = 1\nassert not open({str(tally)!r}, 'a').write('x')\n")
+def test_shrinking_again_makes_no_run(write, monkeypatch):
+    script = write("bug.py", "import torch\nspare = 1\nassert torch.halve(4) == 3\n")
     first = shrink(script, ShrinkOptions(torch="2.1.0"), Progress())
-    made = tally.read_text()
+    monkeypatch.delattr(LocalBench, "run")
     assert shrink(script, ShrinkOptions(torch="2.1.0", resume=True), Progress()).script == first.script
-    assert tally.read_text() == made != ""
+
+
+def test_files_elsewhere_that_changed_are_run_again(again, tmp_path_factory, monkeypatch):
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    (elsewhere / "far.py").write_text("")
+    reads = f"{PROCESS}open({str(elsewhere / 'far.py')!r})\n"
+    assert not again(source=reads)
+    assert again((elsewhere / "far.py").touch, source=reads)
+    monkeypatch.setenv("PYTHONPATH", str(elsewhere))
+    assert again((elsewhere / "far.py").touch)
+
+
+def test_a_short_command_does_not_hide_a_longer_one(write):
+    script = write("bug.py", "import torch\n")
+    repro.run(script, torch="2.1.0", runs=5)
+    repro.run(script, torch="2.1.0")
+    assert repro.bisect(script, from_="2.1", to="2.1", runs=5, resume=True).cost.runs == 0
 
 
 def saved(cache, key, text, *, finished=True):
@@ -78,9 +94,7 @@ def test_a_line_that_a_kill_cut_short_costs_only_itself(tmp_path):
     saved(tmp_path, "key", "whole", finished=False)
     with next(tmp_path.rglob("*.jsonl")).open("a") as log:
         log.write('\n{"key": "key", "run": {"outc')
-    assert [run.stdout for run in Store(tmp_path, resume=True).earlier("key", from_finished=False)] == [
-        "whole"
-    ]
+    assert [run.stdout for run in Store(tmp_path, resume=True).earlier("key")[0].runs()] == ["whole"]
 
 
 def test_the_oldest_logs_make_room(tmp_path, monkeypatch):
@@ -88,7 +102,7 @@ def test_the_oldest_logs_make_room(tmp_path, monkeypatch):
     for key in "abcd":
         saved(tmp_path, key, key)
     resumed = Store(tmp_path, resume=True)
-    assert [key for key in "abcd" if resumed.earlier(key, from_finished=True)] == ["b", "c", "d"]
+    assert [key for key in "abcd" if resumed.earlier(key)] == ["c", "d"]
 
 
 def test_a_cache_that_cannot_be_written_loses_no_run_of_this_command():

@@ -8,6 +8,7 @@ from repro.commands import saving
 from repro.commands.documents import problem
 from repro.commands.options import RunOptions
 from repro.commands.run.matrix import run_matrix
+from repro.commands.run.rows import is_called
 from repro.commands.setup import Consent, Setup
 from repro.errors import UsageError
 from repro.model.point import Point
@@ -32,6 +33,8 @@ def run(
             raise UsageError(
                 "--exit-code needs one target and one build. Choose the build with --env or --torch."
             )
+        if options.bad and not any(is_called(point, options.bad) for point in points):
+            raise UsageError(f"--bad {options.bad} is not among the builds to run. Add it to --torch.")
         with setup.runner(journal=_journal(references, options, setup)) as runner:
             result = run_matrix(targets, points, runner, options)
 

@@ -6,8 +6,10 @@ from dataclasses import replace
 from repro.commands.asking import given_criterion
 from repro.commands.documents import build_fields, error_text
 from repro.commands.options import RunOptions
+from repro.criteria.any_failure import AnyFailure
 from repro.criteria.assess import assess
 from repro.criteria.criterion import Criterion
+from repro.criteria.failure import SameFailure
 from repro.criteria.obstacles import is_real_failure, is_refusal
 from repro.model.findings import Judgement
 from repro.model.observation import Observation
@@ -31,12 +33,17 @@ def rows_for(
     points, samples = list(seen), list(seen.values())
     measured = [trial.read(runs) for runs in samples] if isinstance(trial, Sweep) else []
     history = dict(enumerate([[one.summary] for one in measured] or samples))
-    reported = next(
-        (place for place, point in enumerate(points) if point.build.version == target.version_hint), None
+    labels, versions = tuple(point.label for point in points), [point.build.version for point in points]
+    bad = next((place for place, point in enumerate(points) if is_called(point, options.bad)), None)
+    reported = versions.index(target.version_hint) if target.version_hint in versions else None
+    # One unseeded run of each is enough to compare only an output that has nothing random in it.
+    is_steady = all(len(runs) == 1 and not runs[0].random for runs in history.values())
+    question = Question(
+        labels, trial.job.traits, bad=bad, reported=reported, compares_output=bad is not None and is_steady
     )
-    labels = tuple(point.label for point in points)
-    question = Question(labels, trial.job.traits, reported=reported, compares_output=False)
     criterion, findings = assess(question, history, given_criterion(target, options))
+    if isinstance(criterion, SameFailure) and bad is None and findings.having("different"):
+        criterion, findings = assess(question, history, AnyFailure(criterion))
 
     rows = []
     for place, judgement in findings.judgements.items():
@@ -52,6 +59,10 @@ def rows_for(
         else:
             rows.append(_with_output(replace(row, fixed=options.fixed), judgement, room))
     return rows
+
+
+def is_called(point: Point, name: str | None) -> bool:
+    return name in (point.id, point.label, point.build.version)
 
 
 def _with_output(row: RunRow, judgement: Judgement, room: int | None) -> RunRow:

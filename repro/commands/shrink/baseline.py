@@ -62,6 +62,6 @@ def find_baseline(
     if on_bad.verdict == "untestable":
         raise NoAnswerError(
             f"The script cannot get as far as a bug on {sides.bad.label}: {on_bad.detail}. "
-            "Choose another --torch, or name this error with --match."
+            "If that error is the bug, give --good a release that passes. Otherwise choose another --torch."
         )
     return Baseline(criterion, on_bad, None if good is None else findings.judgements[good])

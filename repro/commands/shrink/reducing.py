@@ -72,7 +72,7 @@ class _Reducing:
                 self._verify(kept)
                 status = "finished"
             except KeyboardInterrupt:
-                status = "interrupted"
+                status, self.runner.left_work = "interrupted", True
 
         best, last, good = self._text(kept[-1]), self.runs_of[kept[-1].source], self.sides.good
         return ShrinkResult(
