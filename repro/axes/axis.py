@@ -22,4 +22,6 @@ class Axis:
     limited: bool = False
     """It stops short of the newest point that there is."""
     reported: Point | None = None
+    worked: Point | None = None
+    """Where a report's author saw the bug, and where they did not."""
     one_at_a_time: bool = False

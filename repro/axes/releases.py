@@ -13,12 +13,13 @@ from repro.search.survey import Survey
 
 
 def release_axis(
-    provider: Provider, start: str | None = None, end: str | None = None, reported: str | None = None
+    provider: Provider,
+    start: str | None = None,
+    end: str | None = None,
+    reported: str | None = None,
+    worked: str | None = None,
 ) -> Axis:
-    builds, reported_point = provider.between(start, end), None
-    if reported:
-        with suppress(UsageError):  # The reporter may have used a build that was never published.
-            reported_point = Point(provider.find(reported))
+    builds = provider.between(start, end)
     dear = frozenset(
         place for place, build in enumerate(builds) if build.source == "pypi" and is_never_slim(build.version)
     )
@@ -29,8 +30,16 @@ def release_axis(
         provider,
         find=lambda text: Point(provider.find(text)),
         limited=builds[-1] != provider.builds()[-1],
-        reported=reported_point,
+        reported=_if_published(provider, reported),
+        worked=_if_published(provider, worked),
     )
+
+
+def _if_published(provider: Provider, version: str | None) -> Point | None:
+    """A reporter may have used a build that never was."""
+    with suppress(UsageError):
+        return Point(provider.find(version)) if version else None
+    return None
 
 
 def _noun(builds: Sequence[Build]) -> str:

@@ -1,21 +1,23 @@
 """Showing a stranger's code, and asking before it runs."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 from repro.errors import UsageError
+from repro.model.results import Statement
+from repro.render.criterion import criterion_line
 from repro.render.text import inert
 from repro.targets.model import Script
 
 
-def asking(*, yes: bool) -> Callable[[Sequence[Script], str | None], None]:
+def asking(*, yes: bool) -> Callable[[Mapping[Script, str], str | None], None]:
     return partial(confirm, yes=yes)
 
 
-def confirm(scripts: Sequence[Script], sandbox_problem: str | None, *, yes: bool) -> None:
+def confirm(scripts: Mapping[Script, str], sandbox_problem: str | None, *, yes: bool) -> None:
     """Show the code of each report on stderr, and return only if the user agrees to run it."""
-    lines = [line for script in scripts for line in _describe(script)]
+    lines = [line for script, criterion in scripts.items() for line in _describe(script, criterion)]
     if sandbox_problem:
         lines.append(
             f"No sandbox: {sandbox_problem.rstrip('.')}. This code can reach your files and the network."
@@ -32,7 +34,7 @@ def confirm(scripts: Sequence[Script], sandbox_problem: str | None, *, yes: bool
         raise UsageError("Nothing was run. To run a report's code, answer y or pass --yes.")
 
 
-def _describe(script: Script) -> Iterator[str]:
+def _describe(script: Script, criterion: str) -> Iterator[str]:
     yield f"The code in {'standard input' if script.name == '-' else script.name}:"
     yield ""
     code = script.source.rstrip("\n").split("\n")
@@ -43,6 +45,7 @@ def _describe(script: Script) -> Iterator[str]:
     if script.edits:
         yield "Edits:"
         yield from (f"  - {edit}" for edit in script.edits)
+    yield criterion_line(Statement(kind="", text=criterion))
     if script.version_hint:
         yield f"The reporter used torch {script.version_hint}."
     if script.packages:

@@ -1,9 +1,13 @@
 """From a target and the user's options to what the criteria are given. run, bisect and shrink share it."""
 
-from repro.commands.options import Judging
+from repro.commands.option import Options
+from repro.commands.options import BisectOptions, Judging
 from repro.criteria.criterion import Criterion
 from repro.criteria.match import Matching
-from repro.targets.model import Reproducer, Target
+from repro.criteria.reported.choosing import claimed
+from repro.model.question import Question
+from repro.targets.model import Reproducer, Script, Target
+from repro.targets.traits import traits_of
 
 
 def given_criterion(target: Target, options: Judging) -> Criterion | None:
@@ -11,3 +15,12 @@ def given_criterion(target: Target, options: Judging) -> Criterion | None:
     if options.match is None or isinstance(target, Reproducer):
         return None
     return Matching(options.match)
+
+
+def criterion_to_expect(script: Script, options: Options) -> str:
+    """What will count as the bug, as far as that can be said before anything has run."""
+    if isinstance(options, BisectOptions) and options.ask:
+        return "looks bad to you"
+    given = given_criterion(script, options) if isinstance(options, Judging) else None
+    criterion = given or claimed(Question((), traits_of(script), claims=script.claims), {})
+    return criterion.describe() if criterion else "fails. The report does not say what else is wrong"

@@ -1,12 +1,13 @@
 """From the options that commands share to a provider of builds and a runner."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from repro.builds.cache.location import cache_root
 from repro.builds.model import BuildOptions, Source
 from repro.builds.provider import Provider
+from repro.commands.asking import criterion_to_expect
 from repro.commands.options import Attending, Installing, Judging, Running, Spreading
 from repro.errors import UsageError
 from repro.progress import Progress
@@ -21,8 +22,8 @@ from repro.targets.model import Script, Target
 if TYPE_CHECKING:
     from repro.running.cluster import ClusterExecutor
 
-Consent = Callable[[Sequence[Script], str | None], None]
-"""Given strangers' scripts, and why there is no sandbox if there is none. It raises unless they may run."""
+Consent = Callable[[Mapping[Script, str], str | None], None]
+"""Given strangers' scripts with their criteria, and any lack of a sandbox. It raises unless they may run."""
 
 
 def build_options(options: Installing, device: str | None = None) -> BuildOptions:
@@ -99,7 +100,10 @@ class Setup:
 
     def _agree_to_run(self) -> None:
         if self._strangers and self._consent:
-            self._consent(self._strangers, self._sandbox_problem())
+            self._consent(
+                {one: criterion_to_expect(one, self._options) for one in self._strangers},
+                self._sandbox_problem(),
+            )
         elif self._strangers and not (isinstance(self._options, Attending) and self._options.yes):
             raise UsageError(f"{self._strangers[0].name} is a stranger's code. To run it, pass yes=True.")
         elif self._options.sandbox and (problem := self._sandbox_problem()):

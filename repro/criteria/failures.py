@@ -34,7 +34,7 @@ def same_failure(one: Observation, other: Observation) -> bool:
         return one.name == other.name and _same_message(one.message, other.message, same_class=True)
     if one.deliberate and other.deliberate and one.name == other.name == "AssertionError":
         # The message holds whatever values the script found, so only its names can be compared.
-        names, other_names = _content(one.message)[0], _content(other.message)[0]
+        names, other_names = words_of(one.message)[0], words_of(other.message)[0]
         return not (names and other_names and names.isdisjoint(other_names))
     return _same_message(one.message, other.message, same_class=one.name == other.name)
 
@@ -47,7 +47,7 @@ def _same_line(one: Observation, other: Observation) -> bool:
 @lru_cache(maxsize=4096)
 def _same_message(one: str, other: str, *, same_class: bool) -> bool:
     """Wording drifts between releases, and so at times does the class. What is quoted does not."""
-    (names, words), (other_names, other_words) = _content(one), _content(other)
+    (names, words), (other_names, other_words) = words_of(one), words_of(other)
     if names and other_names:
         if names == other_names and same_class:
             return True
@@ -59,7 +59,7 @@ def _same_message(one: str, other: str, *, same_class: bool) -> bool:
     return shared >= (0.6 if same_class else 0.8)
 
 
-def _content(message: str) -> tuple[set[str], set[str]]:
+def words_of(message: str) -> tuple[set[str], set[str]]:
     """The quoted names and the telling words at the start, before any C++ stack or list of overloads."""
     start = mask_message(" ".join(message.strip().split("\n")[:2]).partition("Exception raised from")[0])
     names = {name for _, name in _QUOTED.findall(start)} - {"#", "<path>"}

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from repro.model.claims import Claims
 from repro.model.traits import Traits
 
 
@@ -16,11 +17,16 @@ class Question:
     bad: int | None = None
     reported: int | None = None
     """Where a report's author saw the bug: a place to look, not a claim to check."""
+    worked: int | None = None
+    """Where a report's author did not see it."""
     runs: int | None = None
     """The most at one point."""
     exhaustive: bool = False
     compares_output: bool = True
     """Whether a mere difference in output may be the answer. That takes seeded runs to make sure of."""
+
+    claims: Claims | None = None
+    """What a report's author says goes wrong."""
 
     @property
     def newest(self) -> int:

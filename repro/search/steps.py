@@ -54,7 +54,7 @@ class _Search:
 
     def check_what_was_given(self) -> Step:
         question = self.question
-        given = [question.bad, question.reported, *self.prior.first_looks(), question.good]
+        given = [question.bad, question.reported, *self.prior.first_looks(), question.good, question.worked]
         step = self._look_at([*given, *self.findings.waiting])
         if step and question.good is not None and question.bad is not None:
             # Hints are usually right, and then the search goes on between them.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Literal
 
+from repro.model.claims import Claims
 from repro.targets.tests import is_test_file
 
 
@@ -31,6 +32,8 @@ class Script:
     """What a report imports besides torch, NumPy and the standard library. Named, never installed."""
     reported_error: str = ""
     """The traceback or error message that its reporter pasted."""
+    claims: Claims | None = None
+    """What its reporter says goes wrong. A user's own script has none."""
 
     @property
     def kind(self) -> Literal["script", "pytest"]:
@@ -58,6 +61,7 @@ class Reproducer:
     test: ClassVar[None] = None
     untrusted: ClassVar[bool] = False
     version_hint: ClassVar[None] = None
+    claims: ClassVar[None] = None
 
 
 Target = Script | Reproducer

@@ -34,6 +34,7 @@ def traits_of(target: Target) -> Traits:
         counts_errors=is_reproducer,
         guards=() if is_reproducer else guards_in(tree, _tests_to_run(tree, target.test) if is_test else []),
         last_input=last_input(tree),
+        shows_output=bool(target.claims and any(shown.lines for shown in target.claims.shown)),
     )
 
 

@@ -152,10 +152,9 @@ def bisect(
         [Build(f"{origin}:{version}", version, origin, version) for version in versions], cached, offline
     )
     axis = commit_axis(builds, suspects) if origin == "commit" else release_axis(builds, reported=reported)
+    target = source if isinstance(source, Script) else Script("bug.py", source)
     with Runner(Simulator(world, builds, seed), Settings(jobs=jobs)) as runner:
-        return search(
-            Script("bug.py", source), axis, runner, BisectOptions(all=exhaustive, **options)
-        ).to_json()
+        return search(target, axis, runner, BisectOptions(all=exhaustive, **options)).to_json()
 
 
 def changes(result):

@@ -68,7 +68,13 @@ def _refuse_early(reference: str, options: BisectOptions) -> None:
 def _axis(target: Target, options: BisectOptions, setup: Setup) -> Iterator[Axis]:
     repo, start, end = options.repo, options.from_, options.to
     if not (options.build and repo and start and end):
-        yield release_axis(setup.provider, start, end, target.version_hint)
+        yield release_axis(
+            setup.provider,
+            start,
+            end,
+            target.version_hint,
+            target.claims.worked_on if target.claims else None,
+        )
         return
     from repro.axes.commits import commit_axis
     from repro.history.commits import CommitSource

@@ -40,7 +40,7 @@ def search(
 ) -> BisectResult:
     """Without a criterion, the options and then the runs say what the bug is."""
     job = runner.job_for(target)
-    question = _question(job, axis, options)
+    question = _question(target, job, axis, options)
     ask = options.ask if callable(options.ask) else None
     searching = _Searching(question, axis, runner, _one_run(target, job), ask)
     given = criterion or (UsersVerdicts() if ask else given_criterion(target, options))
@@ -60,7 +60,7 @@ def search(
     return replace(result, cost=searching.cost())
 
 
-def _question(job: Job, axis: Axis, options: BisectOptions) -> Question:
+def _question(target: Target, job: Job, axis: Axis, options: BisectOptions) -> Question:
     def place(flag: str, text: str | None) -> int | None:
         point = axis.find(text) if text else None
         if point and point not in axis.points:
@@ -82,8 +82,21 @@ def _question(job: Job, axis: Axis, options: BisectOptions) -> Question:
         raise UsageError("--ask is for scripts, as a reproducer's checks say what the bug is. Leave it out.")
     # Repeats of a script that prints something new each time would each be a question.
     runs = options.runs or (1 if options.ask else None)
-    reported = axis.points.index(axis.reported) if axis.reported in axis.points else None
-    return Question(labels, job.traits, axis.noun, good, bad, reported, runs, options.all)
+    reported, worked = (
+        axis.points.index(one) if one in axis.points else None for one in (axis.reported, axis.worked)
+    )
+    return Question(
+        labels,
+        job.traits,
+        axis.noun,
+        good,
+        bad,
+        reported,
+        worked,
+        runs,
+        options.all,
+        claims=target.claims,
+    )
 
 
 def _one_run(target: Target, job: Job) -> Repeats:

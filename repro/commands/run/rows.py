@@ -9,7 +9,7 @@ from repro.commands.options import RunOptions
 from repro.criteria.any_failure import AnyFailure
 from repro.criteria.assess import assess
 from repro.criteria.criterion import Criterion
-from repro.criteria.failure import SameFailure
+from repro.criteria.failure import NoFailureYet, SameFailure
 from repro.criteria.obstacles import is_real_failure, is_refusal
 from repro.model.findings import Judgement
 from repro.model.observation import Observation
@@ -20,6 +20,8 @@ from repro.running.repeats import Repeats
 from repro.running.sweep import Measurements, Sweep
 from repro.targets.catalogue.expected import disagreements
 from repro.targets.model import Reproducer, Target
+
+UNCHECKED = "ran, but nothing was checked"
 
 
 def rows_for(
@@ -39,19 +41,27 @@ def rows_for(
     # One unseeded run of each is enough to compare only an output that has nothing random in it.
     is_steady = all(len(runs) == 1 and not runs[0].random for runs in history.values())
     question = Question(
-        labels, trial.job.traits, bad=bad, reported=reported, compares_output=bad is not None and is_steady
+        labels,
+        trial.job.traits,
+        claims=target.claims,
+        bad=bad,
+        reported=reported,
+        compares_output=bad is not None and is_steady,
     )
     criterion, findings = assess(question, history, given_criterion(target, options))
     if isinstance(criterion, SameFailure) and bad is None and findings.having("different"):
         criterion, findings = assess(question, history, AnyFailure(criterion))
 
+    is_unchecked = isinstance(criterion, NoFailureYet) and not trial.job.traits.asserts
     rows = []
     for place, judgement in findings.judgements.items():
         row = RunRow(
             **build_fields(points[place], samples[place]),
             target=target.name,
             verdict=judgement.verdict,
-            detail=criterion.detail_alone(judgement, findings),
+            detail=UNCHECKED
+            if is_unchecked and judgement.verdict == "good"
+            else criterion.detail_alone(judgement, findings),
             criterion=criterion.statement,
         )
         if isinstance(target, Reproducer):

@@ -19,7 +19,9 @@ from repro.text import check_size, plain_newlines
 
 LINE_LIMIT = 5_000
 
-_HEADING = re.compile(r"\s*(?:#{2,6} +(.+)|\*\*([^*]+)\*\*:?\s*$)")
+# A page that was copied from a browser has lost the marks of its template's headings.
+_BARE_HEADING = r"(?:To Reproduce|(?:Expected|Actual) [Bb]ehaviou?r|Environment|Versions|Additional context)"
+_HEADING = re.compile(rf"\s*(?:#{{2,6}} +(.+)|\*\*([^*]+)\*\*:?\s*$|({_BARE_HEADING}):?\s*$)")
 _QUOTE_MARKS = re.compile(f"^(?:{QUOTE_MARK.pattern})+")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _LIST_MARK = re.compile(r"^\s*(?:\d+[.)]|[-*+]) +(?=\S)")
@@ -60,7 +62,7 @@ def split_report(text: str, name: str) -> Report:
     # Running text parses only where it is a word or two, and then it calls nothing.
     if "(" in text and parse(text) is not None:
         return Report(text, [Block(text, "python")])
-    return Report(text, [_command_line_code(block) for block in _markdown(text)])
+    return Report(text, [part for block in _markdown(text) for part in _command_line_code(block)])
 
 
 def inline_blocks(text: str) -> list[Block]:
@@ -91,7 +93,7 @@ def _markdown(text: str) -> Iterator[Block]:
         for line in lines[position:start]:
             if title := _HEADING.match(line):
                 yield Block("\n".join(prose), None, heading)
-                heading, prose = title[1] or title[2], []
+                heading, prose = title[1] or title[2] or title[3], []
             else:
                 prose.append(_without_markup(line))
         yield Block("\n".join(prose), None, heading)
@@ -109,8 +111,8 @@ def _without_markup(line: str) -> str:
     return _WHOLLY_INLINE.sub(r"\1\3", line)
 
 
-def _command_line_code(block: Block) -> Block:
-    """The code in `python -c "..."`, where that is all the code a block has."""
+def _command_line_code(block: Block) -> list[Block]:
+    """The code in `python -c "..."`, where that is all the code a block has, and what it printed."""
     programs = []
     for quoted in _PYTHON_COMMAND.findall(block.text):
         with suppress(ValueError):
@@ -118,8 +120,9 @@ def _command_line_code(block: Block) -> Block:
                 code for code in shlex.split(quoted) if not re.search("__version__|collect_env", code)
             ]
     if not programs or re.search(r"(?m)^\s*(>>> )?import torch", _PYTHON_COMMAND.sub("", block.text)):
-        return block
-    return Block("\n".join(programs), "python", block.heading, block.introduction)
+        return [block]
+    rest = Block(_PYTHON_COMMAND.sub("", block.text), block.language and "text", block.heading)
+    return [Block("\n".join(programs), "python", block.heading, block.introduction), rest]
 
 
 def _notebook(text: str, name: str) -> Report:

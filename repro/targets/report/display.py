@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from repro.targets.report.names import DEFINITIONS, nodes
+from repro.targets.report.shown import says_a_value
 from repro.targets.report.statements import Statement
 from repro.targets.report.transcript import excerpt
 from repro.targets.syntax import dotted_name
@@ -20,16 +21,44 @@ _PROCEDURE = re.compile(
 )
 # These return their receiver, which for a module prints a description that changes between releases.
 _CONVERSIONS = {"to", "cpu", "cuda", "float", "double", "half", "bfloat16", "type", "apply", "compile"}
+_MODULE = re.compile(r"(?i)^(?:m|.*(?:model|module|net|layer|conv|mod)\w*)$")
 _ABOUT_THE_BUILD = re.compile(r"__version__|__file__|^torch\.")
 
 
-def make_observable(statements: Sequence[Statement], edits: list[str]) -> list[Statement]:
-    """Call a forgotten entry point, and print bare expressions."""
+def make_observable(
+    statements: Sequence[Statement], edits: list[str], *, needs_a_value: bool
+) -> list[Statement]:
+    """Call a forgotten entry point, and print bare expressions and the results that the report gives."""
     statements = [*statements, *_entry_points(statements, edits)]
     silent = _functions_without_result(statements)
+    statements = [_print_expressions(one, one is statements[-1], silent, edits) for one in statements]
+    says_nothing = needs_a_value and not any(
+        re.search(r"\b(?:p?print|assert\w*)\b", one.text) for one in statements
+    )
     return [
-        _print_expressions(statement, statement is statements[-1], silent, edits) for statement in statements
+        _print_result(one, edits) if says_a_value(one) or (says_nothing and one is statements[-1]) else one
+        for one in statements
     ]
+
+
+def _print_result(statement: Statement, edits: list[str]) -> Statement:
+    match statement.tree.body:
+        case [ast.Assign([ast.Name(name)], value) as node] if _is_a_result(name, value):
+            lines = statement.text.encode(errors="replace").split(b"\n")
+            last, end = (node.end_lineno or 1) - 1, node.end_col_offset
+            # On the same line, which keeps a comment there beside the print that it speaks of.
+            lines[last] = lines[last][:end] + f"; print({name})".encode() + lines[last][end:].lstrip(b";")
+            edits.append(f"printed `{name}`, which nothing did")
+            return replace(statement, text=b"\n".join(lines).decode())
+    return statement
+
+
+def _is_a_result(name: str, value: ast.expr) -> bool:
+    """Not a model or another object, whose description differs between releases."""
+    maker = dotted_name(value.func).rpartition(".")[2] if isinstance(value, ast.Call) else ""
+    return not (
+        maker[:1].isupper() or maker in ("compile", "script", "trace", "export") or _MODULE.search(name)
+    )
 
 
 def _entry_points(statements: Sequence[Statement], edits: list[str]) -> Iterator[Statement]:
@@ -64,7 +93,7 @@ def _print_expressions(statement: Statement, is_last: bool, silent: set[str], ed
         is_final = node is statement.tree.body[-1]
         if is_final and lines[last][end:].strip() == b";":
             continue
-        if _is_worth_printing(node.value, is_final and (is_last or statement.answered), silent):
+        if _is_worth_printing(node.value, is_final and (is_last or bool(statement.output)), silent):
             lines[last] = lines[last][:end] + b")" + lines[last][end:]
             lines[first] = lines[first][: node.col_offset] + b"print(" + lines[first][node.col_offset :]
             shown.append(f"printed {excerpt(ast.get_source_segment(statement.text, node) or '')}")
@@ -91,9 +120,7 @@ def _is_worth_printing(value: ast.expr, was_looked_at: bool, silent: set[str]) -
     if function in silent or _PROCEDURE.fullmatch(function) or re.match(r"plt\.|logg|torch\.__config", name):
         # A custom autograd function is run by `apply`.
         return function == "apply" and receiver[:1].isupper()
-    if function in _CONVERSIONS and re.search(
-        r"(?i)^(?:m|.*(?:model|module|net|layer|conv|mod)\w*)$", receiver
-    ):
+    if function in _CONVERSIONS and _MODULE.search(receiver):
         return False
     in_place = re.search(r"[^_]_$", function) or any(keyword.arg == "out" for keyword in value.keywords)
     return was_looked_at or not (in_place or (function in _CONVERSIONS and receiver.isidentifier()))

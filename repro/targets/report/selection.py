@@ -25,6 +25,7 @@ _ASIDE_HEADING = re.compile(
     r"(?i)expected|environment|versions|system info|error logs|alternatives|work.?around|solution|\bfix\b"
 )
 _ASIDE_INTRODUCTION = re.compile(r"(?i)work.?around|(?:proposed|suggested|possible|simple) (?:fix|solution)")
+_CHECK = re.compile(r"assert |[\w.]*\bassert_\w+\(")
 _OUTPUT_INTRODUCTION = re.compile(r"(?i)\b(?:outputs?|prints|gives|results?|errors?|logs?|get|got)\W*$")
 
 
@@ -38,15 +39,19 @@ class _Part:
         self.needed = needed_names(reading.statements) - USUAL_IMPORTS.keys()
 
 
-def select_code(blocks: Sequence[Block]) -> tuple[list[Statement], list[str]]:
+def read_blocks(blocks: Sequence[Block]) -> list[Reading]:
+    return [read_block(block) for block in blocks if block.language not in _NEVER_PYTHON]
+
+
+def select_code(readings: Sequence[Reading]) -> tuple[list[Statement], list[str]]:
     """The statements to run, in order, and the edits that led to them. No statements means no code."""
-    readings = [read_block(block) for block in blocks if block.language not in _NEVER_PYTHON]
     everything = [statement for reading in readings for statement in reading.statements]
     defined = defined_names(everything)
     for reading in readings:
         _demote_stray_words(reading, defined)
+        reading.is_code = _is_code(reading, defined)
 
-    parts = [_Part(reading) for reading in readings if _is_code(reading, defined)]
+    parts = [_Part(reading) for reading in readings if reading.is_code]
     available = {name for part in parts for name in part.defined}
     draft = _Draft(available | needed_names(everything) if imports_everything(everything) else available)
     edits: list[str] = []
@@ -55,6 +60,7 @@ def select_code(blocks: Sequence[Block]) -> tuple[list[Statement], list[str]]:
             edits.append(f"left out the block {excerpt(part.reading.statements[0].text)}: {objection}")
         else:
             draft.add(part)
+            part.reading.is_used = True
             edits += part.reading.edits + _describe_output(part.reading)
     statements = [statement for part in draft.parts for statement in part.reading.statements]
     if not _does_something(statements):
@@ -71,7 +77,7 @@ def _demote_stray_words(reading: Reading, defined: set[str]) -> None:
         if _is_stray(statement, defined, reading.block.language is None and not statement.typed):
             reading.output.append(statement.text)
             if kept:
-                kept[-1].answered = True
+                kept[-1].output += [statement.text, *statement.output]
         else:
             kept.append(statement)
     reading.statements = kept
@@ -84,7 +90,7 @@ def _is_stray(statement: Statement, defined: set[str], is_prose: bool) -> bool:
     if _has([statement], ast.Call):
         describes_module = all(name[0].isupper() and len(name) > 1 for name in names)
         return describes_module and not statement.typed and not names & defined
-    if is_prose and names & USUAL_IMPORTS.keys():
+    if is_prose and names & USUAL_IMPORTS.keys() and not names & defined - USUAL_IMPORTS.keys():
         return True
     if _has([statement], ast.Attribute, ast.Subscript):
         names -= set(dir(builtins)) | USUAL_IMPORTS.keys()
@@ -129,16 +135,24 @@ class _Draft:
         if "self" in unknown or any(isinstance(node, ast.Return) for node in part.body):
             return "it is part of a function"
         calls = sum(_has([statement], ast.Call, *DEFINITIONS) for statement in statements)
-        if unknown and block.language is None and calls <= 1 and not statements[0].typed:
+        keeps_result = any(
+            isinstance(node, ast.Assign) and isinstance(node.value, ast.Call) for node in part.body
+        )
+        if unknown and block.language is None and calls <= 1 and not keeps_result and not statements[0].typed:
             return "it is only a mention"
         if not self._acts or part.defined & self._lacking:
             return None
         previous = self.parts[-1]
         texts = [statement.text for statement in statements]
         if texts == [statement.text for statement in previous.reading.statements]:
+            for first, again in zip(previous.reading.statements, statements, strict=True):
+                first.repeats.append(again)
+            part.reading.is_used = True
             return "it repeats the one before"
         is_aside = _ASIDE_HEADING.search(block.heading) or _ASIDE_INTRODUCTION.search(block.introduction)
-        if is_aside and not all(text.startswith("assert ") for text in texts):
+        # What is expected may be written as a check of what the script has computed.
+        is_a_check = _CHECK.match(texts[-1]) and (part.needed & self._defined or len(texts) == 1)
+        if is_aside and not is_a_check:
             return "it is an aside, not the way to reproduce"
         is_complete = any(isinstance(node, ast.Expr | ast.Assert) for node in previous.body[-1:])
         if is_complete and not all(statement.tree.body for statement in statements):

@@ -30,14 +30,23 @@ _REPR_NAME = re.compile(
 )
 
 
-@dataclass
+@dataclass(eq=False)
 class Statement:
     text: str
     preamble: str = ""
     """The comments and blank lines above it."""
     typed: bool = False
-    answered: bool = False
-    """The report shows output right after it."""
+    output: list[str] = field(default_factory=list)
+    """What the report shows right after it."""
+    in_prose: bool = False
+    heading: str = ""
+    introduction: str = ""
+    repeats: list["Statement"] = field(default_factory=list)
+    """The same statement in later blocks, which may show other output."""
+    goes_on: bool = False
+    """Its error is shown only on the way to the bug."""
+    postscript: str = ""
+    """The comments below it, where it ends a block."""
     tree: ast.Module = field(init=False)
     """Empty where this Python cannot parse it. The syntax may be newer."""
 
@@ -53,6 +62,9 @@ class Reading:
     statements: list[Statement] = field(default_factory=list)
     output: list[str] = field(default_factory=list)
     edits: list[str] = field(default_factory=list)
+    is_code: bool = False
+    is_used: bool = False
+    """Its statements are part of the script."""
 
 
 def read_block(block: Block) -> Reading:
@@ -72,8 +84,10 @@ def read_block(block: Block) -> Reading:
             preamble += "" if preamble == "\n\n" or preamble.endswith("\n\n\n") else "\n"
         elif stripped.startswith("#"):
             preamble += "" if is_prose else f"{stripped}\n"
+            if reading.statements and (is_prose or reading.statements[-1].typed):
+                reading.statements[-1].output += [stripped] * stripped.endswith(":")
         elif line.is_output:
-            _add_output(reading, line.text)
+            _add_output(reading, line.text, is_answer=True)
         elif _MAGIC.match(line.text) and not _TIMING_MAGIC.match(line.text):
             _add_magic(reading, stripped)
         else:
@@ -87,16 +101,22 @@ def read_block(block: Block) -> Reading:
                 _add_output(reading, text)
             else:
                 statement.preamble, preamble = preamble[:1] if is_prose else preamble, ""
-                statement.typed = line.typed
+                statement.typed, statement.in_prose = line.typed, is_prose and not line.typed
+                statement.heading, statement.introduction = block.heading, block.introduction
                 reading.statements.append(statement)
         start = end
+    if reading.statements and preamble.strip():
+        reading.statements[-1].postscript = preamble.rstrip() + "\n"
     return reading
 
 
-def _add_output(reading: Reading, text: str) -> None:
+def _add_output(reading: Reading, text: str, *, is_answer: bool = False) -> None:
     reading.output.append(text)
-    if reading.statements:
-        reading.statements[-1].answered = True
+    # In running text, what follows a prompt's answer is a sentence again.
+    if reading.statements and (
+        is_answer or reading.block.language is not None or not reading.statements[-1].typed
+    ):
+        reading.statements[-1].output += text.split("\n")
 
 
 def _add_magic(reading: Reading, magic: str) -> None:

@@ -12,7 +12,12 @@ _PATTERNS = [
     rf"{_TORCH}(?:[ _-]?(?:version|nightly|release))?(?: is)?[-=:*`'\"( ]{{0,6}}{_NUMBER}",
     rf"(?<![\w.=-]){_NUMBER}(?:\+(?:cu\d|cpu|rocm)|a0\+|\.dev20\d{{6}})",
     r"\b(?:on|in|to|since|with|using|(?:in|on|with) version) `?v?([12]\.\d{1,2}\.\d)(?!\d)",
+    r"^\W*versions?\W*\n\s*[^\n\d]{0,40}([12]\.\d{1,2}\.\d)(?!\d)",
 ]
+_ANY_RELEASE = re.compile(
+    r"(?i)(?:^|(?<=[;,.] )|(?:torch|version|\b(?:on|in|with|for|until))[ =`]+)"
+    r"v?([12]\.\d{1,2}(?:\.\d)?)(?!\d)"
+)
 _CLAUSE_END = re.compile(r"(?i)[,;]|\. |\n|\b(?:but|and|while|whereas|however)\b")
 _PRAISE = re.compile(r"(?i)\b(?:work(?:s|ed|ing)?|fine|ok|correct(?:ly)?|pass(?:es|ed))\b")
 _COMPLAINT = re.compile(r"(?i)\b(?:not|no|never|stop\w*|fail\w*)\b|n't\b")
@@ -25,6 +30,12 @@ def version_hint(text: str) -> str | None:
             if not _is_said_to_work(text, match):
                 return match[1] if match[1].count(".") == 2 else f"{match[1]}.0"
     return None
+
+
+def version_that_worked(prose: str) -> str | None:
+    """The newest release that is said to be free of the bug."""
+    praised = [match[1] for match in _ANY_RELEASE.finditer(prose) if _is_said_to_work(prose, match)]
+    return max(praised, key=lambda number: tuple(map(int, number.split("."))), default=None)
 
 
 def _is_said_to_work(text: str, match: re.Match[str]) -> bool:

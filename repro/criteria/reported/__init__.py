@@ -1,0 +1,1 @@
+"""Criteria from what a report's author says goes wrong. `choosing` picks one."""

@@ -1,0 +1,93 @@
+"""Which of a report's claims is the criterion, and what to say when it makes none."""
+
+from dataclasses import replace
+
+from repro.criteria.criterion import Conclusion, Criterion
+from repro.criteria.failure import SameFailure
+from repro.criteria.failures import is_raised_by_library
+from repro.criteria.output import OutputChange
+from repro.criteria.reported.base import Reported
+from repro.criteria.reported.failure import MissingError, ReportedCrash, ReportedError, ReportedWarning
+from repro.criteria.reported.matching import choose_signs
+from repro.criteria.reported.output import ReportedOutput
+from repro.model.claims import Claims
+from repro.model.observation import History, Observation
+from repro.model.question import Question
+
+RUNS_COMPARED = 2
+"""At each point. Repeats print the same, or else something random."""
+
+_SETTLES_IT = "To settle it, pass --match TEXT or --bad VERSION, or judge each run with --ask"
+
+
+def claimed(question: Question, history: History) -> Criterion | None:
+    """None where the report leaves it open, or the user's `--bad` does not bear the report out."""
+    if question.claims is None:
+        return None
+    # The reporter's own release goes last, to win any tie.
+    places = sorted(history, key=lambda place: place == question.reported)
+    runs = [run for place in places for run in history[place]]
+    samples = [run for place in places for run in history[place][:RUNS_COMPARED]]
+    criterion = _from_claims(question.claims, runs, samples, asserts=question.traits.asserts)
+    if criterion is None:
+        return None
+    bad = [place for place, sample in history.items() if any(map(criterion.shows, sample))]
+    if not bad and question.bad in history:
+        return None
+    passing = [place for place, sample in history.items() if any(run.passed for run in sample)]
+    return replace(criterion, first_judged=min(bad + passing, default=0))
+
+
+def hedged(conclusion: Conclusion, criterion: Criterion, question: Question) -> Conclusion:
+    """A report says that something is wrong, so "nothing changed" is no all-clear."""
+    claims = question.claims
+    if claims is None:
+        return conclusion
+    if isinstance(criterion, OutputChange) and conclusion.status == "changed":
+        return replace(conclusion, lead="The report does not say which output is wrong")
+    if isinstance(criterion, OutputChange) and conclusion.status == "never":
+        if question.traits.asserts or (claims.raises and not claims.shown and not claims.differs):
+            return replace(conclusion, lead="Not reproduced")
+        story = f"the script does the same in {conclusion.tried}"
+        story += ", and nothing in the report says whether that is wrong"
+        return Conclusion("inconclusive", f"{story}. {_SETTLES_IT}", "Cannot tell")
+    if (
+        isinstance(criterion, SameFailure)
+        and conclusion.status == "always"
+        and is_raised_by_library(criterion.anchor)
+    ):
+        story = f"it fails in every testable one of {conclusion.tried}, with {criterion.anchor.headline}"
+        if claims.raises:
+            return Conclusion(
+                "always", f"{story}. The report speaks of an error, but does not say which", "Always"
+            )
+        return Conclusion(
+            "inconclusive", f"{story}, and the report speaks of no error. {_SETTLES_IT}", "Cannot tell"
+        )
+    return conclusion
+
+
+def _from_claims(
+    claims: Claims, runs: list[Observation], samples: list[Observation], *, asserts: bool
+) -> Reported | None:
+    if claims.crash:
+        crash = ReportedCrash(claims.crash)
+        return replace(
+            crash, top_line=next((run.top_line for run in reversed(runs) if crash.shows(run)), None)
+        )
+    if claims.errors:
+        error = ReportedError(claims.errors)
+        raised = next(filter(error.raises, reversed(samples)), None)
+        # A script that prints an error beside other results may be showing it as the right behaviour.
+        is_one_of_several = (
+            not raised and any(map(error.prints, samples)) and (claims.should_raise or claims.differs)
+        )
+        if not (is_one_of_several and choose_signs(claims, samples)):
+            return replace(error, anchor=raised)
+    if claims.warning:
+        return ReportedWarning(claims.warning)
+    if asserts and (not runs or any(run.deliberate for run in runs)):
+        return None
+    if signs := choose_signs(claims, samples):
+        return ReportedOutput(signs, claims.should_raise)
+    return MissingError() if claims.should_raise and not asserts else None

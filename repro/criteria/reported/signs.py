@@ -1,0 +1,167 @@
+"""Ways of telling from what a run printed whether it went wrong as reported."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from repro.criteria.reported.values import ROUNDING, Item, Likeness, items_in
+from repro.model.observation import Observation
+
+# Two results that ought to agree differ by more than this, where the report shows no smaller difference.
+MATERIAL = 1e-3
+# With random inputs, a difference keeps only its order of magnitude.
+MAGNITUDE = 30
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Where in a run's output the counterpart of one of the report's items is."""
+
+    item: Item
+    lines: tuple[int, int] | None = None
+    position: int = 0
+    among: int = 1
+    """It is one of so many items with its label."""
+
+    def counterparts(self, run: Observation) -> list[Item]:
+        """One, where the output lines up with the report's, and otherwise all that could be it."""
+        printed = items_in(run.stdout)
+        if self.lines:
+            first, last = self.lines
+            own = items_in(
+                "".join(text for *lines, text in run.prints if any(first <= line <= last for line in lines))
+            )
+            # Output that stands under a script's last line may be that of the whole script.
+            printed = printed if 0 < len(own) < self.among else own
+        if not self.item.values:
+            return list(printed)
+        valued = [item for item in printed if item.values]
+        alike = [item for item in valued if item.label == self.item.label]
+        if not alike and (not self.item.label or (self.lines and len(valued) == self.among)):
+            alike = valued or (list(printed) if self.lines else [])
+        return [alike[self.position]] if len(alike) == self.among else alike
+
+
+class Sign(ABC):
+    @abstractmethod
+    def in_run(self, run: Observation) -> bool | None:
+        """None where the run did not print what it would take to tell."""
+
+    @abstractmethod
+    def describe(self) -> str: ...
+
+    @abstractmethod
+    def evidence(self, run: Observation) -> list[Item]:
+        """What the run printed in the place that matters."""
+
+
+@dataclass(frozen=True)
+class _AtSlot(Sign):
+    slot: Slot
+
+    def evidence(self, run: Observation) -> list[Item]:
+        return self.slot.counterparts(run)
+
+
+@dataclass(frozen=True)
+class Prints(_AtSlot):
+    likeness: Likeness
+    tolerance: float = ROUNDING
+
+    def in_run(self, run: Observation) -> bool | None:
+        found = self.evidence(run)
+        if not found:
+            return False if run.passed and not self.slot.item.values else None
+        return any(self.slot.item.likeness(item, self.tolerance) >= self.likeness for item in found)
+
+    def describe(self) -> str:
+        item = self.slot.item
+        return (
+            f"prints {short(item.text)}"
+            if self.likeness > Likeness.NON_FINITE
+            else f"prints {min(item.non_finite)}"
+        )
+
+
+@dataclass(frozen=True)
+class PrintsAbout(_AtSlot):
+    """For a measure of how far two results are apart."""
+
+    def in_run(self, run: Observation) -> bool | None:
+        size, found = abs(self.slot.item.numbers[-1]), self.evidence(run)
+        sizes = [abs(item.numbers[-1]) if item.numbers and not item.non_finite else size for item in found]
+        return any(one >= size / MAGNITUDE for one in sizes) if found else None
+
+    def describe(self) -> str:
+        return f"prints a difference of about the size of {short(self.slot.item.text)}"
+
+
+@dataclass(frozen=True)
+class Misses(_AtSlot):
+    """Another wrong value is no fix."""
+
+    expected: Item
+    likeness: Likeness = Likeness.VALUES
+    tolerance: float = ROUNDING
+
+    def in_run(self, run: Observation) -> bool | None:
+        found = self.evidence(run)
+        return not any(self._is_right(item) for item in found) if found else None
+
+    def describe(self) -> str:
+        seen = "" if self.slot.item == self.expected else f"{short(self.slot.item.text)} or "
+        return f"prints {seen}anything {'else ' * bool(seen)}but {short(self.expected.text)}"
+
+    def _is_right(self, item: Item) -> bool:
+        if self.expected.likeness(item, self.tolerance) >= self.likeness:
+            return True
+        # "It should be 1" is said of every element too.
+        one, *others = self.expected.values
+        is_for_each = not others and self.likeness == Likeness.VALUES
+        return is_for_each and all(one.is_close(value, self.tolerance) for value in item.values)
+
+
+@dataclass(frozen=True)
+class Differ(Sign):
+    one: Slot
+    other: Slot
+
+    def in_run(self, run: Observation) -> bool | None:
+        sides = [slot.counterparts(run) for slot in (self.one, self.other)]
+        if any(len(side) != 1 for side in sides) or sides[0][0] is sides[1][0]:
+            return None
+        return sides[0][0].distance(sides[1][0]) > min(MATERIAL, self.one.item.distance(self.other.item) / 10)
+
+    def describe(self) -> str:
+        one, other = short(self.one.item.text), short(self.other.item.text)
+        return f"prints two results that differ, such as {one} and {other}"
+
+    def evidence(self, run: Observation) -> list[Item]:
+        return [*self.one.counterparts(run), *self.other.counterparts(run)]
+
+
+@dataclass(frozen=True)
+class Mentions(Sign):
+    """For a word such as nan or False, which a sentence calls wrong without saying where it is printed."""
+
+    word: str
+    items: int = 1
+    """In how many. The input may hold it too."""
+
+    def in_run(self, run: Observation) -> bool | None:
+        if len(self.evidence(run)) >= self.items:
+            return True
+        return False if run.passed and items_in(run.stdout) else None
+
+    def describe(self) -> str:
+        return f"prints {self.word}" + f" in {self.items} places" * (self.items > 1)
+
+    def evidence(self, run: Observation) -> list[Item]:
+        return [
+            item
+            for item in items_in(run.stdout)
+            if any(str(one.meaning).lstrip("-") == self.word for one in item.values)
+        ]
+
+
+def short(text: str, width: int = 100) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"

@@ -1,0 +1,45 @@
+"""What a report's author says goes wrong."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Complaint:
+    """A pasted error or warning."""
+
+    name: str
+    """Its class, where the report gives one."""
+    message: str
+    times: int = 1
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, (self.name, self.message)))
+
+
+@dataclass(frozen=True)
+class Shown:
+    """Output that the author saw, or expected."""
+
+    text: str
+    expected: bool = False
+    lines: tuple[int, int] | None = None
+    """The first and last line of the statement that prints it, where the report ties it to one."""
+    blamed: bool | None = None
+    """Whether the author calls it wrong or right. Much is shown only as background."""
+    in_passing: bool = False
+    """It stands in a sentence, and so may be about something that the script does not print."""
+
+
+@dataclass(frozen=True)
+class Claims:
+    crash: str = ""
+    """The words that tell of one, such as "Segmentation fault"."""
+    errors: tuple[Complaint, ...] = ()
+    warning: Complaint | None = None
+    shown: tuple[Shown, ...] = ()
+    raises: bool = False
+    """It speaks of an error or a hang, pasted or not."""
+    should_raise: bool = False
+    differs: bool = False
+    """It says that two results ought to agree."""
+    worked_on: str | None = None

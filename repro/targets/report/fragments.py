@@ -1,0 +1,85 @@
+"""Completing code that was cut out of a larger program, or out of a session that went on after an error."""
+
+import ast
+import re
+import textwrap
+from collections.abc import Sequence
+from dataclasses import replace
+
+from repro.targets.report.complaints import errors_in
+from repro.targets.report.names import USUAL_IMPORTS, imports_everything, needed_names, nodes
+from repro.targets.report.statements import Statement
+from repro.targets.report.transcript import excerpt
+
+# Any object of the kind will do to reach an error, though never to get a value right.
+_STAND_INS = {
+    r"(?:my_?)?(?:model|net|network|module)": "torch.nn.Linear(1, 1)",
+    r"opt(?:im(?:i[sz]er)?)?": "torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=0.1)",
+    r"param(?:eter)?s": "[torch.zeros(1, requires_grad=True)]",
+    r"lr|learning_rate": "0.1",
+}
+# Where a name lives differs between releases, so it is looked up on each.
+_FINDER = """\
+def from_torch(name):
+    import importlib
+    for path in (
+        "torch torch.nn torch.nn.functional torch.nn.utils torch.nn.utils.rnn torch.nn.init torch.optim "
+        "torch.optim.lr_scheduler torch.distributions torch.distributions.transforms torch.autograd "
+        "torch.autograd.functional torch.func torch.linalg torch.special torch.utils.data "
+        "torch.utils.data.dataloader torch.fx torch.export torch.testing"
+    ).split():
+        try:
+            return getattr(importlib.import_module(path), name)
+        except (ImportError, AttributeError):
+            pass
+    raise ImportError("nothing defines " + name + ", in the report or in torch")"""
+_ABOUT_AN_ERROR = re.compile(
+    r"(?i)error|exception|rais|throw|fail|crash|break|broke|support|work\b|can(?:not|'t)|unable"
+)
+
+
+def supply_names(statements: Sequence[Statement], edits: list[str], *, for_an_error: bool) -> list[Statement]:
+    """Define what the code takes for granted and no usual import gives."""
+    lacking = set() if imports_everything(statements) else needed_names(statements) - USUAL_IMPORTS.keys()
+    used = [node.func for node in nodes(statements) if isinstance(node, ast.Call)]
+    used += [base for node in nodes(statements) if isinstance(node, ast.ClassDef) for base in node.bases]
+    called = {node.id for node in used if isinstance(node, ast.Name)}
+    found, made_up = [], []
+    for name in sorted(lacking):
+        stand_in = next((code for pattern, code in _STAND_INS.items() if re.fullmatch(pattern, name)), None)
+        if name == "device":
+            made_up.append('device = torch.device("cpu")')
+        elif stand_in and for_an_error and name not in called:
+            made_up.append(f"{name} = {stand_in}")
+        elif name in called and not stand_in and len(name) > 2:
+            found.append(f'{name} = from_torch("{name}")')
+            edits.append(f"looked for `{name}` in torch, since nothing imports it")
+    edits += [f"made up `{line}`, since nothing defines it" for line in made_up]
+    supplied = [Statement(text) for text in (*(["import torch", _FINDER] if found else []), *found, *made_up)]
+    imports = next(
+        (n for n, one in enumerate(statements) if not one.text.startswith(("import ", "from "))), 0
+    )
+    return [*statements[:imports], *supplied, *statements[imports:]]
+
+
+def go_past_errors(statements: Sequence[Statement], title: str, edits: list[str]) -> list[Statement]:
+    """A session goes on after an error. The last is the bug, unless the report is about what follows."""
+    failing = [one for one in statements if one.typed and errors_in("\n".join(one.output))]
+    later = statements[statements.index(failing[-1]) + 1 :] if failing else []
+    is_background = any(one.output for one in later) and not _ABOUT_AN_ERROR.search(title)
+    passed = failing if is_background else failing[:-1]
+    return [_caught(one, edits) if any(one is other for other in passed) else one for one in statements]
+
+
+def _caught(statement: Statement, edits: list[str]) -> Statement:
+    name = errors_in("\n".join(statement.output))[-1].name
+    # Anything else, such as a missing API, must still stop the script.
+    name = (
+        name if name in ("RuntimeError", "ValueError", "TypeError", "IndexError", "KeyError") else "Exception"
+    )
+    edits.append(f"went on past the {name} of {excerpt(statement.text)}, as the reporter did")
+    return replace(
+        statement,
+        text=f"try:\n{textwrap.indent(statement.text, '    ')}\nexcept {name}:\n    pass",
+        goes_on=True,
+    )

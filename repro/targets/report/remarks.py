@@ -1,0 +1,114 @@
+"""What a comment or a sentence says was seen, and what it says was expected."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from repro.model.claims import Shown
+
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+_OPENS = re.compile(
+    r"(?<![\w.)\]])(?:(?:torch\.|np\.)?(?:[tT]ensor|array|Size)\(|[\[(](?=[-\d\[(]|tensor|nan|inf|True|False|b?'))"
+)
+_SCALAR = re.compile(
+    rf"(?<![\w.=(\[#/-])(?:{_NUMBER}|-?(?i:nan|inf)s?|True|False|None|torch\.(?:b?float|u?int|complex|bool)\d*)"
+    r"(?![\w(%/-]|\.\d)"
+)
+_EXPECTS = (
+    r"should|expect\w*|supposed to|ought to|must be|want\w*"
+    r"|(?:correct|right|true) (?:\w+ )?(?:is|would be)|correct:"
+)
+_SEES = (
+    r"gives?|got|gets?|getting|returns?|returned|prints?|outputs?|produces?|yields?|results?|see"
+    r"|actual\w*|becomes?|[-=]+>"
+)
+_CUE = re.compile(
+    rf"(?i)(?<!\w)(?:(?P<expects>{_EXPECTS})|(?P<other>instead of|rather than|not|n't)"
+    rf"|(?P<turn>but|however|whereas)|{_SEES})(?!\w)"
+)
+_BLAME = re.compile(
+    r"(?i)\b(?:wrong\w*|incorrect\w*|bug\w*|bad|unexpected\w*|broken|garb\w+"
+    r"|not (?:ok|correct|right|expected))\b|\?\?|!!|❌"
+)
+_PRAISE = re.compile(r"(?i)\b(?:correct\w*|as expected|ok|fine|good|works?|worked)\b|✅")
+_LINKING_WORDS = 4
+"""The most that may stand between a cue and a bare number."""
+
+
+def read_remark(text: str) -> list[Shown]:
+    """A value has the role that the words before it give it. One with none counts only at the very start."""
+    shown: list[Shown] = []
+    position, expected = 0, None
+    for start, end in values_in(text):
+        before, value = text[position:start], text[start:end]
+        cues = list(_CUE.finditer(before))
+        expected = _role(cues, expected)
+        is_bare_number = bool(re.fullmatch(_NUMBER, value))
+        gap = len(re.findall(r"\w+", before[cues[-1].end() :] if cues else before))
+        if (
+            not (cues or shown)
+            and not gap
+            and (
+                not is_bare_number
+                or not re.match(r"\.? +[A-Za-z]", text[end:])
+                or judgement_in(text) is not None
+            )
+        ):
+            shown.append(Shown(value))
+        elif (
+            cues
+            and expected is not None
+            and gap <= (_LINKING_WORDS // 2 if is_bare_number else _LINKING_WORDS)
+        ):
+            shown.append(Shown(value, expected))
+        elif shown and not cues and re.fullmatch(r"[ ,]*", before):
+            shown[-1] = replace(shown[-1], text=shown[-1].text + before + value)
+        position = end
+    blamed = True if any(one.expected for one in shown) else judgement_in(text)
+    return [one if one.expected else replace(one, blamed=blamed) for one in shown]
+
+
+def judgement_in(text: str) -> bool | None:
+    """True where it calls something wrong, and False where it calls it right."""
+    return True if _BLAME.search(text) else False if _PRAISE.search(text) else None
+
+
+def announces_expectation(text: str) -> bool | None:
+    """Whether what follows these words was expected or seen. None where they do not say."""
+    last = re.split(r"(?<=[.!?]) +", text.strip())[-1]
+    role = _role([cue for cue in _CUE.finditer(last) if not cue["other"]], None)
+    judged = judgement_in(last)
+    return False if judged else role or (True if judged is False else role)
+
+
+def values_in(text: str) -> Iterator[tuple[int, int]]:
+    """Where each printed value starts and ends."""
+    position = 0
+    while found := min(
+        filter(None, (_OPENS.search(text, position), _SCALAR.search(text, position))),
+        key=re.Match.start,
+        default=None,
+    ):
+        position = _closing(text, found.end()) if found.re is _OPENS else found.end()
+        yield found.start(), position
+
+
+def _closing(text: str, position: int) -> int:
+    depth = 1
+    while depth and position < len(text):
+        depth += (text[position] in "([") - (text[position] in ")]")
+        position += 1
+    return position
+
+
+def _role(cues: list[re.Match[str]], previous: bool | None) -> bool | None:
+    """True for expected. In "should return 1 instead of 2", "return" is part of the expectation."""
+    role, expecting = previous, False
+    for cue in cues:
+        if cue["other"]:
+            role = None if role is None else not role
+        elif cue["expects"]:
+            role = expecting = True
+        elif cue["turn"] or not expecting or cue[0].lower().startswith(("actual", "got")):
+            role = expecting = False
+    return role

@@ -1,0 +1,166 @@
+"""The output that a report shows, each piece tied to the statement that prints it where it can be."""
+
+import ast
+import io
+import re
+import tokenize
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from repro.model.claims import Shown
+from repro.targets.report.complaints import is_complaint
+from repro.targets.report.remarks import announces_expectation, read_remark, values_in
+from repro.targets.report.statements import Reading, Statement
+from repro.targets.syntax import dotted_name
+
+_PROMPT = re.compile(r"^\s*(?:Out ?\[\d*\]:|>>>)\s*")
+_LABEL = re.compile(
+    r"(?i)[#* ]*((?:expected|should be|actual|got|observed|current)[\w ]{0,20})[:* ]*(?::|$)(.*)"
+)
+_EXPECTED_HEADING = re.compile(
+    r"(?i)^(?!.*(?:actual|observed|current)).*(?:expect|should|desired|what I want|\bbefore\b)"
+)
+_ENVIRONMENT = re.compile(r"(?im)^\W*(?:Collecting environment|PyTorch version|OS:|pip3?\]|conda\])")
+_COMMAND = re.compile(r"\s*(?:#|.{0,60}\$(?: |$)|(?:pip3?|conda|python[\d.]*|cd|git|export) )")
+_OUTSIDE_PYTHON = ("c", "cpp", "c++", "cuda", "diff", "patch", "yaml", "cmake", "dockerfile")
+
+
+def shown_after(statement: Statement, source: str) -> list[Shown]:
+    """What stands under a statement: its output at a prompt, or under a line such as "Should be:"."""
+    return _pieces(statement.output, source, expected=False, values_only=statement.in_prose)
+
+
+def shown_in_comments(source: str) -> Iterator[Shown]:
+    """A comment speaks of the print on its line, or of the one just above it, or else of the one below."""
+    prints = _print_spans(source)
+    for first, last, text, is_trailing in _comments(source):
+        own = [span for span in prints if span[0] <= first <= span[1]]
+        above = [span for span in prints if span[1] < first and _only_comments(source, span[1], first)]
+        below = [span for span in prints if span[0] == last + 1]
+        introduces = text.rstrip().endswith(":") or (below and not _starts_with_value(text) and not above)
+        spans = own if is_trailing else below if introduces else above
+        remarks = read_remark(text) or (
+            _pieces(text.split("\n"), source, expected=False) if above and not is_trailing else []
+        )
+        if spans:
+            # A run of comments after several prints is the output of them all.
+            several = (
+                not is_trailing and "\n" in text and len(list(values_in(text))) > 1 and len(remarks) == 1
+            )
+            yield from (
+                _pieces(text.split("\n"), source, expected=False)
+                if several
+                else (replace(one, lines=spans[-1]) for one in remarks)
+            )
+        elif (
+            not is_trailing
+            and _starts_with_value(text)
+            and first > max((span[1] for span in prints), default=first)
+        ):
+            yield from _pieces(text.split("\n"), source, expected=False)
+
+
+def shown_in_block(reading: Reading, source: str, worked_on: str | None) -> list[Shown]:
+    """What a block that is no part of the script shows: a pasted output, or another session's answers."""
+    block = reading.block
+    if block.language in _OUTSIDE_PYTHON or (block.language is not None and _ENVIRONMENT.search(block.text)):
+        return []
+    expected = is_expectation(block.heading, block.introduction, worked_on)
+    if not reading.is_code:
+        return _pieces(block.text.split("\n"), source, expected=expected, values_only=block.language is None)
+    answers = [one for statement in reading.statements for one in shown_after(statement, source)]
+    answers += [one for _, _, text, _ in _comments(block.text) for one in read_remark(text)]
+    # Other code's answer is no output of the script, but as an expectation it says what would be right.
+    return [replace(one, expected=True, blamed=None) for one in answers[-1:]] if expected else []
+
+
+def is_expectation(heading: str, introduction: str, worked_on: str | None) -> bool:
+    if worked_on and re.search(rf"(?<![\d.]){re.escape(worked_on.removesuffix('.0'))}(?!\d)", introduction):
+        return True
+    announced = announces_expectation(introduction)
+    return bool(_EXPECTED_HEADING.search(heading)) if announced is None else announced
+
+
+def says_a_value(statement: Statement) -> bool:
+    """Whether the report gives the result of an assignment, which nothing prints."""
+    remarks = [one for _, _, text, _ in _comments(statement.text) for one in read_remark(text)]
+    telling = [
+        one
+        for one in remarks
+        if one.expected or one.blamed or re.match(r"(?i)tensor\(|-?nan|-?inf", one.text)
+    ]
+    return bool(telling or shown_after(statement, ""))
+
+
+def _pieces(lines: Sequence[str], source: str, *, expected: bool, values_only: bool = False) -> list[Shown]:
+    """A label such as "Expected:" starts a new piece, unless the script prints that label itself."""
+    pieces, depth = [Shown("", expected)], 0
+    wishes: list[Shown] = []
+    for line in (_PROMPT.sub("", line).replace("`", "") for line in lines):
+        label = _LABEL.fullmatch(line.strip())
+        if label and label[1].strip().lower() not in source.lower():
+            pieces.append(Shown("", label[1].lower().startswith(("expected", "should"))))
+            line = label[2]
+        if line.startswith("Traceback") or (is_complaint(line) and "except" not in source):
+            break
+        line, _, remark = line.partition(" # ")
+        if depth or (_is_a_value(line) if values_only else not _COMMAND.match(line)):
+            depth = max(0, depth + sum(map(line.count, "([")) - sum(map(line.count, ")]")))
+            pieces[-1] = replace(pieces[-1], text=f"{pieces[-1].text}{line}\n")
+            wishes += [one for one in read_remark(remark) if one.expected]
+    return [replace(piece, text=piece.text.strip()) for piece in (*pieces, *wishes) if piece.text.strip()]
+
+
+def _starts_with_value(text: str) -> bool:
+    first = next(values_in(text), None)
+    return first is not None and not re.search(
+        r"\w", re.sub(r"(?i)^\W*(?:outputs?|out|results?|prints)\W*", "", text[: first[0]])
+    )
+
+
+def _is_a_value(line: str) -> bool:
+    """In running text, where a line may as well be a sentence."""
+    rest, position = "", 0
+    for start, end in values_in(line):
+        rest, position = rest + line[position:start], end
+    return (
+        position > 0
+        and not re.search(r"[A-Za-z]", rest + line[position:])
+        and not re.fullmatch(r"\s*\d\.\s*", line)
+    )
+
+
+def _print_spans(source: str) -> list[tuple[int, int]]:
+    with suppress(SyntaxError, ValueError, RecursionError):
+        calls = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call))
+        return sorted(
+            (call.lineno, call.end_lineno or call.lineno)
+            for call in calls
+            if dotted_name(call.func).endswith("print")
+        )
+    return []
+
+
+def _comments(source: str) -> list[tuple[int, int, str, bool]]:
+    """Each run of comments: its first and last line, its text, and whether it follows code on its line."""
+    runs: list[tuple[int, int, str, bool]] = []
+    with suppress(tokenize.TokenError, SyntaxError):
+        for token in tokenize.generate_tokens(io.StringIO(source).readline):
+            if token.type != tokenize.COMMENT:
+                continue
+            line, text, is_trailing = (
+                token.start[0],
+                token.string.lstrip("#").strip(),
+                bool(token.line[: token.start[1]].strip()),
+            )
+            goes_on = runs and runs[-1][1] == line - 1 and not is_trailing
+            if goes_on and (not runs[-1][3] or runs[-1][2].count("(") > runs[-1][2].count(")")):
+                runs[-1] = (runs[-1][0], line, f"{runs[-1][2]}\n{text}", runs[-1][3])
+            else:
+                runs.append((line, line, text, is_trailing))
+    return runs
+
+
+def _only_comments(source: str, after: int, before: int) -> bool:
+    return all(line.lstrip().startswith("#") for line in source.split("\n")[after : before - 1])

@@ -1,0 +1,120 @@
+"""A report's claims are the criterion."""
+
+from dataclasses import replace
+
+import pytest
+from support.simulation import MISSING, PASS, RELEASES, bisect, changes, error, history, prints
+
+from repro.criteria.reported.values import Likeness, items_in
+from repro.model.observation import Observation
+from repro.targets.report import read_report
+
+CODE = "```python\nimport torch\nprint(torch.answer())\n```\n"
+REPORTED = error("RuntimeError", "the shape [3] is invalid for an input of size 4")
+ANOTHER = error("RuntimeError", "stride must be positive")
+FIXED = [("fixed", "1.13.1", "2.0.0")]
+
+
+def search(report, *periods, **options):
+    return bisect(history(*periods), read_report(report, "report.md"), versions=RELEASES, **options)
+
+
+def block(text, introduction="Output:"):
+    return f"{introduction}\n```\n{text}\n```\n"
+
+
+def test_the_pasted_error_is_the_bug_and_no_other_is():
+    report = CODE + block("RuntimeError: the shape [7] is invalid for an input of size 9")
+    result = search(report, ("1.0.0", PASS), ("1.5.0", REPORTED), ("2.0.0", PASS), ("2.8.0", ANOTHER))
+    assert changes(result) == [("introduced", "1.4.0", "1.5.0"), *FIXED]
+    assert result["criterion"]["kind"] == "error"
+
+
+def test_an_error_that_no_release_shows_is_not_reproduced():
+    result = search(CODE + block(REPORTED.error), ("1.0.0", PASS), ("2.0.0", ANOTHER))
+    assert (result["status"], changes(result)) == ("never", [])
+    assert result["summary"].startswith("Not reproduced") and ANOTHER.message in result["summary"]
+
+
+def test_an_error_on_every_release_is_always_and_not_a_broken_script():
+    result = search(CODE + block(REPORTED.error), ("1.0.0", ANOTHER), ("1.5.0", REPORTED))
+    assert result["status"] == "always"
+    assert "since it could first be tested (1.5.0)" in result["summary"]
+
+
+def test_a_crash_that_became_a_clean_error_is_fixed():
+    crash = Observation("signal", "SIGSEGV", line=3, top_line=3)
+    assert changes(search(f"{CODE}It segfaults.", ("1.0.0", crash), ("2.0.0", ANOTHER))) == FIXED
+
+
+def test_an_error_that_ought_to_be_raised():
+    assert changes(search(f"{CODE}This should raise an error.", ("1.0.0", PASS), ("2.0.0", ANOTHER))) == FIXED
+
+
+def test_a_warning_that_repeats():
+    line = "a.py:2: UserWarning: answers are deprecated\n"
+    once, twice = (replace(PASS, stderr=line * times) for times in (1, 2))
+    assert changes(search(CODE + block(line * 3, "It warns:"), ("1.0.0", twice), ("2.0.0", once))) == FIXED
+
+
+def test_another_wrong_value_is_no_fix():
+    report = CODE + block("tensor(41)") + block("tensor(42)", "I expected:")
+    periods = [(first, prints(f"tensor({n})")) for first, n in (("1.0.0", 41), ("1.6.0", 40), ("2.0.0", 42))]
+    assert changes(search(report, *periods)) == FIXED
+
+
+def test_a_wrong_value_on_every_release_is_always():
+    assert search(CODE + block("False"), ("1.0.0", MISSING), ("1.5.0", prints(False)))["status"] == "always"
+
+
+def test_background_that_repeats_does_not_stand_in_for_a_value_that_does_not():
+    result = search(CODE + block("input 1.5\nresult 7.25"), ("1.0.0", prints("input 1.5\nresult 3.0")))
+    assert result["status"] == "never"
+    assert "result 3.0" in result["summary"]
+
+
+def test_with_random_inputs_two_results_that_ought_to_agree_are_compared():
+    def draws(offset):
+        def run(job, chance):
+            value = chance.random()
+            return replace(prints(f"eager {value:.4f}\ncompiled {value + offset:.4f}"), random=True)
+
+        return run
+
+    report = f"The two differ.\n{CODE}{block('eager 7.1234' + chr(10) + 'compiled 9.1234')}"
+    assert changes(search(report, ("1.0.0", draws(2)), ("2.0.0", draws(0)))) == FIXED
+
+
+def test_a_nan_that_only_the_title_speaks_of():
+    assert changes(search(f"# NaN answers\n{CODE}", ("1.0.0", prints("nan")), ("2.0.0", prints(1)))) == FIXED
+
+
+def test_a_report_that_leaves_it_open_gets_no_all_clear():
+    result = search(f"# The answer looks odd\n{CODE}", ("1.0.0", prints(41)))
+    assert result["status"] == "inconclusive"
+    assert result["summary"].startswith("Cannot tell") and "--match" in result["summary"]
+
+
+def test_the_user_overrules_the_report():
+    periods = ("1.0.0", prints(41)), ("1.6.0", prints(40)), ("2.0.0", prints(42))
+    assert changes(search(CODE + block("41"), *periods, match="40"))[-1:] == FIXED
+
+
+@pytest.mark.parametrize(
+    ("pasted", "printed", "likeness"),
+    [
+        ("tensor([1., 2.], device='cuda:0')", "tensor([1.0000,\n        2.0000])", Likeness.TYPES),
+        ("tensor(1., grad_fn=<SumBackward>)", "tensor(1., grad_fn=<SumBackward0>)", Likeness.TYPES),
+        ("tensor([True, False])", "tensor([1, 0], dtype=torch.uint8)", Likeness.TYPES),
+        ("array([1.024195], dtype=float32)", "tensor([1.0242])", Likeness.TYPES),
+        ("1e+09", "np.float32(1000000000.0)", Likeness.TYPES),
+        ("[0, 1, ..., 9]", "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]", Likeness.TYPES),
+        ("tensor([1, 2])", "tensor([1., 2.])", Likeness.VALUES),
+        ("tensor([0.3, nan])", "tensor([nan, 0.8])", Likeness.NON_FINITE),
+        ("[b'one', b'two']", "[b'one', b'six']", Likeness.NONE),
+        ("0.5", "0.54", Likeness.NONE),
+        ("tensor(0.)", "tensor(1.0000e-08)", Likeness.NONE),
+    ],
+)
+def test_values_are_compared_by_what_they_mean(pasted, printed, likeness):
+    assert items_in(pasted)[0].likeness(items_in(printed)[0]) == likeness

@@ -1,0 +1,137 @@
+"""What is read from a report about what goes wrong, and the repairs that let its code show it."""
+
+import pytest
+
+from repro.model.claims import Complaint
+from repro.targets.report import read_report
+from repro.targets.report.remarks import read_remark
+
+CODE = "```python\nimport torch\nx = torch.ones(2)\nprint(x.sum())\n```\n"
+
+
+def read(text):
+    return read_report(text, "report.md")
+
+
+def shown(text):
+    return [(one.text, one.expected) for one in read(text).claims.shown]
+
+
+@pytest.mark.parametrize(
+    ("remark", "seen", "expected"),
+    [
+        ("tensor([1., 2.])", ["tensor([1., 2.])"], []),
+        ("-> 3", ["3"], []),
+        ("gives 4, but should be 5", ["4"], ["5"]),
+        ("returns nan instead of 0.5", ["nan"], ["0.5"]),
+        ("should return [1, 2] rather than [2, 1]", ["[2, 1]"], ["[1, 2]"]),
+        ("expected True, got False", ["False"], ["True"]),
+        ("this should not be inf", ["inf"], []),
+        ("3 channels", [], []),
+        ("with keepdim=True on 2.4.1", [], []),
+    ],
+)
+def test_the_words_before_a_value_give_it_its_role(remark, seen, expected):
+    values = read_remark(remark)
+    assert [one.text for one in values if not one.expected] == seen
+    assert [one.text for one in values if one.expected] == expected
+
+
+@pytest.mark.parametrize(
+    "paste",
+    [
+        '```\nTraceback (most recent call last):\n  File "a.py", line 3\n    raise ValueError(m)\n'
+        "ValueError: the sum is odd\n```",
+        "It stops with `ValueError: the sum is odd` every time.",
+        "```\nValueError:\nthe sum is odd\n```",
+        "```\nKeyError: 'k'\n\nDuring handling of the above exception, another exception occurred:\n\n"
+        "ValueError: the sum is odd\n```",
+        "```\ntorch._dynamo.exc.BackendCompilerFailed: backend='inductor' raised:\n"
+        "ValueError: the sum is odd\n```",
+    ],
+)
+def test_a_pasted_error(paste):
+    assert read(CODE + paste).claims.errors == (Complaint("ValueError", "the sum is odd"),)
+
+
+def test_an_error_that_is_wanted_is_not_the_bug():
+    claims = read(f"{CODE}This should raise an error like\n```\nValueError: the sum is odd\n```").claims
+    assert (claims.errors, claims.should_raise) == ((), True)
+
+
+@pytest.mark.parametrize(
+    ("words", "crash"),
+    [("It ends in a segfault.", "segfault"), ("There is no segfault now.", ""), ("It crashes.", "")],
+)
+def test_only_plain_words_tell_of_a_crash(words, crash):
+    assert read(CODE + words).claims.crash == crash
+
+
+def test_a_warning_counts_only_where_the_author_speaks_of_one():
+    paste = "```\na.py:3: UserWarning: sums are slow\na.py:4: UserWarning: sums are slow\n```\n"
+    assert read(f"{CODE}It warns.\n{paste}").claims.warning == Complaint("UserWarning", "sums are slow", 2)
+    assert read(f"{CODE}The sum is off.\n{paste}").claims.warning is None
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "Output:\n```\ntensor(3.)\n```\n## Expected behavior\n```\ntensor(2.)\n```",
+        "```\nActual: tensor(3.)\nExpected: tensor(2.)\n```",
+        "I get\n```\ntensor(3.)\n```\nbut it should be\n```\ntensor(2.)\n```",
+        "It prints `tensor(3.)` instead of `tensor(2.)`.",
+    ],
+)
+def test_what_was_seen_and_what_was_expected(rest):
+    assert shown(CODE + rest) == [("tensor(3.)", False), ("tensor(2.)", True)]
+
+
+@pytest.mark.parametrize(
+    ("code", "line"),
+    [
+        ("print(torch.e)\nprint(torch.pi)  # 3.0", 3),
+        ("print(torch.pi)\n# 3.0\nprint(torch.e)", 2),
+        ("print(torch.e)\n\n# this one gives 3.0\nprint(torch.pi)", 5),
+        (">>> torch.pi + 0\n3.0\n>>> torch.e + 0", 2),
+    ],
+)
+def test_a_value_is_tied_to_the_line_that_prints_it(code, line):
+    (value,) = read(f"```\nimport torch\n{code}\n```").claims.shown
+    assert (value.text, value.lines) == ("3.0", (line, line))
+
+
+def test_the_release_that_worked_is_not_the_reporters():
+    script = read(f"This works in torch 1.12 but fails with torch 1.13.1.\n{CODE}")
+    assert (script.claims.worked_on, script.version_hint) == ("1.12", "1.13.1")
+
+
+def test_a_result_that_is_shown_but_never_printed_is_printed():
+    script = read("```\nimport torch\nshape = torch.ones(3)  # (batch,)\ny = shape.sum()  # tensor(2.)\n```")
+    assert script.source.endswith("torch.ones(3)  # (batch,)\ny = shape.sum(); print(y)  # tensor(2.)\n")
+
+
+def test_a_session_pasted_twice_is_run_once():
+    session = "```\n>>> torch.ones(2).sum()\n{}\n```\n"
+    text = f"**Before:**\n{session.format(2)}**After:**\n{session.format(3)}"
+    assert read(text).source.count("sum()") == 1
+    assert shown(text) == [("2", True), ("3", False)]
+
+
+def test_a_session_goes_on_past_an_error_that_is_only_background():
+    failure = 'Traceback (most recent call last):\n  File "<stdin>", line 1\nValueError: no such dim'
+    session = f">>> torch.ones(2).sum(5)\n{failure}\n>>> torch.ones(2).sum()\n3"
+    script = read(f"# The sum is off\n```\n{session}\n```")
+    assert "except ValueError:" in script.source
+    assert (script.claims.errors, script.claims.shown[-1].text) == ((), "3")
+
+
+def test_a_fragment_gets_a_stand_in_only_to_reach_an_error():
+    fragment = "We call\nsteps = torch.optim.lr_scheduler.StepLR(optimizer, 2, loud=True)\n"
+    assert "optimizer = torch.optim.SGD" in read(f"{fragment}and get\nTypeError: no argument 'loud'").source
+    assert "SGD" not in read(f"{fragment}and the rate is off").source
+
+
+def test_a_function_that_nothing_imports_is_found_in_torch(capsys):
+    pytest.importorskip("torch")
+    exec(read("```python\nprint(one_hot(torch.tensor([1]), 2).tolist())\n```").source, {})
+    assert capsys.readouterr().out == "[[0, 1]]\n"
