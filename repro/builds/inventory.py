@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from repro.builds import selection
 from repro.builds.cache import eviction
-from repro.builds.cache.layout import Entry, Store
+from repro.builds.cache.layout import Entry, Layout
 from repro.builds.cache.sizes import measure
 from repro.builds.versions import parse_version
 from repro.errors import UsageError
@@ -25,7 +25,7 @@ class Usage:
     """The part of each entry that no other entry shares."""
 
 
-def usage(store: Store) -> Usage:
+def usage(store: Layout) -> Usage:
     keys = store.keys()
     total, everything_shared = measure(store.root, skip={str(store.folder(key)) for key in keys})
     measured = {key: measure(store.folder(key)) for key in keys}
@@ -44,7 +44,7 @@ def usage(store: Store) -> Usage:
     )
 
 
-def recorded_total(store: Store) -> int:
+def recorded_total(store: Layout) -> int:
     """Takes each entry at the size it had when made, as walking a full cache takes seconds."""
     entries = store.entries()
     own, shared = measure(store.root, skip={str(entry.folder) for entry in entries})
@@ -83,7 +83,7 @@ def unused_for(entries: Sequence[Entry], days: float) -> list[Entry]:
     return [entry for entry in entries if entry.last_used <= time.time() - days * 86400]
 
 
-def remove(store: Store, entries: Sequence[Entry]) -> tuple[list[Entry], list[Entry]]:
+def remove(store: Layout, entries: Sequence[Entry]) -> tuple[list[Entry], list[Entry]]:
     """Those removed, and those kept because a run or another entry is using them."""
     removed: list[Entry] = []
     kept: list[Entry] = []

@@ -16,7 +16,7 @@ def command(reference: TargetArgument, options: BisectOptions, as_json: Json = F
     """No bounds are needed. A script shows the bug by failing in any way, or just by printing something else.
     With --repo, the commits most likely to be each change are listed too.
     """
-    from repro.cli.consent import asking
+    from repro.cli.consent import in_terminal
     from repro.cli.judging import judging_in_terminal
     from repro.commands.bisect.command import bisect
     from repro.render.terminal.bisect import show_bisection
@@ -25,7 +25,7 @@ def command(reference: TargetArgument, options: BisectOptions, as_json: Json = F
     progress = ConsoleProgress()
     if options.ask and options.match is None:
         options = replace(options, ask=judging_in_terminal(reference, progress))
-    result = bisect(reference, options, progress, asking(yes=options.yes))
+    result = bisect(reference, options, progress, in_terminal(yes=options.yes))
     if as_json:
         print_json(result)
     elif result.problems and not result.builds:

@@ -11,7 +11,7 @@ from repro.render.text import inert
 from repro.targets.model import Script
 
 
-def asking(*, yes: bool) -> Callable[[Mapping[Script, str], str | None], None]:
+def in_terminal(*, yes: bool) -> Callable[[Mapping[Script, str], str | None], None]:
     return partial(confirm, yes=yes)
 
 

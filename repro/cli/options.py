@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from repro.commands.option import Option, Options, flag_of, shape_of
+from repro.commands.declaring import Option, Options, flag_of, shape_of
 
 T = TypeVar("T")
 

@@ -26,12 +26,12 @@ Targets = Annotated[
 @with_options
 def command(options: RunOptions, references: Targets = None, as_json: Json = False) -> None:
     """Without --torch or --env it uses every torch you have installed, or else the newest release."""
-    from repro.cli.consent import asking
+    from repro.cli.consent import in_terminal
     from repro.commands.run.command import run
     from repro.render.terminal.console import ConsoleProgress, make_console, print_json
     from repro.render.terminal.run import show_run
 
-    result = run(references or [], options, ConsoleProgress(), asking(yes=options.yes))
+    result = run(references or [], options, ConsoleProgress(), in_terminal(yes=options.yes))
     causes = {problem.message for problem in result.problems if problem.id}
     if as_json:
         print_json(result)

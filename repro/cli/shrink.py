@@ -11,14 +11,14 @@ _EXIT_STATUS = {"finished": 0, "never": 1, "interrupted": 130}
 @with_options
 def command(reference: TargetArgument, options: ShrinkOptions, as_json: Json = False) -> None:
     """The script goes to stdout, and with --out to shrunk.py. Ctrl-C gives the best one so far."""
-    from repro.cli.consent import asking
+    from repro.cli.consent import in_terminal
     from repro.commands.shrink.command import shrink
     from repro.render.terminal.console import ConsoleProgress, print_json
     from repro.render.terminal.shrink import shrink_summary
     from repro.render.text import inert
 
     progress = ConsoleProgress()
-    result = shrink(reference, options, progress, asking(yes=options.yes))
+    result = shrink(reference, options, progress, in_terminal(yes=options.yes))
     if as_json:
         print_json(result)
     elif result.status != "never":

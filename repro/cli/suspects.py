@@ -7,10 +7,10 @@ from repro.commands.options import SuspectsOptions
 @with_options
 def command(reference: TargetArgument, options: SuspectsOptions, as_json: Json = False) -> None:
     """With --from and --to nothing is run. Without them, a bisection finds the two releases first."""
-    from repro.cli.consent import asking
+    from repro.cli.consent import in_terminal
     from repro.commands.suspects import suspects
     from repro.render.terminal.console import ConsoleProgress, make_console, print_json
     from repro.render.terminal.suspects import show_suspects
 
-    result = suspects(reference, options, ConsoleProgress(), asking(yes=options.yes))
+    result = suspects(reference, options, ConsoleProgress(), in_terminal(yes=options.yes))
     print_json(result) if as_json else show_suspects(make_console(), result)

@@ -9,7 +9,7 @@ from typing import Literal
 
 from repro.builds import inventory
 from repro.builds.cache import eviction
-from repro.builds.cache.layout import Entry, Store
+from repro.builds.cache.layout import Entry, Layout
 from repro.builds.cache.location import cache_root
 from repro.builds.model import BuildFacts, BuildOptions, Environment
 from repro.builds.provider import Provider
@@ -29,7 +29,7 @@ _MOST_JOBS = 4
 
 def list_environments(given: EnvsListOptions, progress: Progress) -> ListResult:
     options, spec = BuildOptions(given.source, given.index_url), given.torch
-    store, provider = Store(cache_root()), Provider(options, progress)
+    store, provider = Layout(cache_root()), Provider(options, progress)
     entries = sorted(store.entries(), key=inventory.display_order)
     if spec is None and options == BuildOptions():
         builds = provider.installed
@@ -94,7 +94,7 @@ def remove_environments(spec: str, options: EnvsRemoveOptions) -> RemoveResult:
     source, index_url = options.source, options.index_url
     if source == "installed":
         raise UsageError("repro never removes your own environments; name a cached release")
-    store = Store(cache_root())
+    store = Layout(cache_root())
     entries = store.entries()
     if source or index_url:
         only = BuildOptions(source or "pypi", index_url)
@@ -106,7 +106,7 @@ def remove_environments(spec: str, options: EnvsRemoveOptions) -> RemoveResult:
 
 
 def prune_environments(limit: int | None, days: float | None, *, everything: bool = False) -> RemoveResult:
-    store = Store(cache_root())
+    store = Layout(cache_root())
     limit = eviction.cache_limit() if limit is None else limit
     entries = store.entries()
     days = 0 if everything else days
@@ -122,7 +122,7 @@ def prune_environments(limit: int | None, days: float | None, *, everything: boo
 
 def _removal(
     command: Literal["envs remove", "envs prune"],
-    store: Store,
+    store: Layout,
     before: int,
     removed: list[Entry],
     kept: list[Entry],
@@ -138,7 +138,7 @@ def _removal(
 
 
 @contextlib.contextmanager
-def _explained(store: Store) -> Iterator[None]:
+def _explained(store: Layout) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -152,7 +152,7 @@ def _of_builds(entries: Sequence[Entry], builds: Sequence[Build]) -> list[Entry]
     return [entry for entry in entries if entry.record.build and entry.record.build.id in ids]
 
 
-def _summary(store: Store, total: int) -> CacheSummary:
+def _summary(store: Layout, total: int) -> CacheSummary:
     return CacheSummary(path=str(store.root), bytes=total, limit_bytes=eviction.cache_limit())
 
 

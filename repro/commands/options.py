@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from repro.commands import values
-from repro.commands.option import Options, option
+from repro.commands.declaring import Options, option
 from repro.model.question import Ask
 
 Source = Literal["pypi", "conda-forge", "installed"]

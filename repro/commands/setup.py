@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from repro.builds.cache.location import cache_root
 from repro.builds.model import BuildOptions, Source
 from repro.builds.provider import Provider
-from repro.commands.asking import criterion_to_expect
+from repro.commands.criterion import criterion_to_expect
 from repro.commands.options import Attending, Installing, Judging, Running, Spreading
 from repro.errors import UsageError
 from repro.progress import Progress

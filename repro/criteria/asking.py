@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from repro.criteria.criterion import Conclusion, Criterion, Standing
-from repro.criteria.failures import same_failure
+from repro.criteria.likeness import same_failure
 from repro.criteria.masking import mask_output
 from repro.errors import UsageError
 from repro.model.findings import Findings

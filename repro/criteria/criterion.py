@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from repro.criteria.failures import same_failure
+from repro.criteria.likeness import same_failure
 from repro.criteria.obstacles import is_refusal, obstacle_in
 from repro.model.findings import Findings, Judgement, Lead, Probe
 from repro.model.observation import Observation

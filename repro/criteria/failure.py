@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from repro.criteria.criterion import Conclusion, Criterion, Judgements, Standing
-from repro.criteria.failures import is_crash, is_raised_by_library, same_failure
+from repro.criteria.likeness import is_crash, is_raised_by_library, same_failure
 from repro.criteria.obstacles import is_real_failure, is_refusal, obstacle_in
 from repro.criteria.phrases import Meaning, says
 from repro.model.findings import Findings, Judgement, Lead

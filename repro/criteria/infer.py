@@ -5,7 +5,7 @@ from dataclasses import replace
 from repro.criteria.checks import FailedCheck
 from repro.criteria.criterion import Criterion
 from repro.criteria.failure import NoFailureYet, SameFailure
-from repro.criteria.failures import is_crash, is_raised_by_library
+from repro.criteria.likeness import is_crash, is_raised_by_library
 from repro.criteria.lines import output_gap
 from repro.criteria.masking import mask_output
 from repro.criteria.numbers import Gap

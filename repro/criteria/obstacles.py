@@ -2,7 +2,7 @@
 
 import re
 
-from repro.criteria.failures import is_raised_by_library
+from repro.criteria.likeness import is_raised_by_library
 from repro.criteria.phrases import Meaning, says
 from repro.model.observation import Observation
 from repro.model.obstacle import Obstacle

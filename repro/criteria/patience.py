@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
 
-from repro.criteria.failures import is_crash
+from repro.criteria.likeness import is_crash
 from repro.model.findings import Probe
 from repro.model.observation import History, Observation
 

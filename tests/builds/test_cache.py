@@ -6,7 +6,7 @@ import pytest
 from support.builds import cached, evaluate, hold, make_provider, noise
 from typer.testing import CliRunner
 
-from repro.builds.cache.layout import Record, Store
+from repro.builds.cache.layout import Layout, Record
 from repro.cli.envs import app
 from repro.errors import UsageError
 
@@ -119,7 +119,7 @@ def test_shared_bytecode_names_the_right_file_and_survives_damage(index, cache):
 
 @pytest.mark.parametrize("damage", ["", "[]", '{"record": {"kind": "python", "label": 3}, "own_bytes": 1}'])
 def test_a_damaged_record_is_no_entry(tmp_path, damage):
-    store = Store(tmp_path)
+    store = Layout(tmp_path)
     store.folder("one").mkdir(parents=True)
     store.seal("one", Record("python", "Python 3.7"))
     assert store.entry("one").record == Record("python", "Python 3.7")

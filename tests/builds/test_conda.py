@@ -13,7 +13,7 @@ from support.builds import cached, evaluate, labels, make_provider
 from support.index import torch_files
 
 from repro.builds.cache import eviction
-from repro.builds.cache.layout import Store
+from repro.builds.cache.layout import Layout
 from repro.builds.pythons.choosing import rank_pythons
 from repro.errors import InstallError
 
@@ -106,8 +106,8 @@ def test_a_missing_python_is_fetched_and_kept_for_as_long_as_it_is_needed(index,
     channel.add("python", f"3.{MINOR}.0", build, {"bin/python": f'#!/bin/sh\nexec "{PYTHON}" "$@"\n'})
     assert evaluate(make_provider(), "2.0.0") == "2.0.0"
     torch, python = cached(cache)
-    assert list(eviction.evictions(Store(cache), spare=torch)) == []
-    assert list(eviction.evictions(Store(cache))) == [torch, python]
+    assert list(eviction.evictions(Layout(cache), spare=torch)) == []
+    assert list(eviction.evictions(Layout(cache))) == [torch, python]
 
 
 def test_a_python_of_the_release_s_own_time_is_preferred():

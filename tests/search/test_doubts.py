@@ -102,7 +102,7 @@ def test_the_scripts_own_assertion_comes_before_a_stray_error_in_the_newest():
         ("fixed", "1.10.2", "1.11.0"),
         ("changed", "2.13.0", "2.14.0"),
     ]
-    assert [row.verdict for row in run(world, "1.6.0", "2.16.0")] == ["bad", "different"]
+    assert [row.verdict for row in run(world, "1.6.0", "2.16.0")] == ["bad", "bad"]
 
 
 def test_a_stray_error_that_is_taken_as_the_bug_says_what_settles_it():

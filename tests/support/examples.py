@@ -9,6 +9,7 @@ from repro.criteria.examples import Quoted
 from repro.criteria.masking import MESSAGE_MASKS, OUTPUT_MASKS, apply_masks
 from repro.criteria.obstacles import is_refusal, obstacle_in
 from repro.criteria.phrases import PHRASES, Meaning, says
+from repro.model.traits import Traits
 from repro.progress import Progress
 from repro.running.executor import LocalExecutor
 from repro.running.job import Job
@@ -71,4 +72,4 @@ def _phrase_faults(bench, meaning, phrase):
 
 
 def _run(bench, origin):
-    return bench.run(Job("script", PRELUDE + origin.code), fork=True)
+    return bench.run(Job("script", PRELUDE + origin.code, traits=Traits(may_fork=True)), fork=True)

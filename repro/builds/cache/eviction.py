@@ -5,7 +5,7 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator
 
-from repro.builds.cache.layout import Entry, Store, try_lock
+from repro.builds.cache.layout import Entry, Layout, try_lock
 from repro.builds.cache.sizes import is_shared, measure, walk
 from repro.sizes import parse_size
 
@@ -18,7 +18,7 @@ def cache_limit() -> int:
     return parse_size(os.environ.get("REPRO_CACHE_LIMIT") or DEFAULT_LIMIT, "REPRO_CACHE_LIMIT")
 
 
-def remove(store: Store, key: str, *, only_half_made: bool = False) -> bool:
+def remove(store: Layout, key: str, *, only_half_made: bool = False) -> bool:
     """Unless it is in use, or being made, by any process."""
     with store.lock_file(f"{key}.use") as lock:
         if not try_lock(lock) or (only_half_made and store.entry(key)):
@@ -27,7 +27,7 @@ def remove(store: Store, key: str, *, only_half_made: bool = False) -> bool:
         return True
 
 
-def is_in_use(store: Store, key: str) -> bool:
+def is_in_use(store: Layout, key: str) -> bool:
     with store.lock_file(f"{key}.use") as lock:
         return not try_lock(lock)
 
@@ -36,7 +36,7 @@ def pythons_in_use(entries: Iterable[Entry]) -> set[str | None]:
     return {entry.record.python_entry for entry in entries}
 
 
-def evictions(store: Store, spare: str | None = None) -> Iterator[str]:
+def evictions(store: Layout, spare: str | None = None) -> Iterator[str]:
     """Remove one more entry for each key taken, the least recently used first."""
     tried = {spare}
     while True:
@@ -52,7 +52,7 @@ def evictions(store: Store, spare: str | None = None) -> Iterator[str]:
 
 
 def make_room(
-    store: Store, needed: int = 0, *, limit: int | None = None, spare: str | None = None
+    store: Layout, needed: int = 0, *, limit: int | None = None, spare: str | None = None
 ) -> list[str]:
     """Evict until `needed` more bytes fit under the limit and on the disk, or nothing more can go."""
     limit = cache_limit() if limit is None else limit
@@ -76,13 +76,13 @@ def make_room(
     return evicted
 
 
-def sweep_half_made(store: Store) -> None:
+def sweep_half_made(store: Layout) -> None:
     for key in store.keys():  # noqa: SIM118
         if store.entry(key) is None:
             remove(store, key, only_half_made=True)
 
 
-def sweep_installers(store: Store) -> None:
+def sweep_installers(store: Layout) -> None:
     """Drop the unpacked packages that no entry links to any more, unless an installer is at work."""
     with store.lock_file(INSTALLERS_LOCK) as lock:
         if not try_lock(lock):

@@ -63,7 +63,7 @@ class _Contents:
     """The bytes of each large library."""
 
 
-class Store:
+class Layout:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.uv_cache = root / "installers/uv"

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from repro.builds.cache import eviction
-from repro.builds.cache.layout import Entry, Record, Store, try_lock
+from repro.builds.cache.layout import Entry, Layout, Record, try_lock
 from repro.builds.net.session import NO_SPACE_ERRORS, Session
 from repro.errors import InstallError
 
@@ -52,7 +52,7 @@ Maker = Callable[[Workshop], Record]
 class Cache:
     def __init__(self, session: Session, root: Path) -> None:
         self.session = session
-        self.store = Store(root)
+        self.store = Layout(root)
         self._holders: Counter[int] = Counter()
         self._short_of_room: set[int] = set()
         self._one_at_a_time = threading.RLock()

@@ -28,6 +28,7 @@ def bisect(
     _refuse_early(reference, options)
 
     with Setup(options, [target], progress, consent) as setup, _axis(target, options, setup) as axis:
+        # An earlier release may have left this command's runs in a journal.
         journal = Journal(cache_root(), "bisect", reference, options.build, setup.identity)
         with setup.runner(axis.source, journal, built_by=options.build) as runner:
             result = search(target, axis, runner, options)

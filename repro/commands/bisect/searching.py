@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import partial
 
 from repro.axes.axis import Axis
-from repro.commands.asking import given_criterion
 from repro.commands.bisect.answer import Answer, with_confirmation
+from repro.commands.criterion import given_criterion
 from repro.commands.documents import problem
 from repro.commands.options import BisectOptions
 from repro.criteria.asking import UsersVerdicts

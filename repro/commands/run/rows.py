@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from repro.commands.asking import given_criterion
+from repro.commands.criterion import given_criterion
 from repro.commands.documents import build_fields, error_text
 from repro.commands.options import RunOptions
 from repro.criteria.any_failure import AnyFailure

@@ -6,12 +6,12 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Literal
 
-from repro.commands.asking import given_criterion
+from repro.commands.criterion import given_criterion
 from repro.commands.documents import build_fields
 from repro.commands.options import ShrinkOptions
 from repro.commands.shrink.baseline import Sides, find_baseline
 from repro.criteria.failure import FailureAnywhere
-from repro.criteria.failures import is_crash, is_raised_by_library
+from repro.criteria.likeness import is_crash, is_raised_by_library
 from repro.errors import UsageError
 from repro.model.observation import Observation
 from repro.model.point import Point

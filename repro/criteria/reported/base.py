@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from repro.criteria.criterion import Conclusion, Criterion, Standing
-from repro.criteria.failures import is_raised_by_library
+from repro.criteria.likeness import is_raised_by_library
 from repro.model.findings import Findings, Judgement
 from repro.model.observation import Observation
 from repro.model.results import Verdict

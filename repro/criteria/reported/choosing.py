@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from repro.criteria.criterion import Conclusion, Criterion
 from repro.criteria.failure import SameFailure
-from repro.criteria.failures import is_raised_by_library
+from repro.criteria.likeness import is_raised_by_library
 from repro.criteria.output import OutputChange
 from repro.criteria.reported.base import Reported
 from repro.criteria.reported.failure import MissingError, ReportedCrash, ReportedError, ReportedWarning

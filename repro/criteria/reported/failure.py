@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from repro.criteria.criterion import Criterion, Standing
 from repro.criteria.failure import FailureAnywhere
-from repro.criteria.failures import is_raised_by_library, same_failure, words_of
+from repro.criteria.likeness import is_raised_by_library, same_failure, words_of
 from repro.criteria.obstacles import obstacle_in
 from repro.criteria.reported.base import AS_REPORTED, Reported
 from repro.criteria.reported.signs import short

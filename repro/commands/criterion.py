@@ -1,6 +1,6 @@
 """From a target and the user's options to what the criteria are given. run, bisect and shrink share it."""
 
-from repro.commands.option import Options
+from repro.commands.declaring import Options
 from repro.commands.options import BisectOptions, Judging
 from repro.criteria.criterion import Criterion
 from repro.criteria.match import Matching

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from support.simulation import BUG, error
 
-from repro.criteria.failures import same_failure
+from repro.criteria.likeness import same_failure
 from repro.model.observation import Observation
 
 
