@@ -11,9 +11,9 @@ SIZE_LIMIT = 1 * MEGABYTE
 _WITHOUT_TERMINAL_CODES = bytes.maketrans(b"\a\b\x1b", b"   ")
 
 
-def read_text(path: Path, limit: int = SIZE_LIMIT, encoding: str | None = None) -> str:
+def read_text(path: Path, limit: int = SIZE_LIMIT) -> str:
     """The file's text, with plain newlines and no byte-order mark."""
-    return plain(decode(read_bytes(path, limit), str(path), encoding))
+    return plain(decode(read_bytes(path, limit), str(path)))
 
 
 def read_bytes(path: Path, limit: int = SIZE_LIMIT) -> bytes:
@@ -37,10 +37,10 @@ def check_size(size: int, name: str, limit: int = SIZE_LIMIT) -> None:
         )
 
 
-def decode(data: bytes, name: str, encoding: str | None = None) -> str:
-    """The text as it was saved. Our own files name their `encoding`, since chardet is slow to load."""
+def decode(data: bytes, name: str) -> str:
+    """The text as it was saved."""
     try:
-        if (encoding := encoding or _encoding_of(data)) and "\0" not in (text := data.decode(encoding)):
+        if (encoding := _encoding_of(data)) and "\0" not in (text := data.decode(encoding)):
             return text
     except UnicodeDecodeError:
         pass
@@ -48,6 +48,8 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> str:
 
 
 def _encoding_of(data: bytes) -> str | None:
+    if data.isascii() and b"\0" not in data:
+        return "ascii"  # There is nothing to detect, and chardet takes 0.1 s to load.
     import chardet
 
     return chardet.detect(

@@ -4,7 +4,6 @@ from repro.commands.declaring import Options
 from repro.commands.options import BisectOptions, Judging
 from repro.criteria.criterion import Criterion
 from repro.criteria.match import Matching
-from repro.criteria.reported.choosing import claimed
 from repro.model.question import Question
 from repro.targets.model import Reproducer, Script, Target
 from repro.targets.traits import traits_of
@@ -19,6 +18,8 @@ def given_criterion(target: Target, options: Judging) -> Criterion | None:
 
 def criterion_to_expect(script: Script, options: Options) -> str:
     """What will count as the bug, as far as that can be said before anything has run."""
+    from repro.criteria.reported.choosing import claimed
+
     if isinstance(options, BisectOptions) and options.ask:
         return "looks bad to you"
     given = given_criterion(script, options) if isinstance(options, Judging) else None

@@ -41,7 +41,7 @@ def shape_of(annotation: Any) -> tuple[Any, bool]:
     return (get_args(annotation)[0] if repeated else annotation), repeated
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
 class Options:
     """Each field is the option of that name. It checks them all, whoever gives them."""
 

@@ -1,4 +1,7 @@
-"""Every option, in the groups that travel together, and each command's choice of them."""
+"""Every option, in the groups that travel together, and each command's choice of them.
+
+Each method that a dataclass generates adds to start-up, so a group that is only inherited has no constructor.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,24 +15,24 @@ from repro.model.question import Ask
 Source = Literal["pypi", "conda-forge", "installed"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
 class Selecting(Options):
     torch: str | None = option(
         "2.5.1, 1.5.1,1.6.0, 2.5 (its newest patch), '>=2.4', latest, installed, cached or all.", "SPEC"
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
 class Indexing(Options):
     index_url: str | None = option("Another package index, or one of PyTorch's: cpu, cu126, nightly.", "URL")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
 class Sourcing(Indexing):
     source: Source = option("Where builds come from.", default="pypi")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
 class Installing(Sourcing):
     full: bool = option("Use whole wheels, never slim ones.", default=False)
     with_: Sequence[str] = option("Another package beside torch. Repeatable.", "REQ", ())
@@ -41,12 +44,12 @@ class Installing(Sourcing):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Cataloguing(Options):
     catalogue: Sequence[Path] = option("A folder of your own entries. Repeatable.", "DIR", ())
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
 class Running(Installing, Cataloguing):
     env: Sequence[str] = option(
         "A conda environment, venv or interpreter of yours. Repeatable.", "NAME_OR_PATH", ()
@@ -62,12 +65,12 @@ class Running(Installing, Cataloguing):
     sandbox: bool = option("Run without the network, your home directory or your tokens.", default=False)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
 class Spreading(Running):
     cluster: str | None = option("Run on the Dask cluster with this scheduler.", "ADDRESS", shareable=False)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
 class Attending(Options):
     """For commands that take any target, a stranger's included, and may take long."""
 
@@ -79,7 +82,7 @@ class Attending(Options):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
 class Judging(Options):
     match: str | None = option(
         "The bug is a run whose output or error matches this regular expression.",
@@ -91,7 +94,7 @@ class Judging(Options):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
 class Sweeping(Options):
     sizes: Sequence[int] | None = option(
         "A reproducer's problem sizes, such as 1000,1e6.", "LIST", parse=values.problem_sizes
@@ -99,17 +102,17 @@ class Sweeping(Options):
     trials: int | None = option("Seeds for each problem size.", "N", within=(1, 10_000))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
 class Blaming(Options):
     repo: Path | None = option("A git clone of PyTorch.", "PATH", shareable=False)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
 class Saving(Options):
     out: Path | None = option("Also write the result's files here.", "DIR", shareable=False)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class RunOptions(Selecting, Judging, Sweeping, Spreading, Attending, Saving):
     bad: str | None = option("One of the releases, whose failure is the bug, as for bisect.", "V")
     fixed: bool = option("Run a script with the fixes patched in.", default=False)
@@ -117,7 +120,7 @@ class RunOptions(Selecting, Judging, Sweeping, Spreading, Attending, Saving):
     exit_code: bool = option("For `git bisect run`: exit 0 good, 1 bad, 125 neither.", default=False)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class BisectOptions(Judging, Blaming, Spreading, Attending, Saving):
     good: str | None = option("A release without the bug. It is checked.", "V")
     bad: str | None = option("A release with the bug. It is checked.", "V")
@@ -129,39 +132,39 @@ class BisectOptions(Judging, Blaming, Spreading, Attending, Saving):
     build: str | None = option("Search the commits of --repo, from --from to --to, built by this.", "COMMAND")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ShrinkOptions(Judging, Running, Attending, Saving):
     torch: str | None = option("A release with the bug.  [default: the reporter's, or yours]", "SPEC")
     good: str | None = option("A release on which the script must keep passing.", "V")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SuspectsOptions(Blaming, Running, Attending):
     from_: str | None = option("A release, nightly or git ref before the change.", "REF")
     to: str | None = option("One after the change.", "REF")
     limit: int = option("The most commits to list.", "N", 10, within=(1, 1_000_000))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class WriteupOptions(Selecting, Sweeping, Spreading):
     pass
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class PlotOptions(WriteupOptions, Saving):
     pass
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class EnvsListOptions(Selecting, Sourcing):
     pass
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class EnvsInstallOptions(Selecting, Installing):
     pass
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class EnvsRemoveOptions(Selecting, Indexing):
     source: Source | None = option("Only builds from this source.")

@@ -8,7 +8,6 @@ from repro.criteria.criterion import Criterion, Judgements, Standing
 from repro.criteria.forks import forks_mislead
 from repro.criteria.infer import infer
 from repro.criteria.patience import Patience
-from repro.criteria.reported.choosing import claimed
 from repro.model.findings import Findings, Judgement
 from repro.model.observation import History
 from repro.model.question import Question
@@ -27,7 +26,10 @@ def assess(
     if fresh_only:
         history = {place: [run for run in runs if not run.forked] for place, runs in history.items()}
 
-    given = given or claimed(question, history)
+    if question.claims and not given:
+        from repro.criteria.reported.choosing import claimed
+
+        given = claimed(question, history)
     criterion = given or infer(question, history, surveyed=False)
     findings = _apply(criterion, history, fresh_only)
     if not given and is_surveyed(findings):

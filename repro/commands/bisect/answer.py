@@ -10,7 +10,6 @@ from repro.commands.bisect.notes import notes_on, notes_on_reach
 from repro.commands.bisect.story import Story, kind_of
 from repro.commands.documents import build_fields, error_text
 from repro.criteria.criterion import Conclusion, Criterion
-from repro.criteria.reported.choosing import hedged
 from repro.model.findings import Findings
 from repro.model.question import Question
 from repro.model.results import (
@@ -41,7 +40,10 @@ class Answer:
         conclusion = self.criterion.amend(
             Story(self.question, self.axis, self.findings, self._rounding_edges()).told(), self.findings
         )
-        conclusion = hedged(conclusion, self.criterion, self.question)
+        if self.question.claims and self.inferred:
+            from repro.criteria.reported.choosing import hedged
+
+            conclusion = hedged(conclusion, self.criterion, self.question)
         if problems and conclusion.status in ("never", "always"):
             # The builds that could not be had are just where the search wanted to look.
             conclusion = Conclusion(

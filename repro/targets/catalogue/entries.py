@@ -101,11 +101,10 @@ def _load_folder(folder: Path) -> Reproducer:
         if not (folder / file).is_file():
             raise UsageError(f"{folder} has no {file}. Add one; `repro new` writes an example.")
     path = folder / REPRODUCER_FILE
-    encoding = "utf-8" if folder.parent == built_in_folder().resolve() else None
-    source = read_text(path, encoding=encoding)
+    source = read_text(path)
     if not defines_checks(source, must_parse=path):
         raise UsageError(f"{path} has no CHECKS. Define it at the top level, as a dict of check functions.")
-    return _with_requirements(read_metadata(folder / METADATA_FILE, folder.name, path, source, encoding))
+    return _with_requirements(read_metadata(folder / METADATA_FILE, folder.name, path, source))
 
 
 def _with_requirements(reproducer: Reproducer) -> Reproducer:

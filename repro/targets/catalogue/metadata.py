@@ -23,12 +23,12 @@ SCHEMA = 1
 _DEVICES = ("cpu", "cuda")
 
 
-def read_metadata(file: Path, name: str, path: Path, source: str, encoding: str | None = None) -> Reproducer:
+def read_metadata(file: Path, name: str, path: Path, source: str) -> Reproducer:
     """The reproducer at `path`, as `file` describes it."""
     from repro.targets.catalogue.schema import Metadata, checked, one_line, rising
 
     try:
-        table = tomllib.loads(read_text(file, encoding=encoding))
+        table = tomllib.loads(read_text(file))
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{file} is not valid TOML: {error}. Correct that line.") from error
     schema = table.get("schema", SCHEMA)
