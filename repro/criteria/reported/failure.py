@@ -153,10 +153,8 @@ def is_in(complaint: Complaint, lines: list[str], *, needs_class: bool = True) -
     """Whether one of the lines says the same, alone or with the line after it."""
     names, words = _content(complaint.message)
     if not words:
-        return (
-            needs_class
-            and any(re.fullmatch(rf"[\w.]*\b{complaint.name}(?::\s*|: \w+\(.*)?", line) for line in lines)
-        ) or (needs_class and complaint.name == "AssertionError" and lines[0].startswith(complaint.name))
+        # Its message may be all numbers, as a KeyError's is.
+        return needs_class and _has_bare_class(complaint.name, [re.sub(r"\d", "", line) for line in lines])
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         if len(words) < TELLING_WORDS and needs_class and complaint.name not in line:
             continue
@@ -172,6 +170,12 @@ def is_in(complaint: Complaint, lines: list[str], *, needs_class: bool = True) -
         if words & said and (is_whole or is_start):
             return True
     return False
+
+
+def _has_bare_class(name: str, lines: list[str]) -> bool:
+    """A failed assertion's message holds whatever values it found, so there the class is enough."""
+    is_an_assertion = name == "AssertionError" and lines[0].startswith(name)
+    return is_an_assertion or any(re.fullmatch(rf"[\w.]*\b{name}(?::\W*)?", line) for line in lines)
 
 
 def _content(message: str) -> tuple[set[str], set[str]]:

@@ -45,15 +45,11 @@ def read_remark(text: str) -> list[Shown]:
         expected = _role(cues, expected)
         is_bare_number = bool(re.fullmatch(_NUMBER, value))
         gap = len(re.findall(r"\w+", before[cues[-1].end() :] if cues else before))
-        if (
-            not (cues or shown)
-            and not gap
-            and (
-                not is_bare_number
-                or not re.match(r"\.? +[A-Za-z]", text[end:])
-                or judgement_in(text) is not None
-            )
-        ):
+        # "3 channels" is no output, but "3 WRONG" is.
+        counts_something = (
+            is_bare_number and re.match(r"\.? +[A-Za-z]", text[end:]) and judgement_in(text) is None
+        )
+        if not (cues or shown or gap or counts_something):
             shown.append(Shown(value))
         elif (
             cues

@@ -6,7 +6,7 @@ import re
 import tokenize
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from repro.model.claims import Shown
 from repro.targets.report.complaints import is_complaint
@@ -25,6 +25,22 @@ _ENVIRONMENT = re.compile(r"(?im)^\W*(?:Collecting environment|PyTorch version|O
 _COMMAND = re.compile(r"\s*(?:#|.{0,60}\$(?: |$)|(?:pip3?|conda|python[\d.]*|cd|git|export) )")
 _OUTSIDE_PYTHON = ("c", "cpp", "c++", "cuda", "diff", "patch", "yaml", "cmake", "dockerfile")
 
+Span = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class _Comment:
+    """One comment, or a run of them."""
+
+    first: int
+    last: int
+    text: str
+    is_trailing: bool
+
+    def goes_on_in(self, other: "_Comment") -> bool:
+        is_open = not self.is_trailing or self.text.count("(") > self.text.count(")")
+        return is_open and other.first == self.last + 1 and not other.is_trailing
+
 
 def shown_after(statement: Statement, source: str) -> list[Shown]:
     """What stands under a statement: its output at a prompt, or under a line such as "Should be:"."""
@@ -32,33 +48,30 @@ def shown_after(statement: Statement, source: str) -> list[Shown]:
 
 
 def shown_in_comments(source: str) -> Iterator[Shown]:
-    """A comment speaks of the print on its line, or of the one just above it, or else of the one below."""
     prints = _print_spans(source)
-    for first, last, text, is_trailing in _comments(source):
-        own = [span for span in prints if span[0] <= first <= span[1]]
-        above = [span for span in prints if span[1] < first and _only_comments(source, span[1], first)]
-        below = [span for span in prints if span[0] == last + 1]
-        introduces = text.rstrip().endswith(":") or (below and not _starts_with_value(text) and not above)
-        spans = own if is_trailing else below if introduces else above
-        remarks = read_remark(text) or (
-            _pieces(text.split("\n"), source, expected=False) if above and not is_trailing else []
-        )
-        if spans:
+    for comment in _comments(source):
+        span = _spoken_of(comment, prints, source)
+        remarks = read_remark(comment.text)
+        stands_below = not comment.is_trailing and bool(prints) and comment.first > (span or prints[-1])[1]
+        has_several = "\n" in comment.text and len(list(values_in(comment.text))) > 1 and len(remarks) == 1
+        if stands_below and (has_several if span else _starts_with_value(comment.text)):
             # A run of comments after several prints is the output of them all.
-            several = (
-                not is_trailing and "\n" in text and len(list(values_in(text))) > 1 and len(remarks) == 1
-            )
-            yield from (
-                _pieces(text.split("\n"), source, expected=False)
-                if several
-                else (replace(one, lines=spans[-1]) for one in remarks)
-            )
-        elif (
-            not is_trailing
-            and _starts_with_value(text)
-            and first > max((span[1] for span in prints), default=first)
-        ):
-            yield from _pieces(text.split("\n"), source, expected=False)
+            yield from _pieces(comment.text.split("\n"), source, expected=False)
+        elif span:
+            pasted = _pieces(comment.text.split("\n"), source, expected=False) if stands_below else []
+            yield from (replace(one, lines=span) for one in remarks or pasted)
+
+
+def _spoken_of(comment: _Comment, prints: list[Span], source: str) -> Span | None:
+    """The print on the comment's line, or the one just above it, or else the one just below."""
+    if comment.is_trailing:
+        return next((span for span in reversed(prints) if span[0] <= comment.first <= span[1]), None)
+    above = [
+        span for span in prints if span[1] < comment.first and _only_comments(source, span[1], comment.first)
+    ]
+    below = [span for span in prints if span[0] == comment.last + 1]
+    introduces = comment.text.endswith(":") or not (above or _starts_with_value(comment.text))
+    return next(reversed(below if introduces else above), None)
 
 
 def shown_in_block(reading: Reading, source: str, worked_on: str | None) -> list[Shown]:
@@ -70,7 +83,7 @@ def shown_in_block(reading: Reading, source: str, worked_on: str | None) -> list
     if not reading.is_code:
         return _pieces(block.text.split("\n"), source, expected=expected, values_only=block.language is None)
     answers = [one for statement in reading.statements for one in shown_after(statement, source)]
-    answers += [one for _, _, text, _ in _comments(block.text) for one in read_remark(text)]
+    answers += [one for comment in _comments(block.text) for one in read_remark(comment.text)]
     # Other code's answer is no output of the script, but as an expectation it says what would be right.
     return [replace(one, expected=True, blamed=None) for one in answers[-1:]] if expected else []
 
@@ -84,7 +97,7 @@ def is_expectation(heading: str, introduction: str, worked_on: str | None) -> bo
 
 def says_a_value(statement: Statement) -> bool:
     """Whether the report gives the result of an assignment, which nothing prints."""
-    remarks = [one for _, _, text, _ in _comments(statement.text) for one in read_remark(text)]
+    remarks = [one for comment in _comments(statement.text) for one in read_remark(comment.text)]
     telling = [
         one
         for one in remarks
@@ -131,7 +144,7 @@ def _is_a_value(line: str) -> bool:
     )
 
 
-def _print_spans(source: str) -> list[tuple[int, int]]:
+def _print_spans(source: str) -> list[Span]:
     with suppress(SyntaxError, ValueError, RecursionError):
         calls = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call))
         return sorted(
@@ -142,23 +155,17 @@ def _print_spans(source: str) -> list[tuple[int, int]]:
     return []
 
 
-def _comments(source: str) -> list[tuple[int, int, str, bool]]:
-    """Each run of comments: its first and last line, its text, and whether it follows code on its line."""
-    runs: list[tuple[int, int, str, bool]] = []
+def _comments(source: str) -> list[_Comment]:
+    runs: list[_Comment] = []
     with suppress(tokenize.TokenError, SyntaxError):
-        for token in tokenize.generate_tokens(io.StringIO(source).readline):
-            if token.type != tokenize.COMMENT:
-                continue
-            line, text, is_trailing = (
-                token.start[0],
-                token.string.lstrip("#").strip(),
-                bool(token.line[: token.start[1]].strip()),
-            )
-            goes_on = runs and runs[-1][1] == line - 1 and not is_trailing
-            if goes_on and (not runs[-1][3] or runs[-1][2].count("(") > runs[-1][2].count(")")):
-                runs[-1] = (runs[-1][0], line, f"{runs[-1][2]}\n{text}", runs[-1][3])
+        tokens = tokenize.generate_tokens(io.StringIO(source).readline)
+        for token in (token for token in tokens if token.type == tokenize.COMMENT):
+            (line, column), text = token.start, token.string.lstrip("#").strip()
+            comment = _Comment(line, line, text, is_trailing=bool(token.line[:column].strip()))
+            if runs and runs[-1].goes_on_in(comment):
+                runs[-1] = replace(runs[-1], last=line, text=f"{runs[-1].text}\n{text}")
             else:
-                runs.append((line, line, text, is_trailing))
+                runs.append(comment)
     return runs
 
 

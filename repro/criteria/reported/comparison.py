@@ -1,0 +1,83 @@
+"""The items that a report shows, held against the runs so far."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from repro.criteria.reported.signs import Prints, PrintsAbout, Sign, Slot
+from repro.criteria.reported.values import ROUNDING, Item, Likeness, items_in
+from repro.model.claims import Claims, Shown
+from repro.model.observation import Observation
+
+MOST_ITEMS_TO_PAIR = 12
+
+_DIFFERENCE = re.compile(r"diff|err|delta|deviat|gap|mismatch")
+
+
+@dataclass(frozen=True)
+class Claimed:
+    slot: Slot
+    shown: Shown
+
+    @property
+    def item(self) -> Item:
+        return self.slot.item
+
+
+class Comparison:
+    """`runs` end with the likeliest to be like the reporter's. With none, all is taken at its word."""
+
+    def __init__(self, claims: Claims, runs: Sequence[Observation]) -> None:
+        self.claims, self.runs = claims, [run for run in runs if run.stdout]
+        self.is_random = any(run.random for run in runs)
+
+        claimed = [one for shown in claims.shown for one in _items_of(shown)]
+        self.expected = [one for one in claimed if one.shown.expected and one.item.values]
+        printed = [one for one in claimed if not one.shown.expected and self._has_counterpart(one)]
+        self.pasted = [one for one in printed if not one.shown.in_passing]
+        self.mentioned = [one for one in printed if one.shown.in_passing]
+
+        # A report about the last digits is held to them.
+        items = [one.item for one in claimed if one.item.values][:MOST_ITEMS_TO_PAIR]
+        gaps = (one.distance(other) for one, other in combinations(items, 2))
+        self.tolerance = min([ROUNDING, *(gap / 4 for gap in gaps if gap)])
+
+        self.reproduced = {one: sign for one in printed if (sign := self._reproducing(one.slot))}
+        """The strictest sense in which some run has printed each."""
+        self._anchor = max(reversed(self.runs), key=self._count_reproduced, default=None)
+
+    def outcomes(self, sign: Sign) -> set[bool]:
+        return {outcome for run in self.runs if (outcome := sign.in_run(run)) is not None}
+
+    def is_as_reported(self, sign: Sign) -> bool:
+        """Whether it is in the run that is most like the reporter's."""
+        return self._anchor is None or bool(sign.in_run(self._anchor))
+
+    def _has_counterpart(self, one: Claimed) -> bool:
+        return not self.runs or any(map(one.slot.counterparts, self.runs))
+
+    def _count_reproduced(self, run: Observation) -> int:
+        return sum(bool(sign.in_run(run)) for sign in self.reproduced.values())
+
+    def _reproducing(self, slot: Slot) -> Sign | None:
+        item = slot.item
+        levels = (Likeness.TYPES, Likeness.VALUES, Likeness.NON_FINITE)
+        signs: list[Sign] = [Prints(slot, likeness, self.tolerance) for likeness in levels]
+        if len(item.values) <= 2 and any(item.numbers[-1:]) and _DIFFERENCE.search(" ".join(item.label)):
+            # Its exact size depends on the machine as well as on the inputs.
+            signs.insert(0, PrintsAbout(slot))
+        return next((sign for sign in signs if not self.runs or True in self.outcomes(sign)), None)
+
+
+def _items_of(shown: Shown) -> Iterator[Claimed]:
+    items = items_in(re.sub(r"(?i)\b(nan|inf)s\b", r"\1", shown.text))
+    totals = Counter(item.label for item in items if item.values)
+    counted: Counter[tuple[str, ...]] = Counter()
+    for item in items:
+        if item.values:
+            yield Claimed(Slot(item, shown.lines, counted[item.label], totals[item.label]), shown)
+            counted[item.label] += 1
+        else:
+            yield Claimed(Slot(item, shown.lines), shown)

@@ -1,0 +1,71 @@
+"""Which of the values that a report expects can be checked, and in whose place."""
+
+from collections.abc import Iterator
+
+from repro.criteria.reported.comparison import Claimed, Comparison
+from repro.criteria.reported.signs import Misses
+from repro.criteria.reported.values import Likeness
+
+
+def missed_expectations(compared: Comparison) -> Iterator[Misses]:
+    for wish in compared.expected:
+        if wrong := _seen_instead(wish, compared):
+            only_types = wish.item.has_values_of(wrong.item, compared.tolerance)
+            likeness = Likeness.TYPES if only_types else Likeness.VALUES
+            sign = Misses(wrong.slot, wish.item, likeness, compared.tolerance)
+            # A sentence may be about something else, so it counts only once some release bears it out.
+            if False in compared.outcomes(sign) or (
+                wrong in compared.reproduced and not wish.shown.in_passing
+            ):
+                yield sign
+        elif not _was_seen_too(wish, compared):
+            sign = Misses(wish.slot, wish.item, Likeness.VALUES, compared.tolerance)
+            if compared.outcomes(sign) == {True, False} or _stands_alone(sign, wish, compared):
+                yield sign
+
+
+def _seen_instead(wish: Claimed, compared: Comparison) -> Claimed | None:
+    def fit(one: Claimed) -> tuple[bool, ...]:
+        same_line = one.slot.lines is not None and one.slot.lines == wish.slot.lines
+        same_turn = (one.slot.position, one.slot.among) == (wish.slot.position, wish.slot.among)
+        return (same_line, bool(one.shown.blamed), not one.shown.in_passing, same_turn)
+
+    candidates = (
+        one
+        for one in reversed([*compared.pasted, *compared.mentioned])
+        if _is_in_its_place(one, wish)
+        and _has_its_form(one, wish)
+        and one.shown.blamed is not False
+        and wish.item.likeness(one.item, compared.tolerance) < Likeness.TYPES
+    )
+    return max(candidates, key=fit, default=None)
+
+
+def _is_in_its_place(one: Claimed, wish: Claimed) -> bool:
+    here, there = one.slot, wish.slot
+    lines_up = there.among == 1 or there.among != here.among or there.position == here.position
+    return lines_up and there.lines in (None, here.lines) and wish.item.label in ((), one.item.label)
+
+
+def _has_its_form(one: Claimed, wish: Claimed) -> bool:
+    if not one.item.values or one.item.is_truth != wish.item.is_truth:
+        return False
+    is_explicit = wish.slot.lines is not None or not wish.shown.in_passing
+    return is_explicit or len(wish.item.values) in (1, len(one.item.values))
+
+
+def _was_seen_too(wish: Claimed, compared: Comparison) -> bool:
+    """An expected output repeats the lines that were right."""
+    alike = (one for one in compared.pasted if one.slot.position == wish.slot.position)
+    return any(wish.item.likeness(one.item) == Likeness.TYPES for one in alike)
+
+
+def _stands_alone(sign: Misses, wish: Claimed, compared: Comparison) -> bool:
+    """Whether it can be trusted as all that the report shows, though the releases do not differ on it."""
+    right = wish.item
+    if compared.pasted or compared.mentioned or (compared.is_random and not right.is_truth):
+        return False
+    sizes = ([len(item.values) for item in sign.evidence(run)] for run in compared.runs)
+    has_a_place = not compared.runs or [len(right.values)] in sizes
+    is_a_stray_number = wish.shown.in_passing and len(right.values) == 1 and not right.is_truth
+    return has_a_place and (False in compared.outcomes(sign) or not is_a_stray_number)
