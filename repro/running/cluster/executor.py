@@ -1,6 +1,5 @@
 """The executor for a Dask cluster."""
 
-import atexit
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -49,8 +48,6 @@ class ClusterExecutor:
         self.stock = Stock(self._roster, self.order)
         self._dispatcher = Dispatcher(self._connection, self._roster, self.stock, self.order, progress)
         self._tried: set[object] = set()
-        # A command can fail while it selects builds, before it has a lab that would close this.
-        atexit.register(self.close)
 
     def perform(self, build: Build, trial: Trial, done: Sequence[Observation] = ()) -> Iterator[Observation]:
         self._tried.add((build, trial.job.full, trial.job.requirements))
@@ -100,5 +97,4 @@ class ClusterExecutor:
         self._connection.cancel()
 
     def close(self) -> None:
-        atexit.unregister(self.close)
         self._connection.close()
