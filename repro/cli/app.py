@@ -1,5 +1,7 @@
 """The commands, and how each way of ending becomes one line and an exit status."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -61,6 +63,9 @@ def _root(
 
 
 def main() -> NoReturn:
+    # Imports make many objects and little garbage, and what is left at exit needs no collecting.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
