@@ -86,9 +86,8 @@ def main() -> int:
         print(f"{name}: {result}, {time.monotonic() - started:.0f} s\n  {answer['summary']}")
         print(f"  Bad if it {answer['criterion']['text']}" if "criterion" in answer else "  No criterion")
         if result != "right":
-            print(
-                f"  Expected: {truth['status']}", *(" ".join(_key(one)) for one in truth["changes"]), sep="; "
-            )
+            changes = (" ".join(_key(change)) for change in truth["changes"])
+            print(f"  Expected: {truth['status']}", *changes, sep="; ")
         sys.stdout.flush()
         if arguments.out:
             arguments.out.mkdir(parents=True, exist_ok=True)
