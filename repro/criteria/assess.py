@@ -26,14 +26,10 @@ def assess(
     if fresh_only:
         history = {place: [run for run in runs if not run.forked] for place, runs in history.items()}
 
-    if question.claims and not given:
-        from repro.criteria.reported.choosing import claimed
-
-        given = claimed(question, history)
-    criterion = given or infer(question, history, surveyed=False)
+    criterion = given or _chosen(question, history, surveyed=False)
     findings = _apply(criterion, history, fresh_only)
     if not given and is_surveyed(findings):
-        criterion = infer(question, history, surveyed=True)
+        criterion = _chosen(question, history, surveyed=True)
         findings = _apply(criterion, history, fresh_only)
     return criterion, replace(
         findings,
@@ -41,6 +37,15 @@ def assess(
         reruns=tuple(patience.reruns()),
         timeout=patience.timeout,
     )
+
+
+def _chosen(question: Question, history: History, *, surveyed: bool) -> Criterion:
+    if question.claims:
+        from repro.criteria.reported.choosing import claimed
+
+        if reported := claimed(question, history, surveyed=surveyed):
+            return reported
+    return infer(question, history, surveyed=surveyed)
 
 
 def _apply(criterion: Criterion, history: History, fresh_only: bool) -> Findings:

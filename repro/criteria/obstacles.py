@@ -8,6 +8,8 @@ from repro.model.observation import Observation
 from repro.model.obstacle import Obstacle
 
 _ASSERTS_GPU = re.compile(r"assert torch\.cuda\.is_available\(\)")
+# The second is how Dynamo refuses code that it cannot trace.
+_REFUSING_CLASSES = ("NotImplementedError", "Unsupported")
 
 
 def obstacle_in(run: Observation) -> Obstacle | None:
@@ -43,7 +45,7 @@ def _obstacle(name: str, message: str, in_script: bool, deliberate: bool) -> Obs
         return Obstacle.ABSENT if in_script or message.startswith("module ") else None
     if (deliberate and name == "AssertionError") or says(message, Meaning.INTERNAL):
         return None
-    if name == "NotImplementedError" or (name == "TypeError" and in_script and not deliberate):
+    if name in _REFUSING_CLASSES or (name == "TypeError" and in_script and not deliberate):
         return Obstacle.UNSUPPORTED
     return Obstacle.UNSUPPORTED if says(message, Meaning.UNSUPPORTED) else None
 

@@ -39,7 +39,19 @@ class Claims:
     shown: tuple[Shown, ...] = ()
     raises: bool = False
     """It speaks of an error or a hang, pasted or not."""
+    is_about_an_error: bool = False
+    """And of no wrong result."""
+    wants_clean_error: bool = False
+    """It objects to an error's kind or wording, and not to there being one."""
     should_raise: bool = False
     differs: bool = False
-    """It says that two results ought to agree."""
+    """It speaks of how two results compare."""
+    disagree: bool = False
+    """It says that they ought to agree, and do not."""
+    compares: bool = False
+    """Its code tests two results for equality."""
+    last_difference: tuple[int, int] | None = None
+    """The lines of the script's last print, where that shows how far two results are apart."""
+    is_of_a_release: bool = False
+    """The reporter ran a release. A nightly's bug may be gone from the release that bears its number."""
     worked_on: str | None = None

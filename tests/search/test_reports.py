@@ -118,3 +118,86 @@ def test_the_user_overrules_the_report():
 )
 def test_values_are_compared_by_what_they_mean(pasted, printed, likeness):
     assert items_in(pasted)[0].likeness(items_in(printed)[0]) == likeness
+
+
+REWORDED = error("RuntimeError", "cannot view 4 elements as the shape (3,)")
+INTERNAL = error("RuntimeError", "n > 0 INTERNAL ASSERT FAILED at a.cpp:1, please report a bug to PyTorch")
+INTRODUCED = [("introduced", "1.4.0", "1.5.0")]
+
+
+def test_an_error_that_is_reworded_is_not_fixed_until_it_goes():
+    result = search(CODE + block(REPORTED.error), ("1.0.0", REPORTED), ("1.8.0", REWORDED), ("2.0.0", PASS))
+    assert changes(result) == FIXED
+    assert REWORDED.message in result["summary"]
+
+
+def test_an_older_wording_counts_only_after_a_pass():
+    report, later = CODE + block(REPORTED.error), (("1.5.0", REWORDED), ("1.8.0", REPORTED))
+    assert changes(search(report, ("1.0.0", PASS), *later)) == INTRODUCED
+    assert "first be tested (1.8.0)" in search(report, ("1.0.0", MISSING), *later)["summary"]
+
+
+def test_an_unrelated_error_does_not_hide_a_fix():
+    result = search(CODE + block(REPORTED.error), ("1.0.0", REPORTED), ("1.13.0", ANOTHER), ("2.0.0", PASS))
+    assert changes(result) == [("fixed", "1.12.1", "2.0.0")]
+
+
+@pytest.mark.parametrize(
+    ("report", "before", "after"),
+    [
+        (block(INTERNAL.error), INTERNAL, ANOTHER),
+        (block(REPORTED.error, "This is a misleading error:"), REPORTED, REWORDED),
+        (block(REPORTED.error), REPORTED, replace(ANOTHER, line=9, top_line=9)),
+        (block("tensor(41)"), prints("tensor(41)"), ANOTHER),
+        (block(ANOTHER.error, "On a GPU:") + "The CPU should raise too.", PASS, ANOTHER),
+    ],
+)
+def test_an_error_may_be_the_fix(report, before, after):
+    assert changes(search(CODE + report, ("1.0.0", before), ("2.0.0", after))) == FIXED
+
+
+def test_a_refusal_is_the_bug_of_a_report_about_an_error():
+    refusal = error("Unsupported", "call_function answer", in_script=False)
+    periods = ("1.0.0", MISSING), ("1.5.0", refusal), ("2.0.0", PASS)
+    assert changes(search(f"# The answer fails to compile\n{CODE}", *periods)) == FIXED
+
+
+def test_a_value_that_is_neither_the_wrong_one_nor_the_newest_is_not_judged():
+    periods = ("1.0.0", prints(39)), ("1.5.0", prints(41)), ("1.13.0", prints(40)), ("2.0.0", prints(42))
+    assert changes(search(CODE + block("41"), *periods)) == [("fixed", "1.12.1", "2.0.0")]
+
+
+@pytest.mark.parametrize(
+    "old",
+    [prints("eager works\nmodule 'torch' has no attribute 'x'"), replace(MISSING, stdout="eager works\n")],
+)
+def test_a_release_that_never_reached_the_bug_is_not_free_of_it(old):
+    wrong, right = prints("eager works\nthe sum is odd"), prints("eager works\nall is well")
+    result = search(CODE + block(wrong.stdout), ("1.0.0", old), ("1.5.0", wrong), ("2.0.0", right))
+    assert changes(result) == FIXED
+
+
+@pytest.mark.parametrize(
+    ("code", "wrong", "right"),
+    [
+        ("print(a); print(b)", "1.5\n2.5", "1.5\n1.5"),
+        ("print(torch.allclose(a, b))", "False", "True"),
+        ("print((a - b).abs().max())", "tensor(0.7)", "tensor(1e-07)"),
+    ],
+)
+def test_results_that_are_said_to_disagree(code, wrong, right):
+    report = f"# The halves are inconsistent\n```python\nimport torch\na, b = torch.halves()\n{code}\n```"
+    periods = ("1.0.0", prints(right)), ("1.5.0", prints(wrong)), ("2.0.0", prints(right))
+    assert changes(search(report, *periods)) == [*INTRODUCED, *FIXED]
+
+
+@pytest.mark.parametrize(("version", "kind"), [("1.9.0", "fixed"), ("1.9.0a0+abc", "changed")])
+def test_the_reporters_release_shows_which_output_is_wrong(version, kind):
+    report = f"# The answer looks odd\n{CODE}PyTorch version: {version}"
+    result = search(report, ("1.0.0", prints(41)), ("2.0.0", prints(42)), reported="1.9.0")
+    assert changes(result) == [(kind, "1.13.1", "2.0.0")]
+
+
+def test_a_value_that_is_never_seen_where_the_output_changes_is_left_open():
+    result = search(CODE + block("7.5e+33"), ("1.0.0", prints(3e20)), ("2.0.0", prints(0.0)))
+    assert changes(result) == [("changed", "1.13.1", "2.0.0")]

@@ -135,3 +135,23 @@ def test_a_function_that_nothing_imports_is_found_in_torch(capsys):
     pytest.importorskip("torch")
     exec(read("```python\nprint(one_hot(torch.tensor([1]), 2).tolist())\n```").source, {})
     assert capsys.readouterr().out == "[[0, 1]]\n"
+
+
+def test_an_error_that_another_statement_should_copy_is_caught():
+    code = "torch.ones(2).sum(5)  # IndexError: no such dim\ntorch.ones(2).prod(5)  # fine"
+    script = read(f"prod should raise as sum does.\n```python\n{code}\n```")
+    assert script.source.count("except Exception:") == 1
+    assert (script.claims.errors, script.claims.should_raise) == ((), True)
+
+
+@pytest.mark.parametrize(
+    ("words", "should_raise"),
+    [
+        ("It does not raise an error.", True),
+        ("It should not raise an error.", False),
+        ("## Expected behavior\nIt runs without raising an error.", False),
+        ("Eager does not raise an error.\n```\nValueError: the sum is odd\n```", False),
+    ],
+)
+def test_not_raising_may_be_the_complaint_or_the_wish(words, should_raise):
+    assert read(CODE + words).claims.should_raise is should_raise

@@ -56,7 +56,13 @@ class Story:
         )
         if judgement and judgement.verdict == "different" and judgement.example.passed:
             return f"Neither the bad output nor the good one in {newest}"
+        if judgement and judgement.verdict == "different" and self._bug_is_an_output():
+            return f"Fails instead in {newest}"
         return f"{_AT_NEWEST[judgement.verdict]} {newest}" if judgement else ""
+
+    def _bug_is_an_output(self) -> bool:
+        bad = [self.findings.judgements[place] for place in self.findings.having("bad")]
+        return any(judgement.example.passed for judgement in bad)
 
     def _not_seen(self, tried: str) -> str:
         story = f"the bug was not seen in {tried}"
@@ -88,6 +94,8 @@ class Story:
         for left, right in sorted(self.findings.edges, key=self.rounding.__contains__):
             before, after = self.findings.judgements[left], self.findings.judgements[right]
             what = _OTHER_CHANGES.get((before.verdict, after.verdict), kind_of(before, after))
+            if self._bug_is_an_output() and before.example.passed != after.example.passed:
+                what = what.replace("another failure", "a failure")
             if before.output is not None and after.output is not None and kind_of(before, after) == "changed":
                 what = "the output changed"
             if (left, right) in self.rounding:

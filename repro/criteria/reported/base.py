@@ -1,12 +1,15 @@
 """What the criteria of reports share: the reported bug is the bug, and nothing else is."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from repro.criteria.criterion import Conclusion, Criterion, Standing
 from repro.criteria.likeness import is_raised_by_library
+from repro.criteria.reported.caught import stopped_early
 from repro.model.findings import Findings, Judgement
-from repro.model.observation import Observation
+from repro.model.observation import History, Observation
 from repro.model.results import Verdict
 
 AS_REPORTED = ", as the report says"
@@ -16,6 +19,32 @@ AS_REPORTED = ", as the report says"
 class Reported(Criterion):
     first_judged: int = field(default=0, kw_only=True)
     """The oldest place that shows the bug or passes. Before it, an error means "not yet"."""
+    first_bad: int = field(default=0, kw_only=True)
+    undecided: frozenset[int] = field(default=frozenset(), kw_only=True)
+    """Something else went wrong here, and so hid where the bug begins or ends."""
+
+    def fitted_to(self, history: History) -> "Reported":
+        """With what only the other points can tell about a point."""
+        bad = [place for place, runs in history.items() if any(map(self.shows, runs))]
+        passing = [place for place, runs in history.items() if any(run.passed for run in runs)]
+        fitted = replace(
+            self,
+            first_judged=min(bad + passing, default=0),
+            first_bad=min(bad, default=max(history, default=0)),
+        )
+        judgements = {place: fitted.judge(runs, Standing(place)) for place, runs in history.items()}
+        verdicts = {place: one.verdict for place, one in judgements.items() if one}
+        decided = [place for place, verdict in verdicts.items() if verdict in ("good", "bad")]
+        gaps = [range(*ends) for ends in pairwise(decided) if set(ends) & set(bad)]
+        undecided = (place for gap in gaps for place in gap if verdicts.get(place) == "different")
+        return replace(fitted, undecided=frozenset((*undecided, *stopped_early(history, bad))))
+
+    def judge(self, runs: Sequence[Observation], standing: Standing) -> Judgement | None:
+        judgement = super().judge(runs, standing)
+        if judgement is None or standing.place not in self.undecided:
+            return judgement
+        detail = judgement.example.headline or "catches another error"
+        return replace(judgement, verdict="untestable", detail=detail)
 
     def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
         verdict = super().verdict_on(run, standing)
@@ -27,8 +56,15 @@ class Reported(Criterion):
 
     def amend(self, conclusion: Conclusion, findings: Findings) -> Conclusion:
         if conclusion.status != "never":
-            return conclusion
+            return replace(conclusion, doubts=(*conclusion.doubts, *_fixed_into_errors(findings)))
         instead = Counter(findings.judgements[place].detail for place in reversed(findings.testable))
         seen = "; ".join(f"{count} of them: {detail}" for detail, count in instead.most_common(3))
         story = f"what the report describes was not seen in {conclusion.tried}. Instead, {seen}"
         return replace(conclusion, lead="Not reproduced", story=story)
+
+
+def _fixed_into_errors(findings: Findings) -> Iterator[str]:
+    for _, place in findings.edges:
+        after = findings.judgements[place]
+        if after.verdict == "good" and not after.example.passed:
+            yield f"After the fix, the script stops with {after.example.headline}."

@@ -6,10 +6,12 @@ from repro.criteria.criterion import Conclusion, Criterion
 from repro.criteria.failure import SameFailure
 from repro.criteria.likeness import is_raised_by_library
 from repro.criteria.output import OutputChange
+from repro.criteria.phrases import Meaning, says
 from repro.criteria.reported.base import Reported
 from repro.criteria.reported.failure import MissingError, ReportedCrash, ReportedError, ReportedWarning
 from repro.criteria.reported.matching import choose_signs
 from repro.criteria.reported.output import ReportedOutput
+from repro.criteria.reported.unstated import from_runs
 from repro.model.claims import Claims
 from repro.model.observation import History, Observation
 from repro.model.question import Question
@@ -20,22 +22,28 @@ RUNS_COMPARED = 2
 _SETTLES_IT = "To settle it, pass --match TEXT or --bad VERSION, or judge each run with --ask"
 
 
-def claimed(question: Question, history: History) -> Criterion | None:
+def claimed(question: Question, history: History, *, surveyed: bool = False) -> Criterion | None:
     """None where the report leaves it open, or the user's `--bad` does not bear the report out."""
-    if question.claims is None:
+    claims = question.claims
+    if claims is None:
         return None
     # The reporter's own release goes last, to win any tie.
     places = sorted(history, key=lambda place: place == question.reported)
     runs = [run for place in places for run in history[place]]
     samples = [run for place in places for run in history[place][:RUNS_COMPARED]]
-    criterion = _from_claims(question.claims, runs, samples, asserts=question.traits.asserts)
-    if criterion is None:
+    has_checks = question.traits.asserts and (not runs or any(run.deliberate for run in runs))
+    if _pasted_error_is_the_wanted_one(question, claims, history):
+        claims = replace(claims, errors=())
+    criterion = _from_claims(claims, runs, samples, asserts=question.traits.asserts)
+    is_seen = criterion is not None and any(map(criterion.shows, runs))
+    if isinstance(criterion, ReportedOutput) and surveyed and not is_seen and criterion.varies_in(samples):
+        # The wrong value may depend on the machine, or on what was in memory.
+        criterion = None
+    if question.bad in history and not is_seen:
         return None
-    bad = [place for place, sample in history.items() if any(map(criterion.shows, sample))]
-    if not bad and question.bad in history:
-        return None
-    passing = [place for place, sample in history.items() if any(run.passed for run in sample)]
-    return replace(criterion, first_judged=min(bad + passing, default=0))
+    if criterion is None and not has_checks:
+        criterion = from_runs(question, claims, history, surveyed=surveyed)
+    return criterion and criterion.fitted_to(history)
 
 
 def hedged(conclusion: Conclusion, criterion: Criterion, question: Question) -> Conclusion:
@@ -67,6 +75,19 @@ def hedged(conclusion: Conclusion, criterion: Criterion, question: Question) -> 
     return conclusion
 
 
+def _pasted_error_is_the_wanted_one(question: Question, claims: Claims, history: History) -> bool:
+    """A report that asks for an error may paste the one that another device or dtype gives."""
+    is_faulty = claims.wants_clean_error or any(says(one.message, Meaning.INTERNAL) for one in claims.errors)
+    if not (claims.errors and claims.should_raise) or is_faulty:
+        return False
+    error = ReportedError(claims.errors)
+    showing = [place for place, runs in history.items() if error.shows(runs[0])]
+    passing = [place for place, runs in history.items() if runs[0].passed and place not in showing]
+    if claims.is_of_a_release and question.reported in (*showing, *passing):
+        return question.reported in passing
+    return bool(passing) and all(place > passing[-1] for place in showing)
+
+
 def _from_claims(
     claims: Claims, runs: list[Observation], samples: list[Observation], *, asserts: bool
 ) -> Reported | None:
@@ -76,7 +97,7 @@ def _from_claims(
             crash, top_line=next((run.top_line for run in reversed(runs) if crash.shows(run)), None)
         )
     if claims.errors:
-        error = ReportedError(claims.errors)
+        error = ReportedError(claims.errors, wants_clean_error=claims.wants_clean_error)
         raised = next(filter(error.raises, reversed(samples)), None)
         # A script that prints an error beside other results may be showing it as the right behaviour.
         is_one_of_several = (

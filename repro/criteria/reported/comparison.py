@@ -33,7 +33,7 @@ class Comparison:
         self.claims, self.runs = claims, [run for run in runs if run.stdout]
         self.is_random = any(run.random for run in runs)
 
-        claimed = [one for shown in claims.shown for one in _items_of(shown)]
+        claimed = [one for shown in claims.shown for one in items_of(shown)]
         self.expected = [one for one in claimed if one.shown.expected and one.item.values]
         printed = [one for one in claimed if not one.shown.expected and self._has_counterpart(one)]
         self.pasted = [one for one in printed if not one.shown.in_passing]
@@ -65,13 +65,23 @@ class Comparison:
         item = slot.item
         levels = (Likeness.TYPES, Likeness.VALUES, Likeness.NON_FINITE)
         signs: list[Sign] = [Prints(slot, likeness, self.tolerance) for likeness in levels]
-        if len(item.values) <= 2 and any(item.numbers[-1:]) and _DIFFERENCE.search(" ".join(item.label)):
+        if is_a_difference(slot, self.claims) and item.numbers[-1]:
             # Its exact size depends on the machine as well as on the inputs.
             signs.insert(0, PrintsAbout(slot))
         return next((sign for sign in signs if not self.runs or True in self.outcomes(sign)), None)
 
 
-def _items_of(shown: Shown) -> Iterator[Claimed]:
+def is_a_difference(slot: Slot, claims: Claims) -> bool:
+    """Its label says so, or else the script's last print does."""
+    item = slot.item
+    if item.label:
+        is_named = _DIFFERENCE.search(" ".join(item.label))
+        return len(item.values) <= 2 and bool(item.numbers and is_named)
+    is_last = slot.position == slot.among - 1 and slot.lines in (None, claims.last_difference)
+    return claims.last_difference is not None and is_last and len(item.values) == len(item.numbers) == 1
+
+
+def items_of(shown: Shown) -> Iterator[Claimed]:
     items = items_in(re.sub(r"(?i)\b(nan|inf)s\b", r"\1", shown.text))
     totals = Counter(item.label for item in items if item.values)
     counted: Counter[tuple[str, ...]] = Counter()

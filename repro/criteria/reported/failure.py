@@ -1,46 +1,42 @@
 """A reported error, crash or warning, and an error that the report says is missing."""
 
-import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
-from repro.criteria.criterion import Criterion, Standing
+from repro.criteria.criterion import Conclusion, Criterion, Standing
 from repro.criteria.failure import FailureAnywhere
-from repro.criteria.likeness import is_raised_by_library, same_failure, words_of
-from repro.criteria.obstacles import obstacle_in
+from repro.criteria.likeness import is_raised_by_library, same_failure
+from repro.criteria.obstacles import is_real_failure, obstacle_in
+from repro.criteria.phrases import Meaning, says
 from repro.criteria.reported.base import AS_REPORTED, Reported
 from repro.criteria.reported.signs import short
+from repro.criteria.reported.wording import is_in, is_rewording
 from repro.model.claims import Complaint
-from repro.model.observation import Observation
+from repro.model.findings import Findings
+from repro.model.observation import History, Observation
 from repro.model.obstacle import Obstacle
 from repro.model.results import Verdict
-
-# Wording drifts between releases, and a paste may be cut short or run on into a sentence.
-SHARED_WORDS = 0.7
-# Fewer words than this tell nothing without the error's class.
-TELLING_WORDS = 3
-
-_BOILERPLATE = re.compile(
-    r"(?i)INTERNAL ASSERT FAILED|please report a bug to PyTorch|please report an enhancement.*"
-)
 
 
 @dataclass(frozen=True)
 class ReportedError(Reported):
     errors: tuple[Complaint, ...]
+    """Empty where the report speaks of an error without pasting it."""
     anchor: Observation | None = None
     """A run that raised it. Others may word it a little further from the report's wording."""
+    wants_clean_error: bool = False
+    """The report objects to the kind of error, so another one there is the fix."""
+    rewordings: tuple[Observation, ...] = ()
 
     kind = "error"
 
     def describe(self) -> str:
+        if self.anchor and not self.errors:
+            return f"fails with {self.anchor.headline}, taken for the error that the report speaks of"
         return "raises " + " or ".join(short(str(error), 150) for error in self.errors[:3]) + AS_REPORTED
 
     def shows(self, run: Observation) -> bool:
-        return (
-            self.raises(run)
-            or self.prints(run)
-            or (self.anchor is not None and same_failure(self.anchor, run))
-        )
+        return self._as_pasted(run) or any(same_failure(one, run) for one in self.rewordings)
 
     def raises(self, run: Observation) -> bool:
         # An error that wraps another has the telling words further down, or in its cause.
@@ -52,15 +48,62 @@ class ReportedError(Reported):
         lines = [*run.stdout.split("\n"), *run.logged.split("\n")]
         return any(is_in(error, lines, needs_class=False) for error in self.errors if error.message)
 
+    def fitted_to(self, history: History) -> Reported:
+        fitted = self
+        while rewording := next(fitted._rewordings_beside_the_bug(history), None):
+            fitted = replace(fitted, rewordings=(*fitted.rewordings, rewording))
+        return Reported.fitted_to(fitted, history)
+
+    def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
+        verdict = super().verdict_on(run, standing)
+        if verdict == "bad" or self.anchor is None or run.outcome != "exception":
+            return verdict
+        got_past_it = (run.top_line or 0) > (self.anchor.top_line or float("inf"))
+        is_later = standing.place > self.first_bad and not self.errors[1:]
+        return "good" if is_later and (got_past_it or self._is_clean_refusal(run)) else verdict
+
     def detail(self, run: Observation, verdict: Verdict) -> str:
-        return (
-            "catches the error and prints it"
-            if run.passed and verdict == "bad"
-            else super().detail(run, verdict)
-        )
+        if run.passed and verdict == "bad":
+            return "catches the error and prints it"
+        if not run.passed and verdict == "good":
+            return f"not that error, but {run.headline}"
+        return super().detail(run, verdict)
+
+    def amend(self, conclusion: Conclusion, findings: Findings) -> Conclusion:
+        counted = "Also counted, since it takes the error's place at that statement:"
+        doubts = [f"{counted} {run.headline}." for run in self.rewordings]
+        return super().amend(replace(conclusion, doubts=(*conclusion.doubts, *doubts)), findings)
 
     def essence(self, bad: Observation, good: Observation | None) -> Criterion:
         return self if bad.passed else FailureAnywhere(bad)
+
+    def _as_pasted(self, run: Observation) -> bool:
+        if self._is_clean_refusal(run) and not self.raises(run):
+            return False
+        return self.raises(run) or self.prints(run) or bool(self.anchor and same_failure(self.anchor, run))
+
+    def _is_clean_refusal(self, run: Observation) -> bool:
+        """A failed internal assertion is fixed into a clean error, as a crash is."""
+        anchor = self.anchor
+        if anchor is None or not is_raised_by_library(run) or run.top_line != anchor.top_line:
+            return False
+        if says(run.message, Meaning.INTERNAL) or obstacle_in(run) not in (None, Obstacle.UNSUPPORTED):
+            return False
+        return says(anchor.message, Meaning.INTERNAL) or (
+            self.wants_clean_error and not same_failure(anchor, run)
+        )
+
+    def _rewordings_beside_the_bug(self, history: History) -> Iterator[Observation]:
+        """With no pass between the two, the failure has only changed its words."""
+        passing = [place for place, runs in history.items() if any(run.passed for run in runs)]
+        for place, runs in history.items():
+            # Before anything passes, it may as well be a missing feature.
+            has_worked = any(older < place for older in passing)
+            beside = [*history.get(place + 1, ())[:1], *history.get(place - 1, ())[:has_worked]]
+            for run in beside if self.shows(runs[0]) else ():
+                is_new = not self.shows(run) and not self._is_clean_refusal(run)
+                if is_new and is_rewording(runs[0], run):
+                    yield run
 
 
 @dataclass(frozen=True)
@@ -80,7 +123,7 @@ class ReportedCrash(Reported):
     def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
         """A clean error is what a crash is usually fixed into."""
         verdict = super().verdict_on(run, standing)
-        refuses_it = is_raised_by_library(run) and self.top_line in (None, run.top_line)
+        refuses_it = is_raised_by_library(run) and (run.top_line or 0) >= (self.top_line or 0)
         is_later = standing.place > self.first_judged and not standing.nothing_older_ran
         obstacle = obstacle_in(run)
         is_clean = (
@@ -125,6 +168,9 @@ class ReportedWarning(Reported):
 
 @dataclass(frozen=True)
 class MissingError(Reported):
+    wanted: Observation | None = None
+    """The error of the newest point, which is right wherever else it comes."""
+
     kind = "no error"
 
     def describe(self) -> str:
@@ -133,11 +179,21 @@ class MissingError(Reported):
     def shows(self, run: Observation) -> bool:
         return run.passed
 
+    def fitted_to(self, history: History) -> Reported:
+        newest = history[max(history)][0] if history else None
+        is_fixed = newest and is_clean_error(newest) and any(runs[0].passed for runs in history.values())
+        return Reported.fitted_to(replace(self, wanted=newest if is_fixed else None), history)
+
     def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
-        return "good" if is_the_wanted_error(run, standing) else super().verdict_on(run, standing)
+        is_wanted = is_the_wanted_error(run, standing) or (self.wanted and same_failure(self.wanted, run))
+        return "good" if is_wanted else super().verdict_on(run, standing)
 
     def detail(self, run: Observation, verdict: Verdict) -> str:
         return "raises no error" if run.passed else run.headline
+
+
+def is_clean_error(run: Observation) -> bool:
+    return is_raised_by_library(run) and is_real_failure(run) and not says(run.message, Meaning.INTERNAL)
 
 
 def is_the_wanted_error(run: Observation, standing: Standing) -> bool:
@@ -147,37 +203,3 @@ def is_the_wanted_error(run: Observation, standing: Standing) -> bool:
         and obstacle_in(run) in (None, Obstacle.UNSUPPORTED)
         and not standing.nothing_older_ran
     )
-
-
-def is_in(complaint: Complaint, lines: list[str], *, needs_class: bool = True) -> bool:
-    """Whether one of the lines says the same, alone or with the line after it."""
-    names, words = _content(complaint.message)
-    if not words:
-        # Its message may be all numbers, as a KeyError's is.
-        return needs_class and _has_bare_class(complaint.name, [re.sub(r"\d", "", line) for line in lines])
-    for line, following in zip(lines, [*lines[1:], ""], strict=True):
-        if len(words) < TELLING_WORDS and needs_class and complaint.name not in line:
-            continue
-        said_names, said = _content(re.sub(r"^[\w.]+(?:Error|Exception): ", "", line))
-        with_next = said | _content(following)[1]
-        is_whole = len(words & with_next) >= SHARED_WORDS * len(words) and names <= said_names | with_next
-        is_start = (
-            len(said) >= TELLING_WORDS
-            and said <= words
-            and len(said) >= 0.4 * len(words)
-            and said_names <= names | words
-        )
-        if words & said and (is_whole or is_start):
-            return True
-    return False
-
-
-def _has_bare_class(name: str, lines: list[str]) -> bool:
-    """A failed assertion's message holds whatever values it found, so there the class is enough."""
-    is_an_assertion = name == "AssertionError" and lines[0].startswith(name)
-    return is_an_assertion or any(re.fullmatch(rf"[\w.]*\b{name}(?::\W*)?", line) for line in lines)
-
-
-def _content(message: str) -> tuple[set[str], set[str]]:
-    names, words = words_of(re.sub("(?i)cuda", "cpu", _BOILERPLATE.sub("", message[:1000])))
-    return {name.lower() for name in names}, words

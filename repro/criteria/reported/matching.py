@@ -84,10 +84,8 @@ def _words(compared: Comparison) -> list[Sign]:
     """NaN, or the wrong one of True and False, where only a sentence speaks of it."""
     opposites = (_OPPOSITES.get(_word(one)) for one in compared.expected)
     for word in filter(None, [*map(_word, compared.mentioned), *opposites]):
-        counts = [len(Mentions(word).evidence(run)) for run in compared.runs if run.passed]
-        if any(counts) or not compared.runs:
-            # Where every release prints it, some of that is background.
-            return [Mentions(word, min(counts) + 1 if len(set(counts)) > 1 else 1)]
+        if sign := Mentions.among(word, compared.runs):
+            return [sign]
     return []
 
 

@@ -1,16 +1,17 @@
 """A reported output."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from repro.criteria.criterion import Criterion, Standing
 from repro.criteria.reported.base import AS_REPORTED, Reported
-from repro.criteria.reported.failure import is_the_wanted_error
+from repro.criteria.reported.failure import is_clean_error, is_the_wanted_error
 from repro.criteria.reported.matching import Signs
-from repro.criteria.reported.signs import Differ, Misses, Prints, Slot, short
-from repro.criteria.reported.values import Item, Likeness
+from repro.criteria.reported.signs import MATERIAL, Differ, Misses, Prints, Slot, short
+from repro.criteria.reported.values import ROUNDING, Item, Likeness
 from repro.model.findings import Findings, Judgement
-from repro.model.observation import Observation
+from repro.model.observation import History, Observation
 from repro.model.question import Question
 from repro.model.results import Verdict
 
@@ -21,6 +22,11 @@ SIGNS_TOLD = 3
 class ReportedOutput(Reported):
     wrong: Signs
     should_raise: bool = False
+    source: str = AS_REPORTED
+    """Where the wrong output comes from, as the end of a sentence."""
+    right: Observation | None = None
+    """The newest run, where it is free of the bug and the report does not say what is right."""
+    last_printing: int = 0
 
     kind = "output"
 
@@ -28,17 +34,36 @@ class ReportedOutput(Reported):
         signs = self.wrong.signs
         told = list(dict.fromkeys(sign.describe() for sign in signs[-SIGNS_TOLD:]))
         more = [f"{len(signs) - SIGNS_TOLD} more such lines"] * (len(signs) > SIGNS_TOLD)
-        return (" or " if self.wrong.each_is_wrong else " and ").join([*told, *more]) + AS_REPORTED
+        return (" or " if self.wrong.each_is_wrong else " and ").join([*told, *more]) + self.source
 
     def shows(self, run: Observation) -> bool:
         return self._outcome(run) is True
+
+    def varies_in(self, runs: Sequence[Observation]) -> bool:
+        printing = [run for run in runs if self._outcome(run) is not None and not run.random]
+        return not all(self._print_the_same(*pair, MATERIAL) for pair in pairwise(printing))
+
+    def fitted_to(self, history: History) -> Reported:
+        printing = {place: runs[0] for place, runs in history.items() if self._outcome(runs[0]) is not None}
+        fitted = replace(self, last_printing=max(printing, default=0))
+        newest = printing.get(fitted.last_printing)
+        is_fixed = newest and not self.shows(newest) and any(map(self.shows, printing.values()))
+        if newest and is_fixed and not newest.random and not self._knows_right():
+            # What is still printed after the fix was only background.
+            signs = tuple(sign for sign in self.wrong.signs if not sign.in_run(newest))
+            fitted = replace(fitted, wrong=replace(self.wrong, signs=signs), right=newest)
+        return Reported.fitted_to(fitted, history)
 
     def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
         """What was printed counts, even if the script fails further on."""
         outcome = self._outcome(run)
         if outcome is not None:
-            return "bad" if outcome else "good"
+            return "bad" if outcome else "untestable" if self._is_a_third_value(run) else "good"
         if self.should_raise and is_the_wanted_error(run, standing):
+            return "good"
+        # A wrong result is often fixed by refusing the input.
+        is_refused_now = standing.place > self.last_printing >= self.first_bad and is_clean_error(run)
+        if is_refused_now:
             return "good"
         return "untestable" if run.passed else super().verdict_on(run, standing)
 
@@ -46,29 +71,22 @@ class ReportedOutput(Reported):
         if self._outcome(run) is None:
             return run.headline or "prints nothing like what the report shows"
         printed = self._evidence(run)
-        return (
-            f"prints {short('; '.join(item.text for item in printed[-SIGNS_TOLD:]), 150)}"
-            if printed
-            else "passes"
-        )
+        told = f"prints {short('; '.join(item.text for item in printed[-SIGNS_TOLD:]), 150)}"
+        third = ", which is neither the wrong output nor the newest" * (verdict == "untestable")
+        return told + third if printed else "passes"
 
     def same(self, one: Judgement, other: Judgement) -> bool:
         """Two wrong values are one verdict, but two rows."""
         if not super().same(one, other) or one.example.random or one.verdict != "bad":
             return super().same(one, other)
-        ours, theirs = self._evidence(one.example), self._evidence(other.example)
-        return len(ours) == len(theirs) and all(
-            a.likeness(b) >= Likeness.VALUES for a, b in zip(ours, theirs, strict=True)
-        )
+        return self._print_the_same(one.example, other.example)
 
     def difference(self, before: Judgement, after: Judgement) -> tuple[str, ...] | None:
         sides = (("-", before), ("+", after))
         return tuple(f"{mark} {side.detail.removeprefix('prints ')}" for mark, side in sides)
 
     def notes(self, question: Question, findings: Findings) -> Iterator[str]:
-        knows_right = any(isinstance(sign, Misses | Differ) for sign in self.wrong.signs)
-        is_a_number = any(isinstance(sign, Prints) and sign.slot.item.numbers for sign in self.wrong.signs)
-        if findings.edges and is_a_number and not knows_right:
+        if findings.edges and not self._knows_right() and not self.right:
             yield (
                 "The report does not say what is right, so any other output counts as good. "
                 "If one of those is wrong too, name the wrong ones with --match TEXT."
@@ -83,6 +101,24 @@ class ReportedOutput(Reported):
         ] or printed
         signs = tuple(Prints(Slot(item), Likeness.TYPES) for item in wrong[-1:])
         return replace(self, wrong=Signs(signs, each_is_wrong=False)) if signs else self
+
+    def _knows_right(self) -> bool:
+        """Only a wrong number leaves it open, since there are many others."""
+        signs = self.wrong.signs
+        is_a_number = any(isinstance(sign, Prints) and sign.is_exact for sign in signs)
+        return not is_a_number or any(isinstance(sign, Misses | Differ) for sign in signs)
+
+    def _is_a_third_value(self, run: Observation) -> bool:
+        """Another wrong value is no fix, and nothing says whether this one is wrong."""
+        return self.right is not None and not self._print_the_same(run, self.right, MATERIAL)
+
+    def _print_the_same(self, one: Observation, other: Observation, tolerance: float = ROUNDING) -> bool:
+        ours, theirs = self._evidence(one), self._evidence(other)
+        return len(ours) == len(theirs) and all(
+            a.likeness(b, tolerance) >= Likeness.VALUES or a.distance(b) < tolerance
+            for a, b in zip(ours, theirs, strict=True)
+            if a.values or b.values
+        )
 
     def _outcome(self, run: Observation) -> bool | None:
         outcomes = {sign.in_run(run) for sign in self.wrong.signs}

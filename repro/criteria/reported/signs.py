@@ -1,6 +1,7 @@
 """Ways of telling from what a run printed whether it went wrong as reported."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from repro.criteria.reported.values import ROUNDING, Item, Likeness, items_in
@@ -22,6 +23,11 @@ class Slot:
     among: int = 1
     """It is one of so many items with its label."""
 
+    @property
+    def key(self) -> tuple[object, ...]:
+        """What it has in common with the same slot of another run."""
+        return self.item.label, self.position
+
     def counterparts(self, run: Observation) -> list[Item]:
         """One, where the output lines up with the report's, and otherwise all that could be it."""
         printed = items_in(run.stdout)
@@ -38,6 +44,8 @@ class Slot:
         alike = [item for item in valued if item.label == self.item.label]
         if not alike and (not self.item.label or (self.lines and len(valued) == self.among)):
             alike = valued or (list(printed) if self.lines else [])
+        if len(alike) < self.among and not run.passed:
+            return []
         return [alike[self.position]] if len(alike) == self.among else alike
 
 
@@ -67,11 +75,17 @@ class Prints(_AtSlot):
     likeness: Likeness
     tolerance: float = ROUNDING
 
+    @property
+    def is_exact(self) -> bool:
+        item = self.slot.item
+        return bool(item.numbers) and not item.non_finite
+
     def in_run(self, run: Observation) -> bool | None:
         found = self.evidence(run)
-        if not found:
-            return False if run.passed and not self.slot.item.values else None
-        return any(self.slot.item.likeness(item, self.tolerance) >= self.likeness for item in found)
+        if any(self.slot.item.likeness(item, self.tolerance) >= self.likeness for item in found):
+            return True
+        had_its_turn = found if self.slot.item.values else run.passed
+        return False if had_its_turn else None
 
     def describe(self) -> str:
         item = self.slot.item
@@ -146,6 +160,14 @@ class Mentions(Sign):
     word: str
     items: int = 1
     """In how many. The input may hold it too."""
+
+    @classmethod
+    def among(cls, word: str, runs: Sequence[Observation]) -> "Mentions | None":
+        """Where every release prints it, some of that is background."""
+        counts = [len(cls(word).evidence(run)) for run in runs if run.passed]
+        if runs and not any(counts):
+            return None
+        return cls(word, min(counts) + 1 if len(set(counts)) > 1 else 1)
 
     def in_run(self, run: Observation) -> bool | None:
         if len(self.evidence(run)) >= self.items:

@@ -12,6 +12,7 @@ from repro.targets.report.display import make_observable
 from repro.targets.report.fragments import go_past_errors, supply_names
 from repro.targets.report.names import missing_imports, third_party_packages
 from repro.targets.report.selection import read_blocks, select_code
+from repro.targets.report.sentences import prose_of
 from repro.targets.report.statements import Statement
 from repro.targets.report.transcript import reported_error
 from repro.targets.report.version import version_hint
@@ -34,7 +35,7 @@ def read_report(text: str, name: str, *, to_cpu: bool = False) -> Script:
     fails = bool(errors_in(report.text, is_prose=True) or crash_in(report.text))
     speaks = any(reading.block.language is None and reading.output for reading in readings)
     statements = make_observable(statements, edits, needs_a_value=speaks and not fails)
-    statements = go_past_errors(statements, report.text.strip().partition("\n")[0], edits)
+    statements = go_past_errors(statements, prose_of(readings), edits)
     statements = supply_names(statements, edits, for_an_error=fails)
     source, placed = _assemble(statements, missing_imports(statements, edits))
     return Script(

@@ -7,43 +7,37 @@ from dataclasses import replace
 from repro.model.claims import Claims, Complaint, Shown
 from repro.targets.report.complaints import crash_in, errors_in, warning_in
 from repro.targets.report.remarks import judgement_in, read_remark
-from repro.targets.report.shown import is_expectation, shown_after, shown_in_block, shown_in_comments
+from repro.targets.report.sentences import (
+    NOT_PROSE,
+    kinds_of_trouble,
+    prose_of,
+    speaks_of_an_error,
+    wants_an_error,
+)
+from repro.targets.report.shown import (
+    is_expectation,
+    last_difference,
+    shown_after,
+    shown_in_block,
+    shown_in_comments,
+)
 from repro.targets.report.statements import Reading, Statement
-from repro.targets.report.version import version_that_worked
+from repro.targets.report.version import is_of_a_nightly, version_that_worked
 
 Placed = tuple[Statement, tuple[int, int]]
 """A statement of the script, with its first and last line there."""
 
-_AN_ERROR = r"(?:an? |the |any )?(?:\w+ ){0,3}`?\w*(?:error|exception)"
-_SHOULD_RAISE = re.compile(
-    rf"(?i)\b(?:should|ought to|expect\w*(?: \w+){{0,3}} to)(?: also| probably| instead| either)? "
-    rf"(?:raise|throw|error\b|fail\b|reject|be rejected|(?:give|produce|report|result in) {_AN_ERROR})"
-    rf"|\b(?:not|n't|fails to|without) (?:rais|throw|report)\w* {_AN_ERROR}"
-    r"|\bno (?:error|exception) is (?:raised|thrown)"
-    rf"|\bexpect(?:ed)?:? {_AN_ERROR}|\b(?:error|exception) should be (?:raised|thrown)|\bsilently accept"
-)
-_RAISES = re.compile(
-    r"(?i)\b(?:\w*error\w*|exceptions?|rais\w+|throw\w*|fail\w*|crash\w*|hang\w*|freez\w+|breaks?)\b"
-)
-_DIFFERS = re.compile(
-    r"(?i)\b(?:inconsisten\w+|mismatch\w*|differ\w*|discrepan\w+|diverg\w+|same|equal|identical|match\w*)\b"
-)
+_COMPARES = re.compile(r"\b(?:allclose|isclose|equal|array_equal|eq)\(|print\(.*==")
 _ANNOUNCES_ERROR = re.compile(r"(?i)\b(?:error|exception|fails with)\b[^.]{0,30}$")
-_NOT_PROSE = re.compile(r"(?i)environment|versions|system info")
 
 
 def read_claims(readings: Sequence[Reading], placed: Sequence[Placed], source: str) -> Claims:
-    prose = "\n".join(_prose(readings))
+    prose = prose_of(readings)
     worked_on = version_that_worked(prose)
     everything = "\n".join(
-        reading.block.text for reading in readings if not _NOT_PROSE.search(reading.block.heading)
+        reading.block.text for reading in readings if not NOT_PROSE.search(reading.block.heading)
     )
-    excused = {
-        error
-        for statement, _ in placed
-        if statement.goes_on
-        for error in errors_in("\n".join(statement.output))
-    }
+    excused = {error for statement, _ in placed for error in statement.goes_past}
     errors = [error for error in _errors(readings, worked_on) if error not in excused]
     shown = [
         *(
@@ -59,27 +53,19 @@ def read_claims(readings: Sequence[Reading], placed: Sequence[Placed], source: s
             for one in shown_in_block(reading, source, worked_on)
         ),
         *_shown_in_passing(prose, source),
+        *_wishes_under_headings(readings),
     ]
-    return Claims(
+    return replace(
+        kinds_of_trouble(readings),
         crash=crash_in(f"{prose}\n{everything}"),
         errors=tuple(dict.fromkeys(errors)),
         warning=warning_in(everything) if re.search(r"(?i)warn|deprecat", _without_pastes(prose)) else None,
         shown=tuple(dict.fromkeys(shown)),
-        raises=bool(_RAISES.search(prose)),
-        should_raise=bool(_SHOULD_RAISE.search(prose)),
-        differs=bool(_DIFFERS.search(prose)),
+        compares=bool(_COMPARES.search(source)),
+        last_difference=last_difference(source),
+        is_of_a_release=not is_of_a_nightly("\n".join(reading.block.text for reading in readings)),
         worked_on=worked_on,
     )
-
-
-def _prose(readings: Sequence[Reading]) -> Iterator[str]:
-    """The title and the sentences, without the code that stands among them."""
-    for reading in readings:
-        if reading.block.language is None and not _NOT_PROSE.search(reading.block.heading):
-            code = {
-                line.strip() for one in reading.statements if reading.is_code for line in one.text.split("\n")
-            }
-            yield from (line for line in reading.block.text.split("\n") if line.strip() not in code)
 
 
 def _without_pastes(prose: str) -> str:
@@ -107,9 +93,9 @@ def _is_welcome(words: str, heading: str = "", worked_on: str | None = None) -> 
     said = re.split(r"\w+(?:Error|Exception):", words)[0]
     if re.search(r"(?i)\b(?:not|no|without|instead|but)\b|n't", said) or judgement_in(said):
         return False
-    is_wanted = _SHOULD_RAISE.search(said) or re.search(r"(?i)\b(?:correctly|properly|as expected)\b", said)
+    is_wanted = wants_an_error(said) or re.search(r"(?i)\b(?:correctly|properly|as expected)\b", said)
     return bool(is_wanted) or (
-        bool(heading) and not _RAISES.search(said) and is_expectation("", said, worked_on)
+        bool(heading) and not speaks_of_an_error(said) and is_expectation("", said, worked_on)
     )
 
 
@@ -127,6 +113,16 @@ def _shown_under(statement: Statement, source: str, worked_on: str | None) -> It
     for session in sessions:
         wanted = len(sessions) > 1 and is_expectation(session.heading, session.introduction, worked_on)
         yield from (replace(one, expected=one.expected or wanted) for one in shown_after(session, source))
+
+
+def _wishes_under_headings(readings: Sequence[Reading]) -> Iterator[Shown]:
+    """Under "Expected behavior", a sentence may open with the value."""
+    for reading in readings:
+        if reading.block.language is None and is_expectation(reading.block.heading, "", None):
+            opening = reading.block.text.strip().partition("\n")[0]
+            for one in read_remark(opening)[:1]:
+                if opening.lstrip("`").startswith(one.text) and not opening.strip("`. ").endswith(one.text):
+                    yield Shown(one.text, expected=True, in_passing=True)
 
 
 def _shown_in_passing(prose: str, source: str) -> Iterator[Shown]:

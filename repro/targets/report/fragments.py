@@ -6,8 +6,10 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 
+from repro.model.claims import Complaint
 from repro.targets.report.complaints import errors_in
 from repro.targets.report.names import USUAL_IMPORTS, imports_everything, needed_names, nodes
+from repro.targets.report.sentences import wants_an_error
 from repro.targets.report.statements import Statement
 from repro.targets.report.transcript import excerpt
 
@@ -62,24 +64,43 @@ def supply_names(statements: Sequence[Statement], edits: list[str], *, for_an_er
     return [*statements[:imports], *supplied, *statements[imports:]]
 
 
-def go_past_errors(statements: Sequence[Statement], title: str, edits: list[str]) -> list[Statement]:
-    """A session goes on after an error. The last is the bug, unless the report is about what follows."""
-    failing = [one for one in statements if one.typed and errors_in("\n".join(one.output))]
+def go_past_errors(statements: Sequence[Statement], prose: str, edits: list[str]) -> list[Statement]:
+    """A session goes on after an error. The last is the bug, unless the report is about something else."""
+    below = [*(one.preamble for one in statements[1:]), statements[-1].postscript]
+    errors = {one: _errors_of(one, comments) for one, comments in zip(statements, below, strict=True)}
+    failing = [one for one in statements if errors[one]]
+    answered = [one for one in statements if not errors[one] and _is_shown_to_pass(one)]
+    are_clean = not any("INTERNAL ASSERT" in error.message for one in failing for error in errors[one])
+    if answered and are_clean and wants_an_error(prose):
+        # They are the example that the other statement should follow.
+        return [_caught(one, errors[one], "Exception", edits) if errors[one] else one for one in statements]
+    failing = [one for one in failing if one.typed]
     later = statements[statements.index(failing[-1]) + 1 :] if failing else []
+    title = prose.strip().partition("\n")[0]
     is_background = any(one.output for one in later) and not _ABOUT_AN_ERROR.search(title)
     passed = failing if is_background else failing[:-1]
-    return [_caught(one, edits) if any(one is other for other in passed) else one for one in statements]
+    return [
+        _caught(one, errors[one], errors[one][-1].name, edits) if one in passed else one for one in statements
+    ]
 
 
-def _caught(statement: Statement, edits: list[str]) -> Statement:
-    name = errors_in("\n".join(statement.output))[-1].name
+def _errors_of(statement: Statement, comments_below: str) -> list[Complaint]:
+    beside = [line.partition("#")[2] for line in statement.text.split("\n")[-1:]]
+    return errors_in("\n".join([*beside, *statement.output, *comments_below.split("\n\n")[:1]]))
+
+
+def _is_shown_to_pass(statement: Statement) -> bool:
+    return statement.text.startswith("print(") and bool(statement.output or "#" in statement.text)
+
+
+def _caught(statement: Statement, errors: list[Complaint], name: str, edits: list[str]) -> Statement:
+    edits.append(f"went on past the {errors[-1].name} of {excerpt(statement.text)}, as the reporter did")
     # Anything else, such as a missing API, must still stop the script.
     name = (
         name if name in ("RuntimeError", "ValueError", "TypeError", "IndexError", "KeyError") else "Exception"
     )
-    edits.append(f"went on past the {name} of {excerpt(statement.text)}, as the reporter did")
     return replace(
         statement,
         text=f"try:\n{textwrap.indent(statement.text, '    ')}\nexcept {name}:\n    pass",
-        goes_on=True,
+        goes_past=tuple(errors),
     )

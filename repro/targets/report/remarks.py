@@ -20,7 +20,7 @@ _EXPECTS = (
 )
 _SEES = (
     r"gives?|got|gets?|getting|returns?|returned|prints?|outputs?|produces?|yields?|results?|see"
-    r"|actual\w*|becomes?|[-=]+>"
+    r"|actual\w*|becomes?|[-=]+>|(?:is|are|was)(?=[ :`]*$)"
 )
 _CUE = re.compile(
     rf"(?i)(?<!\w)(?:(?P<expects>{_EXPECTS})|(?P<other>instead of|rather than|not|n't)"
@@ -31,6 +31,7 @@ _BLAME = re.compile(
     r"|not (?:ok|correct|right|expected))\b|\?\?|!!|❌"
 )
 _PRAISE = re.compile(r"(?i)\b(?:correct\w*|as expected|ok|fine|good|works?|worked)\b|✅")
+_COPULAS = ("is", "are", "was")
 _LINKING_WORDS = 4
 """The most that may stand between a cue and a bare number."""
 
@@ -41,7 +42,9 @@ def read_remark(text: str) -> list[Shown]:
     position, expected = 0, None
     for start, end in values_in(text):
         before, value = text[position:start], text[start:end]
-        cues = list(_CUE.finditer(before))
+        # "If keepdim is True" and "when the size is 0" are about inputs.
+        is_scalar = not _OPENS.match(value)
+        cues = [cue for cue in _CUE.finditer(before) if not (is_scalar and cue[0].lower() in _COPULAS)]
         expected = _role(cues, expected)
         is_bare_number = bool(re.fullmatch(_NUMBER, value))
         gap = len(re.findall(r"\w+", before[cues[-1].end() :] if cues else before))
@@ -72,7 +75,7 @@ def judgement_in(text: str) -> bool | None:
 def announces_expectation(text: str) -> bool | None:
     """Whether what follows these words was expected or seen. None where they do not say."""
     last = re.split(r"(?<=[.!?]) +", text.strip())[-1]
-    role = _role([cue for cue in _CUE.finditer(last) if not cue["other"]], None)
+    role = _role([cue for cue in _CUE.finditer(last) if not cue["other"] and cue[0] not in _COPULAS], None)
     judged = judgement_in(last)
     return False if judged else role or (True if judged is False else role)
 

@@ -23,6 +23,10 @@ _EXPECTED_HEADING = re.compile(
 )
 _ENVIRONMENT = re.compile(r"(?im)^\W*(?:Collecting environment|PyTorch version|OS:|pip3?\]|conda\])")
 _COMMAND = re.compile(r"\s*(?:#|.{0,60}\$(?: |$)|(?:pip3?|conda|python[\d.]*|cd|git|export) )")
+_DISTANCE = re.compile(
+    r"\b(?:abs|norm|max)\([^#\n]*[\w)\]] ?- ?[A-Za-z]|[\w)\]] ?- ?[A-Za-z][^#\n]*\)\.(?:abs|norm|max)\("
+    r"|\bdist\(|print\(\w*diff"
+)
 _OUTSIDE_PYTHON = ("c", "cpp", "c++", "cuda", "diff", "patch", "yaml", "cmake", "dockerfile")
 
 Span = tuple[int, int]
@@ -142,6 +146,12 @@ def _is_a_value(line: str) -> bool:
         and not re.search(r"[A-Za-z]", rest + line[position:])
         and not re.fullmatch(r"\s*\d\.\s*", line)
     )
+
+
+def last_difference(source: str) -> Span | None:
+    spans = _print_spans(source)
+    code = "\n".join(source.split("\n")[spans[-1][0] - 1 : spans[-1][1]]) if spans else ""
+    return spans[-1] if _DISTANCE.search(code) else None
 
 
 def _print_spans(source: str) -> list[Span]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from repro.model.claims import Complaint
 from repro.targets.repair import STRING_OR_COMMENT, repair
 from repro.targets.report.blocks import Block
 from repro.targets.report.transcript import Line, excerpt, indentation, read_lines
@@ -43,8 +44,8 @@ class Statement:
     introduction: str = ""
     repeats: list["Statement"] = field(default_factory=list)
     """The same statement in later blocks, which may show other output."""
-    goes_on: bool = False
-    """Its error is shown only on the way to the bug."""
+    goes_past: tuple[Complaint, ...] = ()
+    """Its errors, where they are shown only on the way to the bug."""
     postscript: str = ""
     """The comments below it, where it ends a block."""
     tree: ast.Module = field(init=False)

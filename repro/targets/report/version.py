@@ -32,6 +32,12 @@ def version_hint(text: str) -> str | None:
     return None
 
 
+def is_of_a_nightly(text: str) -> bool:
+    """Whether the reporter's version is that of a build from before the release."""
+    number = re.escape((version_hint(text) or "").removesuffix(".0"))
+    return bool(re.search(rf"{number}(?:\.0)?(?:a0|\.?dev|\.?rc\d| nightly)|nightly[ (]*{number}", text))
+
+
 def version_that_worked(prose: str) -> str | None:
     """The newest release that is said to be free of the bug."""
     praised = [match[1] for match in _ANY_RELEASE.finditer(prose) if _is_said_to_work(prose, match)]

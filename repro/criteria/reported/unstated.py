@@ -1,0 +1,90 @@
+"""A report that says what kind of thing goes wrong, but does not show it. The runs must show it instead."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+from repro.criteria.likeness import is_raised_by_library
+from repro.criteria.obstacles import obstacle_in
+from repro.criteria.reported.base import Reported
+from repro.criteria.reported.comparison import MOST_ITEMS_TO_PAIR, is_a_difference, items_of
+from repro.criteria.reported.failure import ReportedError
+from repro.criteria.reported.matching import Signs
+from repro.criteria.reported.output import ReportedOutput
+from repro.criteria.reported.signs import MATERIAL, Differ, Mentions, Prints, PrintsAbout, Sign, Slot
+from repro.criteria.reported.values import Likeness
+from repro.model.claims import Claims, Shown
+from repro.model.observation import History, Observation
+from repro.model.obstacle import Obstacle
+from repro.model.question import Question
+
+
+def from_runs(question: Question, claims: Claims, history: History, *, surveyed: bool) -> Reported | None:
+    passes = {place: runs[0] for place, runs in history.items() if runs[0].passed}
+    if anchor := _unpasted_error(question, claims, history, surveyed):
+        return ReportedError((), anchor, claims.wants_clean_error)
+    if claims.disagree and (signs := _disagreement(claims, list(passes.values()))):
+        return ReportedOutput(
+            Signs(signs, each_is_wrong=True), source=", and the report says that results disagree"
+        )
+    if question.reported in passes and (signs := _reporters_output(question, claims, passes)):
+        source = f", as on the reporter's release, {question.labels[question.reported]}"
+        return ReportedOutput(Signs(signs, each_is_wrong=False), source=source)
+    return None
+
+
+def _unpasted_error(
+    question: Question, claims: Claims, history: History, surveyed: bool
+) -> Observation | None:
+    """With the report's word for it, even an error that sounds like a missing feature is the bug."""
+    failures = {
+        place: runs[0]
+        for place, runs in history.items()
+        if is_raised_by_library(runs[0]) and obstacle_in(runs[0]) in (None, Obstacle.UNSUPPORTED)
+    }
+    if not claims.is_about_an_error or not failures:
+        return None
+    if question.reported in failures:
+        return failures[question.reported]
+    if claims.is_of_a_release and any(run.passed for run in history.get(question.reported or -1, ())):
+        return None
+    newest = max(failures)
+    has_worked = any(run.passed for place in history if place < newest for run in history[place])
+    return failures[newest] if has_worked or surveyed else None
+
+
+def _disagreement(claims: Claims, runs: Sequence[Observation]) -> tuple[Sign, ...]:
+    """A comparison that comes out False, a large difference, or two results that are not the same."""
+    if claims.compares and runs and (unequal := Mentions.among("False", runs)):
+        return (unequal,)
+    outputs = [_slots(stdout) for stdout in dict.fromkeys(run.stdout for run in runs)]
+    sizes = [slot for slots in outputs for slot in slots if is_a_difference(slot, claims)]
+    if sizes:
+        largest = max(sizes, key=lambda slot: abs(slot.item.numbers[-1]))
+        return (PrintsAbout(largest),) if abs(largest.item.numbers[-1]) > MATERIAL else ()
+    pairs = {(one.one.key, one.other.key): one for slots in outputs for one in _differing_pairs(slots)}
+    come_to_agree = tuple(pair for pair in pairs.values() if False in map(pair.in_run, runs))
+    is_all_it_prints = all(len(slots) == 2 for slots in outputs)
+    return come_to_agree or (tuple(pairs.values()) if is_all_it_prints else ())
+
+
+def _differing_pairs(slots: Sequence[Slot]) -> Iterator[Differ]:
+    for one, other in combinations(slots[-MOST_ITEMS_TO_PAIR:], 2):
+        if len(one.item.values) == len(other.item.values) and one.item.distance(other.item) > MATERIAL:
+            yield Differ(one, other)
+
+
+def _reporters_output(question: Question, claims: Claims, passes: dict[int, Observation]) -> tuple[Sign, ...]:
+    """What the reporter's release prints, where a later one, or the one that worked, prints otherwise."""
+    assert question.reported is not None
+    if not claims.is_of_a_release or any(run.random for run in passes.values()):
+        return ()
+    later = [run for place, run in passes.items() if place > question.reported]
+    others = [passes[question.worked]] if question.worked in passes else later[-1:]
+    candidates = (Prints(slot, Likeness.TYPES) for slot in _slots(passes[question.reported].stdout))
+    signs = [sign for sign in candidates if any(sign.in_run(run) is False for run in others)]
+    histories = {tuple(map(sign.in_run, passes.values())) for sign in signs}
+    return tuple(signs) if len(histories) == 1 else ()
+
+
+def _slots(stdout: str) -> list[Slot]:
+    return [one.slot for one in items_of(Shown(stdout)) if one.item.values]

@@ -1,0 +1,81 @@
+"""What kind of trouble a report's sentences speak of."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from repro.model.claims import Claims
+from repro.targets.report.complaints import errors_in
+from repro.targets.report.statements import Reading
+
+NOT_PROSE = re.compile(r"(?i)environment|versions|system info")
+
+_AN_ERROR = r"(?:an? |the |any )?(?:\w+ ){0,3}`?\w*(?:error|exception)"
+_SHOULD_RAISE = re.compile(
+    rf"(?i)\b(?:should|ought to|expect\w*(?: \w+){{0,3}} to)(?: also| probably| instead| either)? "
+    rf"(?:raise|throw|error\b|fail\b|reject|be rejected|(?:give|produce|report|result in) {_AN_ERROR})"
+    rf"|\bexpect(?:ed)?:? {_AN_ERROR}|\b(?:error|exception) should be (?:raised|thrown)|\bsilently accept"
+    r"|\b(?:missing|lacks?|lacking|no) (?:\w+ ){0,2}(?:validation|error checking)"
+)
+_DOES_NOT_RAISE = re.compile(
+    rf"(?i)(?<!should )(?<!should)(?<!must )(?:\bnot|n't|fails to|without) "
+    rf"(?:rais|throw|report)\w* {_AN_ERROR}|\bno (?:error|exception) is (?:raised|thrown)"
+)
+_RAISES = re.compile(
+    r"(?i)\b(?:\w*error\w*|exceptions?|rais\w+|throw\w*|fail\w*|crash\w*|hang\w*|freez\w+|breaks?)\b"
+)
+_DIFFERS = re.compile(
+    r"(?i)\b(?:inconsisten\w+|mismatch\w*|differ\w*|discrepan\w+|diverg\w+|same|equal|identical|match\w*)\b"
+)
+_DISAGREE = re.compile(
+    r"(?i)\b(?:inconsisten\w+|mismatch\w*|discrepan\w+|diverg\w+|disagree\w*|wrong\w*|incorrect\w*"
+    r"|(?<!should )(?<!should be )differ(?:s|ent|ently|ence)?)\b"
+    r"|(?:\bnot|n't|should(?: be| give| return)?) (?:the same|equal|match|agree|consistent|identical)"
+)
+_FAILS = re.compile(
+    r"(?i)(?<!numerical )(?<!relative )(?<!rounding )(?<!precision )(?<!large )(?:error|exception)s?\b"
+    r"|\b(?:rais(?:es|ed|ing)|throw\w*|crash\w*|fail(?:s|ed|ure|ing)?|graph break\w*|unsupported|unable)\b"
+    r"|(?:\bnot|n't) (?:support|implement)|\bcan(?:not|'t) "
+)
+_WRONG_RESULT = re.compile(r"(?i)\b(?:wrong\w*|incorrect\w*|nans?|inaccura\w+|silent\w*|mismatch\w*)\b")
+_WANTS_CLEAN_ERROR = re.compile(
+    r"(?i)\b(?:confusing|misleading|unclear|cryptic|obscure|unhelpful|uninformative|better|clearer|proper"
+    r"|informative|helpful|meaningful|wrong|incorrect|bad|improve\w*) (?:\w+ )?(?:error|exception)"
+    r"|\berror messages?\b[^.\n]{0,80}\b(?:confusing|misleading|unclear|wrong|incorrect|improved|typo)"
+)
+
+
+def kinds_of_trouble(readings: Sequence[Reading]) -> Claims:
+    prose = prose_of(readings)
+    # Beside a pasted error, or as what is expected, "it does not raise" is praise.
+    has_an_error = any(errors_in(one.block.text, is_prose=one.block.language is None) for one in readings)
+    complaints = prose_of([one for one in readings if "expect" not in one.block.heading.lower()])
+    return Claims(
+        raises=speaks_of_an_error(prose),
+        is_about_an_error=bool(_FAILS.search(prose)) and not _WRONG_RESULT.search(prose),
+        wants_clean_error=bool(_WANTS_CLEAN_ERROR.search(prose)),
+        should_raise=wants_an_error(prose) or (bool(_DOES_NOT_RAISE.search(complaints)) and not has_an_error),
+        differs=bool(_DIFFERS.search(prose)),
+        disagree=bool(_DISAGREE.search(prose)),
+    )
+
+
+def speaks_of_an_error(words: str) -> bool:
+    return bool(_RAISES.search(words))
+
+
+def wants_an_error(words: str) -> bool:
+    return bool(_SHOULD_RAISE.search(words))
+
+
+def prose_of(readings: Sequence[Reading]) -> str:
+    return "\n".join(_prose(readings))
+
+
+def _prose(readings: Sequence[Reading]) -> Iterator[str]:
+    """The title and the sentences, without the code that stands among them."""
+    for reading in readings:
+        if reading.block.language is None and not NOT_PROSE.search(reading.block.heading):
+            code = {
+                line.strip() for one in reading.statements if reading.is_code for line in one.text.split("\n")
+            }
+            yield from (line for line in reading.block.text.split("\n") if line.strip() not in code)
