@@ -40,13 +40,14 @@ class ReportedError(Reported):
 
     def raises(self, run: Observation) -> bool:
         # An error that wraps another has the telling words further down, or in its cause.
-        lines = [*run.error.split("\n"), *(line for line in run.traceback.split("\n") if line[:1].strip())]
-        return run.outcome == "exception" and any(is_in(error, lines) for error in self.errors)
+        unindented = (line for line in run.traceback.split("\n") if line[:1].strip())
+        text = "\n".join([run.error, *unindented])
+        return run.outcome == "exception" and any(is_in(error, text) for error in self.errors)
 
     def prints(self, run: Observation) -> bool:
         """A script may catch it, and print it."""
-        lines = [*run.stdout.split("\n"), *run.logged.split("\n")]
-        return any(is_in(error, lines, needs_class=False) for error in self.errors if error.message)
+        text = f"{run.stdout}\n{run.logged}"
+        return any(is_in(error, text, needs_class=False) for error in self.errors if error.message)
 
     def fitted_to(self, history: History) -> Reported:
         fitted = self
@@ -163,7 +164,7 @@ class ReportedWarning(Reported):
 
     def _times(self, run: Observation) -> int:
         lines = (line.partition("Warning: ")[2] for line in run.stderr.split("\n"))
-        return sum(is_in(self.warning, [line], needs_class=False) for line in lines if line)
+        return sum(is_in(self.warning, line, needs_class=False) for line in lines if line)
 
 
 @dataclass(frozen=True)

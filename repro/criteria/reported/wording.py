@@ -1,6 +1,7 @@
 """Whether a message is the one that a report pastes."""
 
 import re
+from functools import lru_cache
 
 from repro.criteria.likeness import is_raised_by_library, words_of
 from repro.criteria.obstacles import obstacle_in
@@ -20,8 +21,10 @@ _GENERIC_CLASSES = {"RuntimeError", "Exception"}
 _COMMON_WORDS = {"tensor", "tensors", "input", "torch", "expected", "must", "with", "error", "that", "this"}
 
 
-def is_in(complaint: Complaint, lines: list[str], *, needs_class: bool = True) -> bool:
-    """Whether one of the lines says the same, alone or with the line after it."""
+@lru_cache(maxsize=4096)
+def is_in(complaint: Complaint, text: str, *, needs_class: bool = True) -> bool:
+    """Whether one of its lines says the same, alone or with the line after it."""
+    lines = text.split("\n")
     names, words = _content(complaint.message)
     if not words:
         # Its message may be all numbers, as a KeyError's is.
