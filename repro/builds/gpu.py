@@ -1,23 +1,59 @@
-"""Whether this machine has an NVIDIA GPU, asked of its driver and not of torch."""
+"""This machine's NVIDIA GPUs, asked of their driver and not of torch."""
 
 import ctypes
 import functools
 import os
+import re
+from typing import NamedTuple
+
+CudaVersion = tuple[int, int]
+# From this version on, a driver also runs what was built for a later minor version, except its PTX.
+_MINOR_COMPATIBILITY = (11, 0)
+
+
+class Driver(NamedTuple):
+    gpus: int
+    cuda: CudaVersion
+    """The newest version that it supports."""
 
 
 @functools.cache
+def driver() -> Driver | None:
+    # NVML, unlike CUDA itself, leaves this process free to fork.
+    try:
+        nvml = ctypes.CDLL("libnvidia-ml.so.1")
+    except OSError:
+        return None
+    if nvml.nvmlInit_v2() != 0:
+        return None
+    count, cuda = ctypes.c_uint(), ctypes.c_int()
+    nvml.nvmlDeviceGetCount_v2(ctypes.byref(count))
+    nvml.nvmlSystemGetCudaDriverVersion(ctypes.byref(cuda))
+    nvml.nvmlShutdown()
+    return Driver(count.value, (cuda.value // 1000, cuda.value % 1000 // 10))
+
+
 def has_gpu() -> bool:
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     if visible is not None and visible.strip()[:1] in ("", "-"):
         return False
-    # NVML, unlike CUDA itself, leaves this process free to fork.
-    try:
-        driver = ctypes.CDLL("libnvidia-ml.so.1")
-    except OSError:
-        return False
-    if driver.nvmlInit_v2() != 0:
-        return False
-    count = ctypes.c_uint()
-    driver.nvmlDeviceGetCount_v2(ctypes.byref(count))
-    driver.nvmlShutdown()
-    return count.value > 0
+    found = driver()
+    return found is not None and found.gpus > 0
+
+
+def cuda_of(tag: str) -> CudaVersion | None:
+    """The version in a wheel's `cu126`, or at the start of a conda build's `cuda126_mkl_py312`."""
+    named = re.match(r"cu(?:da)?(\d+)(\d)", tag)
+    return (int(named[1]), int(named[2])) if named else None
+
+
+def suitability(tag: str) -> tuple[int, int]:
+    """How well the driver suits a CUDA build, to sort by. It starts with 0 if the driver cannot run it.
+
+    The best is the newest that the driver supports, and after all of those the nearest that it tolerates.
+    """
+    cuda, found = cuda_of(tag) or (0, 0), driver()
+    number = 10 * cuda[0] + cuda[1]
+    if found is None or cuda <= found.cuda:
+        return 2, number
+    return int(cuda[0] == found.cuda[0] and cuda >= _MINOR_COMPATIBILITY), -number

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
+from repro.builds.gpu import cuda_of, suitability
 from repro.builds.versions import parse_version, release_number
 from repro.errors import UsageError
 from repro.model.point import Build
@@ -20,10 +21,10 @@ def by_version(builds: Iterable[Build]) -> list[Build]:
 def one_variant(builds: Sequence[Build], *, cuda: bool) -> list[Build]:
     """One build of each version, as a search that crossed between variants would find their differences."""
 
-    def preference(build: Build) -> tuple[bool, bool, bool, int]:
-        number = build.local[2:]
-        cuda_version = int(number) if build.local[:2] == "cu" and number.isdecimal() else 0
-        return cuda and cuda_version > 0, not cuda and build.local == "cpu", not build.local, cuda_version
+    def preference(build: Build) -> tuple[object, ...]:
+        if cuda and cuda_of(build.local):
+            return True, suitability(build.local)
+        return False, not cuda and build.local == "cpu", not build.local, cuda_of(build.local) or (0, 0)
 
     variants = defaultdict(list)
     for build in builds:

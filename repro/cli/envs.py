@@ -79,6 +79,24 @@ def prune(
     print_json(result) if as_json else show_removed(make_console(), result)
 
 
+@app.command()
+def doctor(
+    index_url: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Also check this index, or one of PyTorch's, such as cpu."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Show the indexes, proxy, certificates, sandbox, disk and GPU that would be used, and try each."""
+    from repro.commands.doctor import diagnose
+    from repro.render.terminal.console import ConsoleProgress, make_console, print_json
+    from repro.render.terminal.envs import show_checks
+
+    result = diagnose(index_url, ConsoleProgress())
+    print_json(result) if as_json else show_checks(make_console(), result)
+    raise typer.Exit(NoAnswerError.exit_status if result.has_problems else 0)
+
+
 def _spec(specs: list[str] | None, torch: str | None, verb: str) -> str:
     if not (spec := ",".join([*(specs or []), *([torch] if torch else [])])):
         raise UsageError(f"Say which builds, as in `repro envs {verb} 2.5.1`, '>=2.4' or all.")

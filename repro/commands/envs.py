@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timezone
@@ -116,6 +117,7 @@ def prune_environments(limit: int | None, days: float | None, *, everything: boo
         removed, kept = inventory.remove(store, [e for e in entries if e in old or not store.is_intact(e)])
         if everything:
             forget_runs(store.root)
+            shutil.rmtree(store.submodules, ignore_errors=True)
         evicted = eviction.make_room(store, limit=limit)
         return _removal("envs prune", store, before, removed + [e for e in entries if e.key in evicted], kept)
 

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from repro.builds.pythons.prefixes import activation, roots
 from repro.builds.pythons.smoke import isolated
 from repro.errors import InstallError, UnusableBuildError
 from repro.history.repository import CHECKOUT_VARIABLES
+from repro.history.submodules import update_submodules
 from repro.model.point import Build
 
 _LOG_TAIL_BYTES = 20_000
@@ -51,8 +53,11 @@ class Builder:
     Each result is then copied to an environment of its own, since the next build overwrites both.
     """
 
-    def __init__(self, folder: Path, tree: Path, command: str, stop: threading.Event) -> None:
+    def __init__(
+        self, folder: Path, tree: Path, users_git: Path, command: str, stop: threading.Event
+    ) -> None:
         self._folder, self.tree, self._command, self._stop = folder, tree, command, stop
+        self._users_git = users_git
         self._prefix = folder / "building"
         self._python = shutil.which("python") or shutil.which("python3") or sys.executable
         self.log = folder / "build.log"
@@ -65,8 +70,9 @@ class Builder:
         """Build what is checked out. Raises UnusableBuildError if that gives no torch that imports."""
         for stale in [self._site / "torch", *self._site.glob("torch-*")]:
             shutil.rmtree(stale, ignore_errors=True)
-        if (self.tree / ".gitmodules").exists():
-            self._run("git submodule update --init --recursive --force", "its submodules could not be had")
+        update_submodules(
+            self.tree, self._users_git, partial(self._run, failure="its submodules could not be had")
+        )
         self._run(self._command, "the build failed")
         prefix = self._folder / build.version
         self._keep(self._make_environment(prefix))

@@ -124,6 +124,7 @@ class CommitSource:
         tree = str(folder / "tree")
         self._repository.run(*_NO_HOOKS, "worktree", "add", "--detach", "--no-checkout", tree, build.version)
         self._cleanup.callback(self._repository.ask, "worktree", "remove", "--force", "--force", tree)
-        builder = Builder(folder, Path(tree), self._command, self._stop)
+        users_git = self._repository.path / self._repository.run("rev-parse", "--git-common-dir")
+        builder = Builder(folder, Path(tree), users_git.resolve(), self._command, self._stop)
         self._progress.notice(f"The current build's output goes to {builder.log}")
         return builder

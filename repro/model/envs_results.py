@@ -66,3 +66,22 @@ class RemoveResult(Result):
     kept: tuple[Row, ...]
     freed_bytes: int
     cache: CacheSummary
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check(Record):
+    topic: str
+    state: Literal["ok", "warning", "problem"] = "ok"
+    """A problem stops installs. A warning costs only some feature."""
+    found: str
+    remedy: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DoctorResult(Result):
+    command: Literal["envs doctor"] = "envs doctor"
+    checks: tuple[Check, ...]
+
+    @property
+    def has_problems(self) -> bool:
+        return any(check.state == "problem" for check in self.checks)

@@ -1,8 +1,9 @@
-import os
+import shutil
 import sys
 
 import pytest
 from support.index import FakeIndex
+from support.network import Authority, Proxy, machine_s_settings
 
 from repro.builds.net import client as network
 from repro.builds.sources import installed
@@ -18,11 +19,8 @@ def home(tmp_path, monkeypatch):
     """A user with no settings and no environments."""
     home = tmp_path / "home"
     home.mkdir()
-    for name in list(os.environ):
-        if name.startswith(
-            ("PIP_", "UV_", "CONDA", "MAMBA", "XDG_", "PYENV_", "VIRTUAL_ENV", "WORKON", "REPRO_")
-        ):
-            monkeypatch.delenv(name)
+    for name in machine_s_settings():
+        monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("XDG_CONFIG_DIRS", str(home / "xdg"))
     monkeypatch.chdir(home)
@@ -53,6 +51,19 @@ def serve(home, cache, monkeypatch):
 @pytest.fixture
 def index(serve):
     return serve()
+
+
+@pytest.fixture
+def proxy():
+    with Proxy() as proxy:
+        yield proxy
+
+
+@pytest.fixture(scope="session")
+def authority(tmp_path_factory):
+    if not shutil.which("openssl"):
+        pytest.skip("needs openssl to make a certificate")
+    return Authority(tmp_path_factory.mktemp("authority"))
 
 
 @pytest.fixture

@@ -3,19 +3,21 @@
 import hashlib
 import io
 import json
+import shutil
 import sys
 import tarfile
 from datetime import date, datetime, timezone
 from pathlib import Path
 
 import pytest
-from support.builds import cached, evaluate, labels, make_provider
+from support.builds import cached, evaluate, labels, make_provider, make_venv
 from support.index import torch_files
 
 from repro.builds.cache import eviction
 from repro.builds.cache.layout import Layout
+from repro.builds.pythons import conda
 from repro.builds.pythons.choosing import rank_pythons
-from repro.errors import InstallError
+from repro.errors import InstallError, UsageError
 
 MINOR = sys.version_info.minor
 SITE = f"lib/python3.{MINOR}/site-packages"
@@ -108,6 +110,57 @@ def test_a_missing_python_is_fetched_and_kept_for_as_long_as_it_is_needed(index,
     torch, python = cached(cache)
     assert list(eviction.evictions(Layout(cache), spare=torch)) == []
     assert list(eviction.evictions(Layout(cache))) == [torch, python]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("channel_alias: https://m/all/", "https://m/all/conda-forge"),
+        ("channel_alias: https://no\ncustom_channels: {conda-forge: 'https://m'}", "https://m/conda-forge"),
+        ("custom_channels:\n  conda-forge: https://m/conda-forge", "https://m/conda-forge"),
+        ("custom_multichannels:\n  conda-forge: [https://m/cf]", "https://m/cf"),
+        ("mirrored_channels:\n  conda-forge:\n    - https://m/${WHO}", "https://m/me"),
+        ("channels: [defaults, conda-forge, 'https://m/conda-forge']", "https://m/conda-forge"),
+        ("channels: [conda-forge]\ncustom_channels: 3", "conda-forge"),
+        ("# nothing", "conda-forge"),
+    ],
+)
+def test_the_mirror_in_condarc(home, monkeypatch, text, expected):
+    monkeypatch.setenv("WHO", "me")
+    (home / ".condarc").write_text(text)
+    assert conda.channel() == expected
+
+
+def test_a_broken_condarc_stops_only_what_needs_it(home):
+    (home / ".condarc").write_text("channels: [")
+    make_venv(home / ".venv", "1.2.3")
+    assert "1.2.3" in [build.version for build in make_provider().installed]
+    with pytest.raises(UsageError, match=r"\.condarc cannot be parsed"):
+        make_provider(source="conda-forge").builds()
+
+
+def test_a_mirror_is_reached_as_condarc_says(serve, proxy, authority, home, monkeypatch):
+    mirror = serve(tls=authority.tls, login="me:hunter2")
+    Channel(mirror).add("pytorch", "2.0.0", f"cpu_py3{MINOR}h_0")
+    monkeypatch.delenv("REPRO_CONDA_CHANNEL")
+    monkeypatch.setenv("no_proxy", "elsewhere.invalid")
+    monkeypatch.setenv("HTTPS_PROXY", f"socks5://{proxy.host}")
+
+    def builds(*lines):
+        (home / ".condarc").write_text("\n".join([f"channel_alias: {proxy.hide(mirror.url)}", *lines]))
+        provider = make_provider(source="conda-forge")
+        provider._session.seems_offline = True  # No retries.
+        shutil.rmtree(provider._cache.store.root, ignore_errors=True)
+        return [build.id for build in provider.builds()]
+
+    with pytest.raises(InstallError, match=r"SOCKS.*proxy_servers"):
+        builds()
+    through = f"proxy_servers: {{https: 'http://{proxy.host}'}}"
+    with pytest.raises(InstallError, match=r"https://127.*certificate.*REPRO_CONDA_CHANNEL") as caught:
+        builds(through)
+    assert "hunter" not in str(caught.value)
+    for trust in (authority.copy_to(home / "certs", hashed=False), "false"):
+        assert builds(through, f"ssl_verify: {trust}") == ["conda-forge-2.0.0"]
 
 
 def test_a_python_of_the_release_s_own_time_is_preferred():

@@ -1,9 +1,9 @@
 import pytest
 from support.builds import evaluate, make_provider, snapshot
-from support.index import make_wheel
+from support.index import make_wheel, torch_files
 
 from repro.builds.pythons.requirements import read_requirements
-from repro.errors import UnusableBuildError, UsageError
+from repro.errors import InstallError, UnusableBuildError, UsageError
 
 
 def add_versions(index, name, uploads, requires=lambda version: ()):
@@ -52,6 +52,47 @@ def test_without_dates_old_releases_still_get_a_numpy_they_can_use(serve):
     index.add_torch("2.1.2")
     index.add_torch("2.3.0")
     assert [evaluate(make_provider(), v, "numpy.V", "numpy") for v in ("2.1.2", "2.3.0")] == ["1.26", "2.0"]
+
+
+def test_an_index_with_only_recent_companions_passes_them_on(serve):
+    usual, pytorch_s = serve(), serve(bare=True, companions=False)
+    add_versions(usual, "setuptools", {"69": "2024-01-01", "80": "2025-01-01"})
+    add_versions(pytorch_s, "setuptools", {"70.2": ""})
+    for index, version in ((usual, "0.16"), (pytorch_s, "0.16+cpu")):
+        add_versions(index, "vision", {version: "2015-01-01"})
+    usual.add_torch("2.1.0")
+    pytorch_s.add_torch("2.1.0+cpu")
+    provider = make_provider(index_url=pytorch_s.url, requirements=("vision",))
+    assert evaluate(provider, "2.1.0", "setuptools.V, vision.V", "setuptools, vision") == "69 0.16+cpu"
+
+
+def write_wheel(folder, name, files, version="1"):
+    folder.mkdir(exist_ok=True)
+    filename, data = make_wheel(name, version, files)
+    (folder / filename).write_bytes(data)
+
+
+def test_uv_s_find_links_are_split_at_commas_and_pip_s_at_spaces(index, home, monkeypatch):
+    index.add_torch("2.0.0")
+    for folder, name in (("my wheels", "one"), ("more", "two"), ("a,b", "three")):
+        write_wheel(home / folder, name, {f"{name}.py": ""})
+    monkeypatch.setenv("UV_FIND_LINKS", f"{home}/my wheels,more")
+    monkeypatch.setenv("PIP_FIND_LINKS", "gone ~/a,b")
+    assert evaluate(make_provider(), "2.0.0", "1", "one, two, three", requirements=["one", "two", "three"])
+
+
+def test_no_index_means_that_everything_comes_from_find_links(index, home, monkeypatch):
+    index.add_torch("2.1.0")
+    monkeypatch.setenv("PIP_NO_INDEX", "yes")
+    with pytest.raises(InstallError, match=r"PIP_NO_INDEX.*PIP_FIND_LINKS"):
+        make_provider().builds()
+    write_wheel(home / "wheels", "torch", torch_files("2.0.0"), "2.0.0")
+    for name in ("numpy", "setuptools", "packaging"):
+        write_wheel(home / "wheels", name, {f"{name}.py": ""})
+    monkeypatch.setenv("PIP_FIND_LINKS", "wheels")
+    assert evaluate(make_provider(), "latest", imports="torch, numpy") == "2.0.0"
+    assert not [path for path, _ in index.requests if path.startswith("/simple/")]
+    assert evaluate(make_provider(index_url=index.url), "latest") == "2.1.0"
 
 
 def test_packages_that_cannot_be_had(index):

@@ -1,11 +1,11 @@
 import shutil
-import ssl
-import subprocess
+from pathlib import Path
 
 import pytest
-from support.builds import evaluate, labels, make_provider
+from support.builds import evaluate, make_provider, make_venv
 
 from repro.builds.net.settings import expand_index, load_settings
+from repro.connection import load_connection
 from repro.credentials import redact
 from repro.errors import InstallError, UsageError
 
@@ -25,6 +25,8 @@ from repro.errors import InstallError, UsageError
             "https://host/w.whl?X-Amz-Signature=***&v=1&token=***",
         ),
         ("https://me:pw@host:8443/repo@main", "https://host:8443/repo@main"),
+        ("https://host/t/ab-0123456789abcdef/conda-forge", "https://host/t/***/conda-forge"),
+        ("https://host/t/a-topic/12", None),
         ("git+https://host:8443/repo@main", None),
         ("mail me@host about https://host/a@b?page=2", None),
     ],
@@ -51,7 +53,10 @@ def test_which_setting_wins(home, monkeypatch):
     (home / ".config/pip/pip.conf").write_text(
         "[global]\nindex_url = http://me:p%40@pip\nproxy = http://proxy\n"
     )
-    assert (load_settings().index, load_settings().proxy) == ("http://me:p%40@pip/", "http://proxy")
+    assert (load_settings().index, load_connection().proxies["https"]) == (
+        "http://me:p%40@pip/",
+        "http://proxy",
+    )
     (home / ".config/uv/uv.toml").write_text('[[index]]\nurl = "http://uv"\ndefault = true\n')
     assert load_settings().index == "http://uv/"
     monkeypatch.setenv("PIP_INDEX_URL", "http://variable")
@@ -81,36 +86,14 @@ def test_credentials_are_used_and_never_kept_or_shown(serve, cache):
     assert "hunter" not in str(caught.value)
 
 
-def test_pip_s_proxy_is_used_for_torch_and_its_dependencies(serve, monkeypatch):
-    gone, proxy = serve(), serve()
-    gone.stop()
-    proxy.add_torch("2.0.0")
-    for name in ("NO_PROXY", "no_proxy"):
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("PIP_PROXY", f"http://{proxy.host}")
+def test_a_user_with_no_home_needs_only_a_cache(index, monkeypatch):
+    index.add_torch("2.0.0")
+    monkeypatch.delenv("HOME")
+    monkeypatch.delenv("UV_NO_CONFIG")
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    make_venv(Path(".venv").absolute(), "1.2.3")
+    assert "1.2.3" in [build.version for build in make_provider().installed]
     assert evaluate(make_provider(), "2.0.0") == "2.0.0"
-    assert f"{gone.url}numpy/" in [path for path, _ in proxy.requests]
-
-
-@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
-def test_pip_s_certificate_is_trusted(serve, tmp_path, monkeypatch):
-    new = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1"
-    for arguments in (
-        "-keyout ca.key -out ca.pem -subj /CN=authority -addext keyUsage=keyCertSign",
-        "-keyout host.key -out host.pem -subj /CN=host -CA ca.pem -CAkey ca.key "
-        "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
-    ):
-        subprocess.run(f"{new} {arguments}".split(), cwd=tmp_path, check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(tmp_path / "host.pem", tmp_path / "host.key")
-    serve(tls=tls).add_torch("2.0.0")
-    with pytest.raises(InstallError, match="is not trusted"):
-        make_provider().builds()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PIP_TRUSTED_HOST", "127.0.0.1")
-        assert labels(make_provider().builds()) == ["2.0.0"]
-    monkeypatch.setenv("PIP_CERT", str(tmp_path / "gone.pem"))
-    with pytest.raises(InstallError, match="cannot read the certificate"):
-        evaluate(make_provider(), "2.0.0")
-    monkeypatch.setenv("PIP_CERT", str(tmp_path / "ca.pem"))
-    assert evaluate(make_provider(), "2.0.0") == "2.0.0"
+    monkeypatch.delenv("REPRO_CACHE_DIR")
+    with pytest.raises(UsageError, match="set REPRO_CACHE_DIR"):
+        make_provider()

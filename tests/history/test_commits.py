@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -108,6 +109,36 @@ def test_a_script_gets_the_packages_that_it_declares(history, tmp_path, monkeypa
             check = [environment.interpreter, "-c", "import helper, torch.version as v; print(v.__version__)"]
             assert subprocess.check_output(check, env=environment.variables, cwd="/") == b"2.0.0\n"
             assert environment.build == source.find("main")
+
+
+@pytest.mark.parametrize("cloned", [True, False])
+def test_submodules_are_fetched_at_most_once(history, tmp_path, monkeypatch, cloned):
+    """From the user's clone if it has them, and else from where an earlier search left them."""
+    for name, value in {"COUNT": "1", "KEY_0": "protocol.file.allow", "VALUE_0": "always"}.items():
+        monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
+    (tmp_path / "server").mkdir()
+    inner, outer = History(tmp_path / "server/inner"), History(tmp_path / "server/outer")
+    inner.commit("Start", {"tens": "4"})
+    outer.commit("Start")
+    outer.git("submodule", "--quiet", "add", "../inner")
+    outer.commit("One", {"units": "1"})
+    history.git("submodule", "--quiet", "add", outer.path.as_uri(), "third party/outer")
+    history.commit("Add it")
+    outer.commit("Two", {"units": "2"})
+    history.git("submodule", "--quiet", "update", "--remote", "--init", "--recursive")
+    history.commit("Update it")
+    if not cloned:
+        history.git("submodule", "--quiet", "deinit", "--all")
+        shutil.rmtree(history.path / ".git/modules")
+    command = "echo answer = $(cat third*/outer/inner/tens third*/outer/units) > torch/__init__.py"
+
+    def answers():
+        with CommitSource(history.path, "main~1", "main", command, Progress()) as source:
+            return [answer(source, ref) for ref in ("main~1", "main")]
+
+    assert cloned or answers() == [41, 42]
+    shutil.rmtree(tmp_path / "server")
+    assert answers() == [41, 42]
 
 
 def test_cancelling_stops_the_build(history, tmp_path):

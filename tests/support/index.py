@@ -108,6 +108,7 @@ class FakeIndex:
             "UV_NO_CONFIG": "1",
             "PIP_CONFIG_FILE": os.devnull,
             **dict.fromkeys(("PIP_FIND_LINKS", "PIP_EXTRA_INDEX_URL", "UV_INDEX", "UV_EXTRA_INDEX_URL"), ""),
+            **dict.fromkeys(("PIP_NO_INDEX", "UV_FIND_LINKS"), ""),
             **dict.fromkeys(("NO_PROXY", "no_proxy"), "127.0.0.1"),
         }
 

@@ -1,9 +1,13 @@
+import email.utils
 import json
+import os
+import shutil
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from support.network import Authority, Proxy, machine_s_settings
 
 from repro.errors import NoAnswerError, UsageError
 from repro.targets.load import load_target
@@ -15,7 +19,8 @@ ISSUE = {"title": "Wrong on torch 1.5", "body": "```\r\ntorch.ones(1)\r\n```"}
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.seen.append((self.path, self.headers["Authorization"]))
-        status, headers, body = self.server.answer
+        moved = (301, {"Location": "/repositories/1/issues/12"}, {})
+        status, headers, body = moved if "/old-name/" in self.path else self.server.answer
         self.send_response(status)
         for header in headers.items():
             self.send_header(*header)
@@ -28,6 +33,10 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def api(monkeypatch):
+    for name in machine_s_settings():
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("UV_NO_CONFIG", "1")
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.seen, server.answer = [], (200, {}, ISSUE)
         monkeypatch.setenv("GITHUB_API_URL", f"http://127.0.0.1:{server.server_port}/")
@@ -77,6 +86,49 @@ def test_the_rate_limit_says_when_it_ends(api):
         load_target(URL)
 
 
+def test_the_wait_may_be_a_date(api):
+    api.answer = (429, {"Retry-After": email.utils.formatdate(time.time() + 600, usegmt=True)}, {})
+    with pytest.raises(NoAnswerError, match="in 10 min"):
+        load_target(URL)
+
+
+@pytest.mark.parametrize(
+    ("ending", "resource"),
+    [
+        ("#discussion_r345", "pulls/comments/345"),
+        ("/files#r345", "pulls/comments/345"),
+        ("#pullrequestreview-345", "pulls/12/reviews/345"),
+        ("#issue-345", "issues/12"),
+    ],
+)
+def test_a_link_into_a_pull_request(api, ending, resource):
+    load_target(URL.replace("issues", "pull") + ending)
+    assert api.seen == [(f"/repos/pytorch/pytorch/{resource}", None)]
+
+
+@pytest.mark.parametrize("token", ["made-up", ""])
+def test_netrc_s_default_is_never_sent(api, tmp_path, monkeypatch, token):
+    (tmp_path / "netrc").write_text("default login anonymous password guest")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    monkeypatch.setenv("GH_TOKEN", token)
+    load_target(URL.replace("/pytorch/pytorch/", "/old-name/pytorch/"))
+    assert [login for _, login in api.seen] == [f"Bearer {token}" if token else None] * 2
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
+def test_pip_s_proxy_and_certificate_are_used(api, tmp_path, monkeypatch):
+    authority = Authority(tmp_path)
+    api.socket = authority.tls.wrap_socket(api.socket, server_side=True)
+    with Proxy() as proxy:
+        monkeypatch.setenv("GITHUB_API_URL", proxy.hide(f"https://127.0.0.1:{api.server_port}"))
+        monkeypatch.setenv("PIP_PROXY", proxy.host)
+        monkeypatch.delenv("no_proxy")
+        with pytest.raises(NoAnswerError, match=r"is not trusted.*SSL_CERT_FILE"):
+            load_target(URL)
+        monkeypatch.setenv("PIP_CERT", str(authority.file))
+        assert load_target(URL).version_hint == "1.5.0"
+
+
 def test_a_rejected_token_is_named_but_not_shown(api, monkeypatch):
     monkeypatch.setenv("GH_TOKEN", "made-up")
     api.answer = (401, {}, {})
@@ -89,4 +141,10 @@ def test_a_rejected_token_is_named_but_not_shown(api, monkeypatch):
 def test_other_addresses_are_not_fetched(api, url):
     with pytest.raises(UsageError, match="not a GitHub issue"):
         load_target(url)
+    assert api.seen == []
+
+
+def test_an_unknown_kind_of_comment_is_not_taken_for_the_issue(api):
+    with pytest.raises(UsageError, match="a comment that cannot be fetched"):
+        load_target(f"{URL}#discussion-diff-345")
     assert api.seen == []

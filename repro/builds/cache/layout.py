@@ -69,6 +69,7 @@ class Layout:
         self.uv_cache = root / "installers/uv"
         self.conda_cache = root / "installers/conda"
         self.bytecode = root / "installers/bytecode"
+        self.submodules = root / "submodules-v1"
         self._entries = root / "envs-v1"
         self._locks = root / "locks"
 

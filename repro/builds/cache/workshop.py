@@ -152,6 +152,7 @@ class Cache:
                 advice = "free some space, or set REPRO_CACHE_DIR to a larger disk"
                 raise InstallError(f"no room for {label} in {root} ({reason}); {advice}") from None
             place = f": {error.filename}" if error.filename else ""
-            elsewhere = isinstance(error, TimeoutError) or (place and str(root) not in place)
+            on_its_path = str(root) in place or root.is_relative_to(str(error.filename))
+            elsewhere = isinstance(error, TimeoutError) or (place and not on_its_path)
             advice = "try again" if elsewhere else "check that REPRO_CACHE_DIR is a writable folder"
             raise InstallError(f"cannot install {label} in {root} ({reason}{place}); {advice}") from None

@@ -17,6 +17,7 @@ from repro.progress import Progress
 
 if TYPE_CHECKING:
     from repro.builds.net.client import Client
+    from repro.connection import Connection
 
 NO_SPACE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -35,10 +36,16 @@ class Session(Patience):
         return load_settings()
 
     @functools.cached_property
+    def connection(self) -> "Connection":
+        from repro.connection import load_connection
+
+        return load_connection()
+
+    @functools.cached_property
     def client(self) -> "Client":
         from repro.builds.net.client import Client
 
-        return Client(self.settings, self)
+        return Client(self.settings, self.connection, self)
 
     def count(self, *, installs: int = 0, downloaded: int = 0) -> None:
         with self._lock:

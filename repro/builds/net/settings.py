@@ -1,84 +1,77 @@
-"""The user's pip and uv settings: which index to use, and how to reach it."""
+"""Which indexes the user's pip and uv would use."""
 
-import configparser
 import os
 import re
-import sys
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 from repro.credentials import redact
 from repro.errors import UsageError
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from repro.tool_settings import is_on, pip_settings, uv_settings
 
 _PYTORCH_INDEXES = "https://download.pytorch.org/whl/"
 _SHORT_NAME = re.compile(r"(?P<nightly>nightly[-/])?(?P<variant>cpu|cu\d{2,3})")
 
+Login = tuple[str, str]
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, repr=False)
 class Settings:
-    index: str | None = field(repr=False)
+    index: str | None
     """None stands for PyPI."""
-    extra_indexes: tuple[str, ...] = field(repr=False)
-    find_links: tuple[str, ...] = field(repr=False)
-    proxy: str | None = field(repr=False)
-    certificate: str | None
-    client_certificate: str | None
-    trusted_hosts: tuple[str, ...]
-
-    def network_variables(self) -> dict[str, str]:
-        """The proxy and certificates, as uv and py-rattler read them."""
-        variables = {
-            "SSL_CERT_FILE": self.certificate,
-            "SSL_CLIENT_CERT": self.client_certificate,
-            **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), self.proxy),
-        }
-        return {name: value for name, value in variables.items() if value}
+    extra_indexes: tuple[str, ...]
+    find_links: tuple[str, ...]
+    """Like the extra indexes, they are URLs, and a folder that is not there is left out."""
+    no_index: bool
+    logins: Mapping[str, Login]
+    """Those of uv's named indexes, by URL."""
+    keyring: bool
 
 
 def load_settings() -> Settings:
     """Variables win over files, and uv's over pip's."""
-    variables, pip, uv = os.environ, _pip_files(), _uv_files()
-
-    def from_pip(name: str) -> str:
-        return variables.get("PIP_" + name.upper().replace("-", "_")) or pip.get(name, "")
-
-    def several(pip_name: str, uv_variable: str, uv_values: list[str]) -> tuple[str, ...]:
-        return (*variables.get(uv_variable, "").split(), *uv_values, *from_pip(pip_name).split())
-
-    uv_indexes = [index for index in uv.get("index", []) if not index.get("explicit")]
-    uv_default = next((index["url"] for index in uv_indexes if index.get("default")), uv.get("index-url"))
-    uv_extras = [index["url"] for index in uv_indexes if not index.get("default")]
-    index = (
-        _unnamed(variables.get("UV_DEFAULT_INDEX", ""))
-        or variables.get("UV_INDEX_URL")
-        or variables.get("PIP_INDEX_URL")
-        or uv_default
-        or pip.get("index-url")
-    )
-    certificate = (
-        from_pip("cert")
-        or variables.get("REQUESTS_CA_BUNDLE")
-        or variables.get("SSL_CERT_FILE")
-        or variables.get("CURL_CA_BUNDLE")
+    variables, pip, uv = os.environ, pip_settings(), uv_settings()
+    default = [_named(text) for text in [variables.get("UV_DEFAULT_INDEX")] if text]
+    added = [_named(text) for text in variables.get("UV_INDEX", "").split()]
+    in_files = [index for index in uv.get("index", []) if "url" in index]
+    usable = [index for index in in_files if not index.get("explicit")]
+    flat = [index for index in usable if index.get("format") == "flat"]
+    simple = [index for index in usable if index not in flat]
+    candidates = [
+        *(index["url"] for index in default),
+        *map(variables.get, ("UV_INDEX_URL", "PIP_INDEX_URL")),
+        *(index["url"] for index in simple if index.get("default")),
+        uv.get("index-url"),
+        pip.get("index-url"),
+    ]
+    extras = [
+        *(index["url"] for index in added + simple if not index.get("default")),
+        *variables.get("UV_EXTRA_INDEX_URL", "").split(),
+        *uv.get("extra-index-url", []),
+        *pip.get("extra-index-url", "").split(),
+    ]
+    links = [
+        *variables.get("UV_FIND_LINKS", "").split(","),
+        *(index["url"] for index in flat),
+        *uv.get("find-links", []),
+        *pip.get("find-links", "").split(),
+    ]
+    keyring = (
+        variables.get("UV_KEYRING_PROVIDER") or uv.get("keyring-provider") or pip.get("keyring-provider")
     )
     return Settings(
-        index=expand_index(index) if index else None,
-        extra_indexes=(
-            *map(_unnamed, variables.get("UV_INDEX", "").split()),
-            *several("extra-index-url", "UV_EXTRA_INDEX_URL", uv_extras + uv.get("extra-index-url", [])),
-        ),
-        find_links=several("find-links", "UV_FIND_LINKS", uv.get("find-links", [])),
-        proxy=from_pip("proxy") or uv.get("https-proxy") or uv.get("http-proxy"),
-        certificate=os.path.expanduser(certificate) if certificate else None,
-        client_certificate=from_pip("client-cert") or variables.get("SSL_CLIENT_CERT"),
-        trusted_hosts=several("trusted-host", "UV_INSECURE_HOST", uv.get("allow-insecure-host", [])),
+        index=next(map(expand_index, filter(None, candidates)), None),
+        extra_indexes=_urls(extras),
+        find_links=_urls(links),
+        no_index=bool(uv.get("no-index")) or is_on(pip.get("no-index", "")),
+        logins={
+            index["url"].rstrip("/") + "/": login
+            for index in [*reversed(in_files), *added, *default]
+            if any(login := _login(index.get("name") or ""))
+        },
+        keyring=keyring != "disabled",
     )
 
 
@@ -103,52 +96,22 @@ def expand_index(text: str) -> str:
     return parts._replace(path=parts.path.rstrip("/") + "/").geturl()
 
 
-def _unnamed(index: str) -> str:
-    return re.sub(r"^[\w.-]+=", "", index)
+def _named(text: str) -> dict[str, str]:
+    """uv's `NAME=URL`, in the form that its files give an index."""
+    named = re.fullmatch(r"([\w.-]+)=(.+)", text)
+    return {"name": named[1], "url": named[2]} if named else {"url": text}
 
 
-def _config_folders() -> list[Path]:
-    """The weakest first."""
-    shared = (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep)
-    own = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
-    return [*map(Path, shared), Path(own)]
+def _login(name: str) -> Login:
+    prefix = "UV_INDEX_" + re.sub(r"[^A-Z0-9]", "_", name.upper())
+    return os.environ.get(f"{prefix}_USERNAME", ""), os.environ.get(f"{prefix}_PASSWORD", "")
 
 
-def _pip_files() -> dict[str, str]:
-    chosen = os.environ.get("PIP_CONFIG_FILE")
-    if chosen == os.devnull:
-        return {}
-    *shared, own = (folder / "pip/pip.conf" for folder in _config_folders())
-    paths = [*shared, Path("/etc/pip.conf"), Path("/Library/Application Support/pip/pip.conf")]
-    if not (chosen and os.path.exists(chosen)):
-        paths += [
-            Path.home() / ".pip/pip.conf",
-            own,
-            Path.home() / "Library/Application Support/pip/pip.conf",
-        ]
-    paths += [Path(os.environ.get("VIRTUAL_ENV") or sys.prefix, "pip.conf"), Path(chosen or os.devnull)]
-    parser = configparser.RawConfigParser(strict=False)
-    for path in paths:
-        try:
-            parser.read(path, encoding="utf-8-sig")
-        except (configparser.Error, UnicodeError):
-            raise UsageError(f"pip's settings in {path} cannot be parsed; correct that file") from None
-    sections = [parser[name] for name in ("global", "install") if parser.has_section(name)]
-    return {key.replace("_", "-"): value for section in sections for key, value in section.items()}
-
-
-def _uv_files() -> dict[str, Any]:
-    if os.environ.get("UV_NO_CONFIG", "").lower() in ("1", "true"):
-        return {}
-    chosen = os.environ.get("UV_CONFIG_FILE")
-    usual = [folder / "uv/uv.toml" for folder in (Path("/etc"), *_config_folders())]
-    merged: dict[str, Any] = {}
-    for path in [Path(chosen)] if chosen else usual:
-        try:
-            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        except OSError:
-            continue
-        except ValueError:
-            raise UsageError(f"uv's settings in {path} cannot be parsed; correct that file") from None
-        merged |= table | table.get("pip", {})
-    return merged
+def _urls(places: list[str]) -> tuple[str, ...]:
+    places = [os.path.expanduser(place.strip()) for place in places]
+    urls = (
+        place if "://" in place else Path(place).resolve().as_uri()
+        for place in places
+        if "://" in place or os.path.exists(place)
+    )
+    return tuple(dict.fromkeys(urls))

@@ -3,53 +3,83 @@
 import json
 import os
 import sys
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Any
 
 from repro.builds.cache.workshop import Cache, Workshop
+from repro.builds.net.condarc import conda_forge_channel, conda_settings, entry, texts
 from repro.builds.net.session import Session, last_line
+from repro.builds.pythons.places import conda_roots
+from repro.connection import Connection, proxy_url
+from repro.credentials import redact
 from repro.errors import InstallError, UnusableBuildError
 
-_DOWNLOAD_SECONDS = 1800
-_BRIEF_SECONDS = 5
+DOWNLOAD_SECONDS = 1800
+BRIEF_SECONDS = 5
+_HELPER = Path(__file__).with_name("conda_helper.py")
 
 
-def list_torch_packages(cache: Cache, patient: bool) -> list[dict[str, Any]]:
-    done = cache.session.run(_command(cache, {}, patient), variables=_variables(cache))
-    return list(_answer(cache.session, done))
+def channel() -> str:
+    return conda_forge_channel(conda_settings(conda_roots()))
+
+
+def list_torch_packages(cache: Cache, seconds: int) -> list[dict[str, Any]]:
+    command, variables = _helper(cache, {}, seconds)
+    return list(_answer(cache.session, cache.session.run(command, variables=variables)))
 
 
 def create_prefix(workshop: Workshop, label: str, specs: list[str], before: date | None = None) -> None:
     request = {"create": {"prefix": str(workshop.folder), "specs": specs, "before": before and str(before)}}
     with workshop.session.progress.task(f"Installing {label}"):
-        done = workshop.run_installer(_command(workshop.cache, request, True), _variables(workshop.cache))
+        done = workshop.run_installer(*_helper(workshop.cache, request, DOWNLOAD_SECONDS))
     if last_line(done.stderr).startswith("SolverError"):
         raise UnusableBuildError(f"conda-forge cannot provide {label} here: {last_line(done.stderr)[:300]}")
     workshop.session.count(downloaded=_answer(workshop.session, done))
 
 
-def _command(cache: Cache, request: dict[str, Any], patient: bool) -> list[str | Path]:
+def _helper(cache: Cache, request: dict[str, Any], seconds: int) -> tuple[list[str], dict[str, str]]:
+    """Its command and its variables. The channel is among those, as it may hold a password."""
+    connection = _connection(conda_settings(conda_roots()), cache.session.connection)
+    url = channel()
     settings = {
         "cache": str(cache.store.conda_cache),
-        "timeout": _DOWNLOAD_SECONDS if patient else _BRIEF_SECONDS,
-        "retries": 3 if patient and not cache.session.seems_offline else 0,
+        "timeout": seconds,
+        "retries": 3 if seconds == DOWNLOAD_SECONDS and not cache.session.seems_offline else 0,
+        "verify": not connection.skips_verifying(url),
     }
-    return [
-        sys.executable,
-        Path(__file__).with_name("conda_helper.py"),
-        json.dumps(request | {"settings": settings}),
-    ]
+    command = [sys.executable, str(_HELPER), json.dumps(request | {"settings": settings})]
+    return command, {**os.environ, **connection.variables(), "REPRO_CONDA_CHANNEL": url}
 
 
-def _variables(cache: Cache) -> dict[str, str]:
-    return {**os.environ, **cache.session.settings.network_variables()}
+def _connection(settings: dict[str, Any], usual: Connection) -> Connection:
+    """conda's own proxy and certificate come first."""
+    proxies = {
+        scheme: proxy_url(proxy)
+        for scheme in ("http", "https")
+        for proxy in texts(entry(settings, "proxy_servers", scheme))
+    }
+    certificate = next(filter(os.path.exists, texts(settings["ssl_verify"])), None)
+    unverified = str(settings["ssl_verify"]).lower() in ("false", "no", "off", "0")
+    return replace(
+        usual,
+        proxies={**usual.proxies, **proxies},
+        certificate=os.path.abspath(certificate) if certificate else usual.certificate,
+        trusted_hosts=("*",) if unverified else usual.trusted_hosts,
+    )
 
 
 def _answer(session: Session, done: CompletedProcess[str]) -> Any:
     if done.returncode:
         session.seems_offline = True
         reason = last_line(done.stderr).partition(": ")[2][:300] or f"exit status {done.returncode}"
-        raise InstallError(f"cannot download from conda-forge ({reason}); check the network and try again")
+        advice = "check the network, or name a mirror of conda-forge in REPRO_CONDA_CHANNEL or ~/.condarc"
+        if "unsupported scheme socks" in done.stderr:
+            reason = "conda's packages cannot come through a SOCKS proxy"
+            advice = (
+                "name an HTTP one under `proxy_servers` in ~/.condarc, or a mirror in REPRO_CONDA_CHANNEL"
+            )
+        raise InstallError(f"cannot download from {redact(channel())} ({reason}); {advice}")
     return json.loads(last_line(done.stdout))

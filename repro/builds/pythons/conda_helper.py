@@ -17,10 +17,11 @@ from rattler.exceptions import SolverError
 
 
 class Conda:
-    def __init__(self, cache: str, timeout: int, retries: int) -> None:
-        self._channels = [os.environ.get("REPRO_CONDA_CHANNEL") or "conda-forge"]
+    def __init__(self, cache: str, timeout: int, retries: int, verify: bool) -> None:
+        self._channels = [os.environ["REPRO_CONDA_CHANNEL"]]
         self._packages = Path(cache, "packages")
-        self._client = rattler.Client.default_client(max_retries=retries, timeout=timeout)
+        config = rattler.Config.from_toml(f"tls-no-verify = {json.dumps(not verify)}")
+        self._client = rattler.Client.from_config(config, max_retries=retries, timeout=timeout)
         self._gateway = rattler.Gateway(Path(cache, "repodata"), client=self._client)
 
     async def list_torch(self) -> object:
@@ -64,7 +65,7 @@ class Conda:
             self._channels,
             specs,
             self._gateway,
-            virtual_packages=rattler.VirtualPackage.detect(),
+            virtual_packages=rattler.VirtualPackage.detect(rattler.VirtualPackageOverrides.from_env()),
             exclude_newer=before,
             timestamp_policy="allow-missing",
         )

@@ -12,14 +12,18 @@ from packaging.version import Version
 from uv import find_uv_bin
 
 from repro.builds.cache.workshop import Workshop
+from repro.builds.net.client import ForbiddenError, NotFoundError
+from repro.builds.net.pages import DEFAULT_INDEX, project_files
+from repro.builds.net.session import Session
 from repro.builds.net.settings import Settings
 from repro.builds.pythons.smoke import isolated
 from repro.builds.versions import python_date
+from repro.credentials import redact
 from repro.errors import InstallError
 
 _AFTER_TORCH = timedelta(days=30)
 _AFTER_PYTHON = timedelta(days=90)
-_KEPT_UV_VARIABLES = ("UV_HTTP_", "UV_CONCURRENT_", "UV_KEYRING_", "UV_OFFLINE")
+_KEPT_UV_VARIABLES = ("UV_HTTP_", "UV_CONCURRENT_", "UV_KEYRING_", "UV_CREDENTIALS_", "UV_OFFLINE")
 _DOWNLOAD = re.compile(r"^Downloading \S+ \(([\d.]+)([KMG])iB\)", re.MULTILINE)
 
 
@@ -44,51 +48,110 @@ class Request:
     constraints: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class _Attempt:
+    indexes: tuple[str, ...]
+    cutoff: date | None = None
+    links: tuple[str, ...] = ()
+    looks_further: bool = False
+    """Whether an index that has only the wrong versions of a package passes it on to the next."""
+
+
 def install_packages(workshop: Workshop, request: Request, requirements: Sequence[str]) -> bool:
     """Says whether they are all of the release's own time. Raises UnresolvableError."""
-    settings = workshop.session.settings
-    failure = UnresolvableError()
-    with tempfile.TemporaryDirectory(dir=workshop.folder) as scratch:
-        # In a file, because a requirement's URL may hold a password, and arguments are public.
-        Path(scratch, "requirements.txt").write_text("\n".join(requirements), encoding="utf-8")
-        for cutoff, everywhere in _attempts(request, settings):
-            limits = [
-                *request.constraints,
-                *([] if cutoff or request.target else _known_limits(request.torch)),
-            ]
-            Path(scratch, "constraints.txt").write_text("\n".join(limits))
-            command = [find_uv_bin(), "pip", "install", "--no-config", "--directory", scratch]
-            command += [
-                "--python",
-                str(request.interpreter),
-                "-r",
-                "requirements.txt",
-                "-c",
-                "constraints.txt",
-            ]
-            command += ["--target", str(request.target)] if request.target else []
-            command += ["--exclude-newer", f"{cutoff}T00:00:00Z"] if cutoff else []
-            command += ["--prerelease", "allow"] if request.target and Version(request.torch).dev else []
-            done = workshop.run_installer(command, _variables(workshop, request.index, everywhere))
-            for size, unit in _DOWNLOAD.findall(done.stderr):
-                workshop.session.count(downloaded=int(float(size) * 1024 ** ("KMG".index(unit) + 1)))
-            if not done.returncode:
-                return cutoff is not None
-            reason = _reason(done.stderr)
-            if not re.search(r"No solution found|Failed to build|can't be installed", done.stderr):
-                workshop.session.seems_offline = True
-                raise InstallError(f"cannot install the packages beside torch ({reason}); check the network")
-            failure = UnresolvableError(reason)
+    session = workshop.session
+    failure: Exception = UnresolvableError()
+    for attempt in _attempts(request, session.settings):
+        tried = None
+        # Asking the indexes about a failure may turn up a login that uv did not have.
+        while tried != (variables := _variables(workshop, attempt)):
+            tried = variables
+            try:
+                _run_uv(workshop, request, requirements, attempt, variables)
+            except UnresolvableError as error:
+                failure = _refusal(session, attempt, error.unknown_package) or error
+            else:
+                return attempt.cutoff is not None
     raise failure
 
 
-def _attempts(request: Request, settings: Settings) -> Iterator[tuple[date | None, bool]]:
-    """A date, if any, and whether to add the user's extra indexes, which seldom tell upload times."""
+def _attempts(request: Request, settings: Settings) -> Iterator[_Attempt]:
+    """From the strictest. Extra indexes come last, as they seldom tell upload times."""
+    chosen = (request.index,) if request.index else ()
+    if settings.no_index:
+        yield _Attempt(chosen, links=settings.find_links)
+        return
+    usual = settings.index or DEFAULT_INDEX
     if request.released:
-        yield max(request.released + _AFTER_TORCH, python_date(request.python_minor) + _AFTER_PYTHON), False
-    yield None, False
+        cutoff = max(request.released + _AFTER_TORCH, python_date(request.python_minor) + _AFTER_PYTHON)
+        yield _Attempt((*chosen, usual), cutoff)
+    yield _Attempt((*chosen, usual))
+    if chosen:
+        # PyTorch's indexes have a few recent versions of setuptools, NumPy and others.
+        yield _Attempt((*chosen, usual), looks_further=True)
     if settings.extra_indexes or settings.find_links:
-        yield None, True
+        yield _Attempt((*chosen, *settings.extra_indexes, usual), None, settings.find_links, True)
+
+
+def _run_uv(
+    workshop: Workshop,
+    request: Request,
+    requirements: Sequence[str],
+    attempt: _Attempt,
+    variables: dict[str, str],
+) -> None:
+    limits = [
+        *request.constraints,
+        *([] if attempt.cutoff or request.target else _known_limits(request.torch)),
+    ]
+    with tempfile.TemporaryDirectory(dir=workshop.folder) as scratch:
+        # In a file, because a requirement's URL may hold a password, and arguments are public.
+        Path(scratch, "requirements.txt").write_text("\n".join(requirements), encoding="utf-8")
+        Path(scratch, "constraints.txt").write_text("\n".join(limits))
+        command = [find_uv_bin(), "pip", "install", "--no-config", "--directory", scratch]
+        command += ["--python", str(request.interpreter), "-r", "requirements.txt", "-c", "constraints.txt"]
+        command += ["--target", str(request.target)] if request.target else []
+        command += ["--exclude-newer", f"{attempt.cutoff}T00:00:00Z"] if attempt.cutoff else []
+        command += ["--index-strategy", "unsafe-first-match"] if attempt.looks_further else []
+        command += [] if attempt.indexes else ["--no-index"]
+        command += ["--prerelease", "allow"] if request.target and Version(request.torch).dev else []
+        done = workshop.run_installer(command, variables)
+    for size, unit in _DOWNLOAD.findall(done.stderr):
+        workshop.session.count(downloaded=int(float(size) * 1024 ** ("KMG".index(unit) + 1)))
+    if re.search(r"No solution found|Failed to build|can't be installed", done.stderr) and done.returncode:
+        raise UnresolvableError(_reason(done.stderr))
+    if done.returncode:
+        workshop.session.seems_offline = True
+        raise InstallError(
+            f"cannot install the packages beside torch ({_reason(done.stderr)}); check the network"
+        )
+
+
+def _refusal(session: Session, attempt: _Attempt, package: str | None) -> InstallError | None:
+    """uv says "not found" of an index that turned it away too, so ask each. A 401 is raised at once."""
+    if package is None:
+        return None
+    refusal = None
+    for index in attempt.indexes:
+        try:
+            if project_files(session, index, package, True):
+                refusal = InstallError(
+                    f"{redact(index)} has {package}, but refused it to uv; check its login"
+                )
+        except NotFoundError:
+            continue
+        except ForbiddenError as error:
+            if index == attempt.indexes[-1] or not _has_torch(session, index):
+                refusal = InstallError(f"cannot get {package}: {error}")
+    return refusal
+
+
+def _has_torch(session: Session, index: str) -> bool:
+    """If so, it lets us in, and its 403 only means that it lacks a package."""
+    try:
+        return bool(project_files(session, index, "torch", True))
+    except (NotFoundError, ForbiddenError):
+        return False
 
 
 def _known_limits(torch: str) -> list[str]:
@@ -96,18 +159,16 @@ def _known_limits(torch: str) -> list[str]:
     return ["numpy<2", "setuptools<70"] if Version(torch).release < (2, 3) else []
 
 
-def _variables(workshop: Workshop, index: str | None, everywhere: bool) -> dict[str, str]:
-    settings = workshop.session.settings
-    indexes = [*([index] if index else []), *(settings.extra_indexes if everywhere else ())]
-    links = [os.path.abspath(link) if os.path.exists(link) else link for link in settings.find_links]
+def _variables(workshop: Workshop, attempt: _Attempt) -> dict[str, str]:
+    """uv's own files are not read, as they could change what is installed."""
+    connection, logins = workshop.session.connection, workshop.session.client.logins
+    indexes = [logins.into(url).replace(" ", "%20") for url in attempt.indexes]
     ours = {
         "UV_CACHE_DIR": str(workshop.cache.store.uv_cache),
-        "UV_DEFAULT_INDEX": settings.index,
-        "UV_INDEX": " ".join(url.replace(" ", "%20") for url in indexes),
-        "UV_FIND_LINKS": everywhere
-        and ",".join(link for link in links if "://" in link or os.path.exists(link)),
-        "UV_INDEX_STRATEGY": everywhere and "unsafe-first-match",
-        "UV_INSECURE_HOST": " ".join(settings.trusted_hosts),
+        "UV_DEFAULT_INDEX": "".join(indexes[-1:]),
+        "UV_INDEX": " ".join(indexes[:-1]),
+        "UV_FIND_LINKS": ",".join(logins.into(url).replace(",", "%2C") for url in attempt.links),
+        "UV_INSECURE_HOST": " ".join(connection.trusted_hosts),
         "UV_HTTP_TIMEOUT": os.environ.get("UV_HTTP_TIMEOUT")
         or str(max(1, round(2 * workshop.session.client.timeout))),
         "UV_HTTP_RETRIES": workshop.session.seems_offline and "0",
@@ -118,7 +179,7 @@ def _variables(workshop: Workshop, index: str | None, everywhere: bool) -> dict[
     }
     inherited = {
         name: value
-        for name, value in isolated(settings.network_variables()).items()
+        for name, value in isolated(connection.variables()).items()
         if not name.startswith("UV_") or name.startswith(_KEPT_UV_VARIABLES)
     }
     return inherited | {name: value for name, value in ours.items() if value}

@@ -1,10 +1,14 @@
 """Where conda, pyenv, uv and the virtual environment managers keep their Pythons."""
 
+import contextlib
 import os
-import re
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
+
+from repro.builds.net.condarc import conda_settings, texts
+from repro.errors import UsageError
+from repro.tool_settings import home_folder
 
 _CONDA_NAMES = (
     *("miniconda3", "miniconda", "anaconda3", "anaconda", "miniforge3", "miniforge", "mambaforge"),
@@ -17,7 +21,7 @@ _VENV_FOLDERS = (
 
 
 def python_installations() -> list[Path]:
-    home = Path.home()
+    home = home_folder()
     data = Path(os.environ.get("XDG_DATA_HOME") or home / ".local/share")
     pyenv = Path(os.environ.get("PYENV_ROOT") or home / ".pyenv") / "versions"
     uv = Path(os.environ.get("UV_PYTHON_INSTALL_DIR") or data / "uv/python")
@@ -29,7 +33,9 @@ def conda_roots() -> list[Path]:
     roots = [Path(program).resolve().parent.parent for program in programs if program]
     roots += _from_variables("MAMBA_ROOT_PREFIX", "CONDA_ROOT")
     roots += [
-        parent / name for parent in (Path.home(), Path.home() / "opt", Path("/opt")) for name in _CONDA_NAMES
+        parent / name
+        for parent in (home_folder(), home_folder() / "opt", Path("/opt"))
+        for name in _CONDA_NAMES
     ]
     return [root for root in roots if os.path.isdir(root / "conda-meta") or os.path.isdir(root / "envs")]
 
@@ -37,11 +43,10 @@ def conda_roots() -> list[Path]:
 def conda_environments() -> list[Path]:
     roots = conda_roots()
     folders = [root / "envs" for root in roots] + _from_variables("CONDA_ENVS_PATH", "CONDA_ENVS_DIRS")
-    for settings in (Path.home() / ".condarc", Path.home() / ".mambarc", *_from_variables("CONDARC")):
-        for block in re.findall(r"^envs_dirs:.*\n((?:\s*-.*\n?)+)", read_text(settings), re.MULTILINE):
-            items = re.findall(r"-\s*['\"]?([^'\"#\n]*[^'\"#\s])", block)
-            folders += [Path(os.path.expanduser(os.path.expandvars(item))) for item in items]
-    registered = read_text(Path.home() / ".conda/environments.txt").splitlines()
+    # Settings that cannot be read are reported when conda-forge is needed, not by every command.
+    with contextlib.suppress(UsageError):
+        folders += map(Path, texts(conda_settings(roots).get("envs_dirs")))
+    registered = read_text(home_folder() / ".conda/environments.txt").splitlines()
     return [*roots, *_children(folders), *(Path(line.strip()) for line in registered if line.strip())]
 
 
@@ -52,8 +57,8 @@ def active_environments() -> list[Path]:
 def virtual_environments() -> list[Path]:
     """Those in the current directory, the `.venv` of those above it, and those that managers keep."""
     here = Path.cwd()
-    folders = [here, here / ".tox", here / ".nox", Path.home(), *_from_variables("WORKON_HOME")]
-    folders += [Path.home() / name for name in _VENV_FOLDERS]
+    folders = [here, here / ".tox", here / ".nox", home_folder(), *_from_variables("WORKON_HOME")]
+    folders += [home_folder() / name for name in _VENV_FOLDERS]
     candidates = [*_children(folders), *(parent / ".venv" for parent in here.parents)]
     return [
         path

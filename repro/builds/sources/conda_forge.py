@@ -11,14 +11,15 @@ from datetime import date, timedelta
 from repro.builds.cache.layout import Record
 from repro.builds.cache.listings import Listing, RememberedListing, fingerprint
 from repro.builds.cache.workshop import Cache, Workshop
+from repro.builds.gpu import cuda_of, suitability
 from repro.builds.model import Environment
 from repro.builds.pythons.choosing import rank_pythons
-from repro.builds.pythons.conda import create_prefix, list_torch_packages
+from repro.builds.pythons.conda import BRIEF_SECONDS, DOWNLOAD_SECONDS, create_prefix, list_torch_packages
 from repro.builds.pythons.prefixes import activation, managed_environment
 from repro.builds.pythons.smoke import smoke_test
 from repro.builds.versions import OLDEST_PYTHON, OLDEST_TORCH, parse_version, release_number
 from repro.credentials import redact
-from repro.errors import InstallError
+from repro.errors import InstallError, UnusableBuildError
 from repro.model.point import Build
 
 _AFTER_BUILD = timedelta(days=30)
@@ -51,6 +52,7 @@ class CondaSource:
     def __init__(self, cache: Cache, *, cuda: bool) -> None:
         self._cache = cache
         self._cuda = cuda
+        # A mirror from .condarc has conda-forge's own packages, but this may name any channel.
         mirror = redact(os.environ.get("REPRO_CONDA_CHANNEL", ""))
         self._suffix = ("+cuda" if cuda else "") + (f"@{fingerprint(mirror)}" if mirror else "")
         self.listing = RememberedListing(
@@ -81,6 +83,8 @@ class CondaSource:
                 f"{self.name} has no build of torch {build.label} for this platform; choose another"
             )
         first_built = min((date.fromisoformat(p.built) for p in packages if p.built), default=None)
+        if self._cuda:
+            packages = _for_this_driver(packages, label)
         minor = rank_pythons({package.python_minor for package in packages}, first_built)[0][0]
         # The older releases come only with MKL, so taking it throughout keeps a search on one BLAS.
         package = max(
@@ -104,10 +108,21 @@ class CondaSource:
         with self._lock:
             if self._packages is None:
                 with self._cache.session.progress.task(f"Listing the releases on {self.name}"):
-                    listed = list_torch_packages(self._cache, patient)
+                    listed = list_torch_packages(self._cache, DOWNLOAD_SECONDS if patient else BRIEF_SECONDS)
                 variant = "cuda" if self._cuda else "cpu"
                 packages = [_Package(**fields) for fields in listed]
                 self._packages = [
                     p for p in packages if p.build.startswith(variant) and p.python_minor >= OLDEST_PYTHON
                 ]
             return self._packages
+
+
+def _for_this_driver(packages: list[_Package], label: str) -> list[_Package]:
+    """Those of the one version of CUDA that suits the driver best."""
+    best = max((package.build for package in packages), key=suitability)
+    if not suitability(best)[0]:
+        needed = ".".join(map(str, cuda_of(best) or ()))
+        raise UnusableBuildError(
+            f"{label} needs a driver for CUDA {needed}; update yours, or try --source pypi"
+        )
+    return [package for package in packages if cuda_of(package.build) == cuda_of(best)]

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 import pypi_simple
 from packaging import tags
@@ -17,13 +17,11 @@ from packaging.version import Version
 
 from repro.builds.cache.listings import Listing
 from repro.builds.net.client import NotFoundError
-from repro.builds.net.files import local_path
+from repro.builds.net.pages import DEFAULT_INDEX, linked_files, project_files
 from repro.builds.net.session import Session
 from repro.builds.versions import OLDEST_PYTHON, OLDEST_TORCH, release_number
 from repro.credentials import redact
 from repro.errors import InstallError, UsageError
-
-DEFAULT_INDEX = pypi_simple.PYPI_SIMPLE_ENDPOINT
 
 
 @dataclass(frozen=True)
@@ -39,9 +37,11 @@ class Wheel:
 
 
 class Index:
-    def __init__(self, session: Session, url: str | None) -> None:
+    def __init__(self, session: Session, url: str | None, *, forbidden: bool = False) -> None:
+        """Where the index is `forbidden`, the user's find-links stand in for it."""
         self._session = session
         self._url = url or DEFAULT_INDEX
+        self._forbidden = forbidden
         self._lock = threading.Lock()
         self._wheels: list[Wheel] | None = None
 
@@ -71,29 +71,20 @@ class Index:
     def _all_wheels(self, patient: bool) -> list[Wheel]:
         with self._lock:
             if self._wheels is None:
-                self._wheels = list(_torch_wheels(self._page(patient).packages))
+                self._wheels = list(_torch_wheels(self._files(patient)))
             return self._wheels
 
-    def _page(self, patient: bool) -> pypi_simple.ProjectPage:
-        parts = urlsplit(self._url)
-        url = parts._replace(path=parts.path + "torch/").geturl()
-        client = self._session.client
-
-        def fetch(timeout: float) -> pypi_simple.ProjectPage:
-            with client.get(url, {"Accept": pypi_simple.ACCEPT_JSON_PREFERRED}, timeout) as response:
-                self._session.count(downloaded=len(response.content))
-                try:
-                    return pypi_simple.ProjectPage.from_response(response, "torch")
-                except (ValueError, pypi_simple.UnsupportedRepoVersionError):
-                    raise InstallError(
-                        f"{redact(url)} is not a package index's page; check the URL"
-                    ) from None
-
+    def _files(self, patient: bool) -> list[pypi_simple.DistributionPackage]:
+        if self._forbidden:
+            if not (links := self._session.settings.find_links):
+                raise InstallError(
+                    "pip's or uv's `no-index` setting (PIP_NO_INDEX) forbids the index; "
+                    "name a folder of wheels in PIP_FIND_LINKS, or give --index-url"
+                )
+            return [file for link in links for file in linked_files(self._session, link, patient)]
         try:
-            if folder := local_path(url):
-                return pypi_simple.ProjectPage.from_html("torch", (folder / "index.html").read_bytes(), url)
-            return client.retrying(url, fetch) if patient else client.briefly(url, fetch)
-        except (NotFoundError, FileNotFoundError, NotADirectoryError):
+            return project_files(self._session, self._url, "torch", patient)
+        except NotFoundError:
             message = f"the index {redact(self._url)} has no page for torch; check its URL"
             raise (UsageError if patient else InstallError)(message) from None
 

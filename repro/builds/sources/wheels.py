@@ -38,8 +38,9 @@ class WheelSource:
         self._session = session = cache.session
         self.chosen_index = chosen_index
         self._url = chosen_index or session.settings.index
-        self.name = redact(self._url) if self._url else "PyPI"
-        self._suffix = f"@{fingerprint(self.name)}" if self._url else ""
+        links = session.settings.find_links if session.settings.no_index and not chosen_index else ()
+        self.name = redact(", ".join(links) or self._url or "PyPI")
+        self._suffix = f"@{fingerprint(self.name)}" if links or self._url else ""
         self.listing = RememberedListing(session, cache.store.root, self.name, self._fetch_listing)
         self._indexes: dict[str | None, Index] = {}
         self._lock = threading.Lock()
@@ -108,7 +109,8 @@ class WheelSource:
         from repro.builds.sources.index import Index
 
         with self._lock:
-            return self._indexes.setdefault(url, Index(self._session, url))
+            forbidden = self._session.settings.no_index and (url is None or url != self.chosen_index)
+            return self._indexes.setdefault(url, Index(self._session, url, forbidden=forbidden))
 
     def _fetch_listing(self, patient: bool) -> Listing:
         return self._index(self._url).listing(patient)

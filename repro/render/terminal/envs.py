@@ -5,10 +5,12 @@ from datetime import datetime
 
 from rich.console import Console
 
-from repro.model.envs_results import CacheSummary, InstallResult, ListResult, RemoveResult
+from repro.model.envs_results import CacheSummary, DoctorResult, InstallResult, ListResult, RemoveResult
 from repro.render.terminal.console import make_table, plain, print_table
 from repro.render.text import counted
 from repro.sizes import format_size
+
+_STATE_STYLES = {"ok": "green", "warning": "yellow", "problem": "bold red"}
 
 
 def show_list(console: Console, result: ListResult) -> None:
@@ -45,6 +47,16 @@ def show_removed(console: Console, result: RemoveResult) -> None:
     for row in result.kept:
         _line(console, f"Kept {row.id}, which is in use")
     _line(console, f"Freed {format_size(result.freed_bytes)}. {_cache(result.cache)}")
+
+
+def show_checks(console: Console, result: DoctorResult) -> None:
+    """Not as a table, which would break the URLs and commands that get copied."""
+    width = max(len(check.topic) for check in result.checks)
+    for check in result.checks:
+        state = plain(f"{check.state:9}", _STATE_STYLES[check.state])
+        console.print(state + plain(f"{check.topic:{width}}  {check.found}"), soft_wrap=True)
+        if check.remedy:
+            _line(console, f"{'':{9 + width}}  Remedy: {check.remedy}")
 
 
 def _cache(cache: CacheSummary) -> str:

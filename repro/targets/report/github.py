@@ -1,6 +1,7 @@
 """Fetching an issue's text through GitHub's REST API."""
 
 import json
+import math
 import os
 import re
 import time
@@ -8,12 +9,22 @@ from urllib.parse import urlsplit
 
 import requests
 
+from repro.connection import load_connection
 from repro.errors import NoAnswerError, ReproError, UsageError
 from repro.text import SIZE_LIMIT, check_size, plain_newlines
+from repro.transport import TRUST_ADVICE, Transport, retry_after
 
 _PUBLIC_API = "https://api.github.com"
 _TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
 _ISSUE_PATH = re.compile(r"/(\w[\w.-]*/(?!\.+/)[\w.-]+)/(?:issues|pull)/(\d+)(?:/.*)?", re.ASCII)
+# A link's fragment, and where the API keeps the text that it points at.
+_COMMENTS = {
+    "issuecomment-": "issues/comments/{comment}",
+    "discussion_r": "pulls/comments/{comment}",
+    "r": "pulls/comments/{comment}",
+    "pullrequestreview-": "pulls/{issue}/reviews/{comment}",
+    "commitcomment-": "comments/{comment}",
+}
 _TIMEOUT_SECONDS = 20
 _FALLBACK = "or save the report as a file"
 
@@ -29,8 +40,9 @@ def fetch_issue(url: str) -> str:
         if not re.fullmatch(r"[!-~]+", token):
             raise UsageError(f"{variable} holds characters that no token has. Correct it, or unset it.")
         headers["Authorization"] = f"Bearer {token}"
+    http = Transport(load_connection())
     try:
-        with requests.get(address, headers=headers, timeout=_TIMEOUT_SECONDS, stream=True) as response:
+        with http, http.get(address, headers=headers, timeout=_TIMEOUT_SECONDS, stream=True) as response:
             if not response.ok:
                 raise _refusal(response, url, variable)
             body = b""
@@ -38,8 +50,10 @@ def fetch_issue(url: str) -> str:
                 body += chunk
                 check_size(len(body), url)
     except requests.RequestException as error:
+        untrusted = isinstance(error, requests.exceptions.SSLError)
+        advice = TRUST_ADVICE if untrusted else "check the connection"
         raise NoAnswerError(
-            f"Cannot reach GitHub's API ({type(error).__name__}). Check the connection, {_FALLBACK}."
+            f"Cannot reach GitHub's API ({http.reason(address, error)}); {advice}, {_FALLBACK}."
         ) from error
     try:
         issue = json.loads(body)
@@ -63,8 +77,14 @@ def _resource(url: str, api: str) -> str:
     issue = _ISSUE_PATH.fullmatch(parts.path)
     if not issue or parts.hostname not in ("github.com", "www.github.com", api_host.removeprefix("api.")):
         raise wrong
-    comment = re.fullmatch(r"issuecomment-(\d+)", parts.fragment)
-    return f"{issue[1]}/issues/comments/{comment[1]}" if comment else f"{issue[1]}/issues/{issue[2]}"
+    comment = re.fullmatch(r"(\D+)(\d+)", parts.fragment, re.ASCII)
+    if comment and comment[1] in _COMMENTS:
+        return f"{issue[1]}/" + _COMMENTS[comment[1]].format(issue=issue[2], comment=comment[2])
+    if re.search("comment|discussion|review", parts.fragment):
+        raise UsageError(
+            f"{url} points at a comment that cannot be fetched. Copy its link again, {_FALLBACK}."
+        )
+    return f"{issue[1]}/issues/{issue[2]}"
 
 
 def _refusal(response: requests.Response, url: str, variable: str | None) -> ReproError:
@@ -86,8 +106,7 @@ def _refusal(response: requests.Response, url: str, variable: str | None) -> Rep
 
 
 def _when(response: requests.Response) -> str:
-    wait, reset = response.headers.get("retry-after", ""), response.headers.get("x-ratelimit-reset", "")
-    if not wait.isdecimal() and not reset.isdecimal():
-        return "later"
-    seconds = int(wait) if wait.isdecimal() else int(reset) - int(time.time())
-    return f"in {max(1, -(-seconds // 60))} min"
+    seconds, reset = retry_after(response), response.headers.get("x-ratelimit-reset", "")
+    if seconds is None and reset.isdecimal():
+        seconds = int(reset) - int(time.time())
+    return "later" if seconds is None else f"in {max(1, math.ceil(seconds / 60))} min"

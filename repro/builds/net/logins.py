@@ -1,0 +1,112 @@
+"""The logins for indexes, from every place where pip or uv would find one."""
+
+import base64
+import json
+import os
+import shutil
+import subprocess
+import sysconfig
+import threading
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote, unquote, urljoin, urlsplit
+
+from requests.auth import HTTPBasicAuth
+from requests.utils import get_netrc_auth
+from uv import find_uv_bin
+
+from repro.builds.net.settings import Login, Settings
+
+_HELPER_SECONDS = 60
+
+
+class Logins:
+    """A session's `auth`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        # An index's links to its own files often come without its login.
+        self._by_server: dict[str, Login] = {}
+        self._stored: dict[str, Login | None] = {}
+        self._lock = threading.Lock()
+
+    def __call__(self, request: Any) -> Any:
+        if login := self._known(request.url) or get_netrc_auth(request.url):
+            return HTTPBasicAuth(*(part.encode() for part in login))(request)
+        return request
+
+    def into(self, url: str) -> str:
+        """The URL with its login, for uv, which reads .netrc itself."""
+        parts, login = urlsplit(url), self._known(url)
+        if login is None:
+            return url
+        user = ":".join(quote(part, safe="") for part in login).removesuffix(":")
+        return parts._replace(netloc=f"{user}@{host_of(url)}").geturl()
+
+    def look_up(self, url: str) -> bool:
+        """After a refusal, ask the stores of passwords, once a server. Says whether one has a login."""
+        with self._lock:
+            if _server(url) not in self._stored:
+                user, password = self._known(url) or ("", "")
+                self._stored[_server(url)] = None if password else next(self._in_stores(url, user), None)
+            return self._stored[_server(url)] is not None
+
+    def _known(self, url: str) -> Login | None:
+        parts, server = urlsplit(url), _server(url)
+        named = [
+            login for index, login in self._settings.logins.items() if _bare(url).startswith(_bare(index))
+        ]
+        if parts.username is not None:
+            named.insert(0, (unquote(parts.username), unquote(parts.password or "")))
+        if named:
+            self._by_server[server] = max(named, key=lambda login: bool(login[1]))
+        login = self._by_server.get(server)
+        return login if login and login[1] else self._stored.get(server) or login
+
+    def _in_stores(self, page: str, user: str) -> Iterator[Login]:
+        """In uv's order: .netrc, `uv auth login`, then keyring."""
+        if user and (login := get_netrc_auth(page)) and login[0] == user:
+            yield login
+        helper = [find_uv_bin(), "auth", "helper", "--no-config", "--protocol", "bazel", "get"]
+        if answer := _output(helper, json.dumps({"uri": self.into(page)})):
+            for header in json.loads(answer)["headers"].get("Authorization", []):
+                if header.startswith("Basic "):
+                    name, _, password = base64.b64decode(header[6:]).decode().partition(":")
+                    yield name, password
+        path = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
+        if self._settings.keyring and (keyring := shutil.which("keyring", path=path)):
+            index = urljoin(_bare(page), "..")
+            for service in (index, index.rstrip("/"), host_of(page)):
+                lines = _output(
+                    [keyring, "get", service, *([user] if user else ["--mode", "creds"])]
+                ).splitlines()
+                if lines:
+                    yield user or lines[0], lines[-1]
+
+
+def host_of(url: str) -> str:
+    return urlsplit(url).netloc.rpartition("@")[2]
+
+
+def _server(url: str) -> str:
+    return f"{urlsplit(url).scheme}://{host_of(url).lower()}"
+
+
+def _bare(url: str) -> str:
+    return _server(url) + urlsplit(url).path
+
+
+def _output(command: list[str], given: str = "") -> str:
+    """Nothing if it fails. It has no terminal, so it cannot stop to ask."""
+    try:
+        done = subprocess.run(
+            command,
+            input=given,
+            capture_output=True,
+            text=True,
+            timeout=_HELPER_SECONDS,
+            start_new_session=True,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return "" if done.returncode else done.stdout

@@ -1,0 +1,215 @@
+"""`repro envs doctor`: what this machine would use, and a remedy for each thing that fails.
+
+Each function in CHECKS gives the rows of one topic.
+"""
+
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from repro.builds import gpu
+from repro.builds.cache import eviction
+from repro.builds.cache.location import cache_root
+from repro.builds.cache.workshop import Cache
+from repro.builds.net.client import NotFoundError
+from repro.builds.net.pages import DEFAULT_INDEX, linked_files, project_files
+from repro.builds.net.session import Session
+from repro.builds.net.settings import expand_index
+from repro.builds.pythons import conda
+from repro.builds.slim.standins import find_compiler
+from repro.builds.sources.index import Index
+from repro.credentials import redact
+from repro.errors import ReproError
+from repro.model.envs_results import Check, DoctorResult
+from repro.progress import Progress
+from repro.running.sandbox import sandbox_problem
+from repro.sizes import format_size
+from repro.transport import tls_context
+
+_CONDA_SECONDS = 20
+# What a bisection over slim builds holds at once.
+_ENOUGH_BYTES = 5 * 10**9
+
+
+@dataclass(frozen=True)
+class Subject:
+    cache: Cache
+    index: str | None
+    """From --index-url."""
+
+    @property
+    def session(self) -> Session:
+        return self.cache.session
+
+
+def diagnose(index_url: str | None, progress: Progress) -> DoctorResult:
+    subject = Subject(
+        Cache(Session(Progress()), cache_root()), expand_index(index_url) if index_url else None
+    )
+
+    def rows(topic: str) -> list[Check]:
+        try:
+            return list(CHECKS[topic](subject))
+        except ReproError as error:
+            return [_failure(Check(topic=topic, found=""), error)]
+
+    with progress.task("Checking this machine"), ThreadPoolExecutor(len(CHECKS)) as pool:
+        try:
+            checks = [check for found in pool.map(rows, CHECKS) for check in found]
+        finally:
+            subject.session.cancel()
+    return DoctorResult(checks=tuple(replace(check, found=redact(check.found)) for check in checks))
+
+
+def _failure(check: Check, error: ReproError, *, fatal: bool = True) -> Check:
+    """Our errors give the cause, a semicolon, and the next step."""
+    cause, _, remedy = redact(str(error)).rpartition("; ")
+    found = ": ".join(filter(None, [check.found, cause]))
+    return replace(check, state="problem" if fatal else "warning", found=found, remedy=remedy)
+
+
+def _tried(check: Check, trial: Callable[[], str], *, fatal: bool = True) -> Check:
+    try:
+        return replace(check, found=f"{check.found} {trial()}")
+    except ReproError as error:
+        return _failure(check, error, fatal=fatal)
+
+
+def _indexes(subject: Subject) -> Iterator[Check]:
+    session, settings = subject.session, subject.session.settings
+    usual = settings.index or DEFAULT_INDEX
+
+    def releases() -> str:
+        index = Index(session, subject.index or usual, forbidden=settings.no_index and not subject.index)
+        if not (count := len(index.listing(patient=True).sizes)):
+            raise ReproError("it has no torch for this platform; try --index-url or --source conda-forge")
+        return f"has {count} of torch's builds for this platform"
+
+    def answers(index: str) -> str:
+        with suppress(NotFoundError):
+            project_files(session, index, "numpy", patient=True)
+        return "answers"
+
+    def files(link: str) -> str:
+        return f"has {len(linked_files(session, link, patient=True))} file(s)"
+
+    source = subject.index or ("find-links, as no-index is set," if settings.no_index else usual)
+    yield _tried(Check(topic="index", found=source), releases)
+    if subject.index and not settings.no_index:
+        yield _tried(Check(topic="usual index", found=usual), lambda: answers(usual))
+    for index in () if settings.no_index else settings.extra_indexes:
+        yield _tried(Check(topic="extra index", found=index), partial(answers, index), fatal=False)
+    for link in settings.find_links:
+        yield _tried(Check(topic="find-links", found=link), partial(files, link), fatal=False)
+
+
+def _conda_forge(subject: Subject) -> Iterator[Check]:
+    """It is needed only for a Python that this machine lacks, and for --source conda-forge."""
+
+    def packages() -> str:
+        with tempfile.TemporaryDirectory() as scratch:
+            found = conda.list_torch_packages(Cache(subject.session, Path(scratch)), _CONDA_SECONDS)
+        return f"has {len(found)} of torch's builds for this platform"
+
+    yield _tried(Check(topic="conda channel", found=conda.channel()), packages, fatal=False)
+
+
+def _proxy(subject: Subject) -> Iterator[Check]:
+    connection = subject.session.connection
+    found = ", ".join(f"{proxy} for {scheme}" for scheme, proxy in connection.proxies.items())
+    exceptions = f", but not for {', '.join(connection.no_proxy)}" if connection.no_proxy else ""
+    yield Check(topic="proxy", found=found + exceptions if found else "none is set")
+
+
+def _certificates(subject: Subject) -> Iterator[Check]:
+    connection = subject.session.connection
+    tls_context(connection)
+    named = dict.fromkeys(filter(None, [connection.certificate, *connection.certificate_folders]))
+    yield Check(topic="certificates", found=", ".join([*named, "the system's"]))
+    if connection.client_certificate:
+        yield Check(topic="client certificate", found=connection.client_certificate)
+    if connection.trusted_hosts:
+        yield Check(
+            topic="certificates",
+            state="warning",
+            found=f"those of {', '.join(connection.trusted_hosts)} are not checked",
+            remedy="name their authority in pip's `cert`, and drop `trusted-host` or `allow-insecure-host`",
+        )
+
+
+def _sandbox(subject: Subject) -> Iterator[Check]:
+    if problem := sandbox_problem():
+        remedy = "install bubblewrap on Linux, or run strangers' code in a container"
+        yield Check(topic="sandbox", state="warning", found=problem, remedy=remedy)
+    else:
+        yield Check(topic="sandbox", found="bubblewrap works")
+
+
+def _compiler(subject: Subject) -> Iterator[Check]:
+    """Only Linux wheels carry CUDA, and so can be slim."""
+    if sys.platform != "linux":
+        return
+    if compiler := find_compiler():
+        yield Check(topic="compiler", found=shlex.join(compiler))
+    else:
+        found = "there is none, so whole wheels are fetched in place of slim builds"
+        yield Check(topic="compiler", state="warning", found=found, remedy="install gcc, or set CC")
+
+
+def _disk(subject: Subject) -> Iterator[Check]:
+    store = subject.cache.store
+    existing = next(folder for folder in (store.root, *store.root.parents) if os.path.exists(folder))
+    try:
+        tempfile.TemporaryFile(dir=existing).close()
+    except OSError as error:
+        raise ReproError(
+            f"{store.root} cannot be written ({error.strerror}); set REPRO_CACHE_DIR to a writable folder"
+        ) from None
+    free, limit = shutil.disk_usage(existing).free, eviction.cache_limit()
+    check = Check(
+        topic="disk", found=f"{store.root} has {format_size(free)} free, and a limit of {format_size(limit)}"
+    )
+    remedy = f"give it {format_size(_ENOUGH_BYTES)}, with REPRO_CACHE_DIR or REPRO_CACHE_LIMIT"
+    yield check if min(free, limit) >= _ENOUGH_BYTES else replace(check, state="warning", remedy=remedy)
+    if bare := [
+        entry.key for entry in store.entries() if entry.record.facts and not entry.record.facts.numpy
+    ]:
+        yield Check(
+            topic="cache",
+            state="warning",
+            found=f"there is no NumPy in {', '.join(bare)}",
+            remedy=f"once the index has it, run `repro envs remove {' '.join(bare)}`",
+        )
+
+
+def _gpu(subject: Subject) -> Iterator[Check]:
+    driver = gpu.driver()
+    if driver is None or not driver.gpus:
+        yield Check(topic="GPU", found="no NVIDIA GPU was found, so runs on CUDA are untestable")
+        return
+    check = Check(topic="GPU", found="{}, with a driver for CUDA {}.{}".format(driver.gpus, *driver.cuda))
+    yield (
+        check
+        if gpu.has_gpu()
+        else replace(check, state="warning", remedy="unset CUDA_VISIBLE_DEVICES, which hides them")
+    )
+
+
+CHECKS: dict[str, Callable[[Subject], Iterator[Check]]] = {
+    "index": _indexes,
+    "conda channel": _conda_forge,
+    "proxy": _proxy,
+    "certificates": _certificates,
+    "sandbox": _sandbox,
+    "compiler": _compiler,
+    "disk": _disk,
+    "GPU": _gpu,
+}

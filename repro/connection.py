@@ -1,0 +1,107 @@
+"""How the user reaches any server: their proxy, and the certificates that they trust."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from repro.errors import UsageError
+from repro.tool_settings import pip_settings, uv_settings
+
+# A Python from conda looks only in its own bundle, and uv only in what a variable names, if one does.
+SYSTEM_CERTIFICATES = "/etc/ssl/certs"
+_PROXY_SCHEMES = ("http", "https", "socks4", "socks4a", "socks5", "socks5h")
+
+
+@dataclass(frozen=True)
+class Connection:
+    proxies: Mapping[str, str] = field(repr=False)
+    """By the scheme of the URLs that each serves."""
+    no_proxy: tuple[str, ...]
+    certificate: str | None
+    """A file or a folder."""
+    certificate_folders: tuple[str, ...]
+    client_certificate: str | None
+    trusted_hosts: tuple[str, ...]
+    """Each is a host, with or without a scheme and a port."""
+
+    def authorities(self) -> tuple[str, list[str]]:
+        """The file and the folders that are trusted beside the platform's own store."""
+        import certifi
+
+        named = [*filter(None, [self.certificate]), *self.certificate_folders, SYSTEM_CERTIFICATES]
+        folders = list(dict.fromkeys(filter(os.path.isdir, named)))
+        return (
+            self.certificate if self.certificate and self.certificate not in folders else certifi.where(),
+            folders,
+        )
+
+    def skips_verifying(self, url: str) -> bool:
+        asked = urlsplit(url)
+        for host in self.trusted_hosts:
+            trusted = urlsplit(host if "://" in host else f"//{host}")
+            names = (f"{asked.hostname}:{asked.port or 443}", asked.hostname, "*")
+            if trusted.scheme in ("", "https") and re.sub(r"[][]", "", trusted.netloc.lower()) in names:
+                return True
+        return False
+
+    def variables(self) -> dict[str, str]:
+        """The same, as uv and py-rattler read it."""
+        variables = {f"{scheme}_proxy": proxy for scheme, proxy in self.proxies.items()}
+        variables["no_proxy"] = ",".join(self.no_proxy)
+        variables |= {name.upper(): value for name, value in variables.items()}
+        if self.certificate or self.certificate_folders:
+            file, folders = self.authorities()
+            variables |= {"SSL_CERT_FILE": file, "SSL_CERT_DIR": os.pathsep.join(folders)}
+        return variables | ({"SSL_CLIENT_CERT": self.client_certificate} if self.client_certificate else {})
+
+
+def load_connection() -> Connection:
+    variables, pip, uv = os.environ, pip_settings(), uv_settings()
+
+    def either_case(name: str) -> str:
+        return variables.get(name) or variables.get(name.upper(), "")
+
+    proxies = {
+        scheme: pip.get("proxy")
+        or uv.get(f"{scheme}-proxy")
+        or either_case(f"{scheme}_proxy")
+        or either_case("all_proxy")
+        for scheme in ("http", "https")
+    }
+    bundles = map(variables.get, ("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "CURL_CA_BUNDLE"))
+    return Connection(
+        proxies={scheme: proxy_url(proxy) for scheme, proxy in proxies.items() if proxy},
+        no_proxy=(*either_case("no_proxy").replace(",", " ").split(), *uv.get("no-proxy", [])),
+        certificate=_path(pip.get("cert") or next(filter(None, bundles), None)),
+        certificate_folders=tuple(
+            filter(None, map(_path, variables.get("SSL_CERT_DIR", "").split(os.pathsep)))
+        ),
+        client_certificate=_path(pip.get("client-cert") or variables.get("SSL_CLIENT_CERT")),
+        trusted_hosts=(
+            *variables.get("UV_INSECURE_HOST", "").split(),
+            *uv.get("allow-insecure-host", []),
+            *pip.get("trusted-host", "").split(),
+        ),
+    )
+
+
+def proxy_url(text: str) -> str:
+    """Desktops write `socks://` with no version, and people leave out `http://`."""
+    url = (text if "://" in text else f"http://{text}").replace("socks://", "socks5://", 1)
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in _PROXY_SCHEMES and parts.hostname and parts.port != 0:
+            return url
+    except ValueError:
+        pass
+    shown = text.rpartition("@")[2]
+    raise UsageError(
+        f"the proxy '{shown}' is not an address; write it like http://HOST:PORT or socks5://HOST:PORT"
+    )
+
+
+def _path(text: str | None) -> str | None:
+    """Absolute, as the installers run in another folder."""
+    return os.path.abspath(os.path.expanduser(text)) if text else None
