@@ -48,6 +48,8 @@ class Criterion(ABC):
     kind: ClassVar[str]
     by_chance: ClassVar[bool] = True
     """The bug may show in one run and not in the next."""
+    is_stated: ClassVar[bool] = False
+    """A report says what the bug is, so no other failure needs to be offered in its place."""
 
     @abstractmethod
     def describe(self) -> str:

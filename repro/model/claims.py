@@ -28,6 +28,8 @@ class Shown:
     """Whether the author calls it wrong or right. Much is shown only as background."""
     in_passing: bool = False
     """It stands in a sentence, and so may be about something that the script does not print."""
+    on_gpu: bool = False
+    """Its statement ran on a GPU, and has been moved to the CPU."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Claims:
     errors: tuple[Complaint, ...] = ()
     warning: Complaint | None = None
     shown: tuple[Shown, ...] = ()
+    words: str = ""
+    """All of the report's, in lower case, so that an error can be found wherever it is quoted."""
     raises: bool = False
     """It speaks of an error or a hang, pasted or not."""
     is_about_an_error: bool = False

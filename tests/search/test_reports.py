@@ -201,3 +201,30 @@ def test_the_reporters_release_shows_which_output_is_wrong(version, kind):
 def test_a_value_that_is_never_seen_where_the_output_changes_is_left_open():
     result = search(CODE + block("7.5e+33"), ("1.0.0", prints(3e20)), ("2.0.0", prints(0.0)))
     assert changes(result) == [("changed", "1.13.1", "2.0.0")]
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "found"), [(3, 0, FIXED), (0, 3, [("introduced", "1.13.1", "2.0.0")]), (3, 3, None)]
+)
+def test_beside_the_cpus_result_a_gpus_is_not_the_bug(first, later, found):
+    report = f"The devices differ.\n{CODE}" + block("tensor([3])\ntensor([0], device='cuda:0')")
+    old, new = (prints(f"tensor([{value}])\ntensor([{value}])") for value in (first, later))
+    result = search(report, ("1.0.0", old), ("2.0.0", new))
+    assert changes(result) == found if found else result["status"] == "inconclusive"
+
+
+def test_random_results_of_two_shapes_that_come_to_agree():
+    old, new = (replace(prints(text), random=True) for text in ("[0.1, 0.2]\n[0.2]", "[0.4]\n[0.4]"))
+    assert changes(search(CODE + block("[0.7, 0.8]\n[0.8]"), ("1.0.0", old), ("2.0.0", new))) == FIXED
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        block("starting\nTraceback (most recent call last):\n  File 'a.py', line 3"),
+        block("starting") + "Then the shape [3] is invalid for an input of size 4, it says.",
+    ],
+)
+def test_what_is_printed_before_an_error_is_background(rest):
+    periods = ("1.0.0", replace(REPORTED, stdout="starting\n")), ("2.0.0", prints("starting\n42"))
+    assert changes(search(CODE + rest, *periods)) == FIXED

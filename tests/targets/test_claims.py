@@ -155,3 +155,19 @@ def test_an_error_that_another_statement_should_copy_is_caught():
 )
 def test_not_raising_may_be_the_complaint_or_the_wish(words, should_raise):
     assert read(CODE + words).claims.should_raise is should_raise
+
+
+def test_in_the_description_of_a_fix_it_is_the_old_output_that_is_wrong():
+    session = "```\n>>> torch.ones(2).sum()\n{}\n```\n"
+    text = f"# Fix the sum\nBefore:\n{session.format(3)}After:\n{session.format(2)}"
+    assert shown(text) == [("3", False), ("2", True)]
+
+
+def test_of_two_releases_around_an_upgrade_the_older_one_worked():
+    script = read(f"A regression. In torch 1.4 the sum is even, and in torch 1.5 it is odd.\n{CODE}")
+    assert (script.claims.worked_on, script.version_hint) == ("1.4", "1.5.0")
+
+
+@pytest.mark.parametrize(("use", "module"), [("Normal(0, 1)", "distributions"), ("barrier()", "distributed")])
+def test_dist_is_the_module_that_has_what_is_used(use, module):
+    assert f"import torch.{module} as dist" in read(f"```python\ntorch.ones(1)\ndist.{use}\n```").source

@@ -16,7 +16,7 @@ def doubts_on(
     question: Question, criterion: Criterion, findings: Findings, *, inferred: bool
 ) -> Iterator[str]:
     yield from _on_rarity(question, findings)
-    if inferred and question.bad not in findings.having("bad"):
+    if inferred and not criterion.is_stated and question.bad not in findings.having("bad"):
         yield from _on_stray_error(question, criterion, findings)
         yield from _on_lost_api(question, findings)
 

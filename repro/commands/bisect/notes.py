@@ -27,7 +27,7 @@ def notes_on(
     return (
         *_on_hints(question, findings),
         *criterion.notes(question, findings),
-        *_on_obstacles(axis, findings, inferred),
+        *_on_obstacles(axis, findings, inferred and not criterion.is_stated),
         *_on_time_limits(question, findings),
         *_on_chance(question, findings),
         *_on_confounders(axis, findings),

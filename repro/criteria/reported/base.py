@@ -23,6 +23,8 @@ class Reported(Criterion):
     undecided: frozenset[int] = field(default=frozenset(), kw_only=True)
     """Something else went wrong here, and so hid where the bug begins or ends."""
 
+    is_stated = True
+
     def fitted_to(self, history: History) -> "Reported":
         """With what only the other points can tell about a point."""
         bad = [place for place, runs in history.items() if any(map(self.shows, runs))]

@@ -11,7 +11,7 @@ from repro.criteria.reported.base import Reported
 from repro.criteria.reported.failure import MissingError, ReportedCrash, ReportedError, ReportedWarning
 from repro.criteria.reported.matching import choose_signs
 from repro.criteria.reported.output import ReportedOutput
-from repro.criteria.reported.unstated import from_runs
+from repro.criteria.reported.unstated import from_runs, unpasted_error
 from repro.model.claims import Claims
 from repro.model.observation import History, Observation
 from repro.model.question import Question
@@ -36,9 +36,12 @@ def claimed(question: Question, history: History, *, surveyed: bool = False) -> 
         claims = replace(claims, errors=())
     criterion = _from_claims(claims, runs, samples, asserts=question.traits.asserts)
     is_seen = criterion is not None and any(map(criterion.shows, runs))
-    if isinstance(criterion, ReportedOutput) and surveyed and not is_seen and criterion.varies_in(samples):
-        # The wrong value may depend on the machine, or on what was in memory.
-        criterion = None
+    if isinstance(criterion, ReportedOutput) and not criterion.tells_apart(samples):
+        if error := unpasted_error(question, claims, history):
+            criterion, is_seen = error, True
+        elif surveyed and not is_seen and (criterion.varies_in(samples) or claims.is_about_an_error):
+            # The wrong value may depend on the machine, or on what was in memory.
+            criterion = None
     if question.bad in history and not is_seen:
         return None
     if criterion is None and not has_checks:

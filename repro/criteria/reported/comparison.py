@@ -13,6 +13,7 @@ from repro.model.observation import Observation
 
 MOST_ITEMS_TO_PAIR = 12
 
+_GPU = re.compile(r"(?i)cuda|gpu|\b(?:mps|xpu)\b")
 _DIFFERENCE = re.compile(r"diff|err|delta|deviat|gap|mismatch")
 
 
@@ -24,6 +25,10 @@ class Claimed:
     @property
     def item(self) -> Item:
         return self.slot.item
+
+    @property
+    def is_of_a_gpu(self) -> bool:
+        return self.shown.on_gpu or bool(_GPU.search(self.item.text))
 
 
 class Comparison:
@@ -37,6 +42,11 @@ class Comparison:
         self.expected = [one for one in claimed if one.shown.expected and one.item.values]
         printed = [one for one in claimed if not one.shown.expected and self._has_counterpart(one)]
         self.pasted = [one for one in printed if not one.shown.in_passing]
+        self.contrasts_devices = any(_is_contrasted(one, self.pasted) for one in self.pasted)
+        """Then the GPU's results say nothing of what the CPU prints, and may be the right ones."""
+        if self.contrasts_devices:
+            self.pasted = [one for one in self.pasted if not one.is_of_a_gpu]
+            printed = [one for one in printed if not one.is_of_a_gpu]
         self.mentioned = [one for one in printed if one.shown.in_passing]
 
         # A report about the last digits is held to them.
@@ -55,6 +65,11 @@ class Comparison:
         """Whether it is in the run that is most like the reporter's."""
         return self._anchor is None or bool(sign.in_run(self._anchor))
 
+    def may_be_as_reported(self, sign: Sign) -> bool:
+        """Whether it is in any run that is as like the reporter's as that one. Random ones all are."""
+        most = self._count_reproduced(self._anchor) if self._anchor else 0
+        return any(sign.in_run(run) and self._count_reproduced(run) == most for run in self.runs)
+
     def _has_counterpart(self, one: Claimed) -> bool:
         return not self.runs or any(map(one.slot.counterparts, self.runs))
 
@@ -69,6 +84,18 @@ class Comparison:
             # Its exact size depends on the machine as well as on the inputs.
             signs.insert(0, PrintsAbout(slot))
         return next((sign for sign in signs if not self.runs or True in self.outcomes(sign)), None)
+
+
+def _is_contrasted(one: Claimed, pasted: Sequence[Claimed]) -> bool:
+    """Whether it is a GPU's result, and the report shows another of its form from the CPU."""
+    on_cpu = (other.item for other in pasted if not other.is_of_a_gpu)
+    is_its_twin = (
+        len(item.values) == len(one.item.values)
+        and item.is_truth == one.item.is_truth
+        and item.distance(one.item)
+        for item in on_cpu
+    )
+    return one.is_of_a_gpu and any(is_its_twin)
 
 
 def is_a_difference(slot: Slot, claims: Claims) -> bool:

@@ -8,6 +8,14 @@ from repro.criteria.reported.values import Likeness
 
 
 def missed_expectations(compared: Comparison) -> Iterator[Misses]:
+    """Of several for one place, the first that some release meets. The others may be for other inputs."""
+    signs = sorted(_all_missed(compared), key=lambda sign: False not in compared.outcomes(sign))
+    for number, sign in enumerate(signs):
+        if all(sign.slot != earlier.slot for earlier in signs[:number]):
+            yield sign
+
+
+def _all_missed(compared: Comparison) -> Iterator[Misses]:
     for wish in compared.expected:
         if wrong := _seen_instead(wish, compared):
             only_types = wish.item.has_values_of(wrong.item, compared.tolerance)

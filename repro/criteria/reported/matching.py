@@ -45,7 +45,7 @@ def _blamed(compared: Comparison) -> Iterator[Sign]:
 
 def _pairs_that_come_to_agree(compared: Comparison) -> Iterator[Sign]:
     for sign in _pairs(compared):
-        if False in compared.outcomes(sign) and compared.is_as_reported(sign):
+        if False in compared.outcomes(sign) and compared.may_be_as_reported(sign):
             yield sign
 
 
@@ -61,6 +61,8 @@ def _whole_output(compared: Comparison) -> list[Sign]:
     )
     if changing := [sign for sign in as_reported if False in compared.outcomes(sign)]:
         return changing
+    if compared.contrasts_devices:
+        return []
     missing = [one for one in claimed if one not in reproduced]
     if not missing:
         return as_reported
@@ -76,7 +78,9 @@ def _conclusions(compared: Comparison, claimed: list[Claimed], as_reported: list
         return [compared.reproduced.get(one) or Prints(one.slot, Likeness.NON_FINITE) for one in telling]
     if sizes := [sign for sign in as_reported if isinstance(sign, PrintsAbout)]:
         return [*sizes]
-    pairs: list[Sign] = [sign for sign in _pairs(compared) if compared.outcomes(sign)]
+    pairs: list[Sign] = [
+        sign for sign in _pairs(compared) if compared.outcomes(sign) and sign.is_of_one_shape
+    ]
     return pairs if compared.claims.differs and len(pairs) == 1 else []
 
 
@@ -92,7 +96,7 @@ def _words(compared: Comparison) -> list[Sign]:
 def _pairs(compared: Comparison) -> Iterator[Differ]:
     results = [one for one in compared.pasted if one.item.values and not one.item.is_truth]
     for one, other in combinations(results[-MOST_ITEMS_TO_PAIR:], 2):
-        if len(one.item.values) == len(other.item.values) and one.item.distance(other.item):
+        if one.item.distance(other.item):
             yield Differ(one.slot, other.slot)
 
 

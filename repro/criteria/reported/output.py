@@ -39,6 +39,9 @@ class ReportedOutput(Reported):
     def shows(self, run: Observation) -> bool:
         return self._outcome(run) is True
 
+    def tells_apart(self, runs: Sequence[Observation]) -> bool:
+        return {True, False} <= set(map(self._outcome, runs))
+
     def varies_in(self, runs: Sequence[Observation]) -> bool:
         printing = [run for run in runs if self._outcome(run) is not None and not run.random]
         return not all(self._print_the_same(*pair, MATERIAL) for pair in pairwise(printing))

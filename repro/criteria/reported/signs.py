@@ -139,6 +139,10 @@ class Differ(Sign):
     one: Slot
     other: Slot
 
+    @property
+    def is_of_one_shape(self) -> bool:
+        return len(self.one.item.values) == len(self.other.item.values)
+
     def in_run(self, run: Observation) -> bool | None:
         sides = [slot.counterparts(run) for slot in (self.one, self.other)]
         if any(len(side) != 1 for side in sides) or sides[0][0] is sides[1][0]:

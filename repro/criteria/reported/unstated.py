@@ -12,6 +12,7 @@ from repro.criteria.reported.matching import Signs
 from repro.criteria.reported.output import ReportedOutput
 from repro.criteria.reported.signs import MATERIAL, Differ, Mentions, Prints, PrintsAbout, Sign, Slot
 from repro.criteria.reported.values import Likeness
+from repro.criteria.reported.wording import is_quoted
 from repro.model.claims import Claims, Shown
 from repro.model.observation import History, Observation
 from repro.model.obstacle import Obstacle
@@ -20,8 +21,8 @@ from repro.model.question import Question
 
 def from_runs(question: Question, claims: Claims, history: History, *, surveyed: bool) -> Reported | None:
     passes = {place: runs[0] for place, runs in history.items() if runs[0].passed}
-    if anchor := _unpasted_error(question, claims, history, surveyed):
-        return ReportedError((), anchor, claims.wants_clean_error)
+    if error := unpasted_error(question, claims, history, surveyed=surveyed):
+        return error
     if claims.disagree and (signs := _disagreement(claims, list(passes.values()))):
         return ReportedOutput(
             Signs(signs, each_is_wrong=True), source=", and the report says that results disagree"
@@ -32,7 +33,14 @@ def from_runs(question: Question, claims: Claims, history: History, *, surveyed:
     return None
 
 
-def _unpasted_error(
+def unpasted_error(
+    question: Question, claims: Claims, history: History, *, surveyed: bool = False
+) -> Reported | None:
+    anchor = _failure_spoken_of(question, claims, history, surveyed)
+    return ReportedError((), anchor, claims.wants_clean_error) if anchor else None
+
+
+def _failure_spoken_of(
     question: Question, claims: Claims, history: History, surveyed: bool
 ) -> Observation | None:
     """With the report's word for it, even an error that sounds like a missing feature is the bug."""
@@ -41,6 +49,9 @@ def _unpasted_error(
         for place, runs in history.items()
         if is_raised_by_library(runs[0]) and obstacle_in(runs[0]) in (None, Obstacle.UNSUPPORTED)
     }
+    quoted = [run for run in failures.values() if is_quoted(run.message, claims.words)]
+    if quoted and not claims.should_raise:
+        return quoted[-1]
     if not claims.is_about_an_error or not failures:
         return None
     if question.reported in failures:
@@ -64,12 +75,12 @@ def _disagreement(claims: Claims, runs: Sequence[Observation]) -> tuple[Sign, ..
     pairs = {(one.one.key, one.other.key): one for slots in outputs for one in _differing_pairs(slots)}
     come_to_agree = tuple(pair for pair in pairs.values() if False in map(pair.in_run, runs))
     is_all_it_prints = all(len(slots) == 2 for slots in outputs)
-    return come_to_agree or (tuple(pairs.values()) if is_all_it_prints else ())
+    return come_to_agree or tuple(one for one in pairs.values() if is_all_it_prints and one.is_of_one_shape)
 
 
 def _differing_pairs(slots: Sequence[Slot]) -> Iterator[Differ]:
     for one, other in combinations(slots[-MOST_ITEMS_TO_PAIR:], 2):
-        if len(one.item.values) == len(other.item.values) and one.item.distance(other.item) > MATERIAL:
+        if one.item.distance(other.item) > MATERIAL:
             yield Differ(one, other)
 
 

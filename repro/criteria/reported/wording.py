@@ -13,6 +13,8 @@ from repro.model.obstacle import Obstacle
 SHARED_WORDS = 0.7
 # Fewer words than this tell nothing without the error's class.
 TELLING_WORDS = 3
+# So many words in a row are a quotation, and no coincidence.
+QUOTED_WORDS = 6
 
 _BOILERPLATE = re.compile(
     r"(?i)INTERNAL ASSERT FAILED|please report a bug to PyTorch|please report an enhancement.*"
@@ -44,6 +46,15 @@ def is_in(complaint: Complaint, text: str, *, needs_class: bool = True) -> bool:
         if words & said and (is_whole or is_start):
             return True
     return False
+
+
+def is_quoted(message: str, words: str) -> bool:
+    """Whether a stretch of its first line stands among a report's words."""
+    said = re.findall(r"[a-z_]+", _BOILERPLATE.sub("", message.strip().partition("\n")[0]).lower())[:40]
+    stretches = (
+        " ".join(said[start : start + QUOTED_WORDS]) for start in range(len(said) - QUOTED_WORDS + 1)
+    )
+    return any(stretch in words for stretch in stretches)
 
 
 def is_rewording(known: Observation, other: Observation) -> bool:

@@ -21,8 +21,9 @@ from repro.targets.report.shown import (
     shown_in_block,
     shown_in_comments,
 )
+from repro.targets.report.sides import Sides
 from repro.targets.report.statements import Reading, Statement
-from repro.targets.report.version import is_of_a_nightly, version_that_worked
+from repro.targets.report.version import is_of_a_nightly
 
 Placed = tuple[Statement, tuple[int, int]]
 """A statement of the script, with its first and last line there."""
@@ -33,30 +34,35 @@ _ANNOUNCES_ERROR = re.compile(r"(?i)\b(?:error|exception|fails with)\b[^.]{0,30}
 
 def read_claims(readings: Sequence[Reading], placed: Sequence[Placed], source: str) -> Claims:
     prose = prose_of(readings)
-    worked_on = version_that_worked(prose)
+    sides = Sides.of(prose)
     everything = "\n".join(
         reading.block.text for reading in readings if not NOT_PROSE.search(reading.block.heading)
     )
     excused = {error for statement, _ in placed for error in statement.goes_past}
-    errors = [error for error in _errors(readings, worked_on) if error not in excused]
+    errors = [error for error in _errors(readings, sides) if error not in excused]
     shown = [
         *(
             replace(one, lines=lines)
             for statement, lines in placed
-            for one in _shown_under(statement, source, worked_on)
+            for one in _shown_under(statement, source, sides)
         ),
         *shown_in_comments(source),
         *(
             one
             for reading in readings
             if not reading.is_used
-            for one in shown_in_block(reading, source, worked_on)
+            for one in shown_in_block(reading, source, sides)
         ),
         *_shown_in_passing(prose, source),
         *_wishes_under_headings(readings),
     ]
+    kinds = kinds_of_trouble(readings)
+    if not errors and not excused and not kinds.should_raise and "Traceback (most recent" in everything:
+        # It was cut short, and what was printed before it is only background.
+        kinds, shown = replace(kinds, raises=True, is_about_an_error=True), []
     return replace(
-        kinds_of_trouble(readings),
+        kinds,
+        words=" ".join(re.findall(r"[a-z_]+", everything.lower())),
         crash=crash_in(f"{prose}\n{everything}"),
         errors=tuple(dict.fromkeys(errors)),
         warning=warning_in(everything) if re.search(r"(?i)warn|deprecat", _without_pastes(prose)) else None,
@@ -64,7 +70,7 @@ def read_claims(readings: Sequence[Reading], placed: Sequence[Placed], source: s
         compares=bool(_COMPARES.search(source)),
         last_difference=last_difference(source),
         is_of_a_release=not is_of_a_nightly("\n".join(reading.block.text for reading in readings)),
-        worked_on=worked_on,
+        worked_on=sides.worked_on,
     )
 
 
@@ -72,7 +78,7 @@ def _without_pastes(prose: str) -> str:
     return re.sub(r"\S+:\d+: \w*Warning:.*", "", prose)
 
 
-def _errors(readings: Sequence[Reading], worked_on: str | None) -> list[Complaint]:
+def _errors(readings: Sequence[Reading], sides: Sides) -> list[Complaint]:
     """One that is pasted whole is preferred to one in a sentence, which may run on into other words."""
     pasted, quoted = [], []
     for reading in readings:
@@ -80,7 +86,9 @@ def _errors(readings: Sequence[Reading], worked_on: str | None) -> list[Complain
         if block.language is None:
             lines = [line for line in block.text.split("\n") if not _is_welcome(line)]
             quoted += errors_in("\n".join(lines), is_prose=True)
-        elif reading.is_used or not _is_welcome(block.introduction, block.heading, worked_on):
+        elif sides.is_a_fix and (sides.is_right(block.introduction) or sides.is_right(block.heading)):
+            continue
+        elif reading.is_used or not _is_welcome(block.introduction, sides):
             found = errors_in(
                 "\n".join(line for line in block.text.split("\n") if not _is_welcome(line.partition("#")[2]))
             )
@@ -88,14 +96,14 @@ def _errors(readings: Sequence[Reading], worked_on: str | None) -> list[Complain
     return pasted or quoted
 
 
-def _is_welcome(words: str, heading: str = "", worked_on: str | None = None) -> bool:
+def _is_welcome(words: str, sides: Sides | None = None) -> bool:
     """Whether an error is shown as what ought to happen. The error's own text is no evidence of that."""
     said = re.split(r"\w+(?:Error|Exception):", words)[0]
     if re.search(r"(?i)\b(?:not|no|without|instead|but)\b|n't", said) or judgement_in(said):
         return False
     is_wanted = wants_an_error(said) or re.search(r"(?i)\b(?:correctly|properly|as expected)\b", said)
     return bool(is_wanted) or (
-        bool(heading) and not speaks_of_an_error(said) and is_expectation("", said, worked_on)
+        sides is not None and not speaks_of_an_error(said) and is_expectation("", said, sides)
     )
 
 
@@ -107,18 +115,19 @@ def _unnamed_error(reading: Reading) -> list[Complaint]:
     return [Complaint("", first[:300])] if announced and is_message and not warning_in(first) else []
 
 
-def _shown_under(statement: Statement, source: str, worked_on: str | None) -> Iterator[Shown]:
+def _shown_under(statement: Statement, source: str, sides: Sides) -> Iterator[Shown]:
     """A session that is pasted twice, before and after an upgrade, shows both the right and the wrong."""
     sessions = [statement, *statement.repeats]
     for session in sessions:
-        wanted = len(sessions) > 1 and is_expectation(session.heading, session.introduction, worked_on)
-        yield from (replace(one, expected=one.expected or wanted) for one in shown_after(session, source))
+        wanted = len(sessions) > 1 and is_expectation(session.heading, session.introduction, sides)
+        for one in shown_after(session, source):
+            yield replace(one, expected=one.expected or wanted, on_gpu=statement.was_on_gpu)
 
 
 def _wishes_under_headings(readings: Sequence[Reading]) -> Iterator[Shown]:
     """Under "Expected behavior", a sentence may open with the value."""
     for reading in readings:
-        if reading.block.language is None and is_expectation(reading.block.heading, "", None):
+        if reading.block.language is None and is_expectation(reading.block.heading, "", Sides()):
             opening = reading.block.text.strip().partition("\n")[0]
             for one in read_remark(opening)[:1]:
                 if opening.lstrip("`").startswith(one.text) and not opening.strip("`. ").endswith(one.text):

@@ -45,5 +45,5 @@ def move_to_cpu(statements: Sequence[Statement], edits: list[str]) -> list[State
                     edits.append(f"for the CPU, {excerpt(match[0])} {change}")
             text = re.sub(pattern, replacement, text)
         if text != "pass":
-            moved.append(replace(statement, text=text))
+            moved.append(replace(statement, text=text, was_on_gpu=text != statement.text))
     return moved

@@ -39,6 +39,10 @@ USUAL_IMPORTS = {
     "th": "import torch as th",
     "dist": "import torch.distributed as dist",
     "mp": "import torch.multiprocessing as mp",
+    "fwAD": "import torch.autograd.forward_ad as fwAD",
+    "dynamo": "import torch._dynamo as dynamo",
+    "prune": "from torch.nn.utils import prune",
+    "parametrize": "from torch.nn.utils import parametrize",
     "plt": "import matplotlib.pyplot as plt",
     "pd": "import pandas as pd",
 }
@@ -51,13 +55,27 @@ def missing_imports(statements: Sequence[Statement], edits: list[str]) -> list[s
     undefined = needed_names(statements)
     unparsed = "\n".join(statement.text for statement in statements if not statement.tree.body)
     undefined |= set(re.findall(r"(?<![\w.])(torch|nn|F|np)\.", unparsed)) - defined_names(statements)
-    imports = [line for name, line in USUAL_IMPORTS.items() if name in undefined]
+    imports = [_import_of(name, statements) for name in USUAL_IMPORTS if name in undefined]
     imports.sort(key=lambda line: line.startswith("from"))
     edits += [f"added `{line}`" for line in imports]
     unknown = sorted(undefined - USUAL_IMPORTS.keys())
     if unknown and not unparsed and not imports_everything(statements):
         edits.append(f"found no definition of {', '.join(unknown)}, so the code may stop early")
     return imports
+
+
+def _import_of(name: str, statements: Sequence[Statement]) -> str:
+    """`dist` is short for two modules, and only one of them is used through its classes."""
+    if name == "dist" and not any(
+        one.islower() for one in _attributes_of(name, statements) - {"kl_divergence"}
+    ):
+        return "import torch.distributions as dist"
+    return USUAL_IMPORTS[name]
+
+
+def _attributes_of(name: str, statements: Sequence[Statement]) -> set[str]:
+    found = (node for node in nodes(statements) if isinstance(node, ast.Attribute))
+    return {node.attr for node in found if isinstance(node.value, ast.Name) and node.value.id == name}
 
 
 def third_party_packages(statements: Sequence[Statement]) -> tuple[str, ...]:

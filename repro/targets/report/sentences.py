@@ -27,7 +27,7 @@ _DIFFERS = re.compile(
     r"(?i)\b(?:inconsisten\w+|mismatch\w*|differ\w*|discrepan\w+|diverg\w+|same|equal|identical|match\w*)\b"
 )
 _DISAGREE = re.compile(
-    r"(?i)\b(?:inconsisten\w+|mismatch\w*|discrepan\w+|diverg\w+|disagree\w*|wrong\w*|incorrect\w*"
+    r"(?i)\b(?:inconsisten\w+|(?:mis|un)match\w*|discrepan\w+|diverg\w+|disagree\w*|wrong\w*|incorrect\w*"
     r"|(?<!should )(?<!should be )differ(?:s|ent|ently|ence)?)\b"
     r"|(?:\bnot|n't|should(?: be| give| return)?) (?:the same|equal|match|agree|consistent|identical)"
 )

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from repro.model.claims import Shown
 from repro.targets.report.complaints import is_complaint
 from repro.targets.report.remarks import announces_expectation, read_remark, values_in
+from repro.targets.report.sides import Sides
 from repro.targets.report.statements import Reading, Statement
 from repro.targets.syntax import dotted_name
 
@@ -19,14 +20,15 @@ _LABEL = re.compile(
     r"(?i)[#* ]*((?:expected|should be|actual|got|observed|current)[\w ]{0,20})[:* ]*(?::|$)(.*)"
 )
 _EXPECTED_HEADING = re.compile(
-    r"(?i)^(?!.*(?:actual|observed|current)).*(?:expect|should|desired|what I want|\bbefore\b)"
+    r"(?i)^(?!.*(?:actual|observed|current)).*(?:expect|should|desired|what I want)"
 )
 _ENVIRONMENT = re.compile(r"(?im)^\W*(?:Collecting environment|PyTorch version|OS:|pip3?\]|conda\])")
-_COMMAND = re.compile(r"\s*(?:#|.{0,60}\$(?: |$)|(?:pip3?|conda|python[\d.]*|cd|git|export) )")
+_COMMAND = re.compile(r"\s*(?:#|.{0,60}\$(?: |$)|(?:pip3?|conda|python[\d.]*|cd|git|export|wget|curl) )")
 _DISTANCE = re.compile(
     r"\b(?:abs|norm|max)\([^#\n]*[\w)\]] ?- ?[A-Za-z]|[\w)\]] ?- ?[A-Za-z][^#\n]*\)\.(?:abs|norm|max)\("
     r"|\bdist\(|print\(\w*diff"
 )
+_TRACEBACK = re.compile(r"^Traceback|Traceback \(most recent")
 _OUTSIDE_PYTHON = ("c", "cpp", "c++", "cuda", "diff", "patch", "yaml", "cmake", "dockerfile")
 
 Span = tuple[int, int]
@@ -78,12 +80,12 @@ def _spoken_of(comment: _Comment, prints: list[Span], source: str) -> Span | Non
     return next(reversed(below if introduces else above), None)
 
 
-def shown_in_block(reading: Reading, source: str, worked_on: str | None) -> list[Shown]:
+def shown_in_block(reading: Reading, source: str, sides: Sides) -> list[Shown]:
     """What a block that is no part of the script shows: a pasted output, or another session's answers."""
     block = reading.block
     if block.language in _OUTSIDE_PYTHON or (block.language is not None and _ENVIRONMENT.search(block.text)):
         return []
-    expected = is_expectation(block.heading, block.introduction, worked_on)
+    expected = is_expectation(block.heading, block.introduction, sides)
     if not reading.is_code:
         return _pieces(block.text.split("\n"), source, expected=expected, values_only=block.language is None)
     answers = [one for statement in reading.statements for one in shown_after(statement, source)]
@@ -92,11 +94,11 @@ def shown_in_block(reading: Reading, source: str, worked_on: str | None) -> list
     return [replace(one, expected=True, blamed=None) for one in answers[-1:]] if expected else []
 
 
-def is_expectation(heading: str, introduction: str, worked_on: str | None) -> bool:
-    if worked_on and re.search(rf"(?<![\d.]){re.escape(worked_on.removesuffix('.0'))}(?!\d)", introduction):
-        return True
-    announced = announces_expectation(introduction)
-    return bool(_EXPECTED_HEADING.search(heading)) if announced is None else announced
+def is_expectation(heading: str, introduction: str, sides: Sides) -> bool:
+    for said in (sides.is_right(introduction), announces_expectation(introduction), sides.is_right(heading)):
+        if said is not None:
+            return said
+    return bool(_EXPECTED_HEADING.search(heading))
 
 
 def says_a_value(statement: Statement) -> bool:
@@ -119,7 +121,7 @@ def _pieces(lines: Sequence[str], source: str, *, expected: bool, values_only: b
         if label and label[1].strip().lower() not in source.lower():
             pieces.append(Shown("", label[1].lower().startswith(("expected", "should"))))
             line = label[2]
-        if line.startswith("Traceback") or (is_complaint(line) and "except" not in source):
+        if _TRACEBACK.search(line) or (is_complaint(line) and "except" not in source):
             break
         line, _, remark = line.partition(" # ")
         if depth or (_is_a_value(line) if values_only else not _COMMAND.match(line)):

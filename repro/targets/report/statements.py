@@ -46,6 +46,7 @@ class Statement:
     """The same statement in later blocks, which may show other output."""
     goes_past: tuple[Complaint, ...] = ()
     """Its errors, where they are shown only on the way to the bug."""
+    was_on_gpu: bool = False
     postscript: str = ""
     """The comments below it, where it ends a block."""
     tree: ast.Module = field(init=False)

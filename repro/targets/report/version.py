@@ -18,6 +18,7 @@ _ANY_RELEASE = re.compile(
     r"(?i)(?:^|(?<=[;,.] )|(?:torch|version|\b(?:on|in|with|for|until))[ =`]+)"
     r"v?([12]\.\d{1,2}(?:\.\d)?)(?!\d)"
 )
+_UPGRADE = re.compile(r"(?i)\b(?:regress\w+|upgrad\w+|no longer|used to|behaviou?r change\w*|bc.break\w*)\b")
 _CLAUSE_END = re.compile(r"(?i)[,;]|\. |\n|\b(?:but|and|while|whereas|however)\b")
 _PRAISE = re.compile(r"(?i)\b(?:work(?:s|ed|ing)?|fine|ok|correct(?:ly)?|pass(?:es|ed))\b")
 _COMPLAINT = re.compile(r"(?i)\b(?:not|no|never|stop\w*|fail\w*)\b|n't\b")
@@ -26,22 +27,36 @@ _COMPLAINT = re.compile(r"(?i)\b(?:not|no|never|stop\w*|fail\w*)\b|n't\b")
 def version_hint(text: str) -> str | None:
     """The release number: `1.8.0a0+c058f15` gives 1.8.0, and `1.7` gives 1.7.0."""
     for pattern in _PATTERNS:
-        for match in re.finditer(pattern, text, re.IGNORECASE | re.MULTILINE):
-            if not _is_said_to_work(text, match):
-                return match[1] if match[1].count(".") == 2 else f"{match[1]}.0"
+        matches = re.finditer(pattern, text, re.IGNORECASE | re.MULTILINE)
+        numbers = [match[1] for match in matches if not _is_said_to_work(text, match)]
+        if numbers:
+            number = max(numbers, key=_order) if _UPGRADE.search(text) else numbers[0]
+            return number if number.count(".") == 2 else f"{number}.0"
     return None
 
 
 def is_of_a_nightly(text: str) -> bool:
     """Whether the reporter's version is that of a build from before the release."""
     number = re.escape((version_hint(text) or "").removesuffix(".0"))
-    return bool(re.search(rf"{number}(?:\.0)?(?:a0|\.?dev|\.?rc\d| nightly)|nightly[ (]*{number}", text))
+    return bool(
+        re.search(
+            rf"{number}(?:\.0)?(?:a0|\.?dev|\.?rc\d|\W*(?:nightly|master|main))|nightly[ (]*{number}", text
+        )
+    )
 
 
 def version_that_worked(prose: str) -> str | None:
     """The newest release that is said to be free of the bug."""
     praised = [match[1] for match in _ANY_RELEASE.finditer(prose) if _is_said_to_work(prose, match)]
-    return max(praised, key=lambda number: tuple(map(int, number.split("."))), default=None)
+    named = sorted({match[1] for match in _ANY_RELEASE.finditer(prose)}, key=_order)
+    is_an_upgrade = (
+        len(named) == 2 and _order(named[0])[:2] != _order(named[1])[:2] and _UPGRADE.search(prose)
+    )
+    return max(praised, key=_order, default=named[0] if is_an_upgrade else None)
+
+
+def _order(number: str) -> tuple[int, ...]:
+    return tuple(map(int, number.split(".")))
 
 
 def _is_said_to_work(text: str, match: re.Match[str]) -> bool:

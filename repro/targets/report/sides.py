@@ -1,0 +1,34 @@
+"""Which of "before" and "after" is the right behaviour, in a report that shows both."""
+
+import re
+from dataclasses import dataclass
+
+from repro.targets.report.version import version_that_worked
+
+_IS_A_FIX = re.compile(
+    r"(?i)\A\W*(?:\[[^]]*\] *)*fix(?:es|ed)?\b|\bthis (?:pr|patch|commit|diff)\b|^fixes #", re.M
+)
+_BEFORE = re.compile(
+    r"(?i)^\W*(?:before|previously|old\b)|\b(?:before|without) (?:this|the) (?:pr|patch|fix|change)"
+)
+_AFTER = re.compile(r"(?i)^\W*(?:after|now\b|new\b)|\b(?:after|with) (?:this|the) (?:pr|patch|fix|change)")
+
+
+@dataclass(frozen=True)
+class Sides:
+    worked_on: str | None = None
+    is_a_fix: bool = False
+    """It describes a patch, so it is what came before that was wrong."""
+
+    @classmethod
+    def of(cls, prose: str) -> "Sides":
+        return cls(version_that_worked(prose), bool(_IS_A_FIX.search(prose)))
+
+    def is_right(self, words: str) -> bool | None:
+        """Of what the words introduce. None where they name no side."""
+        worked = re.escape((self.worked_on or "").removesuffix(".0"))
+        if worked and re.search(rf"(?<![\d.]){worked}(?!\d)", words):
+            return True
+        if _BEFORE.search(words):
+            return not self.is_a_fix
+        return True if self.is_a_fix and _AFTER.search(words) else None
