@@ -1,6 +1,9 @@
 """What the pictures show, read from their SVG and from the lines drawn."""
 
 import math
+import os
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -67,3 +70,17 @@ def test_a_timeline_names_each_output_and_environment(tmp_path):
 def test_a_long_timeline_folds_what_is_alike(tmp_path):
     shown = timeline(tmp_path / "timeline.svg", "G" + "g" * 900 + "G" + "B" * 100)
     assert {"(900 more)", "1.901.0", "1.902.0", "(98 more)", "1.1001.0"} <= set(shown)
+
+
+@pytest.mark.parametrize("backend", ["module://matplotlib_inline.backend_inline", "pdf"])
+def test_a_notebook_s_backend_is_neither_needed_nor_lost(tmp_path, backend):
+    code = (
+        "from repro.render.pictures.page import page\nimport matplotlib, os, pathlib\n"
+        "with page([pathlib.Path('a.svg')], title='', subtitle='', legend=[], notes=[], body_height=1):\n"
+        "    pass\n"
+        "print(os.environ['MPLBACKEND'], matplotlib.rcParams._get('backend') == 'pdf')"
+    )
+    variables = {**os.environ, "MPLBACKEND": backend}
+    said = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=variables, text=True)
+    assert said.split() == [backend, str(backend == "pdf")]
+    assert (tmp_path / "a.svg").exists()
