@@ -45,19 +45,24 @@ def _taking(
 def run(target: Reference | Sequence[Reference], /, options: RunOptions) -> RunResult:
     """Show whether a bug happens on each torch, as `repro run` does, for one target or a list of them.
 
+    A command is a list that starts with "--".
     Keywords are the options' names, with `with_` for `--with`. A report's code runs only with `yes=True`.
     """
-    targets = target if isinstance(target, list | tuple) else [target]
-    return _run([_text(one) for one in targets], options, Progress())
+    return _run(_words(target), options, Progress())
 
 
 @_taking(BisectOptions)
-def bisect(target: Reference, /, options: BisectOptions) -> BisectResult:
+def bisect(target: Reference | Sequence[Reference], /, options: BisectOptions) -> BisectResult:
     """Find the release that brought a bug, and the one that fixed it, as `repro bisect` does.
 
+    A command is a list that starts with "--".
     Keywords are the options' names, with `from_` and `with_`. A report's code runs only with `yes=True`.
     """
-    return _bisect(_text(target), options, Progress())
+    return _bisect(_words(target), options, Progress())
+
+
+def _words(target: object) -> list[str]:
+    return [_text(one) for one in (target if isinstance(target, list | tuple) else [target])]
 
 
 def _text(target: object) -> str:

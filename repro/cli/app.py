@@ -7,6 +7,7 @@ import signal
 import sys
 from importlib import import_module
 from inspect import getdoc
+from itertools import takewhile
 from typing import Annotated, NoReturn
 
 import typer
@@ -22,6 +23,8 @@ COMMANDS = {
     "plot": "Draw error rate against problem size, stock beside fixed.",
     "shrink": "Cut a script down to the least that still shows its bug.",
     "suspects": "Rank the commits most likely to have changed a target's behaviour, without building any.",
+    "shell": "Open a shell in one build.",
+    "exec": "Run one command in one build, with your terminal.",
     "list": "Show the catalogue of documented bugs.",
     "new": "Start a catalogue entry that runs at once.",
     "writeup": "Measure an entry again, and refresh its write-up.",
@@ -71,7 +74,7 @@ def main() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        status = make_app("".join(sys.argv[1:2]))(standalone_mode=False) or 0
+        status = make_app("".join(sys.argv[1:2]))(_arguments(), standalone_mode=False) or 0
     except ReproError as error:
         _fail(str(error), error.exit_status)
     except (KeyboardInterrupt, typer.Abort):
@@ -88,12 +91,20 @@ def main() -> NoReturn:
     sys.exit(status)
 
 
+def _arguments() -> list[str]:
+    """The parser swallows the first `--`, so it gets a second where that marks a command."""
+    words = sys.argv[1:]
+    if words[:1] in (["run"], ["bisect"]) and "--" in words:
+        words.insert(words.index("--"), "--")
+    return words
+
+
 def _fail(message: str, status: int) -> NoReturn:
     from repro.credentials import redact
     from repro.render.text import inert
 
     print("error:", inert(redact(message)), file=sys.stderr)
-    if "--exit-code" in sys.argv:
+    if "--exit-code" in takewhile("--".__ne__, sys.argv):
         from repro.cli.run import GIT_BISECT_SKIP
 
         status = GIT_BISECT_ABORT if status == UsageError.exit_status else GIT_BISECT_SKIP

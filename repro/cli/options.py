@@ -15,6 +15,7 @@ T = TypeVar("T")
 TARGET_HELP = (
     "A catalogue name, a .py file, a pytest id, a bug report or its GitHub URL, or - for standard input."
 )
+COMMAND_HELP = "A command goes after --, as in: -- python -m pkg.train --lr 0.1"
 
 
 def complete_name(incomplete: str) -> list[str]:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from repro.cli.options import TARGET_HELP, Json, complete_name, with_options
+from repro.cli.options import COMMAND_HELP, TARGET_HELP, Json, complete_name, with_options
 from repro.commands.options import RunOptions
 from repro.errors import NoAnswerError
 
@@ -17,7 +17,7 @@ Targets = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="TARGET...",
-        help=f"{TARGET_HELP} A folder stands for every target in it.",
+        help=f"{TARGET_HELP} A folder stands for its tests, or every target in it. {COMMAND_HELP}",
         autocompletion=complete_name,
     ),
 ]
@@ -39,17 +39,22 @@ def command(options: RunOptions, references: Targets = None, as_json: Json = Fal
         raise NoAnswerError(causes.pop())
     else:
         show_run(make_console(), result)
-    raise typer.Exit(_for_git_bisect(result) if options.exit_code else _exit_status(result))
+    raise typer.Exit(_for_git_bisect(result) if options.exit_code else _exit_status(result, options))
 
 
 def _for_git_bisect(result: "RunResult") -> int:
-    return {"good": 0, "bad": 1}.get("".join(row.verdict for row in result.results), GIT_BISECT_SKIP)
+    verdicts = {row.verdict for row in result.results if not row.skipped}
+    return 1 if "bad" in verdicts else 0 if verdicts == {"good"} else GIT_BISECT_SKIP
 
 
-def _exit_status(result: "RunResult") -> int:
+def _exit_status(result: "RunResult", options: RunOptions) -> int:
     rows = result.results
-    if any(row.unexpected for row in rows):
+    if any(row.unexpected or (options.fail_on_bad and row.verdict == "bad") for row in rows):
         return 1
+    # With no older build that passes, an API that was removed looks like one that is yet to come.
+    newest = {row.target: row for row in rows if row.suite}.values()
+    if options.fail_on_bad and any(row.verdict == "untestable" and not row.skipped for row in newest):
+        return NoAnswerError.exit_status
     # A build that no target could use was not installed. A check that could not run has not passed.
     missing = {problem.id for problem in result.problems if problem.id} - {row.id for row in rows}
     unchecked = any(row.unexpected is not None and row.verdict == "untestable" for row in rows)

@@ -3,14 +3,17 @@
 from repro.commands.declaring import Options
 from repro.commands.options import BisectOptions, Judging
 from repro.criteria.criterion import Criterion
+from repro.criteria.failed_test import FailedTest
 from repro.criteria.match import Matching
 from repro.model.question import Question
 from repro.targets.model import Reproducer, Script, Target
 from repro.targets.traits import traits_of
 
 
-def given_criterion(target: Target, options: Judging) -> Criterion | None:
-    """None leaves it to be inferred from what is seen."""
+def given_criterion(target: Target, options: Judging, bad: int | None = None) -> Criterion | None:
+    """None leaves it to be inferred from what is seen. `bad` is the place that --bad names."""
+    if options.match is None and target.kind == "suite":
+        return FailedTest(bad)
     if options.match is None or isinstance(target, Reproducer):
         return None
     return Matching(options.match)

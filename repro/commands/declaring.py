@@ -58,7 +58,8 @@ class Options:
 
     def command_line(self, *start: str, also: tuple[str, ...] = ()) -> str:
         """The command, for someone else to repeat. `also` names options that are not usually shared."""
-        return shlex.join(map(redact, ["repro", *start, *self._words(also)]))
+        mark = start.index("--") if "--" in start else len(start)
+        return shlex.join(map(redact, ["repro", *start[:mark], *self._words(also), *start[mark:]]))
 
     def _words(self, also: tuple[str, ...]) -> Iterator[str]:
         for one in fields(self):

@@ -35,7 +35,9 @@ class Sourcing(Indexing):
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
 class Installing(Sourcing):
     full: bool = option("Use whole wheels, never slim ones.", default=False)
-    with_: Sequence[str] = option("Another package beside torch. Repeatable.", "REQ", ())
+    with_: Sequence[str] = option(
+        "Another package beside torch, or your project's folder. Repeatable.", "REQ", ()
+    )
     requirements: Sequence[Path] = option(
         "Packages beside torch, from a requirements file.", "FILE", (), short="-r"
     )
@@ -63,6 +65,7 @@ class Running(Installing, Cataloguing):
         "Output kept from one run.  [default: 256KB]", "SIZE", parse=values.byte_count
     )
     sandbox: bool = option("Run without the network, your home directory or your tokens.", default=False)
+    file: Sequence[Path] = option("A file or folder that sandboxed code may read. Repeatable.", "PATH", ())
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
@@ -118,6 +121,11 @@ class RunOptions(Selecting, Judging, Sweeping, Spreading, Attending, Saving):
     fixed: bool = option("Run a script with the fixes patched in.", default=False)
     check: bool = option("Run the catalogue, and exit 1 if a release is not as expected.", default=False)
     exit_code: bool = option("For `git bisect run`: exit 0 good, 1 bad, 125 neither.", default=False)
+    fail_on_bad: bool = option("Exit 1 if any result is bad.", default=False)
+    junit: Path | None = option("Also write the results as JUnit XML.", "FILE", shareable=False)
+    keep: Path | None = option(
+        "Keep what each run wrote, in a folder for each build.", "DIR", shareable=False
+    )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -168,3 +176,8 @@ class EnvsInstallOptions(Selecting, Installing):
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class EnvsRemoveOptions(Selecting, Indexing):
     source: Source | None = option("Only builds from this source.")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class EnteringOptions(Installing):
+    device: Literal["cpu", "cuda"] | None = option("Use a build for this device.")

@@ -2,10 +2,12 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
+from repro.commands import written
 from repro.errors import NoAnswerError, UsageError
 from repro.model.results import Result
 
@@ -13,38 +15,59 @@ RESULT_FILE = "result.json"
 REPORT_FILE = "report.md"
 
 
-def prepare(folder: Path | None, inputs: Iterable[str] = ()) -> None:
-    """Find out before the work, not after it, that its results could not be written."""
+def prepare(folder: Path | None, names: Iterable[str] = (), flag: str = "--out") -> None:
+    """Find out before the work, not after it, that these files could not be written."""
     if folder is None:
         return
-    report = folder / REPORT_FILE
-    if os.path.exists(report) and any(os.path.exists(name) and report.samefile(name) for name in inputs):
-        raise UsageError(f"The result would be written over its target, {report}. Choose another --out.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise UsageError(
-            f"Cannot make the folder {folder}: {error.strerror}. Choose another --out."
+            f"Cannot make the folder {folder}: {error.strerror}. Choose another {flag}."
         ) from error
     if not os.access(folder, os.W_OK):
-        raise UsageError(f"Cannot write in {folder}. Choose another --out.")
+        raise UsageError(f"Cannot write in {folder}. Choose another {flag}.")
+    if theirs := written.users_files(folder, (folder / name for name in names)):
+        raise UsageError(
+            f"{theirs[0]} would be replaced, and is not as repro wrote it. Move it, or use another {flag}."
+        )
+
+
+def refuse_to_replace_target(folder: Path | None, references: Iterable[str]) -> None:
+    """An earlier report.md is ours, but not while it is the input."""
+    report = folder and folder / REPORT_FILE
+    if report and report.exists() and any(os.path.exists(one) and report.samefile(one) for one in references):
+        raise UsageError(f"The result would be written over its target, {report}. Choose another --out.")
 
 
 @contextmanager
-def writing(folder: Path) -> Iterator[None]:
+def writing(folder: Path, names: Sequence[str] = ()) -> Iterator[None]:
+    """The named files are recorded as ours. One that the user made or edited meanwhile is moved aside."""
+    files, earlier = [folder / name for name in names], written.recorded(folder) if names else {}
     try:
+        for file in written.users_files(folder, files) if names else ():
+            others = (file.with_stem(f"{file.stem}-yours-{number}") for number in count(1))
+            file.rename(next(other for other in others if not os.path.lexists(other)))
         yield
     except OSError as error:
         raise NoAnswerError(f"Cannot write the result in {folder}: {error.strerror}.") from error
+    finally:
+        with suppress(OSError):
+            if names:
+                written.record(folder, files, earlier)
 
 
-def save(result: Result, folder: Path, report: str | None = None, *, compact: bool = False) -> None:
+def as_json(result: Result, *, compact: bool = False) -> str:
     """`compact` gives one check a line, which is small enough to commit, with changes that can be read."""
     text = json.dumps(result.to_json(), indent=None if compact else 2)
     # Quotes inside JSON strings are escaped, so these can only be the starts of objects.
     for start in ('{"id": ', '{"name": ') if compact else ():
         text = text.replace(f" {start}", start).replace(start, f"\n{start}")
-    with writing(folder):
-        (folder / RESULT_FILE).write_text(text + "\n", "utf-8")
-        if report is not None:
-            (folder / REPORT_FILE).write_text(report, "utf-8", errors="backslashreplace")
+    return text + "\n"
+
+
+def save(result: Result, folder: Path, report: str | None = None) -> None:
+    texts = {RESULT_FILE: as_json(result), **({} if report is None else {REPORT_FILE: report})}
+    with writing(folder, list(texts)):
+        for name, text in texts.items():
+            (folder / name).write_text(text, "utf-8", errors="backslashreplace")

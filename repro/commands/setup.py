@@ -1,7 +1,9 @@
 """From the options that commands share to a provider of builds and a runner."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from repro.builds.cache.location import cache_root
@@ -9,6 +11,7 @@ from repro.builds.model import BuildOptions, Source
 from repro.builds.provider import Provider
 from repro.commands.criterion import criterion_to_expect
 from repro.commands.options import Attending, Installing, Judging, Running, Spreading
+from repro.commands.packages import Packages, added_packages
 from repro.errors import UsageError
 from repro.progress import Progress
 from repro.running.executor import LocalExecutor
@@ -26,13 +29,14 @@ Consent = Callable[[Mapping[Script, str], str | None], None]
 """Given strangers' scripts with their criteria, and any lack of a sandbox. It raises unless they may run."""
 
 
-def build_options(options: Installing, device: str | None = None) -> BuildOptions:
-    packages = list(options.with_)
-    for file in options.requirements:
-        from repro.builds.pythons.requirements import read_requirements
+def _existing(path: Path) -> Path:
+    if not os.path.exists(path):
+        raise UsageError(f"--file {path} does not exist. Check the path.")
+    return path.resolve()
 
-        packages += read_requirements(file)
-    return BuildOptions(options.source, options.index_url, options.full, device, tuple(packages))
+
+def build_options(options: Installing) -> BuildOptions:
+    return added_packages(options, Progress()).build_options
 
 
 class Setup:
@@ -43,7 +47,7 @@ class Setup:
     ) -> None:
         self._options, self._targets, self._consent, self.progress = options, targets, consent, progress
         self._strangers = [target for target in targets if isinstance(target, Script) and target.untrusted]
-        self.build_options = build_options(options, options.device)
+        self._files = tuple(map(_existing, options.file))
         self._cluster: ClusterExecutor | None = None
 
     def __enter__(self) -> "Setup":
@@ -59,6 +63,14 @@ class Setup:
     def __exit__(self, *exception: object) -> None:
         if self._cluster:
             self._cluster.close()
+
+    @property
+    def build_options(self) -> BuildOptions:
+        return self._packages.build_options
+
+    @cached_property
+    def _packages(self) -> Packages:
+        return added_packages(self._options, self.progress, self._options.device)
 
     @cached_property
     def provider(self) -> Provider:
@@ -93,6 +105,8 @@ class Setup:
             self.build_options.requirements,
             surroundings,
             match,
+            self._files,
+            self._packages.own,
         )
         return Runner(
             executor, settings, self.progress, Store(cache_root(), self.progress, resume=resume), journal

@@ -71,6 +71,12 @@ class Observation:
     runtime: Runtime = Runtime()
     value: Any = None
     """What a reproducer's check returned."""
+    place: str = ""
+    """The file and line of the failure, for a target that is not one script."""
+    test: str = ""
+    """The pytest id of the test, or of the file that could not be collected, that ended so."""
+    tests: "tuple[Observation, ...]" = ()
+    """A suite's. Its own outcome says only whether pytest got to the end."""
 
     @property
     def passed(self) -> bool:
@@ -92,12 +98,15 @@ class Observation:
         first = _COLOUR.sub("", self.error).strip().partition("\n")[0].rstrip(": ")
         first = first if len(first) <= 200 else first[:199] + "…"
         first = f"{self.part}: {first}" if self.part else first
-        return f"{first} (line {self.line})" if self.line else first
+        where = self.place or (self.line and f"line {self.line}")
+        return f"{first} ({where})" if where else first
 
     def to_json(self) -> dict[str, Any]:
         stored = _without_defaults(self)
         if "runtime" in stored:
             stored["runtime"] = _without_defaults(self.runtime)
+        if self.tests:
+            stored["tests"] = [test.to_json() for test in self.tests]
         return stored
 
     @classmethod

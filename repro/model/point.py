@@ -1,5 +1,6 @@
 """Where a target runs."""
 
+import re
 from dataclasses import dataclass
 
 
@@ -37,6 +38,10 @@ class Point:
     @property
     def label(self) -> str:
         return f"{self.build.label} with {' '.join(self._settings)}" if self._settings else self.build.label
+
+    @property
+    def folder_name(self) -> str:
+        return re.sub(r"[^\w.+]+", "-", self.label).strip("-")
 
     @property
     def _settings(self) -> list[str]:

@@ -83,6 +83,11 @@ class RunRow(BuildFields):
     fixed: bool | None = optional()
     output: str | None = optional()
     error: str | None = optional()
+    # A test's, besides a script's
+    suite: str | None = optional()
+    seconds: float | None = optional()
+    skipped: bool | None = optional()
+    """It chose not to run, as against being unable to."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,6 +126,24 @@ class Change(Record):
     diff: tuple[str, ...] | None = optional()
     rounding: bool | None = optional()
     """True where only last digits changed."""
+    tests: tuple[str, ...] | None = optional()
+    """Those of a suite that changed here together."""
+    commands: tuple[str, ...] | None = optional()
+    """What to type to see the two sides."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TestStory(Record):
+    """One test's own bisection."""
+
+    target: str
+    status: Status
+    summary: str
+    changes: tuple[Change, ...]
+    detail: str | None = optional()
+    """Its failure, or why it could not run."""
+    needs: str | None = optional()
+    """The oldest version that it can run on, where the one before lacks something."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,6 +211,7 @@ class BisectResult(Result):
     confirmed_full: bool | None = optional()
     suspects: Mapping[str, tuple[Suspect, ...]] | None = optional()
     """By the `after_id` of each change."""
+    tests: tuple[TestStory, ...] | None = optional()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,11 @@
 """What a target declares about itself, so that nothing else has to read its source."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["script", "module", "program", "pytest", "suite", "list", "check"]
+"""How it is run. `pytest` gives one outcome, and `suite` one for each test. `list` names a reproducer's
+checks, and `check` calls one."""
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from repro.model.results import Check, RunResult, RunRow, Statement
+from repro.render.text import counted
 
 NO_ANSWER = "no answer"
+MOST_TESTS_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,23 @@ class Matrix:
                 builds.setdefault(problem.id, problem.version or problem.id)
         return cls(builds, rows)
 
+    @property
+    def has_tests(self) -> bool:
+        return any(row.suite for rows in self.rows.values() for row in rows.values())
+
+    def worth_showing(self) -> "Matrix":
+        """A large suite, without the tests that pass or are skipped everywhere."""
+        if not self.has_tests or len(self.rows) <= MOST_TESTS_SHOWN:
+            return self
+
+        def is_quiet(rows: dict[str, RunRow]) -> bool:
+            return bool(rows) and {row.skipped or row.verdict for row in rows.values()} in ({True}, {"good"})
+
+        return Matrix(self.builds, {test: rows for test, rows in self.rows.items() if not is_quiet(rows)})
+
     def verdict(self, target: str, build_id: str) -> str:
         row = self.rows[target].get(build_id)
-        return row.verdict if row else NO_ANSWER
+        return NO_ANSWER if row is None else "skipped" if row.skipped else row.verdict
 
     def latest_failure(self, target: str) -> RunRow | None:
         """The row that says most about a target: the newest bad one, else the newest that is not good."""
@@ -41,6 +57,33 @@ class Matrix:
         """That of the failure which is shown, or else of any row that has one."""
         rows = (self.latest_failure(target), *self.rows[target].values())
         return next((row.criterion for row in rows if row and row.criterion), None)
+
+
+def hidden_line(matrix: Matrix) -> str:
+    hidden = len(matrix.rows) - len(matrix.worth_showing().rows)
+    return f"Not shown: {counted(hidden, 'test')} that passed, or were skipped, on every build." * bool(
+        hidden
+    )
+
+
+def passing_lines(matrix: Matrix) -> list[str]:
+    """Which builds pass every test. A skip is no pass."""
+
+    def passing(tests: Sequence[str]) -> str:
+        labels = [
+            label
+            for id, label in matrix.builds.items()
+            if all(matrix.verdict(test, id) == "good" for test in tests)
+        ]
+        return ", ".join(labels) or "none"
+
+    ran = [test for test, rows in matrix.rows.items() if not all(row.skipped for row in rows.values())]
+    lines = [
+        f"Builds that pass everything ({counted(len(matrix.rows), 'test')}): {passing(list(matrix.rows))}."
+    ]
+    if 0 < len(ran) < len(matrix.rows):
+        lines.append(f"Apart from {len(matrix.rows) - len(ran)} that every build skips: {passing(ran)}.")
+    return lines
 
 
 def side_by_side(checks: Sequence[Check]) -> Iterator[tuple[Check, str, str]]:

@@ -1,19 +1,24 @@
 """A bisection's timeline as ranges of builds that behave alike, and its other phrases."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from repro.model.results import BisectResult, Change, TestedBuild, TimelineEntry
+from repro.model.results import BisectResult, Change, TestedBuild, TestStory, TimelineEntry
 from repro.render.text import counted, excerpt
 
 PYTORCH = "https://github.com/pytorch/pytorch"
 LISTED_BUILDS = 6
+LISTED_TESTS = 3
+
+_WITHOUT_CHANGE = {"always": "Fail on every build tried", "inconclusive": "Could not be judged"}
 
 
 @dataclass(frozen=True)
 class Span:
     entries: list[TimelineEntry]
     tested: list[TestedBuild]
+    of_suite: bool = False
 
     @property
     def name(self) -> str:
@@ -42,18 +47,51 @@ class Span:
         if not self.tested:
             return ""
         build = self.tested[-1]
-        return build.detail if build.error is not None else excerpt(build.output or "", lines=4)
+        return (
+            build.detail if build.error is not None or self.of_suite else excerpt(build.output or "", lines=4)
+        )
 
 
 def spans_of(result: BisectResult) -> list[Span]:
     tested = {build.id: build for build in result.builds}
     groups = (list(group) for _, group in groupby(result.timeline, key=lambda entry: entry.behaviour))
-    return [Span(group, [tested[entry.id] for entry in group if entry.tested]) for group in groups]
+    return [
+        Span(group, [tested[entry.id] for entry in group if entry.tested], bool(result.tests))
+        for group in groups
+    ]
 
 
 def sides_of(result: BisectResult, change: Change) -> tuple[TestedBuild, TestedBuild]:
     tested = {build.id: build for build in result.builds}
     return tested[change.before_id], tested[change.after_id]
+
+
+def changed_tests(result: BisectResult, change: Change) -> list[tuple[list[str], str]]:
+    tests = set(change.tests or ())
+    return _by_failure(story for story in result.tests or () if story.target in tests)
+
+
+def other_tests(result: BisectResult) -> dict[str, list[tuple[list[str], str]]]:
+    """Under a heading, those that have no change but are not simply passing."""
+    headed: dict[str, list[TestStory]] = {}
+    for story in result.tests or ():
+        heading = _WITHOUT_CHANGE.get(story.status) or (story.needs and f"Cannot run before {story.needs}")
+        if heading:
+            headed.setdefault(heading, []).append(story)
+    return {heading: _by_failure(stories) for heading, stories in headed.items()}
+
+
+def named(tests: Sequence[str]) -> str:
+    return ", ".join(tests[:LISTED_TESTS]) + f" and {len(tests) - LISTED_TESTS} more" * (
+        len(tests) > LISTED_TESTS
+    )
+
+
+def _by_failure(stories: Iterable[TestStory]) -> list[tuple[list[str], str]]:
+    alike: dict[str, list[str]] = {}
+    for story in stories:
+        alike.setdefault(story.detail or "", []).append(story.target)
+    return [(tests, detail) for detail, tests in alike.items()]
 
 
 def comparison_link(before: TestedBuild, after: TestedBuild) -> str | None:

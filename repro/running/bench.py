@@ -14,6 +14,8 @@ from repro.progress import Progress
 from repro.running.job import Job
 from repro.running.reply import runtime_of
 from repro.running.session import Session
+from repro.running.workspace.plan import plan_for
+from repro.running.workspace.view import View
 
 NO_GPU = "no CUDA device"
 _STAND_IN_CALL = re.compile(re.escape(STAND_IN_MESSAGE) + r"(\S+)")
@@ -38,12 +40,13 @@ class LocalBench:
         self._needs_whole_wheel: set[str] = set()
         self._session: Session | None = None
         self._session_key: object = None
+        self._view: View | None = None
 
     def __enter__(self) -> "LocalBench":
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._end_session()
+        self._end_view()
         self._held.close()
 
     @property
@@ -81,13 +84,23 @@ class LocalBench:
         return self._environments[key]
 
     def _session_for(self, job: Job, environment: Environment, fork: bool) -> Session:
-        key = (environment, job.path, job.sandbox, job.device, job.variables)
+        plan = plan_for(job)
+        if self._view is None or self._view.plan != plan:
+            self._end_view()
+            self._view = View(plan)
+        key = (environment, job.path, job.sandbox, job.device, job.variables, self._view.needs_stand_in(job))
         session = self._session
         if not (fork and session and session.can_fork and key == self._session_key and job.traits.may_fork):
             self._end_session()
-            session = Session(environment, job, self._stop)
+            session = Session(environment, job, self._view, self._stop)
             self._session, self._session_key = session, key
         return session
+
+    def _end_view(self) -> None:
+        self._end_session()
+        if self._view:
+            self._view.close()
+            self._view = None
 
     def _end_session(self) -> None:
         if self._session:

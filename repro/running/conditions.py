@@ -16,6 +16,8 @@ from repro.running.job import Job
 from repro.running.neighbours import COPY_FILES, local_sources, neighbours_of
 from repro.running.session import fixes_folder
 from repro.running.variables import steering
+from repro.running.workspace.copying import is_never_copied, walk
+from repro.running.workspace.folders import project_of
 
 MOST_FILES_CHECKED = 5000
 
@@ -40,16 +42,20 @@ def conditions_of(job: Job) -> str:
         if name in ("PYTHONPATH", "LD_LIBRARY_PATH")
         or any(f'"{name}"' in text or f"'{name}'" in text for text in sources)
     }
-    files = sorted(stamp for path in (*neighbours.small, *neighbours.large) for stamp in _stamps(path))
+    files = sorted(
+        stamp for path in (*neighbours.small, *neighbours.large, *job.files) for stamp in _stamps(path)
+    )
+    if job.needs_folder and job.folder:
+        files += sorted(_stamps(project_of(job.folder), MOST_FILES_CHECKED))
     return fingerprint(
         asdict(replace(job, seed=None, match=None)), sources, Path.cwd(), files, steering(os.environ), named
     )
 
 
-def _stamps(path: Path) -> Iterator[tuple[str, int, int]]:
-    with suppress(OSError):
-        for file in islice(path.rglob("*"), COPY_FILES) if path.is_dir() else [path]:
-            if file.is_file() and "__pycache__" not in file.parts:
+def _stamps(path: Path, most: int = COPY_FILES) -> Iterator[tuple[str, int, int]]:
+    for file in map(Path, islice(walk(path, is_never_copied), most)) if os.path.isdir(path) else [path]:
+        with suppress(OSError):
+            if file.is_file():
                 status = file.stat()
                 yield str(file), status.st_size, status.st_mtime_ns
 

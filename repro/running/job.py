@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
 
 from repro.model.point import Point
-from repro.model.traits import Traits
+from repro.model.traits import Kind, Traits
 
 DEFAULT_TIMEOUT = 120.0
 DEFAULT_OUTPUT_BYTES = 256_000
@@ -31,11 +30,10 @@ class CheckCall:
 class Job:
     """One run. Plain data, so that it can be sent to another machine."""
 
-    kind: Literal["script", "pytest", "list", "check"]
-    """`list` names a reproducer's checks, and `check` calls one."""
+    kind: Kind
     source: str
     path: Path | None = None
-    """The file that the source came from, whose neighbours it can use."""
+    """The file that the source came from."""
     test: str | None = None
     check: CheckCall | None = None
     device: str | None = None
@@ -49,6 +47,25 @@ class Job:
     traits: Traits = field(default_factory=Traits)
     match: str | None = None
     """A pattern to look for in output that is too long to keep."""
+    arguments: tuple[str, ...] = ()
+    """A script's or pytest's. A module's begin with its name, and a program's with the program."""
+    folder: Path | None = None
+    """Where it starts, if not beside its file."""
+    files: tuple[Path, ...] = ()
+    """More of the user's files and folders, which they named."""
+    own_packages: tuple[str, ...] = ()
+    """Installed, but the user's own code."""
+    only_files: tuple[str, ...] = ()
+    done_tests: tuple[str, ...] = ()
+    """These two narrow a suite."""
+    keep: Path | None = None
+    keep_as: str = ""
+    """What it writes is kept in the first, in a folder for its point, and there in the second."""
+
+    @property
+    def needs_folder(self) -> bool:
+        """It runs a project, any part of which may matter."""
+        return self.kind in ("module", "program", "suite") or bool(self.arguments)
 
     def at(self, point: Point) -> "Job":
         """With what the point adds to its build."""
@@ -57,4 +74,5 @@ class Job:
             full=point.whole,
             requirements=(*self.requirements, *point.packages),
             variables=point.variables,
+            keep=self.keep and self.keep / point.folder_name,
         )

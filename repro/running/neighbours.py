@@ -1,5 +1,10 @@
-"""The files near a script that it may need: the modules it imports, and the data it names."""
+"""The files near a script that it seems to need: the modules it imports, and the data it names.
 
+It is a guess, for what to send to a cluster and what `--resume` watches. Isolation never rests on it.
+"""
+
+import fnmatch
+import glob
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,7 +28,6 @@ class Neighbours:
     small: tuple[Path, ...] = ()
     """Named by the script, and within the limits for copying."""
     large: tuple[Path, ...] = ()
-    others: tuple[Path, ...] = ()
     sources: tuple[str, ...] = ()
     """The text of the modules among them that the script imports, directly or not."""
 
@@ -34,6 +38,15 @@ def neighbours_of(job: Job) -> Neighbours:
 
 def local_sources(job: Job) -> tuple[str, ...]:
     return (job.source, *neighbours_of(job).sources)
+
+
+def starts_beside_itself(job: Job) -> bool:
+    """The data that it names lies beside it, and none of it in the current folder."""
+    assert job.path is not None
+    found = neighbours_of(job)
+    modules = local_modules(job.path, job.source)
+    data = [path for path in (*found.small, *found.large) if path not in modules]
+    return bool(data) and all(path.parent != Path.cwd() for path in data)
 
 
 def look_again() -> None:
@@ -58,15 +71,16 @@ def _find(script: Path, source: str, is_test: bool) -> Neighbours:
     for size, path in sorted((_size(path), path) for path in named):
         (small if size <= room else large).append(path)
         room -= size
-    others = set(entries.values()).difference(named)
-    return Neighbours(tuple(small), tuple(large), tuple(others), tuple(sources))
+    return Neighbours(tuple(small), tuple(large), tuple(sources))
 
 
 def _named_files(source: str) -> re.Pattern[str]:
     """Matches the names that the script's strings could stand for."""
     parts = {part for _, string in _STRING.findall(source) for part in string.split("/")}
     pieces = (_VARIABLE_PART.split(part) for part in parts)
-    return re.compile("|".join(".*".join(map(re.escape, fixed)) for fixed in pieces if "".join(fixed)))
+    globs = ("*".join(map(glob.escape, fixed)) for fixed in pieces if re.search(r"\w", "".join(fixed)))
+    # Its patterns do not backtrack, however many stars there are.
+    return re.compile("|".join(map(fnmatch.translate, globs)))
 
 
 def _size(path: Path) -> int:

@@ -1,5 +1,6 @@
 """The trial behind a sample: the same run, again and again."""
 
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from repro.criteria.criterion import Criterion
 from repro.model.findings import Probe
 from repro.model.observation import Observation
 from repro.running.bench import Bench
+from repro.running.suite import run_suite
 from repro.running.sweep import Sweep
 from repro.running.trial import Trial
 
@@ -52,7 +54,7 @@ class Repeats(Trial):
             if number < len(done):
                 run = done[number]
             else:
-                run = self._run(bench, fork=number > len(done) and number % self.fresh_every > 0)
+                run = self._run(bench, number, fork=number > len(done) and number % self.fresh_every > 0)
                 yield run
             shown += bool(self.criterion and self.criterion.stops_for(run))
             hangs = self.stops_at_hang and run.outcome == "timeout"
@@ -63,9 +65,13 @@ class Repeats(Trial):
             if self.seconds is not None and spent > self.seconds:
                 return
 
-    def _run(self, bench: Bench, *, fork: bool) -> Observation:
+    def _run(self, bench: Bench, number: int, *, fork: bool) -> Observation:
         limit = self.timeout or self.job.limits.timeout
         job = replace(self.job, limits=replace(self.job.limits, timeout=limit))
+        if job.keep and self.runs > 1:
+            job = replace(job, keep_as=os.path.join(job.keep_as, f"run-{number + 1}"))
+        if job.kind == "suite":
+            return replace(run_suite(bench, job), limit=limit)
         if self.checks is None:
             return replace(bench.run(job, fork=fork), limit=limit)
         sweep = replace(self.checks, job=job)

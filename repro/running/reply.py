@@ -51,9 +51,24 @@ def observation_from(exchange: Exchange, job: Job, environment: Environment) -> 
             runtime_of(environment), threads=facts.threads, cpu_capability=facts.cpu_capability, gpu=facts.gpu
         ),
         value=facts.value,
+        test=facts.testing or "",
+        tests=tuple(
+            Observation(**one.ending._asdict(), test=one.id, seconds=one.seconds, stdout=one.stdout)
+            for one in reply.tests
+        ),
     )
     if problem := _environment_problem(exchange, observation, environment):
-        return replace(observation, outcome="broken", name="", message=problem, line=None, top_line=None)
+        return replace(
+            observation,
+            outcome="broken",
+            name="",
+            message=problem,
+            line=None,
+            top_line=None,
+            place="",
+            test="",
+            tests=(),
+        )
     return with_stops(observation, facts, job.traits)
 
 
@@ -70,7 +85,11 @@ def _ending(exchange: Exchange) -> Ending:
         return Ending("timeout", message=message, line=line, top_line=top_line)
     if reply.signal:
         return Ending("signal", _signal_name(reply.signal), line=line, top_line=top_line)
-    if reply.status or (request.kind in ("list", "check") and reply.facts.value is None):
+    if (
+        reply.status
+        or reply.facts.testing
+        or (request.kind in ("list", "check") and reply.facts.value is None)
+    ):
         return Ending("exit", str(reply.status))
     return Ending("passed")
 
@@ -83,7 +102,8 @@ def _environment_problem(exchange: Exchange, seen: Observation, environment: Env
         blameless = exchange.request.preload or (facts.importing and not environment.managed)
         return f"torch does not import: {seen.error}" if blameless and not seen.passed else None
     if _release(imported) != _release(expected):
-        return f"torch {imported} at {facts.torch_file} hides torch {expected}; move it, or unset PYTHONPATH"
+        remedy = "start it with `python`" if exchange.request.kind == "program" else "move it"
+        return f"torch {imported} at {facts.torch_file} hides torch {expected}; {remedy}, or unset PYTHONPATH"
     return None
 
 

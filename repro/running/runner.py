@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from repro.errors import ReproError
 from repro.model.observation import Observation
@@ -14,11 +15,13 @@ from repro.running.conditions import conditions_of, fingerprint, last_change
 from repro.running.executor import Executor, LocalExecutor
 from repro.running.job import Job, Limits
 from repro.running.journal import Journal
-from repro.running.neighbours import look_again
+from repro.running.neighbours import look_again, starts_beside_itself
 from repro.running.repeats import Repeats
 from repro.running.store import Earlier, Store
 from repro.running.trial import Trial
-from repro.targets.model import Target
+from repro.running.workspace.folders import project_of
+from repro.running.workspace.plan import forget_plans, plan_for
+from repro.targets.model import Command, Reproducer, Target
 from repro.targets.tests import calls_pytest
 from repro.targets.traits import traits_of
 
@@ -36,6 +39,8 @@ class Settings:
     surroundings: tuple[object, ...] = ()
     """What a run depends on besides its job and its build, such as the machine and the added packages."""
     match: str | None = None
+    files: tuple[Path, ...] = ()
+    own_packages: tuple[str, ...] = ()
 
 
 class Runner:
@@ -57,7 +62,9 @@ class Runner:
         self.left_work = False
         """Something was left undone, so `--resume` is to go on from here."""
         self.reused = 0
+        self._warned: set[str] = set()
         look_again()
+        forget_plans()
 
     def __enter__(self) -> "Runner":
         return self
@@ -71,8 +78,9 @@ class Runner:
             self._journal.delete()
 
     def job_for(self, target: Target) -> Job:
-        needs_pytest = target.kind == "pytest" or calls_pytest(target.source)
-        return Job(
+        """Raises UsageError if the user's folder cannot be kept safe from it."""
+        needs_pytest = target.kind in ("pytest", "suite") or calls_pytest(target.source)
+        job = Job(
             target.kind,
             target.source,
             target.path,
@@ -83,7 +91,15 @@ class Runner:
             limits=self.settings.limits,
             traits=traits_of(target),
             match=self.settings.match,
+            files=self.settings.files,
+            own_packages=self.settings.own_packages,
         )
+        job = _in_its_folder(job, target)
+        warning = plan_for(job).warning if isinstance(self.executor, LocalExecutor) else ""
+        if warning and warning not in self._warned:
+            self._warned.add(warning)
+            self.progress.notice(warning)
+        return job
 
     def recall(self, point: Point, trial: Trial) -> list[Observation]:
         """This command's runs of the trial so far. With `--resume`, those begin with an earlier command's."""
@@ -170,6 +186,8 @@ class Runner:
         # Environments and commits may be built again, and a timing is only of its moment.
         if not earlier or point.build.source in ("installed", "commit") or job.traits.times_itself:
             return []
+        if job.keep:
+            return []  # Their files are not at hand.
         if job not in self._changed:
             self._changed[job] = last_change(job, self.settings.packages)
         current = [one for one in reversed(earlier) if one.began > self._changed[job]]
@@ -183,3 +201,12 @@ class Runner:
             self._conditions[job] = conditions_of(job)
         where = (point.id, point.build.version, point.whole, self.settings.surroundings)
         return fingerprint(self._conditions[job], trial.method, where)
+
+
+def _in_its_folder(job: Job, target: Target) -> Job:
+    if isinstance(target, Command):
+        files = (*job.files, *([project_of(target.tests_folder)] if target.tests_folder else []))
+        return replace(job, folder=Path.cwd(), arguments=target.arguments, files=files)
+    if isinstance(target, Reproducer) or (starts_beside_itself(job) if job.path else not job.files):
+        return job
+    return replace(job, folder=Path.cwd())

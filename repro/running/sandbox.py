@@ -1,4 +1,4 @@
-"""bubblewrap: no network, no home directory, and nothing writable but the scratch folder."""
+"""bubblewrap: no network, no home directory, and nothing writable but private folders."""
 
 import shutil
 import subprocess
@@ -11,7 +11,9 @@ _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys", "/nix/st
 _SETTINGS = ("alternatives", "group", "hosts", "ld.so.cache", "localtime", "nsswitch.conf", "passwd")
 
 
-def sandbox_command(*, readable: Iterable[Path], writable: Iterable[Path]) -> list[str]:
+def sandbox_command(
+    *, readable: Iterable[Path], writable: Iterable[Path], mounts: Iterable[str] = ()
+) -> list[str]:
     """The words to put before a command."""
     words = ["bwrap", "--unshare-all", "--new-session", "--cap-drop", "ALL"]
     words += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
@@ -21,7 +23,7 @@ def sandbox_command(*, readable: Iterable[Path], writable: Iterable[Path]) -> li
         words += ["--dev-bind", device, device]
     for path in map(str, writable):
         words += ["--bind", path, path]
-    return [*words, "--remount-ro", "/", "--"]
+    return [*words, *mounts, "--remount-ro", "/", "--"]
 
 
 @cache

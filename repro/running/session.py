@@ -3,7 +3,6 @@
 import importlib.util
 import os
 import select
-import shutil
 import subprocess
 import tempfile
 import threading
@@ -17,13 +16,11 @@ from repro.builds.model import Environment
 from repro.errors import NoAnswerError
 from repro.model.observation import Observation
 from repro.running.job import Job
-from repro.running.neighbours import neighbours_of
 from repro.running.reply import Exchange, observation_from, runtime_of
-from repro.running.sandbox import sandbox_command, sandbox_problem
-from repro.running.scratch import lay_out
 from repro.running.variables import variables_for
 from repro.running.worker.messages import Check, Reply, Request, decode, encode
 from repro.running.worker.supervisor import IMPORT_SECONDS
+from repro.running.workspace.view import View
 
 WORKER = Path(__file__).parent / "worker"
 MEMORY_POLL_SECONDS = 0.25
@@ -34,9 +31,9 @@ class CancelledError(NoAnswerError):
 
 
 class Session:
-    def __init__(self, environment: Environment, job: Job, stop: threading.Event) -> None:
+    def __init__(self, environment: Environment, job: Job, view: View, stop: threading.Event) -> None:
         """The job settles what cannot change afterwards: the sandbox and the environment variables."""
-        self._environment, self._stop = environment, stop
+        self._environment, self._view, self._stop = environment, view, stop
         self._runs = 0
         self.can_fork = False
         with ExitStack() as stack:
@@ -49,15 +46,14 @@ class Session:
     def run(self, job: Job) -> Observation:
         forked, self.can_fork = self.can_fork, False
         self._runs += 1
-        scratch = self._folder / f"run-{self._runs}"
-        try:
-            request = self._request(job, scratch, lay_out(scratch, job))
-            exchange = self._exchange(request, job, forked)
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+        if forked:
+            self._view.prepare(job)
+        exchange = self._exchange(self._request(job), job, forked)
         if exchange is None:
             return self._lost_worker()
-        self.can_fork = forked or exchange.reply.facts.successor is not None
+        if job.keep:
+            self._view.keep(job, job.keep / job.keep_as)
+        self.can_fork = (forked or exchange.reply.facts.successor is not None) and self._view.is_reusable
         return observation_from(exchange, job, self._environment)
 
     def close(self) -> None:
@@ -77,14 +73,17 @@ class Session:
         stack.callback(os.close, self._replies)
         theirs = (their_requests, their_replies)
         command = [str(self._environment.interpreter), str(WORKER / "start.py"), *map(str, theirs)]
-        if job.sandbox and sandbox_problem() is None:
-            readable = (*self._environment.roots, WORKER, fixes_folder(), *neighbours_of(job).large)
-            command = sandbox_command(readable=readable, writable=[self._folder]) + command
+        environment = self._environment
+        # Our own environments keep their bytecode, but a stranger must not write what later runs will trust.
+        kept = environment.roots if environment.managed and not job.sandbox else ()
         try:
+            around = self._view.open(
+                job, readable=(*environment.roots, WORKER, fixes_folder()), writable=(self._folder, *kept)
+            )
             return subprocess.Popen(
-                command,
+                around + command,
                 cwd=self._folder,
-                env=variables_for(self._environment, job, self._folder),
+                env=variables_for(environment, job, self._folder, self._view.translated),
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,
@@ -95,13 +94,18 @@ class Session:
             for descriptor in theirs:
                 os.close(descriptor)
 
-    def _request(self, job: Job, scratch: Path, file: Path) -> Request:
-        call = job.check
+    def _request(self, job: Job) -> Request:
+        call, view = job.check, self._view
         return Request(
             kind=job.kind,
             source=job.source,
-            file=str(file),
-            scratch=str(scratch),
+            file=str(view.file_of(job)),
+            start=str(view.start_of(job)),
+            folders=[str(view.seen(folder)) for folder in view.plan.folders],
+            own_packages=job.own_packages,
+            arguments=[view.translated(word) for word in job.arguments],
+            only_files=job.only_files,
+            done_tests=job.done_tests,
             test=job.test,
             check=Check(call.name, call.size, call.device, call.seed) if call else None,
             fixed=job.fixed,
@@ -123,7 +127,8 @@ class Session:
         with suppress(BrokenPipeError), open(self._requests, "wb", closefd=False) as channel:
             channel.write(encode(request))
         limit = job.limits.memory_bytes or psutil.virtual_memory().total // 2
-        deadline = time.monotonic() + 3 * job.limits.timeout + 2 * IMPORT_SECONDS
+        patience = 3 * job.limits.timeout + 2 * IMPORT_SECONDS
+        deadline, measure_at = time.monotonic() + patience, time.monotonic() + MEMORY_POLL_SECONDS
         received, over_limit = bytearray(), False
         while not received.endswith(b"\n"):
             if self._stop.is_set():
@@ -132,10 +137,12 @@ class Session:
                 if not (data := os.read(self._replies, 1 << 20)):
                     return None
                 received += data
+                deadline = time.monotonic() + patience
             elif time.monotonic() > deadline:
                 return None
-            else:
+            if time.monotonic() > measure_at:
                 over_limit |= self._enforce_memory(limit)
+                measure_at = time.monotonic() + MEMORY_POLL_SECONDS
         return Exchange(request, decode(received, Reply), forked, limit if over_limit else None)
 
     def _enforce_memory(self, limit: int) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from repro.builds.model import Environment
@@ -27,7 +27,10 @@ def steering(variables: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def variables_for(environment: Environment, job: Job, private: Path) -> dict[str, str]:
+def variables_for(
+    environment: Environment, job: Job, private: Path, translated: Callable[[str], str] = str
+) -> dict[str, str]:
+    """`translated` gives the run's name for one of the user's paths."""
     variables = {name: value for name, value in os.environ.items() if name not in _NEVER_PASSED}
     if job.sandbox:
         basics = {
@@ -36,19 +39,9 @@ def variables_for(environment: Environment, job: Job, private: Path) -> dict[str
             if _PATHS_AND_LOCALE.fullmatch(name) and not _SECRET.search(name)
         }
         variables = basics | steering(variables) | {"HOME": str(private)}
-    # The run starts elsewhere, so relative entries would point nowhere.
-    users_path = [
-        os.path.abspath(entry) for entry in variables.get("PYTHONPATH", "").split(os.pathsep) if entry
-    ]
-    variables.update(environment.variables)
-    ours = environment.variables.get("PYTHONPATH")
-    variables["PYTHONPATH"] = os.pathsep.join(filter(None, [ours, *users_path]))
-    variables["PATH"] = os.pathsep.join(
-        [str(environment.interpreter.parent), variables.get("PATH", os.defpath)]
-    )
+    variables = inside(environment, variables, translated)
     variables.update(TMPDIR=str(private), PYTHONUNBUFFERED="1", PYTHONIOENCODING="utf-8", MPLBACKEND="agg")
     if environment.managed:
-        variables["PYTHONNOUSERSITE"] = "1"
         variables.pop("PYTHONDONTWRITEBYTECODE", None)
     else:
         variables["PYTHONDONTWRITEBYTECODE"] = "1"
@@ -56,3 +49,22 @@ def variables_for(environment: Environment, job: Job, private: Path) -> dict[str
     if job.device == "cpu":
         variables["CUDA_VISIBLE_DEVICES"] = ""
     return variables
+
+
+def inside(
+    environment: Environment, variables: Mapping[str, str], translated: Callable[[str], str] = str
+) -> dict[str, str]:
+    """With the environment's Python, programs and packages ahead of any others."""
+    users = (os.path.abspath(entry) for entry in variables.get("PYTHONPATH", "").split(os.pathsep) if entry)
+    added = [entry for entry in environment.variables.get("PYTHONPATH", "").split(os.pathsep) if entry]
+    programs = [folder for entry in added if (folder := Path(entry, "bin")).is_dir()]
+    return {
+        # These two would lead installers, and programs that look for a Python, to the user's own.
+        **{name: value for name, value in variables.items() if name not in ("VIRTUAL_ENV", "PYTHONHOME")},
+        **environment.variables,
+        **({"PYTHONNOUSERSITE": "1"} if environment.managed else {}),
+        "PYTHONPATH": os.pathsep.join(dict.fromkeys(map(translated, [*added, *users]))),
+        "PATH": os.pathsep.join(
+            map(str, [*programs, environment.interpreter.parent, variables.get("PATH", os.defpath)])
+        ),
+    }

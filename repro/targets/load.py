@@ -8,8 +8,10 @@ from pathlib import Path
 
 from repro.errors import UsageError
 from repro.targets.catalogue.entries import entry_names, load_entry, reproducer_from_file
+from repro.targets.command import MARK, is_program, load_command
 from repro.targets.model import Script, Target
 from repro.targets.script import load_script
+from repro.targets.suites import as_suite, folder_suite, holds_tests, is_suite
 from repro.text import MEGABYTE, decode, plain, read_stream, read_text
 
 STANDARD_INPUT = "-"
@@ -18,6 +20,32 @@ NOTEBOOK_LIMIT = 20 * MEGABYTE
 
 _TARGET_SUFFIXES = {".py", ".md", ".markdown", ".txt", ".ipynb"}
 _NOT_TARGETS = ("readme", "__init__", "conftest", "requirements", "license")
+
+
+def split_command(words: Sequence[str], catalogues: Sequence[Path] = ()) -> tuple[list[str], list[str]]:
+    """The references, and the command. What follows `--` is one unless its first word is itself a target."""
+    if MARK not in words:
+        return list(words), []
+    before, after = list(words[: words.index(MARK)]), list(words[words.index(MARK) + 1 :])
+    if not after or _is_reference(after[0], catalogues):
+        return before + after, []
+    if before:
+        raise UsageError(
+            f"Give either {before[0]} or a command. For its arguments, write `-- python FILE ARGS`."
+        )
+    return [], after
+
+
+def load_work(reference: str, *, catalogues: Sequence[Path] = (), device: str | None = None) -> Target:
+    """As `load_target`, but it also takes a shell script, and makes a suite of a file or folder of tests."""
+    path = Path(reference)
+    if reference not in entry_names(catalogues):
+        if os.path.isdir(path) and not _is_entry(path) and holds_tests(path):
+            return folder_suite(reference)
+        if path.suffix == ".sh" and os.path.isfile(path):
+            return load_command(["bash", reference])
+    target = load_target(reference, catalogues=catalogues, device=device)
+    return as_suite(target) if isinstance(target, Script) else target
 
 
 def load_target(reference: str, *, catalogues: Sequence[Path] = (), device: str | None = None) -> Target:
@@ -53,11 +81,12 @@ def load_target(reference: str, *, catalogues: Sequence[Path] = (), device: str 
 
 
 def expand(references: Sequence[str], catalogues: Sequence[Path] = ()) -> list[str]:
-    """Replace each folder by the targets in it. A catalogue entry's folder is one target."""
+    """Replace each folder by the targets in it. A catalogue entry's folder is one, and so is a suite's."""
     expanded = []
     for reference in references:
         is_folder = reference != STANDARD_INPUT and os.path.isdir(reference)
-        if is_folder and not _is_entry(Path(reference)) and reference not in entry_names(catalogues):
+        is_one = is_folder and (_is_entry(Path(reference)) or is_suite(Path(reference)))
+        if is_folder and not is_one and reference not in entry_names(catalogues):
             expanded += _targets_in(reference)
         else:
             expanded.append(reference)
@@ -69,9 +98,21 @@ def _targets_in(folder: str) -> list[str]:
         found = [path.name for path in Path(folder).iterdir() if _is_target(path)]
     except OSError as error:
         raise UsageError(f"Cannot list {folder}: {error.strerror}. Check its permissions.") from error
+    if not found and holds_tests(Path(folder)):
+        return [folder]
     if not found:
         raise UsageError(f"{folder} holds no scripts, reports or catalogue entries. Name another folder.")
     return [os.path.join(folder, name) for name in sorted(found)]
+
+
+def _is_reference(word: str, catalogues: Sequence[Path]) -> bool:
+    file = word.partition("::")[0]
+    if word == STANDARD_INPUT or _is_url(word) or word in entry_names(catalogues):
+        return True
+    if Path(file).suffix.lower() in _TARGET_SUFFIXES:
+        return True
+    # Many a project has a folder called `python`.
+    return os.path.exists(file) and not is_program(word) and not word.endswith(".sh")
 
 
 def _is_target(path: Path) -> bool:
@@ -102,6 +143,8 @@ def _report(text: str, name: str, device: str | None) -> Script:
 
 
 def _not_found(reference: str, names: Sequence[str]) -> UsageError:
+    if reference.startswith("-") or is_program(reference):
+        return UsageError(f"'{reference}' is not a target. Write a command after `--`: -- python FILE ARGS")
     if Path(reference).suffix or os.sep in reference:
         return UsageError(f"There is no file {reference}. Check the path.")
     similar = get_close_matches(reference, names, n=1)

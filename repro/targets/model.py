@@ -1,4 +1,4 @@
-"""The two kinds of target: a script that passes or fails, and a reproducer that counts errors."""
+"""The kinds of target: a script or command that passes or fails, and a reproducer that counts errors."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import ClassVar, Literal
 
 from repro.model.claims import Claims
+from repro.model.traits import Kind
 from repro.targets.tests import is_test_file
 
 
@@ -17,7 +18,7 @@ class Script:
     source: str
     """Decoded, with plain newlines: exactly what runs."""
     path: Path | None = None
-    """The absolute path of the Python file. Code from a report has none, and so no neighbours."""
+    """The absolute path of the Python file. Code from a report has none."""
     test: str | None = None
     """What follows the first `::` of a pytest id."""
     requirements: tuple[str, ...] = ()
@@ -36,9 +37,25 @@ class Script:
     """What its reporter says goes wrong. A user's own script has none."""
 
     @property
-    def kind(self) -> Literal["script", "pytest"]:
+    def kind(self) -> Kind:
         is_tests = self.test or is_test_file(self.source, self.path.name if self.path else "")
         return "pytest" if is_tests else "script"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command(Script):
+    """A command line, or a suite of tests. It has a source only if it starts in a file of the user's."""
+
+    words: tuple[str, ...]
+    """What a person would type in the build."""
+    runs_as: Kind
+    arguments: tuple[str, ...]
+    """A script's or pytest's. A module's begin with its name, and a program's with the program."""
+    tests_folder: Path | None = None
+
+    @property
+    def kind(self) -> Kind:
+        return self.runs_as
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,17 @@ def is_test_file(source: str, file_name: str) -> bool:
     tree = parse(source) if "test" in source else None
     if tree is None or not (tests := tests_in(tree)) or _runs_any(tree, tests):
         return False
-    if fnmatch(file_name, "test_*.py") or fnmatch(file_name, "*_test.py"):
+    if is_named_as_tests(file_name):
         return not any(map(_has_check, filter(_acts, tree.body))) or not any(map(is_main_guard, tree.body))
     # A training script may well have a `test(model, loader)` that it does not call today.
     functions = [function for found in tests.values() for function in found]
     meant = "pytest" in source or any(map(_has_check, functions)) or any(map(_stands_alone, functions))
     works = any(_acts(statement) and _does_work(statement, tree) for statement in tree.body)
     return meant and not works
+
+
+def is_named_as_tests(file_name: str) -> bool:
+    return fnmatch(file_name, "test_*.py") or fnmatch(file_name, "*_test.py")
 
 
 def calls_pytest(source: str) -> bool:

@@ -3,9 +3,10 @@
 import ast
 import re
 import sys
+from dataclasses import replace
 
 from repro.model.traits import Traits
-from repro.targets.model import Reproducer, Target
+from repro.targets.model import Command, Reproducer, Target
 from repro.targets.modules import local_modules
 from repro.targets.stops import guards_in, last_input
 from repro.targets.syntax import parse
@@ -18,6 +19,26 @@ _HARMLESS_MODULES = sys.stdlib_module_names | {"numpy", "pytest"}
 
 
 def traits_of(target: Target) -> Traits:
+    if not isinstance(target, Command):
+        return _read_from_source(target)
+    if target.kind == "suite" or not target.source:
+        return Traits(mentions_gpu=True, asserts=True)
+    traits = _read_from_source(target)
+    # A module's packages are imported ahead of it.
+    packages = (
+        target.path.parents[: target.arguments[0].count(".") + 1]
+        if target.kind == "module" and target.path
+        else ()
+    )
+    starts = (folder / "__init__.py" for folder in packages)
+    return replace(
+        traits,
+        may_fork=traits.may_fork and not any(file.is_file() and file.stat().st_size for file in starts),
+        guards=tuple(guard for guard in traits.guards if guard.gpus is not None),
+    )
+
+
+def _read_from_source(target: Target) -> Traits:
     source, is_reproducer = target.source, isinstance(target, Reproducer)
     is_test = target.kind == "pytest"
     modules = local_modules(target.path, source, is_test=is_test) if target.path else {}

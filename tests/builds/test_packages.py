@@ -132,9 +132,16 @@ def test_requirements_files(tmp_path, encoding):
 
 
 @pytest.mark.parametrize(
-    ("line", "message"), [("-r a.txt", "itself"), ("-r b", "Cannot read"), ("-e .", "editable")]
+    ("line", "message"),
+    [("-r a.txt", "itself"), ("-r b", "Cannot read"), ("-e git+https://a.example/b", "editable")],
 )
 def test_bad_requirements_files(tmp_path, line, message):
     (tmp_path / "a.txt").write_text(line)
     with pytest.raises(UsageError, match=message):
         read_requirements(tmp_path / "a.txt")
+
+
+def test_a_requirements_file_may_name_the_project_and_pins_no_companion_of_torch(tmp_path):
+    (tmp_path / "a.txt").write_text("-e .[dev]\n./tools\ntorchvision==0.14.1\nnumpy==1.24")
+    wanted = [f"{tmp_path}/.[dev]", f"{tmp_path}/./tools", "torchvision", "numpy==1.24"]
+    assert read_requirements(tmp_path / "a.txt") == wanted

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -33,7 +34,8 @@ class User:
         return subprocess.CompletedProcess(words, status, stdout, stderr)
 
     def json(self, *words, status=0):
-        return json.loads(self.run(*words, "--json", status=status).stdout)
+        end = words.index("--") if "--" in words else len(words)
+        return json.loads(self.run(*words[:end], "--json", *words[end:], status=status).stdout)
 
 
 @pytest.fixture(scope="session")
@@ -55,3 +57,19 @@ def user(tmp_path, made_up_releases):
 @pytest.fixture
 def real_user(tmp_path):
     return User(tmp_path, {})
+
+
+@pytest.fixture
+def tester(tmp_path):
+    """Their index also has a pytest, which is only a way in to the one that runs these tests."""
+    libraries = sysconfig.get_path("purelib")
+    way_in = f"import sys\nsys.path.append({libraries!r})\ndel sys.modules['pytest']\n"
+    way_in += "sys.path.remove(__file__.rpartition('/')[0])\nimport pytest"
+    with FakeIndex() as index:
+        for version, answer in ANSWERS.items():
+            index.add_torch(version, f"def answer(): return {answer}" if answer else "")
+        index.add("pytest", "9", {"pytest.py": way_in})
+        (tmp_path / "work").mkdir()
+        yield User(
+            tmp_path / "work", {**index.variables(tmp_path / "cache"), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        )

@@ -56,9 +56,9 @@ def test_nothing_to_shrink(user, words, status, message):
     assert message in done.stderr and done.stdout == ""
 
 
-def test_an_interrupt_gives_the_best_so_far(user):
+def test_an_interrupt_gives_the_best_so_far(user, tmp_path_factory):
     # The last line goes at once. Later, a candidate without `ready.clear()` waits to be interrupted.
-    mark = user.folder / "waiting"
+    mark = tmp_path_factory.mktemp("outside") / "waiting"
     wait = f"ready and (open({str(mark)!r}, 'w'), time.sleep(60))"
     user.write("bug.py", f"import torch, time\nready = [1]\nready.clear()\n({wait}, 1 / 0)\nprint('spare')\n")
     with user.start("shrink", "bug.py", "--torch", "2.2.0", "--json") as process:

@@ -17,8 +17,9 @@ KILLS_ITS_AGENT = """
 import os, subprocess, time
 def ask(field, pid):
     return subprocess.check_output(["ps", "-ww", "-o", field + "=", "-p", str(pid)], text=True)
-agent = int(ask("ppid", os.getppid()))
-assert "repro.running.cluster" in ask("args", agent)
+agent = os.getppid()
+while "repro.running.cluster.agent" not in ask("args", agent):
+    agent = int(ask("ppid", agent))
 os.kill(agent, 9)
 time.sleep(100)
 """

@@ -8,32 +8,6 @@ from support.benches import bench_on, environment_with, script
 from repro.running.sandbox import sandbox_problem
 
 needs_sandbox = pytest.mark.skipif(sandbox_problem() is not None, reason=str(sandbox_problem()))
-with_and_without_sandbox = pytest.mark.parametrize(
-    "sandbox", [False, pytest.param(True, marks=needs_sandbox)]
-)
-
-
-@with_and_without_sandbox
-def test_it_has_its_neighbours_and_leaves_no_trace(bench, tmp_path, sandbox):
-    folder = tmp_path / "my bugs é"
-    code = """
-        import pathlib, torch, helper
-        print(helper.read(), pathlib.Path(__file__).with_name("step_1.txt").read_text())
-        for name in (f"step_{1}.txt", "new.txt"):
-            open(name, "w").write("changed")
-    """
-    job = script(code, folder / "repro.py", sandbox=sandbox)
-    (folder / "helper.py").write_text("def read(): return open('data/a.csv').read()")
-    (folder / "data").mkdir()
-    (folder / "data" / "a.csv").write_text("1,2")
-    (folder / "step_1.txt").write_text("kept")
-    before = sorted(folder.rglob("*"))
-    runs = [bench.run(job), bench.run(job, fork=True)]
-    assert [(run.stdout, run.error, run.forked) for run in runs] == [
-        ("1,2 kept\n", "", False),
-        ("1,2 kept\n", "", True),
-    ]
-    assert sorted(folder.rglob("*")) == before
 
 
 def test_spawned_processes_can_import_the_script(bench):

@@ -3,9 +3,12 @@
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from copy import copy
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from repro.credentials import redact
@@ -14,6 +17,7 @@ from repro.text import MEGABYTE, read_text
 
 # A lock file lists every wheel's hash.
 _SIZE_LIMIT = 100 * MEGABYTE
+_FOLLOW_TORCH = ("torch", "torchvision", "torchaudio", "torchtext")
 
 
 def read_requirements(path: Path, _including: tuple[Path, ...] = ()) -> list[str]:
@@ -27,12 +31,14 @@ def read_requirements(path: Path, _including: tuple[Path, ...] = ()) -> list[str
         line = re.sub(r"\$\{(\w+)\}", lambda variable: os.environ.get(variable[1], variable[0]), line)
         if included := re.fullmatch(r"(?:-r|--requirement)[= ]*(.+)", line):
             requirements += read_requirements(path.parent / included[1], (*_including, path.resolve()))
-        elif re.match(r"-e|--editable", line):
-            raise UsageError(
-                f"{path} has an editable install, which cannot be added; name a wheel of it instead"
-            )
+        elif editable := re.fullmatch(r"(?:-e|--editable)[= ]*(.+)", line):
+            if "://" in editable[1]:
+                raise UsageError(f"{path} has an editable install from a URL; write it as 'name @ URL'")
+            requirements.append(os.path.join(path.parent.absolute(), editable[1]))
+        elif line.startswith(".") and not line.endswith(".whl"):
+            requirements.append(os.path.join(path.parent.absolute(), line))
         elif line and not line.startswith("-"):
-            requirements.append(line)
+            requirements.append(_unpinned(line))
     return requirements
 
 
@@ -58,3 +64,19 @@ def parse_requirement(text: str) -> Requirement:
         ) from None
     requirement.name = canonicalize_name(requirement.name)
     return requirement
+
+
+def for_any_torch(requirement: Requirement) -> Requirement:
+    """Each version of these works with one torch, so a pin would rule out every other."""
+    if canonicalize_name(requirement.name) not in _FOLLOW_TORCH:
+        return requirement
+    freed = copy(requirement)
+    freed.specifier = SpecifierSet()
+    return freed
+
+
+def _unpinned(line: str) -> str:
+    with suppress(InvalidRequirement):
+        if (freed := for_any_torch(pinned := Requirement(line))) is not pinned:
+            return str(freed)
+    return line

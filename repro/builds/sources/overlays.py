@@ -51,31 +51,45 @@ def with_packages(
     requirements = sorted((requirement for requirement in parsed if requirement.name != "torch"), key=str)
     if len(requirements) < len(parsed):
         cache.session.notice("Leaving out the requirement on torch itself, as each build brings its own")
-    shown = redact(", ".join(map(str, requirements)))
+    shown = redact(", ".join(map(_shown, requirements)))
+    # pytest goes on last, so that it is the newest unless one of the others says which.
+    runner = [requirement for requirement in requirements if str(requirement) == "pytest"]
+    others = [requirement for requirement in requirements if requirement not in runner]
     for whole in (full, True):
-        with open_base(whole) as base:
-            present = installed.distributions(_search_path(base))
-            if all(is_met(requirement, present) for requirement in requirements):
-                yield base
-                return
-            state = [
-                base.build.id,
-                base.facts.python,
-                str(base.facts.slim),
-                wheels.name,
-                str(sorted(present.items())),
-            ]
-            key = f"packages-{fingerprint(*map(_identity, requirements), *state)}"
-            label = f"{shown} for torch {base.build.label}"
-            with cache.provide(
-                key, label, partial(_install, wheels, base, present, requirements, label)
-            ) as entry:
-                if not entry.record.needs_whole:
-                    yield _extended(base, entry.folder / "site-packages")
+        with open_base(whole) as base, _adding(cache, wheels, base, others) as extended:
+            if extended:
+                with _adding(cache, wheels, extended, runner) as complete:
+                    yield complete or extended
                     return
         cache.session.notice(
             f"Using the whole wheel of torch {base.build.label}: {shown} cannot load beside a slim one"
         )
+
+
+@contextlib.contextmanager
+def _adding(
+    cache: Cache, wheels: WheelSource, base: Environment, requirements: list[Requirement]
+) -> Iterator[Environment | None]:
+    """None if they need the whole wheel."""
+    present = installed.distributions(_search_path(base)) if requirements else {}
+    if all(is_met(requirement, present) for requirement in requirements):
+        yield base
+        return
+    state = [
+        base.build.id,
+        base.facts.python,
+        str(base.facts.slim),
+        wheels.name,
+        str(sorted(present.items())),
+    ]
+    key = f"packages-{fingerprint(*map(_identity, requirements), *state)}"
+    label = f"{redact(', '.join(map(_shown, requirements)))} for torch {base.build.label}"
+    with cache.provide(key, label, partial(_install, wheels, base, present, requirements, label)) as entry:
+        yield None if entry.record.needs_whole else _extended(base, entry.folder / "site-packages")
+
+
+def _shown(requirement: Requirement) -> str:
+    return requirement.name if (requirement.url or "").startswith("file:") else str(requirement)
 
 
 def _is_only_a_runner(requirements: list[Requirement]) -> bool:
@@ -84,6 +98,12 @@ def _is_only_a_runner(requirements: list[Requirement]) -> bool:
 
 
 def _search_path(base: Environment) -> list[Path]:
+    """What was added comes first."""
+    added = [root for root in base.roots if root.parent.name.startswith("packages-")]
+    return [*reversed(added), *_own_path(base)]
+
+
+def _own_path(base: Environment) -> list[Path]:
     if not base.managed:
         return installed.describe(base.interpreter).path
     return [base.interpreter.parent.parent / f"lib/python3.{base.facts.python.split('.')[1]}/site-packages"]
@@ -99,7 +119,8 @@ def _identity(requirement: Requirement) -> str:
 
 
 def _extended(base: Environment, folder: Path) -> Environment:
-    inherited = [os.path.abspath(part) for part in os.environ.get("PYTHONPATH", "").split(os.pathsep) if part]
+    path = base.variables.get("PYTHONPATH") or os.environ.get("PYTHONPATH", "")
+    inherited = [os.path.abspath(part) for part in path.split(os.pathsep) if part]
     variables = {**base.variables, "PYTHONPATH": os.pathsep.join([str(folder), *inherited])}
     return replace(base, roots=(*base.roots, folder), variables=variables)
 
@@ -172,7 +193,7 @@ def _fit_beside_slim(workshop: Workshop, base: Environment, target: Path, label:
     if not extensions:
         return True
     try:
-        add_stand_ins_for(workshop, extensions, _search_path(base)[0], target)
+        add_stand_ins_for(workshop, extensions, _own_path(base)[0], target)
     except UnusableBuildError:
         return False
     command: list[str | Path] = [base.interpreter, "-c", _LOAD_TEST, *extensions]

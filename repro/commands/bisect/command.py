@@ -1,6 +1,7 @@
 """From the user's options to a finished bisection."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -8,42 +9,64 @@ from repro.axes.axis import Axis
 from repro.axes.releases import release_axis
 from repro.builds.cache.location import cache_root
 from repro.commands import saving
+from repro.commands.bisect.handover import with_commands
 from repro.commands.bisect.searching import search
+from repro.commands.bisect.suite import search_suite
+from repro.commands.documents import source_to_share
 from repro.commands.options import BisectOptions
 from repro.commands.setup import Consent, Setup
 from repro.errors import UsageError
 from repro.model.results import BisectResult
 from repro.progress import Progress
 from repro.running.journal import Journal
-from repro.targets.load import load_target
+from repro.targets.command import load_command
+from repro.targets.load import load_target, load_work, split_command
 from repro.targets.model import Target
 
 SUSPECTS_TRIED_FIRST = 3
+TIMELINE_FILE = "timeline.png"
 
 
 def bisect(
-    reference: str, options: BisectOptions, progress: Progress, consent: Consent | None = None
+    words: Sequence[str], options: BisectOptions, progress: Progress, consent: Consent | None = None
 ) -> BisectResult:
-    target = load_target(reference, catalogues=options.catalogue, device=options.device)
-    _refuse_early(reference, options)
+    """`words` are one target, or `--` and a command."""
+    target = _load(words, options)
+    _refuse_early(target, options)
 
     with Setup(options, [target], progress, consent) as setup, _axis(target, options, setup) as axis:
         # An earlier release may have left this command's runs in a journal.
-        journal = Journal(cache_root(), "bisect", reference, options.build, setup.identity)
+        journal = Journal(cache_root(), "bisect", target.name, options.build, setup.identity)
         with setup.runner(axis.source, journal, built_by=options.build) as runner:
-            result = search(target, axis, runner, options)
+            result = (search_suite if target.kind == "suite" else search)(target, axis, runner, options)
 
+    result = with_commands(result, target, options)
     if options.repo and not options.build:
         from repro.commands.bisect.blame import with_suspects
 
         result = with_suspects(result, target, options.repo, progress)
     if options.out and result.builds:
-        command = options.command_line("bisect", reference, also=("repo",) if options.build else ())
-        _save(result, options.out, target.source, command)
+        command = options.command_line("bisect", *words, also=("repo",) if options.build else ())
+        _save(result, options.out, source_to_share(target), command)
     return result
 
 
-def _refuse_early(reference: str, options: BisectOptions) -> None:
+def _load(words: Sequence[str], options: BisectOptions) -> Target:
+    references, command = split_command(words, options.catalogue)
+    if command:
+        return load_command(command)
+    if len(references) != 1:
+        raise UsageError("bisect takes one target. Write a command after `--`: -- python FILE ARGS")
+    # These two judge whole runs, so to them a file of tests is one script.
+    is_whole = (options.ask or options.confirm_full) and not os.path.isdir(references[0])
+    return (load_target if is_whole else load_work)(
+        references[0], catalogues=options.catalogue, device=options.device
+    )
+
+
+def _refuse_early(target: Target, options: BisectOptions) -> None:
+    if target.kind == "suite" and (options.ask or options.confirm_full):
+        raise UsageError("--ask and --confirm-full are for one script or test. Name one by its pytest id.")
     if options.ask and options.match is not None:
         raise UsageError("--ask and --match each say what the bug is. Leave one out.")
     if options.ask is True:
@@ -62,7 +85,8 @@ def _refuse_early(reference: str, options: BisectOptions) -> None:
         from repro.history.repository import Repository
 
         Repository(options.repo)
-    saving.prepare(options.out, [reference])
+    saving.refuse_to_replace_target(options.out, [target.name])
+    saving.prepare(options.out, [saving.RESULT_FILE, saving.REPORT_FILE, TIMELINE_FILE])
 
 
 @contextmanager
@@ -86,10 +110,10 @@ def _axis(target: Target, options: BisectOptions, setup: Setup) -> Iterator[Axis
         yield commit_axis(source, [suspect.sha for suspect in suspects])
 
 
-def _save(result: BisectResult, folder: Path, script: str, command: str) -> None:
+def _save(result: BisectResult, folder: Path, script: str | None, command: str) -> None:
     from repro.render.markdown.reports import bisect_report
     from repro.render.pictures.timeline import draw_timeline
 
     saving.save(result, folder, bisect_report(result, script, command))
-    with saving.writing(folder):
-        draw_timeline(result, folder / "timeline.png")
+    with saving.writing(folder, [TIMELINE_FILE]):
+        draw_timeline(result, folder / TIMELINE_FILE)

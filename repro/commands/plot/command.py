@@ -12,6 +12,10 @@ from repro.progress import Progress
 from repro.render.curves import why_empty
 
 DEFAULT_TRIALS = 5
+PICTURES = {
+    "bisect": ("timeline.png", "timeline.svg"),
+    "run": ("error-rate.png", "error-rate.svg", "error-rate.csv"),
+}
 
 
 @dataclass(frozen=True)
@@ -31,13 +35,13 @@ def plot(reference: str, options: PlotOptions, progress: Progress, *, draw_here:
     if result.command == "run" and (reason := why_empty(result)):
         return Plotted(result, measured=True, why_empty=reason)
 
-    if out and (out / saving.RESULT_FILE).resolve() != Path(reference).resolve():
+    if out and not _is_result_in(out, Path(reference)):
         saving.save(result, out)
     if not (out or draw_here):
         return Plotted(result, not is_saved)
     from repro.commands.plot.drawing import draw_result
 
-    with saving.writing(out or Path.cwd()):
+    with saving.writing(out or Path.cwd(), PICTURES[result.command] if out else ()):
         return Plotted(result, not is_saved, tuple(draw_result(result, out)))
 
 
@@ -61,8 +65,13 @@ def _saved(path: Path, options: PlotOptions) -> RunResult | BisectResult:
     result = read_result(path)
     if result.command == "run":
         result = require_one_reproducer(result, path)
-    saving.prepare(options.out)
+    in_place = options.out and _is_result_in(options.out, path)
+    saving.prepare(options.out, [*PICTURES[result.command], *([] if in_place else [saving.RESULT_FILE])])
     return result
+
+
+def _is_result_in(folder: Path, path: Path) -> bool:
+    return (folder / saving.RESULT_FILE).resolve() == path.resolve()
 
 
 def _measured(reference: str, options: PlotOptions, progress: Progress, draw_here: bool) -> RunResult:
@@ -79,7 +88,8 @@ def _measured(reference: str, options: PlotOptions, progress: Progress, draw_her
             "check(ops, size, device, seed) that returns (errors, total), and add "
             'CHECKS = {"name": check}; `repro new NAME --script FILE` does that for you.'
         )
-    saving.prepare(options.out or (Path() if draw_here else None))
+    saving.prepare(options.out, [*PICTURES["run"], saving.RESULT_FILE])
+    saving.prepare(Path() if draw_here and not options.out else None)
     sweep = RunOptions(sizes=options.sizes or target.sizes, trials=options.trials or DEFAULT_TRIALS)
     with Setup(options, [target], progress) as setup:
         points = [Point(build) for build in setup.provider.select(options.torch)]

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from repro.builds.cache.location import cache_root
 from repro.commands import saving
-from repro.commands.documents import problem
+from repro.commands.documents import problem, source_to_share
 from repro.commands.options import RunOptions
+from repro.commands.run.keeping import keeping
 from repro.commands.run.matrix import run_matrix
 from repro.commands.run.rows import is_called
 from repro.commands.setup import Consent, Setup
@@ -16,16 +18,21 @@ from repro.model.results import Problem, RunResult
 from repro.progress import Progress
 from repro.running.journal import Journal
 from repro.targets.catalogue.entries import entry_names
-from repro.targets.load import expand, load_target
+from repro.targets.command import load_command
+from repro.targets.load import expand, load_work, split_command
 from repro.targets.model import Reproducer, Target
 
 
 def run(
-    references: Sequence[str], options: RunOptions, progress: Progress, consent: Consent | None = None
+    words: Sequence[str], options: RunOptions, progress: Progress, consent: Consent | None = None
 ) -> RunResult:
-    targets, unreadable = _load(references, options)
+    """`words` are targets, or `--` and a command."""
+    references, command = split_command(words, options.catalogue)
+    targets, unreadable = ([load_command(command)], []) if command else _load(references, options)
     _refuse_early(targets, options)
-    saving.prepare(options.out, expand(references, options.catalogue))
+    saving.refuse_to_replace_target(options.out, expand(references, options.catalogue))
+    saving.prepare(options.out, [saving.RESULT_FILE, saving.REPORT_FILE])
+    _prepare_junit(options.junit)
 
     with Setup(options, targets, progress, consent) as setup:
         points = [Point(build) for build in setup.provider.select(options.torch)]
@@ -35,27 +42,54 @@ def run(
             )
         if options.bad and not any(is_called(point, options.bad) for point in points):
             raise UsageError(f"--bad {options.bad} is not among the builds to run. Add it to --torch.")
-        with setup.runner(journal=_journal(references, options, setup)) as runner:
+        with (
+            keeping(options.keep, points, progress, resume=options.resume),
+            setup.runner(journal=_journal(references, options, setup)) as runner,
+        ):
             result = run_matrix(targets, points, runner, options)
 
     result = replace(result, problems=(*result.problems, *unreadable))
     if options.out:
         from repro.render.markdown.reports import run_report
 
-        script = targets[0].source if len(targets) == 1 else None
-        saving.save(result, options.out, run_report(result, script, options.command_line("run", *references)))
+        script = source_to_share(targets[0]) if len(targets) == 1 else None
+        saving.save(result, options.out, run_report(result, script, options.command_line("run", *words)))
+    if options.junit:
+        from repro.render.junit import junit_xml
+
+        with saving.writing(options.junit.parent):
+            options.junit.write_bytes(junit_xml(result))
     return result
+
+
+def _prepare_junit(file: Path | None) -> None:
+    """A CI job writes to the same name each time, so earlier test results may go. Nothing else may."""
+    if file is None:
+        return
+    saving.prepare(file.parent, flag="--junit")
+    try:
+        with file.open("rb") as stream:
+            start = stream.read(1000)
+    except FileNotFoundError:
+        return
+    except OSError as error:
+        raise UsageError(f"Cannot write {file}: {error.strerror}. Choose another --junit.") from error
+    if start and b"<testsuite" not in start:
+        raise UsageError(f"{file} would be replaced, and it is not JUnit XML. Choose another --junit.")
 
 
 def _load(references: Sequence[str], options: RunOptions) -> tuple[list[Target], list[Problem]]:
     """A bad file in a folder costs only its own row. One that the user named is an error."""
     if not references and not options.check:
-        raise UsageError("Name a script or a catalogue entry to run. `repro list` shows the entries.")
+        raise UsageError(
+            "Name a script, tests or a catalogue entry to run, or a command after `--`. "
+            "`repro list` shows the entries."
+        )
     references = references or entry_names(options.catalogue)
     targets, unreadable = [], []
     for reference in dict.fromkeys(expand(references, options.catalogue)):
         try:
-            targets.append(load_target(reference, catalogues=options.catalogue, device=options.device))
+            targets.append(load_work(reference, catalogues=options.catalogue, device=options.device))
         except UsageError as error:
             if reference in references or options.check:
                 raise
@@ -75,6 +109,8 @@ def _refuse_early(targets: Sequence[Target], options: RunOptions) -> None:
         raise UsageError(
             "--match and --runs are for scripts. To repeat a reproducer with more seeds, use --trials."
         )
+    if options.keep and (options.cluster or reproducers):
+        raise UsageError("--keep is for scripts, commands and tests on this machine. Leave it out.")
     if options.check and (options.sizes or reproducers < len(targets)):
         raise UsageError(
             "--check compares catalogue entries at their default size. Leave out scripts and --sizes."

@@ -7,7 +7,8 @@ from functools import partial
 
 from repro.commands.documents import problem
 from repro.commands.options import RunOptions
-from repro.commands.run.rows import rows_for
+from repro.commands.run.keeping import folder_names
+from repro.commands.run.rows import rows_for, rows_for_tests
 from repro.criteria.patience import Patience
 from repro.errors import NoAnswerError, ReproError, UsageError
 from repro.model.observation import Observation
@@ -54,7 +55,7 @@ class _Matrix:
         self, targets: Sequence[Target], points: Sequence[Point], runner: Runner, options: RunOptions
     ) -> None:
         self.targets, self.points, self.runner, self.options = targets, points, runner, options
-        self.trials = [self._trial_for(target) for target in targets]
+        self.trials = list(map(self._trial_for, targets, folder_names([target.name for target in targets])))
         self.problems: dict[tuple[int, Point], Problem] = {}
         self._again: dict[tuple[int, Point], list[Observation]] = {}
         self._playing: dict[tuple[Point, Repeats | Sweep], threading.Lock] = {}
@@ -79,6 +80,11 @@ class _Matrix:
                 )
 
     def rows(self, index: int) -> list[RunRow]:
+        if self.targets[index].kind == "suite":
+            seen = self._seen(index)
+            return rows_for_tests(
+                self.targets[index], self.trials[index], seen, self.options, MATRIX_TEXT_CHARACTERS
+            )
         room = MATRIX_TEXT_CHARACTERS if len(self.targets) > 1 else None
         return rows_for(self.targets[index], self.trials[index], self._seen(index), self.options, room)
 
@@ -131,8 +137,10 @@ class _Matrix:
         usual = (None, trial.job.limits.timeout)
         return [run for run in runs if run.seed is None and run.limit in usual][: trial.runs]
 
-    def _trial_for(self, target: Target) -> Repeats | Sweep:
+    def _trial_for(self, target: Target, keep_as: str) -> Repeats | Sweep:
         job, options = self.runner.job_for(target), self.options
+        if options.keep:
+            job = replace(job, keep=options.keep.absolute(), keep_as=keep_as)
         if not isinstance(target, Reproducer):
             return Repeats(replace(job, fixed=options.fixed), options.runs or 1, stops_at_hang=True)
         sizes = tuple(options.sizes or [target.default_size])

@@ -16,6 +16,7 @@ from repro.model.observation import Observation
 from repro.model.point import Point
 from repro.model.question import Question
 from repro.model.results import RunRow
+from repro.model.suite import SuiteRun, tests_in
 from repro.running.repeats import Repeats
 from repro.running.sweep import Measurements, Sweep
 from repro.targets.catalogue.expected import disagreements
@@ -48,7 +49,7 @@ def rows_for(
         reported=reported,
         compares_output=bad is not None and is_steady,
     )
-    criterion, findings = assess(question, history, given_criterion(target, options))
+    criterion, findings = assess(question, history, given_criterion(target, options, bad))
     if isinstance(criterion, SameFailure) and bad is None and findings.having("different"):
         criterion, findings = assess(question, history, AnyFailure(criterion))
 
@@ -68,6 +69,26 @@ def rows_for(
             rows.append(_with_checks(row, target, measured[place], criterion, check=options.check))
         else:
             rows.append(_with_output(replace(row, fixed=options.fixed), judgement, room))
+    return rows
+
+
+def rows_for_tests(
+    suite: Target,
+    trial: Repeats | Sweep,
+    seen: Mapping[Point, Sequence[Observation]],
+    options: RunOptions,
+    room: int,
+) -> list[RunRow]:
+    """Each test is judged by itself, as a script is. A suite with no test has one row to say why."""
+    runs = {point: list(map(SuiteRun, sample)) for point, sample in seen.items()}
+    rows = []
+    for test in tests_in(run for sample in seen.values() for run in sample) or [suite.name]:
+        own = {point: [run.as_run(run.outcome(test)) for run in sample] for point, sample in runs.items()}
+        for row, sample in zip(
+            rows_for(replace(suite, name=test), trial, own, options, room), own.values(), strict=True
+        ):
+            skipped = all(run.outcome == "skipped" and run.test for run in sample)
+            rows.append(replace(row, suite=suite.name, seconds=sample[0].seconds, skipped=skipped or None))
     return rows
 
 

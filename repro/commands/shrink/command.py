@@ -16,6 +16,7 @@ from repro.model.point import Build, Point
 from repro.model.results import ShrinkResult
 from repro.progress import Progress
 from repro.running.sandbox import sandbox_problem
+from repro.running.workspace.folders import is_broad
 from repro.targets.load import load_target
 from repro.targets.model import Reproducer, Script, Target
 from repro.targets.syntax import parse
@@ -29,9 +30,11 @@ def shrink(
     reference: str, options: ShrinkOptions, progress: Progress, consent: Consent | None = None
 ) -> ShrinkResult:
     script = _shrinkable(load_target(reference, catalogues=options.catalogue, device=options.device))
-    saving.prepare(options.out)
+    saving.prepare(options.out, [saving.RESULT_FILE, _file_name(options.out, script.path)])
     # An edit could turn the path that it removes into that path's parent.
-    options = replace(options, sandbox=options.sandbox or bool(_DESTRUCTIVE.search(script.source)))
+    if _DESTRUCTIVE.search(script.source) and script.path and not options.sandbox:
+        folders = (folder for folder in (Path.cwd(), script.path.parent.resolve()) if not is_broad(folder))
+        options = replace(options, sandbox=True, file=(*options.file, *folders))
 
     with Setup(options, [script], progress, consent) as setup:
         sides = _sides(script, options, setup)
@@ -85,9 +88,14 @@ def _one(builds: list[Build], option: str) -> Build:
 def _save(result: ShrinkResult, folder: Path, original: Path | None, progress: Progress) -> None:
     saving.save(result, folder)
     if result.status != "never":
-        file = folder / "shrunk.py"
-        if original and file.exists() and file.samefile(original):
-            file = folder / "shrunk_again.py"
-        with saving.writing(folder):
+        file = folder / _file_name(folder, original)
+        with saving.writing(folder, [file.name]):
             file.write_text(result.script, "utf-8")
         progress.notice(f"Wrote {file}")
+
+
+def _file_name(folder: Path | None, original: Path | None) -> str:
+    is_taken = (
+        folder and original and (folder / "shrunk.py").exists() and original.samefile(folder / "shrunk.py")
+    )
+    return "shrunk_again.py" if is_taken else "shrunk.py"

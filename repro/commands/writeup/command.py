@@ -80,13 +80,13 @@ def rewrite(entry: Reproducer, history: RunResult, curves: RunResult) -> list[Pa
         files = {
             sections.TIMELINE_DATA: to_csv(history),
             sections.CURVES_DATA: to_csv(curves),
+            saving.RESULT_FILE: saving.as_json(curves, compact=True),
             WRITEUP_FILE: fill_sections(
                 text, folder / WRITEUP_FILE, sections.writeup_sections(history, curves)
             ),
         }
         for name, content in files.items():
             (draft / name).write_bytes(content.encode(errors="backslashreplace"))
-        saving.save(curves, draft, compact=True)
         written = sorted(folder / file.name for file in draft.iterdir())
         try:
             _move_files(draft, folder)

@@ -4,12 +4,27 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from repro.model.results import BisectResult, BuildFields, Change, Machine, RunResult, RunRow, Statement
 from repro.render.criterion import criterion_line
-from repro.render.matrix import Matrix, problem_lines, side_by_side, unexpected_lines
-from repro.render.spans import PYTORCH, comparison_link, cost_line, sides_of, spans_of
-from repro.render.text import code_span, excerpt, fenced, prose
+from repro.render.matrix import (
+    Matrix,
+    hidden_line,
+    passing_lines,
+    problem_lines,
+    side_by_side,
+    unexpected_lines,
+)
+from repro.render.spans import (
+    PYTORCH,
+    changed_tests,
+    comparison_link,
+    cost_line,
+    other_tests,
+    sides_of,
+    spans_of,
+)
+from repro.render.text import code_span, counted, excerpt, fenced, prose
 
 
-def bisect_report(result: BisectResult, script: str, command: str) -> str:
+def bisect_report(result: BisectResult, script: str | None, command: str) -> str:
     spans = spans_of(result)
     timeline = ([prose(span.name), span.verdict, prose(span.evidence), _cell(span.shown)] for span in spans)
     sides = {side.id: side for change in result.changes for side in sides_of(result, change)}
@@ -20,6 +35,7 @@ def bisect_report(result: BisectResult, script: str, command: str) -> str:
         table(["torch", "verdict", "evidence", "output or error"], timeline),
         _bullets([*result.notes, *(f"Skipped {p.version}: {p.message}" for p in result.problems)]),
         *(part for change in result.changes for part in _change(result, change)),
+        *(f"### {prose(heading)}\n\n{_tests(groups)}" for heading, groups in other_tests(result).items()),
         *_environment(list(sides.values()) or result.builds, result.machine),
         cost_line(result),
         *_how_to_repeat(script, command),
@@ -28,7 +44,11 @@ def bisect_report(result: BisectResult, script: str, command: str) -> str:
 
 def run_report(result: RunResult, script: str | None, command: str) -> str:
     matrix, rows = Matrix.of(result), result.results
-    if len(matrix.rows) == 1 and rows:
+    if matrix.has_tests:
+        shown = matrix.worth_showing()
+        body = [f"## {counted(len(matrix.rows), 'test')}", *map(prose, passing_lines(matrix))]
+        body += [_matrix(shown) if shown.rows else "", hidden_line(matrix)]
+    elif len(matrix.rows) == 1 and rows:
         body = [
             f"## {code_span(rows[0].target)}",
             *(_checks if rows[0].checks is not None else _script)(rows),
@@ -60,6 +80,8 @@ def _change(result: BisectResult, change: Change) -> Iterator[str]:
     yield f"### {kind}: {prose(before.label)} to {prose(after.label)}"
     if link := comparison_link(before, after):
         yield f"[Compare them]({link})"
+    if change.tests:
+        yield _tests(changed_tests(result, change))
     if change.diff is not None:
         yield fenced("\n".join(change.diff), "diff")
     for side in (before, after):
@@ -71,6 +93,10 @@ def _change(result: BisectResult, change: Change) -> Iterator[str]:
             ["suspect", "subject", "why"],
             ([f"[{s.sha[:10]}]({PYTORCH}/commit/{s.sha})", _cell(s.subject), _cell(s.why)] for s in suspects),
         )
+
+
+def _tests(groups: Iterable[tuple[Sequence[str], str]]) -> str:
+    return table(["tests", "failure"], ([_cell("\n".join(tests)), _cell(why)] for tests, why in groups))
 
 
 def _script(rows: Sequence[RunRow]) -> Iterator[str]:
@@ -93,7 +119,7 @@ def _checks(rows: Sequence[RunRow]) -> Iterator[str]:
 
 
 def _matrix(matrix: Matrix) -> str:
-    stated = any(map(matrix.criterion, matrix.rows))
+    stated = not matrix.has_tests and any(map(matrix.criterion, matrix.rows))
 
     def cells(target: str) -> list[str]:
         failure, criterion = matrix.latest_failure(target), matrix.criterion(target)

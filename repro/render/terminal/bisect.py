@@ -1,12 +1,24 @@
 """A bisection in the terminal."""
 
+from collections.abc import Sequence
+
 from rich.console import Console
 from rich.text import Text
 
 from repro.model.results import BisectResult, Change
 from repro.render.criterion import criterion_line
-from repro.render.spans import comparison_link, cost_line, sides_of, spans_of
+from repro.render.spans import (
+    changed_tests,
+    comparison_link,
+    cost_line,
+    named,
+    other_tests,
+    sides_of,
+    spans_of,
+)
 from repro.render.terminal.console import make_table, plain, print_table, verdict_text
+
+LISTED_FAILURES = 8
 
 _DIFF_STYLES = {"-": "red", "+": "green"}
 
@@ -24,24 +36,44 @@ def show_bisection(console: Console, result: BisectResult) -> None:
         print_table(console, table)
     for change in result.changes:
         _show_change(console, result, change)
+    for heading, groups in other_tests(result).items():
+        _show_section(console, plain(f"{heading}:", "bold"), _test_lines(groups))
     console.print()
     for note in result.notes:
         console.print(Text("Note: ", "yellow") + plain(note), soft_wrap=True)
     for problem in result.problems:
         console.print(plain(f"Skipped {problem.version}: {problem.message}", "yellow"), soft_wrap=True)
     console.print(plain(cost_line(result), "dim"))
+    if commands := dict.fromkeys(command for change in result.changes for command in change.commands or ()):
+        _show_section(console, plain("To see both sides yourself:", "bold"), [plain(one) for one in commands])
 
 
 def _show_change(console: Console, result: BisectResult, change: Change) -> None:
     before, after = sides_of(result, change)
     link = comparison_link(before, after)
     lines = [plain(line, _DIFF_STYLES.get(line[:1], "")) for line in change.diff or ()]
+    lines += _test_lines(changed_tests(result, change))
     for rank, suspect in enumerate((result.suspects or {}).get(change.after_id, ()), 1):
         lines.append(plain(f"{rank}. {suspect.sha[:10]} {suspect.subject}"))
         lines.append(plain(f"   {suspect.why}", "dim"))
     if link or lines:
-        console.print()
-        heading = f"{before.label} to {after.label}{' (only rounding)' * bool(change.rounding)}: "
-        console.print(plain(heading, "bold") + plain(link or ""), soft_wrap=True)
-        for line in lines:
-            console.print(Text("  ") + line, soft_wrap=True)
+        what = " (only rounding)" if change.rounding else f" ({change.kind})" * bool(change.tests)
+        heading = plain(f"{before.label} to {after.label}{what}: ", "bold")
+        _show_section(console, heading + plain(link or ""), lines)
+
+
+def _test_lines(groups: Sequence[tuple[Sequence[str], str]]) -> list[Text]:
+    lines = [
+        line
+        for tests, why in groups[:LISTED_FAILURES]
+        for line in (plain(named(tests)), plain(f"  {why}", "dim"))
+    ]
+    rest = sum(len(tests) for tests, _ in groups[LISTED_FAILURES:])
+    return lines + [plain(f"and {rest} more, which --json lists", "dim")] * bool(rest)
+
+
+def _show_section(console: Console, heading: Text, lines: Sequence[Text]) -> None:
+    console.print()
+    console.print(heading, soft_wrap=True)
+    for line in lines:
+        console.print(Text("  ") + line, soft_wrap=True)

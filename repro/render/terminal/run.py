@@ -9,16 +9,25 @@ from rich.text import Text
 
 from repro.model.results import RunResult, RunRow
 from repro.render.criterion import criterion_clause, criterion_line
-from repro.render.matrix import Matrix, problem_lines, side_by_side, unexpected_lines
+from repro.render.matrix import (
+    Matrix,
+    hidden_line,
+    passing_lines,
+    problem_lines,
+    side_by_side,
+    unexpected_lines,
+)
 from repro.render.terminal.console import make_table, plain, print_table, verdict_text
 from repro.render.text import excerpt
 
-NAME_WIDTH = 34
+NAME_WIDTH = 44
 
 
 def show_run(console: Console, result: RunResult) -> None:
     matrix = Matrix.of(result)
-    if len(matrix.rows) > 1:
+    if matrix.has_tests:
+        _show_tests(console, matrix)
+    elif len(matrix.rows) > 1:
         _show_matrix(console, matrix)
     elif rows := result.results:
         (_show_checks if rows[0].checks is not None else _show_script)(console, rows)
@@ -103,6 +112,24 @@ def _show_matrix(console: Console, matrix: Matrix) -> None:
             if criterion := matrix.criterion(target):
                 line += plain(f" ({criterion_clause(criterion)})", "dim")
             console.print(line, soft_wrap=True)
+
+
+def _show_tests(console: Console, matrix: Matrix) -> None:
+    shown = matrix.worth_showing()
+    for table in _matrix_tables(shown, console.width) if shown.rows else ():
+        print_table(console, table)
+        console.print()
+    alike: dict[tuple[str, str], list[str]] = {}
+    for test in shown.rows:
+        if row := shown.latest_failure(test):
+            alike.setdefault((row.label, row.detail), []).append(test)
+    for (label, detail), tests in alike.items():
+        others = f" and {len(tests) - 1} more" * (len(tests) > 1)
+        console.print(plain(f"{tests[0]}{others} on {label}: ", "dim") + plain(detail), soft_wrap=True)
+    if hidden := hidden_line(matrix):
+        console.print(plain(hidden, "dim"), soft_wrap=True)
+    for line in passing_lines(matrix):
+        console.print(plain(line, "bold"), soft_wrap=True)
 
 
 def _matrix_tables(matrix: Matrix, width: int) -> Iterator[Table]:

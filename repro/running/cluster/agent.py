@@ -14,6 +14,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
@@ -24,8 +25,9 @@ from repro.model.point import Build
 from repro.progress import Advance, Progress, Unit
 from repro.running.bench import LocalBench
 from repro.running.cluster.messages import Bar, Finished, Sealed, Spent, portable
-from repro.running.cluster.parcel import mirrored, unmirrored, unpack
+from repro.running.cluster.parcel import unmirrored, unpack
 from repro.running.job import Job
+from repro.running.workspace.folders import mirrored
 
 BAR_UPDATE_SECONDS = 0.5
 # Whoever ends a worker's processes reaches them one at a time, and the script may go first.
@@ -77,7 +79,13 @@ class Agent(Progress):
         (folder := mirrored(order.folder, self._root)).mkdir(parents=True, exist_ok=True)
         os.chdir(folder)
         os.environ.update(order.variables)
-        job = replace(trial.job, path=trial.job.path and mirrored(trial.job.path, self._root))
+        job, here = trial.job, partial(mirrored, root=self._root)
+        job = replace(
+            job,
+            path=job.path and here(job.path),
+            folder=job.folder and here(job.folder),
+            files=tuple(map(here, job.files)),
+        )
         provider = Provider(order.options, self, order.envs)
         threading.Thread(target=self._stop_on_hang_up, args=[provider], daemon=True).start()
         try:

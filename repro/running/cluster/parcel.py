@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass, replace
 from pathlib import Path
@@ -11,6 +11,8 @@ from typing import Any, TypeVar, cast
 from repro.running.executor import JobError
 from repro.running.job import Job
 from repro.running.neighbours import COPY_BYTES, COPY_FILES, neighbours_of
+from repro.running.workspace.copying import Size, contents
+from repro.running.workspace.folders import is_broad, mirrored, project_of
 
 T = TypeVar("T")
 
@@ -26,7 +28,9 @@ class Item:
 
 
 def pack(job: Job) -> list[Item]:
-    return [item for path in _belongings(job) for item in _items(path, job)]
+    if job.needs_folder and job.folder:
+        return _whole([project_of(job.folder), *job.files, *filter(None, [job.path])])
+    return [*(item for path in _belongings(job) for item in _items(path, job)), *_whole(job.files)]
 
 
 def unpack(items: list[Item], root: Path) -> None:
@@ -38,10 +42,6 @@ def unpack(items: list[Item], root: Path) -> None:
         else:
             path.write_bytes(item.contents)
             path.chmod(item.mode & 0o777 | 0o600)
-
-
-def mirrored(path: str | Path, root: Path) -> Path:
-    return root / os.path.normpath(path).lstrip("/")
 
 
 def unmirrored(value: T, root: Path) -> T:
@@ -56,6 +56,22 @@ def unmirrored(value: T, root: Path) -> T:
             seen, **{f.name: unmirrored(getattr(seen, f.name), root) for f in fields(seen) if f.init}
         )
     return cast(T, seen)
+
+
+def _whole(paths: Sequence[Path]) -> list[Item]:
+    limit = Size(COPY_FILES, COPY_BYTES)
+    if broad := next(filter(is_broad, paths), None):
+        raise JobError(f"{broad} would be sent to the workers. Run this from the project's own folder.")
+    if (found := contents(paths, limit)) is None:
+        raise JobError(
+            f"{paths[0]} holds more than the {limit} that travel to a worker. Put its data on the workers, "
+            "and give the full path."
+        )
+    return [
+        Item(str(path), path.stat().st_mode, path.read_bytes() if path.is_file() else None)
+        for path in found[0]
+        if path.is_file() or path.is_dir()
+    ]
 
 
 def _belongings(job: Job) -> tuple[Path, ...]:

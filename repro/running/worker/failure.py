@@ -55,12 +55,23 @@ def describe(error: BaseException, own: OwnCode) -> Ending:
         top_line=top_line,
         in_script=bool(callers) and callers[-1].file in own,
         deliberate=any(frame.file in own for frame in frames) and _is_check(frames[-1], name, own),
-        traceback=_without_folders(shown, own.script)[-2 * MESSAGE_CHARACTERS :],
+        traceback=_without_folders(shown, own)[-2 * MESSAGE_CHARACTERS :],
+        place=_place(frames, own),
     )
 
 
-def _without_folders(shown: str, file: str) -> str:
-    return _INSTALL_FOLDER.sub("", shown).replace(f'File "{os.path.dirname(file)}{os.sep}', 'File "')
+def _without_folders(shown: str, own: OwnCode) -> str:
+    folder = own.start if own.names_files else os.path.dirname(own.script)
+    return _INSTALL_FOLDER.sub("", shown).replace(f'File "{folder}{os.sep}', 'File "')
+
+
+def _place(frames: list[Frame], own: OwnCode) -> str:
+    """The innermost of the user's lines."""
+    frame = next((frame for frame in reversed(frames) if frame.file in own), None)
+    if frame is None or not own.names_files:
+        return ""
+    _, installed, name = frame.file.rpartition("/site-packages/")
+    return f"{name if installed else os.path.relpath(frame.file, own.start)}:{frame.line}"
 
 
 def _steps(step: TracebackType | None) -> list[TracebackType]:

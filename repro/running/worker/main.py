@@ -15,7 +15,7 @@ import sys
 import threading
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
-from typing import Any
+from typing import Any, Sequence
 
 from . import failure, first_failure, targets
 from .concurrency import ConcurrencyWatch
@@ -82,18 +82,21 @@ def _leave_copy(run: Run) -> bool:
 
 def _run_target(run: Run, watch: TorchWatch) -> int:
     request, pid = run.request, os.getpid()
-    os.chdir(request.scratch)
-    _write_no_bytecode_in(os.path.dirname(request.file))
-    watch.before_target()
+    os.chdir(request.start)
+    os.environ["PWD"] = request.start
     own, concurrency = OwnCode(request), ConcurrencyWatch(request)
+    _write_no_bytecode_in((os.path.dirname(request.file), *request.folders), request.libraries)
+    watch.before_target()
     copy_logs(own, run.log)
-    concurrency.start()
-    PoolWatch(request).start()
+    # A suite may well fail a child on purpose, and pytest has the last word on each test.
+    if request.kind != "suite":
+        concurrency.start()
+        PoolWatch(request).start()
     prints = Prints(sys.stdout, request.file)
     if request.by_line:
         sys.stdout = prints
     try:
-        found, status = targets.RUNNERS[request.kind](request), 0
+        found, status = _carry_out(run, watch), 0
     except BaseException as error:
         if os.getpid() != pid:
             concurrency.note(error)
@@ -107,12 +110,25 @@ def _run_target(run: Run, watch: TorchWatch) -> int:
     return status
 
 
-def _write_no_bytecode_in(folder: str) -> None:
-    """Our environments keep bytecode, which halves import times. The user's folder is not ours."""
+def _carry_out(run: Run, watch: TorchWatch) -> Facts:
+    if run.request.kind == "suite":
+        from .suite import run_suite
+
+        return run_suite(run, watch.seed)
+    if run.request.kind == "program":
+        from .program import run_program
+
+        return run_program(run)
+    return targets.RUNNERS[run.request.kind](run.request)
+
+
+def _write_no_bytecode_in(folders: Sequence[str], libraries: Sequence[str]) -> None:
+    """Our environments keep bytecode, which halves import times. In a layer it would only end the forking."""
     write = SourceFileLoader.set_data
+    unwanted, wanted = (tuple(os.path.join(one, "") for one in group) for group in (folders, libraries))
 
     def write_elsewhere(loader: SourceFileLoader, path: str, *args: Any, **options: Any) -> None:
-        if "site-packages" in path or not path.startswith(folder + os.sep):
+        if path.startswith(wanted) or not os.path.abspath(path).startswith(unwanted):
             write(loader, path, *args, **options)
 
     SourceFileLoader.set_data = write_elsewhere  # type: ignore[method-assign, assignment]

@@ -23,10 +23,11 @@ class Check(NamedTuple):
 
 
 class Request(NamedTuple):
-    kind: Literal["script", "pytest", "list", "check"]
+    kind: Literal["script", "module", "program", "pytest", "suite", "list", "check"]
     source: str
     file: str
-    scratch: str
+    start: str
+    """The current folder."""
     test: str | None
     check: Check | None
     fixed: bool
@@ -48,6 +49,12 @@ class Request(NamedTuple):
     match: str | None = None
     """A pattern to look for in output that is too long to keep."""
     counts_gpus: bool = False
+    folders: Sequence[str] = ()
+    own_packages: Sequence[str] = ()
+    """Code in these two is the user's."""
+    arguments: Sequence[str] = ()
+    only_files: Sequence[str] = ()
+    done_tests: Sequence[str] = ()
 
 
 class Ending(NamedTuple):
@@ -61,6 +68,16 @@ class Ending(NamedTuple):
     in_script: bool = False
     deliberate: bool = False
     traceback: str = ""
+    place: str = ""
+
+
+class Tested(NamedTuple):
+    """One test of a suite, or a file whose tests could not be collected."""
+
+    id: str
+    ending: Ending
+    seconds: float = 0.0
+    stdout: str = ""
 
 
 class Facts(NamedTuple):
@@ -86,6 +103,9 @@ class Facts(NamedTuple):
     prints: Sequence[tuple[int, int, str]] = ()
     python_done: bool = False
     """Only the unloading of libraries is left."""
+    testing: str | None = None
+    """The test or file that is under way. Empty between two."""
+    tested: Tested | None = None
 
     def updated(self, news: Facts) -> Facts:
         return self._replace(**_told(news))
@@ -105,10 +125,11 @@ class Reply(NamedTuple):
     stack: str
     logged: str = ""
     matched: bool = False
+    tests: Sequence[Tested] = ()
 
 
 Message = TypeVar("Message", Request, Facts, Reply)
-_NESTED = {"check": Check, "ending": Ending, "facts": Facts}
+_NESTED = {"check": Check, "ending": Ending, "facts": Facts, "tested": Tested, "tests": Tested}
 
 
 def encode(message: Request | Facts | Reply) -> bytes:
@@ -127,12 +148,18 @@ def _told(record: NamedTuple) -> dict[str, Any]:
     return {name: value for name, value in fields if name not in defaults or value != defaults[name]}
 
 
-def _to_json(record: NamedTuple) -> dict[str, Any]:
+def _to_json(record: Any) -> Any:
+    if isinstance(record, list):
+        return [_to_json(item) for item in record]
     fields = _told(record).items()
     return {name: _to_json(value) if name in _NESTED and value else value for name, value in fields}
 
 
 def _from_json(fields: Any, kind: Any) -> Any:
     record = kind(**fields)
-    nested = [name for name in _NESTED if fields.get(name) is not None]
-    return record._replace(**{name: _from_json(fields[name], _NESTED[name]) for name in nested})
+    for name, value in fields.items():
+        if name in _NESTED and isinstance(value, list):
+            record = record._replace(**{name: [_from_json(item, _NESTED[name]) for item in value]})
+        elif name in _NESTED and value is not None:
+            record = record._replace(**{name: _from_json(value, _NESTED[name])})
+    return record

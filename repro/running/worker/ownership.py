@@ -18,10 +18,16 @@ class OwnCode:
         # Code in the temporary folder is generated, as by torch.compile.
         others = (*request.libraries, request.fixes, os.path.dirname(__file__), os.environ["TMPDIR"])
         self._others = (*others, os.path.dirname(os.__file__))
-        self._own = (os.path.dirname(request.file), request.scratch)
+        self._own = (os.path.dirname(request.file), request.start, *request.folders)
+        self._packages = [
+            f"/site-packages/{name}{end}" for name in request.own_packages for end in ("/", ".py")
+        ]
+        self.start = request.start
+        self.names_files = request.kind in ("module", "program", "suite")
+        """There is no one script, so a line alone would not say where."""
 
     def __contains__(self, file: str) -> bool:
-        if file == self.script:
+        if file == self.script or any(package in file for package in self._packages):
             return True
         if not file.endswith(".py") or "site-packages" in file:
             return False

@@ -19,3 +19,5 @@ if __name__ == "__main__":
     load("main").main(int(sys.argv[1]), int(sys.argv[2]))
 elif __name__ == "__spawned__":
     load("concurrency").watch_spawned(globals()["REQUEST"])
+elif __name__ == "__started__":
+    load("program").watch_started(globals()["FOLDER"])

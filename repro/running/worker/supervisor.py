@@ -14,7 +14,7 @@ from typing import NoReturn, Sequence
 
 from . import first_failure
 from .capture import Capture
-from .messages import Ending, Facts, Reply, Request, decode, encode
+from .messages import Ending, Facts, Reply, Request, Tested, decode, encode
 
 STACK_SIGNAL = signal.SIGUSR2
 # The time-out is for the target. A first import on a slow disk has its own allowance.
@@ -50,7 +50,7 @@ def serve(requests: int, replies: int) -> Run:
             _close(*ours, out, err)
             return Run(request, events, stack, log)
         _close(out, err, events, stack, log)
-        reply = _Watch(child, request, ours).until_done(requests)
+        reply = _Watch(child, request, ours, replies).until_done(requests)
         _close(*ours)
         with suppress(BrokenPipeError), open(replies, "wb", closefd=False) as channel:
             channel.write(encode(reply))
@@ -67,13 +67,14 @@ def silence(run: Run) -> None:
 
 
 class _Watch:
-    def __init__(self, child: int, request: Request, pipes: Sequence[int]) -> None:
+    def __init__(self, child: int, request: Request, pipes: Sequence[int], replies: int) -> None:
         self.child, self.request, self.timeout = child, request, request.timeout
         self.stdout, self.stderr = (Capture(request.output_bytes, request.match) for _ in range(2))
         self.log = Capture(request.output_bytes)
         self.told, self.stack = Capture(REPORT_BYTES), Capture(REPORT_BYTES)
         self.open = dict(zip(pipes, (self.stdout, self.stderr, self.told, self.stack, self.log)))
-        self.facts = Facts()
+        self.facts, self.replies = Facts(), replies
+        self.tests: list[Tested] = []
         self.target_seconds: float | None = None
         self.started = time.monotonic()
 
@@ -104,6 +105,7 @@ class _Watch:
             stack=self.stack.text(),
             logged=self.log.text(),
             matched=matched,
+            tests=self.tests,
         )
 
     def _wait(self, requests: int) -> int | None:
@@ -139,8 +141,12 @@ class _Watch:
             with suppress(ValueError, TypeError):
                 news = decode(line, Facts)
                 self.facts = self.facts.updated(news)
-                if news.importing is not None or news.python_done:
+                if news.importing is not None or news.python_done or news.testing:
                     self.started = time.monotonic()
+                if news.tested:
+                    self.tests.append(news.tested)
+                    with suppress(BrokenPipeError):
+                        os.write(self.replies, b" ")  # A long suite must not look like a frozen worker.
                 if news.finished:
                     self.target_seconds = time.monotonic() - self.started
         return ready

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any, Callable
 
 from .messages import Ending, Facts, Request
-from .testing import Tally
+from .testing import Tally, pytest_options
 
 FIXES_NAME = "_repro_fixes"
 
@@ -26,7 +26,7 @@ def load_fixes(request: Request) -> ModuleType:
 
 def _execute(request: Request, name: str) -> ModuleType:
     file = request.file
-    sys.argv = [file]
+    sys.argv = [file, *request.arguments]
     sys.path.insert(0, os.path.dirname(file))
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = file
@@ -34,11 +34,29 @@ def _execute(request: Request, name: str) -> ModuleType:
     return module
 
 
+def _execute_module(request: Request) -> None:
+    import runpy
+
+    sys.argv = list(request.arguments)
+    sys.path.insert(0, request.start)
+    sys.modules["__main__"] = ModuleType("__main__")
+    try:
+        # What `python -m` calls. The public function would drop the module before its threads have ended.
+        runpy._run_module_as_main(sys.argv[0])  # type: ignore[attr-defined]
+    except SystemExit as stop:
+        if type(stop.__context__).__module__ == "runpy":
+            raise ModuleNotFoundError(str(stop.__context__)) from None
+        raise
+
+
 def _run_script(request: Request) -> Facts:
     tally = Tally(request)
     tally.follow_script()
     try:
-        _execute(request, "__main__")
+        if request.kind == "module":
+            _execute_module(request)
+        else:
+            _execute(request, "__main__")
     except SystemExit as stop:
         # Test runners exit with 4 or 5 when they find nothing to run.
         if stop.code not in (None, 0) and not (stop.code in (4, 5) and tally.nothing_ran()):
@@ -65,12 +83,11 @@ class _PassOnPrints:
 
 def _run_pytest(request: Request) -> Facts:
     pytest = importlib.import_module("pytest")
-    sys.dont_write_bytecode = True  # pytest writes its rewritten modules beside the user's tests.
     tally = Tally(request)
     test = f"{request.file}::{request.test}" if request.test else request.file
     plugins = [tally, _PassOnPrints()]
     with redirect_stdout(sys.stderr):
-        status = int(pytest.main([test, "-q", "--tb=no", "--runxfail", "-p", "no:cacheprovider"], plugins))
+        status = int(pytest.main([test, *pytest_options(request), "--runxfail"], plugins))
     if tally.skipped and not tally.ran:
         return _skipped(tally.skipped)
     if status > 1:
@@ -131,6 +148,7 @@ def _plain(figure: Any) -> Any:
 
 RUNNERS: dict[str, Callable[[Request], Facts]] = {
     "script": _run_script,
+    "module": _run_script,
     "pytest": _run_pytest,
     "list": _list_checks,
     "check": _run_check,

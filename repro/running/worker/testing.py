@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from functools import wraps
 from typing import Any, Callable
@@ -79,3 +80,11 @@ class Tally:
         for name in ("startTestRun", *(name for name in vars(result) if name.startswith("add"))):
             if name != "addDuration":
                 setattr(result, name, noting(name, getattr(result, name)))
+
+
+def pytest_options(request: Request) -> list[str]:
+    """They leave the user's folder clean, and what torch's C++ says before it aborts can still be read."""
+    sys.dont_write_bytecode = True
+    sys.path.insert(0, request.start)  # As `python -m pytest` does.
+    cache = os.path.join(os.environ["TMPDIR"], "pytest-cache")
+    return ["-q", "--tb=no", "--capture=sys", "-o", f"cache_dir={cache}"]

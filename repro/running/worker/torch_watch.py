@@ -56,6 +56,12 @@ class TorchWatch:
         if self.torch is not None:
             self._prepare()
 
+    def seed(self) -> None:
+        seed = self.run.request.seed
+        if seed is not None:
+            random.seed(seed)
+            self._seed_torch(seed)
+
     def after_target(self) -> Facts:
         """Asked last, since asking starts thread pools that the target may want to size itself."""
         torch, source = self.torch, self.run.request.source
@@ -97,12 +103,15 @@ class TorchWatch:
     def _prepare(self) -> None:
         request = self.run.request
         if request.seed is not None:
-            _ask(lambda: self.torch.manual_seed(request.seed))
-            _ask(lambda: importlib.import_module("numpy.random").seed(request.seed))
+            self._seed_torch(request.seed)
         else:
             self.generator_at_start = self._generator()
-        if request.fixed and request.kind in ("script", "pytest"):
+        if request.fixed and request.kind not in ("list", "check"):
             self.patches.enter_context(load_fixes(request).patched())
+
+    def _seed_torch(self, seed: int) -> None:
+        _ask(lambda: self.torch.manual_seed(seed))
+        _ask(lambda: importlib.import_module("numpy.random").seed(seed))
 
     def _generator(self) -> Any:
         return _ask(lambda: (self.torch.initial_seed(), self.torch.get_rng_state().tolist()))

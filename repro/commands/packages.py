@@ -1,0 +1,50 @@
+"""`--with` and `-r`, as what to install beside each torch."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from repro.builds.model import BuildOptions
+from repro.commands.options import Installing, Spreading
+from repro.errors import UsageError
+from repro.progress import Progress
+
+_WITH_EXTRAS = re.compile(r"(?P<path>.*?)(?P<extras>\[[\w,. -]*\])?", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Packages:
+    build_options: BuildOptions
+    own: tuple[str, ...]
+    """The top-level names of the user's own projects."""
+
+
+def added_packages(options: Installing, progress: Progress, device: str | None = None) -> Packages:
+    texts = list(options.with_)
+    own: list[str] = []
+    for file in options.requirements:
+        from repro.builds.pythons.requirements import read_requirements
+
+        texts += read_requirements(file)
+    for number, text in enumerate(texts):
+        parts = _WITH_EXTRAS.fullmatch(text)
+        assert parts is not None
+        if _is_project(parts["path"]):
+            if isinstance(options, Spreading) and options.cluster:
+                raise UsageError("A project's folder cannot be installed on a cluster. Give a wheel's URL.")
+            from repro.running.project import build_project
+
+            project = build_project(Path(parts["path"]).expanduser().resolve(), progress)
+            texts[number] = f"{project.name}{parts['extras'] or ''} @ {project.wheel.as_uri()}"
+            own += project.packages
+    requirements = tuple(dict.fromkeys(texts))
+    return Packages(
+        BuildOptions(options.source, options.index_url, options.full, device, requirements), tuple(own)
+    )
+
+
+def _is_project(text: str) -> bool:
+    """As for pip, a bare name is a package's, even where a folder is called so."""
+    is_path = text.startswith((".", "~", os.sep)) or (os.sep in text and os.path.isdir(text))
+    return is_path and not text.endswith(".whl")

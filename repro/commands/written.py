@@ -1,0 +1,56 @@
+"""A record of the files that we wrote in a folder, so that no file of the user's is ever replaced."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+RECORD = ".repro-written.json"
+VERSION = 1
+
+# Folders from before there was a record are known by their result. These are the files of its command.
+_UNRECORDED = {
+    "run": ("report.md", "error-rate.png", "error-rate.svg", "error-rate.csv"),
+    "bisect": ("report.md", "timeline.png", "timeline.svg"),
+    "shrink": ("shrunk.py", "shrunk_again.py"),
+}
+
+
+def users_files(folder: Path, files: Iterable[Path]) -> list[Path]:
+    """Those that exist, and are not just as we left them."""
+    ours = recorded(folder)
+    return [
+        file
+        for file in files
+        if os.path.lexists(file) and ours.get(os.path.relpath(file, folder), "") != _digest(file)
+    ]
+
+
+def record(folder: Path, files: Iterable[Path], earlier: dict[str, str | None]) -> None:
+    digests = earlier | {os.path.relpath(file, folder): _digest(file) for file in files}
+    there = {name: digest for name, digest in digests.items() if digest and os.path.exists(folder / name)}
+    (folder / RECORD).write_text(json.dumps({"version": VERSION, "files": there}, indent=2) + "\n", "utf-8")
+
+
+def recorded(folder: Path) -> dict[str, str | None]:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return dict(json.loads((folder / RECORD).read_bytes())["files"])
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        result = json.loads((folder / "result.json").read_bytes())
+        names = ("result.json", *_UNRECORDED[result["command"]]) if result["schema"] == 1 else ()
+        return {name: _digest(folder / name) for name in names if os.path.exists(folder / name)}
+    return {}
+
+
+def _digest(file: Path) -> str | None:
+    """None for what we never write, such as a link."""
+    if file.is_symlink() or not file.is_file():
+        return None
+    digest = hashlib.sha256()
+    with suppress(OSError), file.open("rb") as stream:
+        while block := stream.read(1 << 20):
+            digest.update(block)
+        return digest.hexdigest()
+    return None

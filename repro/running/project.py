@@ -1,0 +1,96 @@
+"""Builds the user's project into a wheel that any torch can have. It builds in a private view."""
+
+import hashlib
+import re
+import shutil
+import tempfile
+import zipfile
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import parse_wheel_filename
+
+from repro.builds.cache.location import cache_root
+from repro.builds.cache.workshop import Cache, Workshop
+from repro.builds.net.session import Session
+from repro.builds.pythons.packages import UnresolvableError, build_wheel
+from repro.builds.pythons.requirements import for_any_torch
+from repro.errors import UsageError
+from repro.progress import Progress
+from repro.running.job import Job
+from repro.running.workspace.plan import plan_for
+from repro.running.workspace.view import View
+
+FOLDER = "projects-v1"
+MOST_KEPT = 20
+
+_INSTEAD = "Install only its dependencies with -r, and put its code on PYTHONPATH."
+
+
+@dataclass(frozen=True)
+class Project:
+    name: str
+    wheel: Path
+    packages: tuple[str, ...]
+
+
+def build_project(folder: Path, progress: Progress) -> Project:
+    if not any((folder / name).is_file() for name in ("pyproject.toml", "setup.py")):
+        raise UsageError(f"{folder} is not a folder with a pyproject.toml or a setup.py. {_INSTEAD}")
+    with tempfile.TemporaryDirectory(prefix="repro-") as scratch, progress.task(f"Building {folder.name}"):
+        built = _build(folder, Path(scratch).resolve(), progress)
+        name, _, _, tags = parse_wheel_filename(built.name)
+        if any(tag.platform != "any" for tag in tags):
+            raise UsageError(
+                f"{name} has compiled code, which would fit only one Python and torch. {_INSTEAD}"
+            )
+        with zipfile.ZipFile(built) as wheel:
+            tops = {re.split(r"/|\.py$", member)[0] for member in wheel.namelist()}
+            return Project(name, _keep(wheel, built.name), tuple(sorted(filter(str.isidentifier, tops))))
+
+
+def _build(folder: Path, scratch: Path, progress: Progress) -> Path:
+    job, cache = Job("program", "", folder=folder), Cache(Session(progress), cache_root())
+    cache.store.uv_cache.mkdir(parents=True, exist_ok=True)
+    with closing(View(plan_for(job))) as view:
+        around = view.open(job, readable=(), writable=(scratch, cache.store.uv_cache))
+        try:
+            build_wheel(Workshop(cache, scratch, ()), view.start_of(job), around)
+        except UnresolvableError as error:
+            raise UsageError(f"{folder} does not build: {error}. {_INSTEAD}") from None
+    return next(scratch.glob("*.whl"))
+
+
+def _keep(wheel: zipfile.ZipFile, file_name: str) -> Path:
+    """Under a digest of its files, so that an unchanged project finds its installs and its runs again."""
+    members = sorted(name for name in wheel.namelist() if not name.endswith(".dist-info/RECORD"))
+    digest = hashlib.sha256()
+    for name in members:
+        digest.update(name.encode() + hashlib.sha256(wheel.read(name)).digest())
+    kept = cache_root() / FOLDER / digest.hexdigest()[:16] / file_name
+    kept.parent.mkdir(parents=True, exist_ok=True)
+    if not kept.exists():
+        with (
+            tempfile.NamedTemporaryFile(dir=kept.parent, delete=False) as draft,
+            zipfile.ZipFile(draft, "w") as copy,
+        ):
+            for member in wheel.infolist():
+                data = wheel.read(member)
+                copy.writestr(
+                    member, _unpinned(data) if member.filename.endswith(".dist-info/METADATA") else data
+                )
+        Path(draft.name).replace(kept)
+    kept.parent.touch()
+    for old in sorted(kept.parents[1].iterdir(), key=lambda one: one.stat().st_mtime)[:-MOST_KEPT]:
+        shutil.rmtree(old, ignore_errors=True)
+    return kept
+
+
+def _unpinned(metadata: bytes) -> bytes:
+    def freed(line: re.Match[bytes]) -> bytes:
+        return str(for_any_torch(Requirement(line[0].decode()))).encode()
+
+    headers, gap, description = metadata.partition(b"\n\n")
+    return re.sub(rb"(?m)(?<=^Requires-Dist: )[^\r\n]+", freed, headers) + gap + description

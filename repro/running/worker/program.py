@@ -1,0 +1,120 @@
+"""Runs any program, such as a shell script, and follows each Python that it starts.
+
+A `sitecustomize` on the path makes those watch themselves as a script is watched. They tell through files,
+since a program need not pass our pipes on.
+"""
+
+from __future__ import annotations
+
+import atexit
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from typing import Any
+
+from .failure import describe
+from .logs import copy_logs
+from .messages import Ending, Facts, Request, decode, encode
+from .ownership import OwnCode
+from .supervisor import Run
+from .torch_watch import TorchWatch
+
+_HOOK = """
+import os, sys
+sys.path[:] = [entry for entry in sys.path if entry != {folder!r}]
+if sys.version_info >= (3, 7):
+    import importlib.util
+    with open({start!r}) as start:
+        exec(start.read(), dict(__name__="__started__", __file__={start!r}, FOLDER={folder!r}))
+    ours = sys.modules.pop("sitecustomize")
+    if importlib.util.find_spec("sitecustomize"):
+        import sitecustomize
+    sys.modules.setdefault("sitecustomize", ours)
+"""
+_CANNOT_RUN = (126, 127)
+_CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
+
+
+def run_program(run: Run) -> Facts:
+    folder = tempfile.mkdtemp()
+    _lay_out(folder, run.request)
+    paths = {
+        name: os.pathsep.join(filter(None, [folder, os.getenv(name)])) for name in ("PATH", "PYTHONPATH")
+    }
+    try:
+        status = subprocess.call(run.request.arguments, env={**os.environ, **paths})
+    except OSError as error:
+        return Facts(
+            ending=Ending("skipped", message=f"cannot run {run.request.arguments[0]}: {error.strerror}")
+        )
+    with open(os.path.join(folder, "log"), "rb") as log, open(run.log, "wb", closefd=False) as pipe:
+        pipe.writelines(log)
+    facts = _told_in(folder)
+    return facts._replace(importing=None, ending=_ending(status, facts.ending))
+
+
+def watch_started(folder: str) -> None:
+    """Called in a new interpreter, before it runs anything."""
+    with open(os.path.join(folder, "request"), "rb") as file:
+        request = decode(file.read(), Request)
+    events, log = (os.open(os.path.join(folder, name), os.O_WRONLY | os.O_APPEND) for name in ("told", "log"))
+    run, watch, own, show = Run(request, events, -1, log), TorchWatch(), OwnCode(request), sys.excepthook
+
+    def tell_and_show(kind: Any, error: BaseException, frames: Any) -> None:
+        own.script = getattr(sys.modules["__main__"], "__file__", "<string>")
+        run.tell(Facts(ending=describe(error, own)))
+        show(kind, error, frames)
+
+    sys.excepthook = tell_and_show
+    run.tell(Facts(ending=Ending("passed")))  # An earlier error did not stop the program.
+    watch.follow(run)
+    watch.before_target()
+    if sys.stderr:
+        copy_logs(own, log)
+    atexit.register(lambda: run.tell(watch.after_target()))
+
+
+def _lay_out(folder: str, request: Request) -> None:
+    start = os.path.join(os.path.dirname(__file__), "start.py")
+    python = os.fsencode(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+    files = {
+        "sitecustomize.py": _HOOK.format(folder=folder, start=start).encode(),
+        "request": encode(request),
+        "told": b"",
+        "log": b"",
+        "python": python,
+        "python3": python,
+    }
+    for name, contents in files.items():
+        with open(os.open(os.path.join(folder, name), os.O_CREAT | os.O_WRONLY, 0o700), "wb") as file:
+            file.write(contents)
+
+
+def _told_in(folder: str) -> Facts:
+    """The last word on everything, except that another torch than the build's is never forgotten."""
+    from importlib.util import find_spec
+
+    sys.meta_path[:] = [finder for finder in sys.meta_path if not isinstance(finder, TorchWatch)]
+    facts, stray, ours = Facts(), Facts(), getattr(find_spec("torch"), "origin", None)
+    with open(os.path.join(folder, "told"), "rb") as lines:
+        for line in lines:
+            with suppress(ValueError, TypeError):
+                news = decode(line, Facts)
+                facts = facts.updated(news)
+                stray = news if news.torch_file not in (None, ours) else stray
+    return facts.updated(stray)
+
+
+def _ending(status: int, last: Ending | None) -> Ending | None:
+    if not status:
+        return None
+    if status in _CANNOT_RUN:
+        return Ending("skipped", message=f"a command was not found, or cannot be run (exit status {status})")
+    # A shell reports its child's signal in this way.
+    if status < 0 or status - 128 in _CRASHES:
+        return Ending("signal", signal.Signals(-status if status < 0 else status - 128).name)
+    return last if last and last.outcome != "passed" else Ending("exit", str(status))

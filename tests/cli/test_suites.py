@@ -1,0 +1,61 @@
+"""Test suites, from the command line."""
+
+from xml.etree import ElementTree
+
+import pytest
+from support.builds import snapshot
+
+from repro.targets.load import expand, load_work
+
+TESTS = """
+import pytest, torch
+def test_answer(): assert torch.answer() == 42, "<b> \\x1b[2J &"
+def test_version(): assert torch.__version__
+@pytest.mark.skip("no GPU")
+def test_gpu(): pass
+"""
+UNITTEST = "import unittest\nclass T(unittest.TestCase):\n    def test_it(self): pass\n"
+
+
+def test_a_matrix_for_ci_and_a_bisection(tester):
+    tester.write("tests/test_it.py", TESTS)
+    before = snapshot(tester.folder / "tests")
+    options = ("--torch", "2.0.0,2.1.0,2.2.0", "--junit", "ci/results.xml", "--fail-on-bad")
+    shown = tester.run("run", "tests", *options, status=1).stdout.splitlines()
+    assert shown[1].split() == ["tests/test_it.py::test_answer", "untestable", "good", "bad"]
+    assert shown[-2:] == [
+        "Builds that pass everything (3 tests): none.",
+        "Apart from 1 that every build skips: 2.1.0.",
+    ]
+    suites = ElementTree.parse(tester.folder / "ci/results.xml").getroot()
+    counts = [[suite.get(name) for name in ("tests", "failures", "errors", "skipped")] for suite in suites]
+    assert counts == [["3", "0", "1", "1"], ["3", "0", "0", "1"], ["3", "1", "0", "1"]]
+    assert "<b> \\x1b[2J &" in suites.find(".//failure").get("message")
+
+    tester.run("run", "--torch", "2.1.0", "--fail-on-bad", "--", "pytest", "-k", "answer or gpu")
+    tester.run("run", "tests", "--torch", "2.0.0", "--fail-on-bad", status=3)
+
+    answer = tester.run(
+        "bisect", "tests/test_it.py", "--from", "2.1.1", "--to", "2.2.0", "--out", "out"
+    ).stdout
+    assert answer.startswith("Of 3 tests, 1 broke between 2.1.1 and 2.2.0; 1 could not be judged.")
+    assert answer.endswith("repro exec 2.2.0 -- pytest tests/test_it.py::test_answer\n")
+    assert "test_answer" in (tester.folder / "out/report.md").read_text()
+    assert snapshot(tester.folder / "tests") == before
+
+
+@pytest.mark.parametrize(
+    ("files", "kinds"),
+    [
+        ({"tests/test_a.py": UNITTEST, "tests/helpers.py": "x = 1"}, ["suite"]),
+        ({"checks/conftest.py": "", "checks/deep/a_test.py": UNITTEST}, ["suite"]),
+        ({"backlog/bug.py": "x = 1", "backlog/test_a.py": UNITTEST}, ["script", "suite"]),
+        ({"backlog/test_a.py": UNITTEST + "if __name__ == '__main__':\n    unittest.main()"}, ["suite"]),
+        ({"backlog/test_a.py": "def test_a(): assert 1\ntest_a()"}, ["script"]),
+    ],
+)
+def test_a_suite_is_told_from_a_backlog(tmp_path, files, kinds):
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert [load_work(one).kind for one in expand([str(next(tmp_path.iterdir()))])] == kinds

@@ -1,0 +1,108 @@
+"""Each test gets its own changes, from runs that they all share."""
+
+import random
+from dataclasses import replace
+
+import pytest
+from support.simulation import (
+    BROKEN,
+    BUG,
+    MISSING,
+    OTHER,
+    PASS,
+    RELEASES,
+    bisect,
+    changes,
+    history,
+    sometimes,
+)
+
+from repro.model.observation import Observation
+from repro.targets.command import suite_command
+
+SKIP = Observation("skipped", message="skipped: no GPU")
+ALWAYS = history(("1.0.0", PASS))
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def bisect_suite(tests, whole=ALWAYS, made=None, **options):
+    def world(version, job, chance):
+        run = whole(version, job, chance)
+        chosen = [name for name in tests if not job.only_files or name.partition("::")[0] in job.only_files]
+        seen = {name: tests[name](version, job, chance) for name in chosen if run.passed}
+        ([] if made is None else made).append((version, job.only_files))
+        return replace(run, tests=tuple(replace(one, test=name) for name, one in seen.items() if one))
+
+    return bisect(world, suite_command("tests", ["tests"]), **options)
+
+
+def stories(result):
+    return {test["target"]: (test["status"], changes(test), test.get("needs")) for test in result["tests"]}
+
+
+def test_each_test_has_its_own_story_and_those_that_broke_together_are_grouped():
+    made = []
+    tests = {
+        "a.py::fine": ALWAYS,
+        "a.py::new": history(("1.0.0", MISSING), ("2.0.0", PASS)),
+        "a.py::removed": history(("1.0.0", PASS), ("2.6.0", OTHER), ("2.9.0", MISSING)),
+        "b.py::wrong": history(("1.0.0", PASS), ("2.6.0", BUG)),
+        "b.py::mended": history(("1.0.0", BUG), ("1.7.0", PASS)),
+        "b.py::hopeless": history(("1.0.0", BUG)),
+        "c.py::gpu": history(("1.0.0", SKIP)),
+    }
+    result, broke = bisect_suite(tests, made=made), [("introduced", "2.5.1", "2.6.0")]
+    assert stories(result) == {
+        "a.py::fine": ("never", [], None),
+        "a.py::new": ("never", [], "2.0.0"),
+        "a.py::removed": ("changed", broke, None),
+        "b.py::wrong": ("changed", broke, None),
+        "b.py::mended": ("changed", [("fixed", "1.6.0", "1.7.0")], None),
+        "b.py::hopeless": ("always", [], None),
+        "c.py::gpu": ("inconclusive", [], None),
+    }
+    assert [change["tests"] for change in result["changes"]] == [
+        ["b.py::mended"],
+        ["a.py::removed", "b.py::wrong"],
+    ]
+    whole = [version for version, files in made if not files]
+    assert len(whole) == len(set(whole)) < 40 and len(made) - len(whole) <= 8
+
+
+def test_a_file_that_no_longer_imports_breaks_its_tests_and_no_others():
+    tests = {
+        "a.py": history(("1.0.0", None), ("2.4.0", MISSING)),
+        "a.py::one": history(("1.0.0", PASS), ("2.4.0", None)),
+        "b.py::two": ALWAYS,
+    }
+    assert stories(bisect_suite(tests)) == {
+        "a.py::one": ("changed", [("introduced", "2.3.1", "2.4.0")], None),
+        "b.py::two": ("never", [], None),
+    }
+
+
+def test_a_test_that_starts_to_be_skipped_is_not_fixed():
+    assert changes(bisect_suite({"a.py::one": history(("1.0.0", BUG), ("2.0.0", SKIP))})) == []
+
+
+def test_a_suite_that_runs_nowhere_gets_no_answer():
+    result = bisect_suite({"a.py::one": ALWAYS}, history(("1.0.0", BROKEN)))
+    assert (result["status"], result["tests"]) == ("inconclusive", [])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_test_that_is_flaky_everywhere_names_no_release_without_saying_so(seed):
+    result = bisect_suite({"a.py::coin": history(("1.0.0", sometimes(0.3))), "b.py::two": ALWAYS}, seed=seed)
+    assert not result["changes"] or any("a.py::coin: fails in" in note for note in result["notes"])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_random_regressions_are_all_placed(seed):
+    places = random.Random(seed).sample(range(1, len(RELEASES)), 4)
+    tests = {f"a.py::at_{place}": history(("1.0.0", PASS), (RELEASES[place], BUG)) for place in places}
+    wanted = [("introduced", RELEASES[place - 1], RELEASES[place]) for place in sorted(places)]
+    assert changes(bisect_suite(tests)) == wanted
