@@ -30,7 +30,10 @@ from repro.credentials import redact
 from repro.errors import ReproError
 from repro.model.envs_results import Check, DoctorResult
 from repro.progress import Progress
-from repro.running.sandbox import sandbox_problem
+from repro.running.sandbox import sandbox_problem, sandbox_remedy
+from repro.running.workspace.folders import project_of
+from repro.running.workspace.layers import layering_problem
+from repro.running.workspace.plan import COPY_LIMIT
 from repro.sizes import format_size
 from repro.transport import tls_context
 
@@ -147,10 +150,19 @@ def _certificates(subject: Subject) -> Iterator[Check]:
 
 def _sandbox(subject: Subject) -> Iterator[Check]:
     if problem := sandbox_problem():
-        remedy = "install bubblewrap on Linux, or run strangers' code in a container"
-        yield Check(topic="sandbox", state="warning", found=problem, remedy=remedy)
+        yield Check(topic="sandbox", state="warning", found=problem, remedy=sandbox_remedy())
     else:
         yield Check(topic="sandbox", found="bubblewrap works")
+
+
+def _isolation(subject: Subject) -> Iterator[Check]:
+    folder = project_of(Path.cwd())
+    if problem := layering_problem((folder,)):
+        found = f"runs get a copy of up to {COPY_LIMIT}, as {problem}"
+        remedy = sandbox_remedy() if sandbox_problem() else "use bubblewrap 0.11 or later, on a local disk"
+        yield Check(topic="isolation", state="warning", found=found, remedy=remedy)
+    else:
+        yield Check(topic="isolation", found=f"runs see {folder} through a copy-on-write layer")
 
 
 def _compiler(subject: Subject) -> Iterator[Check]:
@@ -209,6 +221,7 @@ CHECKS: dict[str, Callable[[Subject], Iterator[Check]]] = {
     "proxy": _proxy,
     "certificates": _certificates,
     "sandbox": _sandbox,
+    "isolation": _isolation,
     "compiler": _compiler,
     "disk": _disk,
     "GPU": _gpu,

@@ -65,6 +65,7 @@ class Running(Installing, Cataloguing):
         "Output kept from one run.  [default: 256KB]", "SIZE", parse=values.byte_count
     )
     sandbox: bool = option("Run without the network, your home directory or your tokens.", default=False)
+    require_sandbox: bool = option("Use the sandbox, and run nothing if there is none.", default=False)
     file: Sequence[Path] = option("A file or folder that sandboxed code may read. Repeatable.", "PATH", ())
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,13 +13,13 @@ from repro.builds.provider import Provider
 from repro.commands.criterion import criterion_to_expect
 from repro.commands.options import Attending, Installing, Judging, Running, Spreading
 from repro.commands.packages import Packages, added_packages
-from repro.errors import UsageError
+from repro.errors import NoAnswerError, UsageError
 from repro.progress import Progress
 from repro.running.executor import LocalExecutor
 from repro.running.job import DEFAULT_OUTPUT_BYTES, DEFAULT_TIMEOUT, Limits
 from repro.running.journal import Journal
 from repro.running.runner import Runner, Settings
-from repro.running.sandbox import sandbox_problem
+from repro.running.sandbox import sandbox_problem, sandbox_remedy
 from repro.running.store import Store
 from repro.targets.model import Script, Target
 
@@ -45,6 +46,7 @@ class Setup:
     def __init__(
         self, options: Running, targets: Sequence[Target], progress: Progress, consent: Consent | None = None
     ) -> None:
+        options = replace(options, sandbox=True) if options.require_sandbox else options
         self._options, self._targets, self._consent, self.progress = options, targets, consent, progress
         self._strangers = [target for target in targets if isinstance(target, Script) and target.untrusted]
         self._files = tuple(map(_existing, options.file))
@@ -113,6 +115,8 @@ class Setup:
         )
 
     def _agree_to_run(self) -> None:
+        if self._options.require_sandbox and (problem := self._sandbox_problem()):
+            raise NoAnswerError(f"Nothing was run, as there is no sandbox: {problem}.")
         if self._strangers and self._consent:
             self._consent(
                 {one: criterion_to_expect(one, self._options) for one in self._strangers},
@@ -125,7 +129,7 @@ class Setup:
 
     def _sandbox_problem(self) -> str | None:
         if self._cluster is None:
-            return sandbox_problem()
+            return sandbox_problem() and f"{sandbox_problem()}; {sandbox_remedy()}"
         return self._cluster.sandbox_problem and f"on the workers, {self._cluster.sandbox_problem}"
 
     def _connect(self, address: str) -> "ClusterExecutor":

@@ -5,6 +5,8 @@ import threading
 from contextlib import ExitStack
 from typing import Protocol
 
+from packaging.specifiers import SpecifierSet
+
 from repro.builds.gpu import has_gpu
 from repro.builds.model import STAND_IN_MESSAGE, Environment, Source
 from repro.errors import InstallError, NoAnswerError, UnusableBuildError
@@ -58,7 +60,7 @@ class LocalBench:
             environment = self.environment(job)
         except UnusableBuildError as error:
             return Observation("broken", message=str(error), seed=job.seed)
-        if reason := _lacks_gpu(job, environment):
+        if reason := _wrong_python(job, environment) or _lacks_gpu(job, environment):
             return Observation("skipped", message=reason, seed=job.seed, runtime=runtime_of(environment))
         try:
             observation = self._session_for(job, environment, fork).run(job)
@@ -88,7 +90,15 @@ class LocalBench:
         if self._view is None or self._view.plan != plan:
             self._end_view()
             self._view = View(plan)
-        key = (environment, job.path, job.sandbox, job.device, job.variables, self._view.needs_stand_in(job))
+        key = (
+            environment,
+            job.path,
+            job.sandbox,
+            job.device,
+            job.variables,
+            job.prelude and job.prelude.folder,
+            self._view.needs_stand_in(job),
+        )
         session = self._session
         if not (fork and session and session.can_fork and key == self._session_key and job.traits.may_fork):
             self._end_session()
@@ -111,6 +121,13 @@ class LocalBench:
 def _would_use_gpu(job: Job) -> bool:
     """On a slim build, a script that asks whether CUDA is available would quietly test the CPU instead."""
     return (job.device == "cuda" if job.device else job.traits.mentions_gpu) and has_gpu()
+
+
+def _wrong_python(job: Job, environment: Environment) -> str | None:
+    has = environment.facts.python
+    if job.python and not SpecifierSet(job.python).contains(has, prereleases=True):
+        return f"it asks for Python {job.python}, and this build has {has}"
+    return None
 
 
 def _lacks_gpu(job: Job, environment: Environment) -> str | None:

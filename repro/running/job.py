@@ -27,6 +27,16 @@ class CheckCall:
 
 
 @dataclass(frozen=True)
+class Prelude:
+    """A module of the worker's, whose `start(run)` is called just before the target."""
+
+    module: str
+    arguments: tuple[str, ...] = ()
+    folder: Path | None = None
+    """It may read and write here, in the sandbox too."""
+
+
+@dataclass(frozen=True)
 class Job:
     """One run. Plain data, so that it can be sent to another machine."""
 
@@ -58,6 +68,9 @@ class Job:
     only_files: tuple[str, ...] = ()
     done_tests: tuple[str, ...] = ()
     """These two narrow a suite."""
+    prelude: Prelude | None = None
+    python: str = ""
+    """The versions of Python that the target asks for."""
     keep: Path | None = None
     keep_as: str = ""
     """What it writes is kept in the first, in a folder for its point, and there in the second."""

@@ -91,6 +91,7 @@ class Runner:
             limits=self.settings.limits,
             traits=traits_of(target),
             match=self.settings.match,
+            python=target.python,
             files=self.settings.files,
             own_packages=self.settings.own_packages,
         )

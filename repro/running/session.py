@@ -76,6 +76,7 @@ class Session:
         environment = self._environment
         # Our own environments keep their bytecode, but a stranger must not write what later runs will trust.
         kept = environment.roots if environment.managed and not job.sandbox else ()
+        kept += (job.prelude.folder,) if job.prelude and job.prelude.folder else ()
         try:
             around = self._view.open(
                 job, readable=(*environment.roots, WORKER, fixes_folder()), writable=(self._folder, *kept)
@@ -106,6 +107,8 @@ class Session:
             arguments=[view.translated(word) for word in job.arguments],
             only_files=job.only_files,
             done_tests=job.done_tests,
+            prelude=job.prelude.module if job.prelude else "",
+            prelude_arguments=job.prelude.arguments if job.prelude else (),
             test=job.test,
             check=Check(call.name, call.size, call.device, call.seed) if call else None,
             fixed=job.fixed,

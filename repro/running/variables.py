@@ -1,5 +1,6 @@
 """The environment variables of a run. Settings that can hide a bug, such as thread counts, pass unchanged."""
 
+import getpass
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -13,7 +14,7 @@ _STEERS_TORCH = re.compile(
     r"|NVIDIA_TF32_OVERRIDE|PYTHONHASHSEED"
 )
 _SECRET = re.compile(r"TOKEN|KEY|SECRET|PASS|AUTH|CREDENTIAL|URL", re.IGNORECASE)
-_PATHS_AND_LOCALE = re.compile(r"PATH|LD_LIBRARY_PATH|LANG|TZ|LC_\w+")
+_BASICS = re.compile(r"PATH|LD_LIBRARY_PATH|USER|LOGNAME|LANG|TZ|LC_\w+")
 # These would swap the standard library, strip assertions, or wait for a keyboard.
 _NEVER_PASSED = {"PYTHONHOME", "PYTHONOPTIMIZE", "PYTHONINSPECT", "PYTHONFAULTHANDLER", "PYTEST_CURRENT_TEST"}
 
@@ -36,10 +37,13 @@ def variables_for(
         basics = {
             name: value
             for name, value in variables.items()
-            if _PATHS_AND_LOCALE.fullmatch(name) and not _SECRET.search(name)
+            if _BASICS.fullmatch(name) and not _SECRET.search(name)
         }
         variables = basics | steering(variables) | {"HOME": str(private)}
     variables = inside(environment, variables, translated)
+    # torch names a cache after the user, and fails where neither these nor /etc/passwd know of one.
+    if not (variables.get("USER") or variables.get("LOGNAME")):
+        variables["USER"] = _user_name()
     variables.update(TMPDIR=str(private), PYTHONUNBUFFERED="1", PYTHONIOENCODING="utf-8", MPLBACKEND="agg")
     if environment.managed:
         variables.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -68,3 +72,10 @@ def inside(
             map(str, [*programs, environment.interpreter.parent, variables.get("PATH", os.defpath)])
         ),
     }
+
+
+def _user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return f"uid{os.getuid()}"

@@ -35,6 +35,8 @@ class Script:
     """The traceback or error message that its reporter pasted."""
     claims: Claims | None = None
     """What its reporter says goes wrong. A user's own script has none."""
+    python: str = ""
+    """The `requires-python` of its PEP 723 block."""
 
     @property
     def kind(self) -> Kind:
@@ -79,6 +81,7 @@ class Reproducer:
     untrusted: ClassVar[bool] = False
     version_hint: ClassVar[None] = None
     claims: ClassVar[None] = None
+    python: ClassVar[str] = ""
 
 
 Target = Script | Reproducer

@@ -2,9 +2,12 @@
 
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from repro.errors import UsageError
@@ -30,6 +33,7 @@ def load_script(path: Path, name: str, test: str | None = None) -> Script:
         path=path.absolute(),
         test=test,
         requirements=declared_requirements(source, name),
+        python=declared_python(source, name),
         edits=tuple(edits),
     )
 
@@ -42,14 +46,23 @@ def metadata_block(source: str) -> str:
 
 def declared_requirements(source: str, name: str) -> tuple[str, ...]:
     """The dependencies in the PEP 723 block, but for torch, whose version is ours to choose."""
-    block = _METADATA.search(source)
-    if block is None:
-        return ()
-    try:
-        declared = tomllib.loads(re.sub(r"(?m)^# ?", "", block[1])).get("dependencies", [])
+    with _metadata(source, name) as metadata:
+        declared = metadata.get("dependencies", [])
         if not isinstance(declared, list) or not all(isinstance(item, str) for item in declared):
             raise InvalidRequirement("dependencies must be a list of strings")
         return tuple(item for item in declared if canonicalize_name(Requirement(item).name) != "torch")
-    except (tomllib.TOMLDecodeError, InvalidRequirement) as error:
+
+
+def declared_python(source: str, name: str) -> str:
+    with _metadata(source, name) as metadata:
+        return str(SpecifierSet(str(metadata.get("requires-python", ""))))
+
+
+@contextmanager
+def _metadata(source: str, name: str) -> Iterator[dict[str, object]]:
+    block = _METADATA.search(source)
+    try:
+        yield tomllib.loads(re.sub(r"(?m)^# ?", "", block[1])) if block else {}
+    except (tomllib.TOMLDecodeError, InvalidRequirement, InvalidSpecifier) as error:
         cause = str(error).partition("\n")[0]
         raise UsageError(f"The '# /// script' block of {name} is invalid: {cause}. Correct it.") from error

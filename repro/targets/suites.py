@@ -24,7 +24,9 @@ def as_suite(script: Script) -> Script:
     if script.kind != "pytest" and not _only_runs_its_tests(script.source, script.path.name):
         return script
     suite = suite_command(script.name, [os.path.relpath(script.path)])
-    return replace(suite, source=script.source, path=script.path, requirements=script.requirements)
+    return replace(
+        suite, source=script.source, path=script.path, requirements=script.requirements, python=script.python
+    )
 
 
 def folder_suite(reference: str) -> Command:

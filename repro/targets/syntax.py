@@ -4,15 +4,23 @@ import ast
 import warnings
 from collections.abc import Iterable
 
+# Whatever visits a tree takes a few of Python's thousand frames for each level.
+MOST_LEVELS = 200
+
 
 def parse(source: str) -> ast.Module | None:
-    """The syntax tree, or None where this Python cannot read the source."""
+    """The syntax tree, or None where this Python cannot read the source or could not walk the tree."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return ast.parse(source)
+            tree = ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
+    level: list[ast.AST] = [tree]
+    for _ in range(MOST_LEVELS):
+        if not (level := [child for node in level for child in ast.iter_child_nodes(node)]):
+            return tree
+    return None
 
 
 def dotted_name(node: ast.expr) -> str:

@@ -38,7 +38,7 @@ def test_a_stranger_with_a_read_only_home_bisects_through_a_proxy(serve, proxy, 
         (home / ".config" / tool / name).write_text(text)
     (tmp_path / "bug.py").write_text(
         f"import os, torch\nassert os.getuid() == {UID}\nassert not os.access({str(home)!r}, os.W_OK)\n"
-        "assert torch.answer == 42\n"
+        "import getpass\ngetpass.getuser()\nassert torch.answer == 42\n"
     )
     cache = tmp_path / "cache"
     variables = {
@@ -50,7 +50,14 @@ def test_a_stranger_with_a_read_only_home_bisects_through_a_proxy(serve, proxy, 
     }
 
     def bisect():
-        command = [*stranger, Path(sys.executable).with_name("repro"), "bisect", "bug.py", "--json"]
+        command = [
+            *stranger,
+            Path(sys.executable).with_name("repro"),
+            "bisect",
+            "bug.py",
+            "--json",
+            "--require-sandbox",
+        ]
         return subprocess.run(command, env=variables, capture_output=True, text=True, timeout=300)
 
     refused = bisect()

@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import repro
+import repro.targets.script
 from repro.errors import UsageError
 
 SCRIPT = "import torch\nprint('loud')\nassert torch.halve(4) == 2\n"
@@ -63,3 +65,24 @@ def test_a_second_call_sees_files_that_are_new(write):
 def test_bad_input_raises_our_own_error(write, options, cause):
     with pytest.raises(UsageError, match=cause):
         repro.run(write("bug.py", SCRIPT), **options)
+
+
+def test_whatever_one_file_does_the_others_get_their_answers(write, monkeypatch):
+    os.mkdir("backlog")
+    for terms in (900, 5000):
+        total = " + ".join(["1"] * terms)
+        write(f"backlog/sum_{terms}.py", f"import torch\nif {total}:\n    assert {total}")
+        write(f"backlog/sum_{terms}.md", f"```python\nimport torch\nx = {total}\nx\n```")
+    write("backlog/unforeseen.py", "import torch  # unforeseen")
+    write("backlog/fine.py", "import torch")
+    read = repro.targets.script.repair
+    monkeypatch.setattr(
+        repro.targets.script, "repair", lambda text: {}[0] if "unforeseen" in text else read(text)
+    )
+    result = repro.run("backlog", torch="2.1.0", yes=True)
+    verdicts = {row.target.removeprefix("backlog/"): row.verdict for row in result.results}
+    assert (verdicts["fine.py"], verdicts["sum_900.py"]) == (
+        "good",
+        "good",
+    ) and "bad" not in verdicts.values()
+    assert len(verdicts) + len(result.problems) == 6 and "KeyError" in result.problems[-1].message

@@ -1,6 +1,7 @@
 """How to run the Python of a virtual environment or conda prefix."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from repro.builds.cache.layout import Entry
@@ -20,8 +21,18 @@ def activation(prefix: Path) -> dict[str, str]:
 
 
 def roots(interpreter: Path, *others: Path) -> tuple[Path, ...]:
-    folders = [interpreter.parent.parent, interpreter.resolve().parent.parent, *others]
+    folders = [*(hop.parent.parent for hop in _hops(interpreter)), *others]
     return tuple(dict.fromkeys(folder for folder in folders if folder not in _SYSTEM))
+
+
+def _hops(link: Path) -> Iterator[Path]:
+    """Every name on the way to the file. uv goes through a linked folder for each minor version."""
+    real = link.resolve()
+    yield link
+    while link.is_symlink() and link.exists():
+        link = Path(os.path.normpath(link.parent / link.readlink()))
+        yield link
+    yield real
 
 
 def managed_environment(entry: Entry) -> Environment:

@@ -12,7 +12,7 @@ from repro.commands.run.keeping import keeping
 from repro.commands.run.matrix import run_matrix
 from repro.commands.run.rows import is_called
 from repro.commands.setup import Consent, Setup
-from repro.errors import UsageError
+from repro.errors import ReproError, UsageError
 from repro.model.point import Point
 from repro.model.results import Problem, RunResult
 from repro.progress import Progress
@@ -21,6 +21,7 @@ from repro.targets.catalogue.entries import entry_names
 from repro.targets.command import load_command
 from repro.targets.load import expand, load_work, split_command
 from repro.targets.model import Reproducer, Target
+from repro.targets.traits import traits_of
 
 
 def run(
@@ -89,7 +90,7 @@ def _load(references: Sequence[str], options: RunOptions) -> tuple[list[Target],
     targets, unreadable = [], []
     for reference in dict.fromkeys(expand(references, options.catalogue)):
         try:
-            targets.append(load_work(reference, catalogues=options.catalogue, device=options.device))
+            targets.append(_read(reference, options))
         except UsageError as error:
             if reference in references or options.check:
                 raise
@@ -97,6 +98,18 @@ def _load(references: Sequence[str], options: RunOptions) -> tuple[list[Target],
     if not targets:
         raise UsageError(f"No target could be read. {unreadable[0].message}")
     return targets, unreadable
+
+
+def _read(reference: str, options: RunOptions) -> Target:
+    """Whatever a file does to our readers, the others must still get their answers."""
+    try:
+        target = load_work(reference, catalogues=options.catalogue, device=options.device)
+        traits_of(target)
+    except ReproError:
+        raise
+    except Exception as error:
+        raise UsageError(f"repro could not read {reference} ({type(error).__name__}: {error}).") from error
+    return target
 
 
 def _refuse_early(targets: Sequence[Target], options: RunOptions) -> None:

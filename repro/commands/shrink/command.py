@@ -19,7 +19,7 @@ from repro.running.sandbox import sandbox_problem
 from repro.running.workspace.folders import is_broad
 from repro.targets.load import load_target
 from repro.targets.model import Reproducer, Script, Target
-from repro.targets.syntax import parse
+from repro.targets.syntax import MOST_LEVELS, parse
 
 LINE_LIMIT = 2_000
 
@@ -57,7 +57,8 @@ def _shrinkable(target: Target) -> Script:
         )
     if parse(target.source) is None:
         raise UsageError(
-            f"{target.name} has a syntax error, or syntax newer than repro's Python. Correct it."
+            f"{target.name} has a syntax error, syntax newer than repro's Python, or an expression "
+            f"over {MOST_LEVELS} levels deep. Correct it."
         )
     if _DESTRUCTIVE.search(target.source) and (problem := sandbox_problem()):
         raise UsageError(

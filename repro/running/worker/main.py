@@ -111,6 +111,8 @@ def _run_target(run: Run, watch: TorchWatch) -> int:
 
 
 def _carry_out(run: Run, watch: TorchWatch) -> Facts:
+    if run.request.kind != "program":
+        run.start_prelude()
     if run.request.kind == "suite":
         from .suite import run_suite
 

@@ -55,6 +55,8 @@ class Request(NamedTuple):
     arguments: Sequence[str] = ()
     only_files: Sequence[str] = ()
     done_tests: Sequence[str] = ()
+    prelude: str = ""
+    prelude_arguments: Sequence[str] = ()
 
 
 class Ending(NamedTuple):

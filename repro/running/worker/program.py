@@ -75,6 +75,7 @@ def watch_started(folder: str) -> None:
     watch.before_target()
     if sys.stderr:
         copy_logs(own, log)
+    run.start_prelude()
     atexit.register(lambda: run.tell(watch.after_target()))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import importlib
 import os
 import re
 import select
@@ -30,6 +31,10 @@ class Run:
 
     def __init__(self, request: Request, events: int, stack: int, log: int) -> None:
         self.request, self.events, self.stack, self.log = request, events, stack, log
+
+    def start_prelude(self) -> None:
+        if self.request.prelude:
+            importlib.import_module(f"{__package__}.{self.request.prelude}").start(self)
 
     def tell(self, facts: Facts) -> None:
         with suppress(OSError):  # The target may have closed every descriptor.

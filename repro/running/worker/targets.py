@@ -30,7 +30,11 @@ def _execute(request: Request, name: str) -> ModuleType:
     sys.path.insert(0, os.path.dirname(file))
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = file
-    exec(compile(request.source, file, "exec", dont_inherit=True), vars(module))
+    try:
+        code = compile(request.source, file, "exec", dont_inherit=True)
+    except (RecursionError, MemoryError):
+        raise SyntaxError("it is nested too deeply for this Python") from None
+    exec(code, vars(module))
     return module
 
 

@@ -62,7 +62,7 @@ def _parse(source: str) -> ast.Module:
 def _assignments(source: str, must_parse: Path | None = None) -> dict[str, ast.expr]:
     try:
         statements = _parse(source).body
-    except (SyntaxError, ValueError) as error:
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         if must_parse:
             raise UsageError(f"{must_parse} is not valid Python: {error}. Correct it.") from error
         return {}
