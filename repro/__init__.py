@@ -1,11 +1,11 @@
-"""Reproduce and bisect PyTorch bugs across releases: `repro.run` and `repro.bisect`."""
+"""Reproduce and bisect PyTorch bugs across releases: `repro.run`, `repro.bisect` and `repro.diff`."""
 
 # `repro.fixes` comes through here on Python 3.7, so nothing is imported until it is asked for.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from repro.api import bisect, run
+    from repro.api import bisect, diff, run
 
-__all__ = ["bisect", "run"]
+__all__ = ["bisect", "diff", "run"]
 
 
 def __getattr__(name: str) -> object:

@@ -7,9 +7,11 @@ from inspect import signature
 from typing import Concatenate, ParamSpec, TypeVar
 
 from repro.commands.bisect.command import bisect as _bisect
+from repro.commands.explaining import DiffOptions
 from repro.commands.options import BisectOptions, RunOptions
 from repro.commands.run.command import run as _run
 from repro.errors import UsageError
+from repro.model.explanations import DiffResult
 from repro.model.results import BisectResult, RunResult
 from repro.progress import Progress
 
@@ -59,6 +61,18 @@ def bisect(target: Reference | Sequence[Reference], /, options: BisectOptions) -
     Keywords are the options' names, with `from_` and `with_`. A report's code runs only with `yes=True`.
     """
     return _bisect(_words(target), options, Progress())
+
+
+@_taking(DiffOptions)
+def diff(target: Reference | Sequence[Reference], /, options: DiffOptions) -> DiffResult:
+    """Find the operators that differ between two builds, as `repro diff` does, given `torch="A,B"`.
+
+    A command is a list that starts with "--".
+    Keywords are the options' names, with `with_` for `--with`. A report's code runs only with `yes=True`.
+    """
+    from repro.commands.diff.command import diff  # It alone needs NumPy.
+
+    return diff(_words(target), options, Progress())
 
 
 def _words(target: object) -> list[str]:

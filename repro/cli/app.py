@@ -20,6 +20,8 @@ GIT_BISECT_ABORT = 128
 COMMANDS = {
     "run": "Show whether a bug happens on each torch.",
     "bisect": "Find the release that brought a bug, and the one that fixed it.",
+    "diff": "Find the operators that differ between two builds, and which side is wrong.",
+    "vary": "Find which setting, such as the number of threads, changes a result on one build.",
     "plot": "Draw error rate against problem size, stock beside fixed.",
     "shrink": "Cut a script down to the least that still shows its bug.",
     "suspects": "Rank the commits most likely to have changed a target's behaviour, without building any.",
@@ -94,7 +96,7 @@ def main() -> NoReturn:
 def _arguments() -> list[str]:
     """The parser swallows the first `--`, so it gets a second where that marks a command."""
     words = sys.argv[1:]
-    if words[:1] in (["run"], ["bisect"]) and "--" in words:
+    if words[:1] in (["run"], ["bisect"], ["diff"], ["vary"]) and "--" in words:
         words.insert(words.index("--"), "--")
     return words
 

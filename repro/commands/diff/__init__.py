@@ -1,0 +1,1 @@
+"""`repro diff`: which operators differ between two builds."""

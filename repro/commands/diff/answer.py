@@ -1,0 +1,126 @@
+"""Tells what a comparison found, and how far that goes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, zip_longest
+from math import isfinite
+
+from repro.commands.documents import build_fields
+from repro.criteria.behaviour import behaviour_of
+from repro.criteria.diffs import short_diff
+from repro.criteria.lines import output_gap
+from repro.criteria.numbers import Gap
+from repro.model.explanations import Agreement, DiffResult, Finding, Parting, Unchecked
+from repro.model.observation import Observation
+from repro.model.point import Point
+from repro.model.results import BuildFields, Machine
+from repro.render.text import counted
+from repro.targets.model import Script as Target
+from repro.tracing.comparing import Comparison
+from repro.tracing.judging import Difference
+from repro.tracing.partings import partings
+from repro.tracing.scripts import Script
+from repro.tracing.side import Recording
+
+MOST_PARTINGS = 20
+_AGREEMENTS: dict[Gap, Agreement] = {Gap.NONE: "same", Gap.ROUNDING: "rounding", Gap.REAL: "different"}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    runs: Sequence[Observation]
+    """Without recording."""
+    recordings: Sequence[Recording]
+    comparison: Comparison
+    scripts: Sequence[Script | None]
+    """For the first of the differences."""
+
+
+def answer(target: Target, points: Sequence[Point], evidence: Evidence, machine: Machine) -> DiffResult:
+    comparison, labels = evidence.comparison, [point.label for point in points]
+    findings = [_finding(*both, points) for both in zip_longest(comparison.differences, evidence.scripts)]
+    parted = tuple(islice(partings(evidence.recordings, labels), MOST_PARTINGS))
+    reasons = [(one.operator, one.why) for recording in evidence.recordings for one in recording.skipped]
+    reasons += [(one.program.call.operator, one.why) for one in comparison.doubts]
+    before, after = map(behaviour_of, evidence.runs)
+    gap = output_gap(before, after)
+    return DiffResult(
+        target=target.name,
+        summary=_summary(findings, comparison, labels, parted, gap),
+        builds=tuple(
+            BuildFields(**build_fields(point, [run]))
+            for point, run in zip(points, evidence.runs, strict=True)
+        ),
+        runs=_AGREEMENTS[gap],
+        diff=short_diff(before, after) if gap else (),
+        findings=tuple(findings),
+        partings=parted,
+        unchecked=tuple(Unchecked(operator=operator, why=why) for operator, why in dict.fromkeys(reasons)),
+        calls_made=sum(recording.total for recording in evidence.recordings),
+        calls_checked=comparison.checked,
+        notes=tuple(dict.fromkeys(_notes(target, evidence, labels, gap))),
+        machine=machine,
+    )
+
+
+def _finding(found: Difference, script: Script | None, points: Sequence[Point]) -> Finding:
+    call = found.program.call
+    return Finding(
+        operator=call.operator,
+        kind=found.kind,
+        pass_=found.program.pass_,
+        file=call.file or None,
+        line=call.line or None,
+        module=call.module or None,
+        wrong=None if found.wrong is None else points[found.wrong].build.version,
+        largest_error=found.largest if found.largest is not None and isfinite(found.largest) else None,
+        detail=found.detail,
+        script=script.source if script else None,
+        prints=dict(zip((point.label for point in points), script.prints, strict=True)) if script else None,
+    )
+
+
+def _summary(
+    findings: Sequence[Finding],
+    comparison: Comparison,
+    labels: Sequence[str],
+    parted: Sequence[Parting],
+    gap: Gap,
+) -> str:
+    both = " and ".join(labels)
+    if findings and findings[0].kind != "rounding":
+        first, wrong = findings[0], comparison.differences[0].wrong
+        subject = "The gradient of " * (first.pass_ == "backward") + first.operator
+        failing = comparison.differences[0].failing if wrong is None else wrong
+        what = {
+            "error": f"fails on {labels[failing or 0]}",
+            "value": f"differs between {both}" if wrong is None else f"is wrong on {labels[wrong]}",
+            "random": f"has another random stream on {labels[1]} than on {labels[0]}",
+        }[first.kind]
+        return f"{subject} {what}" + (f", at {first.file}:{first.line}." if first.file else ".")
+    checked = f"the {counted(comparison.checked, 'call')} checked"
+    found = f"{both} differ only by rounding in {checked}." if findings else f"No difference in {checked}."
+    if gap < Gap.REAL:
+        return found
+    if parted and parted[0].file:
+        place = f"{parted[0].file}:{parted[0].line}"
+        return f"{found} Yet the runs differ, and torch's own code first makes other calls at {place}."
+    return f"{found} Yet the runs differ."
+
+
+def _notes(target: Target, evidence: Evidence, labels: Sequence[str], gap: Gap) -> Iterator[str]:
+    recorded = [recording.run for recording in evidence.recordings]
+    for label, bare, run in zip(labels, evidence.runs, recorded, strict=True):
+        if not run.passed and (bare.outcome, bare.name) != (run.outcome, run.name):
+            yield f"On {label} the recorded run ended early, so later calls were not seen: {run.headline}"
+    if not any(run.passed for run in evidence.runs) and gap < Gap.REAL:
+        yield f"The target fails on both builds, so later calls were not seen: {recorded[1].headline}"
+    if gap == Gap.REAL and output_gap(*map(behaviour_of, recorded)) < Gap.REAL:
+        yield "The two runs agree while they are recorded, so the cause may not be among the recorded calls."
+    if gap == Gap.REAL and all(one.kind == "rounding" for one in evidence.comparison.differences):
+        yield (
+            "Rounding that adds up, another package, or chance can also make runs differ. "
+            "`repro vary` tells whether one build's runs agree with each other."
+        )
+    if target.untrusted and any(evidence.scripts):
+        yield "The scripts come from a run of a stranger's code. Read them before you run them."

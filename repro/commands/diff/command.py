@@ -1,0 +1,125 @@
+"""From the user's options to the operators that differ."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from repro.commands import saving
+from repro.commands.diff.answer import Evidence, answer
+from repro.commands.explaining import DiffOptions, one_target
+from repro.commands.setup import Consent, Setup
+from repro.criteria.steadiness import SEED
+from repro.errors import NoAnswerError, ReproError, UsageError
+from repro.model.explanations import DiffResult
+from repro.model.point import Point
+from repro.progress import Progress
+from repro.running.executor import LocalExecutor
+from repro.running.runner import Runner
+from repro.targets.model import Script
+from repro.tracing.closeness import Closeness
+from repro.tracing.comparing import Pair, compare
+from repro.tracing.scripts import scripts_for
+from repro.tracing.side import Side
+
+MOST_SCRIPTS = 20
+SUSPECTS_LISTED = 5
+
+
+def diff(
+    words: Sequence[str], options: DiffOptions, progress: Progress, consent: Consent | None = None
+) -> DiffResult:
+    """`words` are one target, or `--` and a command."""
+    target = one_target("diff", words, options)
+    saving.prepare(options.out, [saving.RESULT_FILE, *map(script_name, range(MOST_SCRIPTS))])
+    if options.repo:
+        from repro.history.repository import Repository
+
+        Repository(options.repo)  # A wrong path is refused before the work, not after it.
+    with Setup(options, [target], progress, consent) as setup:
+        points = _two_points(setup, options)
+        with setup.runner() as runner, _pair(target, points, runner, options) as pair:
+            result = answer(target, points, _gather(pair, progress), runner.executor.machine())
+    if options.repo:
+        result = _with_suspects(result, options.repo, progress)
+    if options.out:
+        _save(result, options.out)
+    return result
+
+
+def script_name(place: int) -> str:
+    return f"finding_{place + 1}.py"
+
+
+def _gather(pair: Pair, progress: Progress) -> Evidence:
+    with progress.task("Running"):
+        runs = pair.each(Side.run)
+    for side, run in zip(pair.sides, runs, strict=True):
+        if run.outcome in ("broken", "skipped"):
+            raise NoAnswerError(f"The target cannot run on torch {side.label}: {run.headline}.")
+    with progress.task("Recording"):
+        recordings = pair.each(Side.record)
+    if not any(recording.skipped or recording.calls for recording in recordings):
+        why = next((f": {one.run.headline}" for one in recordings if not one.run.passed), "")
+        raise NoAnswerError(f"The target called no operator of torch, so there is nothing to compare{why}.")
+    with progress.task("Replaying"):
+        comparison = compare(pair, recordings)
+    with progress.task("Writing scripts"):
+        scripts = scripts_for(comparison.differences[:MOST_SCRIPTS], pair)
+    return Evidence(runs, recordings, comparison, scripts)
+
+
+def _two_points(setup: Setup, options: DiffOptions) -> list[Point]:
+    builds = setup.provider.select(options.torch) if options.torch or options.env else []
+    named = len(options.env) + len([part for part in (options.torch or "").split(",") if part.strip()])
+    if len(builds) == 1 and named == 2:
+        builds *= 2  # A build against itself shows what varies by chance.
+    if len(builds) != 2:
+        raise UsageError(
+            f"diff compares two builds, and was given {len(builds)}. Name them, as in --torch 1.13.1,2.0.0. "
+            "`repro bisect` finds the two between which a target changes."
+        )
+    return [Point(build) for build in builds]
+
+
+@contextmanager
+def _pair(target: Script, points: Sequence[Point], runner: Runner, options: DiffOptions) -> Iterator[Pair]:
+    assert isinstance(runner.executor, LocalExecutor)
+    job, sides = replace(runner.job_for(target), seed=SEED), []
+    with ExitStack() as stack:
+        shared = stack.enter_context(tempfile.TemporaryDirectory(prefix="repro-", ignore_cleanup_errors=True))
+        for point, name in zip(points, "ab", strict=True):
+            (folder := Path(shared, name).resolve()).mkdir()
+            sides.append(
+                Side(point.label, stack.enter_context(runner.executor.bench(point.build)), job, folder)
+            )
+        yield Pair(sides, runner, runner.width_for([job]), Closeness(options.rtol or 0, options.atol or 0))
+
+
+def _with_suspects(result: DiffResult, repo: Path, progress: Progress) -> DiffResult:
+    """The first finding's script names its operator and its inputs' traits, without the target's noise."""
+    from repro.history.suspects import rank_suspects
+
+    if not result.findings:
+        return result
+    first = result.findings[0]
+    start, end = (build.git_ref or build.version for build in result.builds)
+    clues = Script(first.operator, first.script or f"import torch\n{first.operator}()")
+    error = first.detail if first.kind == "error" else ""
+    try:
+        with progress.task("Ranking commits"):
+            ranked = rank_suspects(
+                repo, start, end, clues, error=error, limit=SUSPECTS_LISTED, progress=progress
+            )
+    except ReproError as failure:
+        return replace(result, notes=(*result.notes, f"No suspects: {failure}"))
+    return replace(result, suspects=tuple(ranked))
+
+
+def _save(result: DiffResult, folder: Path) -> None:
+    scripts = {script_name(place): one.script for place, one in enumerate(result.findings) if one.script}
+    saving.save(result, folder)
+    with saving.writing(folder, list(scripts)):
+        for name, script in scripts.items():
+            (folder / name).write_text(script, "utf-8")

@@ -1,0 +1,56 @@
+"""What `diff` and `vary` share: their options, and their one target."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from repro.commands.declaring import option
+from repro.commands.options import Attending, Blaming, Running, Saving
+from repro.errors import UsageError
+from repro.targets.model import Reproducer, Script
+
+
+def _tolerance(value: str | float, flag: str) -> float:
+    try:
+        if 0 <= float(value) < float("inf"):
+            return float(value)
+    except (TypeError, ValueError):
+        pass
+    raise UsageError(f"{flag} takes a number that is not negative, such as 1e-5, not {value!r}.")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
+class Explaining(Running, Attending):
+    rtol: float | None = option("Numbers within this share of each other are equal.", "X", parse=_tolerance)
+    atol: float | None = option("Numbers this close are equal.", "X", parse=_tolerance)
+    # Their runs depend on a temporary folder, so there is nothing to go on from.
+    resume: ClassVar[bool] = False  # type: ignore[misc]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class DiffOptions(Explaining, Blaming, Saving):
+    torch: str | None = option("The two builds, such as 1.13.1,2.0.0. --env can give either.", "A,B")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class VaryOptions(Explaining):
+    torch: str | None = option("The build.  [default: yours, or else the newest release]", "V")
+
+
+def one_target(command: str, words: Sequence[str], options: Explaining) -> Script:
+    """`words` are one target, or `--` and a command."""
+    from repro.targets.command import load_command
+    from repro.targets.load import load_work, split_command
+
+    references, typed = split_command(words, options.catalogue)
+    if typed:
+        return load_command(typed)
+    if len(references) != 1:
+        raise UsageError(f"{command} takes one target. Write a command after `--`: -- python FILE ARGS")
+    target = load_work(references[0], catalogues=options.catalogue, device=options.device)
+    if isinstance(target, Reproducer):
+        raise UsageError(
+            f"{command} takes a script, a command, tests or a report, and {target.name} is a reproducer. "
+            "Use `repro run` or `repro bisect` for it."
+        )
+    return target

@@ -1,0 +1,1 @@
+"""`repro vary`: which setting changes the result, on one build."""

@@ -1,0 +1,99 @@
+"""From the user's options to the settings that matter."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+
+from repro.commands.documents import build_fields
+from repro.commands.explaining import VaryOptions, one_target
+from repro.commands.setup import Consent, Setup
+from repro.commands.vary.factors import BASELINE, LADDER, Sample, Setting, settings_besides
+from repro.commands.vary.trying import BASELINE_RUNS, climb, try_factor
+from repro.criteria.behaviour import behaviour_of
+from repro.criteria.influence import Equality
+from repro.criteria.obstacles import obstacle_in
+from repro.criteria.steadiness import SEED
+from repro.errors import NoAnswerError, UsageError
+from repro.model.explanations import Factor, VaryResult
+from repro.model.observation import Observation
+from repro.model.point import Point
+from repro.model.results import BuildFields
+from repro.progress import Progress
+from repro.running.repeats import Repeats
+from repro.running.worker.settings import COMPILES
+
+
+def vary(
+    words: Sequence[str], options: VaryOptions, progress: Progress, consent: Consent | None = None
+) -> VaryResult:
+    """`words` are one target, or `--` and a command."""
+    target, equality = one_target("vary", words, options), Equality(options.rtol or 0, options.atol or 0)
+    with (
+        Setup(options, [target], progress, consent) as setup,
+        setup.runner() as runner,
+        tempfile.TemporaryDirectory(prefix="repro-", ignore_cleanup_errors=True) as folder,
+    ):
+        point, job = _one_point(setup, options), runner.job_for(target)
+
+        def sample(setting: Setting) -> Sample:
+            return Sample(setting, point, replace(job, seed=SEED), runner, Path(folder).resolve())
+
+        with progress.task("Repeating the baseline"):
+            unseeded, baseline = next(runner.observe(point, Repeats(job))), sample(BASELINE)
+            baseline.grown_to(1)
+            # That the compiler refuses something is just what the ladder is for.
+            if obstacle_in(unseeded) and not baseline.told(COMPILES):
+                raise NoAnswerError(f"The target cannot run on torch {point.label}: {unseeded.headline}.")
+            baseline.grown_to(BASELINE_RUNS)
+        factors = tuple(_factors(baseline, sample, equality, progress))
+        steady = equality.all_agree(baseline.grown_to(BASELINE_RUNS))
+        return VaryResult(
+            target=target.name,
+            summary=_summary(factors, steady, len(baseline.runs)),
+            build=BuildFields(**build_fields(point, baseline.runs)),
+            steady=steady,
+            factors=factors,
+            notes=tuple(_notes(unseeded)),
+            machine=runner.executor.machine(),
+        )
+
+
+def _one_point(setup: Setup, options: VaryOptions) -> Point:
+    builds = setup.provider.select(options.torch)
+    if len(builds) != 1:
+        raise UsageError(
+            f"vary takes one build, and there are {len(builds)}. Choose one with --torch or --env. "
+            "`repro diff` compares two."
+        )
+    return Point(builds[0])
+
+
+def _factors(
+    baseline: Sample, sample: Callable[[Setting], Sample], equality: Equality, progress: Progress
+) -> Iterator[Factor]:
+    for name, settings in groupby(settings_besides(baseline.runs[0].runtime), lambda one: one.factor):
+        with progress.task(f"Varying {name}"):
+            yield try_factor(name, baseline, map(sample, settings), equality)
+    if baseline.told(COMPILES):
+        with progress.task("Climbing the backends"):
+            yield climb([sample(setting) for setting in LADDER], equality)
+
+
+def _summary(factors: Sequence[Factor], steady: bool, runs: int) -> str:
+    names = [factor.name for factor in factors if factor.matters]
+    repeats = f"{runs} seeded runs " + ("agree" if steady else "differ from each other")
+    if not names:
+        return (
+            f"{repeats}, and no setting that was tried {'changes the result' if steady else 'explains it'}."
+        )
+    listed = " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+    return f"{repeats}, and the result depends on {listed}."
+
+
+def _notes(unseeded: Observation) -> Iterator[str]:
+    if unseeded.random:
+        yield "The target sets no seed, which alone makes its runs differ. These runs were given one."
+    if not behaviour_of(unseeded):
+        yield "The target prints nothing, so only a failure could show a change. Print its result."

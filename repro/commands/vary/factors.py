@@ -1,0 +1,86 @@
+"""The settings to try, and each one's runs."""
+
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from repro.criteria.behaviour import behaviour_of
+from repro.criteria.lines import Lines
+from repro.model.observation import Observation, Runtime
+from repro.model.point import Point
+from repro.running.job import Job, Prelude
+from repro.running.repeats import Repeats
+from repro.running.runner import Runner
+from repro.running.worker.settings import UNCOMPILED
+
+
+@dataclass(frozen=True)
+class Setting:
+    factor: str
+    words: str
+    """It completes "the result changes ..."."""
+    variables: tuple[tuple[str, str], ...] = ()
+    value: str = ""
+
+
+BASELINE = Setting("", "as it is")
+LADDER = (
+    Setting("backend", "without compiling", value=UNCOMPILED),
+    *(
+        Setting("backend", f"with the backend {name}", value=name)
+        for name in ("eager", "aot_eager", "aot_eager_decomp_partition", "inductor")
+    ),
+)
+
+
+def settings_besides(baseline: Runtime) -> list[Setting]:
+    """For each factor, the likeliest to matter comes first."""
+    return [
+        _threads(2 if baseline.threads == 1 else 1),
+        _capability("default", onednn="SSE41", mkl="SSE4_2"),
+        # Before 2.1, torch does not say what it uses.
+        *[_capability("avx2", onednn="AVX2", mkl="AVX2")] * (baseline.cpu_capability in (None, "AVX512")),
+        Setting("onednn", "with torch.backends.mkldnn.enabled = False"),
+        Setting(
+            "deterministic",
+            "with torch.use_deterministic_algorithms(True)",
+            (("CUBLAS_WORKSPACE_CONFIG", ":4096:8"),),
+        ),
+    ]
+
+
+def _threads(count: int) -> Setting:
+    variables = (("OMP_NUM_THREADS", str(count)), ("MKL_NUM_THREADS", str(count)))
+    return Setting("threads", "with one thread" if count == 1 else f"with {count} threads", variables)
+
+
+def _capability(name: str, *, onednn: str, mkl: str) -> Setting:
+    """An older processor limits oneDNN and MKL as well as ATen."""
+    variables = (
+        ("ATEN_CPU_CAPABILITY", name),
+        ("DNNL_MAX_CPU_ISA", onednn),
+        ("MKL_ENABLE_INSTRUCTIONS", mkl),
+    )
+    return Setting("cpu_capability", f"with ATEN_CPU_CAPABILITY={name}", variables)
+
+
+class Sample:
+    """The runs under one setting. Each is a fresh process, as forks share their parent's luck."""
+
+    def __init__(self, setting: Setting, point: Point, job: Job, runner: Runner, parent: Path) -> None:
+        self.setting, self._runner = setting, runner
+        self._folder = Path(tempfile.mkdtemp(dir=parent))
+        self._point = replace(point, variables=(*point.variables, *setting.variables))
+        arguments = (str(self._folder), setting.factor, setting.value)
+        self._job = replace(job, prelude=Prelude("settings", arguments, self._folder))
+        self.runs: list[Observation] = []
+
+    def grown_to(self, size: int) -> list[Lines]:
+        """What each run did. It stops short if the target cannot run at all."""
+        self.runs += self._runner.observe(
+            self._point, Repeats(self._job, size, fresh_every=1), tuple(self.runs)
+        )
+        return [behaviour_of(run) for run in self.runs]
+
+    def told(self, name: str) -> bool:
+        return (self._folder / name).exists()

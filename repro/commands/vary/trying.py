@@ -1,0 +1,99 @@
+"""Tries one factor, with only as many runs as it takes to tell a setting from chance."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from repro.commands.vary.factors import Sample
+from repro.criteria.behaviour import behaviour_of
+from repro.criteria.diffs import short_diff
+from repro.criteria.influence import Equality, Influence
+from repro.criteria.lines import Lines, output_gap
+from repro.criteria.numbers import Gap
+from repro.criteria.obstacles import obstacle_in
+from repro.model.explanations import Factor
+from repro.running.worker.settings import LACKING
+
+BASELINE_RUNS = 3
+# Seven runs a side are the fewest that can show anything, at one false alarm in a thousand.
+SIZES = (1, 3, 7, 12, 20)
+
+
+def try_factor(name: str, baseline: Sample, samples: Iterable[Sample], equality: Equality) -> Factor:
+    tried = []
+    for sample in samples:
+        sample.grown_to(1)
+        if why := _not_varied(baseline, sample):
+            return Factor(name=name, matters=None, detail=why)
+        influence = _measure(baseline, sample, equality)
+        if influence.is_shown:
+            return _mattering(baseline, sample, influence)
+        if influence.is_possible:
+            detail = f"{len(sample.runs)} runs {sample.setting.words} do not tell it from chance"
+            return Factor(name=name, matters=None, detail=detail)
+        tried.append(sample.setting.words)
+    steady = equality.all_agree(baseline.grown_to(BASELINE_RUNS))
+    what = "the same result" if steady else "runs still differ"
+    return Factor(name=name, matters=False, detail=f"{what} {' or '.join(tried)}")
+
+
+def climb(ladder: Sequence[Sample], equality: Equality) -> Factor:
+    """The first backend that fails, or that gives another result than no compiling, by more than rounding."""
+    plain, *rungs = ladder
+    plain.grown_to(1)
+    passed: list[str] = []
+    for rung in rungs:
+        backend = rung.setting.value
+        rung.grown_to(1)
+        if "Invalid backend" in rung.runs[0].message:
+            continue
+        influence = _measure(plain, rung, equality, _is_more_than_rounding)
+        if influence.is_shown:
+            before, after = plain.runs[influence.before], rung.runs[influence.after]
+            what = "gives another result" if after.passed else f"fails ({after.headline})"
+            below = f"; {', '.join(passed)} {'agrees' if len(passed) == 1 else 'agree'} with no compiling"
+            detail = f"{backend} is the first backend that {what}" + below * bool(passed)
+            diff = short_diff(behaviour_of(before), behaviour_of(after))
+            return Factor(name="backend", matters=True, detail=detail, diff=diff if after.passed else None)
+        passed.append(backend)
+    what = "agree with no compiling" if plain.runs[0].passed else "fail, and so does no compiling"
+    return Factor(name="backend", matters=False, detail=f"{', '.join(passed)} {what}")
+
+
+def _is_more_than_rounding(baseline: Sequence[Lines], changed: Sequence[Lines]) -> bool:
+    return any(output_gap(one, other) == Gap.REAL for one in baseline for other in changed)
+
+
+def _measure(
+    baseline: Sample,
+    sample: Sample,
+    equality: Equality,
+    counts: Callable[[Sequence[Lines], Sequence[Lines]], bool] = lambda *_: True,
+) -> Influence:
+    for size in SIZES:
+        runs = baseline.grown_to(size), sample.grown_to(size)
+        if not counts(*runs):
+            return Influence()
+        influence = equality.influence(*runs)
+        if influence.is_shown or not influence.is_possible:
+            break
+    return influence
+
+
+def _not_varied(baseline: Sample, sample: Sample) -> str:
+    before, after, factor = baseline.runs[0], sample.runs[0], sample.setting.factor
+    if sample.told(LACKING):
+        return "this release has no such switch"
+    if obstacle_in(after) and not obstacle_in(before):
+        return f"it cannot run {sample.setting.words}: {after.headline}"
+    if factor == "threads" and after.runtime.threads and after.runtime.threads == before.runtime.threads:
+        return f"torch used {after.runtime.threads} either way, as when the target sets the number itself"
+    return ""
+
+
+def _mattering(baseline: Sample, sample: Sample, influence: Influence) -> Factor:
+    before, after = behaviour_of(baseline.runs[influence.before]), behaviour_of(sample.runs[influence.after])
+    name, words = sample.setting.factor, sample.setting.words
+    if not influence.was_steady:
+        return Factor(name=name, matters=True, detail=f"{len(sample.runs)} runs agree {words}")
+    what = "another result" if influence.is_steady else "runs differ from each other"
+    rounding = ", by rounding" * (output_gap(before, after) == Gap.ROUNDING)
+    return Factor(name=name, matters=True, detail=f"{what} {words}{rounding}", diff=short_diff(before, after))

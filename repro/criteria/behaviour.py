@@ -1,0 +1,19 @@
+"""All that a run shows its user, as lines that can be compared with another run's."""
+
+from repro.criteria.lines import Lines
+from repro.criteria.masking import mask_message, mask_output, mask_text
+from repro.model.observation import Observation
+
+
+def behaviour_of(run: Observation) -> Lines:
+    """What it printed and how it ended, or for a suite how each test did."""
+    if run.tests:
+        return tuple(f"{test.test}: {line}" for test in run.tests for line in _lines(test) or ["passed"])
+    return _lines(run)
+
+
+def _lines(run: Observation) -> Lines:
+    error = run.error.strip().partition("\n")[0]
+    # The numbers in a check of the user's own are results.
+    ending = (mask_text(error) if run.deliberate else mask_message(error)) or run.outcome
+    return (*mask_output(run), *([] if run.passed else [ending]))

@@ -1,0 +1,75 @@
+"""Whether a setting changes what a target does, when its runs may also differ by chance.
+
+Each printed value is tested apart, so that one which always varies, such as a time, hides no other.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import comb, isclose
+
+from repro.criteria.lines import Lines, by_key
+from repro.criteria.numbers import is_float
+
+FALSE_ALARM = 0.001
+
+Column = Sequence[str | None]
+"""One value in each run, or None where a run lacks its line."""
+
+
+@dataclass(frozen=True)
+class Influence:
+    is_shown: bool = False
+    is_possible: bool = False
+    """More runs may yet show it."""
+    before: int = 0
+    after: int = 0
+    """A run of the baseline, and one with the setting, that differ in the telling value."""
+    was_steady: bool = True
+    is_steady: bool = True
+    """That value is the same in all of the baseline's runs, and in all with the setting."""
+
+
+@dataclass(frozen=True)
+class Equality:
+    rtol: float = 0.0
+    atol: float = 0.0
+
+    def holds(self, one: str | None, other: str | None) -> bool:
+        if one == other or not (one and other and is_float(one) and is_float(other)):
+            return one == other
+        return isclose(float(one), float(other), rel_tol=self.rtol, abs_tol=self.atol)
+
+    def all_agree(self, runs: Sequence[Lines]) -> bool:
+        return all(len(set(self._kinds(column))) == 1 for column in _columns(runs))
+
+    def influence(self, baseline: Sequence[Lines], changed: Sequence[Lines]) -> Influence:
+        """By Fisher's exact test, of each value on which all the runs of one side agree."""
+        size = len(baseline)
+        patterns = {kinds for column in _columns([*baseline, *changed]) if any(kinds := self._kinds(column))}
+        tests = [
+            (comb(len(one) + other.count(one[0]), len(one)) / comb(len(kinds), len(one)), kinds, one, other)
+            for kinds in patterns
+            for one, other in ((kinds[:size], kinds[size:]), (kinds[size:], kinds[:size]))
+            if len(set(one)) == 1
+        ]
+        if not tests:
+            return Influence()
+        chance, kinds, one, other = min(tests)
+        a, b = kinds[:size], kinds[size:]
+        before, after = next((i, j) for i in range(len(a)) for j in range(len(b)) if a[i] != b[j])
+        # Of many values that vary by chance, one will look telling.
+        is_shown = chance * len(patterns) <= FALSE_ALARM
+        is_possible = other.count(one[0]) <= 2 / 3 * len(other)
+        return Influence(is_shown, is_possible, before, after, len(set(a)) == 1, len(set(b)) == 1)
+
+    def _kinds(self, column: Column) -> tuple[int, ...]:
+        """For each value, the place of the first that equals it."""
+        return tuple(next(i for i, first in enumerate(column) if self.holds(first, one)) for one in column)
+
+
+def _columns(runs: Sequence[Lines]) -> Iterator[Column]:
+    keyed = [by_key(lines) for lines in runs]
+    for key, line in {key: line for lines in keyed for key, line in lines.items()}.items():
+        yield [line.words if key in lines else None for lines in keyed]
+        for place in range(len(line.values)):
+            yield [lines[key].values[place] if key in lines else None for lines in keyed]

@@ -1,0 +1,94 @@
+"""What `diff` and `vary` return. docs/why.md describes each field."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from repro.model.record import Record, Result, optional
+from repro.model.results import BuildFields, Machine, Suspect
+
+FindingKind = Literal["error", "value", "random", "rounding"]
+"""Most serious first."""
+Agreement = Literal["same", "rounding", "different"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding(Record):
+    operator: str
+    kind: FindingKind
+    pass_: Literal["forward", "backward"] = field(metadata={"name": "pass"})
+    file: str | None
+    line: int | None
+    module: str | None
+    wrong: str | None
+    """The version that crashes, or that float64 contradicts."""
+    largest_error: float | None
+    """Against float64 if a side is wrong, and otherwise between the two. None unless it is finite."""
+    detail: str
+    script: str | None
+    prints: Mapping[str, str] | None = optional()
+    """What the script did on each build."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unchecked(Record):
+    operator: str
+    why: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step(Record):
+    build: str
+    call: str | None
+    """None if this build made no more calls there."""
+    function: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parting(Record):
+    """A line under which torch's own Python code makes other calls on each build."""
+
+    file: str | None
+    line: int | None
+    steps: tuple[Step, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiffResult(Result):
+    command: Literal["diff"] = "diff"
+    target: str
+    summary: str
+    builds: tuple[BuildFields, ...]
+    runs: Agreement
+    """How the target's own two runs compare, without recording."""
+    diff: tuple[str, ...]
+    findings: tuple[Finding, ...]
+    partings: tuple[Parting, ...]
+    unchecked: tuple[Unchecked, ...]
+    calls_made: int
+    calls_checked: int
+    notes: tuple[str, ...]
+    suspects: tuple[Suspect, ...] | None = optional()
+    machine: Machine
+
+
+@dataclass(frozen=True, kw_only=True)
+class Factor(Record):
+    name: str
+    matters: bool | None
+    """None if it could not be varied."""
+    detail: str
+    diff: tuple[str, ...] | None = optional()
+
+
+@dataclass(frozen=True, kw_only=True)
+class VaryResult(Result):
+    command: Literal["vary"] = "vary"
+    target: str
+    summary: str
+    build: BuildFields
+    steady: bool
+    """Every repeat of the baseline did the same."""
+    factors: tuple[Factor, ...]
+    notes: tuple[str, ...]
+    machine: Machine

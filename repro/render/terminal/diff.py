@@ -1,0 +1,125 @@
+"""The operators that differ, in the terminal."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from rich.console import Console
+from rich.text import Text
+
+from repro.model.explanations import DiffResult, Finding, Parting
+from repro.render.terminal.console import make_table, plain, print_table
+from repro.render.text import counted, excerpt
+
+LISTED = 8
+LISTED_PARTINGS = 3
+WIDEST_SCRIPT = 600
+
+_KINDS = {"error": "an error", "value": "another value", "random": "another random stream"}
+
+
+def show_diff(console: Console, result: DiffResult) -> None:
+    console.print(plain(result.summary, "bold"), soft_wrap=True)
+    serious = [finding for finding in result.findings if finding.kind != "rounding"]
+    shown = next(filter(_has_short_script, serious), None)
+    for rank, finding in enumerate(serious[:LISTED], 1):
+        heading = f"{rank}. {_name(finding)}: {_KINDS[finding.kind]}"
+        show_section(console, heading, _finding_lines(finding, with_script=finding is shown))
+    if rest := serious[LISTED:]:
+        show_section(console, f"And {len(rest)} more:", [plain(", ".join(map(_name, rest)))])
+    _show_rounding(console, result.findings[len(serious) :])
+    if result.diff:
+        a, b = (build.label for build in result.builds)
+        heading = f"The target's own runs, {a} to {b}{' (only rounding)' * (result.runs == 'rounding')}:"
+        show_section(console, heading, diff_lines(result.diff))
+    if result.runs == "different" and not serious:
+        for parting in result.partings[:LISTED_PARTINGS]:
+            heading = f"torch's own code makes other calls under {_place(parting) or 'the target'}:"
+            show_section(console, heading, _parting_lines(parting))
+    if result.suspects:
+        lines = (plain(f"{one.sha[:10]} {one.subject}") for one in result.suspects)
+        show_section(console, f"The likeliest commits behind {result.findings[0].operator}:", lines)
+    if result.unchecked:
+        show_section(console, "Not checked:", _unchecked_lines(result))
+    console.print()
+    show_notes(console, result.notes)
+    console.print(plain(_extent(result), "dim"), soft_wrap=True)
+
+
+def show_section(console: Console, heading: str, lines: Iterable[Text]) -> None:
+    console.print()
+    console.print(plain(heading, "bold"), soft_wrap=True)
+    for line in lines:
+        console.print(Text("   " * bool(line)) + line, soft_wrap=True)
+
+
+def show_notes(console: Console, notes: Iterable[str]) -> None:
+    for note in notes:
+        console.print(Text("Note: ", "yellow") + plain(note), soft_wrap=True)
+
+
+def diff_lines(lines: Iterable[str]) -> Iterator[Text]:
+    return (plain(line, {"-": "red", "+": "green"}.get(line[:1], "")) for line in lines)
+
+
+def _has_short_script(finding: Finding) -> bool:
+    return finding.script is not None and max(map(len, finding.script.splitlines())) <= WIDEST_SCRIPT
+
+
+def _finding_lines(finding: Finding, *, with_script: bool) -> Iterator[Text]:
+    if where := ", in ".join(filter(None, (_place(finding), finding.module))):
+        yield plain(where)
+    yield plain(finding.detail)
+    if not (finding.script and finding.prints):
+        yield plain("no short script shows it alone", "dim")
+    elif with_script:
+        yield Text()
+        yield from (plain(line, "cyan") for line in finding.script.splitlines())
+        yield from (plain(f"# {build}: {excerpt(text, 1)}", "cyan") for build, text in finding.prints.items())
+
+
+def _show_rounding(console: Console, findings: tuple[Finding, ...]) -> None:
+    if not findings:
+        return
+    table = make_table("   operator", "where", "by", right=("by",))
+    for one in findings[:LISTED]:
+        table.add_row(plain(f"   {_name(one)}"), plain(_place(one)), plain(f"{one.largest_error or 0:.0e}"))
+    show_section(console, "Only rounding:", ())
+    print_table(console, table)
+    if findings[LISTED:]:
+        console.print(plain(f"   and {len(findings) - LISTED} more, which --json lists", "dim"))
+
+
+def _parting_lines(parting: Parting) -> Iterator[Text]:
+    for step in parting.steps:
+        line = plain(f"{step.build}: {excerpt(step.call or 'no further call', 1, 160)}")
+        yield line + plain(f"  from {step.function}" if step.function else "", "dim")
+
+
+def _unchecked_lines(result: DiffResult) -> Iterator[Text]:
+    by_reason = defaultdict(list)
+    for one in result.unchecked:
+        by_reason[one.why].append(one.operator)
+    for why, operators in list(by_reason.items())[:LISTED]:
+        more = f" and {len(operators) - 4} more" * (len(operators) > 4)
+        yield plain(f"{', '.join(operators[:4])}{more}: ") + plain(excerpt(why, 1), "dim")
+    if len(by_reason) > LISTED:
+        yield plain("and more, which --json lists", "dim")
+
+
+def _extent(result: DiffResult) -> str:
+    same = "The target's own two runs agree. " * (result.runs == "same")
+    scripts = sum(bool(finding.script) for finding in result.findings)
+    return (
+        f"{same}Of {counted(result.calls_made, 'call')} on the two builds, "
+        f"a sample of {result.calls_checked:,} was replayed on both."
+        + f" --out DIR saves {counted(scripts, 'script')}."
+        * bool(scripts)
+    )
+
+
+def _name(finding: Finding) -> str:
+    return finding.operator + " (gradient)" * (finding.pass_ == "backward")
+
+
+def _place(one: Finding | Parting) -> str:
+    return f"{one.file}:{one.line}" if one.file else ""

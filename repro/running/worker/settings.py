@@ -1,0 +1,51 @@
+"""The prelude behind `repro vary`: changes a setting that no environment variable reaches."""
+
+from __future__ import annotations
+
+import functools
+import os
+from typing import Any, Callable
+
+from .imports import when_imported
+from .supervisor import Run
+
+# Empty files of these names tell the tool what happened.
+LACKING = "lacking"
+COMPILES = "compiles"
+UNCOMPILED = "none"
+
+
+def start(run: Run) -> None:
+    folder, setting, value = run.request.prelude_arguments
+
+    def tell(name: str) -> None:
+        with open(os.path.join(folder, name), "w"):
+            pass
+
+    def apply(torch: Any) -> None:
+        if hasattr(torch, "compile"):
+            torch.compile = _compiling_with(value if setting == "backend" else "", torch.compile, tell)
+        if setting == "onednn" and hasattr(torch._C, "_set_mkldnn_enabled"):
+            torch.backends.mkldnn.enabled = False
+        elif setting == "deterministic" and hasattr(torch, "use_deterministic_algorithms"):
+            torch.use_deterministic_algorithms(True)
+        elif setting in ("onednn", "deterministic"):
+            tell(LACKING)
+
+    when_imported("torch", apply)
+
+
+def _compiling_with(backend: str, original: Any, tell: Callable[[str], None]) -> Any:
+    @functools.wraps(original)
+    def compile(model: Any = None, **options: Any) -> Any:
+        tell(COMPILES)
+        if backend == UNCOMPILED:
+            return (lambda model: model) if model is None else model
+        if backend:
+            # These two are Inductor's own.
+            dropped = () if backend == "inductor" else ("mode", "options")
+            options = {name: value for name, value in options.items() if name not in dropped}
+            options["backend"] = backend
+        return original(model, **options)
+
+    return compile

@@ -1,0 +1,1 @@
+"""The two preludes behind `repro diff`: `record` and `replay`. They use whichever torch they are given."""

@@ -1,0 +1,74 @@
+"""Where a call comes from, in the user's terms."""
+
+from __future__ import annotations
+
+import os
+import sys
+from functools import lru_cache
+from types import FrameType
+from typing import Any, NamedTuple
+
+from ..messages import Request
+from ..ownership import OwnCode
+
+_HERE = os.path.dirname(__file__)
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+    """The innermost line of the user's own."""
+    through: str
+    """The function of torch's that made the call, unless other code made it."""
+
+
+class Places:
+    def __init__(self, torch: Any, request: Request) -> None:
+        self._module_class, self._start = torch.nn.Module, request.start
+        self._library = os.path.dirname(os.path.dirname(torch.__file__))
+        self._own = OwnCode(request)
+        self._whose = lru_cache(maxsize=None)(self._classify)
+
+    def current(self) -> Place | None:
+        """None for a call that torch makes while it imports a part of itself."""
+        frame: FrameType | None = sys._getframe(1)
+        through = None
+        while frame:
+            owner, file = self._whose(frame.f_code.co_filename)
+            if owner == "importer":
+                return None
+            if through is None and owner != "recorder":
+                through = f"{frame.f_code.co_name} in {file}" if owner == "torch" else ""
+            if owner == "user":
+                return Place(file, frame.f_lineno, through or "")
+            frame = frame.f_back
+        return Place("", 0, through or "")
+
+    def module(self) -> str:
+        """The innermost running module, by its name in the outermost one that holds it."""
+        frame: FrameType | None = sys._getframe(1)
+        running = []
+        while frame:
+            if frame.f_code.co_name == "forward":
+                running.append(frame.f_locals.get("self"))
+            frame = frame.f_back
+        running = [module for module in running if isinstance(module, self._module_class)]
+        for outer in reversed(running):
+            for name, module in outer.named_modules():
+                if module is running[0]:
+                    return str(name or type(module).__name__)
+        return ""
+
+    def _classify(self, file: str) -> tuple[str, str]:
+        if file.startswith(_HERE):
+            return "recorder", file
+        if file.startswith("<frozen importlib"):
+            return "importer", file
+        if file.startswith(os.path.join(self._library, "torch", "")):
+            return "torch", os.path.relpath(file, self._library)
+        if file == "<string>" and sys.argv[:1] == ["-c"]:
+            return "user", file
+        if file not in self._own:
+            return "library", file
+        _, installed, name = file.rpartition("/site-packages/")
+        return "user", name if installed else os.path.relpath(os.path.join(self._start, file), self._start)

@@ -1,0 +1,186 @@
+"""Records a sample of the target's outermost calls into torch, each with its inputs."""
+
+from __future__ import annotations
+
+import atexit
+import re
+import threading
+from collections import Counter
+from contextlib import suppress
+from typing import Any
+
+from ..imports import when_imported
+from ..supervisor import Run
+from .arguments import Arguments, Buffers, UnrecordableError
+from .places import Place, Places
+from .raw import Log
+from .wrapping import wrap, wrap_operators
+
+KEPT = frozenset([1, 2, *(10**power for power in range(1, 10))])
+"""Which repeats of a call are kept, so that a longer run hardly makes a larger recording."""
+MOST_FORMS = 32
+"""Of one operator at one place. A form is a call's text and its tensors' layouts."""
+MOST_TEXTS = 20_000
+
+_SETTERS = (
+    "set_default_dtype set_num_threads set_flush_denormal set_float32_matmul_precision "
+    "use_deterministic_algorithms"
+)
+_IN_PLACE = re.compile(r".*[^_]_|.*\.__(setitem|i(?!nvert)\w+)__")
+
+
+def start(run: Run) -> None:
+    path, most_bytes = run.request.prelude_arguments
+    when_imported("torch", lambda torch: Recorder(torch, run, Log(path), int(most_bytes)).start())
+
+
+class _Thread(threading.local):
+    busy = False
+
+
+class Recorder:
+    def __init__(self, torch: Any, run: Run, log: Log, most_bytes: int) -> None:
+        self._torch, self._log, self._most_bytes = torch, log, most_bytes
+        self._places, self._buffers, self._thread = Places(torch, run.request), Buffers(log), _Thread()
+        self._settings: dict[str, str] = {}
+        self._forms: dict[object, Counter[object]] = {}
+        self._said: set[object] = set()
+        self._made = 0
+
+    def start(self) -> None:
+        torch = self._torch
+        wrap_operators(torch, self._on_operator)
+        wrap(torch, "torch", _SETTERS, self._on_setter)
+        wrap(torch.Tensor, "torch.Tensor", "__repr__ __format__ __deepcopy__ __reduce_ex__", self._unseen)
+        wrap(torch, "torch", "save load", self._unseen)
+        wrap(torch, "torch", "compile", self._on_compiler)
+        wrap(torch.jit, "torch.jit", "script trace load", self._on_compiler)
+        atexit.register(lambda: self._log.write(type="Total", calls=self._made))
+
+    def _unseen(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
+        was_busy, self._thread.busy = self._thread.busy, True
+        try:
+            return function(*arguments, **keywords)
+        finally:
+            self._thread.busy = was_busy
+
+    def _on_setter(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
+        result = function(*arguments, **keywords)
+        with suppress(UnrecordableError):
+            self._settings[operator] = Arguments(self._torch).call(operator, arguments, keywords)
+        return result
+
+    def _on_compiler(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
+        place = self._places.current()
+        if place and not place.through:
+            self._skip(operator, "compiled code is checked only as its eager operators")
+        return function(*arguments, **keywords)
+
+    def _on_operator(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
+        if self._thread.busy:
+            return function(*arguments, **keywords)
+        self._thread.busy = True
+        try:
+            call = self._before(operator, function, arguments, keywords)
+            # A call that was not due to be kept is kept after all if it goes wrong.
+            try:
+                result = function(*arguments, **keywords)
+            except Exception:
+                if call and self._is_new("raised", call.site):
+                    self._keep(call)
+                raise
+            if call and not call.in_place and self._has_nan(result) and self._is_new("nan", call.site):
+                self._keep(call)
+            return result
+        finally:
+            self._thread.busy = False
+
+    def _before(self, operator: str, function: Any, arguments: Any, keywords: Any) -> _Call | None:
+        """Keeps the call now if it is due, since it may crash or change its inputs. Otherwise returns it."""
+        place = self._places.current()
+        if place is None:
+            return None
+        self._made += 1
+        try:
+            found = Arguments(self._torch)
+            text = found.call(operator, arguments, keywords)
+            form = (text, *[(one.shape, one.stride(), one.dtype) for one in found.tensors])
+        except Exception as error:
+            self._skip(operator, _why(error))
+            return None
+        call = _Call(
+            operator, place, text, found.tensors, _is_in_place(operator, function, arguments, keywords)
+        )
+        if place.through and len(self._said) < MOST_TEXTS and self._is_new(place, text):
+            self._log.write(type="Made", operator=operator, text=text, **place._asdict())
+        forms = self._forms.setdefault(call.site, Counter())
+        form_or_rest = form if form in forms or len(forms) < MOST_FORMS else None
+        forms[form_or_rest] += 1
+        if forms[form_or_rest] not in KEPT:
+            return call
+        self._keep(call, is_repeat=forms[form_or_rest] > 1)
+        return None
+
+    def _keep(self, call: _Call, *, is_repeat: bool = False) -> None:
+        # Repeats leave half of the room to calls that are yet to be seen.
+        room = self._most_bytes // (2 if is_repeat else 1) - self._log.size - len(call.text) - 2000
+        try:
+            self._log.write(
+                type="Call",
+                operator=call.operator,
+                text=call.text,
+                in_place=call.in_place,
+                module=self._places.module(),
+                settings=[*self._settings.values(), *self._autocasts()],
+                **call.place._asdict(),
+                **self._buffers.save(call.tensors, room, grad=self._torch.is_grad_enabled()),
+            )
+        except Exception as error:
+            if not is_repeat:
+                self._skip(call.operator, _why(error))
+
+    def _autocasts(self) -> list[str]:
+        torch = self._torch
+        if not hasattr(torch, "autocast"):
+            return []
+        if hasattr(torch, "get_autocast_dtype"):
+            on = {name: torch.get_autocast_dtype(name) for name in ("cpu", "cuda")}
+            on = {name: dtype for name, dtype in on.items() if torch.is_autocast_enabled(name)}
+        else:
+            on = {"cpu": torch.get_autocast_cpu_dtype()} if torch.is_autocast_cpu_enabled() else {}
+            on.update({"cuda": torch.get_autocast_gpu_dtype()} if torch.is_autocast_enabled() else {})
+        return [f"torch.autocast({name!r}, dtype={dtype}).__enter__()" for name, dtype in on.items()]
+
+    def _has_nan(self, result: Any) -> bool:
+        """On a GPU, asking would make every call wait."""
+        with suppress(Exception):
+            if type(result) is self._torch.Tensor and result.is_floating_point() and not result.is_cuda:
+                total = result.detach().sum().item()
+                return bool(total != total)
+        return False
+
+    def _skip(self, operator: str, why: str) -> None:
+        if self._is_new(operator, why):
+            with suppress(OSError):
+                self._log.write(type="Skipped", operator=operator, why=why)
+
+    def _is_new(self, *fact: object) -> bool:
+        known = fact in self._said
+        self._said.add(fact)
+        return not known
+
+
+class _Call:
+    def __init__(self, operator: str, place: Place, text: str, tensors: list[Any], in_place: bool) -> None:
+        self.operator, self.place, self.text = operator, place, text
+        self.tensors, self.in_place, self.site = tensors, in_place, (operator, place)
+
+
+def _is_in_place(operator: str, function: Any, arguments: Any, keywords: Any) -> bool:
+    names = function.__code__.co_varnames if hasattr(function, "__code__") else ()
+    asked = keywords.get("inplace") or dict(zip(names, arguments)).get("inplace")
+    return asked is True or bool(_IN_PLACE.fullmatch(operator))
+
+
+def _why(error: Exception) -> str:
+    return str(error) if isinstance(error, UnrecordableError) else f"its inputs cannot be saved: {error}"

@@ -1,0 +1,75 @@
+"""Runs the tool's small programs, each of which leaves a `result`, and logs what came of them."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib
+import json
+import math
+import random
+import signal
+import warnings
+from typing import Any, Iterator
+
+from ..supervisor import Run
+from .raw import Log, bytes_of, dtype_of, fill
+
+
+def start(run: Run) -> None:
+    torch, order = importlib.import_module("torch"), json.loads(run.request.prelude_arguments[0])
+    log = Log(order["log"])
+    warnings.simplefilter("ignore")
+    for number, program in order["programs"]:
+        # A crash or a hang ends this process, and the tool then knows whose it was.
+        log.write(type="Started", number=number)
+        signal.alarm(order["seconds"])
+        try:
+            outcome = _play(torch, program, log, order["room"])
+        except Exception as error:
+            outcome = {"error": f"{type(error).__name__}: {error}".strip().partition("\n")[0][:300]}
+        log.write(type="Outcome", number=number, **outcome)
+    signal.alarm(0)
+
+
+def _play(torch: Any, program: str, log: Log, room: int) -> dict[str, Any]:
+    def load(path: str, start: int, count: int, dtype: Any) -> Any:
+        return fill(torch.empty(count, dtype=dtype), path, start)
+
+    def draw() -> int:
+        return int(torch.randint(1 << 24, (1,), device="cuda" if "'cuda" in program else "cpu"))
+
+    torch.manual_seed(0)
+    first_draw = draw()
+    torch.manual_seed(0)
+    names = {"torch": torch, "load": load, "random": random, "inf": math.inf, "nan": math.nan}
+    exec(program, names)
+    next_draw, outputs = draw(), []
+    for name, tensor in _outputs(torch, "result", names["result"]):
+        data = bytes_of(tensor)
+        outputs.append(
+            {
+                "name": name,
+                "dtype": dtype_of(tensor),
+                "shape": list(tensor.shape),
+                "digest": hashlib.sha1(data).hexdigest(),
+                "start": log.store(data) if log.size + len(data) <= room else None,
+            }
+        )
+    return {"outputs": outputs, "first_draw": first_draw, "next_draw": next_draw}
+
+
+def _outputs(torch: Any, name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """Each tensor in it, with the expression that gives it."""
+    if isinstance(value, (tuple, list)):
+        for index, item in enumerate(value):
+            yield from _outputs(torch, f"{name}[{index}]", item)
+    elif isinstance(value, (bool, int, float)):
+        yield f"torch.tensor({name})", torch.tensor(value)
+    elif not isinstance(value, torch.Tensor) or getattr(value, "is_meta", False):
+        return
+    elif getattr(value, "is_quantized", False):
+        yield f"{name}.dequantize()", value.dequantize()
+    elif value.layout is torch.strided:
+        yield name, value
+    else:
+        yield f"{name}.to_dense()", value.to_dense()

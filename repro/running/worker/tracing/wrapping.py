@@ -1,0 +1,113 @@
+"""Wraps torch's public functions, whose names last across releases, as ATen's do not."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import re
+import sys
+from types import BuiltinFunctionType, FunctionType, MethodType
+from typing import Any, Callable, Iterator
+
+Handler = Callable[[str, Any, Any, Any], Any]
+"""Makes a call, given the operator's name, torch's own function, and the arguments and keywords."""
+
+# These compute nothing, or give memory that was never written.
+_NO_OPERATOR = re.compile(
+    r"(new_)?empty\w*|new|resize\w*|set_|is_\w+|has_\w+|get_\w+|handle_\w+|register_\w+|_?assert\w*"
+    r"|size|stride|n?dim\w*|numel|nelement|element_size|\w*storage\w*|\w*data_ptr|type|result_type|can_cast"
+    r"|backward|detach_?|requires_grad_|retain_grad|item|tolist|numpy|from_\w+|(share|pin)_memory_?"
+    r"|record_stream|apply_|map2?_|boolean_dispatch|_?values|_?indices"
+)
+_PRIVATE_OPERATOR = re.compile(r"_(foreach|fused|native|transformer|standard|sample|weight_norm)\w*")
+_RECURRENT = re.compile(r"(lstm|gru|rnn_tanh|rnn_relu)(_cell)?")
+
+
+class Function:
+    """Stands in for a built-in function, and is equal to it for whoever keeps a table of them."""
+
+    def __init__(self, name: str, original: Any, handle: Handler) -> None:
+        functools.update_wrapper(self, original)
+        self._call = functools.partial(handle, name, original)
+        self._name, self._original = name, original
+
+    def __call__(_self, *arguments: Any, **keywords: Any) -> Any:
+        return _self._call(arguments, keywords)  # Some operators take a keyword `self`.
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self._original == getattr(other, "_original", other))
+
+    def __hash__(self) -> int:
+        return hash(self._original)
+
+    def __repr__(self) -> str:
+        return repr(self._original)
+
+    def __reduce__(self) -> Any:
+        module, _, name = self._name.rpartition(".")
+        self.__module__ = module
+        return name
+
+
+class Method(Function):
+    def __get__(self, instance: object, owner: object = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+
+def wrap_operators(torch: Any, handle: Handler) -> None:
+    wrappers = {}
+    for prefix, owner, name in list(_operators(torch)):
+        original = getattr(owner, name)
+        kind = Function if isinstance(original, BuiltinFunctionType) else Method
+        wrappers[id(original)] = kind(f"{prefix}.{name}", original, handle)
+        setattr(owner, name, wrappers[id(original)])
+    # A layer takes its fast path only if its activation, by default the unwrapped `F.relu`, is `F.relu`.
+    for layer in vars(torch.nn).values():
+        start = getattr(layer, "__init__", None)
+        if isinstance(start, FunctionType) and start.__defaults__:
+            start.__defaults__ = tuple(wrappers.get(id(value), value) for value in start.__defaults__)
+
+
+def wrap(owner: Any, prefix: str, names: str, handle: Handler) -> None:
+    """Those of the names that this release has."""
+    for name in names.split():
+        if hasattr(owner, name):
+            setattr(owner, name, Method(f"{prefix}.{name}", getattr(owner, name), handle))
+
+
+def _operators(torch: Any) -> Iterator[tuple[str, Any, str]]:
+    native = dir(torch._C._VariableFunctions)
+    spaces = [
+        ("torch", torch, sorted({*native, *torch.functional.__all__})),
+        ("torch.Tensor", torch.Tensor, dir(torch.Tensor)),
+    ]
+    for name in ("nn.functional", "linalg", "fft", "special", "sparse"):
+        module = sys.modules.get(f"torch.{name}")
+        if module:
+            spaces.append((module.__name__, module, _defined_in(module)))
+    # The recurrent layers reach their operators by this other way.
+    for shortcut in filter(None, map(sys.modules.get, ("torch._VF", "torch.nn._VF"))):
+        spaces.append(("torch", shortcut, list(filter(_RECURRENT.fullmatch, native))))
+    for prefix, owner, names in spaces:
+        for name in names:
+            found = getattr(owner, name, None) if _is_operator(name) else None
+            if callable(found) and not isinstance(found, type):
+                yield prefix, owner, name
+
+
+def _defined_in(module: Any) -> list[str]:
+    """Its functions, without the helpers that it imports."""
+    homes = (module.__name__, "torch._jit_internal")
+    return [
+        name
+        for name, value in vars(module).items()
+        if isinstance(value, BuiltinFunctionType)
+        or (isinstance(value, FunctionType) and value.__module__ in homes)
+    ]
+
+
+def _is_operator(name: str) -> bool:
+    if name.startswith("__"):
+        symbol = name in vars(operator) or name.replace("__r", "__", 1) in vars(operator)
+        return symbol and name not in ("__index__", "__delitem__", "__contains__")
+    return bool(_PRIVATE_OPERATOR.fullmatch(name) or not (name[0] == "_" or _NO_OPERATOR.fullmatch(name)))

@@ -1,0 +1,114 @@
+"""Replays both recordings on both builds, and keeps each operator's most serious difference."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar, get_args
+
+from repro.model.explanations import FindingKind
+from repro.running.runner import Runner
+from repro.tracing.closeness import Closeness
+from repro.tracing.judging import Difference, Doubt, Played, are_identical, judge
+from repro.tracing.logs import Call, Pass
+from repro.tracing.programs import Program
+from repro.tracing.side import Recording, Side
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Pair:
+    sides: Sequence[Side]
+    runner: Runner
+    width: int
+    closeness: Closeness
+
+    def each(self, work: Callable[[Side], T]) -> list[T]:
+        done: dict[Side, T] = {}
+
+        def task(side: Side) -> None:
+            done[side] = work(side)
+
+        self.runner.in_parallel([partial(task, side) for side in self.sides], self.width)
+        return [done[side] for side in self.sides]
+
+    def examine(self, programs: Sequence[Program]) -> list[Difference | Doubt]:
+        """Most programs give the same bytes on both sides. Only the rest are repeated, also in float64."""
+        glances = self.each(lambda side: side.replay(programs, values=False))
+        places = [place for place, both in enumerate(zip(*glances, strict=True)) if not are_identical(*both)]
+        rest = [one for place in places for one in (*[programs[place]] * 2, programs[place].reference)]
+        looks = self.each(lambda side: side.replay(rest, values=True))
+        found = []
+        for turn, place in enumerate(places):
+            pair = [
+                Played(side, look[3 * turn], (look[3 * turn + 1], glance[place]), look[3 * turn + 2])
+                for side, glance, look in zip(self.sides, glances, looks, strict=True)
+            ]
+            found.append(judge(programs[place], pair, self.closeness))
+        return list(filter(None, found))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    differences: Sequence[Difference]
+    """Most serious first."""
+    doubts: Sequence[Doubt]
+    checked: int
+    """The calls that were compared."""
+
+
+def compare(pair: Pair, recordings: Sequence[Recording]) -> Comparison:
+    programs = list(_programs(recordings))
+    found = [_if_relevant(one, pair, recordings) for one in pair.examine(programs)]
+    # What is amiss in a call's result is amiss in its gradient too, and is said once.
+    amiss = {one.program.call for one in found if one.program.pass_ == "forward" and not _is_rounding(one)}
+    found = [one for one in found if one.program.pass_ == "forward" or one.program.call not in amiss]
+    doubts = [one for one in found if isinstance(one, Doubt)]
+    worst: dict[tuple[str, Pass], Difference] = {}
+    for one in sorted((one for one in found if isinstance(one, Difference)), key=_seriousness):
+        worst.setdefault((one.program.call.operator, one.program.pass_), one)
+    unchecked = {one.program.call for one in doubts if one.program.pass_ == "forward"}
+    return Comparison(list(worst.values()), doubts, len({one.call for one in programs} - unchecked))
+
+
+def _programs(recordings: Iterable[Recording]) -> Iterator[Program]:
+    """A call that was made with the same inputs before, on either build, is replayed once."""
+    seen = set()
+    for recording in recordings:
+        for call in recording.calls:
+            inputs = tuple((buffer.dtype, buffer.device, buffer.digest) for buffer in call.buffers)
+            if (key := (call.text, call.settings, call.tensors, inputs)) not in seen:
+                seen.add(key)
+                yield Program.of(call, "forward", recording.log)
+                if any(tensor.grad for tensor in call.tensors):
+                    yield Program.of(call, "backward", recording.log)
+
+
+def _if_relevant(
+    found: Difference | Doubt, pair: Pair, recordings: Sequence[Recording]
+) -> Difference | Doubt:
+    """Code that suits itself to its release, as torch's own does, makes calls that another refuses."""
+    if isinstance(found, Doubt) or found.failing is None:
+        return found
+    call, recording = found.program.call, recordings[found.failing]
+    if any(_form(call) == _form(other) for other in recording.calls):
+        return found
+    if recording.failed and not call.through:
+        return found
+    label = pair.sides[found.failing].label
+    return Doubt(found.program, f"{label} refuses a form of it that the target does not use there")
+
+
+def _form(call: Call) -> object:
+    return call.file, call.line, call.text, [buffer.dtype for buffer in call.buffers]
+
+
+def _is_rounding(found: Difference | Doubt) -> bool:
+    return isinstance(found, Difference) and found.kind == "rounding"
+
+
+def _seriousness(found: Difference) -> tuple[float, ...]:
+    """Ties keep the order of the run. A plain random call comes before those that are built on it."""
+    inputs = len(found.program.call.tensors)
+    within_kind = (inputs != 1, inputs) if found.kind == "random" else (found.wrong is None, -found.relative)
+    return get_args(FindingKind).index(found.kind), *within_kind

@@ -1,0 +1,258 @@
+"""From what one program did on both builds to how they differ, and which is wrong."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import inf, prod
+
+import numpy as np
+
+from repro.criteria.numbers import Gap
+from repro.model.explanations import FindingKind
+from repro.tracing.closeness import Closeness, Distance, typical
+from repro.tracing.logs import Array, Outcome, Output
+from repro.tracing.programs import Program
+from repro.tracing.side import Side
+
+NEXT_DRAW = "torch.randint(1 << 24, (4,))"
+# Of two sides that are both off, one is called wrong only if it is this many times further.
+MUCH_FURTHER = 10
+
+
+@dataclass(frozen=True)
+class Played:
+    """A program on one side."""
+
+    side: Side
+    outcome: Outcome
+    repeats: Sequence[Outcome]
+    reference: Outcome
+
+
+@dataclass(frozen=True)
+class Difference:
+    program: Program
+    kind: FindingKind
+    detail: str
+    wrong: int | None = None
+    """Which of the two sides."""
+    largest: float | None = None
+    relative: float = 0.0
+    output: str = ""
+    index: int | None = None
+    """The expression and the element in which it shows best. With no element, dtype or shape shows it."""
+    expected: str = ""
+    """What float64 gives there."""
+    draws: bool = False
+    """The call uses the generator."""
+    failing: int | None = None
+    """The side that alone has an error."""
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Why a program's two outcomes cannot be compared."""
+
+    program: Program
+    why: str
+
+
+class _NotKeptError(Exception):
+    pass
+
+
+def are_identical(one: Outcome, other: Outcome) -> bool:
+    return not (one.error or other.error or _streams_part(one, other)) and _digests(one) == _digests(other)
+
+
+def judge(program: Program, pair: Sequence[Played], closeness: Closeness) -> Difference | Doubt | None:
+    try:
+        found = (
+            _judge_errors(program, pair)
+            or _judge_forms(program, pair)
+            or _judge_values(program, pair, closeness)
+        )
+    except _NotKeptError:
+        return Doubt(program, "its results differ, but are too large or of a dtype that cannot be compared")
+    draws = any(played.outcome.is_random for played in pair)
+    return replace(found, draws=draws) if isinstance(found, Difference) else found
+
+
+def _judge_errors(program: Program, pair: Sequence[Played]) -> Difference | Doubt | None:
+    a, b = (played.outcome for played in pair)
+    if not (a.error or b.error):
+        return None
+    if a.error and b.error and a.crashed == b.crashed:
+        return Doubt(program, f"it fails on both builds: {b.error}")
+    if any(bool(again.error) != bool(one.outcome.error) for one in pair for again in one.repeats):
+        return Doubt(program, f"it fails only in some replays: {a.error or b.error}")
+    detail = "; ".join(f"{one.side.label}: {one.outcome.error or 'no error'}" for one in pair)
+    # A build may refuse a call on purpose, but it may never crash.
+    wrong = 0 if a.crashed else 1 if b.crashed else None
+    return Difference(program, "error", detail, wrong, failing=1 if not a.error else None if b.error else 0)
+
+
+def _judge_forms(program: Program, pair: Sequence[Played]) -> Difference | None:
+    """Another number of results, or another shape. Another dtype is left until the values are known."""
+    a, b = ({one.name: one.shape for one in played.outcome.outputs} for played in pair)
+    if list(a.values()) == list(b.values()):
+        return None
+    detail = ", and ".join(
+        f"{one.side.label} gives {', '.join(map(_form, one.outcome.outputs[:4])) or 'no tensor'}"
+        for one in pair
+    )
+    name = next((name for name in a if name in b and a[name] != b[name]), "")
+    return Difference(program, "value", detail, relative=1.0, output=name)
+
+
+def _judge_values(
+    program: Program, pair: Sequence[Played], closeness: Closeness
+) -> Difference | Doubt | None:
+    first, second = pair
+    a, b = first.outcome, second.outcome
+    ruler = _Ruler(program, closeness, a.outputs, b.outputs)
+    distance, place = ruler.between((first.side, a), (second.side, b))
+    is_random = a.is_random or b.is_random
+    if is_random and distance.gap == Gap.REAL:
+        return _shown(program, "random", "it draws other numbers from the same seed", a, place, distance)
+    if distance.gap < Gap.REAL and _streams_part(a, b):
+        detail = "it gives the same result, but leaves the generator in another state"
+        return Difference(program, "random", detail, output=NEXT_DRAW, index=0)
+    retyped = [(x, y) for x, y in zip(a.outputs, b.outputs, strict=True) if x.dtype != y.dtype]
+    dtypes = "".join(
+        f"{first.side.label} gives {x.dtype}, and {second.side.label} gives {y.dtype}" for x, y in retyped[:1]
+    )
+    if retyped and distance.gap < Gap.REAL:
+        return Difference(program, "value", dtypes, output=retyped[0][0].name)
+    if distance.gap == Gap.NONE:
+        return None
+
+    kind: FindingKind = "value" if distance.gap == Gap.REAL else "rounding"
+    found = _shown(program, kind, dtypes or _differ_by(distance), a, place, distance)
+    if not (is_random or retyped):
+        found = _against_reference(found, pair, ruler, place)
+    unsteady = [number for number, played in enumerate(pair) if ruler.varies(played, distance.gap)]
+    # A side that reads stray memory is unsteady too, and float64 shows it up.
+    if unsteady and unsteady != [found.wrong]:
+        return Doubt(program, f"its result varies from run to run on {pair[unsteady[0]].side.label}")
+    return found
+
+
+def _against_reference(found: Difference, pair: Sequence[Played], ruler: "_Ruler", place: int) -> Difference:
+    """float64 has a say only where the two builds agree on it."""
+    references = [(played.side, played.reference) for played in pair]
+    shapes = [output.shape for output in pair[0].outcome.outputs]
+    if any([output.shape for output in one.outputs] != shapes for _, one in references):
+        return found
+    try:
+        if ruler.between(*references)[0].gap == Gap.REAL:
+            return replace(found, detail=f"{found.detail}, and their float64 results differ too")
+        errors = [ruler.between((one.side, one.outcome), references[1])[0] for one in pair]
+    except _NotKeptError:
+        return found
+    if not any(error.gap for error in errors):
+        return found
+    detail = " and ".join(
+        f"{played.side.label} {_off_by(error)}" for played, error in zip(pair, errors, strict=True)
+    )
+    found = replace(found, detail=f"against float64, {detail}")
+    worse = max((0, 1), key=lambda number: errors[number].relative)
+    bad, good = errors[worse], errors[1 - worse]
+    is_clear = bad.gap == Gap.REAL and (good.gap < Gap.REAL or bad.largest > MUCH_FURTHER * good.largest)
+    if found.kind == "rounding" or not is_clear:
+        return found
+    expected = _values(pair[1].side, pair[1].reference.outputs[place])[found.index :][:4]
+    return replace(found, wrong=worse, largest=bad.largest, expected=str(expected.tolist()))
+
+
+class _Ruler:
+    """Measures one program's outcomes, by the precision of the dtypes that it really gives."""
+
+    def __init__(self, program: Program, closeness: Closeness, *outputs: Sequence[Output]) -> None:
+        self._closeness = closeness
+        self._dtypes = [_coarser(a.dtype, b.dtype) for a, b in zip(*outputs, strict=True)]
+        # What a reduction loses to cancellation goes by the size of its inputs, and not of its result.
+        floats = [buffer for buffer in program.call.buffers if "float" in buffer.dtype]
+        largest = max(floats, key=lambda buffer: buffer.count, default=None)
+        inputs = program.log.array(largest.start, largest.dtype, (largest.count,)) if largest else None
+        self._floors = [
+            typical(inputs) if inputs is not None and prod(output.shape) < len(inputs) else 0.0
+            for output in outputs[0]
+        ]
+
+    def between(self, *outcomes: tuple[Side, Outcome]) -> tuple[Distance, int]:
+        """The widest distance, and the place of the output that has it."""
+        (side, one), (other_side, other) = outcomes
+        widest = (Distance(), 0)
+        for place, (a, b) in enumerate(zip(one.outputs, other.outputs, strict=True)):
+            if (a.dtype, a.digest) != (b.dtype, b.digest):
+                dtype = self._dtypes[place]
+                values = (_within_range(array, dtype) for array in (_values(side, a), _values(other_side, b)))
+                distance = self._closeness.between(next(values), next(values), dtype, self._floors[place])
+                widest = max(widest, (distance, place), key=lambda one: (one[0].gap, one[0].relative))
+        return widest
+
+    def varies(self, played: Played, least: Gap) -> bool:
+        """Whether the side differs that much from itself."""
+        shapes = [output.shape for output in played.outcome.outputs]
+        for again in played.repeats:
+            if [output.shape for output in again.outputs] != shapes:
+                return True
+            try:
+                if self.between((played.side, played.outcome), (played.side, again))[0].gap >= least:
+                    return True
+            except _NotKeptError:
+                if least == Gap.ROUNDING:
+                    return True
+        return False
+
+
+def _values(side: Side, output: Output) -> Array:
+    if (values := side.values(output)) is None:
+        raise _NotKeptError
+    return values
+
+
+def _within_range(values: Array, dtype: str) -> Array:
+    """What is too large for the dtype is rightly infinite in it."""
+    if values.dtype != np.float64 or dtype not in ("float16", "bfloat16", "float32"):
+        return values
+    with np.errstate(over="ignore"):
+        narrow = values.astype(np.float16 if dtype == "float16" else np.float32)
+    return np.where(np.isinf(narrow), narrow, values)
+
+
+def _coarser(one: str, other: str) -> str:
+    order = ("bfloat16", "float16", "float32", "complex64", "float64", "complex128")
+    return next((dtype for dtype in order if dtype in (one, other)), one)
+
+
+def _shown(
+    program: Program, kind: FindingKind, detail: str, outcome: Outcome, place: int, distance: Distance
+) -> Difference:
+    largest = None if kind == "random" else distance.largest
+    name = outcome.outputs[place].name
+    return Difference(program, kind, detail, None, largest, distance.relative, name, distance.index)
+
+
+def _streams_part(one: Outcome, other: Outcome) -> bool:
+    return one.first_draw == other.first_draw and one.next_draw != other.next_draw
+
+
+def _digests(outcome: Outcome) -> list[object]:
+    return [(output.dtype, output.shape, output.digest) for output in outcome.outputs]
+
+
+def _form(output: Output) -> str:
+    return f"{output.dtype}{list(output.shape)}"
+
+
+def _differ_by(distance: Distance) -> str:
+    if distance.largest == inf:
+        return "they differ in a NaN or an infinity"
+    return f"they differ by up to {distance.largest:.2g}"
+
+
+def _off_by(error: Distance) -> str:
+    if error.largest == inf:
+        return "differs in a NaN or an infinity"
+    return f"is off by {error.largest:.2g}" if error.gap else "is right"

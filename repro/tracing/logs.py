@@ -1,0 +1,157 @@
+"""What recordings and replays leave on disk. A stranger's code may have written it, so it is checked."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from math import prod
+from pathlib import Path
+from typing import Annotated, Any, BinaryIO, Literal
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from repro.errors import NoAnswerError
+
+LONGEST_LINE = 10**6
+
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**48)]
+Operator = Annotated[str, msgspec.Meta(pattern=r"\Atorch(\.\w+){1,3}\Z")]
+OneLine = Annotated[str, msgspec.Meta(pattern=r"\A[^\r\n]*\Z")]
+Word = Annotated[str, msgspec.Meta(pattern=r"\A[\w:]+\Z")]
+Pass = Literal["forward", "backward"]
+Array = NDArray[Any]
+
+
+class Line(msgspec.Struct, frozen=True, kw_only=True, tag=True):
+    """One line of a log. Its `type` is the name of its class."""
+
+
+class Buffer(msgspec.Struct, frozen=True):
+    """A stretch of memory that one or more of a call's tensors look at."""
+
+    dtype: Word
+    device: Word
+    start: Count
+    count: Count
+    digest: str
+
+
+class Tensor(msgspec.Struct, frozen=True):
+    buffer: Count
+    shape: tuple[Count, ...]
+    strides: tuple[Count, ...]
+    offset: Count
+    grad: bool
+
+
+class Made(Line, frozen=True, kw_only=True):
+    """The first time that torch's own Python code made a call with this text here."""
+
+    operator: Operator
+    text: OneLine
+    """The call as Python, with `t0`, `t1`... for its tensors."""
+    file: str
+    line: int
+    through: str
+    """The function of torch's that made it, if one did."""
+
+
+class Call(Made, frozen=True, kw_only=True):
+    """A call that was kept, with its inputs."""
+
+    module: str
+    in_place: bool
+    settings: tuple[OneLine, ...]
+    """Statements that were in force, such as `torch.set_num_threads(1)`."""
+    buffers: tuple[Buffer, ...]
+    tensors: tuple[Tensor, ...]
+
+    def __post_init__(self) -> None:
+        if {tensor.buffer for tensor in self.tensors} != set(range(len(self.buffers))):
+            raise ValueError("its tensors and buffers do not match")
+
+
+class Skipped(Line, frozen=True, kw_only=True):
+    operator: Operator
+    why: str
+
+
+class Total(Line, frozen=True, kw_only=True):
+    calls: Count
+
+
+class Started(Line, frozen=True, kw_only=True):
+    number: int
+
+
+class Output(msgspec.Struct, frozen=True):
+    name: OneLine
+    """The expression that gives it, such as `result[1]`."""
+    dtype: Word
+    shape: tuple[Count, ...]
+    digest: str
+    start: Count | None
+    """None if its values were not kept."""
+
+
+class Outcome(Line, frozen=True, kw_only=True):
+    number: int
+    error: str = ""
+    crashed: bool = False
+    outputs: tuple[Output, ...] = ()
+    first_draw: int = 0
+    next_draw: int = 0
+    """What the seeded generator gives without the call, and after it."""
+
+    @property
+    def is_random(self) -> bool:
+        return self.first_draw != self.next_draw
+
+
+_DECODER = msgspec.json.Decoder(Made | Call | Skipped | Total | Started | Outcome)
+
+
+class Log:
+    """The lines and the bytes that one of the worker's logs holds."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.data_file = path, path.with_suffix(".data")
+
+    def lines(self) -> Iterator[Line]:
+        """A crash may have cut one short, and a run that never imported torch leaves none."""
+        with suppress(OSError), _opened(self.path.with_suffix(".jsonl")) as file:
+            while line := file.readline(LONGEST_LINE):
+                with suppress(ValueError, msgspec.MsgspecError):
+                    yield _DECODER.decode(line)
+
+    def bytes_at(self, start: int, length: int) -> bytes:
+        with suppress(OSError), _opened(self.data_file) as file:
+            if start + length <= os.fstat(file.fileno()).st_size:
+                return os.pread(file.fileno(), length, start)
+        raise NoAnswerError("The run damaged its own recording.")
+
+    def array(self, start: int, dtype: str, shape: tuple[int, ...]) -> Array | None:
+        """Flat. None for a dtype that NumPy cannot hold."""
+        if dtype not in STORED_AS:
+            return None
+        stored = np.dtype(STORED_AS[dtype])
+        values = np.frombuffer(self.bytes_at(start, prod(shape) * stored.itemsize), stored)
+        return (values.astype(np.uint32) << 16).view(np.float32) if dtype == "bfloat16" else values
+
+
+STORED_AS = {
+    **{f"{kind}{bits}": f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)},
+    **{name: name for name in ("bool", "float16", "float32", "float64", "complex64", "complex128")},
+    "bfloat16": "uint16",
+}
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[BinaryIO]:
+    """A link could lead to a file that the sandbox hides, and a pipe would never end."""
+    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            raise OSError(f"{path} is no plain file")
+        yield file

@@ -1,0 +1,69 @@
+"""Where torch's own Python code, in an optimizer, a scheduler or a layer, makes other calls on each build."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+from math import isclose
+
+from repro.model.explanations import Parting, Step
+from repro.tracing.logs import Made
+from repro.tracing.side import Recording
+
+
+def partings(recordings: Sequence[Recording], labels: Sequence[str]) -> Iterator[Parting]:
+    """The first under each of the user's lines, in the order of the run."""
+    a, b = map(_by_line, recordings)
+    found = []
+    for place in a.keys() | b.keys():
+        both = zip_longest(a.get(place, ()), b.get(place, ()), fillvalue=(0.0, None))
+        for (when, one), (other_when, other) in both:
+            if not (one and other and _agree(one, other)):
+                found.append((max(when, other_when), place, (one, other)))
+                break
+    for _, (file, line), calls in sorted(found, key=lambda one: one[:2]):
+        steps = (
+            Step(build=label, call=call.text if call else None, function=call.through if call else None)
+            for label, call in zip(labels, calls, strict=True)
+        )
+        yield Parting(file=file or None, line=line or None, steps=tuple(steps))
+        # Nothing after a failure can be lined up.
+        if any(one.failed and not call for one, call in zip(recordings, calls, strict=True)):
+            return
+
+
+def _by_line(recording: Recording) -> dict[tuple[str, int], list[tuple[float, Made | None]]]:
+    """Each call comes with how far through the run it was."""
+    lines: dict[tuple[str, int], list[tuple[float, Made | None]]] = defaultdict(list)
+    calls, seen = recording.made_by_torch, set()
+    for number, call in enumerate(calls):
+        if (key := (call.file, call.line, call.text)) not in seen:
+            seen.add(key)
+            lines[call.file, call.line].append((number / len(calls), call))
+    return lines
+
+
+def _agree(one: Made, other: Made) -> bool:
+    """A layer passes on each new option of its function, so an argument that only one has is no change."""
+    if one.text == other.text or one.operator != other.operator:
+        return one.text == other.text
+    a, b = _arguments(one), _arguments(other)
+    return all(_are_equal(a[name], b[name]) for name in a.keys() & b.keys())
+
+
+def _arguments(made: Made) -> dict[object, str]:
+    try:
+        call = ast.parse(made.text, mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        call = None
+    if not isinstance(call, ast.Call):
+        return {0: made.text}
+    named = [*enumerate(call.args), *((keyword.arg, keyword.value) for keyword in call.keywords)]
+    return {name: ast.unparse(value) for name, value in named}
+
+
+def _are_equal(one: str, other: str) -> bool:
+    try:
+        return one == other or isclose(float(one), float(other), rel_tol=1e-9)
+    except ValueError:
+        return False

@@ -1,0 +1,91 @@
+"""A recorded call as a few lines of Python. Replays and stand-alone scripts are both made of these."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from operator import mul
+
+from repro.tracing.logs import Call, Log, Pass, Tensor
+
+_WIDER = {"float16": "float64", "bfloat16": "float64", "float32": "float64", "complex64": "complex128"}
+# Small whole numbers are exact in any dtype, and unequal ones do not cancel in a softmax or a norm.
+_BACKWARD = """\
+outputs = result if isinstance(result, (tuple, list)) else [result]
+outputs = [one for one in outputs if torch.is_tensor(one) and one.requires_grad]
+weights = [(torch.arange(one.numel()) % 5 + 1).view(one.shape).to(one.device, one.dtype) for one in outputs]
+result = outputs and torch.autograd.grad(outputs, [{}], weights, allow_unused=True)"""
+
+
+@dataclass(frozen=True)
+class Program:
+    """One pass of one call. It leaves what is to be compared in `result`."""
+
+    call: Call
+    pass_: Pass
+    log: Log
+    """The recording that holds its inputs."""
+    sources: tuple[str, ...]
+    """An expression for each buffer."""
+    is_reference: bool = False
+
+    @classmethod
+    def of(cls, call: Call, pass_: Pass, log: Log) -> "Program":
+        file = str(log.data_file)
+        sources = (f"load({file!r}, {one.start}, {one.count}, torch.{one.dtype})" for one in call.buffers)
+        return cls(call, pass_, log, tuple(sources))
+
+    @property
+    def reference(self) -> "Program":
+        """The same call made in the safest way: in float64, on contiguous tensors, with one thread."""
+        return replace(self, is_reference=True)
+
+    @property
+    def settings(self) -> tuple[str, ...]:
+        if self.is_reference:
+            return ("torch.set_default_dtype(torch.float64)", "torch.set_num_threads(1)")
+        return self.call.settings
+
+    def lines(self) -> Iterator[str]:
+        call, text = self.call, self.call.text
+        for narrow, wide in _WIDER.items() if self.is_reference else ():
+            text = text.replace(f"torch.{narrow}", f"torch.{wide}")
+        if any("random." in source for source in self.sources):
+            yield "random.seed(0)"
+        yield from self._inputs()
+        wanted = [f"t{number}" for number, tensor in enumerate(call.tensors) if tensor.grad]
+        if call.in_place and "t0" in wanted:
+            wanted[0] = "leaf"
+            yield "leaf, t0 = t0, t0.clone()"
+        yield f"result = {text}"
+        name, inputs = call.operator.rpartition(".")[2], ", ".join(f"t{n}" for n in range(len(call.tensors)))
+        if name == "__setitem__":
+            yield "result = t0"
+        if self.pass_ == "backward":
+            yield from _BACKWARD.format(", ".join(wanted)).splitlines()
+        elif call.in_place and name.startswith(("_foreach", "_fused")):
+            yield f"result = [{inputs}]"
+        elif name in ("batch_norm", "instance_norm"):
+            yield f"result = [result, {inputs}]  # It updates its running statistics."
+
+    def _inputs(self) -> Iterator[str]:
+        sources, users = list(self.sources), Counter(tensor.buffer for tensor in self.call.tensors)
+        for number, buffer in enumerate(self.call.buffers):
+            if self.is_reference and buffer.dtype in _WIDER:
+                sources[number] += f".to(torch.{_WIDER[buffer.dtype]})"
+            if buffer.device != "cpu":
+                sources[number] += f".to({buffer.device!r})"
+            if users[number] > 1:
+                yield f"shared{number} = {sources[number]}"
+                sources[number] = f"shared{number}"
+        for number, tensor in enumerate(self.call.tensors):
+            source = sources[tensor.buffer] + _view(tensor, alone=users[tensor.buffer] == 1)
+            source += ".contiguous()" * self.is_reference + ".requires_grad_()" * tensor.grad
+            yield f"t{number} = {source}"
+
+
+def _view(tensor: Tensor, *, alone: bool) -> str:
+    packed = tuple(accumulate(tensor.shape[:0:-1], mul, initial=1))[::-1] if tensor.shape else ()
+    if alone and (tensor.strides == packed or 0 in tensor.shape):
+        return "" if len(tensor.shape) == 1 else f".view({tensor.shape})"
+    return f".as_strided({tensor.shape}, {tensor.strides}, {tensor.offset})"

@@ -1,0 +1,124 @@
+"""One of the two builds: it runs the target, records it, replays programs, and tries scripts."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+
+from repro.errors import NoAnswerError
+from repro.model.observation import Observation
+from repro.model.traits import Traits
+from repro.running.bench import Bench
+from repro.running.job import Job, Prelude
+from repro.running.repeats import Repeats
+from repro.tracing.logs import Array, Call, Line, Log, Made, Outcome, Output, Skipped, Started, Total
+from repro.tracing.programs import Program
+
+RECORDING_BYTES = 256 * 10**6
+RESULT_BYTES = 512 * 10**6
+CALL_SECONDS = 20
+MOST_CRASHES = 50
+
+# Compilers cannot read wrapped functions, and would hide the calls anyway.
+_EAGER = (("PYTORCH_JIT", "0"), ("TORCHDYNAMO_DISABLE", "1"))
+
+
+@dataclass(frozen=True)
+class Recording:
+    log: Log
+    run: Observation
+    lines: tuple[Line, ...]
+
+    @property
+    def calls(self) -> list[Call]:
+        return [line for line in self.lines if isinstance(line, Call)]
+
+    @property
+    def made_by_torch(self) -> list[Made]:
+        return [line for line in self.lines if type(line) is Made]
+
+    @property
+    def skipped(self) -> list[Skipped]:
+        return [line for line in self.lines if isinstance(line, Skipped)]
+
+    @property
+    def total(self) -> int:
+        """A run that crashed never said."""
+        return max(len(self.calls), sum(line.calls for line in self.lines if isinstance(line, Total)))
+
+    @property
+    def failed(self) -> bool:
+        return not all(run.outcome in ("passed", "skipped") for run in (self.run, *self.run.tests))
+
+
+class Side:
+    """For one thread at a time."""
+
+    def __init__(self, label: str, bench: Bench, job: Job, folder: Path) -> None:
+        self.label, self._bench, self._job, self._folder = label, bench, job, folder
+        self._results, self._numbers = Log(folder / "results"), count()
+
+    def run(self) -> Observation:
+        return next(Repeats(self._job).play(self._bench))
+
+    def record(self) -> Recording:
+        log = Log(self._folder / "recording")
+        prelude = Prelude("tracing.record", (str(log.path), str(RECORDING_BYTES)), self._folder)
+        run = next(Repeats(replace(self._job, prelude=prelude, variables=_EAGER)).play(self._bench))
+        return Recording(log, run, tuple(log.lines()))
+
+    def replay(self, programs: Sequence[Program], *, values: bool) -> list[Outcome]:
+        """Without `values`, outputs come back only as digests."""
+        numbered = {next(self._numbers): program for program in programs}
+        batches = defaultdict(list)
+        for number, program in numbered.items():
+            batches[program.settings].append((number, "\n".join([*program.settings, *program.lines()])))
+        found = {one.number: one for batch in batches.values() for one in self._play(batch, values)}
+        return [found[number] for number in numbered]
+
+    def values(self, output: Output) -> Array | None:
+        return None if output.start is None else self._results.array(output.start, output.dtype, output.shape)
+
+    def try_script(self, source: str) -> Observation:
+        return self._run(source, Prelude("", folder=self._folder.parent), CALL_SECONDS)
+
+    def _play(self, batch: list[tuple[int, str]], values: bool) -> Iterator[Outcome]:
+        """In one process, and after a crash in another."""
+        for _ in range(MOST_CRASHES):
+            order = {
+                "log": str(self._results.path),
+                "programs": batch,
+                "seconds": CALL_SECONDS,
+                "room": RESULT_BYTES if values else -1,
+            }
+            prelude = Prelude("tracing.replay", (json.dumps(order),), self._folder.parent)
+            run = self._run("", prelude, CALL_SECONDS * (len(batch) + 1))
+            lines = [line for line in self._results.lines() if isinstance(line, Started | Outcome)]
+            last = {line.number: line for line in lines}
+            reached = [last[number] for number, _ in batch if number in last]
+            if not reached:
+                break
+            what = f"still running after {CALL_SECONDS} s" if run.name == "SIGALRM" else run.error
+            for line in reached:
+                crash = Outcome(number=line.number, error=what or "it ended Python", crashed=True)
+                yield line if isinstance(line, Outcome) else crash
+            if not (batch := [one for one in batch if one[0] not in last]):
+                return
+        raise NoAnswerError(f"Replays keep failing on torch {self.label}: {run.headline}.")
+
+    def _run(self, source: str, prelude: Prelude, timeout: float) -> Observation:
+        """Jobs that share a folder are forks of one import. What a stranger recorded stays in the sandbox."""
+        job = self._job
+        own = Job(
+            "script",
+            source or "import torch",
+            device=job.device,
+            sandbox=job.sandbox,
+            requirements=job.requirements,
+            limits=replace(job.limits, timeout=timeout),
+            traits=Traits(may_fork=True, mentions_gpu=job.traits.mentions_gpu),
+            prelude=prelude,
+        )
+        return self._bench.run(own, fork=True)

@@ -1,0 +1,72 @@
+"""`repro vary`, on a made-up torch whose result depends on its settings."""
+
+import pytest
+from rich.console import Console
+from support.index import FakeIndex
+
+from repro.commands.explaining import VaryOptions
+from repro.commands.vary.command import vary
+from repro.errors import NoAnswerError
+from repro.progress import Progress
+from repro.render.terminal.vary import show_vary
+
+TORCH = """
+import os
+class _C:
+    pass
+def get_num_threads():
+    return int(os.getenv("OMP_NUM_THREADS", 4))
+def use_deterministic_algorithms(on):
+    pass
+def total():
+    return 1.5 if get_num_threads() == 1 else os.getpid()
+def compile(model, backend="inductor"):
+    if backend not in ("eager", "aot_eager"):
+        raise RuntimeError("no lowering")
+    return model
+"""
+
+
+@pytest.fixture(scope="module")
+def variables(tmp_path_factory):
+    with FakeIndex() as index:
+        index.add_torch("2.0.0", TORCH)
+        yield index.variables(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def varied(variables, tmp_path, monkeypatch):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.chdir(tmp_path)
+
+    def varied(code):
+        (tmp_path / "bug.py").write_text(f"import torch\n{code}\n")
+        return vary(["bug.py"], VaryOptions(torch="2.0.0"), Progress())
+
+    return varied
+
+
+def test_the_setting_under_which_runs_agree_is_named_and_no_other(varied):
+    result = varied("print('total', torch.total())")
+    assert not result.steady
+    assert {one["name"]: one["matters"] for one in result.to_json()["factors"]} == {
+        "threads": True,
+        "cpu_capability": False,
+        "onednn": None,
+        "deterministic": False,
+    }
+    show_vary(console := Console(record=True, width=200), result)
+    assert "7 runs agree with one thread" in console.export_text()
+
+
+def test_the_first_backend_that_fails_is_named(varied):
+    result = varied("print(torch.compile(abs)(-1))")
+    assert [one.name for one in result.factors if one.matters] == ["backend"]
+    assert result.factors[-1].detail.startswith("aot_eager_decomp_partition is the first backend that fails")
+
+
+def test_a_target_that_cannot_run_gets_no_answer(varied):
+    with pytest.raises(NoAnswerError, match=r"cannot run on torch 2\.0\.0: AttributeError"):
+        varied("torch.missing()")
