@@ -28,7 +28,7 @@ def score(answer: Document, truth: Document) -> Score:
     calls_one_bad = any(build["verdict"] == "bad" for build in answer["builds"])
     if answer["status"] == "inconclusive" or (answer["status"] == "changed" and not calls_one_bad):
         return "cannot tell"
-    if calls_one_bad == (truth["status"] == "never"):
+    if answer["status"] == "crashed" or calls_one_bad == (truth["status"] == "never"):
         return "wrong"
     found = [change for change in answer["changes"] if change["kind"] != "changed"]
     true = [*truth["changes"], *truth.get("may", [])]
@@ -63,7 +63,9 @@ def bisect(report: Path, options: list[str]) -> Document:
     answer: Document = json.loads(done.stdout or "{}")
     if "status" in answer:
         return answer
-    return {"status": "inconclusive", "summary": done.stderr.strip().rpartition("\n")[2], "builds": []}
+    # Only a refusal is an honest lack of an answer.
+    status = "crashed" if "Traceback" in done.stderr or done.returncode < 0 else "inconclusive"
+    return {"status": status, "summary": done.stderr.strip().rpartition("\n")[2], "builds": []}
 
 
 def main() -> int:

@@ -91,6 +91,7 @@ class _Seen:
             for place, runs in self._history.items()
             for run in runs
             if is_real_failure(run)
+            and not self._is_beside_the_point(place, run)
             and (place >= first_passing or place == question.reported or not is_refusal(run))
         ]
         if not failures:
@@ -118,9 +119,21 @@ class _Seen:
         for place, runs in self._history.items():
             if self.passing and place > self.passing[0]:
                 for run in filter(looks_missing, runs):
+                    if self._is_beside_the_point(place, run):
+                        continue
                     prints = any(one.passed and one.stdout for runs in self._history.values() for one in runs)
                     return replace(self._same_as(place, run), stopgap=prints)
         return None
+
+    def _is_beside_the_point(self, place: int, run: Observation) -> bool:
+        """An error is not the bug of a report about a result, unless the reporter must have seen it."""
+        question, claims = self._question, self._question.claims
+        if claims is None or claims.is_about_an_error or not self.passing or place == question.reported:
+            return False
+        is_about_a_result = (
+            claims.is_about_a_result or claims.shown or claims.disagree or question.traits.asserts
+        )
+        return bool(is_about_a_result) and is_raised_by_library(run)
 
     def _same_as(self, place: int, run: Observation) -> SameFailure:
         return SameFailure(run, place, self._question.labels[place])

@@ -28,6 +28,8 @@ class Shown:
     """Whether the author calls it wrong or right. Much is shown only as background."""
     in_passing: bool = False
     """It stands in a sentence, and so may be about something that the script does not print."""
+    instead_of: str = ""
+    """The line of output that it corrects, where it is written beside one."""
     on_gpu: bool = False
     """Its statement ran on a GPU, and has been moved to the CPU."""
 
@@ -38,6 +40,7 @@ class Claims:
     """The words that tell of one, such as "Segmentation fault"."""
     errors: tuple[Complaint, ...] = ()
     warning: Complaint | None = None
+    speaks_of_a_warning: bool = False
     shown: tuple[Shown, ...] = ()
     words: str = ""
     """All of the report's, in lower case, so that an error can be found wherever it is quoted."""
@@ -47,6 +50,11 @@ class Claims:
     """And of no wrong result."""
     wants_clean_error: bool = False
     """It objects to an error's kind or wording, and not to there being one."""
+    is_about_a_result: bool = False
+    is_about_types: bool = False
+    """Then it matters whether equal values have the same dtype, shape and gradient."""
+    hang: str = ""
+    """The words that tell of one."""
     should_raise: bool = False
     differs: bool = False
     """It speaks of how two results compare."""
@@ -54,6 +62,10 @@ class Claims:
     """It says that they ought to agree, and do not."""
     compares: bool = False
     """Its code tests two results for equality."""
+    catches: bool = False
+    """Its code handles errors, and so passes whether or not there is one."""
+    draws: bool = False
+    """Its code uses random numbers, which even a seed does not make the same on every device."""
     last_difference: tuple[int, int] | None = None
     """The lines of the script's last print, where that shows how far two results are apart."""
     is_of_a_release: bool = False

@@ -51,6 +51,10 @@ class Prior(ABC):
         """Points to try once every edge is narrow, before the answer is believed."""
         return ()
 
+    def likely_fix(self, place: int) -> int | None:
+        """Where a bug that was noticed at this point is likeliest to have been put right."""
+        return None
+
     @abstractmethod
     def is_exhausted(self, known: Known) -> bool:
         """Whether no place to look is left."""

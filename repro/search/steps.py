@@ -81,7 +81,14 @@ class _Search:
         return Step(step.probes, tuple(following for _, following in picks if following is not None))
 
     def check_inside_ranges(self) -> Step:
-        return self._look_in_turn(self.prior.where_to_check(self.known))
+        return self._look_in_turn(self.prior.where_to_check(self.known)) or self._look_for_a_brief_fix()
+
+    def _look_for_a_brief_fix(self) -> Step:
+        """A bug that was reported is often fixed at once, and may have come back since."""
+        bad = self.findings.having("bad") if self.question.claims else []
+        noticed = [self.question.reported, *(right for _, right in self.findings.edges)]
+        fixes = (self.prior.likely_fix(place) for place in noticed if place is not None and place in bad)
+        return self._look_at(place for place in fixes if place is not None and place < bad[-1])
 
     def confirm_edges(self) -> Step:
         sides = (side for edge in self.findings.edges for side in edge)

@@ -61,6 +61,10 @@ class Survey(Prior):
         before = list(tour.picks(self.coarse_gap, range(bad[0]))) if bad[0] == testable[0] else []
         return before or tour.picks(2.5 * self.coarse_gap, range(bad[0], bad[-1]))
 
+    def likely_fix(self, place: int) -> int | None:
+        later = range(place + 1, len(self.series))
+        return next((one for one in later if self.starts_series(one)), None)
+
     def is_exhausted(self, known: Known) -> bool:
         return next(_Tour(self, known).picks(), None) is None
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from support.simulation import MISSING, PASS, RELEASES, bisect, changes, error, history, prints
+from support.simulation import MISSING, PASS, RELEASES, bisect, changes, error, history, prints, verdicts
 
 from repro.criteria.reported.values import Likeness, items_in
 from repro.model.observation import Observation
@@ -228,3 +228,42 @@ def test_random_results_of_two_shapes_that_come_to_agree():
 def test_what_is_printed_before_an_error_is_background(rest):
     periods = ("1.0.0", replace(REPORTED, stdout="starting\n")), ("2.0.0", prints("starting\n42"))
     assert changes(search(CODE + rest, *periods)) == FIXED
+
+
+def test_a_correction_beside_one_line_of_the_output():
+    report = f"{CODE}The output is:\n[0.2]\n[0.002] here should be 0.02\n[0.02]\n"
+    wrong, right = prints("[0.2]\n[0.002]\n[0.02]\n[0.02]"), prints("[0.2]\n[0.02]\n[0.02]\n[0.02]")
+    assert changes(search(report, ("1.0.0", wrong), ("2.0.0", right))) == FIXED
+
+
+def test_a_fix_that_did_not_last_is_found():
+    periods = ("1.0.0", PASS), ("1.5.0", REPORTED), ("1.6.0", PASS), ("1.7.0", REPORTED)
+    assert ("fixed", "1.5.1", "1.6.0") in changes(search(CODE + block(REPORTED.error), *periods))
+
+
+def test_a_stray_error_is_not_the_bug_of_a_report_about_a_result():
+    result = search(f"# The answer is garbage\n{CODE}", ("1.0.0", prints(41)), ("2.0.0", ANOTHER))
+    assert "bad" not in verdicts(result).values()
+
+
+@pytest.mark.parametrize(
+    ("words", "before", "after"),
+    [
+        ("It crashes.", Observation("signal", "SIGSEGV", line=3, top_line=3), ANOTHER),
+        ("It hangs.", Observation("timeout", seconds=120, limit=120), ANOTHER),
+        (
+            "It warns that no answer is given to this question",
+            replace(PASS, stderr="UserWarning: no answer is given to this question"),
+            PASS,
+        ),
+        (block("RuntimeError: CUDA kernel: shape [3] has invalid size of 4"), REPORTED, PASS),
+        (block("7.5e+33") + "It should raise.", prints(3e20), ANOTHER),
+    ],
+)
+def test_a_loose_description_is_enough_once_a_release_bears_it_out(words, before, after):
+    assert changes(search(CODE + words, ("1.0.0", before), ("2.0.0", after))) == FIXED
+
+
+def test_an_older_result_that_disagrees_too_is_not_good():
+    periods = ("1.0.0", prints("1.5\n2.5")), ("2.0.0", prints("1.5\n3.5"))
+    assert search("They differ.\n" + CODE + block("1.5\n3.5"), *periods)["status"] == "always"

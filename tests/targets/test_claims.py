@@ -171,3 +171,19 @@ def test_of_two_releases_around_an_upgrade_the_older_one_worked():
 @pytest.mark.parametrize(("use", "module"), [("Normal(0, 1)", "distributions"), ("barrier()", "distributed")])
 def test_dist_is_the_module_that_has_what_is_used(use, module):
     assert f"import torch.{module} as dist" in read(f"```python\ntorch.ones(1)\ndist.{use}\n```").source
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "Then:\n```\n    raise ValueError('odd')\nValueError: odd\n```",
+        "I solved it like so:\n```python\nx = x + 1\n```",
+    ],
+)
+def test_the_end_of_a_traceback_and_a_way_around_are_not_run(rest):
+    assert read(CODE + rest).source == read(CODE).source
+
+
+def test_a_test_from_pytorchs_own_suite_is_called():
+    script = read("```python\ndef test_sum(self, device):\n    self.assertEqual(torch.ones(2).sum(), 2)\n```")
+    assert script.source.endswith('test_sum(TensorCase(), "cpu")\n') and "import unittest" in script.source

@@ -5,13 +5,21 @@ from dataclasses import replace
 from repro.criteria.criterion import Conclusion, Criterion
 from repro.criteria.failure import SameFailure
 from repro.criteria.likeness import is_raised_by_library
+from repro.criteria.obstacles import is_real_failure
 from repro.criteria.output import OutputChange
 from repro.criteria.phrases import Meaning, says
 from repro.criteria.reported.base import Reported
-from repro.criteria.reported.failure import MissingError, ReportedCrash, ReportedError, ReportedWarning
+from repro.criteria.reported.failure import (
+    MissingError,
+    ReportedCrash,
+    ReportedError,
+    ReportedWarning,
+    is_clean_error,
+)
 from repro.criteria.reported.matching import choose_signs
 from repro.criteria.reported.output import ReportedOutput
 from repro.criteria.reported.unstated import from_runs, unpasted_error
+from repro.criteria.reported.wording import resembles
 from repro.model.claims import Claims
 from repro.model.observation import History, Observation
 from repro.model.question import Question
@@ -34,7 +42,7 @@ def claimed(question: Question, history: History, *, surveyed: bool = False) -> 
     has_checks = question.traits.asserts and (not runs or any(run.deliberate for run in runs))
     if _pasted_error_is_the_wanted_one(question, claims, history):
         claims = replace(claims, errors=())
-    criterion = _from_claims(claims, runs, samples, asserts=question.traits.asserts)
+    criterion = _from_claims(claims, history, samples, asserts=question.traits.asserts)
     is_seen = criterion is not None and any(map(criterion.shows, runs))
     if isinstance(criterion, ReportedOutput) and not criterion.tells_apart(samples):
         if error := unpasted_error(question, claims, history):
@@ -42,6 +50,8 @@ def claimed(question: Question, history: History, *, surveyed: bool = False) -> 
         elif surveyed and not is_seen and (criterion.varies_in(samples) or claims.is_about_an_error):
             # The wrong value may depend on the machine, or on what was in memory.
             criterion = None
+    if isinstance(criterion, ReportedError) and surveyed and not is_seen:
+        criterion = _in_other_words(criterion, question, history)
     if question.bad in history and not is_seen:
         return None
     if criterion is None and not has_checks:
@@ -78,6 +88,16 @@ def hedged(conclusion: Conclusion, criterion: Criterion, question: Question) -> 
     return conclusion
 
 
+def _in_other_words(error: ReportedError, question: Question, history: History) -> ReportedError:
+    """No release words it as the report does. One may come close, or be the reporter's and get fixed."""
+    for place, (run, *_) in reversed(list(history.items())):
+        is_fixed = any(runs[0].passed for later, runs in history.items() if later > place)
+        is_the_reporters = place == question.reported and is_fixed and is_real_failure(run)
+        if any(resembles(one, run) or (is_the_reporters and one.name == run.name) for one in error.errors):
+            return replace(error, rewordings=(run,))
+    return error
+
+
 def _pasted_error_is_the_wanted_one(question: Question, claims: Claims, history: History) -> bool:
     """A report that asks for an error may paste the one that another device or dtype gives."""
     is_faulty = claims.wants_clean_error or any(says(one.message, Meaning.INTERNAL) for one in claims.errors)
@@ -92,8 +112,9 @@ def _pasted_error_is_the_wanted_one(question: Question, claims: Claims, history:
 
 
 def _from_claims(
-    claims: Claims, runs: list[Observation], samples: list[Observation], *, asserts: bool
+    claims: Claims, history: History, samples: list[Observation], *, asserts: bool
 ) -> Reported | None:
+    runs = [run for sample in history.values() for run in sample]
     if claims.crash:
         crash = ReportedCrash(claims.crash)
         return replace(
@@ -112,6 +133,12 @@ def _from_claims(
         return ReportedWarning(claims.warning)
     if asserts and (not runs or any(run.deliberate for run in runs)):
         return None
-    if signs := choose_signs(claims, samples):
-        return ReportedOutput(signs, claims.should_raise)
-    return MissingError() if claims.should_raise and not asserts else None
+    signs = choose_signs(claims, samples)
+    output = ReportedOutput(signs, claims.should_raise) if signs else None
+    if not claims.should_raise or asserts or claims.catches:
+        return output
+    # What comes out in place of an error is often garbage, so its changes say little.
+    comes_to_raise = any(map(is_clean_error, history[max(history)])) if history else False
+    is_telling = output and (not samples or any(map(output.shows, samples)))
+    knows_right = any(shown.expected for shown in claims.shown)
+    return output if is_telling and (knows_right or not comes_to_raise) else MissingError()

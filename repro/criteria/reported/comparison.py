@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 from repro.criteria.reported.signs import Prints, PrintsAbout, Sign, Slot
@@ -38,7 +38,7 @@ class Comparison:
         self.claims, self.runs = claims, [run for run in runs if run.stdout]
         self.is_random = any(run.random for run in runs)
 
-        claimed = [one for shown in claims.shown for one in items_of(shown)]
+        claimed = _lined_up([one for shown in claims.shown for one in items_of(shown)], self.runs)
         self.expected = [one for one in claimed if one.shown.expected and one.item.values]
         printed = [one for one in claimed if not one.shown.expected and self._has_counterpart(one)]
         self.pasted = [one for one in printed if not one.shown.in_passing]
@@ -78,12 +78,34 @@ class Comparison:
 
     def _reproducing(self, slot: Slot) -> Sign | None:
         item = slot.item
-        levels = (Likeness.TYPES, Likeness.VALUES, Likeness.NON_FINITE)
+        has_dtype = self.claims.is_about_types or "dtype" in item.text or not item.values
+        levels = [Likeness.TYPES] * has_dtype + [Likeness.VALUES, Likeness.NON_FINITE]
         signs: list[Sign] = [Prints(slot, likeness, self.tolerance) for likeness in levels]
         if is_a_difference(slot, self.claims) and item.numbers[-1]:
             # Its exact size depends on the machine as well as on the inputs.
             signs.insert(0, PrintsAbout(slot))
         return next((sign for sign in signs if not self.runs or True in self.outcomes(sign)), None)
+
+
+def _lined_up(claimed: list[Claimed], runs: Sequence[Observation]) -> list[Claimed]:
+    """A report may show only part of the output. The run that is most like it tells which part."""
+    seen = [one for one in claimed if one.item.values and not one.shown.expected]
+
+    def places(one: Claimed, run: Observation) -> list[int]:
+        candidates = enumerate(one.slot.candidates(run))
+        return [place for place, item in candidates if one.item.likeness(item) >= Likeness.VALUES]
+
+    distinct = {run.stdout: run for run in reversed(runs) if run.passed}.values()
+    likest = max(distinct, key=lambda run: sum(bool(places(one, run)) for one in seen), default=None)
+    if likest is None:
+        return claimed
+    moved = {}
+    for one in seen:
+        found, among = places(one, likest), len(one.slot.candidates(likest))
+        if found and among != one.slot.among and not (one.shown.in_passing and found[1:]):
+            position = min(found, key=lambda place: abs(place - one.slot.position))
+            moved[one] = replace(one, slot=replace(one.slot, position=position, among=among))
+    return [moved.get(one, one) for one in claimed]
 
 
 def _is_contrasted(one: Claimed, pasted: Sequence[Claimed]) -> bool:

@@ -22,9 +22,10 @@ def _all_missed(compared: Comparison) -> Iterator[Misses]:
             likeness = Likeness.TYPES if only_types else Likeness.VALUES
             sign = Misses(wrong.slot, wish.item, likeness, compared.tolerance)
             # A sentence may be about something else, so it counts only once some release bears it out.
-            if False in compared.outcomes(sign) or (
-                wrong in compared.reproduced and not wish.shown.in_passing
-            ):
+            is_borne_out = False in compared.outcomes(sign)
+            if wrong in compared.reproduced and compared.runs and not compared.may_be_as_reported(sign):
+                continue  # What the reporter saw would pass, so this is not its place.
+            if is_borne_out or (wrong in compared.reproduced and not wish.shown.in_passing):
                 yield sign
         elif not _was_seen_too(wish, compared):
             sign = Misses(wish.slot, wish.item, Likeness.VALUES, compared.tolerance)
@@ -36,7 +37,8 @@ def _seen_instead(wish: Claimed, compared: Comparison) -> Claimed | None:
     def fit(one: Claimed) -> tuple[bool, ...]:
         same_line = one.slot.lines is not None and one.slot.lines == wish.slot.lines
         same_turn = (one.slot.position, one.slot.among) == (wish.slot.position, wish.slot.among)
-        return (same_line, bool(one.shown.blamed), not one.shown.in_passing, same_turn)
+        is_named = one.item.text == wish.shown.instead_of
+        return (is_named, same_line, bool(one.shown.blamed), not one.shown.in_passing, same_turn)
 
     candidates = (
         one

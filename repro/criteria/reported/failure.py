@@ -17,6 +17,8 @@ from repro.model.observation import History, Observation
 from repro.model.obstacle import Obstacle
 from repro.model.results import Verdict
 
+_VALIDATION_ERRORS = ("RuntimeError", "ValueError", "IndexError", "TypeError")
+
 
 @dataclass(frozen=True)
 class ReportedError(Reported):
@@ -71,7 +73,7 @@ class ReportedError(Reported):
         return super().detail(run, verdict)
 
     def amend(self, conclusion: Conclusion, findings: Findings) -> Conclusion:
-        counted = "Also counted, since it takes the error's place at that statement:"
+        counted = "Counted as the same error in other words:"
         doubts = [f"{counted} {run.headline}." for run in self.rewordings]
         return super().amend(replace(conclusion, doubts=(*conclusion.doubts, *doubts)), findings)
 
@@ -145,6 +147,17 @@ class ReportedCrash(Reported):
 
 
 @dataclass(frozen=True)
+class ReportedHang(ReportedCrash):
+    kind = "failure"
+
+    def describe(self) -> str:
+        return f'runs past the time limit{AS_REPORTED} ("{self.words}")'
+
+    def shows(self, run: Observation) -> bool:
+        return run.outcome in ("timeout", "memory")
+
+
+@dataclass(frozen=True)
 class ReportedWarning(Reported):
     warning: Complaint
 
@@ -194,7 +207,9 @@ class MissingError(Reported):
 
 
 def is_clean_error(run: Observation) -> bool:
-    return is_raised_by_library(run) and is_real_failure(run) and not says(run.message, Meaning.INTERNAL)
+    """One with which torch turns an input down."""
+    is_meant = run.name in _VALIDATION_ERRORS and not says(run.message, Meaning.INTERNAL)
+    return is_meant and is_raised_by_library(run) and is_real_failure(run)
 
 
 def is_the_wanted_error(run: Observation, standing: Standing) -> bool:

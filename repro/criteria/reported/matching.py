@@ -6,7 +6,7 @@ can be reproduced, and which of that changes between releases.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, islice
 
 from repro.criteria.reported.comparison import MOST_ITEMS_TO_PAIR, Claimed, Comparison
 from repro.criteria.reported.expectations import missed_expectations
@@ -23,6 +23,8 @@ class Signs:
     signs: tuple[Sign, ...]
     each_is_wrong: bool
     """Then any of them makes a run bad. Otherwise it takes them all, since some are only background."""
+    contrast: Differ | None = None
+    """The only two results that the report shows, where it compares them."""
 
 
 def choose_signs(claims: Claims, runs: Sequence[Observation]) -> Signs | None:
@@ -30,7 +32,8 @@ def choose_signs(claims: Claims, runs: Sequence[Observation]) -> Signs | None:
     compared = Comparison(claims, runs)
     for reading in (missed_expectations, _blamed, _pairs_that_come_to_agree, _whole_output, _words):
         if signs := tuple(dict.fromkeys(reading(compared))):
-            return Signs(signs, each_is_wrong=reading is not _whole_output)
+            pairs = [pair for pair in islice(_pairs(compared), 2) if claims.differs]
+            return Signs(signs, reading is not _whole_output, pairs[0] if len(pairs) == 1 else None)
     return None
 
 
@@ -66,7 +69,7 @@ def _whole_output(compared: Comparison) -> list[Sign]:
     missing = [one for one in claimed if one not in reproduced]
     if not missing:
         return as_reported
-    if compared.is_random:
+    if compared.is_random or compared.claims.draws:
         return _conclusions(compared, claimed, as_reported)
     # The background is there, but what the report is about has not been seen.
     return [Prints(one.slot, Likeness.VALUES, compared.tolerance) for one in missing]

@@ -27,6 +27,7 @@ class ReportedOutput(Reported):
     right: Observation | None = None
     """The newest run, where it is free of the bug and the report does not say what is right."""
     last_printing: int = 0
+    first_as_pasted: int = 0
 
     kind = "output"
 
@@ -48,8 +49,19 @@ class ReportedOutput(Reported):
 
     def fitted_to(self, history: History) -> Reported:
         printing = {place: runs[0] for place, runs in history.items() if self._outcome(runs[0]) is not None}
-        fitted = replace(self, last_printing=max(printing, default=0))
+        as_pasted = (place for place, run in printing.items() if self._prints_the_very_value(run))
+        fitted = replace(
+            self, last_printing=max(printing, default=0), first_as_pasted=min(as_pasted, default=0)
+        )
         newest = printing.get(fitted.last_printing)
+        # Two results that agree only in old releases may do so by accident.
+        agreeing = [
+            sign
+            for sign in self.wrong.signs
+            if isinstance(sign, Differ) and newest and not sign.in_run(newest)
+        ]
+        if agreeing:
+            fitted = replace(fitted, wrong=replace(self.wrong, signs=tuple(agreeing)))
         is_fixed = newest and not self.shows(newest) and any(map(self.shows, printing.values()))
         if newest and is_fixed and not newest.random and not self._knows_right():
             # What is still printed after the fix was only background.
@@ -60,6 +72,9 @@ class ReportedOutput(Reported):
     def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
         """What was printed counts, even if the script fails further on."""
         outcome = self._outcome(run)
+        if outcome and standing.nothing_older_ran and standing.place < self.first_as_pasted:
+            # The script may have meant something else then.
+            return "untestable"
         if outcome is not None:
             return "bad" if outcome else "untestable" if self._is_a_third_value(run) else "good"
         if self.should_raise and is_the_wanted_error(run, standing):
@@ -75,7 +90,7 @@ class ReportedOutput(Reported):
             return run.headline or "prints nothing like what the report shows"
         printed = self._evidence(run)
         told = f"prints {short('; '.join(item.text for item in printed[-SIGNS_TOLD:]), 150)}"
-        third = ", which is neither the wrong output nor the newest" * (verdict == "untestable")
+        third = ", which is neither the reported output nor known to be right" * (verdict == "untestable")
         return told + third if printed else "passes"
 
     def same(self, one: Judgement, other: Judgement) -> bool:
@@ -113,7 +128,18 @@ class ReportedOutput(Reported):
 
     def _is_a_third_value(self, run: Observation) -> bool:
         """Another wrong value is no fix, and nothing says whether this one is wrong."""
-        return self.right is not None and not self._print_the_same(run, self.right, MATERIAL)
+        if self.right is not None:
+            return not self._print_the_same(run, self.right, MATERIAL)
+        contrast = self.wrong.contrast
+        return bool(contrast and not self._knows_right() and contrast.in_run(run))
+
+    def _prints_the_very_value(self, run: Observation) -> bool:
+        seen = [
+            sign for sign in self.wrong.signs if isinstance(sign, Misses) and sign.slot.item != sign.expected
+        ]
+        return self.shows(run) and any(
+            Prints(one.slot, one.likeness, one.tolerance).in_run(run) for one in seen
+        )
 
     def _print_the_same(self, one: Observation, other: Observation, tolerance: float = ROUNDING) -> bool:
         ours, theirs = self._evidence(one), self._evidence(other)

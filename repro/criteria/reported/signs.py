@@ -30,6 +30,14 @@ class Slot:
 
     def counterparts(self, run: Observation) -> list[Item]:
         """One, where the output lines up with the report's, and otherwise all that could be it."""
+        alike = self.candidates(run)
+        if not self.item.values:
+            return alike
+        if len(alike) < self.among and not run.passed:
+            return []
+        return [alike[self.position]] if len(alike) == self.among else alike
+
+    def candidates(self, run: Observation) -> list[Item]:
         printed = items_in(run.stdout)
         if self.lines:
             first, last = self.lines
@@ -44,9 +52,7 @@ class Slot:
         alike = [item for item in valued if item.label == self.item.label]
         if not alike and (not self.item.label or (self.lines and len(valued) == self.among)):
             alike = valued or (list(printed) if self.lines else [])
-        if len(alike) < self.among and not run.passed:
-            return []
-        return [alike[self.position]] if len(alike) == self.among else alike
+        return alike
 
 
 class Sign(ABC):

@@ -1,5 +1,6 @@
 """A report that says what kind of thing goes wrong, but does not show it. The runs must show it instead."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
@@ -7,20 +8,30 @@ from repro.criteria.likeness import is_raised_by_library
 from repro.criteria.obstacles import obstacle_in
 from repro.criteria.reported.base import Reported
 from repro.criteria.reported.comparison import MOST_ITEMS_TO_PAIR, is_a_difference, items_of
-from repro.criteria.reported.failure import ReportedError
+from repro.criteria.reported.failure import ReportedCrash, ReportedError, ReportedHang, ReportedWarning
 from repro.criteria.reported.matching import Signs
 from repro.criteria.reported.output import ReportedOutput
 from repro.criteria.reported.signs import MATERIAL, Differ, Mentions, Prints, PrintsAbout, Sign, Slot
 from repro.criteria.reported.values import Likeness
 from repro.criteria.reported.wording import is_quoted
-from repro.model.claims import Claims, Shown
+from repro.model.claims import Claims, Complaint, Shown
 from repro.model.observation import History, Observation
 from repro.model.obstacle import Obstacle
 from repro.model.question import Question
 
+_WARNING = re.compile(r"\b(\w*Warning): (.{1,200})")
+
 
 def from_runs(question: Question, claims: Claims, history: History, *, surveyed: bool) -> Reported | None:
+    runs = [run for sample in history.values() for run in sample]
     passes = {place: runs[0] for place, runs in history.items() if runs[0].passed}
+    if claims.hang and any(ReportedHang(claims.hang).shows(run) for run in runs):
+        return ReportedHang(claims.hang)
+    crashes = [run for run in runs if run.outcome == "signal"]
+    if crashes and (word := re.search(r"crash|abort", claims.words)):
+        return ReportedCrash(word[0], crashes[-1].top_line)
+    if warning := _quoted_warning(claims, runs):
+        return ReportedWarning(warning)
     if error := unpasted_error(question, claims, history, surveyed=surveyed):
         return error
     if claims.disagree and (signs := _disagreement(claims, list(passes.values()))):
@@ -61,6 +72,12 @@ def _failure_spoken_of(
     newest = max(failures)
     has_worked = any(run.passed for place in history if place < newest for run in history[place])
     return failures[newest] if has_worked or surveyed else None
+
+
+def _quoted_warning(claims: Claims, runs: Sequence[Observation]) -> Complaint | None:
+    given = (found for stderr in {run.stderr: 0 for run in runs} for found in _WARNING.findall(stderr))
+    quoted = (Complaint(name, message) for name, message in given if is_quoted(message, claims.words))
+    return next(quoted, None) if claims.speaks_of_a_warning else None
 
 
 def _disagreement(claims: Claims, runs: Sequence[Observation]) -> tuple[Sign, ...]:

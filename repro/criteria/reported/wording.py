@@ -48,6 +48,12 @@ def is_in(complaint: Complaint, text: str, *, needs_class: bool = True) -> bool:
     return False
 
 
+def resembles(complaint: Complaint, run: Observation) -> bool:
+    """Whether it could be the complaint as another device, or another release, words it."""
+    words, said = (_content(message)[1] - _COMMON_WORDS for message in (complaint.message, run.message))
+    return complaint.name == run.name and len(words & said) >= max(TELLING_WORDS, len(words) / 2)
+
+
 def is_quoted(message: str, words: str) -> bool:
     """Whether a stretch of its first line stands among a report's words."""
     said = re.findall(r"[a-z_]+", _BOILERPLATE.sub("", message.strip().partition("\n")[0]).lower())[:40]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from repro.model.claims import Claims, Complaint, Shown
 from repro.targets.report.complaints import crash_in, errors_in, warning_in
-from repro.targets.report.remarks import judgement_in, read_remark
+from repro.targets.report.remarks import judgement_in, read_remark, split_remark
 from repro.targets.report.sentences import (
     NOT_PROSE,
     kinds_of_trouble,
@@ -29,6 +29,10 @@ Placed = tuple[Statement, tuple[int, int]]
 """A statement of the script, with its first and last line there."""
 
 _COMPARES = re.compile(r"\b(?:allclose|isclose|equal|array_equal|eq)\(|print\(.*==")
+_DRAWS = re.compile(
+    r"\b(?:rand\w*|normal_?|uniform_?|r?sample|nn\.(?:Linear|Conv\w+|Embedding\w*|LSTM|GRU))\("
+)
+_PART_OF_A_TRACEBACK = re.compile(r'Traceback \(most recent|File ".*", line \d|Failed: .* raised')
 _ANNOUNCES_ERROR = re.compile(r"(?i)\b(?:error|exception|fails with)\b[^.]{0,30}$")
 
 
@@ -56,8 +60,9 @@ def read_claims(readings: Sequence[Reading], placed: Sequence[Placed], source: s
         *_shown_in_passing(prose, source),
         *_wishes_under_headings(readings),
     ]
+    warns = bool(re.search(r"(?i)warn|deprecat", _without_pastes(prose)))
     kinds = kinds_of_trouble(readings)
-    if not errors and not excused and not kinds.should_raise and "Traceback (most recent" in everything:
+    if not errors and not excused and not kinds.should_raise and _PART_OF_A_TRACEBACK.search(everything):
         # It was cut short, and what was printed before it is only background.
         kinds, shown = replace(kinds, raises=True, is_about_an_error=True), []
     return replace(
@@ -65,9 +70,12 @@ def read_claims(readings: Sequence[Reading], placed: Sequence[Placed], source: s
         words=" ".join(re.findall(r"[a-z_]+", everything.lower())),
         crash=crash_in(f"{prose}\n{everything}"),
         errors=tuple(dict.fromkeys(errors)),
-        warning=warning_in(everything) if re.search(r"(?i)warn|deprecat", _without_pastes(prose)) else None,
+        warning=warning_in(everything) if warns else None,
+        speaks_of_a_warning=warns,
         shown=tuple(dict.fromkeys(shown)),
         compares=bool(_COMPARES.search(source)),
+        catches=any(re.search(r"(?m)^\s*except\b", one.text) and not one.goes_past for one, _ in placed),
+        draws=bool(_DRAWS.search(source)),
         last_difference=last_difference(source),
         is_of_a_release=not is_of_a_nightly("\n".join(reading.block.text for reading in readings)),
         worked_on=sides.worked_on,
@@ -136,7 +144,8 @@ def _wishes_under_headings(readings: Sequence[Reading]) -> Iterator[Shown]:
 
 def _shown_in_passing(prose: str, source: str) -> Iterator[Shown]:
     for sentence in re.split(r"(?<=[.!?;])\s+|\n", prose):
-        yield from (replace(one, in_passing=True) for one in read_remark(f"so {sentence}"))
+        if not split_remark(sentence)[1]:
+            yield from (replace(one, in_passing=True) for one in read_remark(f"so {sentence}"))
     # "NaN gradients in ..." has no verb to go by, but code that never spells it can only have produced it.
     for word in ("nan", "inf"):
         if re.search(rf"(?i)\b{word}s?\b", prose) and not re.search(

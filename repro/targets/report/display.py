@@ -22,6 +22,18 @@ _PROCEDURE = re.compile(
 # These return their receiver, which for a module prints a description that changes between releases.
 _CONVERSIONS = {"to", "cpu", "cuda", "float", "double", "half", "bfloat16", "type", "apply", "compile"}
 _MODULE = re.compile(r"(?i)^(?:m|.*(?:model|module|net|layer|conv|mod)\w*)$")
+_TEST_ARGUMENTS = {"self": "TensorCase()", "device": '"cpu"', "dtype": "torch.float32"}
+_TEST_CASE = """\
+class TensorCase(unittest.TestCase):
+    def assertEqual(self, a, b, *_, **__):
+        if isinstance(a, (list, tuple)) and isinstance(b, (list, tuple)) and len(a) == len(b):
+            for pair in zip(a, b):
+                self.assertEqual(*pair)
+        elif torch.is_tensor(a) or torch.is_tensor(b):
+            a, b = torch.as_tensor(a), torch.as_tensor(b)
+            assert a.shape == b.shape and torch.allclose(a, b.to(a.dtype), 1e-4, 1e-5, True), (a, b)
+        else:
+            assert a == b, (a, b)"""
 _ABOUT_THE_BUILD = re.compile(r"__version__|__file__|^torch\.")
 
 
@@ -71,6 +83,17 @@ def _entry_points(statements: Sequence[Statement], edits: list[str]) -> Iterator
         if len(node.args.args) == len(node.args.defaults) and (idle or node.name.startswith("test")):
             edits.append(f"called `{node.name}()`, which nothing did")
             yield Statement(f"{node.name}()", "\n")
+        elif node.name.startswith("test") and (call := _call_as_a_method(node)):
+            edits.append(f"called `{call}`, which nothing did")
+            yield from (Statement(text, "\n") for text in (_TEST_CASE, call))
+
+
+def _call_as_a_method(test: ast.FunctionDef) -> str | None:
+    """For a test that was copied out of PyTorch's own suite."""
+    names = [argument.arg for argument in test.args.args]
+    if names[:1] != ["self"] or not _TEST_ARGUMENTS.keys() >= set(names):
+        return None
+    return f"{test.name}({', '.join(_TEST_ARGUMENTS[name] for name in names)})"
 
 
 def _functions_without_result(statements: Sequence[Statement]) -> set[str]:

@@ -31,6 +31,7 @@ _BLAME = re.compile(
     r"|not (?:ok|correct|right|expected))\b|\?\?|!!|❌"
 )
 _PRAISE = re.compile(r"(?i)\b(?:correct\w*|as expected|ok|fine|good|works?|worked)\b|✅")
+_ASIDE = re.compile(r"(?i) +(?:<[-=]+|←|//|\(?(?:here |this |it )?(?:should|expected|wrong|incorrect)\b)")
 _COPULAS = ("is", "are", "was")
 _LINKING_WORDS = 4
 """The most that may stand between a cue and a bare number."""
@@ -65,6 +66,15 @@ def read_remark(text: str) -> list[Shown]:
         position = end
     blamed = True if any(one.expected for one in shown) else judgement_in(text)
     return [one if one.expected else replace(one, blamed=blamed) for one in shown]
+
+
+def split_remark(line: str) -> tuple[str, str]:
+    """A line of output, and what the author wrote beside it."""
+    output, _, remark = line.partition(" # ")
+    start, end = next(values_in(line), (1, 0))
+    if remark or line[:start].strip() or not _ASIDE.match(line, end):
+        return output, remark
+    return line[:end], line[end:]
 
 
 def judgement_in(text: str) -> bool | None:

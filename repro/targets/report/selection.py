@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 from repro.targets.report.blocks import Block
+from repro.targets.report.complaints import is_complaint
 from repro.targets.report.names import (
     DEFINITIONS,
     USUAL_IMPORTS,
@@ -24,9 +25,15 @@ _USES_TORCH = re.compile(r"\b(?:torch|nn|F)\.(?!Size\b)[\w.]+\(")
 _ASIDE_HEADING = re.compile(
     r"(?i)expected|environment|versions|system info|error logs|alternatives|work.?around|solution|\bfix\b"
 )
-_ASIDE_INTRODUCTION = re.compile(r"(?i)work.?around|(?:proposed|suggested|possible|simple) (?:fix|solution)")
+_ASIDE_INTRODUCTION = re.compile(
+    r"(?i)work.?around|\bhack|\b(?:solved?|fix(?:ed)?) (?:it|this|the|by)|"
+    r"(?:proposed|suggested|possible|simple) (?:fix|solution)"
+)
+_ENDINGS = (ast.Expr, ast.Assert, ast.If, ast.For, ast.With, ast.Try)
 _CHECK = re.compile(r"assert |[\w.]*\bassert_\w+\(")
-_OUTPUT_INTRODUCTION = re.compile(r"(?i)\b(?:outputs?|prints|gives|results?|errors?|logs?|get|got)\W*$")
+_OUTPUT_INTRODUCTION = re.compile(
+    r"(?i)\b(?:outputs?|prints|gives|results?|errors?|logs?|get|got|trace|traceback|message)\W*$"
+)
 
 
 class _Part:
@@ -103,6 +110,8 @@ def _is_code(reading: Reading, defined: set[str]) -> bool:
         return False
     if "torch" in imported_modules(statements) or any(statement.typed for statement in statements):
         return True
+    if language is not None and _is_end_of_traceback(reading):
+        return False
     if any(_USES_TORCH.search(statement.text) for statement in statements):
         # Logs quote a line of code here and there.
         return language is None or len(reading.output) <= 10 * len(statements)
@@ -116,6 +125,12 @@ def _is_code(reading: Reading, defined: set[str]) -> bool:
     if language is None or needed & {"tensor", "array"}:
         return False
     return not _OUTPUT_INTRODUCTION.search(reading.block.introduction)
+
+
+def _is_end_of_traceback(reading: Reading) -> bool:
+    """An indented line of source, and under it the error."""
+    first, *rest = reading.block.text.strip("\n").split("\n")
+    return first.startswith(" ") and len(reading.statements) == 1 and any(map(is_complaint, rest))
 
 
 class _Draft:
@@ -154,7 +169,7 @@ class _Draft:
         is_a_check = _CHECK.match(texts[-1]) and (part.needed & self._defined or len(texts) == 1)
         if is_aside and not is_a_check:
             return "it is an aside, not the way to reproduce"
-        is_complete = any(isinstance(node, ast.Expr | ast.Assert) for node in previous.body[-1:])
+        is_complete = any(isinstance(node, _ENDINGS) for node in previous.body[-1:])
         if is_complete and not all(statement.tree.body for statement in statements):
             return "it does not parse"
         if unknown and (is_complete or not part.needed & self._defined):

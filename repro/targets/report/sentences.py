@@ -27,7 +27,7 @@ _DIFFERS = re.compile(
     r"(?i)\b(?:inconsisten\w+|mismatch\w*|differ\w*|discrepan\w+|diverg\w+|same|equal|identical|match\w*)\b"
 )
 _DISAGREE = re.compile(
-    r"(?i)\b(?:inconsisten\w+|(?:mis|un)match\w*|discrepan\w+|diverg\w+|disagree\w*|wrong\w*|incorrect\w*"
+    r"(?i)\b(?:inconsisten\w+|(?:mis|un)match\w*|discrepan\w+|diverg\w+|disagree\w*|wrong\w*|incorrect\w*|corrupt\w*"
     r"|(?<!should )(?<!should be )differ(?:s|ent|ently|ence)?)\b"
     r"|(?:\bnot|n't|should(?: be| give| return)?) (?:the same|equal|match|agree|consistent|identical)"
 )
@@ -36,7 +36,15 @@ _FAILS = re.compile(
     r"|\b(?:rais(?:es|ed|ing)|throw\w*|crash\w*|fail(?:s|ed|ure|ing)?|graph break\w*|unsupported|unable)\b"
     r"|(?:\bnot|n't) (?:support|implement)|\bcan(?:not|'t) "
 )
-_WRONG_RESULT = re.compile(r"(?i)\b(?:wrong\w*|incorrect\w*|nans?|inaccura\w+|silent\w*|mismatch\w*)\b")
+_WRONG_RESULT = re.compile(
+    r"(?i)\b(?:wrong\w*|incorrect\w*|nans?|inaccura\w+|silent\w*|mismatch\w*|corrupt\w*|garbage)\b"
+)
+_TYPES = re.compile(
+    r"(?i)type|shape|dim|size|grad|scalar|squeez|promot|cast|\b(?:u?int|float|long|double|bool)"
+)
+_HANG = re.compile(
+    r"(?i)\b(?:hang(?:s|ing)?|freez\w+|deadlock\w*|(?:infinite|endless) loop|never (?:returns|ends))\b"
+)
 _WANTS_CLEAN_ERROR = re.compile(
     r"(?i)\b(?:confusing|misleading|unclear|cryptic|obscure|unhelpful|uninformative|better|clearer|proper"
     r"|informative|helpful|meaningful|wrong|incorrect|bad|improve\w*) (?:\w+ )?(?:error|exception)"
@@ -52,6 +60,9 @@ def kinds_of_trouble(readings: Sequence[Reading]) -> Claims:
     return Claims(
         raises=speaks_of_an_error(prose),
         is_about_an_error=bool(_FAILS.search(prose)) and not _WRONG_RESULT.search(prose),
+        is_about_a_result=bool(_WRONG_RESULT.search(prose)),
+        is_about_types=bool(_TYPES.search(prose)),
+        hang=next(iter(_HANG.findall(prose)), ""),
         wants_clean_error=bool(_WANTS_CLEAN_ERROR.search(prose)),
         should_raise=wants_an_error(prose) or (bool(_DOES_NOT_RAISE.search(complaints)) and not has_an_error),
         differs=bool(_DIFFERS.search(prose)),

@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 
 from repro.model.claims import Shown
 from repro.targets.report.complaints import is_complaint
-from repro.targets.report.remarks import announces_expectation, read_remark, values_in
+from repro.targets.report.remarks import announces_expectation, read_remark, split_remark, values_in
 from repro.targets.report.sides import Sides
 from repro.targets.report.statements import Reading, Statement
 from repro.targets.syntax import dotted_name
 
-_PROMPT = re.compile(r"^\s*(?:Out ?\[\d*\]:|>>>)\s*")
+_PROMPT = re.compile(r"^\s*(?:Out ?\[\d*\]:|>>>|> )\s*")
 _LABEL = re.compile(
     r"(?i)[#* ]*((?:expected|should be|actual|got|observed|current)[\w ]{0,20})[:* ]*(?::|$)(.*)"
 )
@@ -123,11 +123,11 @@ def _pieces(lines: Sequence[str], source: str, *, expected: bool, values_only: b
             line = label[2]
         if _TRACEBACK.search(line) or (is_complaint(line) and "except" not in source):
             break
-        line, _, remark = line.partition(" # ")
+        line, remark = split_remark(line)
         if depth or (_is_a_value(line) if values_only else not _COMMAND.match(line)):
             depth = max(0, depth + sum(map(line.count, "([")) - sum(map(line.count, ")]")))
             pieces[-1] = replace(pieces[-1], text=f"{pieces[-1].text}{line}\n")
-            wishes += [one for one in read_remark(remark) if one.expected]
+            wishes += [replace(one, instead_of=line.strip()) for one in read_remark(remark) if one.expected]
     return [replace(piece, text=piece.text.strip()) for piece in (*pieces, *wishes) if piece.text.strip()]
 
 
