@@ -29,7 +29,7 @@ class Shown:
     in_passing: bool = False
     """It stands in a sentence, and so may be about something that the script does not print."""
     instead_of: str = ""
-    """The line of output that it corrects, where it is written beside one."""
+    """The output up to the line that it corrects, where it is written beside one."""
     on_gpu: bool = False
     """Its statement ran on a GPU, and has been moved to the CPU."""
 

@@ -231,8 +231,10 @@ def test_what_is_printed_before_an_error_is_background(rest):
 
 
 def test_a_correction_beside_one_line_of_the_output():
-    report = f"{CODE}The output is:\n[0.2]\n[0.002] here should be 0.02\n[0.02]\n"
-    wrong, right = prints("[0.2]\n[0.002]\n[0.02]\n[0.02]"), prints("[0.2]\n[0.02]\n[0.02]\n[0.02]")
+    report = f"{CODE}The output is:\n[0.2]\n[0.002] here should be 0.02\n[0.002]\n[0.020000000000000004]\n"
+    wrong, right = (
+        prints(f"[0.2]\n[{rate}]\n[0.002]\n[0.02]\n[0.1]") for rate in (0.002, 0.020000000000000004)
+    )
     assert changes(search(report, ("1.0.0", wrong), ("2.0.0", right))) == FIXED
 
 
@@ -267,3 +269,23 @@ def test_a_loose_description_is_enough_once_a_release_bears_it_out(words, before
 def test_an_older_result_that_disagrees_too_is_not_good():
     periods = ("1.0.0", prints("1.5\n2.5")), ("2.0.0", prints("1.5\n3.5"))
     assert search("They differ.\n" + CODE + block("1.5\n3.5"), *periods)["status"] == "always"
+
+
+EAGER = f"eager: {ANOTHER.error}\n"
+
+
+@pytest.mark.parametrize(
+    ("pasted", "wrong", "right"),
+    [
+        (f"{EAGER}compiled: tensor(3.)", f"{EAGER}compiled: tensor(3.)", f"{EAGER}compiled: {ANOTHER.error}"),
+        ("tensor([1., 2., 3", "tensor([1., 2., 3.5])", "tensor([1., 0., 3.5])"),
+        ("", "checking for a BUG\nMISMATCH", "checking for a BUG\nno MISMATCH"),
+    ],
+)
+def test_forms_of_output(pasted, wrong, right):
+    assert changes(search(CODE + block(pasted), ("1.0.0", prints(wrong)), ("2.0.0", prints(right)))) == FIXED
+
+
+def test_another_caught_error_is_no_fix():
+    periods = ("1.0.0", prints(REPORTED.error)), ("1.13.0", prints(ANOTHER.error)), ("2.0.0", prints(42))
+    assert changes(search(CODE + block(REPORTED.error), *periods)) == [("fixed", "1.12.1", "2.0.0")]

@@ -187,3 +187,8 @@ def test_the_end_of_a_traceback_and_a_way_around_are_not_run(rest):
 def test_a_test_from_pytorchs_own_suite_is_called():
     script = read("```python\ndef test_sum(self, device):\n    self.assertEqual(torch.ones(2).sum(), 2)\n```")
     assert script.source.endswith('test_sum(TensorCase(), "cpu")\n') and "import unittest" in script.source
+
+
+@pytest.mark.parametrize("first", ["import ours\nours.fit(torch.ones(1))", "loss = torch.sum(batch)"])
+def test_a_block_that_cannot_run_gives_way_to_one_that_needs_only_torch(first):
+    assert read(f"```python\n{first}\n```\nA minimal case:\n{CODE}").source == read(CODE).source

@@ -10,15 +10,36 @@ from repro.model.observation import History, Observation
 
 MOST_LINES = 200
 
-_FAILED = re.compile(r"has no attribute|No module named|cannot import name|(?i:error\b|exception|\bfailed\b)")
+_MISSING = re.compile(r"has no attribute|No module named|cannot import name")
+_FAILED = re.compile(rf"{_MISSING.pattern}|(?i:(?<!no )(?<!without )(?:error\b|exception)|\bfailed\b)")
 
 
 def stopped_early(history: History, bad: Collection[int]) -> Iterator[int]:
     """Before the bug, a complaint that neither it nor the newest run makes means "not yet"."""
-    later = [history[place][0] for place in (*bad, max(history))] if bad else []
-    usual = {words for run in later for words in _complaints(run)}
+    early = range(min(bad, default=0))
+    return _with_other_complaints(history, early, [*bad, max(history)] if bad else [])
+
+
+def stopped_otherwise(history: History, bad: Collection[int]) -> Iterator[int]:
+    """Where the bug is an error that the script catches, another in its place is no fix."""
+    caught = [place for place in bad if history[place][0].passed]
+    return _with_other_complaints(
+        history, [place for place in history if caught and place not in bad], caught
+    )
+
+
+def prints_a_refusal(run: Observation) -> bool:
+    return (
+        bool(_complaints(run))
+        and not _MISSING.search(run.stdout)
+        and not says(run.stdout, Meaning.ENVIRONMENT)
+    )
+
+
+def _with_other_complaints(history: History, places: Collection[int], usual_at: list[int]) -> Iterator[int]:
+    usual = {words for place in usual_at for words in _complaints(history[place][0])}
     for place, (run, *_) in history.items():
-        if run.passed and place < min(bad, default=0) and _complaints(run) - usual:
+        if run.passed and place in places and _complaints(run) - usual:
             yield place
 
 

@@ -123,11 +123,10 @@ def _from_claims(
     if claims.errors:
         error = ReportedError(claims.errors, wants_clean_error=claims.wants_clean_error)
         raised = next(filter(error.raises, reversed(samples)), None)
-        # A script that prints an error beside other results may be showing it as the right behaviour.
-        is_one_of_several = (
-            not raised and any(map(error.prints, samples)) and (claims.should_raise or claims.differs)
-        )
-        if not (is_one_of_several and choose_signs(claims, samples)):
+        # An error that even the newest prints, beside other results, may be there as the right behaviour.
+        passes = [run for run in runs if run.passed]
+        may_be_background = not raised and passes and error.prints(passes[-1])
+        if not (may_be_background and choose_signs(claims, samples)):
             return replace(error, anchor=raised)
     if claims.warning:
         return ReportedWarning(claims.warning)

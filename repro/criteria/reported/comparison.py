@@ -12,6 +12,10 @@ from repro.model.claims import Claims, Shown
 from repro.model.observation import Observation
 
 MOST_ITEMS_TO_PAIR = 12
+# Among more single numbers than this, two that vary will agree somewhere by accident.
+FEW_RESULTS = 4
+# An author writes 0.02 for 0.020000000000000004.
+DOUBLE_ROUNDING = 1e-14
 
 _GPU = re.compile(r"(?i)cuda|gpu|\b(?:mps|xpu)\b")
 _DIFFERENCE = re.compile(r"diff|err|delta|deviat|gap|mismatch")
@@ -52,7 +56,8 @@ class Comparison:
         # A report about the last digits is held to them.
         items = [one.item for one in claimed if one.item.values][:MOST_ITEMS_TO_PAIR]
         gaps = (one.distance(other) for one, other in combinations(items, 2))
-        self.tolerance = min([ROUNDING, *(gap / 4 for gap in gaps if gap)])
+        least = 0 if len(items) == 2 else DOUBLE_ROUNDING
+        self.tolerance = min([ROUNDING, *(gap / 4 for gap in gaps if gap > least)])
 
         self.reproduced = {one: sign for one in printed if (sign := self._reproducing(one.slot))}
         """The strictest sense in which some run has printed each."""
@@ -95,8 +100,12 @@ def _lined_up(claimed: list[Claimed], runs: Sequence[Observation]) -> list[Claim
         candidates = enumerate(one.slot.candidates(run))
         return [place for place, item in candidates if one.item.likeness(item) >= Likeness.VALUES]
 
+    def likeness(run: Observation) -> tuple[int, int]:
+        found = [(one.slot.position, places(one, run)) for one in seen]
+        return sum(bool(at) for _, at in found), sum(position in at for position, at in found)
+
     distinct = {run.stdout: run for run in reversed(runs) if run.passed}.values()
-    likest = max(distinct, key=lambda run: sum(bool(places(one, run)) for one in seen), default=None)
+    likest = max(distinct, key=likeness, default=None)
     if likest is None:
         return claimed
     moved = {}

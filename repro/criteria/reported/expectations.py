@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from repro.criteria.reported.comparison import Claimed, Comparison
+from repro.criteria.reported.comparison import Claimed, Comparison, items_of
 from repro.criteria.reported.signs import Misses
 from repro.criteria.reported.values import Likeness
+from repro.model.claims import Shown
 
 
 def missed_expectations(compared: Comparison) -> Iterator[Misses]:
@@ -34,11 +35,21 @@ def _all_missed(compared: Comparison) -> Iterator[Misses]:
 
 
 def _seen_instead(wish: Claimed, compared: Comparison) -> Claimed | None:
+    corrected = [one.slot for one in items_of(Shown(wish.shown.instead_of))][-1:]
+
     def fit(one: Claimed) -> tuple[bool, ...]:
         same_line = one.slot.lines is not None and one.slot.lines == wish.slot.lines
         same_turn = (one.slot.position, one.slot.among) == (wish.slot.position, wish.slot.among)
-        is_named = one.item.text == wish.shown.instead_of
-        return (is_named, same_line, bool(one.shown.blamed), not one.shown.in_passing, same_turn)
+        is_named = any(slot.item == one.item for slot in corrected)
+        is_that_line = is_named and corrected[0].position == one.slot.position
+        return (
+            is_named,
+            is_that_line,
+            same_line,
+            bool(one.shown.blamed),
+            not one.shown.in_passing,
+            same_turn,
+        )
 
     candidates = (
         one

@@ -9,6 +9,7 @@ from repro.criteria.likeness import is_raised_by_library, same_failure
 from repro.criteria.obstacles import is_real_failure, obstacle_in
 from repro.criteria.phrases import Meaning, says
 from repro.criteria.reported.base import AS_REPORTED, Reported
+from repro.criteria.reported.caught import stopped_otherwise
 from repro.criteria.reported.signs import short
 from repro.criteria.reported.wording import is_in, is_rewording
 from repro.model.claims import Complaint
@@ -55,7 +56,9 @@ class ReportedError(Reported):
         fitted = self
         while rewording := next(fitted._rewordings_beside_the_bug(history), None):
             fitted = replace(fitted, rewordings=(*fitted.rewordings, rewording))
-        return Reported.fitted_to(fitted, history)
+        bad = [place for place, runs in history.items() if any(map(fitted.shows, runs))]
+        placed = Reported.fitted_to(fitted, history)
+        return replace(placed, undecided=placed.undecided.union(stopped_otherwise(history, bad)))
 
     def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
         verdict = super().verdict_on(run, standing)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, islice
 
-from repro.criteria.reported.comparison import MOST_ITEMS_TO_PAIR, Claimed, Comparison
+from repro.criteria.reported.comparison import FEW_RESULTS, MOST_ITEMS_TO_PAIR, Claimed, Comparison
 from repro.criteria.reported.expectations import missed_expectations
 from repro.criteria.reported.signs import Differ, Mentions, Prints, PrintsAbout, Sign
 from repro.criteria.reported.values import Likeness
@@ -71,6 +71,10 @@ def _whole_output(compared: Comparison) -> list[Sign]:
         return as_reported
     if compared.is_random or compared.claims.draws:
         return _conclusions(compared, claimed, as_reported)
+    telling = [one for one in claimed if compared.claims.compares or not one.item.is_truth]
+    conclusions = _conclusions(compared, telling, as_reported)
+    if conclusions and all(True in compared.outcomes(sign) for sign in conclusions):
+        return conclusions
     # The background is there, but what the report is about has not been seen.
     return [Prints(one.slot, Likeness.VALUES, compared.tolerance) for one in missing]
 
@@ -98,6 +102,10 @@ def _words(compared: Comparison) -> list[Sign]:
 
 def _pairs(compared: Comparison) -> Iterator[Differ]:
     results = [one for one in compared.pasted if one.item.values and not one.item.is_truth]
+    if len(results) > FEW_RESULTS:
+        results = [
+            one for one in results if one.item.values[1:] or one.item.label or one in compared.reproduced
+        ]
     for one, other in combinations(results[-MOST_ITEMS_TO_PAIR:], 2):
         if one.item.distance(other.item):
             yield Differ(one.slot, other.slot)

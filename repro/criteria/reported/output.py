@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from repro.criteria.criterion import Criterion, Standing
 from repro.criteria.reported.base import AS_REPORTED, Reported
+from repro.criteria.reported.caught import prints_a_refusal
 from repro.criteria.reported.failure import is_clean_error, is_the_wanted_error
 from repro.criteria.reported.matching import Signs
 from repro.criteria.reported.signs import MATERIAL, Differ, Misses, Prints, Slot, short
@@ -33,6 +34,7 @@ class ReportedOutput(Reported):
 
     def describe(self) -> str:
         signs = self.wrong.signs
+        signs = signs[-1:] if all(isinstance(sign, Differ) for sign in signs) else signs
         told = list(dict.fromkeys(sign.describe() for sign in signs[-SIGNS_TOLD:]))
         more = [f"{len(signs) - SIGNS_TOLD} more such lines"] * (len(signs) > SIGNS_TOLD)
         return (" or " if self.wrong.each_is_wrong else " and ").join([*told, *more]) + self.source
@@ -63,10 +65,12 @@ class ReportedOutput(Reported):
         if agreeing:
             fitted = replace(fitted, wrong=replace(self.wrong, signs=tuple(agreeing)))
         is_fixed = newest and not self.shows(newest) and any(map(self.shows, printing.values()))
-        if newest and is_fixed and not newest.random and not self._knows_right():
+        if newest and is_fixed and not self.wrong.each_is_wrong:
             # What is still printed after the fix was only background.
-            signs = tuple(sign for sign in self.wrong.signs if not sign.in_run(newest))
-            fitted = replace(fitted, wrong=replace(self.wrong, signs=signs), right=newest)
+            signs = tuple(sign for sign in self.wrong.signs if sign.in_run(newest) is False)
+            fitted = replace(fitted, wrong=replace(self.wrong, signs=signs))
+        if newest and is_fixed and not fitted._knows_right():
+            fitted = replace(fitted, right=newest)
         return Reported.fitted_to(fitted, history)
 
     def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
@@ -80,8 +84,8 @@ class ReportedOutput(Reported):
         if self.should_raise and is_the_wanted_error(run, standing):
             return "good"
         # A wrong result is often fixed by refusing the input.
-        is_refused_now = standing.place > self.last_printing >= self.first_bad and is_clean_error(run)
-        if is_refused_now:
+        is_refused = is_clean_error(run) or (run.passed and prints_a_refusal(run))
+        if is_refused and standing.place > self.last_printing >= self.first_bad:
             return "good"
         return "untestable" if run.passed else super().verdict_on(run, standing)
 

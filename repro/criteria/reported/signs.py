@@ -1,5 +1,6 @@
 """Ways of telling from what a run printed whether it went wrong as reported."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -193,6 +194,21 @@ class Mentions(Sign):
             for item in items_in(run.stdout)
             if any(str(one.meaning).lstrip("-") == self.word for one in item.values)
         ]
+
+
+@dataclass(frozen=True)
+class Says(Sign):
+    word: str
+
+    def in_run(self, run: Observation) -> bool | None:
+        return True if self.evidence(run) else False if run.passed else None
+
+    def describe(self) -> str:
+        return f"prints {self.word}"
+
+    def evidence(self, run: Observation) -> list[Item]:
+        said = re.compile(rf"(?<!(?i:no) )\b{self.word}\b")
+        return [item for item in items_in(run.stdout) if said.search(item.text)]
 
 
 def short(text: str, width: int = 100) -> str:

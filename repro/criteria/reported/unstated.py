@@ -7,11 +7,11 @@ from itertools import combinations
 from repro.criteria.likeness import is_raised_by_library
 from repro.criteria.obstacles import obstacle_in
 from repro.criteria.reported.base import Reported
-from repro.criteria.reported.comparison import MOST_ITEMS_TO_PAIR, is_a_difference, items_of
+from repro.criteria.reported.comparison import FEW_RESULTS, MOST_ITEMS_TO_PAIR, is_a_difference, items_of
 from repro.criteria.reported.failure import ReportedCrash, ReportedError, ReportedHang, ReportedWarning
 from repro.criteria.reported.matching import Signs
 from repro.criteria.reported.output import ReportedOutput
-from repro.criteria.reported.signs import MATERIAL, Differ, Mentions, Prints, PrintsAbout, Sign, Slot
+from repro.criteria.reported.signs import MATERIAL, Differ, Mentions, Prints, PrintsAbout, Says, Sign, Slot
 from repro.criteria.reported.values import Likeness
 from repro.criteria.reported.wording import is_quoted
 from repro.model.claims import Claims, Complaint, Shown
@@ -19,6 +19,7 @@ from repro.model.observation import History, Observation
 from repro.model.obstacle import Obstacle
 from repro.model.question import Question
 
+_VERDICT = re.compile(r"(?<!(?i:no) )\b(?:BUG|MISMATCH|WRONG|INCORRECT|INCONSISTENT)\b")
 _WARNING = re.compile(r"\b(\w*Warning): (.{1,200})")
 
 
@@ -34,6 +35,10 @@ def from_runs(question: Question, claims: Claims, history: History, *, surveyed:
         return ReportedWarning(warning)
     if error := unpasted_error(question, claims, history, surveyed=surveyed):
         return error
+    if verdict := _own_verdict(list(passes.values())):
+        return ReportedOutput(
+            Signs((verdict,), each_is_wrong=True), source=", the script's own word for the bug"
+        )
     if claims.disagree and (signs := _disagreement(claims, list(passes.values()))):
         return ReportedOutput(
             Signs(signs, each_is_wrong=True), source=", and the report says that results disagree"
@@ -80,6 +85,12 @@ def _quoted_warning(claims: Claims, runs: Sequence[Observation]) -> Complaint | 
     return next(quoted, None) if claims.speaks_of_a_warning else None
 
 
+def _own_verdict(runs: Sequence[Observation]) -> Sign | None:
+    """A word such as MISMATCH. One that every release prints may be only a heading."""
+    signs = (Says(word) for run in reversed(runs) for word in _VERDICT.findall(run.stdout))
+    return next((sign for sign in signs if False in map(sign.in_run, runs)), None)
+
+
 def _disagreement(claims: Claims, runs: Sequence[Observation]) -> tuple[Sign, ...]:
     """A comparison that comes out False, a large difference, or two results that are not the same."""
     if claims.compares and runs and (unequal := Mentions.among("False", runs)):
@@ -96,6 +107,8 @@ def _disagreement(claims: Claims, runs: Sequence[Observation]) -> tuple[Sign, ..
 
 
 def _differing_pairs(slots: Sequence[Slot]) -> Iterator[Differ]:
+    if len(slots) > FEW_RESULTS:
+        slots = [slot for slot in slots if slot.item.values[1:]]
     for one, other in combinations(slots[-MOST_ITEMS_TO_PAIR:], 2):
         if one.item.distance(other.item) > MATERIAL:
             yield Differ(one, other)

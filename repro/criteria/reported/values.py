@@ -96,7 +96,7 @@ class Item:
         mine, theirs = self.values, printed.values
         if printed.label and not self.label:
             theirs = theirs[-len(mine) :] if Value("...") not in mine else theirs
-        if Value("...") in mine and len(mine) != len(theirs):
+        if Value("...") in mine and (len(mine) != len(theirs) or Value("...") not in theirs):
             head, tail = mine[: mine.index(Value("..."))], mine[::-1][: mine[::-1].index(Value("..."))]
             pairs = [*zip(head, theirs, strict=False), *zip(tail, theirs[::-1], strict=False)]
             return bool(pairs) and all(one.is_close(other, tolerance) for one, other in pairs)

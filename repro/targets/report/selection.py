@@ -15,6 +15,7 @@ from repro.targets.report.names import (
     imports_everything,
     needed_names,
     nodes,
+    third_party_packages,
 )
 from repro.targets.report.statements import Reading, Statement, read_block
 from repro.targets.report.transcript import excerpt
@@ -30,6 +31,7 @@ _ASIDE_INTRODUCTION = re.compile(
     r"(?:proposed|suggested|possible|simple) (?:fix|solution)"
 )
 _ENDINGS = (ast.Expr, ast.Assert, ast.If, ast.For, ast.With, ast.Try)
+_MINIMAL = re.compile(r"(?i)minimal|standalone|reduced|\b(?:pure|plain|only|just|alone|without)\b")
 _CHECK = re.compile(r"assert |[\w.]*\bassert_\w+\(")
 _OUTPUT_INTRODUCTION = re.compile(
     r"(?i)\b(?:outputs?|prints|gives|results?|errors?|logs?|get|got|trace|traceback|message)\W*$"
@@ -62,8 +64,11 @@ def select_code(readings: Sequence[Reading]) -> tuple[list[Statement], list[str]
     available = {name for part in parts for name in part.defined}
     draft = _Draft(available | needed_names(everything) if imports_everything(everything) else available)
     edits: list[str] = []
-    for part in parts:
-        if objection := draft.objection(part):
+    whole = next((n for n, part in enumerate(parts) if _stands_alone(part)), 0)
+    for number, part in enumerate(parts):
+        if objection := (number < whole and _gives_way(part, parts[whole], available)) or draft.objection(
+            part
+        ):
             edits.append(f"left out the block {excerpt(part.reading.statements[0].text)}: {objection}")
         else:
             draft.add(part)
@@ -75,6 +80,28 @@ def select_code(readings: Sequence[Reading]) -> tuple[list[Statement], list[str]
     if len(draft.parts) > 1:
         edits.insert(0, f"joined {len(draft.parts)} blocks of code")
     return statements, edits
+
+
+def _stands_alone(part: _Part) -> bool:
+    statements, block = part.reading.statements, part.reading.block
+    acts = not all(isinstance(node, DEFINITIONS) for node in part.body)
+    is_complete = "torch" in imported_modules(statements) and not part.needed and acts
+    return is_complete and not third_party_packages(statements) and not _is_aside(block)
+
+
+def _gives_way(part: _Part, whole: _Part, available: set[str]) -> str | None:
+    """Why a block yields to a later one that needs nothing but torch, if it does."""
+    statements = part.reading.statements
+    if third_party_packages(statements) and _MINIMAL.search(whole.reading.block.introduction):
+        return "a later one shows it with torch alone"
+    # A function may yet be found in torch, but a variable is lost for good.
+    calls = (node.func for node in nodes(statements) if isinstance(node, ast.Call))
+    lost = part.needed - available - {"device"} - {node.id for node in calls if isinstance(node, ast.Name)}
+    return f"nothing defines {', '.join(sorted(lost))}" if lost else None
+
+
+def _is_aside(block: Block) -> bool:
+    return bool(_ASIDE_HEADING.search(block.heading) or _ASIDE_INTRODUCTION.search(block.introduction))
 
 
 def _demote_stray_words(reading: Reading, defined: set[str]) -> None:
@@ -164,10 +191,9 @@ class _Draft:
                 first.repeats.append(again)
             part.reading.is_used = True
             return "it repeats the one before"
-        is_aside = _ASIDE_HEADING.search(block.heading) or _ASIDE_INTRODUCTION.search(block.introduction)
         # What is expected may be written as a check of what the script has computed.
         is_a_check = _CHECK.match(texts[-1]) and (part.needed & self._defined or len(texts) == 1)
-        if is_aside and not is_a_check:
+        if _is_aside(block) and not is_a_check:
             return "it is an aside, not the way to reproduce"
         is_complete = any(isinstance(node, _ENDINGS) for node in previous.body[-1:])
         if is_complete and not all(statement.tree.body for statement in statements):

@@ -127,7 +127,12 @@ def _pieces(lines: Sequence[str], source: str, *, expected: bool, values_only: b
         if depth or (_is_a_value(line) if values_only else not _COMMAND.match(line)):
             depth = max(0, depth + sum(map(line.count, "([")) - sum(map(line.count, ")]")))
             pieces[-1] = replace(pieces[-1], text=f"{pieces[-1].text}{line}\n")
-            wishes += [replace(one, instead_of=line.strip()) for one in read_remark(remark) if one.expected]
+            wishes += [
+                replace(one, instead_of=pieces[-1].text) for one in read_remark(remark) if one.expected
+            ]
+    if depth:
+        # The paste was cut short, perhaps within a number.
+        pieces[-1] = replace(pieces[-1], text=re.sub(r",[^,]*\Z", ", ...", pieces[-1].text))
     return [replace(piece, text=piece.text.strip()) for piece in (*pieces, *wishes) if piece.text.strip()]
 
 
