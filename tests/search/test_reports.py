@@ -289,3 +289,14 @@ def test_forms_of_output(pasted, wrong, right):
 def test_another_caught_error_is_no_fix():
     periods = ("1.0.0", prints(REPORTED.error)), ("1.13.0", prints(ANOTHER.error)), ("2.0.0", prints(42))
     assert changes(search(CODE + block(REPORTED.error), *periods)) == [("fixed", "1.12.1", "2.0.0")]
+
+
+def test_an_expectation_that_no_release_meets_does_not_hide_a_change():
+    result = search(CODE + block("7.5", "Expected:"), ("1.0.0", prints(1.5)), ("2.0.0", prints(3.5)))
+    assert changes(result) == [("changed", "1.13.1", "2.0.0")]
+
+
+def test_an_answer_that_the_reporters_release_belies_says_so():
+    report = f"{CODE}{block(REPORTED.error)}PyTorch version: 2.1.0"
+    result = search(report, ("1.0.0", REPORTED), ("2.0.0", PASS), reported="2.1.0")
+    assert "own 2.1.0 does not show it" in result["summary"]

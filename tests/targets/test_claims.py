@@ -192,3 +192,17 @@ def test_a_test_from_pytorchs_own_suite_is_called():
 @pytest.mark.parametrize("first", ["import ours\nours.fit(torch.ones(1))", "loss = torch.sum(batch)"])
 def test_a_block_that_cannot_run_gives_way_to_one_that_needs_only_torch(first):
     assert read(f"```python\n{first}\n```\nA minimal case:\n{CODE}").source == read(CODE).source
+
+
+@pytest.mark.parametrize(
+    ("code", "is_switched_on"),
+    [
+        ("# Uncomment to see the crash:\n# torch.ones(1).flip(0)", True),
+        ("# Uncomment to avoid the crash:\n# torch.ones(1).flip(0)", False),
+        ("#@torch.compile\ndef flip(): pass\nflip()", True),
+        ("#@torch.compile\ndef flip(): pass\ntorch.compile(flip)()", False),
+    ],
+)
+def test_a_line_that_triggers_the_bug_is_uncommented(code, is_switched_on):
+    edits = read(f"```python\nimport torch\ntorch.ones(1)\n{code}\n```").edits
+    assert any(edit.startswith("uncommented") for edit in edits) is is_switched_on

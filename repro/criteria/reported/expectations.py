@@ -1,9 +1,10 @@
 """Which of the values that a report expects can be checked, and in whose place."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from repro.criteria.reported.comparison import Claimed, Comparison, items_of
-from repro.criteria.reported.signs import Misses
+from repro.criteria.reported.signs import MATERIAL, Misses
 from repro.criteria.reported.values import Likeness
 from repro.model.claims import Shown
 
@@ -11,6 +12,8 @@ from repro.model.claims import Shown
 def missed_expectations(compared: Comparison) -> Iterator[Misses]:
     """Of several for one place, the first that some release meets. The others may be for other inputs."""
     signs = sorted(_all_missed(compared), key=lambda sign: False not in compared.outcomes(sign))
+    if not (compared.pasted or compared.mentioned) and _is_misread(signs, compared):
+        return
     for number, sign in enumerate(signs):
         if all(sign.slot != earlier.slot for earlier in signs[:number]):
             yield sign
@@ -90,3 +93,13 @@ def _stands_alone(sign: Misses, wish: Claimed, compared: Comparison) -> bool:
     has_a_place = not compared.runs or [len(right.values)] in sizes
     is_a_stray_number = wish.shown.in_passing and len(right.values) == 1 and not right.is_truth
     return has_a_place and (False in compared.outcomes(sign) or not is_a_stray_number)
+
+
+def _is_misread(signs: list[Misses], compared: Comparison) -> bool:
+    """No release meets it, though they differ. "Always" would then hide a change on a doubtful reading."""
+    steady = [run for run in compared.runs if not run.random]
+    for sign in (sign for sign in signs if False not in compared.outcomes(sign)):
+        printed = [found[0] for run in steady if len(found := sign.evidence(run)) == 1]
+        if any(one.distance(other) > MATERIAL for one, other in pairwise(printed)):
+            return True
+    return False

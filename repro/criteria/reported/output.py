@@ -27,7 +27,8 @@ class ReportedOutput(Reported):
     """Where the wrong output comes from, as the end of a sentence."""
     right: Observation | None = None
     """The newest run, where it is free of the bug and the report does not say what is right."""
-    last_printing: int = 0
+    last_wrong: int | None = None
+    """The newest place that prints a result at all, if that result is the wrong one."""
     first_as_pasted: int = 0
 
     kind = "output"
@@ -52,10 +53,9 @@ class ReportedOutput(Reported):
     def fitted_to(self, history: History) -> Reported:
         printing = {place: runs[0] for place, runs in history.items() if self._outcome(runs[0]) is not None}
         as_pasted = (place for place, run in printing.items() if self._prints_the_very_value(run))
-        fitted = replace(
-            self, last_printing=max(printing, default=0), first_as_pasted=min(as_pasted, default=0)
-        )
-        newest = printing.get(fitted.last_printing)
+        fitted = replace(self, first_as_pasted=min(as_pasted, default=0))
+        last = max(printing, default=0)
+        newest = printing.get(last)
         # Two results that agree only in old releases may do so by accident.
         agreeing = [
             sign
@@ -71,7 +71,8 @@ class ReportedOutput(Reported):
             fitted = replace(fitted, wrong=replace(self.wrong, signs=signs))
         if newest and is_fixed and not fitted._knows_right():
             fitted = replace(fitted, right=newest)
-        return Reported.fitted_to(fitted, history)
+        last_wrong = last if newest and fitted.shows(newest) else None
+        return Reported.fitted_to(replace(fitted, last_wrong=last_wrong), history)
 
     def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
         """What was printed counts, even if the script fails further on."""
@@ -85,7 +86,7 @@ class ReportedOutput(Reported):
             return "good"
         # A wrong result is often fixed by refusing the input.
         is_refused = is_clean_error(run) or (run.passed and prints_a_refusal(run))
-        if is_refused and standing.place > self.last_printing >= self.first_bad:
+        if is_refused and self.last_wrong is not None and standing.place > self.last_wrong:
             return "good"
         return "untestable" if run.passed else super().verdict_on(run, standing)
 

@@ -85,7 +85,7 @@ def select_code(readings: Sequence[Reading]) -> tuple[list[Statement], list[str]
 def _stands_alone(part: _Part) -> bool:
     statements, block = part.reading.statements, part.reading.block
     acts = not all(isinstance(node, DEFINITIONS) for node in part.body)
-    is_complete = "torch" in imported_modules(statements) and not part.needed and acts
+    is_complete = acts and not part.needed and any(_USES_TORCH.search(one.text) for one in statements)
     return is_complete and not third_party_packages(statements) and not _is_aside(block)
 
 
@@ -94,9 +94,7 @@ def _gives_way(part: _Part, whole: _Part, available: set[str]) -> str | None:
     statements = part.reading.statements
     if third_party_packages(statements) and _MINIMAL.search(whole.reading.block.introduction):
         return "a later one shows it with torch alone"
-    # A function may yet be found in torch, but a variable is lost for good.
-    calls = (node.func for node in nodes(statements) if isinstance(node, ast.Call))
-    lost = part.needed - available - {"device"} - {node.id for node in calls if isinstance(node, ast.Name)}
+    lost = part.needed - available - {"device"}
     return f"nothing defines {', '.join(sorted(lost))}" if lost else None
 
 
@@ -155,8 +153,10 @@ def _is_code(reading: Reading, defined: set[str]) -> bool:
 
 
 def _is_end_of_traceback(reading: Reading) -> bool:
-    """An indented line of source, and under it the error."""
+    """An indented line of source and under it the error, or several as pytest shows them."""
     first, *rest = reading.block.text.strip("\n").split("\n")
+    if any(line.startswith("E  ") and is_complaint(line[1:]) for line in rest) and first.startswith(" "):
+        return True
     return first.startswith(" ") and len(reading.statements) == 1 and any(map(is_complaint, rest))
 
 

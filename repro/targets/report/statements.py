@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from repro.model.claims import Complaint
 from repro.targets.repair import STRING_OR_COMMENT, repair
 from repro.targets.report.blocks import Block
+from repro.targets.report.switches import switch_on
 from repro.targets.report.transcript import Line, excerpt, indentation, read_lines
 from repro.targets.syntax import dotted_name, parse
 
@@ -76,7 +77,7 @@ def read_block(block: Block) -> Reading:
         # What looks like a prompt or a traceback is inside a string.
         lines = [Line(text) for text in block.text.split("\n")]
     else:
-        lines = read_lines(block.text, is_prose, reading.edits)
+        lines = read_lines(switch_on(block.text, reading.edits), is_prose, reading.edits)
     reach = _reach(lines)
     preamble, start = "", 0
     while start < len(lines):
