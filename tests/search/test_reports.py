@@ -300,3 +300,8 @@ def test_an_answer_that_the_reporters_release_belies_says_so():
     report = f"{CODE}{block(REPORTED.error)}PyTorch version: 2.1.0"
     result = search(report, ("1.0.0", REPORTED), ("2.0.0", PASS), reported="2.1.0")
     assert "own 2.1.0 does not show it" in result["summary"]
+
+
+def test_a_result_that_moves_a_little_and_still_disagrees_is_not_fixed():
+    periods = ("1.0.0", prints("[0, 900.0]\n1000.0")), ("2.0.0", prints("[0, 895.0]\n1000.0"))
+    assert changes(search("They differ.\n" + CODE + block("[0, 900.0]\n1000.0"), *periods)) == []

@@ -25,6 +25,8 @@ class Signs:
     """Then any of them makes a run bad. Otherwise it takes them all, since some are only background."""
     contrast: Differ | None = None
     """The only two results that the report shows, where it compares them."""
+    has_reference: bool = False
+    """The report holds one result against another."""
 
 
 def choose_signs(claims: Claims, runs: Sequence[Observation]) -> Signs | None:
@@ -33,7 +35,8 @@ def choose_signs(claims: Claims, runs: Sequence[Observation]) -> Signs | None:
     for reading in (missed_expectations, _blamed, _pairs_that_come_to_agree, _whole_output, _words):
         if signs := tuple(dict.fromkeys(reading(compared))):
             pairs = [pair for pair in islice(_pairs(compared), 2) if claims.differs]
-            return Signs(signs, reading is not _whole_output, pairs[0] if len(pairs) == 1 else None)
+            contrast = pairs[0] if len(pairs) == 1 else None
+            return Signs(signs, reading is not _whole_output, contrast, has_reference=bool(pairs))
     return None
 
 

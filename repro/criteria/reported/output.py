@@ -17,6 +17,7 @@ from repro.model.question import Question
 from repro.model.results import Verdict
 
 SIGNS_TOLD = 3
+NEARLY = 0.02
 
 
 @dataclass(frozen=True)
@@ -133,10 +134,19 @@ class ReportedOutput(Reported):
 
     def _is_a_third_value(self, run: Observation) -> bool:
         """Another wrong value is no fix, and nothing says whether this one is wrong."""
+        if self.wrong.has_reference and not self._knows_right() and self._is_nearly_as_pasted(run):
+            return True
         if self.right is not None:
             return not self._print_the_same(run, self.right, MATERIAL)
         contrast = self.wrong.contrast
         return bool(contrast and not self._knows_right() and contrast.in_run(run))
+
+    def _is_nearly_as_pasted(self, run: Observation) -> bool:
+        """A result that moves a little, and does not come to agree with the others, is still wrong."""
+        signs = [sign for sign in self.wrong.signs if isinstance(sign, Prints) and not sign.in_run(run)]
+        return all(
+            any(sign.slot.item.distance(item) < NEARLY for item in sign.evidence(run)) for sign in signs
+        )
 
     def _prints_the_very_value(self, run: Observation) -> bool:
         seen = [

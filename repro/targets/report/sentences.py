@@ -65,7 +65,7 @@ def kinds_of_trouble(readings: Sequence[Reading]) -> Claims:
         hang=next(iter(_HANG.findall(prose)), ""),
         wants_clean_error=bool(_WANTS_CLEAN_ERROR.search(prose)),
         should_raise=wants_an_error(prose) or (bool(_DOES_NOT_RAISE.search(complaints)) and not has_an_error),
-        differs=bool(_DIFFERS.search(prose)),
+        differs=bool(_DIFFERS.search("\n".join([prose, *_comments(readings)]))),
         disagree=bool(_DISAGREE.search(prose)),
     )
 
@@ -80,6 +80,11 @@ def wants_an_error(words: str) -> bool:
 
 def prose_of(readings: Sequence[Reading]) -> str:
     return "\n".join(_prose(readings))
+
+
+def _comments(readings: Sequence[Reading]) -> Iterator[str]:
+    for reading in (reading for reading in readings if reading.is_used):
+        yield from re.findall(r"# .*", reading.block.text)
 
 
 def _prose(readings: Sequence[Reading]) -> Iterator[str]:
