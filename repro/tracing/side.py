@@ -12,7 +12,7 @@ from repro.model.observation import Observation
 from repro.model.traits import Traits
 from repro.running.bench import Bench
 from repro.running.job import Job, Prelude
-from repro.running.repeats import Repeats
+from repro.running.suite import run_suite
 from repro.tracing.logs import Array, Call, Line, Log, Made, Outcome, Output, Skipped, Started, Total
 from repro.tracing.programs import Program
 
@@ -20,9 +20,6 @@ RECORDING_BYTES = 256 * 10**6
 RESULT_BYTES = 512 * 10**6
 CALL_SECONDS = 20
 MOST_CRASHES = 50
-
-# Compilers cannot read wrapped functions, and would hide the calls anyway.
-_EAGER = (("PYTORCH_JIT", "0"), ("TORCHDYNAMO_DISABLE", "1"))
 
 
 @dataclass(frozen=True)
@@ -54,20 +51,19 @@ class Recording:
 
 
 class Side:
-    """For one thread at a time."""
+    """For one thread at a time. Jobs whose preludes share a folder are forks of one import of torch."""
 
     def __init__(self, label: str, bench: Bench, job: Job, folder: Path) -> None:
         self.label, self._bench, self._job, self._folder = label, bench, job, folder
         self._results, self._numbers = Log(folder / "results"), count()
 
     def run(self) -> Observation:
-        return next(Repeats(self._job).play(self._bench))
+        return self._run_target(Prelude("", folder=self._folder))
 
     def record(self) -> Recording:
         log = Log(self._folder / "recording")
         prelude = Prelude("tracing.record", (str(log.path), str(RECORDING_BYTES)), self._folder)
-        run = next(Repeats(replace(self._job, prelude=prelude, variables=_EAGER)).play(self._bench))
-        return Recording(log, run, tuple(log.lines()))
+        return Recording(log, self._run_target(prelude), tuple(log.lines()))
 
     def replay(self, programs: Sequence[Program], *, values: bool) -> list[Outcome]:
         """Without `values`, outputs come back only as digests."""
@@ -83,6 +79,10 @@ class Side:
 
     def try_script(self, source: str) -> Observation:
         return self._run(source, Prelude("", folder=self._folder.parent), CALL_SECONDS)
+
+    def _run_target(self, prelude: Prelude) -> Observation:
+        job = replace(self._job, prelude=prelude)
+        return run_suite(self._bench, job) if job.kind == "suite" else self._bench.run(job, fork=True)
 
     def _play(self, batch: list[tuple[int, str]], values: bool) -> Iterator[Outcome]:
         """In one process, and after a crash in another."""
@@ -109,7 +109,7 @@ class Side:
         raise NoAnswerError(f"Replays keep failing on torch {self.label}: {run.headline}.")
 
     def _run(self, source: str, prelude: Prelude, timeout: float) -> Observation:
-        """Jobs that share a folder are forks of one import. What a stranger recorded stays in the sandbox."""
+        """What a stranger's code recorded stays in the sandbox."""
         job = self._job
         own = Job(
             "script",

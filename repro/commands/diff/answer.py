@@ -41,7 +41,10 @@ def answer(target: Target, points: Sequence[Point], evidence: Evidence, machine:
     findings = [_finding(*both, points) for both in zip_longest(comparison.differences, evidence.scripts)]
     parted = tuple(islice(partings(evidence.recordings, labels), MOST_PARTINGS))
     reasons = [(one.operator, one.why) for recording in evidence.recordings for one in recording.skipped]
-    reasons += [(one.program.call.operator, one.why) for one in comparison.doubts]
+    reasons += [
+        (one.program.call.operator, "backward, " * (one.program.pass_ == "backward") + one.why)
+        for one in comparison.doubts
+    ]
     before, after = map(behaviour_of, evidence.runs)
     gap = output_gap(before, after)
     return DiffResult(
@@ -117,7 +120,8 @@ def _notes(target: Target, evidence: Evidence, labels: Sequence[str], gap: Gap) 
         yield f"The target fails on both builds, so later calls were not seen: {recorded[1].headline}"
     if gap == Gap.REAL and output_gap(*map(behaviour_of, recorded)) < Gap.REAL:
         yield "The two runs agree while they are recorded, so the cause may not be among the recorded calls."
-    if gap == Gap.REAL and all(one.kind == "rounding" for one in evidence.comparison.differences):
+    explained = any(one.kind != "rounding" for one in evidence.comparison.differences)
+    if gap == Gap.REAL and not explained and all(run.passed for run in evidence.runs):
         yield (
             "Rounding that adds up, another package, or chance can also make runs differ. "
             "`repro vary` tells whether one build's runs agree with each other."

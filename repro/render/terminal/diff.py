@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from repro.model.explanations import DiffResult, Finding, Parting
-from repro.render.terminal.console import make_table, plain, print_table
+from repro.render.terminal.console import plain
 from repro.render.text import counted, excerpt
 
 LISTED = 8
@@ -26,7 +26,8 @@ def show_diff(console: Console, result: DiffResult) -> None:
         show_section(console, heading, _finding_lines(finding, with_script=finding is shown))
     if rest := serious[LISTED:]:
         show_section(console, f"And {len(rest)} more:", [plain(", ".join(map(_name, rest)))])
-    _show_rounding(console, result.findings[len(serious) :])
+    if slight := result.findings[len(serious) :]:
+        show_section(console, "Only rounding, by up to:", _rounding_lines(slight))
     if result.diff:
         a, b = (build.label for build in result.builds)
         heading = f"The target's own runs, {a} to {b}{' (only rounding)' * (result.runs == 'rounding')}:"
@@ -77,16 +78,12 @@ def _finding_lines(finding: Finding, *, with_script: bool) -> Iterator[Text]:
         yield from (plain(f"# {build}: {excerpt(text, 1)}", "cyan") for build, text in finding.prints.items())
 
 
-def _show_rounding(console: Console, findings: tuple[Finding, ...]) -> None:
-    if not findings:
-        return
-    table = make_table("   operator", "where", "by", right=("by",))
+def _rounding_lines(findings: tuple[Finding, ...]) -> Iterator[Text]:
+    width = max(len(_name(one)) for one in findings[:LISTED])
     for one in findings[:LISTED]:
-        table.add_row(plain(f"   {_name(one)}"), plain(_place(one)), plain(f"{one.largest_error or 0:.0e}"))
-    show_section(console, "Only rounding:", ())
-    print_table(console, table)
+        yield plain(f"{_name(one):{width}}  {one.largest_error or 0:.0e}  ") + plain(_place(one), "dim")
     if findings[LISTED:]:
-        console.print(plain(f"   and {len(findings) - LISTED} more, which --json lists", "dim"))
+        yield plain(f"and {len(findings) - LISTED} more, which --json lists", "dim")
 
 
 def _parting_lines(parting: Parting) -> Iterator[Text]:

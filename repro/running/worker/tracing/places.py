@@ -30,12 +30,12 @@ class Places:
         self._whose = lru_cache(maxsize=None)(self._classify)
 
     def current(self) -> Place | None:
-        """None for a call that torch makes while it imports a part of itself."""
+        """None for torch's own chores: importing a part of itself, or making a profiler's handle."""
         frame: FrameType | None = sys._getframe(1)
         through = None
         while frame:
             owner, file = self._whose(frame.f_code.co_filename)
-            if owner == "importer":
+            if owner == "chore":
                 return None
             if through is None and owner != "recorder":
                 through = f"{frame.f_code.co_name} in {file}" if owner == "torch" else ""
@@ -62,8 +62,8 @@ class Places:
     def _classify(self, file: str) -> tuple[str, str]:
         if file.startswith(_HERE):
             return "recorder", file
-        if file.startswith("<frozen importlib"):
-            return "importer", file
+        if file.startswith("<frozen importlib") or file.endswith("torch/autograd/profiler.py"):
+            return "chore", file
         if file.startswith(os.path.join(self._library, "torch", "")):
             return "torch", os.path.relpath(file, self._library)
         if file == "<string>" and sys.argv[:1] == ["-c"]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import os
 import re
 import threading
 from collections import Counter
@@ -49,6 +50,7 @@ class Recorder:
 
     def start(self) -> None:
         torch = self._torch
+        _switch_off_compilers(torch)
         wrap_operators(torch, self._on_operator)
         wrap(torch, "torch", _SETTERS, self._on_setter)
         wrap(torch.Tensor, "torch.Tensor", "__repr__ __format__ __deepcopy__ __reduce_ex__", self._unseen)
@@ -174,6 +176,15 @@ class _Call:
     def __init__(self, operator: str, place: Place, text: str, tensors: list[Any], in_place: bool) -> None:
         self.operator, self.place, self.text = operator, place, text
         self.tensors, self.in_place, self.site = tensors, in_place, (operator, place)
+
+
+def _switch_off_compilers(torch: Any) -> None:
+    """They cannot read wrapped functions, and would hide the calls anyway."""
+    os.environ["TORCHDYNAMO_DISABLE"] = "1"
+    if hasattr(torch.jit, "_state"):
+        torch.jit._state.disable()
+    else:
+        torch.jit._enabled = False
 
 
 def _is_in_place(operator: str, function: Any, arguments: Any, keywords: Any) -> bool:

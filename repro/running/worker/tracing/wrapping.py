@@ -17,7 +17,7 @@ _NO_OPERATOR = re.compile(
     r"(new_)?empty\w*|new|resize\w*|set_|is_\w+|has_\w+|get_\w+|handle_\w+|register_\w+|_?assert\w*"
     r"|size|stride|n?dim\w*|numel|nelement|element_size|\w*storage\w*|\w*data_ptr|type|result_type|can_cast"
     r"|backward|detach_?|requires_grad_|retain_grad|item|tolist|numpy|from_\w+|(share|pin)_memory_?"
-    r"|record_stream|apply_|map2?_|boolean_dispatch|_?values|_?indices"
+    r"|record_stream|as_subclass|apply_|map2?_|boolean_dispatch|_?values|_?indices"
 )
 _PRIVATE_OPERATOR = re.compile(r"_(foreach|fused|native|transformer|standard|sample|weight_norm)\w*")
 _RECURRENT = re.compile(r"(lstm|gru|rnn_tanh|rnn_relu)(_cell)?")
@@ -44,9 +44,9 @@ class Function:
         return repr(self._original)
 
     def __reduce__(self) -> Any:
-        module, _, name = self._name.rpartition(".")
-        self.__module__ = module
-        return name
+        from pydoc import locate
+
+        return locate, (self._name,)
 
 
 class Method(Function):
