@@ -39,9 +39,11 @@ class Unchecked(Record):
 @dataclass(frozen=True, kw_only=True)
 class Step(Record):
     build: str
-    call: str | None
+    call: str | None = None
     """None if this build made no more calls there."""
-    function: str | None
+    turn: int | None = None
+    """Its number among that function's calls of the operator."""
+    function: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -46,9 +46,7 @@ class Tensor(msgspec.Struct, frozen=True):
     grad: bool
 
 
-class Made(Line, frozen=True, kw_only=True):
-    """The first time that torch's own Python code made a call with this text here."""
-
+class _Placed(Line, frozen=True, kw_only=True):
     operator: Operator
     text: OneLine
     """The call as Python, with `t0`, `t1`... for its tensors."""
@@ -58,7 +56,14 @@ class Made(Line, frozen=True, kw_only=True):
     """The function of torch's that made it, if one did."""
 
 
-class Call(Made, frozen=True, kw_only=True):
+class Made(_Placed, frozen=True, kw_only=True):
+    """The first time that torch's own Python code made a call with this text here."""
+
+    turn: Count
+    """Its number among the calls of its operator here, which tells when a scheduler took a step."""
+
+
+class Call(_Placed, frozen=True, kw_only=True):
     """A call that was kept, with its inputs."""
 
     module: str

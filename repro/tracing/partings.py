@@ -22,14 +22,19 @@ def partings(recordings: Sequence[Recording], labels: Sequence[str]) -> Iterator
                 found.append((max(when, other_when), place, (one, other)))
                 break
     for _, (file, line), calls in sorted(found, key=lambda one: one[:2]):
-        steps = (
-            Step(build=label, call=call.text if call else None, function=call.through if call else None)
-            for label, call in zip(labels, calls, strict=True)
-        )
+        steps = map(_step, labels, calls)
         yield Parting(file=file or None, line=line or None, steps=tuple(steps))
         # Nothing after a failure can be lined up.
         if any(one.failed and not call for one, call in zip(recordings, calls, strict=True)):
             return
+
+
+def _step(build: str, made: Made | None) -> Step:
+    return (
+        Step(build=build, call=made.text, turn=made.turn, function=made.through)
+        if made
+        else Step(build=build)
+    )
 
 
 def _by_line(recording: Recording) -> dict[tuple[str, int], list[tuple[float, Made | None]]]:
@@ -45,8 +50,8 @@ def _by_line(recording: Recording) -> dict[tuple[str, int], list[tuple[float, Ma
 
 def _agree(one: Made, other: Made) -> bool:
     """A layer passes on each new option of its function, so an argument that only one has is no change."""
-    if one.text == other.text or one.operator != other.operator:
-        return one.text == other.text
+    if (one.operator, one.turn) != (other.operator, other.turn):
+        return False
     a, b = _arguments(one), _arguments(other)
     return all(_are_equal(a[name], b[name]) for name in a.keys() & b.keys())
 

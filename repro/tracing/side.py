@@ -34,7 +34,7 @@ class Recording:
 
     @property
     def made_by_torch(self) -> list[Made]:
-        return [line for line in self.lines if type(line) is Made]
+        return [line for line in self.lines if isinstance(line, Made)]
 
     @property
     def skipped(self) -> list[Skipped]:

@@ -29,9 +29,11 @@ def test_only_a_plain_file_is_read_and_only_within_its_length(tmp_path):
             Log(tmp_path / name).bytes_at(0, length)
 
 
-def recording(*calls, outcome="passed"):
+def recording(*calls, outcome="passed", turn=1):
     made = (
-        Made(operator=text.partition("(")[0], text=text, file="train.py", line=line, through="step")
+        Made(
+            operator=text.partition("(")[0], text=text, file="train.py", line=line, through="step", turn=turn
+        )
         for line, text in calls
     )
     return Recording(Log(Path("log")), Observation(outcome), tuple(made))
@@ -50,6 +52,12 @@ def test_calls_part_at_another_argument_but_not_at_a_new_option():
     )
     assert parted(old, new) == [(4, "torch.add(t0, alpha=0.01)", "torch.add(t0, alpha=0.001)")]
     assert parted(old, old) == []
+
+
+def test_calls_part_where_the_same_number_comes_at_another_step():
+    call = (4, "torch.add(t0, alpha=0.01)")
+    (parting,) = partings([recording(call, turn=4), recording(call, turn=3)], "ab")
+    assert [step.turn for step in parting.steps] == [4, 3]
 
 
 def test_nothing_is_lined_up_after_one_side_has_failed():

@@ -89,7 +89,7 @@ def _rounding_lines(findings: tuple[Finding, ...]) -> Iterator[Text]:
 def _parting_lines(parting: Parting) -> Iterator[Text]:
     for step in parting.steps:
         line = plain(f"{step.build}: {excerpt(step.call or 'no further call', 1, 160)}")
-        yield line + plain(f"  from {step.function}" if step.function else "", "dim")
+        yield line + plain(f"  as call {step.turn} from {step.function}" if step.function else "", "dim")
 
 
 def _unchecked_lines(result: DiffResult) -> Iterator[Text]:

@@ -113,11 +113,12 @@ class Recorder:
         call = _Call(
             operator, place, text, found.tensors, _is_in_place(operator, function, arguments, keywords)
         )
-        if place.through and len(self._said) < MOST_TEXTS and self._is_new(place, text):
-            self._log.write(type="Made", operator=operator, text=text, **place._asdict())
         forms = self._forms.setdefault(call.site, Counter())
         form_or_rest = form if form in forms or len(forms) < MOST_FORMS else None
         forms[form_or_rest] += 1
+        if place.through and len(self._said) < MOST_TEXTS and self._is_new(place, text):
+            turn = sum(forms.values())
+            self._log.write(type="Made", operator=operator, text=text, turn=turn, **place._asdict())
         if forms[form_or_rest] not in KEPT:
             return call
         self._keep(call, is_repeat=forms[form_or_rest] > 1)
