@@ -104,8 +104,8 @@ def measure_cost(words: Sequence[str], options: DiffOptions) -> None:
             for _ in range(REPEATS):
                 with tempfile.TemporaryDirectory() as folder:
                     side = Side(build.label, bench, replace(runner.job_for(target), seed=0), Path(folder))
-                    bare.append(side.run().seconds)
-                    recording = side.record()
+                    recording = side.record(run := side.run())
+                    bare.append(run.seconds)
                     recorded.append(recording.run.seconds)
                     size = sum(file.stat().st_size for file in Path(folder).iterdir())
     print(f"bare {min(bare):.2f} s, recorded {min(recorded):.2f} s: {min(recorded) / min(bare):.1f} times")

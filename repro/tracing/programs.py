@@ -9,11 +9,11 @@ from operator import mul
 from repro.tracing.logs import Call, Log, Pass, Tensor
 
 _WIDER = {"float16": "float64", "bfloat16": "float64", "float32": "float64", "complex64": "complex128"}
-# Small whole numbers are exact in any dtype, and unequal ones do not cancel in a softmax or a norm.
+# Equal weights would cancel in a softmax or a norm, and whole ones would add up without rounding.
 _BACKWARD = """\
 outputs = result if isinstance(result, (tuple, list)) else [result]
 outputs = [one for one in outputs if torch.is_tensor(one) and one.requires_grad]
-weights = [(torch.arange(one.numel()) % 5 + 1).view(one.shape).to(one.device, one.dtype) for one in outputs]
+weights = [((torch.arange(one.numel()) % 5 + 1).double() * 0.3).view(one.shape).to(one) for one in outputs]
 result = outputs and torch.autograd.grad(outputs, [{}], weights, allow_unused=True)"""
 
 

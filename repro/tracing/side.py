@@ -18,6 +18,7 @@ from repro.tracing.programs import Program
 
 RECORDING_BYTES = 256 * 10**6
 RESULT_BYTES = 512 * 10**6
+RECORDING_SLOWDOWN = 4
 CALL_SECONDS = 20
 MOST_CRASHES = 50
 
@@ -60,10 +61,12 @@ class Side:
     def run(self) -> Observation:
         return self._run_target(Prelude("", folder=self._folder))
 
-    def record(self) -> Recording:
+    def record(self, bare: Observation) -> Recording:
+        """It gets more time than the bare run, unless that one hung."""
         log = Log(self._folder / "recording")
         prelude = Prelude("tracing.record", (str(log.path), str(RECORDING_BYTES)), self._folder)
-        return Recording(log, self._run_target(prelude), tuple(log.lines()))
+        patience = 1 if bare.outcome == "timeout" else RECORDING_SLOWDOWN
+        return Recording(log, self._run_target(prelude, patience), tuple(log.lines()))
 
     def replay(self, programs: Sequence[Program], *, values: bool) -> list[Outcome]:
         """Without `values`, outputs come back only as digests."""
@@ -80,8 +83,9 @@ class Side:
     def try_script(self, source: str) -> Observation:
         return self._run(source, Prelude("", folder=self._folder.parent), CALL_SECONDS)
 
-    def _run_target(self, prelude: Prelude) -> Observation:
-        job = replace(self._job, prelude=prelude)
+    def _run_target(self, prelude: Prelude, patience: float = 1) -> Observation:
+        limits = replace(self._job.limits, timeout=patience * self._job.limits.timeout)
+        job = replace(self._job, prelude=prelude, limits=limits)
         return run_suite(self._bench, job) if job.kind == "suite" else self._bench.run(job, fork=True)
 
     def _play(self, batch: list[tuple[int, str]], values: bool) -> Iterator[Outcome]:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from rich.console import Console
+from support.history import History
 
 import repro
 from repro.errors import UsageError
@@ -40,11 +41,16 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def result(folder):
+def result(folder, tmp_path_factory):
     (folder / "train.py").write_text(TARGET)
+    history = History(tmp_path_factory.mktemp("clone") / "pytorch")
+    for subject in ("Start", "Tidy the docs", "Let __truediv__ and div take integer tensors", "Tidy again"):
+        history.commit(subject, {"aten/notes.cpp": subject})
+    history.git("tag", "v1.6.0", "HEAD~3")
+    history.git("tag", "v1.7.0")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        return repro.diff("train.py", torch="1.6.0,1.7.0", out="out")
+        return repro.diff("train.py", torch="1.6.0,1.7.0", out="out", repo=history.path)
 
 
 @pytest.mark.releases
@@ -83,6 +89,11 @@ def test_the_result_is_saved_and_shown(result, folder):
     shown = console.export_text()
     assert shown.startswith("torch.Tensor.__truediv__ fails on 1.6.0, at train.py:13.")
     assert "train.py:6, in 0.0" in shown
+
+
+@pytest.mark.releases
+def test_the_first_finding_ranks_the_commits(result):
+    assert "integer tensors" in result.suspects[0].subject
 
 
 @pytest.mark.parametrize(

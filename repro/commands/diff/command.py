@@ -59,7 +59,7 @@ def _gather(pair: Pair, progress: Progress) -> Evidence:
         if run.outcome in ("broken", "skipped"):
             raise NoAnswerError(f"The target cannot run on torch {side.label}: {run.headline}.")
     with progress.task("Recording"):
-        recordings = pair.each(Side.record)
+        recordings = pair.each(lambda side: side.record(runs[pair.sides.index(side)]))
     if not any(recording.skipped or recording.calls for recording in recordings):
         why = next((f": {one.run.headline}" for one in recordings if not one.run.passed), "")
         raise NoAnswerError(f"The target called no operator of torch, so there is nothing to compare{why}.")
