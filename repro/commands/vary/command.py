@@ -55,7 +55,7 @@ def vary(
             build=BuildFields(**build_fields(point, baseline.runs)),
             steady=steady,
             factors=factors,
-            notes=tuple(_notes(unseeded)),
+            notes=tuple(_notes(unseeded, baseline.runs)),
             machine=runner.executor.machine(),
         )
 
@@ -92,7 +92,9 @@ def _summary(factors: Sequence[Factor], steady: bool, runs: int) -> str:
     return f"{repeats}, and the result depends on {listed}."
 
 
-def _notes(unseeded: Observation) -> Iterator[str]:
+def _notes(unseeded: Observation, baseline: Sequence[Observation]) -> Iterator[str]:
+    if failed := [run for run in baseline if not run.passed]:
+        yield f"As it is, the target fails in {len(failed)} of {len(baseline)} runs: {failed[0].headline}"
     if unseeded.random:
         yield "The target sets no seed, which alone makes its runs differ. These runs were given one."
     if not behaviour_of(unseeded):

@@ -10,6 +10,7 @@ from repro.criteria.lines import Lines, output_gap
 from repro.criteria.numbers import Gap
 from repro.criteria.obstacles import obstacle_in
 from repro.model.explanations import Factor
+from repro.model.obstacle import Obstacle
 from repro.running.worker.settings import LACKING
 
 BASELINE_RUNS = 3
@@ -27,8 +28,7 @@ def try_factor(name: str, baseline: Sample, samples: Iterable[Sample], equality:
         if influence.is_shown:
             return _mattering(baseline, sample, influence)
         if influence.is_possible:
-            detail = f"{len(sample.runs)} runs {sample.setting.words} do not tell it from chance"
-            return Factor(name=name, matters=None, detail=detail)
+            return _undecided(sample)
         tried.append(sample.setting.words)
     steady = equality.all_agree(baseline.grown_to(BASELINE_RUNS))
     what = "the same result" if steady else "runs still differ"
@@ -45,6 +45,10 @@ def climb(ladder: Sequence[Sample], equality: Equality) -> Factor:
         rung.grown_to(1)
         if "Invalid backend" in rung.runs[0].message:
             continue
+        if obstacle_in(rung.runs[0]) == Obstacle.ENVIRONMENT:
+            return Factor(
+                name="backend", matters=None, detail=f"{backend} cannot run: {rung.runs[0].headline}"
+            )
         influence = _measure(plain, rung, equality, _is_more_than_rounding)
         if influence.is_shown:
             before, after = plain.runs[influence.before], rung.runs[influence.after]
@@ -53,6 +57,8 @@ def climb(ladder: Sequence[Sample], equality: Equality) -> Factor:
             detail = f"{backend} is the first backend that {what}" + below * bool(passed)
             diff = short_diff(behaviour_of(before), behaviour_of(after))
             return Factor(name="backend", matters=True, detail=detail, diff=diff if after.passed else None)
+        if influence.is_possible:
+            return _undecided(rung)
         passed.append(backend)
     what = "agree with no compiling" if plain.runs[0].passed else "fail, and so does no compiling"
     return Factor(name="backend", matters=False, detail=f"{', '.join(passed)} {what}")
@@ -87,6 +93,11 @@ def _not_varied(baseline: Sample, sample: Sample) -> str:
     if factor == "threads" and after.runtime.threads and after.runtime.threads == before.runtime.threads:
         return f"torch used {after.runtime.threads} either way, as when the target sets the number itself"
     return ""
+
+
+def _undecided(sample: Sample) -> Factor:
+    detail = f"{len(sample.runs)} runs {sample.setting.words} do not tell it from chance"
+    return Factor(name=sample.setting.factor, matters=None, detail=detail)
 
 
 def _mattering(baseline: Sample, sample: Sample, influence: Influence) -> Factor:
