@@ -58,6 +58,10 @@ def test_what_compile_needs_is_the_environments_fault(message):
     assert obstacle_in(from_torch(message)) is Obstacle.ENVIRONMENT
 
 
+def test_dynamo_refuses_by_its_class_alone():
+    assert obstacle_in(error("Unsupported", "call_function id", in_script=False)) is Obstacle.UNSUPPORTED
+
+
 @pytest.mark.parametrize(
     "message",
     [

@@ -9,10 +9,10 @@ from repro.criteria.obstacles import is_real_failure
 from repro.criteria.output import OutputChange
 from repro.criteria.phrases import Meaning, says
 from repro.criteria.reported.base import Reported
+from repro.criteria.reported.error import ReportedError
 from repro.criteria.reported.failure import (
     MissingError,
     ReportedCrash,
-    ReportedError,
     ReportedWarning,
     is_clean_error,
 )

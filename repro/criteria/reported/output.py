@@ -9,7 +9,7 @@ from repro.criteria.reported.base import AS_REPORTED, Reported
 from repro.criteria.reported.caught import prints_a_refusal
 from repro.criteria.reported.failure import is_clean_error, is_the_wanted_error
 from repro.criteria.reported.matching import Signs
-from repro.criteria.reported.signs import MATERIAL, Differ, Misses, Prints, Slot, short
+from repro.criteria.reported.signs import MATERIAL, Differ, Misses, Prints, Sign, Slot, short
 from repro.criteria.reported.values import ROUNDING, Item, Likeness
 from repro.model.findings import Findings, Judgement
 from repro.model.observation import History, Observation
@@ -17,6 +17,7 @@ from repro.model.question import Question
 from repro.model.results import Verdict
 
 SIGNS_TOLD = 3
+# A result that moves by less than this share of itself has not been put right.
 NEARLY = 0.02
 
 
@@ -31,6 +32,7 @@ class ReportedOutput(Reported):
     last_wrong: int | None = None
     """The newest place that prints a result at all, if that result is the wrong one."""
     first_as_pasted: int = 0
+    """The oldest place that prints the very value that the report calls wrong."""
 
     kind = "output"
 
@@ -53,27 +55,19 @@ class ReportedOutput(Reported):
 
     def fitted_to(self, history: History) -> Reported:
         printing = {place: runs[0] for place, runs in history.items() if self._outcome(runs[0]) is not None}
+        if not any(map(self.shows, printing.values())):
+            return super().fitted_to(history)
+        last = max(printing)
+        fitted = replace(self, wrong=replace(self.wrong, signs=self._telling_signs(printing[last])))
+        is_fixed = not fitted.shows(printing[last])
         as_pasted = (place for place, run in printing.items() if self._prints_the_very_value(run))
-        fitted = replace(self, first_as_pasted=min(as_pasted, default=0))
-        last = max(printing, default=0)
-        newest = printing.get(last)
-        # Two results that agree only in old releases may do so by accident.
-        agreeing = [
-            sign
-            for sign in self.wrong.signs
-            if isinstance(sign, Differ) and newest and not sign.in_run(newest)
-        ]
-        if agreeing:
-            fitted = replace(fitted, wrong=replace(self.wrong, signs=tuple(agreeing)))
-        is_fixed = newest and not self.shows(newest) and any(map(self.shows, printing.values()))
-        if newest and is_fixed and not self.wrong.each_is_wrong:
-            # What is still printed after the fix was only background.
-            signs = tuple(sign for sign in self.wrong.signs if sign.in_run(newest) is False)
-            fitted = replace(fitted, wrong=replace(self.wrong, signs=signs))
-        if newest and is_fixed and not fitted._knows_right():
-            fitted = replace(fitted, right=newest)
-        last_wrong = last if newest and fitted.shows(newest) else None
-        return Reported.fitted_to(replace(fitted, last_wrong=last_wrong), history)
+        fitted = replace(
+            fitted,
+            right=printing[last] if is_fixed and not fitted._knows_right() else None,
+            last_wrong=None if is_fixed else last,
+            first_as_pasted=min(as_pasted, default=0),
+        )
+        return Reported.fitted_to(fitted, history)
 
     def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
         """What was printed counts, even if the script fails further on."""
@@ -125,6 +119,12 @@ class ReportedOutput(Reported):
         ] or printed
         signs = tuple(Prints(Slot(item), Likeness.TYPES) for item in wrong[-1:])
         return replace(self, wrong=Signs(signs, each_is_wrong=False)) if signs else self
+
+    def _telling_signs(self, newest: Observation) -> tuple[Sign, ...]:
+        """What outlasts a fix was background, and results that agree only in old releases do so by chance."""
+        gone = tuple(sign for sign in self.wrong.signs if sign.in_run(newest) is False)
+        may_narrow = not self.wrong.each_is_wrong or all(isinstance(one, Differ) for one in self.wrong.signs)
+        return gone if gone and may_narrow else self.wrong.signs
 
     def _knows_right(self) -> bool:
         """Only a wrong number leaves it open, since there are many others."""

@@ -8,7 +8,8 @@ from repro.criteria.likeness import is_raised_by_library
 from repro.criteria.obstacles import obstacle_in
 from repro.criteria.reported.base import Reported
 from repro.criteria.reported.comparison import FEW_RESULTS, MOST_ITEMS_TO_PAIR, is_a_difference, items_of
-from repro.criteria.reported.failure import ReportedCrash, ReportedError, ReportedHang, ReportedWarning
+from repro.criteria.reported.error import ReportedError
+from repro.criteria.reported.failure import ReportedCrash, ReportedHang, ReportedWarning
 from repro.criteria.reported.matching import Signs
 from repro.criteria.reported.output import ReportedOutput
 from repro.criteria.reported.signs import MATERIAL, Differ, Mentions, Prints, PrintsAbout, Says, Sign, Slot
@@ -72,11 +73,11 @@ def _failure_spoken_of(
         return None
     if question.reported in failures:
         return failures[question.reported]
-    if claims.is_of_a_release and any(run.passed for run in history.get(question.reported or -1, ())):
+    passing = [place for place, runs in history.items() if any(run.passed for run in runs)]
+    if claims.is_of_a_release and question.reported in passing:
         return None
     newest = max(failures)
-    has_worked = any(run.passed for place in history if place < newest for run in history[place])
-    return failures[newest] if has_worked or surveyed else None
+    return failures[newest] if surveyed or any(place < newest for place in passing) else None
 
 
 def _quoted_warning(claims: Claims, runs: Sequence[Observation]) -> Complaint | None:
