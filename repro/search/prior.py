@@ -51,6 +51,10 @@ class Prior(ABC):
         """Points to try once every edge is narrow, before the answer is believed."""
         return ()
 
+    def last_resorts(self, known: Known) -> Iterable[int]:
+        """Points that are worth trying only for a bug that is known to exist, and was seen nowhere else."""
+        return ()
+
     def likely_fix(self, place: int) -> int | None:
         """Where a bug that was noticed at this point is likeliest to have been put right."""
         return None

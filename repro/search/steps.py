@@ -40,6 +40,7 @@ def next_step(question: Question, prior: Prior, known: Known, width: int = 1) ->
         or search.narrow_edges()
         or search.check_inside_ranges()
         or search.confirm_edges()
+        or search.look_where_the_reporter_may_have_been()
     )
 
 
@@ -94,6 +95,12 @@ class _Search:
         sides = (side for edge in self.findings.edges for side in edge)
         again = _step(probe for side in sides for probe in self.sampling.to_confirm(side))
         return again or self._pass_beside_the_bug()
+
+    def look_where_the_reporter_may_have_been(self) -> Step:
+        claims, findings = self.question.claims, self.findings
+        if claims is None or findings.edges or findings.having("bad") or self.question.reported is not None:
+            return Step()
+        return self._look_in_turn(self.prior.last_resorts(self.known))
 
     def _pass_beside_the_bug(self) -> Step:
         return _step(probe for edge in self.findings.edges for probe in self.sampling.for_edge(*edge))

@@ -61,6 +61,12 @@ class Survey(Prior):
         before = list(tour.picks(self.coarse_gap, range(bad[0]))) if bad[0] == testable[0] else []
         return before or tour.picks(2.5 * self.coarse_gap, range(bad[0], bad[-1]))
 
+    def last_resorts(self, known: Known) -> Iterable[int]:
+        """The last patch of each minor release that ran. A bug that a patch brings lasts until then."""
+        ran = {self.series[place] for place in known.findings.testable}
+        last = {series: place for place, series in enumerate(self.series) if series in ran}
+        return known.untried(reversed(last.values()))
+
     def likely_fix(self, place: int) -> int | None:
         later = range(place + 1, len(self.series))
         return next((one for one in later if self.starts_series(one)), None)

@@ -305,3 +305,9 @@ def test_an_answer_that_the_reporters_release_belies_says_so():
 def test_a_result_that_moves_a_little_and_still_disagrees_is_not_fixed():
     periods = ("1.0.0", prints("[0, 900.0]\n1000.0")), ("2.0.0", prints("[0, 895.0]\n1000.0"))
     assert changes(search("They differ.\n" + CODE + block("[0, 900.0]\n1000.0"), *periods)) == []
+
+
+def test_a_bug_that_only_a_patch_release_has_is_found():
+    periods = ("1.0.0", PASS), ("1.5.1", REPORTED), ("1.6.0", PASS)
+    result = search(CODE + block(REPORTED.error), *periods, runs=1)
+    assert changes(result) == [("introduced", "1.5.0", "1.5.1"), ("fixed", "1.5.1", "1.6.0")]
