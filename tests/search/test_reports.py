@@ -311,3 +311,23 @@ def test_a_bug_that_only_a_patch_release_has_is_found():
     periods = ("1.0.0", PASS), ("1.5.1", REPORTED), ("1.6.0", PASS)
     result = search(CODE + block(REPORTED.error), *periods, runs=1)
     assert changes(result) == [("introduced", "1.5.0", "1.5.1"), ("fixed", "1.5.1", "1.6.0")]
+
+
+@pytest.mark.parametrize(("later_input", "found"), [(0.25, FIXED), (0.75, [])])
+def test_a_new_stream_of_random_numbers_is_no_fix(later_input, found):
+    report = CODE.replace("answer()", "answer(torch.rand(1))") + block("result 41.5")
+    periods = (
+        ("1.0.0", prints("input 0.25\nresult 41.5")),
+        ("2.0.0", prints(f"input {later_input}\nresult 7.5")),
+    )
+    assert changes(search(report, *periods)) == found
+
+
+def test_a_comment_under_two_prints_speaks_of_both():
+    code = "import torch\nprint(torch.e)\nprint(torch.pi)\n# the first gives 4.5, but this gives 9.5"
+    report = f"```python\n{code}\n```"
+
+    def both(first):
+        return replace(prints(f"{first}\n9.5"), prints=((2, 2, f"{first}\n"), (3, 3, "9.5\n")))
+
+    assert changes(search(report, ("1.0.0", both(4.5)), ("2.0.0", both(6.5)))) == FIXED

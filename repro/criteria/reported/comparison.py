@@ -42,7 +42,8 @@ class Comparison:
         self.claims, self.runs = claims, [run for run in runs if run.stdout]
         self.is_random = any(run.random for run in runs)
 
-        claimed = _lined_up([one for shown in claims.shown for one in items_of(shown)], self.runs)
+        claimed = [one for shown in claims.shown for one in items_of(shown)]
+        claimed = _lined_up(list(_untied(claimed, self.runs)), self.runs)
         self.expected = [one for one in claimed if one.shown.expected and one.item.values]
         printed = [one for one in claimed if not one.shown.expected and self._has_counterpart(one)]
         self.pasted = [one for one in printed if not one.shown.in_passing]
@@ -90,6 +91,23 @@ class Comparison:
             # Its exact size depends on the machine as well as on the inputs.
             signs.insert(0, PrintsAbout(slot))
         return next((sign for sign in signs if not self.runs or True in self.outcomes(sign)), None)
+
+
+def _untied(claimed: list[Claimed], runs: Sequence[Observation]) -> Iterator[Claimed]:
+    """A comment under several prints may begin with the value of an earlier one."""
+
+    def is_printed(slot: Slot) -> bool:
+        found = (item for run in runs for item in slot.candidates(run))
+        return any(slot.item.likeness(item) >= Likeness.VALUES for item in found)
+
+    for one in claimed:
+        there = [
+            other for other in claimed if other.slot.lines == one.slot.lines and not other.shown.expected
+        ]
+        is_first_of_several = one.slot.lines and there[1:] and there[0] is one and one.item.values
+        anywhere = replace(one.slot, lines=None)
+        is_misplaced = is_first_of_several and not is_printed(one.slot) and is_printed(anywhere)
+        yield replace(one, slot=anywhere) if is_misplaced else one
 
 
 def _lined_up(claimed: list[Claimed], runs: Sequence[Observation]) -> list[Claimed]:

@@ -27,6 +27,7 @@ class Signs:
     """The only two results that the report shows, where it compares them."""
     has_reference: bool = False
     """The report holds one result against another."""
+    draws: bool = False
 
 
 def choose_signs(claims: Claims, runs: Sequence[Observation]) -> Signs | None:
@@ -36,7 +37,7 @@ def choose_signs(claims: Claims, runs: Sequence[Observation]) -> Signs | None:
         if signs := tuple(dict.fromkeys(reading(compared))):
             pairs = [pair for pair in islice(_pairs(compared), 2) if claims.differs]
             contrast = pairs[0] if len(pairs) == 1 else None
-            return Signs(signs, reading is not _whole_output, contrast, has_reference=bool(pairs))
+            return Signs(signs, reading is not _whole_output, contrast, bool(pairs), claims.draws)
     return None
 
 

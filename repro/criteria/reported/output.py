@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, takewhile
+from math import inf
 
 from repro.criteria.criterion import Criterion, Standing
 from repro.criteria.reported.base import AS_REPORTED, Reported
@@ -10,7 +11,7 @@ from repro.criteria.reported.caught import prints_a_refusal
 from repro.criteria.reported.failure import is_clean_error, is_the_wanted_error
 from repro.criteria.reported.matching import Signs
 from repro.criteria.reported.signs import MATERIAL, Differ, Misses, Prints, Sign, Slot, short
-from repro.criteria.reported.values import ROUNDING, Item, Likeness
+from repro.criteria.reported.values import ROUNDING, Item, Likeness, items_in
 from repro.model.findings import Findings, Judgement
 from repro.model.observation import History, Observation
 from repro.model.question import Question
@@ -29,6 +30,8 @@ class ReportedOutput(Reported):
     """Where the wrong output comes from, as the end of a sentence."""
     right: Observation | None = None
     """The newest run, where it is free of the bug and the report does not say what is right."""
+    example: Observation | None = None
+    """The newest run that has the bug."""
     last_wrong: int | None = None
     """The newest place that prints a result at all, if that result is the wrong one."""
     first_as_pasted: int = 0
@@ -63,6 +66,7 @@ class ReportedOutput(Reported):
         as_pasted = (place for place, run in printing.items() if self._prints_the_very_value(run))
         fitted = replace(
             fitted,
+            example=[run for run in printing.values() if self.shows(run)][-1],
             right=printing[last] if is_fixed and not fitted._knows_right() else None,
             last_wrong=None if is_fixed else last,
             first_as_pasted=min(as_pasted, default=0),
@@ -134,12 +138,22 @@ class ReportedOutput(Reported):
 
     def _is_a_third_value(self, run: Observation) -> bool:
         """Another wrong value is no fix, and nothing says whether this one is wrong."""
-        if self.wrong.has_reference and not self._knows_right() and self._is_nearly_as_pasted(run):
+        if self.example is None or self._knows_right():
+            return False
+        if self.wrong.has_reference and self._is_nearly_as_pasted(run):
+            return True
+        if self.wrong.draws and self._has_other_inputs(run, self.example):
             return True
         if self.right is not None:
             return not self._print_the_same(run, self.right, MATERIAL)
-        contrast = self.wrong.contrast
-        return bool(contrast and not self._knows_right() and contrast.in_run(run))
+        return bool(self.wrong.contrast and self.wrong.contrast.in_run(run))
+
+    def _has_other_inputs(self, run: Observation, bad: Observation) -> bool:
+        """Releases draw different numbers from one seed, as what is printed before the result shows."""
+        results = self._evidence(bad)
+        inputs = takewhile(lambda item: item not in results, items_in(bad.stdout))
+        pairs = zip(inputs, items_in(run.stdout), strict=False)
+        return any(MATERIAL < one.distance(other) < inf for one, other in pairs)
 
     def _is_nearly_as_pasted(self, run: Observation) -> bool:
         """A result that moves a little, and does not come to agree with the others, is still wrong."""
