@@ -1,10 +1,12 @@
 """From a target and the user's options to what the criteria are given. run, bisect and shrink share it."""
 
 from repro.commands.declaring import Options
-from repro.commands.options import BisectOptions, Judging
+from repro.commands.metrics import metric_for
+from repro.commands.options import BisectOptions, Judging, Measuring
 from repro.criteria.criterion import Criterion
 from repro.criteria.failed_test import FailedTest
 from repro.criteria.match import Matching
+from repro.criteria.measure.criterion import statement_of
 from repro.model.question import Question
 from repro.targets.model import Reproducer, Script, Target
 from repro.targets.traits import traits_of
@@ -25,6 +27,8 @@ def criterion_to_expect(script: Script, options: Options) -> str:
 
     if isinstance(options, BisectOptions) and options.ask:
         return "looks bad to you"
+    if isinstance(options, Measuring) and (metric := metric_for(script, options)):
+        return statement_of(metric).text
     given = given_criterion(script, options) if isinstance(options, Judging) else None
     criterion = given or claimed(Question((), traits_of(script), claims=script.claims), {})
     return criterion.describe() if criterion else "fails. The report does not say what else is wrong"

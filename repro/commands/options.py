@@ -99,6 +99,25 @@ class Judging(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
+class Measuring(Judging):
+    metric: str | None = option(
+        "Judge by time, memory, or the number that this regular expression's group finds in the output.",
+        "M",
+        parse=values.metric,
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
+class Tolerating(Options):
+    rtol: float | None = option(
+        "Numbers within this share of each other are equal.", "X", parse=values.tolerance
+    )
+    atol: float | None = option(
+        "Numbers within this distance of each other are equal.", "X", parse=values.tolerance
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
 class Sweeping(Options):
     sizes: Sequence[int] | None = option(
         "A reproducer's problem sizes, such as 1000,1e6.", "LIST", parse=values.problem_sizes
@@ -117,7 +136,7 @@ class Saving(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class RunOptions(Selecting, Judging, Sweeping, Spreading, Attending, Saving):
+class RunOptions(Selecting, Measuring, Sweeping, Spreading, Attending, Saving):
     bad: str | None = option("One of the releases, whose failure is the bug, as for bisect.", "V")
     fixed: bool = option("Run a script with the fixes patched in.", default=False)
     check: bool = option("Run the catalogue, and exit 1 if a release is not as expected.", default=False)
@@ -130,7 +149,7 @@ class RunOptions(Selecting, Judging, Sweeping, Spreading, Attending, Saving):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class BisectOptions(Judging, Blaming, Spreading, Attending, Saving):
+class BisectOptions(Measuring, Tolerating, Blaming, Spreading, Attending, Saving):
     good: str | None = option("A release without the bug. It is checked.", "V")
     bad: str | None = option("A release with the bug. It is checked.", "V")
     from_: str | None = option("Search nothing older.", "V")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from repro.errors import UsageError
 
@@ -48,3 +49,20 @@ def pattern(value: str | re.Pattern[str], flag: str) -> str:
     except (re.error, TypeError, OverflowError) as error:
         raise UsageError(f"{flag} is not a regular expression ({error}); put \\ before ( [ or *.") from error
     return value
+
+
+def metric(value: str | re.Pattern[str], flag: str) -> str:
+    if value in ("time", "memory"):
+        return str(value)
+    if not re.compile(text := pattern(value, flag)).groups:
+        raise UsageError(
+            f"{flag} takes time, memory, or a pattern with the number in brackets: 'loss: ([0-9.]+)'."
+        )
+    return text
+
+
+def tolerance(value: str | float, flag: str) -> float:
+    with suppress(TypeError, ValueError):
+        if 0 <= float(value) < float("inf"):
+            return float(value)
+    raise UsageError(f"{flag} takes a number of 0 or more, such as 1e-5, not {value!r}.")

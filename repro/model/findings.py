@@ -45,6 +45,8 @@ class Judgement:
     """What stood in the way of every run."""
     output: tuple[str, ...] | None = None
     """What it printed, where outputs are being compared."""
+    stretch: int | None = None
+    """Where a metric is taken: a number shared by the neighbours that are level with it."""
     wanted: Probe | None = None
     """Runs that the criterion asks for, should this point turn out to be one side of a change."""
 

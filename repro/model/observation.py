@@ -71,6 +71,8 @@ class Observation:
     runtime: Runtime = Runtime()
     value: Any = None
     """What a reproducer's check returned."""
+    measured: float | None = None
+    """Where it was asked for: the seconds or the peak bytes of the user's own work."""
     place: str = ""
     """The file and line of the failure, for a target that is not one script."""
     test: str = ""

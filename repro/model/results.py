@@ -66,6 +66,34 @@ class Check(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Spread(Record):
+    """A metric on one build. Its figures are null where they are not finite, or not known."""
+
+    name: str
+    unit: str
+    median: float | None
+    low: float | None
+    high: float | None
+    samples: int
+    stopped: bool | None = optional()
+    """The run was stopped at a limit, so its figures are only lower bounds."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shift(Record):
+    """A metric on the two sides of a change, from the runs that they made in turns."""
+
+    name: str
+    unit: str
+    before: float | None
+    after: float | None
+    ratio: float | None
+    interval: tuple[float, float] | None
+    """Of the ratio, at 95%."""
+    stopped: Literal["before", "after"] | None = optional()
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunRow(BuildFields):
     target: str
     verdict: Verdict
@@ -83,6 +111,7 @@ class RunRow(BuildFields):
     fixed: bool | None = optional()
     output: str | None = optional()
     error: str | None = optional()
+    metric: Spread | None = optional()
     # A test's, besides a script's
     suite: str | None = optional()
     seconds: float | None = optional()
@@ -126,6 +155,9 @@ class Change(Record):
     diff: tuple[str, ...] | None = optional()
     rounding: bool | None = optional()
     """True where only last digits changed."""
+    metric: Shift | None = optional()
+    drift: bool | None = optional()
+    """True where a metric moved over the whole range, and no one release did it."""
     tests: tuple[str, ...] | None = optional()
     """Those of a suite that changed here together."""
     commands: tuple[str, ...] | None = optional()
@@ -154,6 +186,7 @@ class TestedBuild(BuildFields):
     detail: str
     output: str | None = optional()
     error: str | None = optional()
+    metric: Spread | None = optional()
 
 
 @dataclass(frozen=True, kw_only=True)

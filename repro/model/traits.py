@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+PER_LOOP = r"timeit: (\S+) s per loop"
+"""The metric of a report that used `%timeit`."""
+
 Kind = Literal["script", "module", "program", "pytest", "suite", "list", "check"]
 """How it is run. `pytest` gives one outcome, and `suite` one for each test. `list` names a reproducer's
 checks, and `check` calls one."""
@@ -28,6 +31,8 @@ class Traits:
     draws_unseeded: bool = False
     """From a generator other than torch's, which the worker watches for itself."""
     times_itself: bool = False
+    is_measured: bool = False
+    """A metric is taken of it. So each run is fresh, has the machine to itself, and is never reused."""
     asserts: bool = False
     """It checks something itself, so what it prints is probably not the point."""
     counts_errors: bool = False

@@ -1,10 +1,12 @@
 """A bisection's timeline as ranges of builds that behave alike, and its other phrases."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
+from statistics import median
 
-from repro.model.results import BisectResult, Change, TestedBuild, TestStory, TimelineEntry
+from repro.model.results import BisectResult, Change, Spread, TestedBuild, TestStory, TimelineEntry
+from repro.render.quantities import spread_in_words
 from repro.render.text import counted, excerpt
 
 PYTORCH = "https://github.com/pytorch/pytorch"
@@ -47,9 +49,17 @@ class Span:
         if not self.tested:
             return ""
         build = self.tested[-1]
+        if build.metric:
+            return self._levels(build.metric)
         return (
             build.detail if build.error is not None or self.of_suite else excerpt(build.output or "", lines=4)
         )
+
+    def _levels(self, last: Spread) -> str:
+        medians = [one.metric.median for one in self.tested if one.metric and one.metric.median is not None]
+        if last.stopped or len(medians) < 2:
+            return spread_in_words(last)
+        return spread_in_words(replace(last, median=median(medians), low=min(medians), high=max(medians)))
 
 
 def spans_of(result: BisectResult) -> list[Span]:
@@ -78,7 +88,9 @@ def other_tests(result: BisectResult) -> dict[str, list[tuple[list[str], str]]]:
         heading = _WITHOUT_CHANGE.get(story.status) or (story.needs and f"Cannot run before {story.needs}")
         if heading:
             headed.setdefault(heading, []).append(story)
-    return {heading: _by_failure(stories) for heading, stories in headed.items()}
+    order = [f"Cannot run before {entry.version}" for entry in result.timeline]
+    headings = sorted(headed, key=lambda heading: order.index(heading) if heading in order else -1)
+    return {heading: _by_failure(headed[heading]) for heading in headings}
 
 
 def named(tests: Sequence[str]) -> str:

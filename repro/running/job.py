@@ -68,6 +68,8 @@ class Job:
     only_files: tuple[str, ...] = ()
     done_tests: tuple[str, ...] = ()
     """These two narrow a suite."""
+    measures: str = ""
+    """`time` or `memory`, if either is wanted."""
     prelude: Prelude | None = None
     python: str = ""
     """The versions of Python that the target asks for."""

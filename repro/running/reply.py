@@ -51,6 +51,7 @@ def observation_from(exchange: Exchange, job: Job, environment: Environment) -> 
             runtime_of(environment), threads=facts.threads, cpu_capability=facts.cpu_capability, gpu=facts.gpu
         ),
         value=facts.value,
+        measured=reply.measured,
         test=facts.testing or "",
         tests=tuple(
             Observation(**one.ending._asdict(), test=one.id, seconds=one.seconds, stdout=one.stdout)

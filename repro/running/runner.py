@@ -106,7 +106,8 @@ class Runner:
         """This command's runs of the trial so far. With `--resume`, those begin with an earlier command's."""
         key = self._key(point, trial)
         runs = self._store.runs(key)
-        if runs or not self.settings.resume:
+        # A measurement is only of its moment.
+        if runs or not self.settings.resume or trial.job.traits.is_measured:
             return runs
         runs = self._reusable(self._store.earlier(key), point, trial.job)
         runs = runs or (self._journal.earlier(point.build, trial) if self._journal else [])
@@ -162,6 +163,9 @@ class Runner:
 
     def width_for(self, jobs: Iterable[Job]) -> int:
         """How many points to handle at once. A script that times itself gets the machine to itself."""
+        jobs = list(jobs)
+        if any(job.traits.is_measured for job in jobs):
+            return 1
         if self.settings.jobs:
             return self.settings.jobs
         return (

@@ -107,6 +107,8 @@ class Session:
             arguments=[view.translated(word) for word in job.arguments],
             only_files=job.only_files,
             done_tests=job.done_tests,
+            measures=job.measures,
+            meter_file=str(self._folder / f"meter-{self._runs}"),
             prelude=job.prelude.module if job.prelude else "",
             prelude_arguments=job.prelude.arguments if job.prelude else (),
             test=job.test,

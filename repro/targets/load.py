@@ -138,8 +138,9 @@ def _standard_input() -> str:
 
 def _report(text: str, name: str, device: str | None) -> Script:
     from repro.targets.report import read_report
+    from repro.targets.report.costs import with_metric
 
-    return read_report(text, name, to_cpu=device == "cpu")
+    return with_metric(read_report(text, name, to_cpu=device == "cpu"), text, to_cpu=device == "cpu")
 
 
 def _not_found(reference: str, names: Sequence[str]) -> UsageError:

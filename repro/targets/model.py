@@ -35,6 +35,8 @@ class Script:
     """The traceback or error message that its reporter pasted."""
     claims: Claims | None = None
     """What its reporter says goes wrong. A user's own script has none."""
+    metric: str | None = None
+    """As for --metric, where its reporter complains of time or memory."""
     python: str = ""
     """The `requires-python` of its PEP 723 block."""
 

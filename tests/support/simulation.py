@@ -8,8 +8,7 @@ from pathlib import Path
 
 from repro.axes.commits import commit_axis
 from repro.axes.releases import release_axis
-from repro.commands.bisect.searching import search
-from repro.commands.bisect.suite import search_suite
+from repro.commands.bisect.command import search_for
 from repro.commands.options import BisectOptions
 from repro.errors import InstallError
 from repro.model.observation import Observation
@@ -155,8 +154,7 @@ def bisect(
     axis = commit_axis(builds, suspects) if origin == "commit" else release_axis(builds, reported=reported)
     target = source if isinstance(source, Script) else Script("bug.py", source)
     with Runner(Simulator(world, builds, seed), Settings(jobs=jobs)) as runner:
-        searching = search_suite if target.kind == "suite" else search
-        return searching(target, axis, runner, BisectOptions(all=exhaustive, **options)).to_json()
+        return search_for(target, axis, runner, BisectOptions(all=exhaustive, **options)).to_json()
 
 
 def changes(result):

@@ -10,15 +10,18 @@ from repro.axes.releases import release_axis
 from repro.builds.cache.location import cache_root
 from repro.commands import saving
 from repro.commands.bisect.handover import with_commands
+from repro.commands.bisect.measuring import search_metric
 from repro.commands.bisect.searching import search
 from repro.commands.bisect.suite import search_suite
 from repro.commands.documents import source_to_share
+from repro.commands.metrics import metric_for
 from repro.commands.options import BisectOptions
 from repro.commands.setup import Consent, Setup
 from repro.errors import UsageError
 from repro.model.results import BisectResult
 from repro.progress import Progress
 from repro.running.journal import Journal
+from repro.running.runner import Runner
 from repro.targets.command import load_command
 from repro.targets.load import load_target, load_work, split_command
 from repro.targets.model import Target
@@ -38,7 +41,7 @@ def bisect(
         # An earlier release may have left this command's runs in a journal.
         journal = Journal(cache_root(), "bisect", target.name, options.build, setup.identity)
         with setup.runner(axis.source, journal, built_by=options.build) as runner:
-            result = (search_suite if target.kind == "suite" else search)(target, axis, runner, options)
+            result = search_for(target, axis, runner, options)
 
     result = with_commands(result, target, options)
     if options.repo and not options.build:
@@ -49,6 +52,12 @@ def bisect(
         command = options.command_line("bisect", *words, also=("repo",) if options.build else ())
         _save(result, options.out, source_to_share(target), command)
     return result
+
+
+def search_for(target: Target, axis: Axis, runner: Runner, options: BisectOptions) -> BisectResult:
+    if metric := metric_for(target, options):
+        return search_metric(target, metric, axis, runner, options)
+    return (search_suite if target.kind == "suite" else search)(target, axis, runner, options)
 
 
 def _load(words: Sequence[str], options: BisectOptions) -> Target:
@@ -69,6 +78,8 @@ def _refuse_early(target: Target, options: BisectOptions) -> None:
         raise UsageError("--ask and --confirm-full are for one script or test. Name one by its pytest id.")
     if options.ask and options.match is not None:
         raise UsageError("--ask and --match each say what the bug is. Leave one out.")
+    if metric_for(target, options) and options.confirm_full:
+        raise UsageError("--confirm-full cannot repeat a measurement. To measure whole wheels, pass --full.")
     if options.ask is True:
         raise UsageError('ask takes a function that is given a run and returns "good", "bad" or "skip".')
     if options.build and not (options.repo and options.from_ and options.to):

@@ -25,9 +25,10 @@ def _commands(result: BisectResult, change: Change, target: Target, options: Bis
         name: getattr(options, name) for name in ("source", "index_url", "full", "requirements", "device")
     }
     words = _typed(target, change)
-    if words is None or options.sandbox or any(side.source == "installed" for side in sides):
+    if words is None or change.metric or options.sandbox or any(side.source == "installed" for side in sides):
         shared = {
-            name: getattr(options, name) for name in ("with_", "env", "sandbox", "file", "match", "catalogue")
+            name: getattr(options, name)
+            for name in ("with_", "env", "sandbox", "file", "match", "metric", "catalogue")
         }
         torch = None if options.env else ",".join(side.version for side in sides)
         named = ["--", *target.words] if isinstance(target, Command) else [target.name]

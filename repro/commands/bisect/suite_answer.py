@@ -164,7 +164,9 @@ def _summary(
     ]
     if len(parts) > MOST_CHANGES_IN_SUMMARY:
         parts = [f"{statuses['changed']:,} changed, at {len({one.after_id for one in changes})} {noun}s"]
-    needs = sorted(story.needs for story in stories if story.needs)
+    needs = sorted(
+        (story.needs for story in stories if story.needs), key=[one.version for one in builds].index
+    )
     parts = parts or [f"none changed in the {tried} tried"]
     parts += [f"{len(list(same)):,} cannot run before {version}" for version, same in groupby(needs)]
     parts += [f"{statuses['always']:,} failed on every {noun} tried"] * bool(statuses["always"])

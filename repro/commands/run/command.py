@@ -7,9 +7,11 @@ from pathlib import Path
 from repro.builds.cache.location import cache_root
 from repro.commands import saving
 from repro.commands.documents import problem, source_to_share
+from repro.commands.metrics import metric_for
 from repro.commands.options import RunOptions
 from repro.commands.run.keeping import keeping
 from repro.commands.run.matrix import run_matrix
+from repro.commands.run.measuring import measure
 from repro.commands.run.rows import is_called
 from repro.commands.setup import Consent, Setup
 from repro.errors import ReproError, UsageError
@@ -17,11 +19,14 @@ from repro.model.point import Point
 from repro.model.results import Problem, RunResult
 from repro.progress import Progress
 from repro.running.journal import Journal
+from repro.running.runner import Runner
 from repro.targets.catalogue.entries import entry_names
 from repro.targets.command import load_command
 from repro.targets.load import expand, load_work, split_command
 from repro.targets.model import Reproducer, Target
 from repro.targets.traits import traits_of
+
+METRIC_PICTURE = "metric.png"
 
 
 def run(
@@ -32,7 +37,8 @@ def run(
     targets, unreadable = ([load_command(command)], []) if command else _load(references, options)
     _refuse_early(targets, options)
     saving.refuse_to_replace_target(options.out, expand(references, options.catalogue))
-    saving.prepare(options.out, [saving.RESULT_FILE, saving.REPORT_FILE])
+    is_measured = [metric_for(target, options) for target in targets].count(None) < len(targets)
+    saving.prepare(options.out, [saving.RESULT_FILE, saving.REPORT_FILE, *[METRIC_PICTURE] * is_measured])
     _prepare_junit(options.junit)
 
     with Setup(options, targets, progress, consent) as setup:
@@ -47,7 +53,7 @@ def run(
             keeping(options.keep, points, progress, resume=options.resume),
             setup.runner(journal=_journal(references, options, setup)) as runner,
         ):
-            result = run_matrix(targets, points, runner, options)
+            result = _run_all(targets, points, runner, options)
 
     result = replace(result, problems=(*result.problems, *unreadable))
     if options.out:
@@ -55,11 +61,31 @@ def run(
 
         script = source_to_share(targets[0]) if len(targets) == 1 else None
         saving.save(result, options.out, run_report(result, script, options.command_line("run", *words)))
+    if options.out and any(row.metric for row in result.results):
+        from repro.render.pictures.metric import draw_metric
+
+        with saving.writing(options.out, [METRIC_PICTURE]):
+            draw_metric(result, options.out / METRIC_PICTURE)
     if options.junit:
         from repro.render.junit import junit_xml
 
         with saving.writing(options.junit.parent):
             options.junit.write_bytes(junit_xml(result))
+    return result
+
+
+def _run_all(
+    targets: Sequence[Target], points: Sequence[Point], runner: Runner, options: RunOptions
+) -> RunResult:
+    """What is measured comes last, when the machine is free."""
+    metrics = [(target, metric_for(target, options)) for target in targets]
+    result = RunResult(results=(), machine=runner.executor.machine())
+    if plain := [target for target, metric in metrics if not metric]:
+        result = run_matrix(plain, points, runner, options)
+    for target, metric in metrics:
+        if metric:
+            rows, problems = measure(target, metric, points, runner, options)
+            result = replace(result, results=(*result.results, *rows), problems=(*result.problems, *problems))
     return result
 
 
@@ -122,8 +148,8 @@ def _refuse_early(targets: Sequence[Target], options: RunOptions) -> None:
         raise UsageError(
             "--match and --runs are for scripts. To repeat a reproducer with more seeds, use --trials."
         )
-    if options.keep and (options.cluster or reproducers):
-        raise UsageError("--keep is for scripts, commands and tests on this machine. Leave it out.")
+    if options.keep and (options.cluster or reproducers or any(metric_for(one, options) for one in targets)):
+        raise UsageError("--keep does not go with a cluster, a reproducer or a metric. Leave it out.")
     if options.check and (options.sizes or reproducers < len(targets)):
         raise UsageError(
             "--check compares catalogue entries at their default size. Leave out scripts and --sizes."

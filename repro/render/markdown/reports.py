@@ -12,6 +12,7 @@ from repro.render.matrix import (
     side_by_side,
     unexpected_lines,
 )
+from repro.render.quantities import shift_in_words, spread_in_words
 from repro.render.spans import (
     PYTORCH,
     changed_tests,
@@ -80,6 +81,8 @@ def _change(result: BisectResult, change: Change) -> Iterator[str]:
     yield f"### {kind}: {prose(before.label)} to {prose(after.label)}"
     if link := comparison_link(before, after):
         yield f"[Compare them]({link})"
+    if change.metric:
+        yield prose("In a drift, " * bool(change.drift) + shift_in_words(change.metric))
     if change.tests:
         yield _tests(changed_tests(result, change))
     if change.diff is not None:
@@ -100,6 +103,10 @@ def _tests(groups: Iterable[tuple[Sequence[str], str]]) -> str:
 
 
 def _script(rows: Sequence[RunRow]) -> Iterator[str]:
+    if name := next((row.metric.name for row in rows if row.metric), None):
+        cells = ([r.label, r.verdict, spread_in_words(r.metric) if r.metric else "", r.detail] for r in rows)
+        yield table(["torch", "verdict", prose(name), "result"], (list(map(prose, row)) for row in cells))
+        return
     yield table(
         ["torch", "verdict", "result", "output"],
         ([prose(r.label), r.verdict, _cell(r.detail), _cell(excerpt(r.output or ""))] for r in rows),

@@ -8,6 +8,7 @@ from matplotlib.colors import to_hex, to_rgb
 
 from repro.model.results import BisectResult, TimelineEntry
 from repro.render.pictures import page as picture
+from repro.render.pictures.metric import draw_metric
 from repro.render.pictures.strip import BAD, GOOD, UNKNOWN, UNTESTABLE, Look, draw_strips
 
 _MOST_CELLS = 64
@@ -22,6 +23,9 @@ _FURTHER_LOOKS = (
 
 def draw_timeline(result: BisectResult, path: Path) -> None:
     """Save the picture in the format that the path's suffix names."""
+    if any(build.metric for build in result.builds):
+        draw_metric(result, path)
+        return
     timeline = result.timeline
     looks = _looks(result)
     cells = _cells(timeline)

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from repro.model.results import BisectResult, Change
 from repro.render.criterion import criterion_line
+from repro.render.quantities import shift_in_words
 from repro.render.spans import (
     changed_tests,
     comparison_link,
@@ -52,12 +53,14 @@ def _show_change(console: Console, result: BisectResult, change: Change) -> None
     before, after = sides_of(result, change)
     link = comparison_link(before, after)
     lines = [plain(line, _DIFF_STYLES.get(line[:1], "")) for line in change.diff or ()]
+    lines += [plain(shift_in_words(change.metric))] if change.metric else []
     lines += _test_lines(changed_tests(result, change))
     for rank, suspect in enumerate((result.suspects or {}).get(change.after_id, ()), 1):
         lines.append(plain(f"{rank}. {suspect.sha[:10]} {suspect.subject}"))
         lines.append(plain(f"   {suspect.why}", "dim"))
     if link or lines:
         what = " (only rounding)" if change.rounding else f" ({change.kind})" * bool(change.tests)
+        what = " (a drift)" if change.drift else what
         heading = plain(f"{before.label} to {after.label}{what}: ", "bold")
         _show_section(console, heading + plain(link or ""), lines)
 

@@ -17,6 +17,7 @@ from repro.render.matrix import (
     side_by_side,
     unexpected_lines,
 )
+from repro.render.quantities import spread_in_words
 from repro.render.terminal.console import make_table, plain, print_table, verdict_text
 from repro.render.text import excerpt
 
@@ -30,7 +31,10 @@ def show_run(console: Console, result: RunResult) -> None:
     elif len(matrix.rows) > 1:
         _show_matrix(console, matrix)
     elif rows := result.results:
-        (_show_checks if rows[0].checks is not None else _show_script)(console, rows)
+        is_measured = any(row.metric for row in rows)
+        (_show_checks if rows[0].checks is not None else _show_metric if is_measured else _show_script)(
+            console, rows
+        )
         if criterion := matrix.criterion(rows[0].target):
             console.print()
             console.print(plain(criterion_line(criterion)), soft_wrap=True)
@@ -50,6 +54,18 @@ def _show_script(console: Console, rows: Sequence[RunRow]) -> None:
             _name(row, row.label),
             verdict_text(row.verdict),
             Text("\n").join([plain(row.detail), *output]),
+        )
+    print_table(console, table)
+
+
+def _show_metric(console: Console, rows: Sequence[RunRow]) -> None:
+    name = next(row.metric.name for row in rows if row.metric)
+    table = make_table("torch", "verdict", f"{name} (spread)", "runs", "result", right=("runs",))
+    table.columns[2].no_wrap = True
+    for row in rows:
+        spread = plain(spread_in_words(row.metric) if row.metric else "")
+        table.add_row(
+            _name(row, row.label), verdict_text(row.verdict), spread, str(row.runs), plain(row.detail)
         )
     print_table(console, table)
 

@@ -14,6 +14,7 @@ from . import first_failure
 from .failure import describe
 from .imports import when_imported
 from .messages import Ending, Request, decode, encode
+from .meter import measure_to_the_end
 from .ownership import OwnCode
 
 # Other signals are how a script stops its children.
@@ -23,7 +24,9 @@ _STARTED_AT = "_repro_started_at"
 
 def watch_spawned(line: bytes) -> None:
     """Called in a new interpreter, before it loads the script."""
-    watch, show = ConcurrencyWatch(decode(line, Request)), sys.excepthook
+    request = decode(line, Request)
+    watch, show = ConcurrencyWatch(request), sys.excepthook
+    measure_to_the_end(request)
 
     def note_and_show(kind: Any, error: BaseException, frames: Any) -> None:
         watch.note(error)

@@ -21,6 +21,7 @@ from . import failure, first_failure, targets
 from .concurrency import ConcurrencyWatch
 from .logs import copy_logs
 from .messages import Facts
+from .meter import measuring
 from .ownership import OwnCode
 from .pools import PoolWatch
 from .prints import Prints
@@ -96,7 +97,8 @@ def _run_target(run: Run, watch: TorchWatch) -> int:
     if request.by_line:
         sys.stdout = prints
     try:
-        found, status = _carry_out(run, watch), 0
+        with measuring(request):
+            found, status = _carry_out(run, watch), 0
     except BaseException as error:
         if os.getpid() != pid:
             concurrency.note(error)

@@ -55,6 +55,9 @@ class Request(NamedTuple):
     arguments: Sequence[str] = ()
     only_files: Sequence[str] = ()
     done_tests: Sequence[str] = ()
+    measures: str = ""
+    """`time` or `memory`, if either is wanted."""
+    meter_file: str = ""
     prelude: str = ""
     prelude_arguments: Sequence[str] = ()
 
@@ -128,6 +131,7 @@ class Reply(NamedTuple):
     logged: str = ""
     matched: bool = False
     tests: Sequence[Tested] = ()
+    measured: float | None = None
 
 
 Message = TypeVar("Message", Request, Facts, Reply)

@@ -19,6 +19,7 @@ from typing import Any
 from .failure import describe
 from .logs import copy_logs
 from .messages import Ending, Facts, Request, decode, encode
+from .meter import measure_to_the_end
 from .ownership import OwnCode
 from .supervisor import Run
 from .torch_watch import TorchWatch
@@ -76,6 +77,7 @@ def watch_started(folder: str) -> None:
     if sys.stderr:
         copy_logs(own, log)
     run.start_prelude()
+    measure_to_the_end(request)
     atexit.register(lambda: run.tell(watch.after_target()))
 
 

@@ -16,6 +16,7 @@ from typing import NoReturn, Sequence
 from . import first_failure
 from .capture import Capture
 from .messages import Ending, Facts, Reply, Request, Tested, decode, encode
+from .meter import SAMPLE_SECONDS, Gauge
 
 STACK_SIGNAL = signal.SIGUSR2
 # The time-out is for the target. A first import on a slow disk has its own allowance.
@@ -79,6 +80,7 @@ class _Watch:
         self.told, self.stack = Capture(REPORT_BYTES), Capture(REPORT_BYTES)
         self.open = dict(zip(pipes, (self.stdout, self.stderr, self.told, self.stack, self.log)))
         self.facts, self.replies = Facts(), replies
+        self.gauge = Gauge(request, child) if request.measures else None
         self.tests: list[Tested] = []
         self.target_seconds: float | None = None
         self.started = time.monotonic()
@@ -86,6 +88,7 @@ class _Watch:
     def until_done(self, requests: int) -> Reply:
         status = self._wait(requests)
         seconds = time.monotonic() - self.started
+        measured = self.gauge.close() if self.gauge else None
         if status is None:
             self._ask_for_stack()
         with suppress(OSError):
@@ -111,6 +114,7 @@ class _Watch:
             logged=self.log.text(),
             matched=matched,
             tests=self.tests,
+            measured=measured,
         )
 
     def _wait(self, requests: int) -> int | None:
@@ -121,10 +125,16 @@ class _Watch:
                 return status
             allowed = max(self.timeout, IMPORT_SECONDS) if self.facts.importing else self.timeout
             allowed = TEARDOWN_SECONDS if self.facts.python_done else allowed
-            if time.monotonic() - self.started > allowed:
+            elapsed = time.monotonic() - self.started
+            if self.gauge and not self.facts.python_done:
+                self.gauge.sample()
+                # A slow lazy import must not get a run stopped as slow.
+                elapsed = max(min(elapsed, self.gauge.seconds), elapsed - IMPORT_SECONDS)
+            if elapsed > allowed:
                 return None
+            pause = SAMPLE_SECONDS if self.gauge else 0.05
             # Closed pipes mean that its exit is a moment away.
-            if requests in self._read(0.05 if self.open else 0.001, requests):
+            if requests in self._read(pause if self.open else 0.001, requests):
                 with suppress(OSError):
                     os.killpg(self.child, signal.SIGKILL)
                 _quit()  # The tool sends nothing during a run, so it has gone.

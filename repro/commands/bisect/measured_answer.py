@@ -1,0 +1,125 @@
+"""A metric's search, as its result."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import exp
+from statistics import median
+
+from repro.axes.axis import Axis
+from repro.commands.metrics import shift_of, spread_of
+from repro.criteria.measure.study import Pair, Study
+from repro.model.results import BisectResult, Change, ChangeKind, TestedBuild
+from repro.render.quantities import quantity, shift_in_words, spread_in_words, times
+
+CHANGES_IN_SUMMARY = 3
+
+
+def measured_result(result: BisectResult, study: Study, axis: Axis, named_bad: int | None) -> BisectResult:
+    result = replace(result, builds=tuple(_with_spread(build, study, axis) for build in result.builds))
+    if not study.readings:
+        return result
+    steps = [pair for pair in study.suspects if study.duel(pair).differs]
+    drifts = [pair for pair in study.drifts if study.duel(pair).differs]
+    pairs = sorted(steps + drifts, key=lambda pair: -abs(study.duel(pair).estimate))
+    changes = tuple(_change(pair, study, axis, named_bad, drift=pair in drifts) for pair in pairs)
+    result = replace(result, changes=changes, notes=(*_notes(study, axis, bool(changes)), *result.notes))
+    if changes:
+        return replace(result, status="changed", summary=_summary(changes))
+    if why := _why_no_answer(study, axis, result):
+        return replace(result, status="inconclusive", summary=f"No answer: {why}.")
+    return replace(result, status="never", summary=_no_change(study, axis))
+
+
+def _with_spread(build: TestedBuild, study: Study, axis: Axis) -> TestedBuild:
+    place = [point.id for point in axis.points].index(build.id)
+    if place not in study.readings:
+        return build
+    spread = spread_of(study.metric, study.readings[place])
+    return replace(build, metric=spread, detail=spread_in_words(spread))
+
+
+def _change(pair: Pair, study: Study, axis: Axis, named_bad: int | None, *, drift: bool) -> Change:
+    before, after = (axis.points[side] for side in pair)
+    return Change(
+        kind=_kind(pair, study, named_bad),
+        before=before.build.version,
+        after=after.build.version,
+        before_id=before.id,
+        after_id=after.id,
+        untested=() if drift else tuple(point.build.version for point in axis.points[pair[0] + 1 : pair[1]]),
+        metric=shift_of(study, study.rounds[pair]),
+        drift=drift or None,
+    )
+
+
+def _kind(pair: Pair, study: Study, named_bad: int | None) -> ChangeKind:
+    """Whether more of a printed number is worse, only --bad can say."""
+    if study.metric.is_cost:
+        return "introduced" if study.duel(pair).estimate > 0 else "fixed"
+    if named_bad is None or named_bad not in study.samples:
+        return "changed"
+    before, after = (abs(median(study.samples[side]) - median(study.samples[named_bad])) for side in pair)
+    return "introduced" if after < before else "fixed"
+
+
+def _summary(changes: Sequence[Change]) -> str:
+    def told(change: Change) -> str:
+        assert change.metric is not None
+        if change.drift:
+            where = f"from {change.before} to {change.after}"
+            return f"In a drift {where}, with no one step, {shift_in_words(change.metric)}."
+        untested = f" ({len(change.untested)} between could not be judged)" * bool(change.untested)
+        return f"Between {change.before} and {change.after}{untested}, {shift_in_words(change.metric)}."
+
+    rest = len(changes) - CHANGES_IN_SUMMARY
+    return " ".join([*map(told, changes[:CHANGES_IN_SUMMARY]), *[f"Smaller changes: {rest}."] * (rest > 0)])
+
+
+def _why_no_answer(study: Study, axis: Axis, result: BisectResult) -> str:
+    if all(map(study.was_stopped, study.readings)):
+        if study.metric.is_cost:
+            return "every run hit a limit. Raise --timeout or --max-memory"
+        return f"{study.metric.name} was never finite"
+    if len(study.readings) == 1:
+        return f"only one {axis.noun} could be measured"
+    if result.problems:
+        return "builds that the search needed could not be installed"
+    if pair := next(_unsettled(study), None):
+        labels = " and ".join(axis.points[side].label for side in pair)
+        return f"{labels} may differ, but the noise hides it. Raise --runs, or use a quieter machine"
+    return ""
+
+
+def _unsettled(study: Study) -> Iterator[Pair]:
+    for pair in study.rounds:
+        duel = study.duel(pair)
+        if duel.is_over and not (duel.differs or duel.is_level) and abs(duel.estimate) >= study.least:
+            yield pair
+
+
+def _no_change(study: Study, axis: Axis) -> str:
+    metric, values = (
+        study.metric,
+        [one.value for runs in study.readings.values() for one in runs if not one.stopped],
+    )
+    typical = median(values)
+    # The floor makes small values harder to tell apart.
+    size = 1 + (exp(study.resolution) - 1) * (1 + metric.floor / typical) if typical > 0 else None
+    if study.scale.size or size is None or size > 3:
+        seen = quantity(study.resolution * (study.scale.size or typical + metric.floor), metric.unit)
+    else:
+        seen = times(size)
+    return (
+        f"No change in {metric.name}: about {quantity(typical, metric.unit)} on {len(study.readings)} of "
+        f"{len(axis.points)} {axis.noun}s. A lasting change of {seen} or more would have been seen."
+    )
+
+
+def _notes(study: Study, axis: Axis, has_changes: bool) -> Iterator[str]:
+    if has_changes and not study.every_step and study.rtol is None and study.atol is None:
+        yield f"Steps under {times(exp(study.least))} were not followed. --all runs every {axis.noun}."
+    for pair in _unsettled(study) if has_changes else ():
+        labels = " and ".join(axis.points[side].label for side in pair)
+        yield f"{labels} may differ too, but the noise hides it. Raise --runs."
+    if study.metric.is_cost and any(map(study.was_stopped, study.readings)):
+        yield "Runs that were stopped at a limit of time or memory count as worse than any that finished."

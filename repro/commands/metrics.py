@@ -1,0 +1,96 @@
+"""What `run` and `bisect` share when they judge by a metric."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from math import exp, isfinite, log
+from statistics import median
+
+from repro.commands.options import Measuring, Spreading
+from repro.criteria.measure.duel import SHOWN, Duel
+from repro.criteria.measure.metric import Metric, Reading
+from repro.criteria.measure.study import Study
+from repro.errors import UsageError
+from repro.model.observation import Observation
+from repro.model.results import Shift, Spread
+from repro.running.job import Job
+from repro.running.repeats import Repeats
+from repro.targets.model import Reproducer, Script, Target
+
+# A run is stopped once it has taken this many times as long as the fastest build, and at least so long.
+STOP_FACTOR = 50
+STOP_SECONDS = 10.0
+
+
+def metric_for(target: Target, options: Measuring) -> Metric | None:
+    """The user's, or else the one that a report speaks of. Raises UsageError."""
+    is_told = options.match is not None or getattr(options, "ask", False)
+    if options.metric and (is_told or isinstance(target, Reproducer)):
+        raise UsageError(
+            "--metric says what the bug is, as do --match, --ask and a reproducer's checks. Choose one."
+        )
+    text = options.metric or (target.metric if isinstance(target, Script) and not is_told else None)
+    if text and isinstance(options, Spreading) and options.cluster:
+        raise UsageError("A measured run needs a machine to itself, so leave out --cluster.")
+    if text == "memory" and sys.platform != "linux":
+        raise UsageError("Memory can be measured only on Linux. Print it, and give --metric a pattern.")
+    return Metric.named(text) if text else None
+
+
+def measured_run(job: Job, metric: Metric) -> Repeats:
+    """Forks would share one process's luck with its memory's layout, and pay to copy its pages."""
+    traits = replace(job.traits, may_fork=False, is_measured=True, asserts=True)
+    return Repeats(replace(job, measures=metric.gauge, traits=traits), stops_at_hang=True)
+
+
+def time_limit(study: Study, job: Job) -> float | None:
+    if study.metric.gauge != "time":
+        return None
+    fastest = [
+        median(one.value for one in runs)
+        for place, runs in study.readings.items()
+        if not study.was_stopped(place)
+    ]
+    return min(job.limits.timeout, round(max(STOP_SECONDS, STOP_FACTOR * min(fastest)))) if fastest else None
+
+
+def spread_of(metric: Metric, readings: Sequence[Reading]) -> Spread:
+    finished = [one.value for one in readings if not one.stopped]
+    stopped = 2 * len(finished) <= len(readings)
+    values = [one.value for one in readings if one.stopped] if stopped else finished
+    middle, low, high = (_plain(pick(values)) for pick in (median, min, max))
+    return Spread(
+        name=metric.name,
+        unit=metric.unit,
+        median=middle,
+        low=low,
+        high=high,
+        samples=len(readings),
+        stopped=stopped or None,
+    )
+
+
+def shift_of(study: Study, rounds: Sequence[tuple[Observation, Observation]]) -> Shift:
+    metric = study.metric
+    pairs = [(a, b) for a, b in (map(metric.read, both) for both in rounds) if a and b]
+    before, after = (spread_of(metric, side) for side in zip(*pairs, strict=True))
+    shift = Shift(
+        name=metric.name,
+        unit=metric.unit,
+        before=before.median,
+        after=after.median,
+        ratio=None,
+        interval=None,
+    )
+    if before.stopped or after.stopped:
+        return replace(shift, stopped="before" if before.stopped else "after")
+    ratios = [b.value / a.value for a, b in pairs if a.value and not (a.stopped or b.stopped)]
+    if len(ratios) < 2 or min(ratios) <= 0:
+        return shift
+    duel = Duel(list(map(log, ratios)), study.noise, study.least)
+    low, ratio, high = (float(f"{exp(duel.estimate + sign * duel.margin(SHOWN)):.6g}") for sign in (-1, 0, 1))
+    return replace(shift, ratio=ratio, interval=(low, high))
+
+
+def _plain(value: float) -> float | None:
+    return float(f"{value:.7g}") if isfinite(value) else None

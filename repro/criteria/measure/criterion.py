@@ -1,0 +1,77 @@
+"""A study, as the search sees it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from repro.criteria.criterion import Criterion, Judgements, Standing
+from repro.criteria.measure.levels import level_of
+from repro.criteria.measure.metric import Metric
+from repro.criteria.measure.study import Study
+from repro.criteria.obstacles import obstacle_in
+from repro.model.findings import Judgement, Lead, Probe
+from repro.model.observation import Observation
+from repro.model.results import Statement
+
+
+def statement_of(metric: Metric) -> Statement:
+    text = {"time": "takes clearly longer", "memory": "uses clearly more memory"}.get(metric.name)
+    if metric.is_cost:
+        return Statement(kind="metric", text=f"{text} than on the best build, imports aside")
+    return Statement(kind="metric", text=f"prints clearly another number for `{metric.pattern}`")
+
+
+@dataclass(frozen=True)
+class Measured(Criterion):
+    study: Study
+
+    kind = "metric"
+    by_chance = False
+
+    def describe(self) -> str:
+        return statement_of(self.study.metric).text
+
+    def shows(self, run: Observation) -> bool:
+        return False
+
+    def judge(self, runs: Sequence[Observation], standing: Standing) -> Judgement:
+        stretch = self._stretch_of.get(standing.place)
+        if stretch is None:
+            return unmeasured(self.study.metric, runs)
+        example = next(run for run in runs if self.study.metric.read(run))
+        is_worse = (
+            self.study.metric.is_cost and self._levels[stretch] >= min(self._levels) + 0.75 * self.study.least
+        )
+        return Judgement(
+            "bad" if is_worse else "good", "", example, runs, len(runs) * is_worse, is_worse, stretch=stretch
+        )
+
+    def alike(self, one: Judgement, other: Judgement) -> bool:
+        return one.stretch == other.stretch
+
+    def same(self, one: Judgement, other: Judgement) -> bool:
+        return self.alike(one, other) and (one.stretch is not None or super().same(one, other))
+
+    def requests(self, judgements: Judgements) -> tuple[Probe, ...]:
+        # A point that only sometimes gives a value must not be run without end.
+        return tuple(Probe(place) for place in self.study.unsure if len(self.study.history[place]) < 10)
+
+    def lead(self, judgements: Judgements) -> Lead:
+        return Lead.IN_SIGHT if self.study.has_large_step else Lead.NONE
+
+    @cached_property
+    def _stretch_of(self) -> dict[int, int]:
+        return {place: number for number, part in enumerate(self.study.between_suspects) for place in part}
+
+    @cached_property
+    def _levels(self) -> list[float]:
+        return [level_of(self.study.samples, part) for part in self.study.between_suspects]
+
+
+def unmeasured(metric: Metric, runs: Sequence[Observation]) -> Judgement:
+    """A run that fails has not done the work, so its time says nothing."""
+    run = next((test for test in runs[0].tests if test.outcome not in ("passed", "skipped")), runs[0])
+    detail = run.headline or f"printed no number for `{metric.pattern}`"
+    return Judgement(
+        "untestable", detail, replace(run, runtime=runs[0].runtime), runs, obstacle=obstacle_in(run)
+    )

@@ -1,0 +1,73 @@
+"""Whether two points differ, from runs that they made in turns. A busy machine then slows both."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf, sqrt
+from statistics import NormalDist, fmean, variance
+
+FEWEST_ROUNDS = 3
+MOST_ROUNDS = 40
+# A duel is looked at after every round, and a search has several, so each look must be far surer than 99%.
+SURE = 0.9995
+SHOWN = 0.95
+TRIMMED = 0.2
+# What is known of the noise beforehand counts as this many rounds.
+PRIOR_ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Duel:
+    differences: Sequence[float]
+    """The second side less the first, for each round."""
+    noise: float
+    """Of one run, as the search has seen it so far."""
+    least: float
+    most_rounds: int = MOST_ROUNDS
+
+    @cached_property
+    def estimate(self) -> float:
+        return fmean(self._kept) if self.differences else 0.0
+
+    def margin(self, confidence: float) -> float:
+        """Yuen's interval for a trimmed mean, which a few disturbed rounds cannot widen."""
+        kept, rounds = self._kept, len(self.differences)
+        if rounds < 2:
+            return inf
+        winsorised = [min(max(one, kept[0]), kept[-1]) for one in self.differences]
+        squares = variance(winsorised) * (rounds - 1) * rounds / len(kept) + PRIOR_ROUNDS * 2 * self.noise**2
+        freedom = len(kept) - 1 + PRIOR_ROUNDS
+        return _student(confidence, freedom) * sqrt(squares / freedom / len(kept))
+
+    @property
+    def differs(self) -> bool:
+        size = abs(self.estimate)
+        enough = len(self.differences) >= min(FEWEST_ROUNDS, self.most_rounds)
+        return enough and size >= self.least and size > self.margin(SURE)
+
+    @property
+    def is_level(self) -> bool:
+        """A step that is worth naming would by now stand out."""
+        enough = len(self.differences) >= FEWEST_ROUNDS
+        return enough and not self.differs and abs(self.estimate) + self.margin(SHOWN) < 1.5 * self.least
+
+    @property
+    def is_over(self) -> bool:
+        return self.differs or self.is_level or len(self.differences) >= self.most_rounds
+
+    @cached_property
+    def _kept(self) -> list[float]:
+        cut = int(TRIMMED * len(self.differences))
+        return sorted(self.differences)[cut : len(self.differences) - cut]
+
+
+def _student(confidence: float, freedom: int) -> float:
+    """The two-sided quantile of Student's t, by Fisher's expansion."""
+    z = NormalDist().inv_cdf((1 + confidence) / 2)
+    terms = (
+        z,
+        (z**3 + z) / 4,
+        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+    )
+    return sum(term / freedom**power for power, term in enumerate(terms))

@@ -1,0 +1,110 @@
+"""What is measured, and how a run's value is read."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import inf, isfinite, log
+
+from repro.model.observation import Observation
+from repro.model.traits import PER_LOOP
+
+_NO_MEMORY = re.compile(r"can't allocate memory|not enough memory|bad_alloc|Unable to allocate|out of memory")
+_SPEAKS_OF_TIME = re.compile(
+    r"(?i)\b(?:time|took|elapsed|speed|latency|throughput|sec\w*)\b|[\d )/][mun]?s\b"
+)
+
+
+@dataclass(frozen=True)
+class Reading:
+    value: float
+    stopped: bool = False
+    """It is only known to be worse than this. A NaN or an infinity counts so too."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    unit: str = ""
+    pattern: str | None = None
+    floor: float = 0.0
+    """It is added before values are compared, since below it they are mostly first calls' overhead."""
+
+    @classmethod
+    def named(cls, text: str) -> "Metric":
+        known = {
+            "time": cls("time", "s", floor=0.02),
+            "memory": cls("memory", "MB", floor=20),
+            PER_LOOP: cls("time", "s", PER_LOOP),
+        }
+        words = re.match(r"[A-Za-z][\w @-]*\w(?!\w)", text)
+        return known.get(text) or cls(words[0] if words else "value", pattern=text)
+
+    @property
+    def is_cost(self) -> bool:
+        """More of it is worse."""
+        return bool(self.unit)
+
+    @property
+    def gauge(self) -> str:
+        """What the worker must measure."""
+        return "" if self.pattern else self.name
+
+    def is_timing(self, run: Observation) -> bool:
+        lines = (line for line in _printed(run).splitlines() if re.search(self.pattern or "", line))
+        return self.is_cost or any(map(_SPEAKS_OF_TIME.search, lines))
+
+    def read(self, run: Observation) -> Reading | None:
+        if self.is_cost and self._was_stopped(run):
+            return Reading(self._measured(run) or inf, stopped=True)
+        if not run.passed or any(test.outcome not in ("passed", "skipped") for test in run.tests):
+            return None
+        value = self._found(run) if self.pattern else self._measured(run)
+        return None if value is None else Reading(value, stopped=not isfinite(value))
+
+    def _was_stopped(self, run: Observation) -> bool:
+        is_refused = run.name == "MemoryError" or (
+            run.outcome == "exception" and _NO_MEMORY.search(run.message)
+        )
+        return run.outcome == "memory" or bool(is_refused) or (run.outcome, self.name) == ("timeout", "time")
+
+    def _measured(self, run: Observation) -> float | None:
+        return None if run.measured is None else run.measured / (1e6 if self.name == "memory" else 1)
+
+    def _found(self, run: Observation) -> float | None:
+        """The last one, as of a loss that is logged at every step. A report's timings are added up."""
+        assert self.pattern is not None
+        texts = [found[1] for found in re.finditer(self.pattern, _printed(run), re.MULTILINE) if found[1]]
+        try:
+            values = [
+                float(text.replace(",", "").rstrip(".")) for text in (texts if self.is_cost else texts[-1:])
+            ]
+        except ValueError:
+            return None
+        return sum(values) if values else None
+
+
+def _printed(run: Observation) -> str:
+    return "".join([run.stderr, run.stdout, *(test.stdout for test in run.tests)]) or run.logged
+
+
+@dataclass(frozen=True)
+class Scale:
+    """On it, equal distances are equally large changes: 0.1 is about a tenth."""
+
+    floor: float = 0.0
+    size: float | None = None
+    """For values that are not all positive, and so have no logarithm."""
+
+    STOPPED = 50.0
+
+    @classmethod
+    def of(cls, metric: Metric, readings: Sequence[Reading]) -> "Scale":
+        values = [one.value for one in readings if not one.stopped]
+        if metric.floor or min(values, default=1) > 0:
+            return cls(metric.floor)
+        return cls(size=max(map(abs, values)) or 1)
+
+    def place(self, reading: Reading) -> float:
+        if reading.stopped:
+            return self.STOPPED
+        return reading.value / self.size if self.size else log(reading.value + self.floor)

@@ -1,0 +1,150 @@
+"""All that a metric's runs show so far: the steps to look into, and the duels that settle them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from math import log, sqrt
+from statistics import median
+
+from repro.criteria.measure.duel import MOST_ROUNDS, Duel
+from repro.criteria.measure.levels import PENALTY, Samples, level_of, noise_of, stretches
+from repro.criteria.measure.metric import Metric, Reading, Scale
+from repro.model.observation import History, Observation
+
+Pair = tuple[int, int]
+Rounds = Mapping[Pair, Sequence[tuple[Observation, Observation]]]
+
+# The smallest changes that are followed. Builds differ by a few percent in speed for no reason worth a look.
+LEAST_OF_A_COST = log(1.1)
+LEAST_OF_A_NOISY_VALUE = log(1.01)
+LEAST_OF_AN_EXACT_VALUE = 1e-4
+LARGE = log(5)
+LEAST_BESIDE_A_LARGE_ONE = log(1.3)
+RUNS_TO_KNOW_THE_NOISE = 4
+RUNS_TO_BELIEVE_A_LEVEL = 3
+
+
+@dataclass(frozen=True)
+class Study:
+    metric: Metric
+    history: History
+    rounds: Rounds = field(default_factory=dict)
+    most_rounds: int = MOST_ROUNDS
+    every_step: bool = False
+    rtol: float | None = None
+    atol: float | None = None
+
+    @cached_property
+    def readings(self) -> dict[int, list[Reading]]:
+        read = {
+            place: list(filter(None, map(self.metric.read, runs))) for place, runs in self.history.items()
+        }
+        return {place: read[place] for place in sorted(read) if read[place]}
+
+    @cached_property
+    def scale(self) -> Scale:
+        return Scale.of(self.metric, [one for readings in self.readings.values() for one in readings])
+
+    @cached_property
+    def samples(self) -> Samples:
+        return {place: list(map(self.scale.place, readings)) for place, readings in self.readings.items()}
+
+    @cached_property
+    def noise(self) -> float:
+        return noise_of({place: runs for place, runs in self.samples.items() if not self.was_stopped(place)})
+
+    @cached_property
+    def span(self) -> float:
+        levels = [median(runs) for runs in self.samples.values()]
+        return max(levels, default=0) - min(levels, default=0)
+
+    @cached_property
+    def least(self) -> float:
+        if self.rtol is not None or self.atol is not None:
+            return max(self._tolerance, LEAST_OF_AN_EXACT_VALUE / 100)
+        if (
+            any(self.metric.is_timing(self.history[place][0]) for place in self.readings)
+            or self.metric.is_cost
+        ):
+            return (
+                LEAST_BESIDE_A_LARGE_ONE if self.has_large_step and not self.every_step else LEAST_OF_A_COST
+            )
+        least = LEAST_OF_A_NOISY_VALUE if self.noise > LEAST_OF_AN_EXACT_VALUE else LEAST_OF_AN_EXACT_VALUE
+        return least if self.every_step else max(least, min(self.span, 1) / 10)
+
+    @property
+    def has_large_step(self) -> bool:
+        return self.span >= LARGE
+
+    @cached_property
+    def stretches(self) -> list[list[int]]:
+        return stretches(self.samples, self.noise, self.least) if self.samples else []
+
+    @cached_property
+    def suspects(self) -> list[Pair]:
+        """Neighbours with a step between them, as far as can be told before their duel is over."""
+        found = [
+            (before[-1], after[0])
+            for before, after in pairwise(self.stretches)
+            if abs(level_of(self.samples, after) - level_of(self.samples, before)) >= 0.75 * self.least
+        ]
+        neighbours = set(pairwise(self.samples))
+        won = [pair for pair in self.rounds if pair in neighbours and self.duel(pair).differs]
+        return sorted(
+            pair for pair in {*found, *won} if self.duel(pair).differs or not self.duel(pair).is_over
+        )
+
+    @cached_property
+    def between_suspects(self) -> list[list[int]]:
+        starts = {after for _, after in self.suspects}
+        parts: list[list[int]] = []
+        for place in self.samples:
+            parts += [[]] * (place in starts or not parts)
+            parts[-1].append(place)
+        return parts
+
+    @property
+    def drifts(self) -> Iterator[Pair]:
+        """The ends of each part that rises or falls though no step was found in it."""
+        for part in (part for part in self.between_suspects if len(part) > 2):
+            ends = max(1, len(part) // 4)
+            change = level_of(self.samples, part[-ends:]) - level_of(self.samples, part[:ends])
+            if abs(change) >= 1.5 * self.least:
+                yield part[0], part[-1]
+
+    @property
+    def unsure(self) -> list[int]:
+        """Points to run again before an install is spent on what may be one disturbed run."""
+        if self.samples and max(map(len, self.samples.values())) < RUNS_TO_KNOW_THE_NOISE:
+            return sorted(self.samples, key=lambda place: median(self.samples[place]))[:1]
+        thin = (
+            part
+            for part in self.stretches
+            if sum(len(self.samples[one]) for one in part) < RUNS_TO_BELIEVE_A_LEVEL
+        )
+        return [part[0] for part in thin if not self.was_stopped(part[0])]
+
+    @property
+    def resolution(self) -> float:
+        """The smallest lasting step that would have been found, 19 times in 20, three points from an end."""
+        return max(self.least, (sqrt(PENALTY) + 1.65) * self.noise / sqrt(min(3, len(self.samples) / 4)))
+
+    def duel(self, pair: Pair) -> Duel:
+        read = ((self.metric.read(a), self.metric.read(b)) for a, b in self.rounds.get(pair, ()))
+        differences = [self.scale.place(b) - self.scale.place(a) for a, b in read if a and b]
+        failed = len(self.rounds.get(pair, ())) - len(differences)
+        # Each round with a stopped run costs a whole limit.
+        most = 2 if any(map(self.was_stopped, pair)) else self.most_rounds
+        return Duel(differences, self.noise, self.least, most - failed)
+
+    def was_stopped(self, place: int) -> bool:
+        return all(one.stopped for one in self.readings[place])
+
+    @property
+    def _tolerance(self) -> float:
+        values = [
+            abs(one.value) for readings in self.readings.values() for one in readings if not one.stopped
+        ]
+        typical = self.scale.size or median(values or [1])
+        return log(1 + (self.rtol or 0) + (self.atol or 0) / (typical or 1))

@@ -1,0 +1,167 @@
+"""Measures the user's work: its time and its peak memory, without what importing libraries costs.
+
+Each Python process of the run has a `Meter`, which notes its imports in one shared file. The supervisor's
+`Gauge` reads that, and adds up the memory of all the processes, Python or not.
+"""
+
+from __future__ import annotations
+
+import atexit
+import importlib
+import json
+import os
+import threading
+import time
+from contextlib import contextmanager, suppress
+from importlib.machinery import ModuleSpec
+from typing import Any, Iterator
+
+from .messages import Request
+from .ownership import OwnCode
+
+SAMPLE_SECONDS = 0.02
+
+
+@contextmanager
+def measuring(request: Request) -> Iterator[None]:
+    """For the run's first process, whose work ends with the target."""
+    if not request.measures:
+        yield
+        return
+    meter = Meter(request)
+    meter.start()
+    try:
+        yield
+    finally:
+        meter.pause()
+
+
+def measure_to_the_end(request: Request) -> None:
+    """For any other Python. Unloading torch is no more its work than loading it was."""
+    if request.measures:
+        meter = Meter(request)
+        meter.start()
+        atexit.register(meter.pause)
+
+
+class Meter:
+    def __init__(self, request: Request) -> None:
+        self._file, self._own = request.meter_file, OwnCode(request)
+        self._is_paused, self._base, self._held = False, 0, 0
+        self._start_afresh()
+
+    def start(self) -> None:
+        bootstrap: Any = importlib._bootstrap
+        load = bootstrap._load_unlocked
+
+        def load_unmeasured(spec: ModuleSpec) -> Any:
+            is_main = threading.current_thread() is threading.main_thread()
+            if self._is_paused or not is_main or (spec.origin or "") in self._own:
+                return load(spec)
+            self.pause()
+            try:
+                return load(spec)
+            finally:
+                self._resume()
+
+        bootstrap._load_unlocked = load_unmeasured
+        os.register_at_fork(after_in_child=self._start_afresh)
+
+    def pause(self) -> None:
+        now = time.monotonic()
+        self._is_paused = True
+        held, peak = memory_of(os.getpid())
+        self._held = held - self._base
+        self._note(now, base=None, held=self._held, peak=peak - self._base)
+
+    def _resume(self) -> None:
+        self._is_paused = False
+        self._base = memory_of(os.getpid())[0] - self._held
+        with suppress(OSError), open("/proc/self/clear_refs", "w") as kernel:
+            kernel.write("5")  # It forgets the peak.
+        self._note(time.monotonic(), base=self._base, held=self._held, peak=0)
+
+    def _start_afresh(self) -> None:
+        """What a fork shares with its parent is counted there."""
+        self._held = 0
+        self._resume()
+
+    def _note(self, when: float, *, base: int | None, held: int, peak: int) -> None:
+        with suppress(OSError), open(self._file, "a") as file:
+            file.write(json.dumps([os.getpid(), when, base, held, peak]) + "\n")
+
+
+class Gauge:
+    def __init__(self, request: Request, child: int) -> None:
+        self._child, self._watches_memory = child, request.measures == "memory"
+        self._notes = open(request.meter_file, "a+")  # noqa: SIM115
+        self._notes.seek(0)
+        self._bases: dict[int, int] = {}
+        self._paused: dict[int, int] = {}
+        """What each process that is importing, or ending, held before that."""
+        self._since: float | None = None
+        self._seconds = 0.0
+        self.peak = 0
+
+    @property
+    def seconds(self) -> float:
+        return self._seconds + (time.monotonic() - self._since if self._since else 0)
+
+    def sample(self) -> None:
+        for line in self._notes.readlines():
+            with suppress(ValueError, TypeError):
+                self._take(*json.loads(line))
+        for pid in [pid for pid in self._paused if pid != self._child and not _is_alive(pid)]:
+            self._take(pid, time.monotonic(), 0, 0, 0)
+        if self._watches_memory and self._bases:
+            self.peak = max(self.peak, sum(map(self._held_by, _tree(self._child))))
+
+    def close(self) -> float:
+        """What was to be measured."""
+        self.sample()
+        self._notes.close()
+        return self.peak if self._watches_memory else self.seconds
+
+    def _take(self, pid: int, when: float, base: int | None, held: int, peak: int) -> None:
+        """The clock runs while no process is paused."""
+        self._seconds += max(0.0, when - self._since) if self._since else 0
+        self.peak = max(self.peak, peak)
+        if base is None:
+            self._paused[pid] = held
+        else:
+            self._paused.pop(pid, None)
+            self._bases[pid] = base
+        self._since = None if self._paused else when
+
+    def _held_by(self, pid: int) -> int:
+        if pid in self._paused:
+            return self._paused[pid]
+        # One that has just been forked shows all of its parent's memory, until it has noted its base.
+        if pid not in self._bases:
+            self._bases[pid] = memory_of(pid)[0]
+        return max(0, memory_of(pid)[0] - self._bases[pid])
+
+
+def memory_of(pid: int) -> tuple[int, int]:
+    """Now, and at its peak. Mapped files are left out, since those are mostly torch's own code."""
+    with suppress(OSError, KeyError), open(f"/proc/{pid}/status", "rb") as status:
+        sizes = {line.split()[0]: int(line.split()[1]) * 1024 for line in status if line.endswith(b"kB\n")}
+        return sizes[b"VmRSS:"] - sizes[b"RssFile:"], sizes[b"VmHWM:"] - sizes[b"RssFile:"]
+    return 0, 0
+
+
+def _tree(pid: int) -> list[int]:
+    children: list[int] = []
+    with suppress(OSError):
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with open(f"/proc/{pid}/task/{thread}/children") as listing:
+                children += map(int, listing.read().split())
+    return [pid, *(descendant for child in children for descendant in _tree(child))]
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return True

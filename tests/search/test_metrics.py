@@ -1,0 +1,96 @@
+"""Searches for a slowdown, a leak or a number."""
+
+import random
+
+import pytest
+from support.noise import names_a_release, step_is_placed, timed
+from support.simulation import MISSING, RELEASES, bisect, changes, history, prints
+
+from repro.model.observation import Observation
+
+at = RELEASES.index
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_small_step_is_placed_and_a_steady_script_names_nothing(seed):
+    assert step_is_placed(1.2, "idle", seed)[0]
+    named, result = names_a_release("busy", seed)
+    assert not named and (result["status"] == "inconclusive" or "would have been seen" in result["summary"])
+
+
+def test_several_steps_are_told_largest_first_each_with_its_interval():
+    result = timed(lambda place: (1.5 if place >= at("1.6.0") else 1) * (0.1 if place >= at("2.3.0") else 1))
+    assert changes(result) == [("fixed", "2.2.2", "2.3.0"), ("introduced", "1.5.1", "1.6.0")]
+    for change, ratio in zip(result["changes"], (0.1, 1.5), strict=True):
+        low, high = change["metric"]["interval"]
+        assert low < change["metric"]["ratio"] < high and change["metric"]["ratio"] == pytest.approx(
+            ratio, rel=0.15
+        )
+    assert max(build["runs"] for build in result["builds"] if build["version"] == "2.2.2") <= 8
+
+
+def test_a_slowdown_that_lasts_one_series_is_found():
+    result = timed(lambda place: 3 if RELEASES[place].startswith("1.9.") else 0.07)
+    assert sorted(changes(result)) == [("fixed", "1.9.1", "1.10.0"), ("introduced", "1.8.1", "1.9.0")]
+
+
+def test_a_drift_blames_no_release():
+    result = timed(lambda place: 1.015**place)
+    (change,) = result["changes"]
+    assert (change["drift"], change["before"], change["after"]) == (True, RELEASES[0], RELEASES[-1])
+    assert result["summary"].startswith("In a drift")
+
+
+def test_a_release_that_is_far_slower_is_stopped_early_and_is_worse():
+    result = timed(lambda place: 100 if at("1.9.0") <= place < at("2.0.0") else 0.1)
+    assert sorted(changes(result)) == [("fixed", "1.13.1", "2.0.0"), ("introduced", "1.8.1", "1.9.0")]
+    slow = [build for build in result["builds"] if build["verdict"] == "bad"]
+    assert {(build["metric"]["stopped"], build["metric"]["median"]) for build in slow} == {(True, 10)}
+
+
+def test_a_release_that_eats_all_memory_is_worse():
+    fine, killed = (
+        Observation("passed", measured=1e8),
+        Observation("memory", message="used over 12 GB", measured=1.2e10),
+    )
+    result = bisect(history(("1.0.0", MISSING), ("1.6.0", fine), ("2.4.0", killed)), metric="memory")
+    assert changes(result) == [("introduced", "2.3.1", "2.4.0")]
+    assert "100 MB to over 12,000 MB" in result["summary"]
+
+
+def test_a_failure_is_no_speed_up():
+    result = timed(lambda place: MISSING if place < at("1.7.0") else 1)
+    assert (result["status"], result["builds"][0]["verdict"]) == ("never", "untestable")
+
+
+@pytest.mark.parametrize(
+    ("then", "options", "found"),
+    [
+        ("0.8712", {}, [("changed", "1.13.1", "2.0.0")]),
+        ("0.8712", {"bad": "2.5.1"}, [("introduced", "1.13.1", "2.0.0")]),
+        ("nan", {}, [("changed", "1.13.1", "2.0.0")]),
+        ("-0.5", {}, [("changed", "1.13.1", "2.0.0")]),
+        ("0.9120001", {}, []),
+        ("0.8712", {"rtol": 0.1}, []),
+        ("0.8712", {"atol": 0.05}, []),
+    ],
+)
+def test_a_printed_number_is_its_last_match(then, options, found):
+    world = history(
+        ("1.0.0", prints("accuracy: 0.1\naccuracy: 0.912")), ("2.0.0", prints(f"accuracy: {then}."))
+    )
+    assert changes(bisect(world, metric=r"accuracy: (\S+)", **options)) == found
+
+
+def test_a_drop_is_told_from_the_luck_of_the_seed():
+    def accuracy(mean):
+        return lambda job, chance: prints(f"accuracy {random.Random(chance.random()).gauss(mean, 0.005):.4f}")
+
+    for after, found in ((0.91, []), (0.87, [("changed", "2.0.1", "2.1.0")])):
+        world = history(("1.0.0", accuracy(0.91)), ("2.1.0", accuracy(after)))
+        assert changes(bisect(world, metric="accuracy ([0-9.]+)")) == found
+
+
+def test_a_pattern_that_finds_nothing_gives_no_answer():
+    result = bisect(history(("1.0.0", prints("done"))), metric="loss: ([0-9.]+)")
+    assert result["status"] == "inconclusive" and "printed no number" in result["summary"]
