@@ -40,7 +40,7 @@ def test_the_metric_follows_the_complaint(read, text, metric):
 def test_timeit_becomes_a_loop_that_prints_its_time(read, capsys, monkeypatch, statement):
     monkeypatch.setattr("timeit.Timer.autorange", lambda timer: (4, timer.timeit(4) * 0 + 1))
     script = read(
-        f"# Got slow\n```\nIn [1]: x = 4\n\nIn [2]: %timeit {statement}\n24 ms ± 1 ms per loop\n```"
+        f"# Got slow\n```\nIn [1]: x = abs(4)\n\nIn [2]: %timeit {statement}\n24 ms ± 1 ms per loop\n```"
     )
     exec(script.source, {})
     assert (script.metric, capsys.readouterr().out) == (PER_LOOP, "timeit: 0.25 s per loop\n")

@@ -21,28 +21,21 @@ _LEAKS = re.compile(
 )
 _READS_A_CLOCK = re.compile(r"\b(?:timeit|perf_counter\w*|time\(\)|benchmark\.Timer)")
 _READS_MEMORY = re.compile(r"\b(?:psutil|getrusage|tracemalloc|memory_profiler)\b")
-_TIMEIT = re.compile(r"(?m)%timeit +(?:-[nrp] ?\d+ +|-[qo] +)*([^\n`]+?)\s*?(\\n)?(?=\"?,?$)")
-_TIMER = """\
-def _timeit(statement):
-    import timeit
-    timer = timeit.Timer(statement, globals=globals())
-    timer.timeit(1)
-    loops, seconds = timer.autorange()
-    print("timeit: %.4g s per loop" % (seconds / loops))
-
-"""
+_TIMEIT = re.compile(r"%timeit +(?:-[nrp] ?\d+ +|-[qo] +)*([^\n`]+)")
+# The better of two tries, since the first also pays for whatever is set up once.
+_TIMED = "print('timeit: %.4g s per loop' % min(s / n for n, s in map(timeit.Timer.autorange, [{}] * 2)))"
 
 
 def with_metric(script: Script, text: str, *, to_cpu: bool) -> Script:
     metric = _complaint(script, text)
-    if metric != "time" or not _TIMEIT.search(text):
+    is_notebook = text.lstrip().startswith("{")
+    if metric != "time" or is_notebook or not _TIMEIT.search(text):
         return replace(script, metric=metric)
     # One call is often too short to time, which is why its author looped it.
     timed = read_report(_TIMEIT.sub(_as_call, text), script.name, to_cpu=to_cpu)
-    if "_timeit(" not in timed.source or "from __future__" in timed.source:
+    if "timeit.Timer.autorange" not in timed.source:
         return replace(script, metric=metric)
-    edits = (*(edit for edit in timed.edits if "_timeit" not in edit), "wrote %timeit as Python")
-    return replace(timed, source=_TIMER + timed.source, edits=edits, claims=None, metric=PER_LOOP)
+    return replace(timed, edits=(*timed.edits, "wrote %timeit as Python"), metric=PER_LOOP)
 
 
 def _complaint(script: Script, text: str) -> str | None:
@@ -76,5 +69,6 @@ def _has_other_complaint(script: Script) -> bool:
 def _as_call(magic: re.Match[str]) -> str:
     """As code where it can be, so that its names are imported and its device is changed like any other's."""
     statement = magic[1].partition(" #")[0].strip()
-    is_expression = parse(f"(lambda: {statement})") is not None
-    return f"_ = _timeit({f'lambda: ({statement})' if is_expression else repr(statement)}){magic[2] or ''}"
+    if parse(f"lambda: ({statement})"):
+        return _TIMED.format(f"timeit.Timer(lambda: ({statement}))")
+    return _TIMED.format(f"timeit.Timer({statement!r}, globals=globals())")
