@@ -2,10 +2,12 @@
 
 import os
 import re
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from repro.builds.model import BuildOptions
+from repro.builds.model import BuildOptions, Environment
+from repro.builds.provider import Provider
 from repro.commands.options import Installing, Spreading
 from repro.errors import UsageError
 from repro.progress import Progress
@@ -23,6 +25,13 @@ class Packages:
 def added_packages(options: Installing, progress: Progress, device: str | None = None) -> Packages:
     texts = list(options.with_)
     own: list[str] = []
+    bare = BuildOptions(options.source, options.index_url, options.full, device)
+
+    def some_torch() -> AbstractContextManager[Environment]:
+        """One that the command will probably need anyway."""
+        provider = Provider(bare, progress)
+        return provider.environment(provider.select(getattr(options, "torch", None) or "latest")[-1])
+
     for file in options.requirements:
         from repro.builds.pythons.requirements import read_requirements
 
@@ -35,13 +44,10 @@ def added_packages(options: Installing, progress: Progress, device: str | None =
                 raise UsageError("A project's folder cannot be installed on a cluster. Give a wheel's URL.")
             from repro.running.project import build_project
 
-            project = build_project(Path(parts["path"]).expanduser().resolve(), progress)
+            project = build_project(Path(parts["path"]).expanduser().resolve(), progress, some_torch)
             texts[number] = f"{project.name}{parts['extras'] or ''} @ {project.wheel.as_uri()}"
             own += project.packages
-    requirements = tuple(dict.fromkeys(texts))
-    return Packages(
-        BuildOptions(options.source, options.index_url, options.full, device, requirements), tuple(own)
-    )
+    return Packages(replace(bare, requirements=tuple(dict.fromkeys(texts))), tuple(own))
 
 
 def _is_project(text: str) -> bool:

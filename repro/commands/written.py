@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-RECORD = ".repro-written.json"
+from repro.running.conditions import WRITTEN_RECORD
+
 VERSION = 1
 
 # Folders from before there was a record are known by their result. These are the files of its command.
@@ -31,17 +32,24 @@ def users_files(folder: Path, files: Iterable[Path]) -> list[Path]:
 def record(folder: Path, files: Iterable[Path], earlier: dict[str, str | None]) -> None:
     digests = earlier | {os.path.relpath(file, folder): _digest(file) for file in files}
     there = {name: digest for name, digest in digests.items() if digest and os.path.exists(folder / name)}
-    (folder / RECORD).write_text(json.dumps({"version": VERSION, "files": there}, indent=2) + "\n", "utf-8")
+    (folder / WRITTEN_RECORD).write_text(
+        json.dumps({"version": VERSION, "files": there}, indent=2) + "\n", "utf-8"
+    )
 
 
 def recorded(folder: Path) -> dict[str, str | None]:
     with suppress(OSError, ValueError, KeyError, TypeError):
-        return dict(json.loads((folder / RECORD).read_bytes())["files"])
+        return dict(json.loads((folder / WRITTEN_RECORD).read_bytes())["files"])
     with suppress(OSError, ValueError, KeyError, TypeError):
         result = json.loads((folder / "result.json").read_bytes())
         names = ("result.json", *_UNRECORDED[result["command"]]) if result["schema"] == 1 else ()
-        return {name: _digest(folder / name) for name in names if os.path.exists(folder / name)}
+        return {name: _digest(folder / name) for name in names if _may_be_ours(folder / name)}
     return {}
+
+
+def _may_be_ours(file: Path) -> bool:
+    """Many people have a report.md."""
+    return file.is_file() and (file.suffix != ".md" or b"\n### To repeat it\n" in file.read_bytes())
 
 
 def _digest(file: Path) -> str | None:

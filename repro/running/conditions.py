@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -20,7 +21,13 @@ from repro.running.workspace.copying import is_never_copied, walk
 from repro.running.workspace.folders import project_of
 
 MOST_FILES_CHECKED = 5000
+MOST_FILES_OF_A_PROJECT = 50_000
+WRITTEN_RECORD = ".repro-written.json"
+"""It marks a folder of our own results."""
 
+_OF_THE_TERMINAL = re.compile(
+    r"_|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|(SSH|TERM|TMUX|XDG_SESSION|PYTEST_CURRENT)\w*"
+)
 _SPELT_PATH = re.compile(r"""(?<=["'])(?:~|\.\.)?/[^"'\n{]+(?=["'{])""")
 _LOCAL_WHEEL = re.compile(r"(?:(?<=file://)|^)[^\s:]+\.whl")
 
@@ -46,18 +53,30 @@ def conditions_of(job: Job) -> str:
         stamp for path in (*neighbours.small, *neighbours.large, *job.files) for stamp in _stamps(path)
     )
     if job.needs_folder and job.folder:
-        files += sorted(_stamps(project_of(job.folder), MOST_FILES_CHECKED))
+        # It may read any file of its project, and any variable.
+        named = {name: value for name, value in os.environ.items() if not _OF_THE_TERMINAL.fullmatch(name)}
+        project = sorted(_stamps(project_of(job.folder), MOST_FILES_OF_A_PROJECT + 1))
+        files += project if len(project) <= MOST_FILES_OF_A_PROJECT else [("unknown", 0, time.time_ns())]
     return fingerprint(
-        asdict(replace(job, seed=None, match=None)), sources, Path.cwd(), files, steering(os.environ), named
+        asdict(replace(job, seed=None, match=None, keep=job.keep and Path())),
+        sources,
+        Path.cwd(),
+        files,
+        steering(os.environ),
+        named,
     )
 
 
 def _stamps(path: Path, most: int = COPY_FILES) -> Iterator[tuple[str, int, int]]:
-    for file in map(Path, islice(walk(path, is_never_copied), most)) if os.path.isdir(path) else [path]:
+    inside = (entry for entry in walk(path, _is_no_input) if not entry.is_dir(follow_symlinks=False))
+    for file in map(Path, islice(inside, most)) if os.path.isdir(path) else [path]:
         with suppress(OSError):
-            if file.is_file():
-                status = file.stat()
-                yield str(file), status.st_size, status.st_mtime_ns
+            status = file.stat()
+            yield str(file), status.st_size, status.st_mtime_ns
+
+
+def _is_no_input(folder: str) -> bool:
+    return is_never_copied(folder) or os.path.exists(os.path.join(folder, WRITTEN_RECORD))
 
 
 def last_change(job: Job, requirements: Iterable[str]) -> float:

@@ -82,6 +82,11 @@ class Job:
         """It runs a project, any part of which may matter."""
         return self.kind in ("module", "program", "suite") or bool(self.arguments)
 
+    @property
+    def is_lone_file(self) -> bool:
+        """It may lie anywhere, such as among downloads."""
+        return self.path is not None and self.kind != "module"
+
     def at(self, point: Point) -> "Job":
         """With what the point adds to its build."""
         return replace(

@@ -1,11 +1,14 @@
 """Builds the user's project into a wheel that any torch can have. It builds in a private view."""
 
 import hashlib
+import os
 import re
 import shutil
+import sys
 import tempfile
 import zipfile
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,9 +17,11 @@ from packaging.utils import parse_wheel_filename
 
 from repro.builds.cache.location import cache_root
 from repro.builds.cache.workshop import Cache, Workshop
+from repro.builds.model import Environment
 from repro.builds.net.session import Session
 from repro.builds.pythons.packages import UnresolvableError, build_wheel
 from repro.builds.pythons.requirements import for_any_torch
+from repro.builds.sources.installed import describe
 from repro.errors import UsageError
 from repro.progress import Progress
 from repro.running.job import Job
@@ -25,6 +30,8 @@ from repro.running.workspace.view import View
 
 FOLDER = "projects-v1"
 MOST_KEPT = 20
+
+Opener = Callable[[], AbstractContextManager[Environment]]
 
 _INSTEAD = "Install only its dependencies with -r, and put its code on PYTHONPATH."
 
@@ -36,11 +43,12 @@ class Project:
     packages: tuple[str, ...]
 
 
-def build_project(folder: Path, progress: Progress) -> Project:
+def build_project(folder: Path, progress: Progress, some_torch: Opener) -> Project:
+    """`some_torch` is opened only if the build asks for it, as a setup.py that imports its package does."""
     if not any((folder / name).is_file() for name in ("pyproject.toml", "setup.py")):
         raise UsageError(f"{folder} is not a folder with a pyproject.toml or a setup.py. {_INSTEAD}")
     with tempfile.TemporaryDirectory(prefix="repro-") as scratch, progress.task(f"Building {folder.name}"):
-        built = _build(folder, Path(scratch).resolve(), progress)
+        built = _build(folder, Path(scratch).resolve(), progress, some_torch)
         name, _, _, tags = parse_wheel_filename(built.name)
         if any(tag.platform != "any" for tag in tags):
             raise UsageError(
@@ -51,16 +59,30 @@ def build_project(folder: Path, progress: Progress) -> Project:
             return Project(name, _keep(wheel, built.name), tuple(sorted(filter(str.isidentifier, tops))))
 
 
-def _build(folder: Path, scratch: Path, progress: Progress) -> Path:
-    job, cache = Job("program", "", folder=folder), Cache(Session(progress), cache_root())
-    cache.store.uv_cache.mkdir(parents=True, exist_ok=True)
-    with closing(View(plan_for(job))) as view:
-        around = view.open(job, readable=(), writable=(scratch, cache.store.uv_cache))
+def _build(folder: Path, scratch: Path, progress: Progress, some_torch: Opener) -> Path:
+    workshop = Workshop(Cache(Session(progress), cache_root()), scratch, ())
+    try:
         try:
-            build_wheel(Workshop(cache, scratch, ()), view.start_of(job), around)
+            _build_with(workshop, folder, Path(sys.executable), {})
         except UnresolvableError as error:
-            raise UsageError(f"{folder} does not build: {error}. {_INSTEAD}") from None
+            if not re.search(r"No module named '(torch|numpy)'", str(error)):
+                raise
+            with some_torch() as environment:
+                path = os.pathsep.join(map(str, describe(environment.interpreter).path))
+                _build_with(workshop, folder, environment.interpreter, {"PYTHONPATH": path})
+    except UnresolvableError as error:
+        raise UsageError(f"{folder} does not build: {error}. {_INSTEAD}") from None
     return next(scratch.glob("*.whl"))
+
+
+def _build_with(workshop: Workshop, folder: Path, python: Path, variables: dict[str, str]) -> None:
+    job, downloads = Job("program", "", folder=folder), workshop.cache.store.uv_cache
+    downloads.mkdir(parents=True, exist_ok=True)
+    with closing(View(plan_for(job))) as view:
+        around = view.open(job, readable=(), writable=(workshop.folder, downloads))
+        if not view.plan.in_place:
+            variables["SETUPTOOLS_SCM_PRETEND_VERSION"] = "0"  # A copy has no history to take one from.
+        build_wheel(workshop, view.start_of(job), python, [*around, "env", *map("=".join, variables.items())])
 
 
 def _keep(wheel: zipfile.ZipFile, file_name: str) -> Path:

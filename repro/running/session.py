@@ -8,6 +8,7 @@ import tempfile
 import threading
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -84,7 +85,7 @@ class Session:
             return subprocess.Popen(
                 around + command,
                 cwd=self._folder,
-                env=variables_for(environment, job, self._folder, self._view.translated),
+                env=variables_for(environment, job, self._folder, partial(self._view.translated, job=job)),
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,
@@ -104,7 +105,7 @@ class Session:
             start=str(view.start_of(job)),
             folders=[str(view.seen(folder)) for folder in view.plan.folders],
             own_packages=job.own_packages,
-            arguments=[view.translated(word) for word in job.arguments],
+            arguments=[view.translated(word, job) for word in job.arguments],
             only_files=job.only_files,
             done_tests=job.done_tests,
             measures=job.measures,

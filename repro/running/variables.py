@@ -31,7 +31,7 @@ def steering(variables: Mapping[str, str]) -> dict[str, str]:
 def variables_for(
     environment: Environment, job: Job, private: Path, translated: Callable[[str], str] = str
 ) -> dict[str, str]:
-    """`translated` gives the run's name for one of the user's paths."""
+    """`translated` puts the run's names for the user's paths into a value."""
     variables = {name: value for name, value in os.environ.items() if name not in _NEVER_PASSED}
     if job.sandbox:
         basics = {
@@ -40,7 +40,10 @@ def variables_for(
             if _BASICS.fullmatch(name) and not _SECRET.search(name)
         }
         variables = basics | steering(variables) | {"HOME": str(private)}
-    variables = inside(environment, variables, translated)
+    variables = inside(environment, variables)
+    variables |= {
+        name: translated(value) for name, value in variables.items() if name not in ("HOME", "PATH")
+    }
     # torch names a cache after the user, and fails where neither these nor /etc/passwd know of one.
     if not (variables.get("USER") or variables.get("LOGNAME")):
         variables["USER"] = _user_name()
@@ -55,9 +58,7 @@ def variables_for(
     return variables
 
 
-def inside(
-    environment: Environment, variables: Mapping[str, str], translated: Callable[[str], str] = str
-) -> dict[str, str]:
+def inside(environment: Environment, variables: Mapping[str, str]) -> dict[str, str]:
     """With the environment's Python, programs and packages ahead of any others."""
     users = (os.path.abspath(entry) for entry in variables.get("PYTHONPATH", "").split(os.pathsep) if entry)
     added = [entry for entry in environment.variables.get("PYTHONPATH", "").split(os.pathsep) if entry]
@@ -67,7 +68,7 @@ def inside(
         **{name: value for name, value in variables.items() if name not in ("VIRTUAL_ENV", "PYTHONHOME")},
         **environment.variables,
         **({"PYTHONNOUSERSITE": "1"} if environment.managed else {}),
-        "PYTHONPATH": os.pathsep.join(dict.fromkeys(map(translated, [*added, *users]))),
+        "PYTHONPATH": os.pathsep.join(dict.fromkeys([*added, *users])),
         "PATH": os.pathsep.join(
             map(str, [*programs, environment.interpreter.parent, variables.get("PATH", os.defpath)])
         ),

@@ -53,8 +53,8 @@ def load_command(words: Sequence[str]) -> Command:
             return _module(name, words, module, rest[1:])
         case [file, *arguments] if file.endswith(".py") and not file.startswith("-"):
             script = load_script(Path(file), name)
-            if script.kind == "pytest" and not arguments:
-                return suite_command(name, [file])
+            if script.kind == "pytest":
+                return suite_command(name, [file, *arguments])
             return Command(**vars(script), words=tuple(words), runs_as="script", arguments=tuple(arguments))
     return _program(name, words, ["python", *rest])
 
@@ -77,4 +77,11 @@ def _program(name: str, words: Sequence[str], arguments: Sequence[str]) -> Comma
     if os.sep in words[0] and not is_program(words[0]):
         cause = "is not executable" if os.path.exists(words[0]) else "does not exist"
         raise UsageError(f"{words[0]} {cause}. Check the path, or put `bash` or `python` before it.")
-    return Command(name, "", words=tuple(words), runs_as="program", arguments=tuple(arguments))
+    texts = [
+        *words,
+        *(read_text(Path(word)) for word in words if word.endswith(".sh") and os.path.isfile(word)),
+    ]
+    wants = ("pytest",) * any(re.search(r"\bpytest\b", text) for text in texts)
+    return Command(
+        name, "", requirements=wants, words=tuple(words), runs_as="program", arguments=tuple(arguments)
+    )

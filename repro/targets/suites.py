@@ -1,6 +1,8 @@
 """Files and folders of tests, as targets with a result for each test."""
 
+import ast
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -50,8 +52,9 @@ def _only_runs_its_tests(source: str, file_name: str) -> bool:
     tree = parse(source) if is_named_as_tests(file_name) else None
     if tree is None or not tests_in(tree):
         return False
-    guarded = (source.splitlines()[one.lineno : one.end_lineno] for one in filter(is_main_guard, tree.body))
-    return any(".main(" in line or "run_tests(" in line for lines in guarded for line in lines)
+    return any(
+        re.search(r"\.main\(|run_tests\(", ast.unparse(one)) for one in filter(is_main_guard, tree.body)
+    )
 
 
 def _file_names(folder: Path) -> Iterator[str]:

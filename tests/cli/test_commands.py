@@ -62,6 +62,8 @@ def test_a_command_keeps_what_a_script_has(owner, start):
         (["python", "-m", "pkg.train"], "untestable", "it needs command-line arguments"),
         (["python", "-m", "pkg.nothing"], "untestable", "No module named pkg.nothing"),
         (["python", "-X", "dev", "-c", "import torch; assert torch.answer() == 1"], "bad", "AssertionError"),
+        (["sh", "-c", "python -m absent"], "untestable", "No module named absent"),
+        (["sh", "-c", "pip install ."], "untestable", "cannot be run"),
         (["sh", "-c", "no-such-program"], "untestable", "not found"),
         (["sh", "-c", "python -c 'import ctypes; ctypes.string_at(0)'; exit $?"], "bad", "SIGSEGV"),
         (["sh", "-c", "python -c '1 / 0'; python -c pass; exit 4"], "bad", "exit status 4"),
@@ -107,6 +109,8 @@ BACKEND = """
 import shutil
 def build_wheel(folder, *others, **options):
     open("litter", "w").close()
+    if {needs_torch}:
+        import torch
     return shutil.copy({name!r}, folder).rpartition("/")[2]
 """
 
@@ -116,7 +120,7 @@ def test_the_project_is_installed_around_each_torch_whatever_it_pins(user, pytho
     code = {"mine/__init__.py": "import torch\ndef check():\n    assert torch.answer() == 42\n"}
     name, data = make_wheel("mine", "1", code, ["torch==2.1.0", f"numpy\nRequires-Python: {python}"])
     (user.folder / name).write_bytes(data)
-    user.write("backend.py", BACKEND.format(name=name))
+    user.write("backend.py", BACKEND.format(name=name, needs_torch=verdict == "bad"))
     user.write(
         "pyproject.toml", '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]'
     )

@@ -109,3 +109,14 @@ def test_a_cache_that_cannot_be_written_loses_no_run_of_this_command():
     log = Store(Path(os.devnull))
     log.add("key", [Observation("passed", stdout="kept")])
     assert [run.stdout for run in log.runs("key")] == ["kept"]
+
+
+def test_a_command_is_run_again_when_any_variable_changes_but_not_for_our_own_files(write, monkeypatch):
+    def output():
+        return (
+            repro.run(["--", "sh", "-c", "echo $$"], torch="2.1.0", resume=True, out="out").results[0].output
+        )
+
+    first, second = output(), output()
+    monkeypatch.setenv("LEARNING_RATE", "2")
+    assert first == second != output()

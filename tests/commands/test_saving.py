@@ -51,3 +51,16 @@ def test_a_file_that_appears_during_the_work_is_moved_aside(tmp_path):
     with saving.writing(tmp_path, ["report.md"]):
         (tmp_path / "report.md").write_text("ours")
     assert (tmp_path / "report-yours-1.md").read_text() == "mine"
+
+
+def test_no_run_sees_what_another_has_kept(write):
+    looks = "import glob\nassert not glob.glob('**/*.ckpt', recursive=True)\nopen('a.ckpt', 'w')"
+    result = repro.run(write("bug.py", looks), torch="2.1.0,2.2.0", jobs=1, keep="kept")
+    assert [row.verdict for row in result.results] == ["good", "good"] and Path("kept/2.2.0/a.ckpt").exists()
+
+
+def test_a_redirected_result_does_not_make_the_users_report_ours(tmp_path):
+    (tmp_path / "result.json").write_text(json.dumps({"schema": 1, "command": "run"}))
+    for text, is_theirs in (("My notes", True), ("## a\n\n### To repeat it\n", False)):
+        (tmp_path / "report.md").write_text(text)
+        assert bool(written.users_files(tmp_path, [tmp_path / "report.md"])) is is_theirs

@@ -2,11 +2,13 @@
 
 import os
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from support.benches import script
 
 from repro.errors import UsageError
+from repro.running.job import Job
 from repro.running.sandbox import sandbox_problem
 from repro.running.workspace import plan
 from repro.running.workspace.copying import Size
@@ -137,6 +139,7 @@ def test_a_huge_file_costs_nothing_under_a_layer_and_is_never_copied(either_way,
     job = script(
         "import os, sys\nprint(os.path.getsize(sys.argv[1]))", project / "a.py", arguments=("data/huge",)
     )
+    job = replace(job, kind="program", path=None, folder=project, arguments=("python", "a.py", "data/huge"))
     if either_way == "layers":
         assert bench.run(job).stdout == f"{10**10}\n"
     else:
@@ -152,3 +155,34 @@ def test_a_lone_script_runs_without_what_is_too_large_to_copy(copying, bench, pr
     job = script("import os\nprint(sorted(os.listdir()))", project / "bug.py")
     assert bench.run(job).stdout == "['.env', 'bug.py', 'scripts']\n"
     assert plan.plan_for(job).warning.startswith(f"Runs do not see {project / 'data'}:")
+
+
+def test_a_command_cannot_write_above_its_folder_or_through_a_full_path(
+    either_way, bench, project, monkeypatch
+):
+    notes = project / "scripts/notes.txt"
+    monkeypatch.setenv("OUT", str(notes))
+    (project / "scripts/check.sh").write_text(
+        'for file in ../data/a.csv "$OUT" "${1#out=}"; do echo lost > "$file"; done'
+    )
+    before = state(project)
+    job = Job("program", "", folder=project / "scripts", arguments=("sh", "-e", "check.sh", f"out={notes}"))
+    assert bench.run(job).error == "" and state(project) == before
+
+
+def test_the_root_folder_gets_a_copy_and_never_a_layer(monkeypatch):
+    monkeypatch.setattr(plan, "entries_of", lambda folder: {})
+    monkeypatch.setattr(plan, "COPY_LIMIT", Size(5, 1000))
+    assert not plan.plan_for(Job("script", "pass", Path("/bug.py"))).in_place
+
+
+def test_a_parent_that_is_too_large_to_copy_is_not_dropped_in_silence(copying, project, monkeypatch):
+    monkeypatch.setattr(plan, "SURROUNDINGS_LIMIT", Size(2, 1000))
+    assert (
+        "Runs see only" in plan.plan_for(script("open('../data/a.csv')", project / "scripts/bug.py")).warning
+    )
+
+
+def test_a_lone_file_of_tests_names_no_folder_in_the_sandbox(project):
+    job = script("mode = 'data'", project / "test_it.py", kind="suite", folder=project, sandbox=True)
+    assert plan.plan_for(job) == plan.Plan(copied=(job.path,))

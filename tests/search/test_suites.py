@@ -106,3 +106,10 @@ def test_random_regressions_are_all_placed(seed):
     tests = {f"a.py::at_{place}": history(("1.0.0", PASS), (RELEASES[place], BUG)) for place in places}
     wanted = [("introduced", RELEASES[place - 1], RELEASES[place]) for place in sorted(places)]
     assert changes(bisect_suite(tests)) == wanted
+
+
+def test_a_test_that_fails_only_after_another_file_is_not_called_flaky():
+    after_others = history(("1.0.0", PASS), ("1.7.0", lambda job, chance: PASS if job.only_files else BUG))
+    result = bisect_suite({"a.py::one": ALWAYS, "b.py::two": after_others})
+    assert changes(result) == [("introduced", "1.6.0", "1.7.0")]
+    assert [note[:23] for note in result["notes"]] == ["Some test did otherwise"]

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -76,12 +75,12 @@ def install_packages(workshop: Workshop, request: Request, requirements: Sequenc
     raise failure
 
 
-def build_wheel(workshop: Workshop, source: Path, around: Sequence[str]) -> None:
+def build_wheel(workshop: Workshop, source: Path, python: Path, around: Sequence[str]) -> None:
     """Into the workshop's folder. `around` goes before the command. Raises UnresolvableError."""
     settings = workshop.session.settings
     indexes = () if settings.no_index else (*settings.extra_indexes, settings.index or DEFAULT_INDEX)
     command = [*around, find_uv_bin(), "build", "--wheel", "--no-config", "--no-sources", str(source)]
-    command += ["--python", sys.executable, "--out-dir", str(workshop.folder)]
+    command += ["--python", str(python), "--out-dir", str(workshop.folder)]
     command += ["--index-strategy", "unsafe-first-match"] if indexes else ["--no-index"]
     done = workshop.run_installer(command, _variables(workshop, _Attempt(indexes, None, settings.find_links)))
     if done.returncode:

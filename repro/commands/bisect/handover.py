@@ -41,8 +41,11 @@ def _commands(result: BisectResult, change: Change, target: Target, options: Bis
 
 def _typed(target: Target, change: Change) -> list[str] | None:
     """None for what only `repro run` can run: a report, a reproducer, or a script that needed repairs."""
-    if change.tests:
-        return ["pytest", change.tests[0]]
+    if change.tests and isinstance(target, Command):
+        # The user's own options may be what lets the test run at all.
+        has_options = any(word.startswith("-") for word in target.arguments)
+        name = change.tests[0].partition("[")[0].rpartition("::")[2]
+        return [*target.words, "-k", name] if has_options else ["pytest", change.tests[0]]
     if isinstance(target, Command):
         return list(target.words)
     if not isinstance(target, Script) or target.untrusted or target.edits:

@@ -43,15 +43,21 @@ def search_suite(suite: Target, axis: Axis, runner: Runner, options: BisectOptio
     with runner.progress.task("Searching"):
         groups = searching.until_done()
     probing = searching.probing
-    return suite_result(
+    result = suite_result(
         suite.name, groups, tuple(probing.problems), probing.cost(), runner.executor.machine()
     )
+    note = "Some test did otherwise when only its own file ran, so only runs of the whole suite were counted."
+    return replace(result, notes=(*result.notes, *[note] * searching.order_matters))
 
 
 class _SuiteSearch:
     def __init__(self, name: str, question: Question, probing: Probing, given: Criterion | None) -> None:
         self.name, self.question, self.probing, self.given = name, question, probing, given
         self._runs: dict[int, list[SuiteRun]] = defaultdict(list)
+        self._partial: set[tuple[int, int]] = set()
+        """The runs, by place and number, that were of only some files."""
+        self.order_matters = False
+        """A test did otherwise without the other files, so only whole runs are made and counted."""
 
     def until_done(self) -> list[Group]:
         while True:
@@ -70,6 +76,12 @@ class _SuiteSearch:
     def _groups(self) -> Iterator[Group]:
         for place, runs in self.probing.history.items():
             self._runs[place] += map(SuiteRun, runs[len(self._runs[place]) :])
+        self.order_matters = self.order_matters or any(
+            test.passed != self._runs[place][0].outcome(test.test).passed
+            for place, number in self._partial
+            for run in self._runs[place][number : number + 1]
+            for test in run.run.tests
+        )
         alike: dict[object, list[str]] = defaultdict(list)
         for test in tests_in(run for runs in self.probing.history.values() for run in runs) or [self.name]:
             alike[
@@ -87,7 +99,9 @@ class _SuiteSearch:
         """The first run at a point is of the whole suite, and repeats are of the files that asked."""
         for place, runs in self._runs.items():
             for number, run in enumerate(runs):
-                if outcome := run.entry(test) if number else run.outcome(test):
+                is_partial = (place, number) in self._partial
+                outcome = run.entry(test) if is_partial else run.outcome(test)
+                if outcome and not (is_partial and self.order_matters):
                     yield place, run, outcome
 
     def _essence(self, run: Observation) -> object:
@@ -119,8 +133,10 @@ class _SuiteSearch:
         if not self._runs[probe.place]:
             return replace(whole, runs=self.question.runs or 1, timeout=limit)
         files = {file_of(test) for _, group in asked for test in group.tests}
-        only_files = tuple(sorted(files)) if all(file.endswith(".py") for file in files) else ()
-        return replace(whole, job=replace(whole.job, only_files=only_files), timeout=limit)
+        if self.order_matters or not all(file.endswith(".py") for file in files):
+            return replace(whole, timeout=limit)
+        self._partial.add((probe.place, len(self._runs[probe.place])))
+        return replace(whole, job=replace(whole.job, only_files=tuple(sorted(files))), timeout=limit)
 
 
 def _to_find_what_it_needs(known: Known) -> Iterator[Probe]:

@@ -50,10 +50,10 @@ def run(
         if options.bad and not any(is_called(point, options.bad) for point in points):
             raise UsageError(f"--bad {options.bad} is not among the builds to run. Add it to --torch.")
         with (
-            keeping(options.keep, points, progress, resume=options.resume),
+            keeping(options, points, progress) as staged,
             setup.runner(journal=_journal(references, options, setup)) as runner,
         ):
-            result = _run_all(targets, points, runner, options)
+            result = _run_all(targets, points, runner, staged)
 
     result = replace(result, problems=(*result.problems, *unreadable))
     if options.out:

@@ -2,38 +2,43 @@
 
 import os
 import re
+import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-from repro.commands import saving, written
+from repro.commands import saving
+from repro.commands.options import RunOptions
 from repro.model.point import Point
 from repro.progress import Progress
+from repro.render.text import counted
 from repro.running.workspace.copying import walk
 
 
 @contextmanager
-def keeping(
-    folder: Path | None, points: Sequence[Point], progress: Progress, *, resume: bool
-) -> Iterator[None]:
-    """What an earlier command kept for these builds goes, so that nothing stale passes for new."""
-    if folder is None:
-        yield
+def keeping(options: RunOptions, points: Sequence[Point], progress: Progress) -> Iterator[RunOptions]:
+    """Files wait elsewhere until the end, since the folder may be one that the next run can see."""
+    if (folder := options.keep) is None:
+        yield options
         return
     stale = _files(folder, points)
     saving.prepare(folder, [os.path.relpath(file, folder) for file in stale], "--keep")
-    earlier = written.recorded(folder)
-    with saving.writing(folder):
-        for file in [] if resume else stale:
+    with tempfile.TemporaryDirectory(prefix="repro-") as waiting:
+        for file in [] if options.resume else stale:
             file.unlink()
-        for point in points:
-            (folder / point.folder_name).mkdir(exist_ok=True)
-    try:
-        yield
-    finally:
-        with saving.writing(folder):
-            written.record(folder, kept := _files(folder, points), earlier)
-    progress.notice(f"Kept {len(kept)} file{'s' * (len(kept) != 1)} in {folder}.")
+        try:
+            yield replace(options, keep=Path(waiting))
+        finally:
+            names = [os.path.relpath(file, waiting) for file in _files(Path(waiting), points)]
+            with saving.writing(folder, names):
+                for point in points:
+                    (folder / point.folder_name).mkdir(exist_ok=True)
+                for name in names:
+                    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.move(Path(waiting, name), folder / name)
+    progress.notice(f"Kept {counted(len(names), 'file')} in {folder}.")
 
 
 def folder_names(targets: Sequence[str]) -> list[str]:

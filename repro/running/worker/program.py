@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import atexit
 import os
+import runpy
 import shlex
 import signal
 import subprocess
@@ -36,6 +37,8 @@ if sys.version_info >= (3, 7):
         import sitecustomize
     sys.modules.setdefault("sitecustomize", ours)
 """
+# The one on the user's PATH would install into their own environment.
+_NO_PIP = b"#!/bin/sh\necho 'pip is not available in a run: pass --with or -r to repro' >&2\nexit 126\n"
 _CANNOT_RUN = (126, 127)
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
 
@@ -70,6 +73,16 @@ def watch_started(folder: str) -> None:
         run.tell(Facts(ending=describe(error, own)))
         show(kind, error, frames)
 
+    def find_or_tell(*arguments: Any) -> Any:
+        try:
+            return find(*arguments)
+        except Exception as error:
+            if type(error).__module__ == "runpy":  # `python -m` turns this one into an exit.
+                run.tell(Facts(ending=Ending("exception", "ModuleNotFoundError", str(error))))
+            raise
+
+    finder: Any = runpy
+    find, finder._get_module_details = finder._get_module_details, find_or_tell
     sys.excepthook = tell_and_show
     run.tell(Facts(ending=Ending("passed")))  # An earlier error did not stop the program.
     watch.follow(run)
@@ -91,6 +104,7 @@ def _lay_out(folder: str, request: Request) -> None:
         "log": b"",
         "python": python,
         "python3": python,
+        **dict.fromkeys(("pip", "pip3"), _NO_PIP),
     }
     for name, contents in files.items():
         with open(os.open(os.path.join(folder, name), os.O_CREAT | os.O_WRONLY, 0o700), "wb") as file:

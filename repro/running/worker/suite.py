@@ -27,7 +27,9 @@ def run_suite(run: Run, seed: Callable[[], None]) -> Facts:
         status = int(pytest.main(words, [recorder]))
     if recorder.fatal:
         return Facts(ending=recorder.fatal)
-    if status in (2, 3) or recorder.testing:
+    if recorder.testing:
+        return Facts(ending=Ending("exit", str(status), "it stopped pytest"))
+    if status in (2, 3):
         return Facts(ending=Ending("skipped", message=f"pytest stopped early, with exit status {status}"))
     found = recorder.told or run.request.done_tests
     return Facts(ending=None if found else Ending("skipped", message="no test was found"))

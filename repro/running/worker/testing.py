@@ -84,7 +84,7 @@ class Tally:
 
 def pytest_options(request: Request) -> list[str]:
     """They leave the user's folder clean, and what torch's C++ says before it aborts can still be read."""
-    sys.dont_write_bytecode = True
+    sys.dont_write_bytecode, sys.argv = True, ["pytest"]
     sys.path.insert(0, request.start)  # As `python -m pytest` does.
     cache = os.path.join(os.environ["TMPDIR"], "pytest-cache")
     return ["-q", "--tb=no", "--capture=sys", "-o", f"cache_dir={cache}"]

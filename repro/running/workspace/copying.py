@@ -12,6 +12,7 @@ from pathlib import Path
 from repro.running.workspace.folders import mirrored
 
 _NEVER_COPIED = {".git", ".hg", "__pycache__", "node_modules", ".mypy_cache", ".tox", ".nox"}
+_THE_KERNELS = ("/proc", "/sys", "/dev")
 _MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 
 
@@ -40,7 +41,9 @@ def walk(folder: Path | str, skip: Callable[[str], bool] = lambda path: False) -
 def is_never_copied(folder: str) -> bool:
     """History, caches and other environments are large, and no part of the work that is run."""
     marks = (os.path.join(folder, mark) for mark in _MARKS_OF_AN_ENVIRONMENT)
-    return os.path.basename(folder) in _NEVER_COPIED or any(map(os.path.exists, marks))
+    return (
+        folder in _THE_KERNELS or os.path.basename(folder) in _NEVER_COPIED or any(map(os.path.exists, marks))
+    )
 
 
 def contents(paths: Iterable[Path], limit: Size) -> tuple[list[Path], Size] | None:

@@ -15,6 +15,10 @@ def is_broad(folder: Path) -> bool:
     return any(Path(path).resolve().is_relative_to(folder) for path in wide)
 
 
+def is_in_project(folder: Path) -> bool:
+    return bool(_projects_around(folder))
+
+
 def project_of(folder: Path) -> Path:
     return next(iter(_projects_around(folder)), folder)
 

@@ -47,6 +47,8 @@ def layering_problem(folders: tuple[Path, ...]) -> str | None:
     """Why these cannot have layers, if so. It depends on bubblewrap, the kernel and the file systems."""
     if shutil.which("bwrap") is None:
         return "bubblewrap (bwrap) is not installed"
+    if Path("/") in folders:
+        return "the root folder cannot have a layer"
     try:
         with tempfile.TemporaryDirectory(prefix="repro-", ignore_cleanup_errors=True) as store:
             command = [*SAME_MACHINE, *Layers(folders, Path(store)).mounts(Path("/")), "/bin/sh", "-c", ":"]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
@@ -15,6 +15,7 @@ from repro.running.sandbox import sandbox_problem
 from repro.running.workspace.copying import Size, contents, is_never_copied
 from repro.running.workspace.folders import (
     is_broad,
+    is_in_project,
     outermost,
     outermost_project_of,
     project_of,
@@ -30,29 +31,59 @@ SURROUNDINGS_LIMIT = Size(1_000, 50 * 10**6)
 _WAY_UP = re.compile(
     r"""(?<![.\w])\.\.(?:[/"']|$)|\bpardir\b|\.parent\.parent|\.parents\b|dirname\([\w.]*dirname"""
 )
-_PLAIN_PATH = re.compile(r"""(?<=["'])(?:\./)?((?:\w[\w .-]*/)*\w[\w .-]*)/?(?=["'])""")
+_PLAIN_PATH = re.compile(r"""(?<=["'])(?:\./)?(?:\w[\w .-]*/)*\w[\w .-]*/?(?=["'])""")
+
+Paths = tuple[Path, ...]
 
 
 @dataclass(frozen=True)
 class Plan:
-    folders: tuple[Path, ...] = ()
+    folders: Paths = ()
     """What lies in these is the user's own."""
-    layered: tuple[Path, ...] = ()
-    copied: tuple[Path, ...] = ()
+    layered: Paths = ()
+    copied: Paths = ()
     """Every file and folder, each after the folder that holds it."""
     in_place: bool = False
     """Everything has its real path. Otherwise the run sees a tree that repeats those paths."""
     warning: str = ""
 
 
+@dataclass(frozen=True)
+class _Wish:
+    """What a job would see, from the most to the least that will do."""
+
+    surroundings: Paths
+    repository: Paths
+    project: Paths
+    folders: Paths
+    named: Paths
+    is_lone_file: bool
+    is_plain_script: bool
+    reaches_up: bool
+
+
 def plan_for(job: Job) -> Plan:
     """Raises UsageError if what the job needs is too large to copy."""
     script = job.path and job.path.parent.resolve() / job.path.name
     if job.sandbox:
-        return _for_sandbox(job.files, tuple(_shown_anyway(job, script)))
-    folders = tuple(filter(None, (job.folder, script and script.parent)))
-    reaches_up = any(map(_WAY_UP.search, (*local_sources(job), *job.arguments)))
-    return _for_folders(folders, job.files, job.kind in ("list", "check"), job.needs_folder, reaches_up)
+        return _for_sandbox(outermost([*job.files, *_implied(job, script)]))
+    own = list(filter(None, (job.folder, script and script.parent)))
+
+    def reaching(reach: Callable[[Path], Path]) -> Paths:
+        is_reproducer = job.kind in ("list", "check")
+        return outermost([*(own if is_reproducer else map(reach, own)), *job.files])
+
+    wish = _Wish(
+        surroundings=reaching(surroundings_of),
+        repository=reaching(outermost_project_of),
+        project=reaching(project_of),
+        folders=reaching(Path),
+        named=job.files,
+        is_lone_file=job.is_lone_file,
+        is_plain_script=not job.needs_folder,
+        reaches_up=any(map(_WAY_UP.search, (*local_sources(job), *job.arguments))),
+    )
+    return _for_folders(wish)
 
 
 def forget_plans() -> None:
@@ -60,31 +91,35 @@ def forget_plans() -> None:
         remembered.cache_clear()
 
 
-def _shown_anyway(job: Job, script: Path | None) -> Iterator[Path]:
-    """A project is named by running it. A script brings the Python that it imports, and paths in it."""
-    if job.needs_folder and job.folder and not is_broad(job.folder):
-        yield project_of(job.folder)
-    if script:
-        yield script
-        modules = local_modules(script, job.source, is_test=job.kind in ("pytest", "suite"))
-        for module in modules:
-            yield from module.rglob("*.py") if module.is_dir() else [module]
-        sources = [job.source, *chain.from_iterable(modules.values())]
-        for folder in filter(None, (script.parent, job.folder)):
-            yield from () if is_broad(folder) else _spelt_out(sources, folder)
-
-
-def _spelt_out(sources: Sequence[str], folder: Path) -> Iterator[Path]:
-    """Whole strings that are paths within the folder. Nothing hidden counts, and no link leads out."""
-    for text in {found for source in sources for found in _PLAIN_PATH.findall(source)}:
-        path = folder / text
-        if os.path.exists(path) and path.resolve() == path:
-            yield path
+@lru_cache(maxsize=16)
+def _for_folders(wish: _Wish) -> Plan:
+    # A layer over the parent also swallows what a script writes there on purpose, by its full path.
+    widest = wish.repository if wish.is_plain_script and not wish.reaches_up else wish.surroundings
+    for paths in (widest, wish.repository, wish.project, wish.folders):
+        folders = outermost(path if path.is_dir() else path.parent for path in paths)
+        if not (problem := folders and layering_problem(folders)):
+            return Plan(folders, layered=folders, in_place=bool(folders))
+    for paths in (wish.surroundings, wish.repository, wish.project, wish.folders):
+        if found := contents(
+            paths, COPY_LIMIT if paths in (wish.project, wish.folders) else SURROUNDINGS_LIMIT
+        ):
+            missed = paths != wish.surroundings and (
+                wish.reaches_up or not wish.is_lone_file or wish.project != paths
+            )
+            warning = f"Runs see only {_listed(paths)}: more is too large to copy, and {problem}."
+            return Plan(paths, copied=tuple(found[0]), warning=warning * missed)
+    if not wish.is_lone_file or not (found := contents(wish.named, COPY_LIMIT)):
+        raise _too_large(wish.folders, str(problem))
+    copied, left_out = _what_fits(wish.folders, *found)
+    warning = (
+        f"Runs do not see {_listed(left_out)}: there is no copy-on-write, as {problem}, "
+        f"and no more than {COPY_LIMIT} are copied."
+    )
+    return Plan(wish.folders, copied=tuple(copied), warning=warning)
 
 
 @lru_cache(maxsize=16)
-def _for_sandbox(named: tuple[Path, ...], implied: tuple[Path, ...]) -> Plan:
-    shown = outermost([*named, *implied])
+def _for_sandbox(shown: Paths) -> Plan:
     folders = tuple(path for path in shown if path.is_dir())
     problem = folders and (sandbox_problem() or layering_problem(folders))
     layered = () if problem else folders
@@ -94,36 +129,27 @@ def _for_sandbox(named: tuple[Path, ...], implied: tuple[Path, ...]) -> Plan:
     return Plan(folders, layered, tuple(found[0]))
 
 
-@lru_cache(maxsize=16)
-def _for_folders(
-    own: tuple[Path, ...], named: tuple[Path, ...], stands_alone: bool, needs_all: bool, reaches_up: bool
-) -> Plan:
-    """The widest view that can be had."""
-    own = tuple(folder for folder in own if folder != folder.parent)
-    reaches = (
-        []
-        if stands_alone
-        else [map(reach, own) for reach in (surroundings_of, outermost_project_of, project_of)]
-    )
-    choices = [outermost([*folders, *named]) for folders in (*reaches, own)]
-    # A layer over the parent also swallows what is written there by its full path, and so on purpose.
-    for paths in choices if reaches_up or stands_alone else choices[1:]:
-        folders = outermost(path if path.is_dir() else path.parent for path in paths)
-        if not (problem := folders and layering_problem(folders)):
-            return Plan(folders, layered=folders, in_place=bool(folders))
-    for paths in choices:
-        if found := contents(paths, COPY_LIMIT if paths in choices[-2:] else SURROUNDINGS_LIMIT):
-            narrowed = paths not in choices[:3]
-            warning = f"The project is over {COPY_LIMIT}, so runs see a copy of {_listed(paths)} alone."
-            return Plan(paths, copied=tuple(found[0]), warning=warning * narrowed)
-    if needs_all or not (found := contents(named, COPY_LIMIT)):
-        raise _too_large(choices[-1], str(problem))
-    copied, left_out = _what_fits(outermost(own), *found)
-    warning = (
-        f"Runs do not see {_listed(left_out)}: there is no copy-on-write, as {problem}, "
-        f"and no more than {COPY_LIMIT} are copied."
-    )
-    return Plan(choices[-1], copied=tuple(copied), warning=warning)
+def _implied(job: Job, script: Path | None) -> Iterator[Path]:
+    """A project is named by running it. A lone file brings the Python that it imports, and paths in it."""
+    is_run = job.folder and job.needs_folder and (not job.is_lone_file or is_in_project(job.folder))
+    if job.folder and is_run and not is_broad(job.folder):
+        yield project_of(job.folder)
+    if script:
+        yield script
+        modules = local_modules(script, job.source, is_test=job.kind in ("pytest", "suite"))
+        for module in modules:
+            yield from module.rglob("*.py") if module.is_dir() else [module]
+        sources = [job.source, *chain.from_iterable(modules.values()), *map(repr, job.arguments)]
+        for folder in filter(None, (script.parent, job.folder)):
+            yield from () if is_broad(folder) else _spelt_out(sources, folder)
+
+
+def _spelt_out(sources: Sequence[str], folder: Path) -> Iterator[Path]:
+    """Whole strings that are paths within the folder. A bare word is no folder, and no link leads out."""
+    for text in {found for source in sources for found in _PLAIN_PATH.findall(source)}:
+        path = folder / text
+        if (os.path.exists if "/" in text else os.path.isfile)(path) and path.resolve() == path:
+            yield path
 
 
 def _what_fits(folders: Sequence[Path], copied: list[Path], used: Size) -> tuple[list[Path], list[Path]]:

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -12,7 +13,7 @@ from pathlib import Path
 from repro.running.job import Job
 from repro.running.sandbox import sandbox_command, sandbox_problem
 from repro.running.workspace.copying import Copy
-from repro.running.workspace.folders import mirrored
+from repro.running.workspace.folders import mirrored, project_of
 from repro.running.workspace.layers import SAME_MACHINE, Layers
 from repro.running.workspace.plan import Plan
 
@@ -43,15 +44,25 @@ class View:
         """What the run calls it."""
         return mirrored(path, self._root)
 
-    def translated(self, word: str) -> str:
-        """A full path into one of the folders would lead past their copy."""
-        if self.plan.in_place:
-            return word
-        option, equals, value = word.rpartition("=") if word.startswith("-") else ("", "", word)
-        path = Path(os.path.realpath(value)) if os.path.isabs(value) else None
-        if path and any(map(path.is_relative_to, self.plan.folders)):
-            return f"{option}{equals}{self.seen(path)}"
-        return word
+    def translated(self, text: str, job: Job) -> str:
+        """An argument or a variable. A full path into the project would lead past its copy."""
+        if self.plan.in_place or job.folder is None:
+            return text
+        copied = (
+            one
+            for one in (project_of(job.folder), job.folder)
+            if any(map(one.is_relative_to, self.plan.folders))
+        )
+        if (folder := next(copied, None)) is None or folder == folder.parent:
+            return text
+
+        def in_copy(path: re.Match[str]) -> str:
+            is_left_out = os.path.exists(path[0]) and not self.seen(Path(path[0])).exists()
+            return path[0] if is_left_out else f"{self._root}{path[0]}"
+
+        return re.sub(
+            rf"(?:(?<![\w./])|(?<=-\w)){re.escape(str(folder))}(?![\w.-])(?:/[\w.-]+)?", in_copy, text
+        )
 
     def start_of(self, job: Job) -> Path:
         folder = job.folder or (job.path and job.path.parent.resolve())
@@ -92,7 +103,11 @@ class View:
                 self._copy.make_folder(folder)
         if self.needs_stand_in(job):
             self._stand_in.write_text(job.source, "utf-8")
-        elif job.source and not (job.path and self._is_layered(job.path)):
+        elif (
+            job.source
+            and self.file_of(job).is_relative_to(self._tree)
+            and not (job.path and self._is_layered(job.path))
+        ):
             self._write_source(self.file_of(job), job.source)
 
     @property
