@@ -51,6 +51,9 @@ def search_metric(
             limit = findings.timeout or time_limit(study, one_run.job)
             if step := next_step(question, axis.prior, probing.known(findings)):
                 _run_once(probing, step.probes[0].place, step.probes[0].timeout or limit)
+            elif ends := [end for end in study.too_few_runs if end not in probing.unavailable]:
+                for end in ends:
+                    _run_once(probing, end, limit)
             elif pair := _next_duel(study, probing):
                 # The side that goes first changes, in case that helps or hurts.
                 runs = {side: _run_once(probing, side, limit) for side in pair[:: (-1) ** len(rounds[pair])]}

@@ -7,9 +7,9 @@ from math import inf, sqrt
 from statistics import NormalDist, fmean, variance
 
 FEWEST_ROUNDS = 3
-MOST_ROUNDS = 40
+MOST_ROUNDS = 60
 # A duel is looked at after every round, and a search has several, so each look must be far surer than 99%.
-SURE = 0.9995
+SURE = 0.999
 SHOWN = 0.95
 TRIMMED = 0.2
 # What is known of the noise beforehand counts as this many rounds.

@@ -1,6 +1,6 @@
 """Where a series of noisy samples seems to step. It is a guess, and names nothing by itself."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import accumulate, combinations, pairwise
 from statistics import median
 
@@ -18,8 +18,19 @@ def noise_of(samples: Samples) -> float:
     return median(differences) / _MEDIAN_DIFFERENCE if differences else 0.0
 
 
-def stretches(samples: Samples, noise: float, least: float) -> list[list[int]]:
-    """The places, cut into level runs of them by least squares. `least` is the smallest step that matters."""
+def scatter_of(samples: Samples) -> float:
+    """The same from the first runs of neighbours, of which there are far more. Most have no step between."""
+    differences = [abs(a[0] - b[0]) for a, b in pairwise(samples.values())]
+    return median(differences) / _MEDIAN_DIFFERENCE if differences else 0.0
+
+
+def stretches(
+    samples: Samples, noise: float, least: float, joined: Collection[tuple[int, int]]
+) -> list[list[int]]:
+    """The places, cut into level runs of them by least squares.
+
+    `least` is the smallest step that matters, and no cut falls between the pairs in `joined`.
+    """
     places = sorted(samples)
     levels = [median(samples[place]) for place in places]
     # Points differ a little for real, so no number of runs makes one of them count without limit.
@@ -33,9 +44,12 @@ def stretches(samples: Samples, noise: float, least: float) -> list[list[int]]:
         mean = (total[end] - total[start]) / (weight[end] - weight[start])
         return square[end] - square[start] - mean * (total[end] - total[start])
 
+    starts = [0, *(n for n, pair in enumerate(pairwise(places), 1) if pair not in joined)]
     best: list[tuple[float, tuple[int, ...]]] = [(0.0, (0,))]
     for end in range(1, len(places) + 1):
-        cost, start = min((best[start][0] + misfit(start, end) + PENALTY, start) for start in range(end))
+        cost, start = min(
+            (best[start][0] + misfit(start, end) + PENALTY, start) for start in starts if start < end
+        )
         best.append((cost, (*best[start][1], end)))
     return [places[start:end] for start, end in pairwise(best[-1][1])]
 

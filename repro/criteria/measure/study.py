@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from math import log, sqrt
+from math import ceil, log, sqrt
 from statistics import median
 
 from repro.criteria.measure.duel import MOST_ROUNDS, Duel
-from repro.criteria.measure.levels import PENALTY, Samples, level_of, noise_of, stretches
+from repro.criteria.measure.levels import PENALTY, Samples, level_of, noise_of, scatter_of, stretches
 from repro.criteria.measure.metric import Metric, Reading, Scale
 from repro.model.observation import History, Observation
 
@@ -22,7 +22,13 @@ LEAST_OF_AN_EXACT_VALUE = 1e-4
 LARGE = log(5)
 LEAST_BESIDE_A_LARGE_ONE = log(1.3)
 RUNS_TO_KNOW_THE_NOISE = 4
+NEIGHBOURS_TO_KNOW_THE_NOISE = 12
 RUNS_TO_BELIEVE_A_LEVEL = 3
+# Enough runs are made to find a step of this many times the least.
+SOUGHT = 1.8
+# In deviations: a test's own threshold, and 1.65 more to pass it 19 times in 20.
+_TO_STAND_OUT = sqrt(PENALTY) + 1.65
+_TO_WIN_A_DUEL = 3.5 + 1.65
 
 
 @dataclass(frozen=True)
@@ -79,7 +85,8 @@ class Study:
 
     @cached_property
     def stretches(self) -> list[list[int]]:
-        return stretches(self.samples, self.noise, self.least) if self.samples else []
+        level = {pair for pair in self.rounds if self.duel(pair).is_level}
+        return stretches(self.samples, self._scatter, self.least, level) if self.samples else []
 
     @cached_property
     def suspects(self) -> list[Pair]:
@@ -118,17 +125,39 @@ class Study:
         """Points to run again before an install is spent on what may be one disturbed run."""
         if self.samples and max(map(len, self.samples.values())) < RUNS_TO_KNOW_THE_NOISE:
             return sorted(self.samples, key=lambda place: median(self.samples[place]))[:1]
-        thin = (
-            part
-            for part in self.stretches
-            if sum(len(self.samples[one]) for one in part) < RUNS_TO_BELIEVE_A_LEVEL
-        )
-        return [part[0] for part in thin if not self.was_stopped(part[0])]
+        return [
+            place for part in self.stretches for place in self._strays(part) if not self.was_stopped(place)
+        ]
+
+    @property
+    def too_few_runs(self) -> list[int]:
+        """A step next to an end has only that end to show it. One further in has all the points beyond it."""
+        if self.has_large_step or not self.samples:
+            return []
+        wanted = min(self.most_rounds, ceil((_TO_STAND_OUT * self._scatter / (SOUGHT * self.least)) ** 2))
+        ends = (min(self.samples), max(self.samples))
+        return sorted({end for end in ends if len(self.history[end]) < wanted})
 
     @property
     def resolution(self) -> float:
-        """The smallest lasting step that would have been found, 19 times in 20, three points from an end."""
-        return max(self.least, (sqrt(PENALTY) + 1.65) * self.noise / sqrt(min(3, len(self.samples) / 4)))
+        """The smallest lasting step that would have been found, 19 times in 20."""
+        fewest = min(len(self.samples[end]) for end in (min(self.samples), max(self.samples)))
+        in_a_duel = _TO_WIN_A_DUEL * self.noise * sqrt(2 / self.most_rounds)
+        return max(SOUGHT * self.least, _TO_STAND_OUT * self._scatter / sqrt(fewest), in_a_duel)
+
+    def _strays(self, part: Sequence[int]) -> Sequence[int]:
+        if sum(len(self.samples[place]) for place in part) < RUNS_TO_BELIEVE_A_LEVEL:
+            return part[:1]
+        level, far = level_of(self.samples, part), max(1.5 * self.least, 2.5 * self._scatter)
+        thin = (place for place in part if len(self.samples[place]) < RUNS_TO_BELIEVE_A_LEVEL)
+        return [place for place in thin if abs(median(self.samples[place]) - level) > far]
+
+    @cached_property
+    def _scatter(self) -> float:
+        """A few repeats can be lucky. But a number that never varies has no noise, however it steps."""
+        if not self.noise or len(self.samples) < NEIGHBOURS_TO_KNOW_THE_NOISE:
+            return self.noise
+        return scatter_of(self.samples)
 
     def duel(self, pair: Pair) -> Duel:
         read = ((self.metric.read(a), self.metric.read(b)) for a, b in self.rounds.get(pair, ()))
