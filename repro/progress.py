@@ -14,6 +14,12 @@ class Progress:
     def notice(self, message: str) -> None:
         """Show one line of plain text that stays on the screen."""
 
+    def status(self, message: str) -> None:
+        """Show one line in place of the last, where the screen allows that."""
+
+    def milestone(self, message: str) -> None:
+        """Add one line to a log, which has neither bars nor a status."""
+
     @contextmanager
     def task(self, description: str, total: int | None = None, unit: Unit = "steps") -> Iterator[Advance]:
         """Show work under way for as long as the block lasts."""

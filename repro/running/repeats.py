@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from repro.criteria.criterion import Criterion
+from repro.criteria.obstacles import obstacle_in
 from repro.model.findings import Probe
 from repro.model.observation import Observation
+from repro.model.obstacle import Obstacle
 from repro.running.bench import Bench
 from repro.running.suite import run_suite
 from repro.running.sweep import Sweep
@@ -16,6 +18,7 @@ from repro.running.trial import Trial
 # About what each kind of process costs before the script starts.
 IMPORT_SECONDS = 1.0
 FORK_SECONDS = 0.02
+_CERTAIN = ("ModuleNotFoundError", "SyntaxError")
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,11 @@ class Repeats(Trial):
                 yield run
             shown += bool(self.criterion and self.criterion.stops_for(run))
             hangs = self.stops_at_hang and run.outcome == "timeout"
-            if shown == self.enough or hangs or run.outcome in ("broken", "skipped"):
+            # No repeat will find a module or an API that is not there.
+            is_hopeless = (
+                self.criterion and not shown and (run.name in _CERTAIN or obstacle_in(run) == Obstacle.ABSENT)
+            )
+            if shown == self.enough or hangs or is_hopeless or run.outcome in ("broken", "skipped"):
                 return
             forks_next = (number + 1) % self.fresh_every > 0 and bench.can_fork
             spent += run.seconds + (FORK_SECONDS if forks_next else IMPORT_SECONDS)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from repro.axes.axis import Axis
 from repro.commands.bisect.answer import Answer
 from repro.commands.bisect.measured_answer import measured_result
+from repro.commands.bisect.narrating import Narrator
 from repro.commands.bisect.probing import Probing
 from repro.commands.bisect.searching import question_for
 from repro.commands.metrics import measured_run, time_limit
@@ -41,7 +42,8 @@ def search_metric(
     )
     probing = Probing(axis, runner, one_run)
     rounds: dict[Pair, list[tuple[Observation, Observation]]] = defaultdict(list)
-    with runner.progress.task("Measuring"):
+    narrator = Narrator(axis, runner.progress, exhaustive=options.all, is_guessing=True)
+    with narrator, runner.progress.task("Measuring"):
         while True:
             history = Patience({place: runs for place, runs in probing.history.items() if runs}).evidence()
             study = Study(
@@ -49,7 +51,8 @@ def search_metric(
             )
             criterion, findings = assess(question, probing.history, Measured(study))
             limit = findings.timeout or time_limit(study, one_run.job)
-            if step := next_step(question, axis.prior, probing.known(findings)):
+            narrator.update([known := probing.known(findings)])
+            if step := next_step(question, axis.prior, known):
                 _run_once(probing, step.probes[0].place, step.probes[0].timeout or limit)
             elif ends := [end for end in study.too_few_runs if end not in probing.unavailable]:
                 for end in ends:

@@ -5,6 +5,7 @@ from functools import partial
 
 from repro.axes.axis import Axis
 from repro.commands.bisect.answer import Answer, with_confirmation
+from repro.commands.bisect.narrating import Narrator
 from repro.commands.bisect.probing import Probing
 from repro.commands.criterion import given_criterion
 from repro.commands.options import BisectOptions
@@ -36,8 +37,11 @@ def search(
     ask = options.ask if callable(options.ask) else None
     searching = _Searching(question, axis, runner, _one_run(target, job), ask)
     given = criterion or (UsersVerdicts() if ask else given_criterion(target, options))
-    with runner.progress.task("Searching"):
-        criterion, findings = searching.until_done(given)
+    with (
+        Narrator(axis, runner.progress, exhaustive=options.all) as narrator,
+        runner.progress.task("Searching"),
+    ):
+        criterion, findings = searching.until_done(given, narrator)
 
     answer = Answer(question, axis, criterion, findings, inferred=given is None)
     result = answer.result(
@@ -107,12 +111,13 @@ class _Searching(Probing):
         super().__init__(axis, runner, one_run)
         self.question, self.ask = question, ask
 
-    def until_done(self, given: Criterion | None) -> tuple[Criterion, Findings]:
+    def until_done(self, given: Criterion | None, narrator: Narrator) -> tuple[Criterion, Findings]:
         announced = False
         while True:
             given = given and self._consulting(given, Patience(self.history).evidence())
             criterion, findings = assess(self.question, self.history, given, self._is_surveyed)
-            step = next_step(self.question, self.axis.prior, self.known(findings), self.width)
+            narrator.update([known := self.known(findings)])
+            step = next_step(self.question, self.axis.prior, known, self.width)
             if step:
                 announced = announced or self._announce_newest(findings)
                 self.take(step, partial(self.one_run.for_probe, criterion=criterion))

@@ -7,6 +7,7 @@ from functools import partial
 
 from repro.axes.axis import Axis
 from repro.commands.bisect.answer import Answer
+from repro.commands.bisect.narrating import Narrator
 from repro.commands.bisect.probing import Probing
 from repro.commands.bisect.searching import question_for
 from repro.commands.bisect.suite_answer import Group, suite_result
@@ -40,8 +41,11 @@ def search_suite(suite: Target, axis: Axis, runner: Runner, options: BisectOptio
         Probing(axis, runner, Repeats(job)),
         given_criterion(suite, options, question.bad),
     )
-    with runner.progress.task("Searching"):
-        groups = searching.until_done()
+    with (
+        Narrator(axis, runner.progress, exhaustive=options.all) as narrator,
+        runner.progress.task("Searching"),
+    ):
+        groups = searching.until_done(narrator)
     probing = searching.probing
     result = suite_result(
         suite.name, groups, tuple(probing.problems), probing.cost(), runner.executor.machine()
@@ -59,9 +63,10 @@ class _SuiteSearch:
         self.order_matters = False
         """A test did otherwise without the other files, so only whole runs are made and counted."""
 
-    def until_done(self) -> list[Group]:
+    def until_done(self, narrator: Narrator) -> list[Group]:
         while True:
-            groups = list(self._groups())
+            groups, known = list(self._groups()), self.probing.known(Findings())
+            narrator.update([replace(known, findings=group.answer.findings) for group in groups])
             wanted: dict[int, list[tuple[Probe, Group]]] = defaultdict(list)
             for group, probe in self._probes(groups):
                 wanted[probe.place].append((probe, group))

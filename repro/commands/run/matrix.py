@@ -78,6 +78,8 @@ class _Matrix:
                 missing_build = missing_build or (
                     None if isinstance(error, JobError) or trial.job.requirements else error
                 )
+        if len(self.points) > 1 and indices[0] == 0 and not missing_build:
+            self.runner.progress.milestone(f"{point.label}: done.")
 
     def rows(self, index: int) -> list[RunRow]:
         if self.targets[index].kind == "suite":

@@ -3,19 +3,21 @@
 import json
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich import filesize, progress
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from repro.credentials import redact
 from repro.model.record import Result
 from repro.progress import Advance, Progress, Unit
-from repro.render.text import inert
+from repro.render.text import duration, inert
 
+HEARTBEAT_SECONDS = 60
 VERDICT_STYLES = {"good": "green", "bad": "bold red", "different": "yellow", "untestable": "dim"}
 
 
@@ -60,13 +62,24 @@ class _Amount(progress.ProgressColumn):
         return Text(f"{task.percentage:.0f}%" if task.total else "")
 
 
+class _Bars(progress.Progress):
+    status = ""
+
+    def get_renderables(self) -> Iterator[RenderableType]:
+        yield from super().get_renderables()
+        if self.status:
+            yield plain(self.status, "dim")
+
+
 class ConsoleProgress(Progress):
-    """Bars in a terminal. In a log, a line for each download."""
+    """Bars and a status in a terminal. In a log, a line for each download, milestone and long minute."""
 
     def __init__(self) -> None:
         self._console = make_console(stderr=True)
         self._lock = threading.Lock()
-        self._bars = progress.Progress(
+        self._under_way: list[threading.Event] = []
+        self._spoke_at = 0.0
+        self._bars = _Bars(
             progress.SpinnerColumn(),
             progress.TextColumn("{task.description}", markup=False),
             progress.BarColumn(bar_width=20),
@@ -80,7 +93,15 @@ class ConsoleProgress(Progress):
 
     def notice(self, message: str) -> None:
         with self._lock:
+            self._spoke_at = time.monotonic()
             self._console.print(plain(redact(message)), soft_wrap=True)
+
+    def status(self, message: str) -> None:
+        self._bars.status = message
+
+    def milestone(self, message: str) -> None:
+        if not self._console.is_interactive:
+            self.notice(message)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -97,7 +118,8 @@ class ConsoleProgress(Progress):
         if not self._console.is_interactive:
             if unit == "bytes":
                 self.notice(description + (f" ({filesize.decimal(total)})" if total else ""))
-            yield lambda amount: None
+            with self._heartbeat(description):
+                yield lambda amount: None
             return
         with self._lock:
             task = self._bars.add_task(inert(description), total=total, unit=unit)
@@ -109,3 +131,24 @@ class ConsoleProgress(Progress):
                 self._bars.remove_task(task)
                 if not self._bars.tasks:
                     self._bars.stop()
+
+    @contextmanager
+    def _heartbeat(self, description: str) -> Iterator[None]:
+        """CI services end a job that has been silent for long. Only the newest task speaks."""
+        done, started = threading.Event(), time.monotonic()
+
+        def beat() -> None:
+            while not done.wait(HEARTBEAT_SECONDS):
+                if (
+                    self._under_way[-1:] == [done]
+                    and time.monotonic() - self._spoke_at > HEARTBEAT_SECONDS / 2
+                ):
+                    self.notice(f"{description}, for {duration(time.monotonic() - started)} now")
+
+        self._under_way.append(done)
+        threading.Thread(target=beat, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+            self._under_way.remove(done)
