@@ -5,24 +5,13 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from repro.commands.declaring import option
-from repro.commands.options import Attending, Blaming, Running, Saving
+from repro.commands.options import Attending, Blaming, Running, Saving, Tolerating
 from repro.errors import UsageError
 from repro.targets.model import Reproducer, Script
 
 
-def _tolerance(value: str | float, flag: str) -> float:
-    try:
-        if 0 <= float(value) < float("inf"):
-            return float(value)
-    except (TypeError, ValueError):
-        pass
-    raise UsageError(f"{flag} takes a number that is not negative, such as 1e-5, not {value!r}.")
-
-
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
-class Explaining(Running, Attending):
-    rtol: float | None = option("Numbers within this share of each other are equal.", "X", parse=_tolerance)
-    atol: float | None = option("Numbers this close are equal.", "X", parse=_tolerance)
+class Explaining(Tolerating, Running, Attending):
     # Their runs depend on a temporary folder, so there is nothing to go on from.
     resume: ClassVar[bool] = False  # type: ignore[misc]
 

@@ -54,6 +54,9 @@ def test_a_command_keeps_what_a_script_has(owner, start):
         "+ answer 141",
     ]
     assert change["commands"][1] == shlex.join(["repro", "exec", "2.2.0", *command])
+    assert (
+        change["commands"][2].startswith("repro diff ") and "--torch 2.1.1,2.2.0 --" in change["commands"][2]
+    )
 
 
 @pytest.mark.parametrize(

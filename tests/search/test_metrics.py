@@ -13,7 +13,7 @@ at = RELEASES.index
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_small_step_is_placed_and_a_steady_script_names_nothing(seed):
-    assert step_is_placed(1.2, "idle", seed)[0]
+    assert step_is_placed(1.2, None, seed)[0]
     named, result = names_a_release("overloaded", seed)
     assert not named and (result["status"] == "inconclusive" or "would have been seen" in result["summary"])
 

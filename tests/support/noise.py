@@ -15,9 +15,10 @@ def recorded():
     return json.loads((CASES / "noise.json").read_text())
 
 
-def timed(seconds, noise="idle", seed=0, **options):
+def timed(seconds, noise=None, seed=0, **options):
     """`seconds(place)` is the true time. The noise is replayed in order, so its slow spells stay whole."""
-    series = recorded()[noise] if noise else [1]
+    mild = random.Random(0)
+    series = recorded()[noise] if noise else [mild.lognormvariate(0, 0.03) for _ in range(200)]
     factors = islice(cycle(series), random.Random(seed).randrange(len(series)), None)
 
     def world(version, job, chance):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from repro.commands.explaining import DiffOptions
 from repro.commands.options import BisectOptions, EnteringOptions, RunOptions
 from repro.model.results import BisectResult, Change
 from repro.render.spans import sides_of
@@ -14,7 +15,10 @@ def with_commands(result: BisectResult, target: Target, options: BisectOptions) 
     if options.build:
         return result
     changes = (
-        replace(one, commands=tuple(_commands(result, one, target, options))) for one in result.changes
+        replace(
+            one, commands=(*_commands(result, one, target, options), *_diff(result, one, target, options))
+        )
+        for one in result.changes
     )
     return replace(result, changes=tuple(changes))
 
@@ -37,6 +41,17 @@ def _commands(result: BisectResult, change: Change, target: Target, options: Bis
     entering = EnteringOptions(with_=(*options.with_, *target.requirements), **installing)
     for side in sides:
         yield entering.command_line("exec", side.label, "--", *words)
+
+
+def _diff(result: BisectResult, change: Change, target: Target, options: BisectOptions) -> Iterator[str]:
+    """Where the output changed, `diff` can name the operator."""
+    if not change.diff or not isinstance(target, Script) or options.env:
+        return
+    names = ("source", "index_url", "full", "with_", "requirements", "device", "sandbox", "file")
+    torch = ",".join(side.version for side in sides_of(result, change))
+    named = ["--", *target.words] if isinstance(target, Command) else [target.name]
+    shared = {name: getattr(options, name) for name in names}
+    yield DiffOptions(torch=torch, **shared).command_line("diff", *named)
 
 
 def _typed(target: Target, change: Change) -> list[str] | None:
