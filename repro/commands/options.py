@@ -156,6 +156,7 @@ class BisectOptions(Measuring, Tolerating, Blaming, Spreading, Attending, Saving
     to: str | None = option("Search nothing newer.", "V")
     all: bool = option("Test every release, and report every change.", default=False)
     ask: bool | Ask = option("Show each build's run, and judge it yourself.", default=False, or_function=True)
+    compare: Sequence[str] = option("Files that it writes are part of its output. Repeatable.", "GLOB", ())
     confirm_full: bool = option("Repeat both sides of each change on whole wheels.", default=False)
     build: str | None = option("Search the commits of --repo, from --from to --to, built by this.", "COMMAND")
 

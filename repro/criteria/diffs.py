@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from itertools import groupby, takewhile
 
 from repro.criteria.lines import Line, Lines, by_key, line_gap, output_gap
-from repro.criteria.numbers import Gap, split_at_values
+from repro.criteria.numbers import FILE, Gap, split_at_values
+from repro.model.closeness import USUAL, Closeness
 
 DIFF_LINES = 12
 LINE_WIDTH = 200
@@ -12,18 +13,35 @@ LINE_WIDTH = 200
 Pair = tuple[str | None, str | None]
 
 
-def short_diff(before: Lines, after: Lines) -> Lines:
-    """Beside a real change, lines that differ by rounding count as unchanged."""
-    least = max(output_gap(before, after), Gap.ROUNDING)
+def short_diff(before: Lines, after: Lines, closeness: Closeness = USUAL) -> Lines:
+    """Beside a real change, lines and files that differ by rounding count as unchanged."""
+    least = max(output_gap(before, after, closeness), Gap.ROUNDING)
+    if closeness.files is None:
+        return _line_diff(before, after, least, closeness)
+    was, now = (tuple(line for line in lines if not FILE.search(line)) for lines in (before, after))
+    old, new = (
+        {line[: found.start()]: found[1] for line in lines if (found := FILE.search(line))}
+        for lines in (before, after)
+    )
+    files = []
+    for name in {**old, **new}:
+        if name not in old or name not in new:
+            files.append(f"{'-' if name in old else '+'} {name}is written")
+        elif (told := closeness.files(old[name], new[name]))[0] >= least:
+            files.append(f"! {name.rstrip()}: {told[1]}")
+    rest = [f"… and {len(files) - DIFF_LINES} more files"] * (len(files) > DIFF_LINES)
+    return (*_line_diff(was, now, least, closeness), *files[:DIFF_LINES], *rest)
 
+
+def _line_diff(before: Lines, after: Lines, least: Gap, closeness: Closeness) -> Lines:
     def differs(pair: Pair) -> bool:
-        return pair[0] is None or pair[1] is None or line_gap(pair[0], pair[1]) >= least
+        return pair[0] is None or pair[1] is None or line_gap(pair[0], pair[1], closeness) >= least
 
     blocks = [(changed, list(pairs)) for changed, pairs in groupby(_pairs(before, after), differs)]
     lines: list[str] = []
     for number, (changed, pairs) in enumerate(blocks):
         if changed:
-            cut = [_around_change(pair, least) for pair in pairs]
+            cut = [_around_change(pair, least, closeness) for pair in pairs]
             lines += [f"- {old}" for old, _ in cut if old is not None]
             lines += [f"+ {new}" for _, new in cut if new is not None]
             continue
@@ -60,14 +78,14 @@ def _pairs(before: Lines, after: Lines) -> Iterator[Pair]:
     yield from ((text, text) for text in after[len(after) - end :])
 
 
-def _around_change(pair: Pair, least: Gap) -> Pair:
+def _around_change(pair: Pair, least: Gap, closeness: Closeness) -> Pair:
     old, new = pair
     if old is None or new is None:
         return old and _excerpt(old, 0), new and _excerpt(new, 0)
     a, b = Line.of(old), Line.of(new)
     starts = [0, 0]
     if a.words == b.words:
-        value = next(place for place, gap in enumerate(a.gaps(b)) if gap >= least)
+        value = next(place for place, gap in enumerate(a.gaps(b, closeness)) if gap >= least)
         starts = [sum(map(len, split_at_values(text)[: 2 * value + 1])) for text in (old, new)]
     alike = _alike_at_start(old[starts[0] :], new[starts[1] :])
     return _excerpt(old, starts[0] + alike), _excerpt(new, starts[1] + alike)

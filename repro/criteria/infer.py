@@ -34,7 +34,7 @@ def infer(question: Question, history: History, *, surveyed: bool) -> Criterion:
     if not question.compares_output:
         return (failure if failure and not failure.doubtful else regression or failure) or NoFailureYet()
 
-    outputs = study_outputs(history)
+    outputs = study_outputs(history, question.closeness)
     printed = outputs.by_place(history)
     gap = outputs.widest_gap(printed.values())
     outputs_differ = gap == Gap.REAL
@@ -82,7 +82,11 @@ class _Seen:
         passes = [run for run in self._at_bad if run.passed]
         says_something = any(map(mask_output, passes)) or len(set(printed.values())) > 1
         hinted = [printed[place] for place in (self._question.good, self._question.bad) if place in printed]
-        return bool(passes) and says_something and (len(hinted) < 2 or output_gap(*hinted) > Gap.NONE)
+        return (
+            bool(passes)
+            and says_something
+            and (len(hinted) < 2 or output_gap(hinted[0], hinted[1], self._question.closeness) > Gap.NONE)
+        )
 
     def best_failure(self) -> SameFailure | None:
         question, first_passing = self._question, min(self.passing, default=0)

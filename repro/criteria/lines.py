@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import repeat
 
 from repro.criteria.numbers import Gap, dtype_in, gap_between, split_at_values
+from repro.model.closeness import USUAL, Closeness
 
 Lines = tuple[str, ...]
 Key = tuple[str, int]
@@ -24,10 +26,10 @@ class Line:
         parts = split_at_values(text)
         return cls(text, "\n".join(word.strip() for word in parts[::2]) if parts[1:] else text, parts[1::2])
 
-    def gaps(self, other: "Line") -> list[Gap]:
+    def gaps(self, other: "Line", closeness: Closeness = USUAL) -> list[Gap]:
         """For each value, from a line with the same words."""
         dtype = dtype_in(self.words)
-        return [gap_between(*pair, dtype) for pair in zip(self.values, other.values, strict=True)]
+        return [gap_between(*pair, dtype, closeness) for pair in zip(self.values, other.values, strict=True)]
 
 
 @lru_cache(maxsize=128)
@@ -40,20 +42,20 @@ def by_key(lines: Lines) -> Mapping[Key, Line]:
     return keyed
 
 
-def line_gap(one: str, other: str) -> Gap:
+def line_gap(one: str, other: str, closeness: Closeness = USUAL) -> Gap:
     if one == other:
         return Gap.NONE
     a, b = Line.of(one), Line.of(other)
-    return max(a.gaps(b), default=Gap.NONE) if a.words == b.words else Gap.REAL
+    return max(a.gaps(b, closeness), default=Gap.NONE) if a.words == b.words else Gap.REAL
 
 
 @lru_cache(maxsize=1024)
-def output_gap(one: Lines, other: Lines) -> Gap:
+def output_gap(one: Lines, other: Lines, closeness: Closeness = USUAL) -> Gap:
     """Closeness is not transitive, so outputs are compared in pairs and never grouped by a hash."""
     if len(one) != len(other):
         return Gap.REAL
     widest = Gap.NONE
-    for gap in map(line_gap, one, other):
+    for gap in map(line_gap, one, other, repeat(closeness)):
         if gap == Gap.REAL:
             return gap
         widest = max(widest, gap)
@@ -70,6 +72,7 @@ class Contrast:
     """The smallest gap that counts."""
     places: tuple[tuple[Key, tuple[int, ...] | None], ...]
     """The telling values of each telling line, or None where only one side has the line."""
+    closeness: Closeness = USUAL
 
     def is_bad(self, lines: Lines) -> bool:
         return self._agrees(self.bad, lines)
@@ -79,29 +82,29 @@ class Contrast:
 
     def _agrees(self, model: Lines, lines: Lines) -> bool:
         if lines == model or not self.places:  # Then only the order of the lines tells.
-            return output_gap(model, lines) < self.least
+            return output_gap(model, lines, self.closeness) < self.least
         wanted, found = by_key(model), by_key(lines)
         for key, places in self.places:
             if (key in wanted) != (key in found):
                 return False
             if key in wanted:
-                gaps = wanted[key].gaps(found[key])
+                gaps = wanted[key].gaps(found[key], self.closeness)
                 if any(gaps[place] >= self.least for place in places or range(len(gaps))):
                     return False
         return True
 
 
 @lru_cache(maxsize=128)
-def contrast(bad: Lines, good: Lines) -> Contrast:
-    least = max(output_gap(bad, good), Gap.ROUNDING)
-    return Contrast(bad, good, least, tuple(_telling(by_key(bad), by_key(good), least)))
+def contrast(bad: Lines, good: Lines, closeness: Closeness = USUAL) -> Contrast:
+    least = max(output_gap(bad, good, closeness), Gap.ROUNDING)
+    return Contrast(bad, good, least, tuple(_telling(by_key(bad), by_key(good), least, closeness)), closeness)
 
 
 def _telling(
-    bad: Mapping[Key, Line], good: Mapping[Key, Line], least: Gap
+    bad: Mapping[Key, Line], good: Mapping[Key, Line], least: Gap, closeness: Closeness
 ) -> Iterator[tuple[Key, tuple[int, ...] | None]]:
     for key in {**bad, **good}:
         if key not in bad or key not in good:
             yield key, None
-        elif places := tuple(n for n, gap in enumerate(bad[key].gaps(good[key])) if gap >= least):
+        elif places := tuple(n for n, gap in enumerate(bad[key].gaps(good[key], closeness)) if gap >= least):
             yield key, places

@@ -234,12 +234,13 @@ def mask_text(text: str, versions: Iterable[str] = (), *, formats: bool = True) 
 
 
 def mask_output(run: Observation, *, formats: bool = True) -> tuple[str, ...]:
-    """The lines that a run printed, and then those that it logged."""
+    """The lines that a run printed, then those that it logged, and one for each file that is compared."""
     runtime = run.runtime
     full = (runtime.full_version or "", runtime.numpy or "", runtime.python or "")
     releases = (found[0] for version in full if (found := re.match(_RELEASE, version)))
     versions = frozenset(filter(None, (*run.versions, runtime.full_version, *releases)))
-    return _mask_output(run.stdout, run.logged, versions, formats)
+    files = (f"{name} \u27e6{key}\u27e7" for name, key in run.files)
+    return (*_mask_output(run.stdout, run.logged, versions, formats), *files)
 
 
 @lru_cache(maxsize=1024)

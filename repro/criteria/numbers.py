@@ -2,20 +2,16 @@
 
 import re
 from dataclasses import dataclass
-from enum import IntEnum
 from math import copysign, frexp, isfinite
 
+from repro.model.closeness import USUAL, Closeness
+from repro.model.closeness import Gap as Gap
+
 NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d+\.?\d*(?:e[-+]?\d+)?|\.\d+|nan\b|inf\b)")
-_VALUE = re.compile(rf"({NUMBER.pattern}|\b(?:True|False|None)\b)")
+FILE = re.compile(r"\u27e6([\w.]+)\u27e7")
+"""A file that a run wrote is one more value of its output. This holds its key."""
+_VALUE = re.compile(rf"(\u27e6[\w.]+\u27e7|{NUMBER.pattern}|\b(?:True|False|None)\b)")
 _FLOAT = re.compile(r"[-+]?(?=\d*[.e])\d*(?:\.(\d*))?(?:e([-+]?\d{1,3}))?")
-
-
-class Gap(IntEnum):
-    """How far apart two values, lines or outputs are."""
-
-    NONE = 0
-    ROUNDING = 1
-    REAL = 2
 
 
 @dataclass(frozen=True)
@@ -50,10 +46,15 @@ def dtype_in(line: str) -> str:
     return next((name for name in ("bfloat16", "float16") if name in line), "float32")
 
 
-def gap_between(one: str, other: str, dtype: str = "float32") -> Gap:
+def gap_between(one: str, other: str, dtype: str = "float32", closeness: Closeness = USUAL) -> Gap:
     """Integers, booleans, NaN and infinities are equal or really different."""
     if one == other:
         return Gap.NONE
+    if closeness.files and FILE.fullmatch(one) and FILE.fullmatch(other):
+        return closeness.files(one[1:-1], other[1:-1])[0]
+    if closeness.is_given:
+        are_finite = all(NUMBER.fullmatch(value) and isfinite(float(value)) for value in (one, other))
+        return Gap.NONE if are_finite and closeness.allows(float(one), float(other)) else Gap.REAL
     if not (is_float(one) and is_float(other)):
         return Gap.REAL
     a, b = float(one), float(other)

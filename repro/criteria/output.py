@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from repro.criteria.criterion import Conclusion, Criterion, Judgements, Standing
 from repro.criteria.diffs import short_diff
-from repro.criteria.lines import Contrast, Lines, by_key, contrast, output_gap
+from repro.criteria.lines import Contrast, Lines, by_key, contrast
 from repro.criteria.masking import mask_output
 from repro.criteria.numbers import Gap
 from repro.criteria.obstacles import is_real_failure
@@ -67,7 +67,9 @@ class ByOutput(Criterion):
 
     def difference(self, before: Judgement, after: Judgement) -> tuple[str, ...] | None:
         return (
-            None if before.output is None or after.output is None else short_diff(before.output, after.output)
+            None
+            if before.output is None or after.output is None
+            else short_diff(before.output, after.output, self.outputs.closeness)
         )
 
     def stops_for(self, run: Observation) -> bool:
@@ -127,7 +129,11 @@ class OutputChange(ByOutput):
     asserts: bool = False
 
     def describe(self) -> str:
-        return "fails; short of that, any change in what it prints is reported"
+        return (
+            "fails; short of that, any change in what it prints"
+            + " or writes" * bool(self.outputs.closeness.files)
+            + " is reported"
+        )
 
     def shows(self, run: Observation) -> bool:
         return False
@@ -161,7 +167,8 @@ class OutputChange(ByOutput):
             and not partial
             and any(one.output for one in findings.judgements.values())
         ):
-            but = " but for its format" * bool(_change_of_format(findings))
+            but = " but for its format" * bool(self._change_of_format(findings))
+            but += " within the tolerance" * self.outputs.closeness.is_given
             but += " up to rounding" * self.outputs.jitters
             return replace(conclusion, story=f"{conclusion.story}, and the output is the same{but}{seeded}")
         return conclusion
@@ -170,8 +177,19 @@ class OutputChange(ByOutput):
         yield from super().notes(question, findings)
         if findings.edges:
             yield "To say which output is the bug, pass --bad VERSION or --match TEXT."
-        elif not self.outputs.unstable_places and (lines := _change_of_format(findings)):
+        elif not self.outputs.unstable_places and (lines := self._change_of_format(findings)):
             yield f"Taken as a change of format only: {' to '.join(lines)}. If it matters, pass --match TEXT."
+
+    def _change_of_format(self, findings: Findings) -> list[str]:
+        """The first pair of lines that only the masks of format made equal."""
+        for pair in _neighbours(findings):
+            before, after = (mask_output(one.example, formats=False) for one in pair)
+            if self.outputs.gap(before, after) == Gap.REAL:
+                diff = short_diff(before, after, self.outputs.closeness)
+                return [
+                    f"`{line[2:]}`" for sign in "-+" for line in [one for one in diff if one[0] == sign][:1]
+                ]
+        return []
 
 
 @dataclass(frozen=True)
@@ -205,7 +223,7 @@ class SameOutput(ByOutput):
         else:
             least, nearest_first = max(gaps.values()), older + newer
         for place in (place for place in nearest_first if gaps[place] >= least > Gap.NONE):
-            telling = contrast(plain.lines, printed[place])
+            telling = contrast(plain.lines, printed[place], outputs.closeness)
             if good is None or not telling.is_bad(printed[good]):
                 beyond = range(bad + 1, len(question.labels)) if place < bad else range(bad)
                 return replace(plain, least=least, telling=telling, beyond=beyond, vouched=good is not None)
@@ -218,7 +236,7 @@ class SameOutput(ByOutput):
         if not run.passed or self.lines is None:
             return False
         lines = self.outputs.of(run)
-        return self.telling.is_bad(lines) if self.telling else output_gap(self.lines, lines) < Gap.REAL
+        return self.telling.is_bad(lines) if self.telling else self.outputs.gap(self.lines, lines) < Gap.REAL
 
     def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
         verdict = super().verdict_on(run, standing)
@@ -302,13 +320,3 @@ def _gaps_in(findings: Findings) -> list[str]:
 def _was_cut(findings: Findings) -> bool:
     """With nothing to stand for the middle, as in a resumed journal's runs."""
     return any("checksum" not in gap for gap in _gaps_in(findings))
-
-
-def _change_of_format(findings: Findings) -> list[str]:
-    """The first pair of lines that only the masks of format made equal."""
-    for pair in _neighbours(findings):
-        before, after = (mask_output(one.example, formats=False) for one in pair)
-        if output_gap(before, after) == Gap.REAL:
-            diff = short_diff(before, after)
-            return [f"`{line[2:]}`" for sign in "-+" for line in [one for one in diff if one[0] == sign][:1]]
-    return []

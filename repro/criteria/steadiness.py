@@ -8,7 +8,8 @@ from itertools import pairwise, zip_longest
 
 from repro.criteria.lines import Key, Line, Lines, by_key, line_gap, output_gap
 from repro.criteria.masking import mask_output
-from repro.criteria.numbers import Gap, dtype_in, gap_between, is_float, split_at_values
+from repro.criteria.numbers import FILE, Gap, dtype_in, gap_between, is_float, split_at_values
+from repro.model.closeness import USUAL, Closeness
 from repro.model.observation import History, Observation
 
 SEED = 0
@@ -38,6 +39,7 @@ class Outputs:
     jitters: bool = False
     """Rounding differs between the runs at one point, so it says nothing about two points."""
     tosses: tuple[Toss, ...] = ()
+    closeness: Closeness = USUAL
 
     def of(self, run: Observation) -> Lines:
         return _steady_part(self, mask_output(run)) if self.unstable_places else mask_output(run)
@@ -50,7 +52,7 @@ class Outputs:
         }
 
     def gap(self, one: Lines, other: Lines) -> Gap:
-        gap = output_gap(one, other)
+        gap = output_gap(one, other, self.closeness)
         return Gap.NONE if self.jitters and gap == Gap.ROUNDING else gap
 
     def widest_gap(self, printed: Iterable[Lines]) -> Gap:
@@ -58,17 +60,21 @@ class Outputs:
         return max((self.gap(*pair) for pair in pairwise(printed)), default=Gap.NONE)
 
 
-def study_outputs(history: History) -> Outputs:
-    unseeded = _varied(history, seed=None)
-    if not any(map(_really_varies, unseeded.values())):
-        return Outputs(seed=None, jitters=bool(unseeded))
-    tosses = tuple(Toss(place, *toss) for place, printed in unseeded.items() for toss in _tosses(printed))
-    seeded = _varied(history, seed=SEED)
-    return replace(_unstable_parts(tuple(seeded.items())), tosses=tosses)
+def study_outputs(history: History, closeness: Closeness = USUAL) -> Outputs:
+    unseeded = _varied(history, None, closeness)
+    if not any(_really_varies(printed, closeness) for printed in unseeded.values()):
+        return Outputs(seed=None, jitters=bool(unseeded), closeness=closeness)
+    tosses = (
+        Toss(place, *toss) for place, printed in unseeded.items() for toss in _tosses(printed, closeness)
+    )
+    seeded = _varied(history, SEED, closeness)
+    return replace(
+        _unstable_parts(tuple(seeded.items()), closeness), tosses=tuple(tosses), closeness=closeness
+    )
 
 
 @lru_cache(maxsize=16)
-def _unstable_parts(varied: tuple[tuple[int, tuple[Lines, ...]], ...]) -> Outputs:
+def _unstable_parts(varied: tuple[tuple[int, tuple[Lines, ...]], ...], closeness: Closeness) -> Outputs:
     lines: set[int] = set()
     numbers: set[tuple[int, int]] = set()
     cuts, jitters = [], False
@@ -84,11 +90,11 @@ def _unstable_parts(varied: tuple[tuple[int, tuple[Lines, ...]], ...]) -> Output
                 continue
             dtype = dtype_in(texts[0])
             for place in (place for place in _differing(versions) if place % 2):
-                if _widest([parts[place] for parts in versions], dtype) == Gap.REAL:
+                gap = _widest([parts[place] for parts in versions], dtype, closeness)
+                if gap == Gap.REAL:
                     numbers.add((number, place))
-                else:
-                    jitters = True
-    places = tuple(place for place, printed in varied if _really_varies(printed))
+                jitters = jitters or gap == Gap.ROUNDING
+    places = tuple(place for place, printed in varied if _really_varies(printed, closeness))
     return Outputs(SEED, places, frozenset(lines), frozenset(numbers), min(cuts, default=None), jitters)
 
 
@@ -105,7 +111,7 @@ def _steady_part(outputs: Outputs, lines: Lines) -> Lines:
 
 
 @lru_cache(maxsize=64)
-def _tosses(printed: tuple[Lines, ...]) -> tuple[tuple[Key, str], ...]:
+def _tosses(printed: tuple[Lines, ...], closeness: Closeness) -> tuple[tuple[Key, str], ...]:
     """The lines that toss, each with its rarest form. Those that vary freely are just random numbers."""
     runs = list(map(by_key, printed))
     forms: dict[Key, list[Line]] = {}
@@ -121,15 +127,15 @@ def _tosses(printed: tuple[Lines, ...]) -> tuple[tuple[Key, str], ...]:
         if count < len(runs):
             if few_wordings:
                 found.append((count, key, rarest))
-        elif any(line_gap(rarest, text) == Gap.REAL for text in texts):
+        elif any(line_gap(rarest, text, closeness) == Gap.REAL for text in texts):
             columns = zip(*(line.values for line in lines), strict=True)
-            if any(_is_toss(column, dtype_in(rarest)) for column in columns):
+            if any(_is_toss(column, dtype_in(rarest), closeness) for column in columns):
                 found.append((texts[rarest], key, rarest))
     return tuple((key, text) for _, key, text in sorted(found))
 
 
-def _is_toss(values: Sequence[str], dtype: str) -> bool:
-    if _widest(values, dtype) < Gap.REAL:
+def _is_toss(values: Sequence[str], dtype: str, closeness: Closeness) -> bool:
+    if FILE.fullmatch(values[0]) or _widest(values, dtype, closeness) < Gap.REAL:
         return False
     counts = Counter(values)
     floats = sum(map(is_float, counts))
@@ -139,21 +145,25 @@ def _is_toss(values: Sequence[str], dtype: str) -> bool:
     return 3 * commonest >= len(values) and (commonest > 1 or not floats)
 
 
-def _widest(values: Sequence[str], dtype: str) -> Gap:
-    return max(gap_between(values[0], value, dtype) for value in values)
+def _widest(values: Sequence[str], dtype: str, closeness: Closeness) -> Gap:
+    return max(gap_between(values[0], value, dtype, closeness) for value in values)
 
 
-def _really_varies(printed: Sequence[Lines]) -> bool:
-    return any(output_gap(printed[0], other) == Gap.REAL for other in printed)
+def _really_varies(printed: Sequence[Lines], closeness: Closeness) -> bool:
+    return any(output_gap(printed[0], other, closeness) == Gap.REAL for other in printed)
 
 
 def _differing(sequences: Iterable[Sequence[str]]) -> list[int]:
     return [place for place, items in enumerate(zip_longest(*sequences)) if len(set(items)) > 1]
 
 
-def _varied(history: History, seed: int | None) -> Mapping[int, tuple[Lines, ...]]:
+def _varied(history: History, seed: int | None, closeness: Closeness) -> Mapping[int, tuple[Lines, ...]]:
     printed = {
         place: tuple(mask_output(run) for run in runs if run.passed and run.seed == seed)
         for place, runs in history.items()
     }
-    return {place: outputs for place, outputs in printed.items() if len(set(outputs)) > 1}
+    return {
+        place: outputs
+        for place, outputs in printed.items()
+        if any(output_gap(outputs[0], other, closeness) for other in outputs)
+    }

@@ -71,6 +71,8 @@ class Observation:
     runtime: Runtime = Runtime()
     value: Any = None
     """What a reproducer's check returned."""
+    files: tuple[tuple[str, str], ...] = ()
+    """Where they were asked for: each file that it wrote, and the key under which its contents are kept."""
     measured: float | None = None
     """Where it was asked for: the seconds or the peak bytes of the user's own work."""
     place: str = ""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from repro.model.claims import Claims
+from repro.model.closeness import USUAL, Closeness
 from repro.model.traits import Traits
 
 
@@ -27,6 +28,7 @@ class Question:
 
     claims: Claims | None = None
     """What a report's author says goes wrong."""
+    closeness: Closeness = USUAL
 
     @property
     def newest(self) -> int:

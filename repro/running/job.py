@@ -68,6 +68,9 @@ class Job:
     only_files: tuple[str, ...] = ()
     done_tests: tuple[str, ...] = ()
     """These two narrow a suite."""
+    compare: tuple[str, ...] = ()
+    shelf: Path | None = None
+    """The files that it writes and that match the first are put in the second, under their keys."""
     measures: str = ""
     """`time` or `memory`, if either is wanted."""
     prelude: Prelude | None = None

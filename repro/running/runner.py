@@ -106,8 +106,8 @@ class Runner:
         """This command's runs of the trial so far. With `--resume`, those begin with an earlier command's."""
         key = self._key(point, trial)
         runs = self._store.runs(key)
-        # A measurement is only of its moment.
-        if runs or not self.settings.resume or trial.job.traits.is_measured:
+        # A measurement is only of its moment, and files to compare last only as long as their command.
+        if runs or not self.settings.resume or trial.job.traits.is_measured or trial.job.compare:
             return runs
         runs = self._reusable(self._store.earlier(key), point, trial.job)
         runs = runs or (self._journal.earlier(point.build, trial) if self._journal else [])

@@ -8,6 +8,7 @@ import tempfile
 import threading
 import time
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from repro.errors import NoAnswerError
 from repro.model.observation import Observation
 from repro.running.job import Job
 from repro.running.reply import Exchange, observation_from, runtime_of
+from repro.running.shelf import shelve
 from repro.running.variables import variables_for
 from repro.running.worker.messages import Check, Reply, Request, decode, encode
 from repro.running.worker.supervisor import IMPORT_SECONDS
@@ -55,7 +57,11 @@ class Session:
         if job.keep:
             self._view.keep(job, job.keep / job.keep_as)
         self.can_fork = (forked or exchange.reply.facts.successor is not None) and self._view.is_reusable
-        return observation_from(exchange, job, self._environment)
+        observation = observation_from(exchange, job, self._environment)
+        if job.shelf is None:
+            return observation
+        copies = ((name, self._folder / Path(copy).name) for name, copy in exchange.reply.facts.files)
+        return replace(observation, files=tuple((name, shelve(copy, job.shelf)) for name, copy in copies))
 
     def close(self) -> None:
         # A worker ends its tree when its pipe closes, even if we were killed. This is for one that cannot.
@@ -108,6 +114,7 @@ class Session:
             arguments=[view.translated(word, job) for word in job.arguments],
             only_files=job.only_files,
             done_tests=job.done_tests,
+            compare=[view.translated(pattern, job) for pattern in job.compare],
             measures=job.measures,
             meter_file=str(self._folder / f"meter-{self._runs}"),
             prelude=job.prelude.module if job.prelude else "",

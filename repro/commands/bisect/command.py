@@ -80,6 +80,13 @@ def _refuse_early(target: Target, options: BisectOptions) -> None:
         raise UsageError("--ask and --match each say what the bug is. Leave one out.")
     if metric_for(target, options) and options.confirm_full:
         raise UsageError("--confirm-full cannot repeat a measurement. To measure whole wheels, pass --full.")
+    judged_otherwise = (
+        options.match or options.ask or metric_for(target, options) or target.kind in ("suite", "list")
+    )
+    if options.compare and (judged_otherwise or options.cluster):
+        raise UsageError(
+            "--compare is for a script or a command on this machine, without --match, --ask or --metric."
+        )
     if options.ask is True:
         raise UsageError('ask takes a function that is given a run and returns "good", "bad" or "skip".')
     if options.build and not (options.repo and options.from_ and options.to):

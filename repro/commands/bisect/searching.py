@@ -5,6 +5,7 @@ from functools import partial
 
 from repro.axes.axis import Axis
 from repro.commands.bisect.answer import Answer, with_confirmation
+from repro.commands.bisect.comparing import comparing
 from repro.commands.bisect.narrating import Narrator
 from repro.commands.bisect.probing import Probing
 from repro.commands.criterion import given_criterion
@@ -32,8 +33,23 @@ def search(
     target: Target, axis: Axis, runner: Runner, options: BisectOptions, criterion: Criterion | None = None
 ) -> BisectResult:
     """Without a criterion, the options and then the runs say what the bug is."""
-    job = runner.job_for(target)
-    question = question_for(target, job, axis, options)
+    with comparing(runner.job_for(target), options) as (job, closeness):
+        question = replace(question_for(target, job, axis, options), closeness=closeness)
+        # The user has said that the files matter, whatever the target also checks or its author claims.
+        if options.compare:
+            question = replace(question, traits=replace(question.traits, asserts=False), claims=None)
+        return _search(target, job, question, axis, runner, options, criterion)
+
+
+def _search(
+    target: Target,
+    job: Job,
+    question: Question,
+    axis: Axis,
+    runner: Runner,
+    options: BisectOptions,
+    criterion: Criterion | None,
+) -> BisectResult:
     ask = options.ask if callable(options.ask) else None
     searching = _Searching(question, axis, runner, _one_run(target, job), ask)
     given = criterion or (UsersVerdicts() if ask else given_criterion(target, options))
@@ -47,6 +63,11 @@ def search(
     result = answer.result(
         target.name, tuple(searching.problems), searching.cost(), runner.executor.machine()
     )
+    if options.compare and findings.having("good") and not any(run.files for run in findings.runs()):
+        why = f"No answer: no run wrote a file that matches {' or '.join(options.compare)}. Check the path."
+        return replace(
+            result, status="inconclusive", changes=(), summary=why, notes=(result.summary, *result.notes)
+        )
     if options.confirm_full and result.changes:
         try:
             with runner.progress.task("Repeating on whole wheels"):

@@ -21,7 +21,7 @@ from repro.render.terminal.console import make_table, plain, print_table, verdic
 
 LISTED_FAILURES = 8
 
-_DIFF_STYLES = {"-": "red", "+": "green"}
+_DIFF_STYLES = {"-": "red", "+": "green", "!": "yellow"}
 
 
 def show_bisection(console: Console, result: BisectResult) -> None:

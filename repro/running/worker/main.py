@@ -10,6 +10,7 @@ from __future__ import annotations
 import atexit
 import faulthandler
 import gc
+import io
 import os
 import sys
 import threading
@@ -20,7 +21,7 @@ from typing import Any, Sequence
 from . import failure, first_failure, targets
 from .concurrency import ConcurrencyWatch
 from .logs import copy_logs
-from .messages import Facts
+from .messages import Ending, Facts
 from .meter import measuring
 from .ownership import OwnCode
 from .pools import PoolWatch
@@ -98,7 +99,7 @@ def _run_target(run: Run, watch: TorchWatch) -> int:
         sys.stdout = prints
     try:
         with measuring(request):
-            found, status = _carry_out(run, watch), 0
+            found, status = (_with_files if request.compare else _carry_out)(run, watch), 0
     except BaseException as error:
         if os.getpid() != pid:
             concurrency.note(error)
@@ -110,6 +111,21 @@ def _run_target(run: Run, watch: TorchWatch) -> int:
         run.tell(found._replace(finished=True, prints=prints.by_line() or ()))
         run.tell(watch.after_target())
     return status
+
+
+def _with_files(run: Run, watch: TorchWatch) -> Facts:
+    from . import written
+
+    before = written.stamps(run.request)
+    found = _carry_out(run, watch)
+    # A file that was never closed is whole only once Python has flushed it.
+    for stream in filter(lambda one: issubclass(type(one), io.IOBase), gc.get_objects()):
+        with suppress(Exception):
+            stream.flush()
+    try:
+        return found._replace(files=written.hand_over(run.request, before))
+    except written.TooMuchError as error:
+        return found._replace(ending=Ending("skipped", message=str(error)))
 
 
 def _carry_out(run: Run, watch: TorchWatch) -> Facts:

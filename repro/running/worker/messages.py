@@ -55,6 +55,8 @@ class Request(NamedTuple):
     arguments: Sequence[str] = ()
     only_files: Sequence[str] = ()
     done_tests: Sequence[str] = ()
+    compare: Sequence[str] = ()
+    """Patterns for the files that are part of its output."""
     measures: str = ""
     """`time` or `memory`, if either is wanted."""
     meter_file: str = ""
@@ -111,6 +113,8 @@ class Facts(NamedTuple):
     testing: str | None = None
     """The test or file that is under way. Empty between two."""
     tested: Tested | None = None
+    files: Sequence[tuple[str, str]] = ()
+    """Each file to compare, and the name of its copy in the worker's folder."""
 
     def updated(self, news: Facts) -> Facts:
         return self._replace(**_told(news))

@@ -1,0 +1,35 @@
+"""`--rtol`, `--atol` and `--compare`, as what a search needs."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from repro.commands.options import BisectOptions
+from repro.model.closeness import Closeness, Gap
+from repro.running.job import Job
+
+
+@contextmanager
+def comparing(job: Job, options: BisectOptions) -> Iterator[tuple[Job, Closeness]]:
+    closeness = Closeness(options.rtol, options.atol)
+    if not options.compare:
+        yield job, closeness
+        return
+    from repro.commands.bisect.files import compare_files
+
+    with tempfile.TemporaryDirectory(prefix="repro-") as folder:
+        shelf = Path(folder)
+
+        @cache
+        def files(one: str, other: str) -> tuple[Gap, str]:
+            if one == other:
+                return Gap.NONE, ""
+            # A script can print something that looks like a key.
+            if not ((shelf / one).is_file() and (shelf / other).is_file()):
+                return Gap.REAL, "they differ"
+            return compare_files(shelf / one, shelf / other, closeness)
+
+        yield replace(job, compare=tuple(options.compare), shelf=shelf), replace(closeness, files=files)

@@ -1,0 +1,104 @@
+"""Tolerances, and files as part of the output."""
+
+import json
+import pickle
+
+import numpy as np
+import pytest
+from support.simulation import PRINTING, bisect, changes, history, prints
+
+import repro
+from repro.commands.bisect.files import compare_files
+from repro.model.closeness import USUAL, Closeness, Gap
+
+VALUES = np.array([1.5, -2.25, 0.0, np.nan, np.inf], np.float32)
+
+
+@pytest.mark.parametrize(
+    ("after", "options", "found"),
+    [
+        ("2.5000001", {}, ["rounding"]),
+        ("2.5000001", {"rtol": 0}, ["real"]),
+        ("2.52", {}, ["real"]),
+        ("2.52", {"rtol": 0.01}, []),
+        ("2.52", {"atol": 0.01}, ["real"]),
+        ("2.52", {"atol": 0.01, "rtol": 0.005}, []),
+        ("nan", {"atol": 100}, ["real"]),
+    ],
+)
+def test_tolerances_say_which_numbers_are_equal(after, options, found):
+    world = history(("1.0.0", prints("loss 2.5000000")), ("2.0.0", prints(f"loss {after}")))
+    result = bisect(world, PRINTING, **options)
+    assert ["rounding" if change.get("rounding") else "real" for change in result["changes"]] == found
+
+
+def test_a_step_within_the_tolerance_does_not_hide_one_beyond_it():
+    world = history(("1.0.0", prints("n 100")), ("1.6.0", prints("n 101")), ("2.4.0", prints("n 150")))
+    assert changes(bisect(world, PRINTING, atol=2)) == [("changed", "2.3.1", "2.4.0")]
+
+
+def safetensors(path, array):
+    raw = (array.view("<u4") >> 16).astype("<u2").tobytes()
+    header = json.dumps(
+        {"w": {"dtype": "BF16", "shape": array.shape, "data_offsets": [0, len(raw)]}}
+    ).encode()
+    path.write_bytes(len(header).to_bytes(8, "little") + header + raw)
+
+
+WRITERS = {
+    "npy": np.save,
+    "npz": lambda path, array: np.savez(path, same=np.arange(3), w=array),
+    "safetensors": safetensors,
+    "json": lambda path, array: path.write_text(json.dumps({"w": array.tolist()})),
+    "csv": lambda path, array: path.write_text(",".join(map(repr, array.tolist())), "utf-16"),
+}
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+@pytest.mark.parametrize(
+    ("first", "closeness", "gap"),
+    [
+        (1.5, USUAL, Gap.NONE),
+        (None, USUAL, Gap.ROUNDING),
+        (1.75, USUAL, Gap.REAL),
+        (1.75, Closeness(atol=0.3), Gap.NONE),
+        (np.nan, Closeness(atol=9), Gap.REAL),
+    ],
+)
+def test_files_are_compared_as_numbers(tmp_path, kind, first, closeness, gap):
+    changed = VALUES.copy()
+    changed[0] = first or 1.5 + (2**-7 if kind == "safetensors" else 2**-22)
+    files = [tmp_path / f"{name}.{kind}" for name in "ab"]
+    for file, array in zip(files, (VALUES, changed), strict=True):
+        WRITERS[kind](file, array)
+    assert compare_files(*files, closeness)[0] == gap
+
+
+class Trap:
+    def __reduce__(self):
+        return pytest.fail, ("it was unpickled",)
+
+
+def test_pickles_are_only_bytes(tmp_path):
+    for number in range(2):
+        np.save(tmp_path / f"{number}.npy", np.array([Trap(), number]))
+        (tmp_path / f"{number}.pt").write_bytes(pickle.dumps([Trap(), bytes([0, number] * 9)]))
+    for kind in ("npy", "pt"):
+        gap, how = compare_files(tmp_path / f"0.{kind}", tmp_path / f"1.{kind}", USUAL)
+        assert gap == Gap.REAL and how.startswith("other bytes")
+
+
+WRITES = """
+import os, torch
+os.makedirs("out", exist_ok=True)
+log = open("out/scores.csv", "w")
+log.write("score,%s" % (0.5 if torch.__version__ < "2.2" else 0.75))
+"""
+
+
+def test_a_search_follows_what_is_written(write):
+    script, pair = write("bug.py", WRITES), {"from_": "2.1.0", "to": "2.2.0"}
+    (change,) = repro.bisect(script, compare="out/*.csv", **pair).changes
+    assert change.diff == ("! out/scores.csv: score,0.5 became score,0.75",)
+    assert repro.bisect(script, compare="out", atol=0.3, **pair).status == "never"
+    assert "no run wrote a file that matches" in repro.bisect(script, compare="*.py", **pair).summary
