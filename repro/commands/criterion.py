@@ -1,15 +1,20 @@
 """From a target and the user's options to what the criteria are given. run, bisect and shrink share it."""
 
+import sys
+from typing import TYPE_CHECKING
+
 from repro.commands.declaring import Options
-from repro.commands.metrics import metric_for
-from repro.commands.options import BisectOptions, Judging, Measuring
+from repro.commands.options import BisectOptions, Judging, Measuring, Spreading
 from repro.criteria.criterion import Criterion
 from repro.criteria.failed_test import FailedTest
 from repro.criteria.match import Matching
-from repro.criteria.measure.criterion import statement_of
+from repro.errors import UsageError
 from repro.model.question import Question
 from repro.targets.model import Reproducer, Script, Target
 from repro.targets.traits import traits_of
+
+if TYPE_CHECKING:
+    from repro.criteria.measure.metric import Metric
 
 
 def given_criterion(target: Target, options: Judging, bad: int | None = None) -> Criterion | None:
@@ -21,8 +26,28 @@ def given_criterion(target: Target, options: Judging, bad: int | None = None) ->
     return Matching(options.match)
 
 
+def metric_for(target: Target, options: Measuring) -> "Metric | None":
+    """The user's, or else the one that a report speaks of. Raises UsageError."""
+    is_told = options.match is not None or getattr(options, "ask", False)
+    if options.metric and (is_told or isinstance(target, Reproducer)):
+        raise UsageError(
+            "--metric says what the bug is, as do --match, --ask and a reproducer's checks. Choose one."
+        )
+    text = options.metric or (target.metric if isinstance(target, Script) and not is_told else None)
+    if text and isinstance(options, Spreading) and options.cluster:
+        raise UsageError("A measured run needs a machine to itself, so leave out --cluster.")
+    if text == "memory" and sys.platform != "linux":
+        raise UsageError("Memory can be measured only on Linux. Print it, and give --metric a pattern.")
+    if text is None:
+        return None
+    from repro.criteria.measure.metric import Metric
+
+    return Metric.named(text)
+
+
 def criterion_to_expect(script: Script, options: Options) -> str:
     """What will count as the bug, as far as that can be said before anything has run."""
+    from repro.criteria.measure.criterion import statement_of
     from repro.criteria.reported.choosing import claimed
 
     if isinstance(options, BisectOptions) and options.ask:

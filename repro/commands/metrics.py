@@ -1,40 +1,21 @@
 """What `run` and `bisect` share when they judge by a metric."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from math import exp, isfinite, log
 from statistics import median
 
-from repro.commands.options import Measuring, Spreading
 from repro.criteria.measure.duel import SHOWN, Duel
 from repro.criteria.measure.metric import Metric, Reading
 from repro.criteria.measure.study import Study
-from repro.errors import UsageError
 from repro.model.observation import Observation
 from repro.model.results import Shift, Spread
 from repro.running.job import Job
 from repro.running.repeats import Repeats
-from repro.targets.model import Reproducer, Script, Target
 
 # A run is stopped once it has taken this many times as long as the fastest build, and at least so long.
 STOP_FACTOR = 50
 STOP_SECONDS = 10.0
-
-
-def metric_for(target: Target, options: Measuring) -> Metric | None:
-    """The user's, or else the one that a report speaks of. Raises UsageError."""
-    is_told = options.match is not None or getattr(options, "ask", False)
-    if options.metric and (is_told or isinstance(target, Reproducer)):
-        raise UsageError(
-            "--metric says what the bug is, as do --match, --ask and a reproducer's checks. Choose one."
-        )
-    text = options.metric or (target.metric if isinstance(target, Script) and not is_told else None)
-    if text and isinstance(options, Spreading) and options.cluster:
-        raise UsageError("A measured run needs a machine to itself, so leave out --cluster.")
-    if text == "memory" and sys.platform != "linux":
-        raise UsageError("Memory can be measured only on Linux. Print it, and give --metric a pattern.")
-    return Metric.named(text) if text else None
 
 
 def measured_run(job: Job, metric: Metric) -> Repeats:

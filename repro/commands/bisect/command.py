@@ -10,11 +10,9 @@ from repro.axes.releases import release_axis
 from repro.builds.cache.location import cache_root
 from repro.commands import saving
 from repro.commands.bisect.handover import with_commands
-from repro.commands.bisect.measuring import search_metric
 from repro.commands.bisect.searching import search
-from repro.commands.bisect.suite import search_suite
+from repro.commands.criterion import metric_for
 from repro.commands.documents import source_to_share
-from repro.commands.metrics import metric_for
 from repro.commands.options import BisectOptions
 from repro.commands.setup import Consent, Setup
 from repro.errors import UsageError
@@ -56,8 +54,14 @@ def bisect(
 
 def search_for(target: Target, axis: Axis, runner: Runner, options: BisectOptions) -> BisectResult:
     if metric := metric_for(target, options):
+        from repro.commands.bisect.measuring import search_metric
+
         return search_metric(target, metric, axis, runner, options)
-    return (search_suite if target.kind == "suite" else search)(target, axis, runner, options)
+    if target.kind == "suite":
+        from repro.commands.bisect.suite import search_suite
+
+        return search_suite(target, axis, runner, options)
+    return search(target, axis, runner, options)
 
 
 def _load(words: Sequence[str], options: BisectOptions) -> Target:

@@ -6,12 +6,11 @@ from pathlib import Path
 
 from repro.builds.cache.location import cache_root
 from repro.commands import saving
+from repro.commands.criterion import metric_for
 from repro.commands.documents import problem, source_to_share
-from repro.commands.metrics import metric_for
 from repro.commands.options import RunOptions
 from repro.commands.run.keeping import keeping
 from repro.commands.run.matrix import run_matrix
-from repro.commands.run.measuring import measure
 from repro.commands.run.rows import is_called
 from repro.commands.setup import Consent, Setup
 from repro.errors import ReproError, UsageError
@@ -84,6 +83,8 @@ def _run_all(
         result = run_matrix(plain, points, runner, options)
     for target, metric in metrics:
         if metric:
+            from repro.commands.run.measuring import measure
+
             rows, problems = measure(target, metric, points, runner, options)
             result = replace(result, results=(*result.results, *rows), problems=(*result.problems, *problems))
     return result
