@@ -22,7 +22,10 @@ def test_a_matrix_for_ci_and_a_bisection(tester):
     before = snapshot(tester.folder / "tests")
     options = ("--torch", "2.0.0,2.1.0,2.2.0", "--junit", "ci/results.xml", "--fail-on-bad")
     shown = tester.run("run", "tests", *options, status=1).stdout.splitlines()
-    assert shown[1].split() == ["tests/test_it.py::test_answer", "untestable", "good", "bad"]
+    assert [line.split() for line in shown[1:3]] == [
+        ["tests/test_it.py"],
+        ["test_answer", "untestable", "good", "bad"],
+    ]
     assert shown[-2:] == [
         "Builds that pass everything (3 tests): none.",
         "Apart from 1 that every build skips: 2.1.0.",

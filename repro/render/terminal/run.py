@@ -1,7 +1,7 @@
 """A run in the terminal."""
 
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 
 from rich.console import Console
 from rich.table import Table
@@ -21,7 +21,8 @@ from repro.render.quantities import spread_in_words
 from repro.render.terminal.console import make_table, plain, print_table, verdict_text
 from repro.render.text import excerpt
 
-NAME_WIDTH = 44
+NAME_WIDTH = 34
+TEST_WIDTH = 56
 
 
 def show_run(console: Console, result: RunResult) -> None:
@@ -150,7 +151,15 @@ def _show_tests(console: Console, matrix: Matrix) -> None:
 
 def _matrix_tables(matrix: Matrix, width: int) -> Iterator[Table]:
     """As many tables as it takes for every build to have a whole column."""
-    room = width - min(NAME_WIDTH, max(map(len, matrix.rows)))
+    # A pytest id is long, so its file goes above it.
+    parts = {
+        target: target.partition("::") if matrix.has_tests else ("", "", target) for target in matrix.rows
+    }
+    names = {target: f"  {test}" if file and test else target for target, (file, _, test) in parts.items()}
+    room = width - min(
+        TEST_WIDTH if matrix.has_tests else NAME_WIDTH,
+        max(map(len, [*names.values(), *(one[0] for one in parts.values())])),
+    )
     groups: list[list[str]] = []
     used = room
     for build_id, label in matrix.builds.items():
@@ -164,8 +173,10 @@ def _matrix_tables(matrix: Matrix, width: int) -> Iterator[Table]:
         table = make_table("target", *(matrix.builds[build_id] for build_id in group))
         for column in table.columns[1:]:
             column.no_wrap = True
-        for target in matrix.rows:
-            table.add_row(
-                plain(target), *(verdict_text(matrix.verdict(target, build_id)) for build_id in group)
-            )
+        for file, targets in groupby(matrix.rows, lambda target: parts[target][0] * bool(parts[target][2])):
+            if file:
+                table.add_row(plain(file, "dim"))
+            for target in targets:
+                verdicts = (verdict_text(matrix.verdict(target, build_id)) for build_id in group)
+                table.add_row(plain(names[target]), *verdicts)
         yield table
