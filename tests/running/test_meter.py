@@ -8,7 +8,9 @@ from support.benches import bench_on, environment_with, script
 from repro.running.job import Job
 
 MB = 10**6
-HEAVY = "import time\ntime.sleep({seconds})\nheld = b'x' * 200 * 10**6\n"
+# It moves the clock, so that no test has to wait or be timed.
+TAKES = "import time\ntime.monotonic = lambda clock=time.monotonic: clock() + {seconds}\n"
+HEAVY = TAKES + "held = b'x' * 100 * 10**6\n"
 WORK = "kept = b'x' * 60 * 10**6\nspike = b'x' * 40 * 10**6\ndel spike\n"
 
 
@@ -60,15 +62,6 @@ def test_memory_is_the_peak_of_the_whole_tree_above_its_imports(measured, code, 
 
 
 @pytest.mark.parametrize("command", [None, ("sh", "-c", "python bug.py")])
-def test_time_leaves_out_imports_whenever_they_happen(measured, tmp_path, command):
-    # The script reads the clock itself, so that the bounds hold on a machine of any speed.
-    stamps = tmp_path / "stamps"
-    code = f"""
-        import time
-        began = time.monotonic()
-        import torch, lazy
-        imported = time.monotonic()
-        time.sleep(0.1)
-        print(imported - began, file=open({str(stamps)!r}, "w"))
-    """
-    assert 0.1 <= measured("time", code, 0.5, command) < float(stamps.read_text())
+def test_time_leaves_out_imports_whenever_they_happen(measured, command):
+    code = "import torch\n" + TAKES.format(seconds=500) + "import lazy\n" + TAKES.format(seconds=500)
+    assert measured("time", code, 10_000, command) == pytest.approx(1000, abs=100)

@@ -157,7 +157,7 @@ def _summary(
     statuses = Counter(story.status for story in stories)
     total, tried = counted(len(stories), "test"), counted(len(builds), noun)
     if statuses["inconclusive"] == len(stories):
-        return f"No answer for any of {total}. {stories[0].summary.removeprefix('No answer: ').capitalize()}"
+        return f"No test could run on any of the {tried} tried. {stories[0].target}: {stories[0].detail}"
     parts = [
         f"{len(one.tests or ()):,} {_HAPPENED[one.kind]} between {one.before} and {one.after}"
         for one in changes
