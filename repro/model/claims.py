@@ -66,6 +66,8 @@ class Claims:
     """Its code handles errors, and so passes whether or not there is one."""
     draws: bool = False
     """Its code uses random numbers, which even a seed does not make the same on every device."""
+    gpu_names: frozenset[str] = frozenset()
+    """The variables that were computed on a GPU, in lower case."""
     last_difference: tuple[int, int] | None = None
     """The lines of the script's last print, where that shows how far two results are apart."""
     is_of_a_release: bool = False

@@ -331,3 +331,10 @@ def test_a_comment_under_two_prints_speaks_of_both():
         return replace(prints(f"{first}\n9.5"), prints=((2, 2, f"{first}\n"), (3, 3, "9.5\n")))
 
     assert changes(search(report, ("1.0.0", both(4.5)), ("2.0.0", both(6.5)))) == FIXED
+
+
+def test_a_result_is_a_gpus_by_the_name_that_it_is_printed_with():
+    code = "a = torch.ones(1)\nb = torch.ones(1).cuda()\nprint('a', a)\nprint('b', b.cpu())"
+    script = read_report(f"```python\n{code}\n```\n" + block("a 3.5\nb 1.5"), "report.md", to_cpu=True)
+    world = history(("1.0.0", prints("a 3.5\nb 3.5")), ("2.0.0", prints("a 1.5\nb 1.5")))
+    assert changes(bisect(world, script)) == FIXED

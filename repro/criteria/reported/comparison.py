@@ -43,6 +43,12 @@ class Comparison:
         self.is_random = any(run.random for run in runs)
 
         claimed = [one for shown in claims.shown for one in items_of(shown)]
+        claimed = [
+            replace(one, shown=replace(one.shown, on_gpu=True))
+            if claims.gpu_names & {*one.item.label}
+            else one
+            for one in claimed
+        ]
         claimed = _lined_up(list(_untied(claimed, self.runs)), self.runs)
         self.expected = [one for one in claimed if one.shown.expected and one.item.values]
         printed = [one for one in claimed if not one.shown.expected and self._has_counterpart(one)]

@@ -6,7 +6,7 @@ can be reproduced, and which of that changes between releases.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations, islice
+from itertools import combinations
 
 from repro.criteria.reported.comparison import FEW_RESULTS, MOST_ITEMS_TO_PAIR, Claimed, Comparison
 from repro.criteria.reported.expectations import missed_expectations
@@ -14,6 +14,8 @@ from repro.criteria.reported.signs import Differ, Mentions, Prints, PrintsAbout,
 from repro.criteria.reported.values import Likeness
 from repro.model.claims import Claims
 from repro.model.observation import Observation
+
+MOST_DRIFT = 0.02
 
 _OPPOSITES = {"True": "False", "False": "True"}
 
@@ -25,8 +27,8 @@ class Signs:
     """Then any of them makes a run bad. Otherwise it takes them all, since some are only background."""
     contrast: Differ | None = None
     """The only two results that the report shows, where it compares them."""
-    has_reference: bool = False
-    """The report holds one result against another."""
+    drift: float = 0.0
+    """How far a result can move and still be wrong, where the report holds it against another."""
     draws: bool = False
 
 
@@ -35,9 +37,10 @@ def choose_signs(claims: Claims, runs: Sequence[Observation]) -> Signs | None:
     compared = Comparison(claims, runs)
     for reading in (missed_expectations, _blamed, _pairs_that_come_to_agree, _whole_output, _words):
         if signs := tuple(dict.fromkeys(reading(compared))):
-            pairs = [pair for pair in islice(_pairs(compared), 2) if claims.differs]
+            pairs = list(_pairs(compared)) if claims.differs else []
             contrast = pairs[0] if len(pairs) == 1 else None
-            return Signs(signs, reading is not _whole_output, contrast, bool(pairs), claims.draws)
+            gaps = (min(pair.one.item.distance(pair.other.item) / 4, MOST_DRIFT) for pair in pairs)
+            return Signs(signs, reading is not _whole_output, contrast, min(gaps, default=0), claims.draws)
     return None
 
 

@@ -18,8 +18,6 @@ from repro.model.question import Question
 from repro.model.results import Verdict
 
 SIGNS_TOLD = 3
-# A result that moves by less than this share of itself has not been put right.
-NEARLY = 0.02
 
 
 @dataclass(frozen=True)
@@ -140,7 +138,7 @@ class ReportedOutput(Reported):
         """Another wrong value is no fix, and nothing says whether this one is wrong."""
         if self.example is None or self._knows_right():
             return False
-        if self.wrong.has_reference and self._is_nearly_as_pasted(run):
+        if self._is_nearly_as_pasted(run):
             return True
         if self.wrong.draws and self._has_other_inputs(run, self.example):
             return True
@@ -159,7 +157,8 @@ class ReportedOutput(Reported):
         """A result that moves a little, and does not come to agree with the others, is still wrong."""
         signs = [sign for sign in self.wrong.signs if isinstance(sign, Prints) and not sign.in_run(run)]
         return all(
-            any(sign.slot.item.distance(item) < NEARLY for item in sign.evidence(run)) for sign in signs
+            any(sign.slot.item.distance(item) < self.wrong.drift for item in sign.evidence(run))
+            for sign in signs
         )
 
     def _prints_the_very_value(self, run: Observation) -> bool:

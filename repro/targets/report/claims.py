@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from repro.model.claims import Claims, Complaint, Shown
 from repro.targets.report.complaints import crash_in, errors_in, warning_in
+from repro.targets.report.names import defined_names
 from repro.targets.report.remarks import judgement_in, read_remark, split_remark
 from repro.targets.report.sentences import (
     NOT_PROSE,
@@ -76,6 +77,7 @@ def read_claims(readings: Sequence[Reading], placed: Sequence[Placed], source: s
         compares=bool(_COMPARES.search(source)),
         catches=any(re.search(r"(?m)^\s*except\b", one.text) and not one.goes_past for one, _ in placed),
         draws=bool(_DRAWS.search(source)),
+        gpu_names=frozenset(map(str.lower, defined_names(one for one, _ in placed if one.was_on_gpu))),
         last_difference=last_difference(source),
         is_of_a_release=not is_of_a_nightly("\n".join(reading.block.text for reading in readings)),
         worked_on=sides.worked_on,
