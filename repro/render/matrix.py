@@ -1,6 +1,6 @@
 """A run's rows, arranged as targets by builds, and the phrases that both of its views use."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from repro.model.results import Check, RunResult, RunRow, Statement
@@ -8,6 +8,7 @@ from repro.render.text import counted
 
 NO_ANSWER = "no answer"
 MOST_TESTS_SHOWN = 20
+MOST_ALIKE_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -34,15 +35,28 @@ class Matrix:
     def has_tests(self) -> bool:
         return any(row.suite for rows in self.rows.values() for row in rows.values())
 
-    def worth_showing(self) -> "Matrix":
+    def troubled(self) -> "Matrix":
         """A large suite, without the tests that pass or are skipped everywhere."""
         if not self.has_tests or len(self.rows) <= MOST_TESTS_SHOWN:
             return self
+        quiet = ({"good"}, {"skipped"})
+        return self._with(test for test in self.rows if set(self._verdicts(test)) not in quiet)
 
-        def is_quiet(rows: dict[str, RunRow]) -> bool:
-            return bool(rows) and {row.skipped or row.verdict for row in rows.values()} in ({True}, {"good"})
+    def worth_showing(self) -> "Matrix":
+        """Of those, only the first few that have the same verdicts."""
+        if (troubled := self.troubled()) is self:
+            return self
+        alike: dict[tuple[str, ...], list[str]] = {}
+        for test in troubled.rows:
+            alike.setdefault(self._verdicts(test), []).append(test)
+        shown = {test for tests in alike.values() for test in tests[:MOST_ALIKE_SHOWN]}
+        return self._with(test for test in self.rows if test in shown)
 
-        return Matrix(self.builds, {test: rows for test, rows in self.rows.items() if not is_quiet(rows)})
+    def _with(self, targets: Iterable[str]) -> "Matrix":
+        return Matrix(self.builds, {target: self.rows[target] for target in targets})
+
+    def _verdicts(self, target: str) -> tuple[str, ...]:
+        return tuple(self.verdict(target, build_id) for build_id in self.builds)
 
     def verdict(self, target: str, build_id: str) -> str:
         row = self.rows[target].get(build_id)
@@ -60,10 +74,13 @@ class Matrix:
 
 
 def hidden_line(matrix: Matrix) -> str:
-    hidden = len(matrix.rows) - len(matrix.worth_showing().rows)
-    return f"Not shown: {counted(hidden, 'test')} that passed, or were skipped, on every build." * bool(
-        hidden
-    )
+    troubled, shown = len(matrix.troubled().rows), len(matrix.worth_showing().rows)
+    kinds = {
+        "that passed, or were skipped, on every build": len(matrix.rows) - troubled,
+        "with the same verdicts as one above": troubled - shown,
+    }
+    hidden = [f"{counted(count, 'test')} {kind}" for kind, count in kinds.items() if count]
+    return f"Not shown: {'; '.join(hidden)}." * bool(hidden)
 
 
 def passing_lines(matrix: Matrix) -> list[str]:

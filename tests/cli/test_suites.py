@@ -5,6 +5,8 @@ from xml.etree import ElementTree
 import pytest
 from support.builds import snapshot
 
+from repro.model.results import RunResult, RunRow
+from repro.render.matrix import Matrix, hidden_line
 from repro.targets.load import expand, load_work
 
 TESTS = """
@@ -62,3 +64,29 @@ def test_a_suite_is_told_from_a_backlog(tmp_path, files, kinds):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert [load_work(one).kind for one in expand([str(next(tmp_path.iterdir()))])] == kinds
+
+
+def test_a_large_table_shows_a_few_of_each_kind():
+    def row(test, verdict):
+        return RunRow(
+            id="a",
+            version="2",
+            label="2",
+            source="pypi",
+            target=test,
+            verdict=verdict,
+            detail="",
+            suite="tests",
+        )
+
+    rows = [
+        row(f"a.py::{verdict}_{n}", verdict)
+        for verdict, count in (("good", 30), ("untestable", 9), ("bad", 1))
+        for n in range(count)
+    ]
+    matrix = Matrix.of(RunResult(results=tuple(rows), machine=None))
+    assert [test[6:] for test in matrix.worth_showing().rows] == [
+        *(f"untestable_{n}" for n in range(3)),
+        "bad_0",
+    ]
+    assert "30 tests that passed" in hidden_line(matrix) and "6 tests with the same" in hidden_line(matrix)

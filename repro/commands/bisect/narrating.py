@@ -40,8 +40,8 @@ class Narrator:
         if kind is KeyboardInterrupt and self._so_far:
             self._progress.notice(f"So far, and not yet confirmed: {self._so_far}.")
 
-    def update(self, searches: Sequence[Known]) -> None:
-        """A suite has a search for each group of tests."""
+    def update(self, searches: Sequence[Known], one_run: float = 0) -> None:
+        """A suite has a search for each group of tests, and says how long all of them take."""
         judgements = searches[0].findings.judgements
         if not (new := [place for place in judgements if place not in self._told]):
             return
@@ -59,9 +59,7 @@ class Narrator:
             self._progress.milestone(
                 f"{self._axis.points[place].label}: {verdict}. {status * (place == new[-1])}".rstrip()
             )
-        self._warn_if_slow(
-            sum(known.findings.judgements[new[0]].example.seconds for known in searches), seconds
-        )
+        self._warn_if_slow(one_run or judgements[new[0]].example.seconds, seconds)
 
     def _what_is_known(self, searches: Sequence[Findings]) -> str:
         edges = {

@@ -66,7 +66,8 @@ class _SuiteSearch:
     def until_done(self, narrator: Narrator) -> list[Group]:
         while True:
             groups, known = list(self._groups()), self.probing.known(Findings())
-            narrator.update([replace(known, findings=group.answer.findings) for group in groups])
+            longest = max((runs[0].run.seconds for runs in self._runs.values() if runs), default=0)
+            narrator.update([replace(known, findings=group.answer.findings) for group in groups], longest)
             wanted: dict[int, list[tuple[Probe, Group]]] = defaultdict(list)
             for group, probe in self._probes(groups):
                 wanted[probe.place].append((probe, group))

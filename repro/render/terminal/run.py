@@ -137,8 +137,8 @@ def _show_tests(console: Console, matrix: Matrix) -> None:
         print_table(console, table)
         console.print()
     alike: dict[tuple[str, str], list[str]] = {}
-    for test in shown.rows:
-        if row := shown.latest_failure(test):
+    for test in matrix.troubled().rows:
+        if row := matrix.latest_failure(test):
             alike.setdefault((row.label, row.detail), []).append(test)
     for (label, detail), tests in alike.items():
         others = f" and {len(tests) - 1} more" * (len(tests) > 1)
