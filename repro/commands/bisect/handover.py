@@ -1,5 +1,6 @@
 """The commands that let the user see both sides of a change for themselves."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -59,7 +60,8 @@ def _typed(target: Target, change: Change) -> list[str] | None:
     if change.tests and isinstance(target, Command):
         # The user's own options may be what lets the test run at all.
         has_options = any(word.startswith("-") for word in target.arguments)
-        name = change.tests[0].partition("[")[0].rpartition("::")[2]
+        name = change.tests[0].rpartition("::")[2]
+        name = name if re.fullmatch(r"[\w\[\].-]+", name) else name.partition("[")[0]
         return [*target.words, "-k", name] if has_options else ["pytest", change.tests[0]]
     if isinstance(target, Command):
         return list(target.words)
