@@ -146,3 +146,11 @@ def test_index_credentials_are_used_and_never_shown(cluster, laptop):
     history = cluster.client.run_on_scheduler(lambda dask_scheduler: str(dask_scheduler.transition_log))
     assert "trial-" in history
     assert "hunter2" not in f"{result} {log} {cluster.logs()} {history} {cluster.client.get_events()}"
+
+
+def test_a_command_travels_with_its_project(cluster, laptop):
+    laptop.write("pkg/train.py", "import sys, torch\nprint(open(sys.argv[1]).read(), torch.__version__)\n")
+    laptop.write("configs/base.txt", "small")
+    options = ["--torch", "2.0.0", "--json", "--cluster", cluster.address]
+    result, _ = laptop.repro("run", *options, "--", "python", "-m", "pkg.train", "configs/base.txt")
+    assert [row["output"] for row in result["results"]] == ["small 2.0.0"]
