@@ -12,7 +12,7 @@ from repro.commands.packages import added_packages
 from repro.errors import UsageError
 from repro.model.point import Build
 from repro.progress import Progress
-from repro.running.variables import inside
+from repro.running.variables import for_threads, inside
 from repro.targets.command import is_python
 
 # Start-up files often activate another environment, whose Python would then come first.
@@ -29,6 +29,7 @@ def enter(spec: str, command: Sequence[str], options: EnteringOptions, progress:
     needs_pytest = "pytest" in command[:3]
     with provider.environment(build, requirements=["pytest"] * needs_pytest) as environment:
         variables = inside(environment, os.environ) | {"PS1": f"(torch {build.version}) $ "}
+        variables |= for_threads(options.threads)
         if options.device == "cpu":
             variables["CUDA_VISIBLE_DEVICES"] = ""
         if not command:

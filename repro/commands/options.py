@@ -52,7 +52,14 @@ class Cataloguing(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
-class Running(Installing, Cataloguing):
+class Threading(Options):
+    threads: int | None = option(
+        "How many threads torch uses.  [default: OMP_NUM_THREADS, or torch's choice]", "N", within=(1, 1024)
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
+class Running(Threading, Installing, Cataloguing):
     env: Sequence[str] = option(
         "A conda environment, venv or interpreter of yours. Repeatable.", "NAME_OR_PATH", ()
     )
@@ -200,5 +207,5 @@ class EnvsRemoveOptions(Selecting, Indexing):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class EnteringOptions(Installing):
+class EnteringOptions(Threading, Installing):
     device: Literal["cpu", "cuda"] | None = option("Use a build for this device.")

@@ -109,6 +109,7 @@ class Setup:
             match,
             self._files,
             self._packages.own,
+            threads=options.threads,
         )
         return Runner(
             executor, settings, self.progress, Store(cache_root(), self.progress, resume=resume), journal

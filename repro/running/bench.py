@@ -96,6 +96,7 @@ class LocalBench:
             job.sandbox,
             job.device,
             job.variables,
+            job.threads,
             job.prelude and job.prelude.folder,
             self._view.needs_stand_in(job),
         )

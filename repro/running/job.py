@@ -53,6 +53,7 @@ class Job:
     full: bool = False
     requirements: tuple[str, ...] = ()
     variables: tuple[tuple[str, str], ...] = ()
+    threads: int | None = None
     limits: Limits = Limits()
     traits: Traits = field(default_factory=Traits)
     match: str | None = None

@@ -50,7 +50,9 @@ class Journal:
         return f"RunPlan({', '.join(fields)})"
 
     def earlier(self, build: Build, trial: Trial) -> list[Observation]:
-        return self._runs.get((build.id, build.version, self._task(trial)), []) if self._runs else []
+        if trial.job.threads or not self._runs:  # No journal was made under --threads.
+            return []
+        return self._runs.get((build.id, build.version, self._task(trial)), [])
 
     def delete(self) -> None:
         with suppress(OSError):

@@ -41,6 +41,7 @@ class Settings:
     match: str | None = None
     files: tuple[Path, ...] = ()
     own_packages: tuple[str, ...] = ()
+    threads: int | None = None
 
 
 class Runner:
@@ -94,12 +95,10 @@ class Runner:
             python=target.python,
             files=self.settings.files,
             own_packages=self.settings.own_packages,
+            threads=self.settings.threads,
         )
         job = _in_its_folder(job, target)
-        warning = plan_for(job).warning if isinstance(self.executor, LocalExecutor) else ""
-        if warning and warning not in self._warned:
-            self._warned.add(warning)
-            self.progress.notice(warning)
+        self._warn_once(plan_for(job).warning if isinstance(self.executor, LocalExecutor) else "")
         return job
 
     def recall(self, point: Point, trial: Trial) -> list[Observation]:
@@ -130,6 +129,7 @@ class Runner:
         try:
             for run in self.executor.perform(point.build, replace(trial, job=trial.job.at(point)), done):
                 self._store.add(key, [run])
+                self._check_threads(trial.job, run)
                 yield run
         except ReproError:
             self.left_work = True
@@ -153,6 +153,7 @@ class Runner:
             asked[turn] += 1
             observation = bench.run(job.at(point), fork=fork)
             self._store.add(key, [observation])
+            self._check_threads(job, observation)
             return observation
 
         with self.executor.bench(point.build) as bench:
@@ -183,6 +184,18 @@ class Runner:
             raise
         finally:
             pool.shutdown(cancel_futures=True)
+
+    def _check_threads(self, job: Job, run: Observation) -> None:
+        asked, used = self.settings.threads, run.runtime.threads
+        if asked and job.threads == asked and used not in (None, asked):
+            self._warn_once(
+                f"--threads is {asked}, but torch ended with {used}. The target may set the number itself."
+            )
+
+    def _warn_once(self, warning: str) -> None:
+        if warning and warning not in self._warned:
+            self._warned.add(warning)
+            self.progress.notice(warning)
 
     def _reusable(self, earlier: list[Earlier], point: Point, job: Job) -> list[Observation]:
         """An interrupted command just goes on. A finished one's runs must be known to hold still."""

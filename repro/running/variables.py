@@ -28,6 +28,15 @@ def steering(variables: Mapping[str, str]) -> dict[str, str]:
     }
 
 
+def for_threads(count: int | None) -> dict[str, str]:
+    """Variables reach every process of a run, and start no pool of threads, which would make forks hang."""
+    if count is None:
+        return {}
+    numbers = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(count))
+    # torch takes its number from MKL, which would otherwise stop at the number of cores.
+    return numbers | {"MKL_DYNAMIC": "FALSE", "OMP_DYNAMIC": "FALSE"}
+
+
 def variables_for(
     environment: Environment, job: Job, private: Path, translated: Callable[[str], str] = str
 ) -> dict[str, str]:
@@ -52,6 +61,7 @@ def variables_for(
         variables.pop("PYTHONDONTWRITEBYTECODE", None)
     else:
         variables["PYTHONDONTWRITEBYTECODE"] = "1"
+    variables.update(for_threads(job.threads))
     variables.update(job.variables)
     if job.device == "cpu":
         variables["CUDA_VISIBLE_DEVICES"] = ""

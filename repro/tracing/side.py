@@ -121,6 +121,7 @@ class Side:
             device=job.device,
             sandbox=job.sandbox,
             requirements=job.requirements,
+            threads=job.threads,
             limits=replace(job.limits, timeout=timeout),
             traits=Traits(may_fork=True, mentions_gpu=job.traits.mentions_gpu),
             prelude=prelude,

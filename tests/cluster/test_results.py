@@ -73,6 +73,12 @@ def test_files_and_settings_are_the_users_and_never_the_workers(cluster, laptop,
     assert "SIGABRT" in remote["results"][-1]["detail"]
 
 
+def test_threads_reach_the_workers(cluster, laptop):
+    laptop.write("count.py", "import os, torch\nprint(os.environ['OMP_NUM_THREADS'])\n")
+    command = ["run", "count.py", "--torch", "2.0.0", "--threads", "5", "--json"]
+    assert outputs(laptop.repro(*command, "--cluster", cluster.address)[0]) == ["5"]
+
+
 def test_a_file_too_large_to_travel_costs_only_its_script(cluster, laptop):
     with open(laptop.folder / "weights.pt", "wb") as file:
         file.truncate(65_000_000)

@@ -49,6 +49,7 @@ def test_a_changed_variable_is_run_again(again, monkeypatch, variable):
 
 def test_other_limits_and_timings_are_run_again(again):
     assert again(timeout=50)
+    assert again(threads=3)
     assert again(source=f"{PROCESS}import time; time.perf_counter()\n")
 
 

@@ -41,9 +41,9 @@ def varied(variables, tmp_path, monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     monkeypatch.chdir(tmp_path)
 
-    def varied(code):
+    def varied(code, **options):
         (tmp_path / "bug.py").write_text(f"import torch\n{code}\n")
-        return vary(["bug.py"], VaryOptions(torch="2.0.0"), Progress())
+        return vary(["bug.py"], VaryOptions(torch="2.0.0", **options), Progress())
 
     return varied
 
@@ -59,6 +59,12 @@ def test_the_setting_under_which_runs_agree_is_named_and_no_other(varied):
     }
     show_vary(console := Console(record=True, width=200), result)
     assert "7 runs agree with one thread" in console.export_text()
+
+
+def test_threads_are_varied_from_the_number_asked_for(varied):
+    result = varied("print(torch.get_num_threads() * 100)", threads=1)
+    assert result.build.threads == 1
+    assert [one.detail for one in result.factors if one.matters] == ["another result with 2 threads"]
 
 
 def test_the_first_backend_that_fails_is_named(varied):

@@ -1,5 +1,7 @@
 """Seeding, forking and patching, on the oldest release and a recent one."""
 
+import os
+
 import pytest
 from support.benches import script
 
@@ -33,6 +35,12 @@ def test_a_seed_makes_them_all_repeat(bench):
 def test_parallel_operators_work_in_forks(bench):
     job = script("import torch\nprint(int((torch.ones(600, 600) @ torch.ones(600, 600)).double().sum()))")
     assert [bench.run(job, fork=True).stdout for _ in range(3)] == ["216000000\n"] * 3
+
+
+def test_threads_may_outnumber_the_cores(bench):
+    wanted = os.cpu_count() + 1
+    runtime = bench.run(script("import torch", threads=wanted)).runtime
+    assert runtime.threads == (None if runtime.full_version == "1.0.0" else wanted)
 
 
 def test_fixed_patches_a_torch_that_the_script_imports_late(bench):

@@ -27,7 +27,8 @@ def with_commands(result: BisectResult, target: Target, options: BisectOptions) 
 def _commands(result: BisectResult, change: Change, target: Target, options: BisectOptions) -> Iterator[str]:
     sides = sides_of(result, change)
     installing = {
-        name: getattr(options, name) for name in ("source", "index_url", "full", "requirements", "device")
+        name: getattr(options, name)
+        for name in ("source", "index_url", "full", "requirements", "device", "threads")
     }
     words = _typed(target, change)
     if words is None or change.metric or options.sandbox or any(side.source == "installed" for side in sides):
@@ -48,7 +49,7 @@ def _diff(result: BisectResult, change: Change, target: Target, options: BisectO
     """Where the output changed, `diff` can name the operator."""
     if not change.diff or not isinstance(target, Script) or options.env:
         return
-    names = ("source", "index_url", "full", "with_", "requirements", "device", "sandbox", "file")
+    names = ("source", "index_url", "full", "with_", "requirements", "device", "threads", "sandbox", "file")
     torch = ",".join(side.version for side in sides_of(result, change))
     named = ["--", *target.words] if isinstance(target, Command) else [target.name]
     shared = {name: getattr(options, name) for name in names}

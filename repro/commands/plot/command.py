@@ -60,7 +60,7 @@ def require_one_reproducer(result: RunResult, path: Path) -> RunResult:
 
 
 def _saved(path: Path, options: PlotOptions) -> RunResult | BisectResult:
-    if options.torch or options.env or options.device or options.sizes or options.trials:
+    if options.torch or options.env or options.device or options.threads or options.sizes or options.trials:
         raise UsageError("A saved result is drawn as it is. To measure anything else, name its target.")
     result = read_result(path)
     if result.command == "run":

@@ -73,7 +73,8 @@ def _one_point(setup: Setup, options: VaryOptions) -> Point:
 def _factors(
     baseline: Sample, sample: Callable[[Setting], Sample], equality: Equality, progress: Progress
 ) -> Iterator[Factor]:
-    for name, settings in groupby(settings_besides(baseline.runs[0].runtime), lambda one: one.factor):
+    others = settings_besides(baseline.runs[0].runtime, baseline.threads)
+    for name, settings in groupby(others, lambda one: one.factor):
         with progress.task(f"Varying {name}"):
             yield try_factor(name, baseline, map(sample, settings), equality)
     if baseline.told(COMPILES):

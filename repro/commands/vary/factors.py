@@ -21,6 +21,7 @@ class Setting:
     """It completes "the result changes ..."."""
     variables: tuple[tuple[str, str], ...] = ()
     value: str = ""
+    threads: int | None = None
 
 
 BASELINE = Setting("", "as it is")
@@ -33,10 +34,10 @@ LADDER = (
 )
 
 
-def settings_besides(baseline: Runtime) -> list[Setting]:
+def settings_besides(baseline: Runtime, asked_threads: int | None) -> list[Setting]:
     """For each factor, the likeliest to matter comes first."""
     return [
-        _threads(2 if baseline.threads == 1 else 1),
+        _threads(2 if (asked_threads or baseline.threads) == 1 else 1),
         _capability("default", onednn="SSE41", mkl="SSE4_2"),
         # Before 2.1, torch does not say what it uses.
         *[_capability("avx2", onednn="AVX2", mkl="AVX2")] * (baseline.cpu_capability in (None, "AVX512")),
@@ -50,8 +51,7 @@ def settings_besides(baseline: Runtime) -> list[Setting]:
 
 
 def _threads(count: int) -> Setting:
-    variables = (("OMP_NUM_THREADS", str(count)), ("MKL_NUM_THREADS", str(count)))
-    return Setting("threads", "with one thread" if count == 1 else f"with {count} threads", variables)
+    return Setting("threads", "with one thread" if count == 1 else f"with {count} threads", threads=count)
 
 
 def _capability(name: str, *, onednn: str, mkl: str) -> Setting:
@@ -72,7 +72,8 @@ class Sample:
         self._folder = Path(tempfile.mkdtemp(dir=parent))
         self._point = replace(point, variables=(*point.variables, *setting.variables))
         arguments = (str(self._folder), setting.factor, setting.value)
-        self._job = replace(job, prelude=Prelude("settings", arguments, self._folder))
+        self.threads = setting.threads or job.threads
+        self._job = replace(job, threads=self.threads, prelude=Prelude("settings", arguments, self._folder))
         self.runs: list[Observation] = []
 
     def grown_to(self, size: int) -> list[Lines]:

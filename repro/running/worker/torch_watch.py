@@ -73,7 +73,8 @@ class TorchWatch:
             printable.append(_ask(lambda: torch.backends.cudnn.version()))
         before, after = self.generator_at_start, self._generator()
         return Facts(
-            threads=_ask(lambda: int(torch.get_num_threads())),
+            # 1.0.0 says 1, however many it uses.
+            threads=_ask(lambda: None if torch.__version__ == "1.0.0" else int(torch.get_num_threads())),
             cpu_capability=_ask(lambda: str(torch.backends.cpu.get_cpu_capability())),
             gpu=_ask(lambda: torch.cuda.get_device_name(0) if torch.cuda._initialized else None),
             gpus=_ask(lambda: torch.cuda.device_count() if torch.cuda.is_available() else 0)
