@@ -21,10 +21,13 @@ Targets = Annotated[
         autocompletion=complete_name,
     ),
 ]
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Also print each run's output and traceback.")]
 
 
 @with_options
-def command(options: RunOptions, references: Targets = None, as_json: Json = False) -> None:
+def command(
+    options: RunOptions, references: Targets = None, verbose: Verbose = False, as_json: Json = False
+) -> None:
     """Without --torch or --env it uses every torch you have installed, or else the newest release."""
     from repro.cli.consent import in_terminal
     from repro.commands.run.command import run
@@ -38,7 +41,7 @@ def command(options: RunOptions, references: Targets = None, as_json: Json = Fal
     elif not result.results and len(causes) == 1:
         raise NoAnswerError(causes.pop())
     else:
-        show_run(make_console(), result)
+        show_run(make_console(), result, verbose=verbose)
     raise typer.Exit(_for_git_bisect(result) if options.exit_code else _exit_status(result, options))
 
 

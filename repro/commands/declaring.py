@@ -1,5 +1,6 @@
 """How an option is declared once, for the command line and for Python alike."""
 
+import os
 import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields
@@ -56,12 +57,20 @@ class Options:
                 )
                 object.__setattr__(self, one.name, checked)
 
-    def command_line(self, *start: str, also: tuple[str, ...] = ()) -> str:
-        """The command, for someone else to repeat. `also` names options that are not usually shared."""
-        mark = start.index("--") if "--" in start else len(start)
-        return shlex.join(map(redact, ["repro", *start[:mark], *self._words(also), *start[mark:]]))
+    def command_line(self, *start: str, also: tuple[str, ...] = (), edit: Callable[[str], str] = str) -> str:
+        """The command, for someone else to repeat, after the variables that steer torch.
 
-    def _words(self, also: tuple[str, ...]) -> Iterator[str]:
+        `also` names options that are not usually shared, and `edit` may rewrite each word.
+        """
+        from repro.running.variables import worth_repeating
+
+        variables = worth_repeating(os.environ, getattr(self, "threads", None))
+        mark = start.index("--") if "--" in start else len(start)
+        words = ["repro", *start[:mark], *self.words(also), *start[mark:]]
+        settings = (f"{name}={shlex.quote(value)}" for name, value in variables.items())
+        return " ".join([*settings, shlex.join(redact(edit(word)) for word in words)])
+
+    def words(self, also: tuple[str, ...]) -> Iterator[str]:
         for one in fields(self):
             value, declared = getattr(self, one.name), one.metadata.get("option")
             if not declared or value == one.default or not (declared.shareable or one.name in also):

@@ -7,7 +7,6 @@ from repro.credentials import redact
 from repro.model.observation import Observation, Runtime
 from repro.model.point import Build, Point
 from repro.model.results import Problem
-from repro.targets.model import Command, Target
 
 
 def build_fields(point: Point, runs: Sequence[Observation]) -> dict[str, Any]:
@@ -22,11 +21,6 @@ def build_fields(point: Point, runs: Sequence[Observation]) -> dict[str, Any]:
         "source": build.source,
         **vars(runtime),
     }
-
-
-def source_to_share(target: Target) -> str | None:
-    """One file of a project would not repeat anything."""
-    return None if isinstance(target, Command) else target.source
 
 
 def error_text(run: Observation) -> str:

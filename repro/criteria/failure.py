@@ -77,8 +77,8 @@ class SameFailure(Criterion):
         if conclusion.status == "always" and is_raised_by_library(self.anchor):
             return Conclusion(
                 "always",
-                f"the script may itself be broken: it fails in every testable one of {conclusion.tried} "
-                f"tried, so none is to blame: {self.anchor.headline}",
+                f"the script may itself be broken, as it fails wherever it can be tested ({conclusion.tried} "
+                f"were tried). On {self.label} it fails with {self.anchor.headline}",
             )
         if self.anchor.outcome == "timeout" and not findings.having("good"):
             return replace(conclusion, doubts=("No run passed, so it may only be slow: raise --timeout.",))

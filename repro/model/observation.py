@@ -99,7 +99,9 @@ class Observation:
     @property
     def headline(self) -> str:
         """The failure in one line, with its place."""
-        first = _COLOUR.sub("", self.error).strip().partition("\n")[0].rstrip(": ")
+        first, _, rest = _COLOUR.sub("", self.error).strip().partition("\n")
+        # A tensor's first row ends in a comma.
+        first = first.rstrip(": ") + " …" * bool(rest and first.endswith(","))
         first = first if len(first) <= 200 else first[:199] + "…"
         first = f"{self.part}: {first}" if self.part else first
         where = self.place or (self.line and f"line {self.line}")

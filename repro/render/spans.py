@@ -45,21 +45,33 @@ class Span:
 
     @property
     def shown(self) -> str:
-        """The error or the output of its newest build."""
+        """Its error or output. Where that varies, the oldest and the newest, each under its build's name."""
         if not self.tested:
             return ""
-        build = self.tested[-1]
-        if build.metric:
-            return self._levels(build.metric)
-        return (
-            build.detail if build.error is not None or self.of_suite else excerpt(build.output or "", lines=4)
-        )
+        if metric := self.tested[-1].metric:
+            return self._levels(metric)
+        texts = [self._text_of(build) for build in self.tested]
+        if len(set(texts)) == 1:
+            return excerpt(texts[-1], lines=4)
+        # The two ends may agree, with something else between them.
+        other = next(place for place, text in enumerate(texts) if text != texts[-1])
+        lines = [_under_label(self.tested[place].label, texts[place]) for place in (other, -1)]
+        rest = len(set(texts)) - 2
+        return "\n".join(lines + [f"and {counted(rest, 'other result')}"] * bool(rest))
+
+    def _text_of(self, build: TestedBuild) -> str:
+        return build.detail if build.error is not None or self.of_suite else build.output or ""
 
     def _levels(self, last: Spread) -> str:
         medians = [one.metric.median for one in self.tested if one.metric and one.metric.median is not None]
         if last.stopped or len(medians) < 2:
             return spread_in_words(last)
         return spread_in_words(replace(last, median=median(medians), low=min(medians), high=max(medians)))
+
+
+def _under_label(label: str, text: str) -> str:
+    shown = excerpt(text, lines=4) or "no output"
+    return f"on {label}:" + ("\n" if "\n" in shown else " ") + shown
 
 
 def spans_of(result: BisectResult) -> list[Span]:

@@ -18,9 +18,16 @@ def inert(text: str) -> str:
 
 
 def excerpt(text: str, lines: int = 8, width: int = 300) -> str:
+    """The first lines and the last, where a script usually prints its result."""
     every = text.strip("\n").split("\n")
-    shown = [line if len(line) <= width else line[: width - 1] + "…" for line in every[:lines]]
-    return "\n".join(shown + [f"… and {len(every) - lines} more lines"] * (len(every) > lines))
+    if (left_out := len(every) - lines) > 0:
+        start = lines - lines // 2
+        every[start : start + left_out] = [f"… {counted(left_out, 'more line')}"]
+    return "\n".join(line if len(line) <= width else line[: width - 1] + "…" for line in every)
+
+
+def is_shortened(text: str) -> bool:
+    return excerpt(text) != text.strip("\n")
 
 
 def code_span(text: str, *, in_table: bool = False) -> str:

@@ -13,6 +13,9 @@ _STEERS_TORCH = re.compile(
     r"(OMP|GOMP|KMP|MKL|MKLDNN|DNNL|ONEDNN|OPENBLAS|ATEN|CUDA|CUBLAS|CUDNN)_\w+|(PY)?TORCH\w+"
     r"|NVIDIA_TF32_OVERRIDE|PYTHONHASHSEED"
 )
+_OF_ONE_MACHINE = re.compile(r"CUDA_VISIBLE_DEVICES|CUDA_DEVICE_ORDER|TORCHELASTIC_\w+")
+# Container images describe themselves with these, and nothing reads them.
+_OF_AN_IMAGE = re.compile(r"\w+_(VERSION|BUILD_NUMBER)")
 _SECRET = re.compile(r"TOKEN|KEY|SECRET|PASS|AUTH|CREDENTIAL|URL", re.IGNORECASE)
 _BASICS = re.compile(r"PATH|LD_LIBRARY_PATH|USER|LOGNAME|LANG|TZ|LC_\w+")
 # These would swap the standard library, strip assertions, or wait for a keyboard.
@@ -26,6 +29,27 @@ def steering(variables: Mapping[str, str]) -> dict[str, str]:
         for name, value in variables.items()
         if _STEERS_TORCH.fullmatch(name) and not _SECRET.search(name) and "://" not in value
     }
+
+
+def tuning_in(variables: Mapping[str, str]) -> dict[str, str]:
+    """Without paths and the numbers of devices and jobs, which mean nothing on another machine."""
+    return {
+        name: value
+        for name, value in steering(variables).items()
+        if not _OF_ONE_MACHINE.fullmatch(name) and "/" not in value
+    }
+
+
+def worth_repeating(variables: Mapping[str, str], threads: int | None) -> dict[str, str]:
+    """What a command needs before it to give the same result in another shell."""
+    overruled = for_threads(threads)
+    settings = {
+        name: value
+        for name, value in sorted(tuning_in(variables).items())
+        if name not in overruled and not _OF_AN_IMAGE.fullmatch(name)
+    }
+    hides_gpus = variables.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return settings | ({"CUDA_VISIBLE_DEVICES": ""} if hides_gpus else {})
 
 
 def for_threads(count: int | None) -> dict[str, str]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 from support.documents import bisect_result, build, run_result
 
+from repro.model.recipe import Recipe
 from repro.model.results import RunRow, Statement
 from repro.render.markdown.reports import bisect_report, run_report
 from repro.render.terminal.bisect import show_bisection
@@ -28,11 +29,11 @@ def script_row(target, criterion):
 )
 def test_it_is_one_inert_line_and_only_where_there_is_one(capsys, make, show, report):
     show(make_console(), make(None))
-    assert "Criterion" not in capsys.readouterr().out + report(make(None), "", "repro")
+    assert "Criterion" not in capsys.readouterr().out + report(make(None), Recipe("repro"))
 
     show(make_console(), make(CRITERION))
     assert r"Criterion: a run is bad if it prints [b]a|b\x1b <i>." in capsys.readouterr().out.split("\n")
-    lines = report(make(CRITERION), "", "repro").split("\n")
+    lines = report(make(CRITERION), Recipe("repro")).split("\n")
     assert r"Criterion: a run is bad if it prints \[b\]a\|b\\x1b \<i\>." in lines
 
 
@@ -47,4 +48,4 @@ def test_a_matrix_states_it_for_each_target(capsys):
         "| target | 2.0.0 | failure | a run is bad if it |",
         r"| `a.py` | **bad** | `wrong` | `prints [b]a\|b\x1b`<br>`<i>` |",
         "| `b.py` | **bad** | `wrong` |  |",
-    } <= set(run_report(result, None, "repro").split("\n"))
+    } <= set(run_report(result, Recipe("repro")).split("\n"))

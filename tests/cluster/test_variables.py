@@ -4,9 +4,8 @@ import os
 from pathlib import Path
 from types import SimpleNamespace
 
-from repro.running.cluster.tuning import tuning_in
 from repro.running.job import Job
-from repro.running.variables import variables_for
+from repro.running.variables import tuning_in, variables_for
 
 SETTINGS = {
     "OMP_NUM_THREADS": "3",

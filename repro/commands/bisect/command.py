@@ -12,7 +12,6 @@ from repro.commands import saving
 from repro.commands.bisect.handover import with_commands
 from repro.commands.bisect.searching import search
 from repro.commands.criterion import metric_for
-from repro.commands.documents import source_to_share
 from repro.commands.options import BisectOptions
 from repro.commands.setup import Consent, Setup
 from repro.errors import UsageError
@@ -47,8 +46,7 @@ def bisect(
 
         result = with_suspects(result, target, options.repo, progress)
     if options.out and result.builds:
-        command = options.command_line("bisect", *words, also=("repo",) if options.build else ())
-        _save(result, options.out, source_to_share(target), command)
+        _save(result, options.out, target, words, options)
     return result
 
 
@@ -132,10 +130,16 @@ def _axis(target: Target, options: BisectOptions, setup: Setup) -> Iterator[Axis
         yield commit_axis(source, [suspect.sha for suspect in suspects])
 
 
-def _save(result: BisectResult, folder: Path, script: str | None, command: str) -> None:
+def _save(
+    result: BisectResult, folder: Path, target: Target, words: Sequence[str], options: BisectOptions
+) -> None:
+    from repro.commands.sharing import Sharing
     from repro.render.markdown.reports import bisect_report
     from repro.render.pictures.timeline import draw_timeline
 
-    saving.save(result, folder, bisect_report(result, script, command))
+    sharing = Sharing("bisect", words, options)
+    shared = sharing.without_paths(result)
+    recipe = sharing.recipe(target, also=("repo",) if options.build else ())
+    saving.save(result, folder, bisect_report(shared, recipe, TIMELINE_FILE))
     with saving.writing(folder, [TIMELINE_FILE]):
-        draw_timeline(result, folder / TIMELINE_FILE)
+        draw_timeline(shared, folder / TIMELINE_FILE)

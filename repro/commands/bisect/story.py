@@ -46,14 +46,31 @@ class Story:
         status: Status = "changed" if findings.edges else "always" if findings.having("bad") else "never"
         story = self._not_seen(tried) if status == "never" else ", ".join([*self._origin(), *self._changes()])
         if status == "always":
-            story += f", and in every testable one tried ({tried}), so none is to blame"
+            return self._always(story, tried)
         return Conclusion(status, story, self._newest(), tried)
 
-    def _newest(self) -> str:
-        judgement = self.findings.judgements.get(self.question.newest)
-        newest = (
+    def _always(self, origin: str, tried: str) -> Conclusion:
+        bad, noun = self.findings.having("bad"), self.axis.noun
+        is_in_newest = bad[-1] == self.question.newest
+        if len(bad) == 1:
+            story = f"present in {self.question.labels[bad[0]]}, the only {noun} that could be tested"
+        else:
+            end = (
+                f"still in {self._newest_in_words()}"
+                if is_in_newest
+                else f"up to {self.question.labels[bad[-1]]}"
+            )
+            story = f"{origin}, and {end}. It is in each of the {len(bad)} {noun}s tested"
+        lead = "" if is_in_newest else self._newest()
+        return Conclusion("always", f"{story}, so no {noun} is to blame", lead, tried)
+
+    def _newest_in_words(self) -> str:
+        return (
             f"the newest {self.axis.noun}{' in the range' * self.axis.limited} ({self.question.labels[-1]})"
         )
+
+    def _newest(self) -> str:
+        judgement, newest = self.findings.judgements.get(self.question.newest), self._newest_in_words()
         if judgement and judgement.verdict == "different" and judgement.example.passed:
             return f"Neither the bad output nor the good one in {newest}"
         if judgement and judgement.verdict == "different" and self._bug_is_an_output():

@@ -7,7 +7,7 @@ from pathlib import Path
 from repro.builds.cache.location import cache_root
 from repro.commands import saving
 from repro.commands.criterion import metric_for
-from repro.commands.documents import problem, source_to_share
+from repro.commands.documents import problem
 from repro.commands.options import RunOptions
 from repro.commands.run.keeping import keeping
 from repro.commands.run.matrix import run_matrix
@@ -56,15 +56,7 @@ def run(
 
     result = replace(result, problems=(*result.problems, *unreadable))
     if options.out:
-        from repro.render.markdown.reports import run_report
-
-        script = source_to_share(targets[0]) if len(targets) == 1 else None
-        saving.save(result, options.out, run_report(result, script, options.command_line("run", *words)))
-    if options.out and any(row.metric for row in result.results):
-        from repro.render.pictures.metric import draw_metric
-
-        with saving.writing(options.out, [METRIC_PICTURE]):
-            draw_metric(result, options.out / METRIC_PICTURE)
+        _save(result, options.out, targets, words, options)
     if options.junit:
         from repro.render.junit import junit_xml
 
@@ -88,6 +80,23 @@ def _run_all(
             rows, problems = measure(target, metric, points, runner, options)
             result = replace(result, results=(*result.results, *rows), problems=(*result.problems, *problems))
     return result
+
+
+def _save(
+    result: RunResult, folder: Path, targets: Sequence[Target], words: Sequence[str], options: RunOptions
+) -> None:
+    from repro.commands.sharing import Sharing
+    from repro.render.markdown.reports import run_report
+
+    sharing = Sharing("run", words, options)
+    shared, recipe = sharing.without_paths(result), sharing.recipe(targets[0] if len(targets) == 1 else None)
+    picture = METRIC_PICTURE if any(row.metric for row in result.results) else None
+    saving.save(result, folder, run_report(shared, recipe, picture))
+    if picture:
+        from repro.render.pictures.metric import draw_metric
+
+        with saving.writing(folder, [picture]):
+            draw_metric(shared, folder / picture)
 
 
 def _prepare_junit(file: Path | None) -> None:

@@ -77,7 +77,8 @@ def hedged(conclusion: Conclusion, criterion: Criterion, question: Question) -> 
         and conclusion.status == "always"
         and is_raised_by_library(criterion.anchor)
     ):
-        story = f"it fails in every testable one of {conclusion.tried}, with {criterion.anchor.headline}"
+        story = f"it fails wherever it can be tested ({conclusion.tried} were tried)"
+        story += f", on {criterion.label} with {criterion.anchor.headline}"
         if claims.raises:
             return Conclusion(
                 "always", f"{story}. The report speaks of an error, but does not say which", "Always"

@@ -1,7 +1,9 @@
 """report.md: a result that is ready to paste into a GitHub issue."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from repro.model.recipe import Recipe
 from repro.model.results import BisectResult, BuildFields, Change, Machine, RunResult, RunRow, Statement
 from repro.render.criterion import criterion_line
 from repro.render.matrix import (
@@ -22,28 +24,33 @@ from repro.render.spans import (
     sides_of,
     spans_of,
 )
-from repro.render.text import code_span, counted, excerpt, fenced, prose
+from repro.render.text import code_span, counted, excerpt, fenced, is_shortened, prose
+
+ABOUT = (
+    "Made with `repro` (the Python package `torch-repro`), a tool that runs the same code on many builds of "
+    "PyTorch and compares what it does."
+)
 
 
-def bisect_report(result: BisectResult, script: str | None, command: str) -> str:
+def bisect_report(result: BisectResult, recipe: Recipe, picture: str | None = None) -> str:
     spans = spans_of(result)
     timeline = ([prose(span.name), span.verdict, prose(span.evidence), _cell(span.shown)] for span in spans)
-    sides = {side.id: side for change in result.changes for side in sides_of(result, change)}
     return _document(
         f"## Bisection of {code_span(result.target)}",
         f"**{prose(result.summary)}**",
         _criterion(result.criterion),
         table(["torch", "verdict", "evidence", "output or error"], timeline),
+        _pointer_to(picture),
         _bullets([*result.notes, *(f"Skipped {p.version}: {p.message}" for p in result.problems)]),
         *(part for change in result.changes for part in _change(result, change)),
         *(f"### {prose(heading)}\n\n{_tests(groups)}" for heading, groups in other_tests(result).items()),
-        *_environment(list(sides.values()) or result.builds, result.machine),
+        *_environment(_builds_named(result), result.machine),
         cost_line(result),
-        *_how_to_repeat(script, command),
+        *_how_to_repeat(recipe),
     )
 
 
-def run_report(result: RunResult, script: str | None, command: str) -> str:
+def run_report(result: RunResult, recipe: Recipe, picture: str | None = None) -> str:
     matrix, rows = Matrix.of(result), result.results
     if matrix.has_tests:
         shown = matrix.worth_showing()
@@ -59,16 +66,33 @@ def run_report(result: RunResult, script: str | None, command: str) -> str:
         body = [f"## {len(matrix.rows)} targets", _matrix(matrix)]
     return _document(
         *body,
+        _pointer_to(picture),
         _bullets(f"No answer for {line}" for line in problem_lines(result)),
         _bullets(f"Unexpected: {line}" for line in unexpected_lines(result)),
         *_environment(list({row.id: row for row in rows}.values()), result.machine),
-        *_how_to_repeat(script, command),
+        *_how_to_repeat(recipe),
     )
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """The cells are Markdown already."""
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (headers, ["---"] * len(headers), *rows))
+
+
+def _pointer_to(picture: str | None) -> str:
+    """An embedded picture would be broken once the text is pasted."""
+    return f"`{picture}`, which was saved with this report, shows this as a picture." if picture else ""
+
+
+def _builds_named(result: BisectResult) -> Sequence[BuildFields]:
+    """The sides of each change, and any other that the headline or the criterion speaks of."""
+    sides = {side.id for change in result.changes for side in sides_of(result, change)}
+    told = f"{result.summary} {result.criterion.text if result.criterion else ''}"
+    return [
+        build
+        for build in result.builds
+        if not sides or build.id in sides or re.search(rf"(?<![\w.]){re.escape(build.label)}(?!\w)", told)
+    ]
 
 
 def _criterion(criterion: Statement | None) -> str:
@@ -111,6 +135,8 @@ def _script(rows: Sequence[RunRow]) -> Iterator[str]:
         ["torch", "verdict", "result", "output"],
         ([prose(r.label), r.verdict, _cell(r.detail), _cell(excerpt(r.output or ""))] for r in rows),
     )
+    if any(is_shortened(row.output or "") for row in rows):
+        yield "Long output is shortened here. `result.json`, which was saved with this report, has the rest."
 
 
 def _checks(rows: Sequence[RunRow]) -> Iterator[str]:
@@ -159,11 +185,15 @@ def _environment(builds: Sequence[BuildFields], machine: Machine) -> Iterator[st
         yield "A slim build is the official wheel's CPU code, without its CUDA libraries."
 
 
-def _how_to_repeat(script: str | None, command: str) -> Iterator[str]:
+def _how_to_repeat(recipe: Recipe) -> Iterator[str]:
     yield "### To repeat it"
-    yield fenced(command, "sh", exact=True)
-    if script is not None:
-        yield fenced(script, "python", exact=True)
+    yield ABOUT
+    yield fenced(recipe.command, "sh", exact=True)
+    if names := ", ".join(map(code_span, recipe.unshown_variables)):
+        yield f"The script also names these variables, which were set and whose values are left out: {names}."
+    if recipe.script is not None:
+        yield f"This is {code_span(recipe.file) if recipe.file else 'the code that was run'}:"
+        yield fenced(recipe.script, "python", exact=True)
 
 
 def _cell(text: str) -> str:

@@ -19,23 +19,27 @@ from repro.render.matrix import (
 )
 from repro.render.quantities import spread_in_words
 from repro.render.terminal.console import make_table, plain, print_table, verdict_text
-from repro.render.text import excerpt
+from repro.render.text import excerpt, is_shortened
 
 NAME_WIDTH = 34
 TEST_WIDTH = 56
 
 
-def show_run(console: Console, result: RunResult) -> None:
+def show_run(console: Console, result: RunResult, *, verbose: bool = False) -> None:
+    if verbose:
+        _show_in_full(console, result.results)
     matrix = Matrix.of(result)
     if matrix.has_tests:
         _show_tests(console, matrix)
     elif len(matrix.rows) > 1:
         _show_matrix(console, matrix)
     elif rows := result.results:
-        is_measured = any(row.metric for row in rows)
-        (_show_checks if rows[0].checks is not None else _show_metric if is_measured else _show_script)(
-            console, rows
-        )
+        if rows[0].checks is not None:
+            _show_checks(console, rows)
+        elif any(row.metric for row in rows):
+            _show_metric(console, rows)
+        else:
+            _show_script(console, rows, with_output=not verbose)
         if criterion := matrix.criterion(rows[0].target):
             console.print()
             console.print(plain(criterion_line(criterion)), soft_wrap=True)
@@ -47,16 +51,26 @@ def show_run(console: Console, result: RunResult) -> None:
             console.print(Text(f"{heading} ", "yellow") + plain(line), soft_wrap=True)
 
 
-def _show_script(console: Console, rows: Sequence[RunRow]) -> None:
+def _show_in_full(console: Console, rows: Sequence[RunRow]) -> None:
+    """Outside any table, so that long lines are not folded."""
+    for row in rows:
+        if text := "\n".join(filter(None, (row.output, row.error))):
+            console.print(plain(f"{row.target} on {row.label}:", "bold"), soft_wrap=True)
+            console.print(plain(text.rstrip("\n")), end="\n\n", soft_wrap=True)
+
+
+def _show_script(console: Console, rows: Sequence[RunRow], *, with_output: bool) -> None:
     table = make_table("torch", "verdict", "result with the fixes" if rows[0].fixed else "result")
     for row in rows:
-        output = [plain(excerpt(row.output), "dim")] if row.output else []
+        output = [plain(excerpt(row.output), "dim")] if row.output and with_output else []
         table.add_row(
             _name(row, row.label),
             verdict_text(row.verdict),
             Text("\n").join([plain(row.detail), *output]),
         )
     print_table(console, table)
+    if with_output and any(is_shortened(row.output or "") for row in rows):
+        console.print(plain("\nThe output is shortened. To see all of it, add --verbose.", "dim"))
 
 
 def _show_metric(console: Console, rows: Sequence[RunRow]) -> None:

@@ -20,9 +20,9 @@ from repro.running.cluster.parcel import pack
 from repro.running.cluster.roster import LostError, Roster
 from repro.running.cluster.stock import Stock
 from repro.running.cluster.survey import Wants
-from repro.running.cluster.tuning import tuning_in
 from repro.running.job import Job
 from repro.running.trial import Trial
+from repro.running.variables import tuning_in
 
 
 class ClusterExecutor:

@@ -18,9 +18,10 @@ from repro.credentials import redact
 from repro.errors import UsageError
 from repro.model.results import Machine
 from repro.model.traits import Traits
-from repro.running.cluster.tuning import tuning_in, workers_variables
+from repro.running.cluster.tuning import workers_variables
 from repro.running.machine import MOST_JOBS_BY_DEFAULT, this_machine
 from repro.running.sandbox import sandbox_problem
+from repro.running.variables import tuning_in
 
 PLACE = "repro"
 """The Dask resource that each trial takes one of. Threads are too many, as a run may use every core."""

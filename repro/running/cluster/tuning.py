@@ -1,22 +1,7 @@
 """Environment variables that steer torch. They can hide a bug, so a run has the user's, and never Dask's."""
 
 import os
-import re
-from collections.abc import Mapping
 from typing import Any
-
-from repro.running.variables import steering
-
-_OF_ONE_MACHINE = re.compile(r"CUDA_VISIBLE_DEVICES|CUDA_DEVICE_ORDER|TORCHELASTIC_\w+")
-
-
-def tuning_in(variables: Mapping[str, str]) -> dict[str, str]:
-    """Without paths and the numbers of devices and jobs, which mean nothing on another machine."""
-    return {
-        name: value
-        for name, value in steering(variables).items()
-        if not _OF_ONE_MACHINE.fullmatch(name) and "/" not in value
-    }
 
 
 def workers_variables(worker: Any) -> dict[str, str]:

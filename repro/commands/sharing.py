@@ -1,0 +1,100 @@
+"""What leaves this machine: a result without its paths, and the command that repeats it."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields, is_dataclass, replace
+from itertools import chain, count
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from repro.builds.cache.location import cache_root
+from repro.commands.declaring import Options
+from repro.model.recipe import Recipe
+from repro.targets.model import Command, Reproducer, Target
+
+T = TypeVar("T")
+
+_STARTS = r"(?<![\w./~-])"
+_ENDS = r"(?![\w-]|\.\w)"
+_LIBRARIES = re.compile(
+    rf"{_STARTS}/[^\s\"':]*/(?=(?:site|dist)-packages/)|{_STARTS}/[^\s\"':]*/lib/(?=python3)"
+)
+_TEMPORARY = re.escape(os.path.realpath(tempfile.gettempdir()))
+_SCRATCH = re.compile(rf"{_STARTS}{_TEMPORARY}/repro-\w{{8}}(/view(?=/)|/run-\d+)?{_ENDS}")
+# These are the same for everyone, and a command may need them.
+_OF_THE_SYSTEM = ("/bin/", "/dev/", "/etc/", "/proc/", "/sys/", "/usr/")
+
+
+class Sharing:
+    """Paths become relative. One outside the current folder keeps only its last part."""
+
+    def __init__(self, command: str, words: Sequence[str], options: Options) -> None:
+        self._command, self._words, self._options = command, words, options
+        self._short = _short_names([*words, *options.words(also=("repo",))])
+        longest_first = sorted(self._short, key=len, reverse=True)
+        self._local = re.compile(f"{_STARTS}(?:{'|'.join(map(re.escape, longest_first))}){_ENDS}")
+
+    def without_paths(self, value: T) -> T:
+        """A text, or a result with all its texts."""
+        seen: Any = value
+        if isinstance(seen, str):
+            # A run's view of a folder is at that folder's own path, inside its scratch folder.
+            seen = _SCRATCH.sub(lambda found: "" if found[1] == "/view" else "<scratch>", seen)
+            seen = self._shortened(_LIBRARIES.sub("", seen))
+        elif isinstance(seen, tuple):
+            seen = tuple(map(self.without_paths, seen))
+        elif isinstance(seen, Mapping):
+            seen = {self.without_paths(key): self.without_paths(item) for key, item in seen.items()}
+        elif is_dataclass(seen) and not isinstance(seen, type):
+            parts = {one.name: self.without_paths(getattr(seen, one.name)) for one in fields(seen)}
+            seen = replace(seen, **parts)
+        return cast(T, seen)
+
+    def recipe(self, target: Target | None, *, also: tuple[str, ...] = ()) -> Recipe:
+        """`also` is as for `Options.command_line`."""
+        line = self._options.command_line(self._command, *self._words, also=also, edit=self._shortened)
+        # One file of a project would not repeat anything.
+        if target is None or isinstance(target, Command):
+            return Recipe(line)
+        is_named = target.path and (not isinstance(target, Reproducer) or target.name.endswith(".py"))
+        file = self._shortened(target.name.partition("::")[0]) if is_named else None
+        unshown = tuple(name for name in _variables_named_in(target) if f"{name}=" not in line)
+        return Recipe(line, target.source, file, unshown)
+
+    def _shortened(self, text: str) -> str:
+        return self._local.sub(lambda found: self._short[found[0]], text)
+
+
+def _short_names(words: Sequence[str]) -> dict[str, str]:
+    here = os.getcwd()
+    short = {os.path.expanduser("~"): "~", str(cache_root()): "<cache>"}
+    taken = {f"./{os.path.normpath(word)}" for word in words}
+    for typed in _paths_in(words):
+        path = Path(os.path.abspath(typed))
+        if str(path) not in short and (here == os.sep or not path.is_relative_to(here)):
+            others = (f"./{path.stem}-{number}{path.suffix}" for number in count(2))
+            name = next(one for one in chain([f"./{path.name}"], others) if one not in taken)
+            taken.add(name)
+            spellings = [str(path), os.path.realpath(path), *[typed] * os.path.isabs(typed)]
+            short |= dict.fromkeys(spellings, name)
+            if os.path.isfile(path):
+                short.setdefault(str(path.parent), ".")
+    return {path: name for path, name in (short | {here: "."}).items() if path != os.sep}
+
+
+def _paths_in(words: Sequence[str]) -> Iterator[str]:
+    """Those that may lead out of the current folder. A pattern can start with a slash too, but is no file."""
+    for word in words:
+        path = re.sub(r"^[\w-]+=|::.*|\[[\w,-]*\]$", "", word).rstrip(os.sep)
+        is_path = os.path.exists(path) or path.startswith(os.path.expanduser("~") + os.sep)
+        if is_path and path.startswith((os.sep, os.pardir)) and not path.startswith(_OF_THE_SYSTEM):
+            yield path
+
+
+def _variables_named_in(target: Target) -> list[str]:
+    """Those that are set, and reach it. Their values may be secrets."""
+    if target.untrusted or not re.search("environ|getenv", target.source):
+        return []
+    return sorted(name for name in os.environ if re.search(f"[\"']{re.escape(name)}[\"']", target.source))
