@@ -57,7 +57,7 @@ class Session:
         if job.keep:
             self._view.keep(job, job.keep / job.keep_as)
         self.can_fork = (forked or exchange.reply.facts.successor is not None) and self._view.is_reusable
-        observation = observation_from(exchange, job, self._environment)
+        observation = self._view.as_the_user_s(observation_from(exchange, job, self._environment), job)
         if job.shelf is None:
             return observation
         copies = ((name, self._folder / Path(copy).name) for name, copy in exchange.reply.facts.files)

@@ -56,12 +56,14 @@ def test_each_failure_has_its_own_row_and_remedy(index, serve, cache, home, with
     monkeypatch.setenv("PIP_CERT", str(home / "gone.pem"))
     monkeypatch.setenv("PIP_EXTRA_INDEX_URL", f"http://{serve(login='me:secret').host}/simple")
     monkeypatch.setattr("repro.commands.doctor.sandbox_problem", lambda: "it is not installed")
+    monkeypatch.setattr("repro.commands.doctor.layering_problem", lambda _: "it is too old")
     found = checks(serve().url)
     assert {topic: check.state for topic, check in found.items() if check.remedy} == {
         "index": "problem",
         "extra index": "warning",
         "certificates": "problem",
         "sandbox": "warning",
+        "isolation": "warning",
         "disk": "problem",
     }
     assert found["usual index"].state == "ok"

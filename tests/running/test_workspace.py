@@ -186,3 +186,10 @@ def test_a_parent_that_is_too_large_to_copy_is_not_dropped_in_silence(copying, p
 def test_a_lone_file_of_tests_names_no_folder_in_the_sandbox(project):
     job = script("mode = 'data'", project / "test_it.py", kind="suite", folder=project, sandbox=True)
     assert plan.plan_for(job) == plan.Plan(copied=(job.path,))
+
+
+@sandboxed_or_not
+def test_outputs_and_errors_show_the_user_s_own_paths(either_way, sandbox, bench, project):
+    file = project / "scripts/bug.py"
+    run = bench.run(replace(script("print(__file__)\nraise OSError(__file__)", file), sandbox=sandbox))
+    assert run.stdout.strip() == run.message == str(file)

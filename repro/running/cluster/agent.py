@@ -25,9 +25,9 @@ from repro.model.point import Build
 from repro.progress import Advance, Progress, Unit
 from repro.running.bench import LocalBench
 from repro.running.cluster.messages import Bar, Finished, Sealed, Spent, portable
-from repro.running.cluster.parcel import unmirrored, unpack
+from repro.running.cluster.parcel import unpack
 from repro.running.job import Job
-from repro.running.workspace.folders import mirrored
+from repro.running.workspace.folders import mirrored, unmirrored
 
 BAR_UPDATE_SECONDS = 0.5
 # Whoever ends a worker's processes reaches them one at a time, and the script may go first.

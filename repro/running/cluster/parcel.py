@@ -4,17 +4,14 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar, cast
 
 from repro.running.executor import JobError
 from repro.running.job import Job
 from repro.running.neighbours import COPY_BYTES, COPY_FILES, neighbours_of
 from repro.running.workspace.copying import Size, contents
 from repro.running.workspace.folders import is_broad, mirrored, project_of
-
-T = TypeVar("T")
 
 _URL = re.compile(r"\w+://[^\s'\"]*")
 
@@ -42,20 +39,6 @@ def unpack(items: list[Item], root: Path) -> None:
         else:
             path.write_bytes(item.contents)
             path.chmod(item.mode & 0o777 | 0o600)
-
-
-def unmirrored(value: T, root: Path) -> T:
-    """The copy's place differs between tasks, which must not look like a difference between builds."""
-    seen: Any = value
-    if type(seen) is str:
-        seen = seen.replace(str(root), "")
-    elif type(seen) in (tuple, list):
-        seen = type(seen)(unmirrored(part, root) for part in seen)
-    elif is_dataclass(seen) and not isinstance(seen, type):
-        seen = replace(
-            seen, **{f.name: unmirrored(getattr(seen, f.name), root) for f in fields(seen) if f.init}
-        )
-    return cast(T, seen)
 
 
 def _whole(paths: Sequence[Path]) -> list[Item]:

@@ -3,8 +3,12 @@
 import os
 import tempfile
 from collections.abc import Iterable
+from dataclasses import fields, is_dataclass, replace
 from itertools import takewhile
 from pathlib import Path
+from typing import Any, TypeVar, cast
+
+T = TypeVar("T")
 
 _PROJECT_MARKS = (".git", ".hg", "pyproject.toml", "setup.py")
 
@@ -41,6 +45,19 @@ def outermost(paths: Iterable[Path]) -> tuple[Path, ...]:
 def mirrored(path: str | Path, root: Path) -> Path:
     """Its place in a tree that repeats the file system's."""
     return root / os.path.normpath(path).lstrip("/")
+
+
+def unmirrored(value: T, root: Path, folder: str | Path = "") -> T:
+    """With the user's own paths in every text, in place of those of the folder's mirror."""
+    seen: Any = value
+    if type(seen) is str:
+        seen = seen.replace(f"{root}{folder}", str(folder))
+    elif type(seen) in (tuple, list):
+        seen = type(seen)(unmirrored(part, root, folder) for part in seen)
+    elif is_dataclass(seen) and not isinstance(seen, type):
+        names = (field.name for field in fields(seen) if field.init)
+        seen = replace(seen, **{name: unmirrored(getattr(seen, name), root, folder) for name in names})
+    return cast(T, seen)
 
 
 def _projects_around(folder: Path) -> list[Path]:

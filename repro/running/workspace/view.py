@@ -10,10 +10,11 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
+from repro.model.observation import Observation
 from repro.running.job import Job
 from repro.running.sandbox import sandbox_command, sandbox_problem
 from repro.running.workspace.copying import Copy
-from repro.running.workspace.folders import mirrored, project_of
+from repro.running.workspace.folders import mirrored, outermost, project_of, unmirrored
 from repro.running.workspace.layers import SAME_MACHINE, Layers
 from repro.running.workspace.plan import Plan
 
@@ -43,6 +44,13 @@ class View:
     def seen(self, path: Path) -> Path:
         """What the run calls it."""
         return mirrored(path, self._root)
+
+    def as_the_user_s(self, run: Observation, job: Job) -> Observation:
+        """A copy's paths are gone with the run, and differ from one to the next."""
+        own = (*self.plan.folders, *filter(None, [job.folder, job.path and job.path.parent.resolve()]))
+        for folder in () if self.plan.in_place else outermost(own):
+            run = unmirrored(run, self._root, folder)
+        return run
 
     def translated(self, text: str, job: Job) -> str:
         """An argument or a variable. A full path into the project would lead past its copy."""
