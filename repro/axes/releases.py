@@ -1,7 +1,7 @@
 """Releases as an axis. Nightlies and the user's own environments are searched in the same way."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from repro.axes.axis import Axis
@@ -26,7 +26,7 @@ def release_axis(
     return Axis(
         _noun(builds),
         tuple(map(Point, builds)),
-        Survey(_number_series(builds), dear),
+        Survey(number_series("" if build.source == "installed" else build.version for build in builds), dear),
         provider,
         find=lambda text: Point(provider.find(text)),
         limited=builds[-1] != provider.builds()[-1],
@@ -48,12 +48,13 @@ def _noun(builds: Sequence[Build]) -> str:
     return "build" if any(".dev" in build.version for build in builds) else "release"
 
 
-def _number_series(builds: Sequence[Build]) -> tuple[int, ...]:
+def number_series(versions: Iterable[str]) -> tuple[int, ...]:
+    """The patches of a minor release share a number. Anything that is no release has one of its own."""
     numbers: list[int] = []
     previous = None
-    for build in builds:
-        release = re.fullmatch(r"(\d+\.\d+)\.\d+", build.version)
-        minor = release[1] if release and build.source != "installed" else None
+    for version in versions:
+        release = re.fullmatch(r"(\d+\.\d+)(\.\d+)*(\.post\d+)?", version)
+        minor = release and release[1]
         numbers.append(numbers[-1] + (minor is None or minor != previous) if numbers else 0)
         previous = minor
     return tuple(numbers)

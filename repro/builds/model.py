@@ -33,6 +33,8 @@ class Environment:
     """Every folder outside the system's that the interpreter reads. A sandbox shows just these."""
     variables: Mapping[str, str] = field(default_factory=dict)
     """Environment variables that the interpreter needs, such as the path to added packages."""
+    packages: tuple[tuple[str, str], ...] = ()
+    """What is installed beside torch, with its version. CUDA's libraries count as part of torch."""
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,9 @@ from repro.builds.gpu import has_gpu
 from repro.builds.model import BuildOptions, Environment
 from repro.builds.net.session import Session
 from repro.builds.net.settings import expand_index
+from repro.builds.slim.members import keeps_package
 from repro.builds.sources import installed
+from repro.builds.sources.contents import packages_of
 from repro.builds.sources.wheels import WheelSource
 from repro.errors import InstallError, UnusableBuildError, UsageError
 from repro.model.point import Build
@@ -107,7 +109,17 @@ class Provider:
             except UnusableBuildError as error:
                 self._unusable[build.id, full, wanted] = str(error)
                 raise
-            yield replace(environment, build=build)
+            packages = sorted(packages_of(environment).items())
+            beside = tuple(one for one in packages if one[0] != "torch" and keeps_package(one[0]))
+            yield replace(environment, build=build, packages=beside)
+
+    def releases_of(self, package: str, build: Build) -> list[str]:
+        """Those that can be installed beside the build, oldest first."""
+        from repro.builds.sources.others import releases_of
+
+        with self._open(build, self._full, ()) as environment:
+            minor = int(environment.facts.python.split(".")[1])
+        return releases_of(self._session, self._index, package, minor)
 
     def spent(self) -> tuple[int, int]:
         return self._session.installs, self._session.downloaded

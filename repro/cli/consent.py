@@ -46,7 +46,8 @@ def _describe(script: Script, criterion: str) -> Iterator[str]:
     if script.edits:
         yield "Edits:"
         yield from (f"  - {edit}" for edit in script.edits)
-    yield criterion_line(Statement(kind="", text=criterion))
+    if criterion:
+        yield criterion_line(Statement(kind="", text=criterion))
     if script.version_hint:
         yield f"The reporter used torch {script.version_hint}."
     if script.packages:

@@ -4,6 +4,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from repro.commands.declaring import Options
+from repro.commands.explaining import Explaining
 from repro.commands.options import BisectOptions, Judging, Measuring, Spreading
 from repro.criteria.criterion import Criterion
 from repro.criteria.failed_test import FailedTest
@@ -46,10 +47,12 @@ def metric_for(target: Target, options: Measuring) -> "Metric | None":
 
 
 def criterion_to_expect(script: Script, options: Options) -> str:
-    """What will count as the bug, as far as that can be said before anything has run."""
+    """What will count as the bug, as far as can be said before any run. Empty where nothing is judged."""
     from repro.criteria.measure.criterion import statement_of
     from repro.criteria.reported.choosing import claimed
 
+    if isinstance(options, Explaining):
+        return ""
     if isinstance(options, BisectOptions) and options.ask:
         return "looks bad to you"
     if isinstance(options, Measuring) and (metric := metric_for(script, options)):

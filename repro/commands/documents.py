@@ -13,12 +13,11 @@ def build_fields(point: Point, runs: Sequence[Observation]) -> dict[str, Any]:
     """The keywords of a BuildFields."""
     # A run that crashed could not be asked about threads.
     runtime = max((run.runtime for run in runs), key=lambda one: one.threads is not None, default=Runtime())
-    build = point.build
     return {
         "id": point.id,
-        "version": build.version,
+        "version": point.version,
         "label": point.label,
-        "source": build.source,
+        "source": point.build.source,
         **vars(runtime),
     }
 

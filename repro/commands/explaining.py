@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from repro.commands.declaring import option
-from repro.commands.options import Attending, Blaming, Running, Saving, Tolerating
+from repro.commands.options import Attending, Blaming, Comparing, Running, Saving, Tolerating
 from repro.errors import UsageError
 from repro.targets.model import Reproducer, Script
 
@@ -22,7 +22,7 @@ class DiffOptions(Explaining, Blaming, Saving):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class VaryOptions(Explaining):
+class VaryOptions(Explaining, Comparing):
     torch: str | None = option("The build.  [default: yours, or else the newest release]", "V")
 
 

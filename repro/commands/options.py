@@ -125,6 +125,11 @@ class Tolerating(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
+class Comparing(Tolerating):
+    compare: Sequence[str] = option("Files that it writes are part of its output. Repeatable.", "GLOB", ())
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
 class Sweeping(Options):
     sizes: Sequence[int] | None = option(
         "A reproducer's problem sizes, such as 1000,1e6.", "LIST", parse=values.problem_sizes
@@ -156,16 +161,17 @@ class RunOptions(Selecting, Measuring, Sweeping, Spreading, Attending, Saving):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class BisectOptions(Measuring, Tolerating, Blaming, Spreading, Attending, Saving):
+class BisectOptions(Measuring, Comparing, Blaming, Spreading, Attending, Saving):
     good: str | None = option("A release without the bug. It is checked.", "V")
     bad: str | None = option("A release with the bug. It is checked.", "V")
     from_: str | None = option("Search nothing older.", "V")
     to: str | None = option("Search nothing newer.", "V")
     all: bool = option("Test every release, and report every change.", default=False)
     ask: bool | Ask = option("Show each build's run, and judge it yourself.", default=False, or_function=True)
-    compare: Sequence[str] = option("Files that it writes are part of its output. Repeatable.", "GLOB", ())
     confirm_full: bool = option("Repeat both sides of each change on whole wheels.", default=False)
     build: str | None = option("Search the commits of --repo, from --from to --to, built by this.", "COMMAND")
+    package: str | None = option("Search this package's releases, and not torch's.", "NAME")
+    torch: str | None = option("For --package, the one torch.  [default: yours, or else the newest]", "V")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

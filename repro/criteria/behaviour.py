@@ -8,7 +8,8 @@ from repro.model.observation import Observation
 def behaviour_of(run: Observation) -> Lines:
     """What it printed and how it ended, or for a suite how each test did."""
     if run.tests:
-        return tuple(f"{test.test}: {line}" for test in run.tests for line in _lines(test) or ["passed"])
+        tests = (f"{test.test}: {line}" for test in run.tests for line in _lines(test) or ["passed"])
+        return (*tests, *mask_output(Observation("passed", files=run.files)))
     return _lines(run)
 
 

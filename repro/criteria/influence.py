@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from math import comb, isclose
 
 from repro.criteria.lines import Lines, by_key
-from repro.criteria.numbers import is_float
+from repro.criteria.numbers import FILE, is_float
+from repro.model.closeness import USUAL, Closeness, Gap
 
 FALSE_ALARM = 0.001
 
@@ -33,8 +34,12 @@ class Influence:
 class Equality:
     rtol: float = 0.0
     atol: float = 0.0
+    closeness: Closeness = USUAL
+    """For comparing files, and for telling a difference."""
 
     def holds(self, one: str | None, other: str | None) -> bool:
+        if self.closeness.files and one and other and FILE.fullmatch(one) and FILE.fullmatch(other):
+            return self.closeness.files(one[1:-1], other[1:-1])[0] == Gap.NONE
         if one == other or not (one and other and is_float(one) and is_float(other)):
             return one == other
         return isclose(float(one), float(other), rel_tol=self.rtol, abs_tol=self.atol)

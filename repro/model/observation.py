@@ -69,6 +69,8 @@ class Observation:
     versions: tuple[str, ...] = ()
     """Version strings of the environment that the script may have printed."""
     runtime: Runtime = Runtime()
+    packages: tuple[tuple[str, str], ...] = ()
+    """What was installed beside torch, with its version."""
     value: Any = None
     """What a reproducer's check returned."""
     files: tuple[tuple[str, str], ...] = ()

@@ -1,7 +1,7 @@
 """Where a target runs."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,11 @@ class Build:
     """The local version tag, such as `cpu` or `cu124`."""
     location: str | None = None
     """The interpreter, for an environment of the user's."""
+    python: int | None = None
+    """The minor version of Python 3 to install it on, in place of the one that suits it best."""
+
+    def on_python(self, minor: int) -> "Build":
+        return replace(self, id=f"{self.id}-py3.{minor}", python=minor)
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,16 @@ class Point:
     variables: tuple[tuple[str, str], ...] = ()
     whole: bool = False
     """On the whole wheel, which should make no difference, and so is no part of its name."""
+    release: tuple[str, str] | None = None
+    """A package and its version, where that is searched and torch stands still."""
+
+    @property
+    def version(self) -> str:
+        return self.release[1] if self.release else self.build.version
+
+    @property
+    def requirements(self) -> tuple[str, ...]:
+        return (*self.packages, "==".join(self.release)) if self.release else self.packages
 
     @property
     def id(self) -> str:
@@ -37,6 +52,8 @@ class Point:
 
     @property
     def label(self) -> str:
+        if self.release:
+            return " ".join(self.release)
         return f"{self.build.label} with {' '.join(self._settings)}" if self._settings else self.build.label
 
     @property
@@ -45,4 +62,4 @@ class Point:
 
     @property
     def _settings(self) -> list[str]:
-        return [*self.packages, *map("=".join, self.variables)]
+        return [*self.requirements, *map("=".join, self.variables)]

@@ -162,6 +162,12 @@ class Change(Record):
     """Those of a suite that changed here together."""
     commands: tuple[str, ...] | None = optional()
     """What to type to see the two sides."""
+    cause: str | None = optional()
+    """`torch`, `python` or a package's name, where that was tested."""
+    cause_versions: tuple[str, str] | None = optional()
+    """Before and after, for a cause that is not torch."""
+    backend: str | None = optional()
+    """For a target that compiles: the first backend of the ladder that shows the bug, or `none`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -245,6 +251,12 @@ class BisectResult(Result):
     suspects: Mapping[str, tuple[Suspect, ...]] | None = optional()
     """By the `after_id` of each change."""
     tests: tuple[TestStory, ...] | None = optional()
+    package: str | None = optional()
+    """With `--package`: the versions are this package's."""
+
+    def is_of_torch(self, change: Change) -> bool:
+        """As far as is known."""
+        return self.package is None and change.cause in (None, "torch")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,7 +24,9 @@ class SuiteRun:
 
     def as_run(self, outcome: Observation) -> Observation:
         run = self.run
-        return replace(outcome, runtime=run.runtime, seed=run.seed, limit=run.limit, tests=())
+        return replace(
+            outcome, runtime=run.runtime, packages=run.packages, seed=run.seed, limit=run.limit, tests=()
+        )
 
 
 def tests_in(runs: Iterable[Observation]) -> list[str]:

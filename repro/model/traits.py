@@ -28,6 +28,7 @@ class Traits:
     may_fork: bool = False
     """torch may be imported ahead of it, which is what makes cheap repeats possible."""
     mentions_gpu: bool = False
+    compiles: bool = False
     draws_unseeded: bool = False
     """From a generator other than torch's, which the worker watches for itself."""
     times_itself: bool = False

@@ -118,8 +118,16 @@ def _by_failure(stories: Iterable[TestStory]) -> list[tuple[list[str], str]]:
     return [(tests, detail) for detail, tests in alike.items()]
 
 
-def comparison_link(before: TestedBuild, after: TestedBuild) -> str | None:
-    if before.source == "commit":
+def backend_line(result: BisectResult, change: Change) -> str:
+    bad = next(side.label for side in sides_of(result, change) if side.verdict == "bad")
+    if change.backend == "none":
+        return f"On {bad} it shows without compiling too."
+    return f"On {bad} the first backend that shows it is {change.backend}."
+
+
+def comparison_link(result: BisectResult, change: Change) -> str | None:
+    before, after = sides_of(result, change)
+    if before.source == "commit" or not result.is_of_torch(change):
         return None
     refs = before.git_ref, after.git_ref
     return f"{PYTORCH}/compare/{refs[0]}...{refs[1]}" if all(refs) and refs[0] != refs[1] else None

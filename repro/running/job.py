@@ -96,7 +96,7 @@ class Job:
         return replace(
             self,
             full=point.whole,
-            requirements=(*self.requirements, *point.packages),
+            requirements=(*self.requirements, *point.requirements),
             variables=point.variables,
             keep=self.keep and self.keep / point.folder_name,
         )

@@ -50,6 +50,7 @@ def observation_from(exchange: Exchange, job: Job, environment: Environment) -> 
         runtime=replace(
             runtime_of(environment), threads=facts.threads, cpu_capability=facts.cpu_capability, gpu=facts.gpu
         ),
+        packages=environment.packages,
         value=facts.value,
         measured=reply.measured,
         test=facts.testing or "",

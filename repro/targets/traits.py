@@ -15,6 +15,7 @@ from repro.targets.tests import Function, is_check, tests_in
 # Torch reads its settings from the environment when it is imported, and a fork is too late for that.
 _TOUCHES_ENVIRONMENT = re.compile(r"\b(environ|putenv|load_dotenv)\b")
 _MEASURES_TIME = re.compile(r"\b(timeit|perf_counter\w*|time\(\)|monotonic|elapsed_time|benchmark\.Timer)")
+_COMPILES = re.compile(r"(?<!\bre)\.compile\b")
 _HARMLESS_MODULES = sys.stdlib_module_names | {"numpy", "pytest"}
 
 
@@ -49,6 +50,7 @@ def _read_from_source(target: Target) -> Traits:
         and not _TOUCHES_ENVIRONMENT.search(everything),
         # A reproducer is told its device, and names both.
         mentions_gpu=not is_reproducer and bool(re.search(r"\bcuda\b", everything)),
+        compiles=bool(_COMPILES.search(everything)),
         draws_unseeded=bool(re.search(r"\bu?random\b", source)) and "seed(" not in source,
         times_itself=bool(_MEASURES_TIME.search(source)),
         asserts=is_reproducer or is_test or any(map(is_check, ast.walk(tree))),

@@ -77,3 +77,13 @@ def test_the_first_backend_that_fails_is_named(varied):
 def test_a_target_that_cannot_run_gets_no_answer(varied):
     with pytest.raises(NoAnswerError, match=r"cannot run on torch 2\.0\.0: AttributeError"):
         varied("torch.missing()")
+
+
+def test_written_files_are_compared_as_numbers(varied):
+    code = "open('sum.json', 'w').write(str([1 + torch.get_num_threads() / 1000]))"
+    threads = varied(code, compare=["*.json"]).factors[0]
+    assert threads.matters
+    assert threads.diff[0].startswith("! sum.json")
+    assert varied(code, compare=["*.json"], rtol=0.01).factors[0].matters is False
+    with pytest.raises(NoAnswerError, match=r"wrote no file that matches \*\.npy"):
+        varied(code, compare=["*.npy"])

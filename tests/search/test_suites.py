@@ -113,3 +113,20 @@ def test_a_test_that_fails_only_after_another_file_is_not_called_flaky():
     result = bisect_suite({"a.py::one": ALWAYS, "b.py::two": after_others})
     assert changes(result) == [("introduced", "1.6.0", "1.7.0")]
     assert [note[:23] for note in result["notes"]] == ["Some test did otherwise"]
+
+
+def test_tests_that_broke_together_each_have_their_own_cause():
+    def numpy_of(version, job):
+        usual = "2.0" if RELEASES.index(version) >= RELEASES.index("2.3.1") else "1.26"
+        return dict(text.partition("==")[::2] for text in job.requirements).get("numpy", usual)
+
+    tests = {
+        "a.py::scalar": lambda version, job, _: OTHER if numpy_of(version, job) == "2.0" else PASS,
+        "a.py::kernel": history(("1.0.0", PASS), ("2.3.1", BUG)),
+    }
+    result = bisect_suite(
+        tests, lambda version, job, _: replace(PASS, packages=(("numpy", numpy_of(version, job)),))
+    )
+    causes = {change["cause"]: change["tests"] for change in result["changes"]}
+    assert causes == {"numpy": ["a.py::scalar"], "torch": ["a.py::kernel"]}
+    assert "1 broke between 2.3.0 and 2.3.1 because of numpy" in result["summary"]

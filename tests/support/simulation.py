@@ -116,7 +116,7 @@ class SimulatedBench:
         self.environment(job)
         version, simulator = self.build.version, self.simulator
         chance = simulator.chances.setdefault(version, random.Random(f"{simulator.seed} {version}"))
-        chance.forked = fork
+        chance.forked, chance.python = fork, self.build.python
         run, limit = simulator.world(version, job, chance), job.limits.timeout
         if run.seconds > limit:
             run = Observation("timeout", message=f"still running after {limit:g} s", seconds=limit)

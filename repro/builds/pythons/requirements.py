@@ -17,7 +17,7 @@ from repro.text import MEGABYTE, read_text
 
 # A lock file lists every wheel's hash.
 _SIZE_LIMIT = 100 * MEGABYTE
-_FOLLOW_TORCH = ("torch", "torchvision", "torchaudio", "torchtext")
+FOLLOW_TORCH = ("torch", "torchvision", "torchaudio", "torchtext")
 
 
 def read_requirements(path: Path, _including: tuple[Path, ...] = ()) -> list[str]:
@@ -68,7 +68,7 @@ def parse_requirement(text: str) -> Requirement:
 
 def for_any_torch(requirement: Requirement) -> Requirement:
     """Each version of these works with one torch, so a pin would rule out every other."""
-    if canonicalize_name(requirement.name) not in _FOLLOW_TORCH:
+    if canonicalize_name(requirement.name) not in FOLLOW_TORCH:
         return requirement
     freed = copy(requirement)
     freed.specifier = SpecifierSet()

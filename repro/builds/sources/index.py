@@ -71,7 +71,11 @@ class Index:
     def _all_wheels(self, patient: bool) -> list[Wheel]:
         with self._lock:
             if self._wheels is None:
-                self._wheels = list(_torch_wheels(self._files(patient)))
+                self._wheels = [
+                    wheel
+                    for wheel in wheels_among(self._files(patient), "torch")
+                    if wheel.version >= OLDEST_TORCH
+                ]
             return self._wheels
 
     def _files(self, patient: bool) -> list[pypi_simple.DistributionPackage]:
@@ -89,7 +93,7 @@ class Index:
             raise (UsageError if patient else InstallError)(message) from None
 
 
-def _torch_wheels(packages: Iterable[pypi_simple.DistributionPackage]) -> Iterable[Wheel]:
+def wheels_among(packages: Iterable[pypi_simple.DistributionPackage], project: str) -> Iterable[Wheel]:
     platforms = {*tags.platform_tags(), "any"}
     for package in packages:
         try:
@@ -98,7 +102,7 @@ def _torch_wheels(packages: Iterable[pypi_simple.DistributionPackage]) -> Iterab
             )
         except ValueError:
             continue
-        if name == "torch" and version >= OLDEST_TORCH and not package.is_yanked:
+        if name == project and not package.is_yanked:
             yield Wheel(
                 version,
                 build_tag,

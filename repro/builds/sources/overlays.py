@@ -18,13 +18,14 @@ from repro.builds.cache.workshop import Cache, Workshop
 from repro.builds.model import Environment
 from repro.builds.pythons.requirements import is_met, parse_requirement
 from repro.builds.pythons.smoke import failure, isolated
-from repro.builds.sources import installed
+from repro.builds.sources.contents import own_path, packages_of
 from repro.builds.sources.wheels import WheelSource
 from repro.credentials import redact
 from repro.errors import UnusableBuildError, UsageError
 
 _EXPECTED_BYTES = 200 * 10**6
 _LOAD_SECONDS = 600
+_LISTED = 4
 # Packages hide a failure to load their extensions, and later say only that some operator does not exist.
 _LOAD_TEST = """
 import ctypes, os, re, sys
@@ -51,7 +52,7 @@ def with_packages(
     requirements = sorted((requirement for requirement in parsed if requirement.name != "torch"), key=str)
     if len(requirements) < len(parsed):
         cache.session.notice("Leaving out the requirement on torch itself, as each build brings its own")
-    shown = redact(", ".join(map(_shown, requirements)))
+    shown = _listed(requirements)
     # pytest goes on last, so that it is the newest unless one of the others says which.
     runner = [requirement for requirement in requirements if str(requirement) == "pytest"]
     others = [requirement for requirement in requirements if requirement not in runner]
@@ -71,7 +72,7 @@ def _adding(
     cache: Cache, wheels: WheelSource, base: Environment, requirements: list[Requirement]
 ) -> Iterator[Environment | None]:
     """None if they need the whole wheel."""
-    present = installed.distributions(_search_path(base)) if requirements else {}
+    present = packages_of(base) if requirements else {}
     if all(is_met(requirement, present) for requirement in requirements):
         yield base
         return
@@ -83,30 +84,24 @@ def _adding(
         str(sorted(present.items())),
     ]
     key = f"packages-{fingerprint(*map(_identity, requirements), *state)}"
-    label = f"{redact(', '.join(map(_shown, requirements)))} for torch {base.build.label}"
+    label = f"{_listed(requirements)} for torch {base.build.label}"
     with cache.provide(key, label, partial(_install, wheels, base, present, requirements, label)) as entry:
         yield None if entry.record.needs_whole else _extended(base, entry.folder / "site-packages")
 
 
-def _shown(requirement: Requirement) -> str:
-    return requirement.name if (requirement.url or "").startswith("file:") else str(requirement)
+def _listed(requirements: list[Requirement]) -> str:
+    shown = [one.name if (one.url or "").startswith("file:") else str(one) for one in requirements]
+    rest = len(shown) - _LISTED
+    return redact(", ".join(shown[:_LISTED])) + f" and {rest} more" * (rest > 0)
+
+
+def _is_pinned(requirement: Requirement) -> bool:
+    return any(one.operator == "==" for one in requirement.specifier)
 
 
 def _is_only_a_runner(requirements: list[Requirement]) -> bool:
     """Tests are written for today's pytest, and its age has no bearing on what torch computes."""
     return all(requirement.name == "pytest" for requirement in requirements)
-
-
-def _search_path(base: Environment) -> list[Path]:
-    """What was added comes first."""
-    added = [root for root in base.roots if root.parent.name.startswith("packages-")]
-    return [*reversed(added), *_own_path(base)]
-
-
-def _own_path(base: Environment) -> list[Path]:
-    if not base.managed:
-        return installed.describe(base.interpreter).path
-    return [base.interpreter.parent.parent / f"lib/python3.{base.facts.python.split('.')[1]}/site-packages"]
 
 
 def _identity(requirement: Requirement) -> str:
@@ -159,7 +154,7 @@ def _install(
                 f"no index has a package called '{error.unknown_package}'; check its name"
             ) from None
         raise UnusableBuildError(f"cannot install {label}: {error}") from None
-    if request.released and not of_its_time:
+    if request.released and not of_its_time and not all(map(_is_pinned, requirements)):
         workshop.session.notice(f"There is no {label} of that release's time; using newer packages")
     for placeholder in placeholders:
         shutil.rmtree(placeholder, ignore_errors=True)
@@ -193,7 +188,7 @@ def _fit_beside_slim(workshop: Workshop, base: Environment, target: Path, label:
     if not extensions:
         return True
     try:
-        add_stand_ins_for(workshop, extensions, _own_path(base)[0], target)
+        add_stand_ins_for(workshop, extensions, own_path(base)[0], target)
     except UnusableBuildError:
         return False
     command: list[str | Path] = [base.interpreter, "-c", _LOAD_TEST, *extensions]

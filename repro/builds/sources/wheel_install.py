@@ -45,7 +45,7 @@ class WheelInstall:
 
     @property
     def label(self) -> str:
-        return f"torch {self.build.label}"
+        return f"torch {self.build.label}" + f" on Python 3.{self.build.python}" * bool(self.build.python)
 
     def slim(self, workshop: Workshop) -> Record:
         """Raises NotSlimError."""

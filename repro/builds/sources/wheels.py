@@ -18,7 +18,7 @@ from repro.builds.pythons.prefixes import managed_environment
 from repro.builds.slim.members import NotSlimError
 from repro.builds.versions import is_never_slim, nightly_date, release_number
 from repro.credentials import redact
-from repro.errors import InstallError, UsageError
+from repro.errors import InstallError, UnusableBuildError, UsageError
 from repro.model.point import Build
 
 if TYPE_CHECKING:
@@ -123,4 +123,8 @@ class WheelSource:
             raise InstallError(
                 f"{self.name} has no wheel of torch {build.label} for {THIS_PLATFORM}; choose another"
             )
+        if build.python is not None:
+            if build.python not in wheels:
+                raise UnusableBuildError(f"torch {build.label} has no wheel for Python 3.{build.python}")
+            wheels = {build.python: wheels[build.python]}
         return WheelInstall(build, wheels, self.released(build.version), self.chosen_index)

@@ -1,10 +1,11 @@
 """A finished search, as its result."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from repro.axes.axis import Axis
+from repro.commands.bisect.causes import Cause, Edge
 from repro.commands.bisect.doubts import doubts_on
 from repro.commands.bisect.notes import notes_on, notes_on_reach
 from repro.commands.bisect.story import Story, kind_of
@@ -33,6 +34,9 @@ class Answer:
     findings: Findings
     inferred: bool = True
     """Nobody said what the bug is."""
+    causes: Mapping[Edge, Cause] = field(default_factory=dict)
+    backends: Mapping[int, str] = field(default_factory=dict)
+    """For the bad sides of a target that compiles."""
 
     def result(
         self, target: str, problems: tuple[Problem, ...], cost: Cost, machine: Machine
@@ -50,7 +54,7 @@ class Answer:
                 "inconclusive", "builds that the search needed could not be installed", "No answer"
             )
         doubts = doubts_on(self.question, self.criterion, self.findings, inferred=self.inferred)
-        conclusion = replace(conclusion, doubts=(*conclusion.doubts, *doubts))
+        conclusion = replace(conclusion, doubts=(*self.other_causes(), *conclusion.doubts, *doubts))
         chance = Chance(self.question, self.findings)
         return BisectResult(
             target=target,
@@ -63,6 +67,7 @@ class Answer:
             timeline=tuple(self._timeline()),
             notes=(
                 *notes_on(self.question, self.axis, self.criterion, self.findings, inferred=self.inferred),
+                *self._untested(),
                 *notes_on_reach(self.axis, self.findings, lacked_builds=bool(problems)),
             ),
             problems=problems,
@@ -71,7 +76,20 @@ class Answer:
             flaky=Flakiness(rate=round(chance.rate.estimate, 4), confidence=round(chance.confidence, 4))
             if chance.flaky
             else None,
+            package=release[0] if (release := self.axis.points[0].release) else None,
         )
+
+    def other_causes(self) -> list[str]:
+        return [cause.told for _, cause in sorted(self.causes.items()) if cause.told]
+
+    def _untested(self) -> Iterator[str]:
+        for (left, right), cause in sorted(self.causes.items()):
+            old, new = self.axis.points[left], self.axis.points[right]
+            if cause.untested:
+                yield (
+                    f"Not only {old.release[0] if old.release else 'torch'} changed between {old.label} and "
+                    f"{new.label}: {', '.join(cause.untested)}."
+                )
 
     def _rounding_edges(self) -> list[tuple[int, int]]:
         sides = self.findings.judgements
@@ -80,15 +98,19 @@ class Answer:
     def _changes(self) -> Iterator[Change]:
         points, judgements, rounding = self.axis.points, self.findings.judgements, self._rounding_edges()
         for left, right in self.findings.edges:
+            cause = self.causes.get((left, right), Cause())
             yield Change(
                 kind=kind_of(judgements[left], judgements[right]),
-                before=points[left].build.version,
-                after=points[right].build.version,
+                before=points[left].version,
+                after=points[right].version,
                 before_id=points[left].id,
                 after_id=points[right].id,
-                untested=tuple(point.build.version for point in points[left + 1 : right]),
+                untested=tuple(point.version for point in points[left + 1 : right]),
                 diff=self.criterion.difference(judgements[left], judgements[right]),
                 rounding=(left, right) in rounding or None,
+                cause=cause.name,
+                cause_versions=cause.versions,
+                backend=self.backends.get(left) or self.backends.get(right),
             )
 
     def _tested(self, place: int) -> TestedBuild:
@@ -114,7 +136,7 @@ class Answer:
             like = stands_for.get(place)
             yield TimelineEntry(
                 id=point.id,
-                version=point.build.version,
+                version=point.version,
                 label=point.label,
                 tested=place in judgements,
                 verdict=None if like is None else judgements[like].verdict,

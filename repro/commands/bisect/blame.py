@@ -16,7 +16,7 @@ SUSPECTS_LISTED = 5
 def with_suspects(result: BisectResult, target: Target, repo: Path, progress: Progress) -> BisectResult:
     """A clone that lacks those releases costs only the list."""
     suspects, notes = {}, list(result.notes)
-    for change in result.changes:
+    for change in filter(result.is_of_torch, result.changes):
         before, after = sides_of(result, change)
         start, end = (side.git_ref or side.version for side in (before, after))
         error = after.error or before.error or ""

@@ -40,7 +40,7 @@ def bisect(
         with setup.runner(axis.source, journal, built_by=options.build) as runner:
             result = search_for(target, axis, runner, options)
 
-    result = with_commands(result, target, options)
+    result = with_commands(result, target, options, axis.points[0].build)
     if options.repo and not options.build:
         from repro.commands.bisect.blame import with_suspects
 
@@ -101,6 +101,12 @@ def _refuse_early(target: Target, options: BisectOptions) -> None:
         raise UsageError(
             "--build makes its own environments. Leave out --cluster, --env, --index-url and --with."
         )
+    if options.torch and not options.package:
+        raise UsageError("--torch is for --package. To limit a search of torch, pass --from and --to.")
+    if options.package and (options.repo or options.cluster):
+        raise UsageError(
+            "--package runs on this machine and lists no commits. Leave out --repo and --cluster."
+        )
     if options.repo:
         from repro.history.repository import Repository
 
@@ -112,6 +118,11 @@ def _refuse_early(target: Target, options: BisectOptions) -> None:
 @contextmanager
 def _axis(target: Target, options: BisectOptions, setup: Setup) -> Iterator[Axis]:
     repo, start, end = options.repo, options.from_, options.to
+    if options.package:
+        from repro.commands.bisect.package import axis_of_package
+
+        yield axis_of_package(options.package, options, setup)
+        return
     if not (options.build and repo and start and end):
         yield release_axis(
             setup.provider,

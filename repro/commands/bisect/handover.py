@@ -1,59 +1,69 @@
 """The commands that let the user see both sides of a change for themselves."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
+from repro.commands.bisect.causes import PYTHON
 from repro.commands.explaining import DiffOptions
 from repro.commands.options import BisectOptions, EnteringOptions, RunOptions
-from repro.model.results import BisectResult, Change
+from repro.model.point import Build
+from repro.model.results import BisectResult, BuildFields, Change
 from repro.render.spans import sides_of
 from repro.targets.model import Command, Script, Target
 
+_INSTALLING = ("source", "index_url", "full", "requirements", "device", "threads")
+_RUNNING = (*_INSTALLING, "with_", "sandbox", "file")
+_JUDGING = (*_RUNNING, "env", "match", "metric", "catalogue")
 
-def with_commands(result: BisectResult, target: Target, options: BisectOptions) -> BisectResult:
-    """A commit has no name that another command could take."""
+
+def with_commands(result: BisectResult, target: Target, options: BisectOptions, torch: Build) -> BisectResult:
+    """`torch` is the one that a package was searched on. A commit has no name that a command could take."""
     if options.build:
         return result
-    changes = (
-        replace(
-            one, commands=(*_commands(result, one, target, options), *_diff(result, one, target, options))
-        )
-        for one in result.changes
+
+    def commands(change: Change) -> Iterator[str]:
+        if result.package:
+            for version in (change.before, change.after):
+                pinned = replace(options, with_=(*options.with_, f"{result.package}=={version}"))
+                yield from _on_builds([torch], change, target, pinned)
+            return
+        sides = sides_of(result, change)
+        yield from _on_builds(sides, change, target, options)
+        if change.cause_versions and change.cause != PYTHON and not options.env:
+            shared = _shared(options, (*_JUDGING, "rtol", "atol", "compare"))
+            old, new = change.cause_versions
+            search = BisectOptions(package=change.cause, torch=change.after, from_=old, to=new, **shared)
+            yield search.command_line("bisect", *_named(target))
+        elif change.diff and result.is_of_torch(change) and isinstance(target, Script) and not options.env:
+            both = DiffOptions(torch=f"{change.before},{change.after}", **_shared(options, _RUNNING))
+            yield both.command_line("diff", *_named(target))
+
+    return replace(
+        result, changes=tuple(replace(one, commands=tuple(commands(one))) for one in result.changes)
     )
-    return replace(result, changes=tuple(changes))
 
 
-def _commands(result: BisectResult, change: Change, target: Target, options: BisectOptions) -> Iterator[str]:
-    sides = sides_of(result, change)
-    installing = {
-        name: getattr(options, name)
-        for name in ("source", "index_url", "full", "requirements", "device", "threads")
-    }
+def _on_builds(
+    builds: Sequence[Build | BuildFields], change: Change, target: Target, options: BisectOptions
+) -> Iterator[str]:
     words = _typed(target, change)
-    if words is None or change.metric or options.sandbox or any(side.source == "installed" for side in sides):
-        shared = {
-            name: getattr(options, name)
-            for name in ("with_", "env", "sandbox", "file", "match", "metric", "catalogue")
-        }
-        torch = None if options.env else ",".join(side.version for side in sides)
-        named = ["--", *target.words] if isinstance(target, Command) else [target.name]
-        yield RunOptions(torch=torch, **installing, **shared).command_line("run", *named)
+    if words is None or change.metric or options.sandbox or any(one.source == "installed" for one in builds):
+        torch = None if options.env else ",".join(one.version for one in builds)
+        yield RunOptions(torch=torch, **_shared(options, _JUDGING)).command_line("run", *_named(target))
         return
-    entering = EnteringOptions(with_=(*options.with_, *target.requirements), **installing)
-    for side in sides:
-        yield entering.command_line("exec", side.label, "--", *words)
+    entering = EnteringOptions(with_=(*options.with_, *target.requirements), **_shared(options, _INSTALLING))
+    for build in builds:
+        yield entering.command_line("exec", build.label, "--", *words)
 
 
-def _diff(result: BisectResult, change: Change, target: Target, options: BisectOptions) -> Iterator[str]:
-    """Where the output changed, `diff` can name the operator."""
-    if not change.diff or not isinstance(target, Script) or options.env:
-        return
-    names = ("source", "index_url", "full", "with_", "requirements", "device", "threads", "sandbox", "file")
-    torch = ",".join(side.version for side in sides_of(result, change))
-    named = ["--", *target.words] if isinstance(target, Command) else [target.name]
-    shared = {name: getattr(options, name) for name in names}
-    yield DiffOptions(torch=torch, **shared).command_line("diff", *named)
+def _shared(options: BisectOptions, names: Sequence[str]) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in names}
+
+
+def _named(target: Target) -> list[str]:
+    return ["--", *target.words] if isinstance(target, Command) else [target.name]
 
 
 def _typed(target: Target, change: Change) -> list[str] | None:

@@ -6,6 +6,8 @@ from math import exp
 from statistics import median
 
 from repro.axes.axis import Axis
+from repro.commands.bisect.answer import Answer
+from repro.commands.bisect.causes import Cause
 from repro.commands.metrics import shift_of, spread_of
 from repro.criteria.measure.study import Pair, Study
 from repro.model.results import BisectResult, Change, ChangeKind, TestedBuild
@@ -14,17 +16,22 @@ from repro.render.quantities import quantity, shift_in_words, spread_in_words, t
 CHANGES_IN_SUMMARY = 3
 
 
-def measured_result(result: BisectResult, study: Study, axis: Axis, named_bad: int | None) -> BisectResult:
+def measured_result(
+    result: BisectResult, study: Study, answer: Answer, named_bad: int | None
+) -> BisectResult:
+    axis = answer.axis
     result = replace(result, builds=tuple(_with_spread(build, study, axis) for build in result.builds))
     if not study.readings:
         return result
     steps = [pair for pair in study.suspects if study.duel(pair).differs]
     drifts = [pair for pair in study.drifts if study.duel(pair).differs]
     pairs = sorted(steps + drifts, key=lambda pair: -abs(study.duel(pair).estimate))
-    changes = tuple(_change(pair, study, axis, named_bad, drift=pair in drifts) for pair in pairs)
+    changes = tuple(_change(pair, study, answer, named_bad, drift=pair in drifts) for pair in pairs)
     result = replace(result, changes=changes, notes=(*_notes(study, axis, bool(changes)), *result.notes))
     if changes:
-        return replace(result, status="changed", summary=_summary(changes))
+        return replace(
+            result, status="changed", summary=" ".join([_summary(changes), *answer.other_causes()])
+        )
     if why := _why_no_answer(study, axis, result):
         return replace(result, status="inconclusive", summary=f"No answer: {why}.")
     return replace(result, status="never", summary=_no_change(study, axis))
@@ -38,17 +45,20 @@ def _with_spread(build: TestedBuild, study: Study, axis: Axis) -> TestedBuild:
     return replace(build, metric=spread, detail=spread_in_words(spread))
 
 
-def _change(pair: Pair, study: Study, axis: Axis, named_bad: int | None, *, drift: bool) -> Change:
+def _change(pair: Pair, study: Study, answer: Answer, named_bad: int | None, *, drift: bool) -> Change:
+    axis, cause = answer.axis, answer.causes.get(pair, Cause())
     before, after = (axis.points[side] for side in pair)
     return Change(
         kind=_kind(pair, study, named_bad),
-        before=before.build.version,
-        after=after.build.version,
+        before=before.version,
+        after=after.version,
         before_id=before.id,
         after_id=after.id,
-        untested=() if drift else tuple(point.build.version for point in axis.points[pair[0] + 1 : pair[1]]),
+        untested=() if drift else tuple(point.version for point in axis.points[pair[0] + 1 : pair[1]]),
         metric=shift_of(study, study.rounds[pair]),
         drift=drift or None,
+        cause=cause.name,
+        cause_versions=cause.versions,
     )
 
 

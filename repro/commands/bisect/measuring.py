@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 
 from repro.axes.axis import Axis
 from repro.commands.bisect.answer import Answer
+from repro.commands.bisect.causes import find_causes
 from repro.commands.bisect.measured_answer import measured_result
 from repro.commands.bisect.narrating import Narrator
 from repro.commands.bisect.probing import Probing
@@ -13,12 +15,13 @@ from repro.commands.metrics import measured_run, time_limit
 from repro.commands.options import BisectOptions
 from repro.criteria.assess import assess
 from repro.criteria.measure.criterion import Measured
-from repro.criteria.measure.duel import MOST_ROUNDS
+from repro.criteria.measure.duel import MOST_ROUNDS, SHOWN
 from repro.criteria.measure.metric import Metric
 from repro.criteria.measure.study import Pair, Study
 from repro.criteria.patience import Patience
 from repro.model.findings import Probe
 from repro.model.observation import Observation
+from repro.model.point import Point
 from repro.model.results import BisectResult
 from repro.running.runner import Runner
 from repro.search.steps import Step, next_step
@@ -64,15 +67,36 @@ def search_metric(
                     rounds[pair].append((runs[pair[0]][0], runs[pair[1]][0]))
             else:
                 break
-    answer = Answer(question, axis, criterion, findings, inferred=False)
+    steps = replace(findings, edges=tuple(pair for pair in study.suspects if study.duel(pair).differs))
+    causes = find_causes(axis, steps, runner, partial(_crosses, study, probing, limit), 1)
+    answer = Answer(question, axis, criterion, findings, inferred=False, causes=causes)
     result = answer.result(target.name, tuple(probing.problems), probing.cost(), runner.executor.machine())
-    return measured_result(result, study, axis, asked.bad)
+    return measured_result(result, study, answer, asked.bad)
 
 
 def _run_once(probing: Probing, place: int, limit: float | None) -> list[Observation]:
     """One at a time, and with nothing fetched meanwhile."""
     probing.take(Step((Probe(place),)), lambda _: replace(probing.one_run, timeout=limit))
     return probing.history[place][-1:]
+
+
+def _crosses(
+    study: Study, probing: Probing, limit: float | None, point: Point, host: int, donor: int
+) -> bool | None:
+    """The variant duels with the point that it was made from, until it has clearly moved or clearly not."""
+    pair = min(host, donor), max(host, donor)
+    step = study.duel(pair).estimate * (1 if host < donor else -1)
+    trial = replace(probing.one_run, timeout=limit)
+    rounds: list[tuple[Observation, Observation]] = []
+    while len(rounds) < 2 * len(study.rounds[pair]):
+        runs = [probing.aside(one, trial)[0] for one in (probing.axis.points[host], point)]
+        if not all(map(study.metric.read, runs)):
+            return None
+        rounds.append((runs[0], runs[1]))
+        duel = study.duel_of(rounds)
+        if abs(duel.estimate - step / 2) > duel.margin(SHOWN):
+            return duel.estimate / step > 0.5
+    return None
 
 
 def _next_duel(study: Study, probing: Probing) -> Pair | None:

@@ -12,14 +12,6 @@ from repro.search.chance import Chance
 
 WANTED_CONFIDENCE = 0.95
 
-_BESIDES_TORCH = {
-    "python": "Python",
-    "numpy": "NumPy",
-    "threads": "threads",
-    "cpu_capability": "CPU capability",
-    "gpu": "GPU",
-}
-
 
 def notes_on(
     question: Question, axis: Axis, criterion: Criterion, findings: Findings, *, inferred: bool
@@ -30,7 +22,6 @@ def notes_on(
         *_on_obstacles(axis, findings, inferred and not criterion.is_stated),
         *_on_time_limits(question, findings),
         *_on_chance(question, findings),
-        *_on_confounders(axis, findings),
     )
 
 
@@ -83,7 +74,7 @@ def _on_obstacles(axis: Axis, findings: Findings, inferred: bool) -> Iterator[st
             point = axis.points[place]
             yield (
                 f"{point.label} fails with {stopped[place].detail}, which looks like a missing API. "
-                f"If that is the bug, pass --bad {point.build.version}."
+                f"If that is the bug, pass --bad {point.version}."
             )
 
 
@@ -118,16 +109,3 @@ def _on_chance(question: Question, findings: Findings) -> Iterator[str]:
             f"It shows in every run on {question.labels[commonest]} but rarely on {question.labels[rarest]}. "
             "If those rare failures are noise in the script, seed it or pass --runs 1."
         )
-
-
-def _on_confounders(axis: Axis, findings: Findings) -> Iterator[str]:
-    for left, right in findings.edges:
-        old, new = axis.points[left], axis.points[right]
-        before, after = (findings.judgements[side].example.runtime for side in (left, right))
-        pairs = {name: (getattr(before, key), getattr(after, key)) for key, name in _BESIDES_TORCH.items()}
-        pairs["source"] = (old.build.source, new.build.source)
-        changed = [
-            f"{name} {was} to {now}" for name, (was, now) in pairs.items() if was and now and was != now
-        ]
-        if changed and old.build != new.build:
-            yield f"Not only torch changed between {old.label} and {new.label}: {', '.join(changed)}."

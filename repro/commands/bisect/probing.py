@@ -37,7 +37,8 @@ class Probing:
         self.unavailable: set[int] = set()
         self.prefetched: set[int] = set()
         self.problems: list[Problem] = []
-        self.failures_in_a_row = self.whole_runs = 0
+        self.failures_in_a_row = 0
+        self._aside: list[int] = []
         self.started, self.spent_before = time.monotonic(), runner.executor.spent()
 
     def known(self, findings: Findings) -> Known:
@@ -48,7 +49,7 @@ class Probing:
         made = sum(map(len, [*self.history.values(), *self.held.values()])) - self.runner.reused
         return Cost(
             installs=installs - self.spent_before[0],
-            runs=made + self.whole_runs,
+            runs=made + sum(self._aside),
             downloaded_bytes=downloaded - self.spent_before[1],
             seconds=round(time.monotonic() - self.started, 1),
         )
@@ -64,6 +65,12 @@ class Probing:
         ahead = [probe for probe in step.ahead if probe.place not in self.held]
         tasks += [partial(self._run_ahead, probe.place, trial_for(probe)) for probe in ahead]
         self.runner.in_parallel(tasks, self.width)
+
+    def aside(self, point: Point, trial: Repeats) -> list[Observation]:
+        """Runs that check the answer, and are no part of the search."""
+        runs = list(self.runner.observe(point, trial))
+        self._aside.append(len(runs))
+        return runs
 
     def reveal(self, places: Iterable[int]) -> set[int]:
         revealed = self.held.keys() & places

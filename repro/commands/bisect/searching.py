@@ -5,9 +5,11 @@ from functools import partial
 
 from repro.axes.axis import Axis
 from repro.commands.bisect.answer import Answer, with_confirmation
-from repro.commands.bisect.comparing import comparing
+from repro.commands.bisect.backends import first_backends
+from repro.commands.bisect.causes import find_causes, side_taken
 from repro.commands.bisect.narrating import Narrator
 from repro.commands.bisect.probing import Probing
+from repro.commands.comparing import comparing
 from repro.commands.criterion import given_criterion
 from repro.commands.options import BisectOptions
 from repro.criteria.asking import UsersVerdicts
@@ -17,6 +19,7 @@ from repro.criteria.patience import Patience
 from repro.errors import NoAnswerError, UsageError
 from repro.model.findings import Findings, Probe
 from repro.model.observation import History
+from repro.model.point import Point
 from repro.model.question import Ask, Question
 from repro.model.results import BisectResult
 from repro.running.job import Job
@@ -59,7 +62,11 @@ def _search(
     ):
         criterion, findings = searching.until_done(given, narrator)
 
-    answer = Answer(question, axis, criterion, findings, inferred=given is None)
+    # Each test of a cause would be one more question for the user.
+    crosses = (lambda *_: None) if ask else partial(searching.crosses, criterion, findings)
+    causes = find_causes(axis, findings, runner, crosses, searching.width)
+    backends = {} if ask else first_backends(searching, criterion, findings)
+    answer = Answer(question, axis, criterion, findings, given is None, causes, backends)
     result = answer.result(
         target.name, tuple(searching.problems), searching.cost(), runner.executor.machine()
     )
@@ -155,13 +162,21 @@ class _Searching(Probing):
                 patience = 5 * len(slim.runs) if slim.verdict == "bad" else len(slim.runs)
                 probe = Probe(place, patience if flaky else 1, enough=1, timeout=findings.timeout)
                 trial = self.one_run.for_probe(probe, criterion)
-                runs = list(self.runner.observe(point, trial))
-                self.whole_runs += len(runs)
+                runs = self.aside(point, trial)
                 criterion = self._consulting(criterion, {place: runs})
                 whole = criterion.judge(runs, Standing(place))
                 if whole is None or (whole.verdict, whole.output) != (slim.verdict, slim.output):
                     disagreeing.append(point.label)
         return disagreeing
+
+    def crosses(
+        self, criterion: Criterion, findings: Findings, point: Point, host: int, donor: int
+    ) -> bool | None:
+        sides = findings.judgements[host], findings.judgements[donor]
+        # A rare bug must be looked for as long as it was on the good side.
+        count = max(len(side.runs) for side in sides) if Chance(self.question, findings).flaky else 1
+        trial = self.one_run.for_probe(Probe(host, count, enough=1, timeout=findings.timeout), criterion)
+        return side_taken(criterion, Standing(host), lambda: self.aside(point, trial), *sides)
 
     def _consulting(self, criterion: Criterion, history: History) -> Criterion:
         """Only between steps, so that every question comes from this thread. The newest comes first."""

@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import count
 
 from repro.axes.axis import Axis
 from repro.commands.bisect.answer import Answer
+from repro.commands.bisect.causes import Boundary, find_causes, side_taken
 from repro.commands.bisect.narrating import Narrator
 from repro.commands.bisect.probing import Probing
 from repro.commands.bisect.searching import question_for
@@ -14,16 +16,18 @@ from repro.commands.bisect.suite_answer import Group, suite_result
 from repro.commands.criterion import given_criterion
 from repro.commands.options import BisectOptions
 from repro.criteria.assess import assess
-from repro.criteria.criterion import Criterion
+from repro.criteria.criterion import Criterion, Standing
 from repro.criteria.match import Matching
 from repro.criteria.obstacles import looks_missing
 from repro.model.findings import Findings, Probe
 from repro.model.observation import Observation
+from repro.model.point import Point
 from repro.model.question import Question
 from repro.model.results import BisectResult
 from repro.model.suite import SuiteRun, file_of, tests_in
 from repro.running.repeats import Repeats
 from repro.running.runner import Runner
+from repro.search.chance import Chance
 from repro.search.prior import Known
 from repro.search.steps import Step, next_step
 from repro.targets.model import Target
@@ -46,6 +50,7 @@ def search_suite(suite: Target, axis: Axis, runner: Runner, options: BisectOptio
         runner.progress.task("Searching"),
     ):
         groups = searching.until_done(narrator)
+    groups = [searching.with_causes(group) for group in groups]
     probing = searching.probing
     result = suite_result(
         suite.name, groups, tuple(probing.problems), probing.cost(), runner.executor.machine()
@@ -60,6 +65,7 @@ class _SuiteSearch:
         self._runs: dict[int, list[SuiteRun]] = defaultdict(list)
         self._partial: set[tuple[int, int]] = set()
         """The runs, by place and number, that were of only some files."""
+        self._variants: dict[Point, list[SuiteRun]] = defaultdict(list)
         self.order_matters = False
         """A test did otherwise without the other files, so only whole runs are made and counted."""
 
@@ -78,6 +84,35 @@ class _SuiteSearch:
             waiting = [] if self.question.exhaustive else first_looks[self.probing.width :]
             probes = tuple(asked[0][0] for place, asked in wanted.items() if place not in waiting)
             self.probing.take(Step(probes), partial(self._trial, wanted))
+
+    def with_causes(self, group: Group) -> Group:
+        answer = group.answer
+        if Chance(self.question, answer.findings).flaky:
+            edges = answer.findings.edges
+            causes = {edge: Boundary(answer.axis, answer.findings, edge).untried() for edge in edges}
+        else:
+            crosses = partial(self._crosses, group)
+            causes = find_causes(
+                answer.axis, answer.findings, self.probing.runner, crosses, self.probing.width
+            )
+        return replace(group, answer=replace(answer, causes=causes))
+
+    def _crosses(self, group: Group, point: Point, host: int, donor: int) -> bool | None:
+        """The groups share the runs at each variant. Tests that were alike so far must stay so."""
+        answer, runs = group.answer, self._variants[point]
+        sides = answer.findings.judgements[host], answer.findings.judgements[donor]
+
+        def outcome(test: str, turns: Iterator[int]) -> list[Observation]:
+            if (turn := next(turns)) == len(runs):
+                trial = replace(self.probing.one_run, timeout=answer.findings.timeout)
+                runs.extend(map(SuiteRun, self.probing.aside(point, trial)))
+            return [runs[turn].as_run(runs[turn].outcome(test))]
+
+        taken = {
+            side_taken(answer.criterion, Standing(host), partial(outcome, test, count()), *sides)
+            for test in group.tests
+        }
+        return taken.pop() if len(taken) == 1 else None
 
     def _groups(self) -> Iterator[Group]:
         for place, runs in self.probing.history.items():

@@ -49,7 +49,7 @@ def suite_result(
     return replace(
         first,
         status=min((story.status for story in stories), key=_FIRST_TOLD.index),
-        summary=_summary(stories, changes, builds, groups[0].answer.axis.noun),
+        summary=_summary(stories, changes, builds, groups[0].answer.axis.noun, first.package),
         changes=changes,
         builds=builds,
         timeline=tuple(_timeline(told, builds)),
@@ -63,7 +63,7 @@ def _stories(group: Group, result: BisectResult) -> Iterator[TestStory]:
     findings, points = group.answer.findings, group.answer.axis.points
     first = min(findings.testable, default=0)
     older = [one.example for place, one in findings.judgements.items() if place < first]
-    needs = points[first].build.version if older and looks_missing(older[-1]) else None
+    needs = points[first].version if older and looks_missing(older[-1]) else None
     telling = [*findings.having("bad"), *findings.having("different")] or findings.having("untestable")
     detail = findings.judgements[max(telling)].detail if telling else None
     for test in group.tests:
@@ -144,15 +144,18 @@ def _notes(told: _Told) -> Iterator[str]:
         if result.flaky:
             rate, sure = result.flaky.rate, result.flaky.confidence
             yield f"{name}: fails in {rate:.0%} of runs. The answer is {sure:.0%} sure; --runs raises that."
+        yield from (f"{name}: {sentence}" for sentence in group.answer.other_causes())
         yield from (
-            note
-            for note in result.notes
-            if note.startswith(("Not only torch", "To add a package", "The search"))
+            note for note in result.notes if note.startswith(("Not only", "To add a package", "The search"))
         )
 
 
 def _summary(
-    stories: Sequence[TestStory], changes: Sequence[Change], builds: Sequence[TestedBuild], noun: str
+    stories: Sequence[TestStory],
+    changes: Sequence[Change],
+    builds: Sequence[TestedBuild],
+    noun: str,
+    package: str | None,
 ) -> str:
     statuses = Counter(story.status for story in stories)
     total, tried = counted(len(stories), "test"), counted(len(builds), noun)
@@ -160,6 +163,7 @@ def _summary(
         return f"No test could run on any of the {tried} tried. {stories[0].target}: {stories[0].detail}"
     parts = [
         f"{len(one.tests or ()):,} {_HAPPENED[one.kind]} between {one.before} and {one.after}"
+        + f" because of {one.cause}" * (one.cause not in (None, "torch", package))
         for one in changes
     ]
     if len(parts) > MOST_CHANGES_IN_SUMMARY:

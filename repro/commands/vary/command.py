@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
+from repro.commands.comparing import comparing
 from repro.commands.documents import build_fields
 from repro.commands.explaining import VaryOptions, one_target
 from repro.commands.setup import Consent, Setup
@@ -29,13 +30,15 @@ def vary(
     words: Sequence[str], options: VaryOptions, progress: Progress, consent: Consent | None = None
 ) -> VaryResult:
     """`words` are one target, or `--` and a command."""
-    target, equality = one_target("vary", words, options), Equality(options.rtol or 0, options.atol or 0)
+    target = one_target("vary", words, options)
     with (
         Setup(options, [target], progress, consent) as setup,
         setup.runner() as runner,
+        comparing(runner.job_for(target), options) as (job, closeness),
         tempfile.TemporaryDirectory(prefix="repro-", ignore_cleanup_errors=True) as folder,
     ):
-        point, job = _one_point(setup, options), runner.job_for(target)
+        point = _one_point(setup, options)
+        equality = Equality(options.rtol or 0, options.atol or 0, closeness)
 
         def sample(setting: Setting) -> Sample:
             return Sample(setting, point, replace(job, seed=SEED), runner, Path(folder).resolve())
@@ -46,6 +49,10 @@ def vary(
             # That the compiler refuses something is just what the ladder is for.
             if obstacle_in(unseeded) and not baseline.told(COMPILES):
                 raise NoAnswerError(f"The target cannot run on torch {point.label}: {unseeded.headline}.")
+            if options.compare and unseeded.passed and not unseeded.files:
+                raise NoAnswerError(
+                    f"The target wrote no file that matches {' or '.join(options.compare)}. Check the path."
+                )
             baseline.grown_to(BASELINE_RUNS)
         factors = tuple(_factors(baseline, sample, equality, progress))
         steady = equality.all_agree(baseline.grown_to(BASELINE_RUNS))

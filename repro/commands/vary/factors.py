@@ -11,7 +11,7 @@ from repro.model.point import Point
 from repro.running.job import Job, Prelude
 from repro.running.repeats import Repeats
 from repro.running.runner import Runner
-from repro.running.worker.settings import UNCOMPILED
+from repro.running.worker.settings import BACKENDS, UNCOMPILED
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,7 @@ class Setting:
 BASELINE = Setting("", "as it is")
 LADDER = (
     Setting("backend", "without compiling", value=UNCOMPILED),
-    *(
-        Setting("backend", f"with the backend {name}", value=name)
-        for name in ("eager", "aot_eager", "aot_eager_decomp_partition", "inductor")
-    ),
+    *(Setting("backend", f"with the backend {name}", value=name) for name in BACKENDS),
 )
 
 

@@ -1,6 +1,7 @@
 """Tries one factor, with only as many runs as it takes to tell a setting from chance."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from repro.commands.vary.factors import Sample
 from repro.criteria.behaviour import behaviour_of
@@ -9,6 +10,7 @@ from repro.criteria.influence import Equality, Influence
 from repro.criteria.lines import Lines, output_gap
 from repro.criteria.numbers import Gap
 from repro.criteria.obstacles import obstacle_in
+from repro.model.closeness import Closeness
 from repro.model.explanations import Factor
 from repro.model.obstacle import Obstacle
 from repro.running.worker.settings import LACKING
@@ -26,7 +28,7 @@ def try_factor(name: str, baseline: Sample, samples: Iterable[Sample], equality:
             return Factor(name=name, matters=None, detail=why)
         influence = _measure(baseline, sample, equality)
         if influence.is_shown:
-            return _mattering(baseline, sample, influence)
+            return _mattering(baseline, sample, influence, equality.closeness)
         if influence.is_possible:
             return _undecided(sample)
         tried.append(sample.setting.words)
@@ -49,13 +51,13 @@ def climb(ladder: Sequence[Sample], equality: Equality) -> Factor:
             return Factor(
                 name="backend", matters=None, detail=f"{backend} cannot run: {rung.runs[0].headline}"
             )
-        influence = _measure(plain, rung, equality, _is_more_than_rounding)
+        influence = _measure(plain, rung, equality, partial(_is_more_than_rounding, equality.closeness))
         if influence.is_shown:
             before, after = plain.runs[influence.before], rung.runs[influence.after]
             what = "gives another result" if after.passed else f"fails ({after.headline})"
             below = f"; {', '.join(passed)} {'agrees' if len(passed) == 1 else 'agree'} with no compiling"
             detail = f"{backend} is the first backend that {what}" + below * bool(passed)
-            diff = short_diff(behaviour_of(before), behaviour_of(after))
+            diff = short_diff(behaviour_of(before), behaviour_of(after), equality.closeness)
             return Factor(name="backend", matters=True, detail=detail, diff=diff if after.passed else None)
         if influence.is_possible:
             return _undecided(rung)
@@ -64,8 +66,8 @@ def climb(ladder: Sequence[Sample], equality: Equality) -> Factor:
     return Factor(name="backend", matters=False, detail=f"{', '.join(passed)} {what}")
 
 
-def _is_more_than_rounding(baseline: Sequence[Lines], changed: Sequence[Lines]) -> bool:
-    return any(output_gap(one, other) == Gap.REAL for one in baseline for other in changed)
+def _is_more_than_rounding(closeness: Closeness, baseline: Sequence[Lines], changed: Sequence[Lines]) -> bool:
+    return any(output_gap(one, other, closeness) == Gap.REAL for one in baseline for other in changed)
 
 
 def _measure(
@@ -100,11 +102,13 @@ def _undecided(sample: Sample) -> Factor:
     return Factor(name=sample.setting.factor, matters=None, detail=detail)
 
 
-def _mattering(baseline: Sample, sample: Sample, influence: Influence) -> Factor:
+def _mattering(baseline: Sample, sample: Sample, influence: Influence, closeness: Closeness) -> Factor:
     before, after = behaviour_of(baseline.runs[influence.before]), behaviour_of(sample.runs[influence.after])
     name, words = sample.setting.factor, sample.setting.words
     if not influence.was_steady:
         return Factor(name=name, matters=True, detail=f"{len(sample.runs)} runs agree {words}")
     what = "another result" if influence.is_steady else "runs differ from each other"
-    rounding = ", by rounding" * (output_gap(before, after) == Gap.ROUNDING)
-    return Factor(name=name, matters=True, detail=f"{what} {words}{rounding}", diff=short_diff(before, after))
+    rounding = ", by rounding" * (output_gap(before, after, closeness) == Gap.ROUNDING)
+    return Factor(
+        name=name, matters=True, detail=f"{what} {words}{rounding}", diff=short_diff(before, after, closeness)
+    )

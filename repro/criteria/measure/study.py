@@ -160,12 +160,14 @@ class Study:
         return scatter_of(self.samples)
 
     def duel(self, pair: Pair) -> Duel:
-        read = ((self.metric.read(a), self.metric.read(b)) for a, b in self.rounds.get(pair, ()))
-        differences = [self.scale.place(b) - self.scale.place(a) for a, b in read if a and b]
-        failed = len(self.rounds.get(pair, ())) - len(differences)
         # Each round with a stopped run costs a whole limit.
-        most = 2 if any(map(self.was_stopped, pair)) else self.most_rounds
-        return Duel(differences, self.noise, self.least, most - failed)
+        return self.duel_of(self.rounds.get(pair, ()), 2 if any(map(self.was_stopped, pair)) else None)
+
+    def duel_of(self, rounds: Sequence[tuple[Observation, Observation]], most: int | None = None) -> Duel:
+        read = ((self.metric.read(a), self.metric.read(b)) for a, b in rounds)
+        differences = [self.scale.place(b) - self.scale.place(a) for a, b in read if a and b]
+        failed = len(rounds) - len(differences)
+        return Duel(differences, self.noise, self.least, (most or self.most_rounds) - failed)
 
     def was_stopped(self, place: int) -> bool:
         return all(one.stopped for one in self.readings[place])

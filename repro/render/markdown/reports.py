@@ -17,6 +17,7 @@ from repro.render.matrix import (
 from repro.render.quantities import shift_in_words, spread_in_words
 from repro.render.spans import (
     PYTORCH,
+    backend_line,
     changed_tests,
     comparison_link,
     cost_line,
@@ -39,7 +40,7 @@ def bisect_report(result: BisectResult, recipe: Recipe, picture: str | None = No
         f"## Bisection of {code_span(result.target)}",
         f"**{prose(result.summary)}**",
         _criterion(result.criterion),
-        table(["torch", "verdict", "evidence", "output or error"], timeline),
+        table([prose(result.package or "torch"), "verdict", "evidence", "output or error"], timeline),
         _pointer_to(picture),
         _bullets([*result.notes, *(f"Skipped {p.version}: {p.message}" for p in result.problems)]),
         *(part for change in result.changes for part in _change(result, change)),
@@ -103,10 +104,12 @@ def _change(result: BisectResult, change: Change) -> Iterator[str]:
     before, after = sides_of(result, change)
     kind = "Only rounding changed" if change.rounding else change.kind.capitalize()
     yield f"### {kind}: {prose(before.label)} to {prose(after.label)}"
-    if link := comparison_link(before, after):
+    if link := comparison_link(result, change):
         yield f"[Compare them]({link})"
     if change.metric:
         yield prose("In a drift, " * bool(change.drift) + shift_in_words(change.metric))
+    if change.backend:
+        yield prose(backend_line(result, change))
     if change.tests:
         yield _tests(changed_tests(result, change))
     if change.diff is not None:

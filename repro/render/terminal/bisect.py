@@ -9,6 +9,7 @@ from repro.model.results import BisectResult, Change
 from repro.render.criterion import criterion_line
 from repro.render.quantities import shift_in_words
 from repro.render.spans import (
+    backend_line,
     changed_tests,
     comparison_link,
     cost_line,
@@ -29,7 +30,7 @@ def show_bisection(console: Console, result: BisectResult) -> None:
     if result.criterion:
         console.print(plain(criterion_line(result.criterion)), soft_wrap=True)
     if result.builds:
-        table = make_table("torch", "verdict", "evidence")
+        table = make_table(result.package or "torch", "verdict", "evidence")
         for span in spans_of(result):
             evidence = [plain(span.evidence, "dim"), *([plain(span.shown)] if span.shown else [])]
             table.add_row(plain(span.name), verdict_text(span.verdict), Text("\n").join(evidence))
@@ -51,9 +52,10 @@ def show_bisection(console: Console, result: BisectResult) -> None:
 
 def _show_change(console: Console, result: BisectResult, change: Change) -> None:
     before, after = sides_of(result, change)
-    link = comparison_link(before, after)
+    link = comparison_link(result, change)
     lines = [plain(line, _DIFF_STYLES.get(line[:1], "")) for line in change.diff or ()]
     lines += [plain(shift_in_words(change.metric))] if change.metric else []
+    lines += [plain(backend_line(result, change))] if change.backend else []
     lines += _test_lines(changed_tests(result, change))
     for rank, suspect in enumerate((result.suspects or {}).get(change.after_id, ()), 1):
         lines.append(plain(f"{rank}. {suspect.sha[:10]} {suspect.subject}"))

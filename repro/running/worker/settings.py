@@ -13,6 +13,8 @@ from .supervisor import Run
 LACKING = "lacking"
 COMPILES = "compiles"
 UNCOMPILED = "none"
+# Each does all that the one before does, and more.
+BACKENDS = ("eager", "aot_eager", "aot_eager_decomp_partition", "inductor")
 
 
 def start(run: Run) -> None:

@@ -1,4 +1,4 @@
-"""`--rtol`, `--atol` and `--compare`, as what a search needs."""
+"""`--rtol`, `--atol` and `--compare`, as a job and a way to compare its runs."""
 
 import tempfile
 from collections.abc import Iterator
@@ -7,18 +7,18 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from repro.commands.options import BisectOptions
+from repro.commands.options import Comparing
 from repro.model.closeness import Closeness, Gap
 from repro.running.job import Job
 
 
 @contextmanager
-def comparing(job: Job, options: BisectOptions) -> Iterator[tuple[Job, Closeness]]:
+def comparing(job: Job, options: Comparing) -> Iterator[tuple[Job, Closeness]]:
     closeness = Closeness(options.rtol, options.atol)
     if not options.compare:
         yield job, closeness
         return
-    from repro.commands.bisect.files import compare_files
+    from repro.commands.files import compare_files
 
     with tempfile.TemporaryDirectory(prefix="repro-") as folder:
         shelf = Path(folder)

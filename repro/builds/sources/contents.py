@@ -1,0 +1,19 @@
+"""The packages that an environment has."""
+
+from pathlib import Path
+
+from repro.builds.model import Environment
+from repro.builds.sources import installed
+
+
+def packages_of(environment: Environment) -> dict[str, str]:
+    """Versions by canonical name. What was added hides what was there."""
+    added = [root for root in environment.roots if root.parent.name.startswith("packages-")]
+    return installed.distributions([*reversed(added), *own_path(environment)])
+
+
+def own_path(environment: Environment) -> list[Path]:
+    if not environment.managed:
+        return installed.describe(environment.interpreter).path
+    minor = environment.facts.python.split(".")[1]
+    return [environment.interpreter.parent.parent / f"lib/python3.{minor}/site-packages"]
