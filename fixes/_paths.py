@@ -19,23 +19,28 @@ from . import _stock
 
 _VARIABLE = "REPRO_FIXES_PATH"
 _PATHS = ("portable", "cpp", "triton")
+# os.environ takes a microsecond to miss a key, and the dictionary behind it a twentieth of that.
+variables: Any = getattr(os.environ, "_data", os.environ)
+KEY = _VARIABLE if variables is os.environ else os.environ.encodekey(_VARIABLE)
 
-_log = logging.getLogger(__name__.rpartition(".")[0])
+log = logging.getLogger(__name__.rpartition(".")[0])
 _announced: set[str] = set()
 
 
 def kernels(operator: str, tensor: Tensor, *, has_kernel: bool = True) -> Any:
     """The module of the package `operator` that should work on `tensor`."""
-    forced = os.environ.get(_VARIABLE) if has_kernel and not _stock.is_transformed() else "portable"
+    forced = os.environ.get(_VARIABLE) if KEY in variables else None
+    if not has_kernel or _stock.is_transformed():
+        forced = "portable"
     module = _load(operator, forced, tensor.device) if forced else _best(operator, tensor.device)
-    _log.debug("running %s", module.__name__)
+    log.debug("running %s", module.__name__)
     return module
 
 
 def say_once(topic: str, message: str) -> None:
     if topic not in _announced:
         _announced.add(topic)
-        _log.warning("%s: %s", _log.name, message)
+        log.warning("%s: %s", log.name, message)
 
 
 @lru_cache(maxsize=None)

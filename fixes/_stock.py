@@ -33,15 +33,15 @@ def _probe(owner: object, name: str) -> Callable[[], object]:
 
 _compiler = getattr(torch, "compiler", None)
 is_compiling = _probe(_compiler if hasattr(_compiler, "is_compiling") else torch._utils, "is_compiling")
-_is_tracing = _probe(torch._C, "_get_tracing_state")
-_dispatch_modes = _probe(torch._C, "_len_torch_dispatch_stack")
-_in_functorch = _probe(torch._C, "_are_functorch_transforms_active")
+is_tracing = _probe(torch._C, "_get_tracing_state")
+has_dispatch_modes = _probe(torch._C, "_len_torch_dispatch_stack")
+in_functorch = _probe(torch._C, "_are_functorch_transforms_active")
 _forward_ad = getattr(torch.autograd, "forward_ad", None)
 
 
 def is_transformed() -> bool:
     """Whether something follows torch's operations, and would miss a kernel that writes through a pointer."""
-    return bool(is_compiling() or _is_tracing() or _dispatch_modes() or _in_functorch())
+    return bool(is_compiling() or is_tracing() or has_dispatch_modes() or in_functorch())
 
 
 def uncompiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -53,9 +53,9 @@ def can_branch() -> bool:
     """Whether code may look at a tensor's values to decide what to do. Under vmap or a tracer it may not."""
     if not is_transformed():
         return True
-    if _is_tracing():
+    if is_tracing():
         return False
-    if _in_functorch():
+    if in_functorch():
         transforms = torch._C._functorch.get_interpreter_stack()
         return all(transform.key().name != "Vmap" for transform in transforms)
     modes = torch.utils._python_dispatch._get_current_dispatch_mode_stack()
@@ -65,7 +65,10 @@ def can_branch() -> bool:
 def needs_grad(*operands: object) -> bool:
     if getattr(_forward_ad, "_current_level", -1) >= 0:
         return True
-    return torch.is_grad_enabled() and any(getattr(operand, "requires_grad", False) for operand in operands)
+    for operand in operands:
+        if getattr(operand, "requires_grad", False):
+            return torch.is_grad_enabled()
+    return False
 
 
 def is_dense(value: object) -> bool:

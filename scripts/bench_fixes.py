@@ -73,7 +73,7 @@ def works() -> Iterator[Work]:
     yield Work("multinomial, 1e6 categories, 1,000 draws", partial(sampling, (10**6,), 1000, True), 3)
     yield Work("multinomial, 1e7 categories, 1,000 draws", partial(sampling, (10**7,), 1000, True), 8)
     yield Work("multinomial, 32 x 128,000, one draw each", partial(sampling, (32, 128_000), 1, False), 40)
-    yield Work("remainder by pi, 1e6 values up to 1e9", partial(modulo, 10**6, 1e9, math.pi), 4)
+    yield Work("remainder by pi, 1e6 values up to 1e9", partial(modulo, 10**6, 1e9, math.pi), 6)
     for layout in ("transposed", "sliced"):
         for order, coalesced in (("coalesced", True), ("unsorted", False)):
             yield Work(
@@ -84,17 +84,20 @@ def works() -> Iterator[Work]:
     yield Work("multinomial, 1e5 x 10, one draw each", partial(sampling, (10**5, 10), 1, False))
     yield Work("multinomial, 32 x 128,000, 8 distinct each", partial(sampling, (32, 128_000), 8, False))
     yield Work("multinomial, 1e6 categories, all distinct", partial(sampling, (10**6,), 10**6, False))
-    yield Work("multinomial, 10,000 categories, 100 draws", partial(sampling, (10**4,), 100, True))
-    yield Work("multinomial, 100 categories, 10 draws", partial(sampling, (100,), 10, True))
-    yield Work("multinomial, 100 categories, 10 distinct", partial(sampling, (100,), 10, False))
+    yield Work("multinomial, 10,000 categories, 100 draws", partial(sampling, (10**4,), 100, True), 1)
+    yield Work("multinomial, 100 categories, 10 draws", partial(sampling, (100,), 10, True), 0.5)
+    yield Work("multinomial, 100 categories, 10 distinct", partial(sampling, (100,), 10, False), 0.5)
     yield Work("remainder by a tensor, 1e6 values up to 1e9", partial(modulo, 10**6, 1e9, None))
     yield Work("remainder by pi, 1e6 values up to 10", partial(modulo, 10**6, 10, math.pi))
     yield Work("remainder by pi, 1e6 values up to 1e38", partial(modulo, 10**6, 1e38, math.pi))
     yield Work("remainder by pi, 1e6 float64 up to 1e9", partial(modulo, 10**6, 1e9, math.pi, torch.float64))
-    yield Work("remainder by pi, 10,000 values up to 1e9", partial(modulo, 10**4, 1e9, math.pi))
-    yield Work("remainder by pi, 100 values up to 1e9", partial(modulo, 100, 1e9, math.pi))
-    yield Work("sparse add, 1,000 x 32, transposed, coalesced", partial(sparse_sum, 1000, "transposed", True))
-    yield Work("sparse add, 10 x 32, transposed, coalesced", partial(sparse_sum, 10, "transposed", True))
+    yield Work("remainder by pi, 10,000 values up to 1e9", partial(modulo, 10**4, 1e9, math.pi), 1)
+    yield Work("remainder by pi, 100 values up to 1e9", partial(modulo, 100, 1e9, math.pi), 0.5)
+    yield Work(
+        "sparse add, 1,000 x 32, transposed, coalesced", partial(sparse_sum, 1000, "transposed", True), 1
+    )
+    yield Work("sparse add, 313 x 32, transposed, coalesced", partial(sparse_sum, 313, "transposed", True), 1)
+    yield Work("sparse add, 10 x 32, transposed, coalesced", partial(sparse_sum, 10, "transposed", True), 0.5)
 
 
 def timed(call: Call, device: str) -> float:
@@ -153,7 +156,7 @@ def main() -> int:
                 met = stock / fixed >= work.target
                 missed |= not met
                 verdict = f"{work.target}x, {'met' if met else 'MISSED'}"
-            times = " | ".join(f"{1000 * seconds:.3f}" for seconds in (stock, fixed, read))
+            times = " | ".join(f"{1000 * seconds:.4f}" for seconds in (stock, fixed, read))
             print(f"| {work.name} | {device} | {times} | {stock / fixed:.2f}x | {verdict} |", flush=True)
     print(f"\npatched() adds {1e6 * patch_overhead(options.seconds):.2f} microseconds to a dense sum.")
     return int(missed)

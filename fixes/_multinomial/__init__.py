@@ -1,17 +1,20 @@
 """Sampling by an inverse CDF kept in 64-bit fixed point, where the order of addition cannot matter.
 
-Seeded results rest on `portable.invert`, and on how many uniforms are taken here. Neither may change.
+Seeded results rest on `portable.invert`, and on the uniforms that `portable.sample` takes.
+Neither may change.
 """
 
 from __future__ import annotations
 
 import operator
+from functools import partial
 from typing import Any, Callable
 
 import torch
 from torch import Tensor
 
 from .. import _stock
+from .._direct import kernels_for
 from .._paths import kernels, say_once
 from .errors import NoDistributionError, explain
 
@@ -30,11 +33,11 @@ def multinomial(
     p, and each draw picks from that interval with one float64 uniform. A zero weight is never drawn.
     Without replacement, asking for more draws than there are positive weights raises.
     """
+    draws = _directly(input, num_samples, replacement, generator) if out is None else None
+    if draws is not None:
+        return draws
     options = _stock.given(generator=generator, out=out)
-
-    def stock() -> Any:
-        return _stock.functions.multinomial(input, num_samples, replacement, **options)
-
+    stock = partial(_stock.functions.multinomial, input, num_samples, replacement, **options)
     return _stock.uncompiled(corrected)(stock, input, num_samples, replacement, generator, out)
 
 
@@ -47,6 +50,9 @@ def corrected(
     out: Tensor | None = None,
 ) -> Tensor:
     """The draws. A call that is not ours is left to `stock()`."""
+    draws = _directly(input, num_samples, replacement, generator) if out is None else None
+    if draws is not None:
+        return draws
     if not _is_ours(input, num_samples, replacement, generator, out):
         return stock()
     if input.dim() > 2:
@@ -62,12 +68,31 @@ def corrected(
         weights = weights.unsqueeze(0)
     path = kernels(__name__, weights)
     try:
-        draws = (_draw if replacement or count == 1 else _draw_distinct)(path, weights, count, generator)
+        draws = path.sample(weights, count, not replacement, generator)
     except NoDistributionError:
         raise explain(weights, count, replacement) from None
     if input.dim() == 1:
         draws = draws.squeeze_(0)
     return draws if out is None else out.resize_(draws.shape).copy_(draws)
+
+
+def _directly(weights: Any, count: Any, replacement: Any, generator: Any) -> Tensor | None:
+    """The draws of the usual call on the CPU, or None for any other."""
+    path = kernels_for(__name__, weights)
+    if not (path and type(count) is int and count > 0 and type(replacement) is bool):
+        return None
+    if generator is not None and not isinstance(generator, torch.Generator):
+        return None
+    dims = weights.dim()
+    draws: Tensor | None = None
+    try:
+        if dims == 1 and (replacement or count == 1):
+            draws = path.sample_vector(weights, count, generator)
+        elif 0 < dims < 3 and (replacement or count <= weights.size(-1)):
+            draws = path.sample(weights, count, not replacement, generator)
+    except NoDistributionError:
+        raise explain(weights, count, replacement) from None
+    return draws
 
 
 def _is_ours(input: Tensor, count: Any, replacement: object, generator: object, out: Tensor | None) -> bool:
@@ -90,36 +115,3 @@ def _is_count(value: Any) -> bool:
         return not isinstance(value, bool) and operator.index(value) > 0
     except TypeError:
         return False
-
-
-def _draw(path: Any, weights: Tensor, count: int, generator: torch.Generator | None) -> Tensor:
-    options = _stock.given(generator=generator)
-    uniforms = torch.rand(weights.size(0), count, dtype=torch.float64, device=weights.device, **options)
-    draws: Tensor = path.invert(weights, uniforms)
-    return draws
-
-
-def _draw_distinct(path: Any, weights: Tensor, count: int, generator: torch.Generator | None) -> Tensor:
-    """Draws with replacement and discards repeats, which is sampling without replacement.
-
-    Each round removes what it drew and scales the rest anew, so even the smallest weight gets its turn.
-    """
-    rows, categories = weights.shape
-    is_double = weights.dtype == torch.float64
-    left = weights.new_empty(weights.shape, dtype=torch.float64 if is_double else torch.float32).copy_(
-        weights
-    )
-    chosen = weights.new_empty((rows, count), dtype=torch.int64)
-    active = torch.arange(rows, device=weights.device)
-    filled = torch.zeros_like(active)
-    needed = count
-    while True:
-        # A round reads every weight, so it should draw plenty, yet not so many that most are repeats.
-        batch = min(2 * needed - 1, 64 + categories // 16)
-        path.take_new(_draw(path, left, batch, generator), left, chosen, active, filled)
-        needed = count - int(filled.min())
-        if needed == 0:
-            return chosen
-        if left.size(0) > 1 and int(filled.max()) == count:
-            unfinished = (filled < count).nonzero().squeeze(1)
-            left, active, filled = left[unfinished], active[unfinished], filled[unfinished]

@@ -18,7 +18,7 @@ def explain(weights: Tensor, count: int, replacement: bool) -> RuntimeError:
             return RuntimeError("probability tensor contains either `inf`, `nan` or element < 0")
         cause = "encountering probability entry " + ("= infinity or NaN" if (weights >= 0).all() else "< 0")
     else:
-        fewest = int((weights > 0).sum(1).min())
+        fewest = int((weights > 0).sum(-1).min())
         cause = "sum of probabilities <= 0"
         if fewest:
             cause = (

@@ -11,8 +11,8 @@ constexpr int64_t kPiece = 1 << 14, kBatch = 16;
 int bit_length(uint64_t value) { return 64 - __builtin_clzll(value); }
 
 int exponent_of(double value) {
-  int exponent;
-  std::frexp(value, &exponent);
+  int exponent = int(to_bits(value) >> 52) - 1022;
+  if (exponent == -1022) std::frexp(value, &exponent);  // It is subnormal.
   return exponent;
 }
 
@@ -97,7 +97,8 @@ class Sampler {
         edges_(blocks_ + 1),
         rough_sums_(ceil_div(size, kPiece)) {}
 
-  Status invert(const T* weights, const double* uniforms, int64_t* out) {
+  // Replaces each uniform in `out`, which comes as its multiple of 2^-53, by the index that it picks.
+  Status invert(const T* weights, int64_t* out) {
     if (!edges_.data || !rough_sums_.data) return kNoMemory;
     int exponent;
     if (!guess_exponent(weights, &exponent) && !find_exponent(weights, &exponent)) return kNoDistribution;
@@ -106,7 +107,7 @@ class Sampler {
     parallel_for(draws_, 1024, worthwhile(threads_, draws_ * 256), [&](int64_t begin, int64_t end) {
       vectorised([&] {
         for (int64_t i = begin; i < end; i += kBatch) {
-          draw(weights, quantise, uniforms + i, out + i, std::min(kBatch, end - i));
+          draw(weights, quantise, out + i, std::min(kBatch, end - i));
         }
       });
     });
@@ -159,12 +160,11 @@ class Sampler {
   }
 
   // A batch of draws takes each step together, so that their waits for memory overlap.
-  void draw(const T* weights, const Quantiser& quantise, const double* uniforms, int64_t* out,
-            int64_t count) const {
+  void draw(const T* weights, const Quantiser& quantise, int64_t* out, int64_t count) const {
     uint64_t targets[kBatch];
     int64_t found[kBatch] = {};
     for (int64_t i = 0; i < count; ++i) {
-      const unsigned __int128 numerator = uint64_t(int64_t(uniforms[i] * 9007199254740992.0));  // 2^53
+      const unsigned __int128 numerator = uint64_t(out[i]);
       targets[i] = (numerator * edges_[blocks_]) >> 53;
     }
     for (int64_t span = blocks_; span > 1; span -= span / 2) {
@@ -199,8 +199,8 @@ class Sampler {
 };
 
 template <class T>
-int invert(const T* weights, int64_t rows, int64_t size, int64_t row_stride, const double* uniforms,
-           int64_t draws, int64_t* out, int64_t threads) {
+int invert(const T* weights, int64_t rows, int64_t size, int64_t row_stride, int64_t* out, int64_t draws,
+           int64_t threads) {
   // Threads take whole rows, unless the rows are few and each is long enough to share.
   const int64_t row_cost = 3 * size + 256 * draws;
   const bool share_rows = rows < 4 * threads && worthwhile(threads, row_cost / 3) > rows;
@@ -209,41 +209,74 @@ int invert(const T* weights, int64_t rows, int64_t size, int64_t row_stride, con
   parallel_for(rows, ceil_div(4 * kPiece, row_cost), outer, [&](int64_t begin, int64_t end) {
     Sampler<T> sampler(size, draws, share_rows ? threads : 1);
     for (int64_t row = begin; row < end; ++row) {
-      const int64_t first = row * draws;
-      const int status = sampler.invert(weights + row * row_stride, uniforms + first, out + first);
+      const int status = sampler.invert(weights + row * row_stride, out + row * draws);
       if (status != kOk) outcome = status;
     }
   });
   return outcome;
 }
 
+// Of the rows that still need draws, which are kept at the start of the weights.
+struct Progress {
+  struct Row {
+    int64_t moved, filled;  // How many places it has moved up, and how many draws it has.
+  };
+  int64_t rows, needed;
+  Row* begin() { return reinterpret_cast<Row*>(this + 1); }
+};
+
+// Appends each row's distinct draws to `chosen`, zeroes their weights, and drops the rows that are complete.
 template <class T>
-void take_new(T* weights, int64_t rows, int64_t size, const int64_t* draws, int64_t batch, int64_t* chosen,
-              int64_t count, const int64_t* active, int64_t* filled) {
-  for (int64_t row = 0; row < rows; ++row, weights += size, draws += batch) {
-    for (int64_t i = 0; i < batch && filled[row] < count; ++i) {
-      if (weights[draws[i]] == 0) continue;
-      weights[draws[i]] = 0;
-      chosen[active[row] * count + filled[row]++] = draws[i];
+void take_new(T* weights, int64_t size, const int64_t* draws, int64_t batch, int64_t* chosen, int64_t count,
+              Progress* progress) {
+  int64_t kept = 0, needed = 0;
+  for (int64_t place = 0; place < progress->rows; ++place, draws += batch) {
+    Progress::Row row = progress->begin()[place];
+    T* left = weights + place * size;
+    for (int64_t i = 0; i < batch && row.filled < count; ++i) {
+      if (left[draws[i]] == 0) continue;
+      left[draws[i]] = 0;
+      chosen[(place + row.moved) * count + row.filled++] = draws[i];
     }
+    if (row.filled == count) continue;
+    if (kept < place) std::memcpy(weights + kept * size, left, sizeof(T) * size);
+    progress->begin()[kept] = {row.moved + place - kept, row.filled};
+    ++kept;
+    needed = std::max(needed, count - row.filled);
   }
+  *progress = {kept, needed};
 }
 
 }  // namespace
 
-EXPORT int repro_invert(void* weights, int64_t is_double, int64_t rows, int64_t size, int64_t row_stride,
-                        const double* uniforms, int64_t draws, int64_t* out, int64_t threads) {
+struct Draws {
+  void* weights;
+  int64_t is_double, rows, size, row_stride;
+  int64_t* out;
+  int64_t count, threads;
+};
+
+EXPORT int repro_invert(const Draws* call) {
   const auto run = [&](auto* typed) {
-    return invert(typed, rows, size, row_stride, uniforms, draws, out, threads);
+    return invert(typed, call->rows, call->size, call->row_stride, call->out, call->count, call->threads);
   };
-  return is_double ? run(static_cast<double*>(weights)) : run(static_cast<float*>(weights));
+  return call->is_double ? run(static_cast<double*>(call->weights)) : run(static_cast<float*>(call->weights));
 }
 
-EXPORT void repro_take_new(void* weights, int64_t is_double, int64_t rows, int64_t size, const int64_t* draws,
-                           int64_t batch, int64_t* chosen, int64_t count, const int64_t* active,
-                           int64_t* filled) {
+struct Taking {
+  void* weights;
+  int64_t is_double, size;
+  const int64_t* draws;
+  int64_t batch;
+  int64_t* chosen;
+  int64_t count;
+  void* progress;
+};
+
+EXPORT void repro_take_new(const Taking* call) {
   const auto run = [&](auto* typed) {
-    take_new(typed, rows, size, draws, batch, chosen, count, active, filled);
+    take_new(typed, call->size, call->draws, call->batch, call->chosen, call->count,
+             static_cast<Progress*>(call->progress));
   };
-  is_double ? run(static_cast<double*>(weights)) : run(static_cast<float*>(weights));
+  call->is_double ? run(static_cast<double*>(call->weights)) : run(static_cast<float*>(call->weights));
 }

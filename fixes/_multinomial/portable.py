@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from typing import Callable
 
 import torch
 from torch import Tensor
 
+from .. import _stock
 from .errors import NoDistributionError
 
 _SMALLEST_EXPONENT = -1074
@@ -17,6 +19,51 @@ def invert(weights: Tensor, uniforms: Tensor) -> Tensor:
     """For each uniform, the index of the bucket of its row's weights that holds it."""
     edges = fixed_point(weights).cumsum(1)
     return _count_at_most(edges, _share_of(edges[:, -1:], uniforms))
+
+
+def sample(
+    weights: Tensor,
+    count: int,
+    distinct: bool,
+    generator: torch.Generator | None,
+    invert: Callable[[Tensor, Tensor], Tensor] = invert,
+) -> Tensor:
+    """`count` draws from each row."""
+    options = _stock.given(generator=generator)
+
+    def draw(rows: Tensor, each: int) -> Tensor:
+        return invert(
+            rows, torch.rand(rows.size(0), each, dtype=torch.float64, device=rows.device, **options)
+        )
+
+    return _draw_distinct(draw, weights, count) if distinct and count > 1 else draw(weights, count)
+
+
+def round_size(needed: int, categories: int) -> int:
+    """A round reads every weight, so it should draw plenty, yet not so many that most are repeats."""
+    return min(2 * needed - 1, 64 + categories // 16)
+
+
+def _draw_distinct(draw: Callable[[Tensor, int], Tensor], weights: Tensor, count: int) -> Tensor:
+    """Draws with replacement and discards repeats, which is sampling without replacement.
+
+    Each round removes what it drew and scales the rest anew, so even the smallest weight gets its turn.
+    """
+    rows, categories = weights.shape
+    dtype = torch.float64 if weights.dtype == torch.float64 else torch.float32
+    left = weights.new_empty(weights.shape, dtype=dtype).copy_(weights)
+    chosen = weights.new_empty((rows, count), dtype=torch.int64)
+    active = torch.arange(rows, device=weights.device)
+    filled = torch.zeros_like(active)
+    needed = count
+    while True:
+        _take_new(draw(left, round_size(needed, categories)), left, chosen, active, filled)
+        needed = count - int(filled.min())
+        if needed == 0:
+            return chosen
+        if left.size(0) > 1 and int(filled.max()) == count:
+            unfinished = (filled < count).nonzero().squeeze(1)
+            left, active, filled = left[unfinished], active[unfinished], filled[unfinished]
 
 
 def fixed_point(weights: Tensor) -> Tensor:
@@ -46,7 +93,7 @@ def largest_weights(weights: Tensor) -> Tensor:
     return largest.double()
 
 
-def take_new(draws: Tensor, weights: Tensor, chosen: Tensor, active: Tensor, filled: Tensor) -> None:
+def _take_new(draws: Tensor, weights: Tensor, chosen: Tensor, active: Tensor, filled: Tensor) -> None:
     """Appends each row's distinct draws, in order, to the row of `chosen` that `active` names.
 
     `filled` counts what those rows hold. The weights of what was taken become zero.

@@ -15,9 +15,6 @@ from torch import Tensor
 
 from .._triton import launch, try_out
 from . import portable
-from .portable import take_new
-
-__all__ = ["invert", "prepare", "take_new"]
 
 BLOCK = 128  # Weights between two kept edges of the running sum.
 TILE = 16  # Blocks, or draws, of one row for one program.
@@ -30,6 +27,10 @@ def prepare(device: torch.device) -> None:
         yield invert(weights, uniforms), portable.invert(weights, uniforms)
 
     try_out(device, pairs)
+
+
+def sample(weights: Tensor, count: int, distinct: bool, generator: torch.Generator | None) -> Tensor:
+    return portable.sample(weights, count, distinct, generator, invert)
 
 
 def invert(weights: Tensor, uniforms: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .. import _stock
+from .._direct import kernels_for
 from .._paths import kernels
 from . import portable
 
@@ -26,16 +27,21 @@ def fmod(input: Tensor, other: Tensor | float, *, out: Tensor | None = None) -> 
 
 
 def _call(name: str, input: Any, other: Any, out: Tensor | None) -> Tensor:
-    function, options = getattr(_stock.functions, name), _stock.given(out=out)
-    return corrected(
-        lambda: function(input, other, **options), input, other, out, floored=name == "remainder"
-    )
+    function = getattr(_stock.functions, name)
+
+    def stock() -> Any:
+        return function(input, other, **_stock.given(out=out))
+
+    return corrected(stock, input, other, out, floored=name == "remainder")
 
 
 def corrected(
     stock: Callable[[], Tensor], dividend: Any, divisor: Any, out: Tensor | None, *, floored: bool
 ) -> Tensor:
     """What `stock()` gives, with exact values. `out` is the tensor that it writes to, if any."""
+    path = kernels_for(__name__, dividend) if out is None else None
+    if path and _is_usual(divisor, dividend) and not _stock.needs_grad(dividend, divisor):
+        return path.modulo(dividend, divisor, floored)  # type: ignore[no-any-return]
     if not _is_ours(dividend, divisor, out):
         return stock()
     if _keeps_the_dividends_form(dividend, divisor):
@@ -56,6 +62,15 @@ def corrected(
     dividend, divisor = (_as_tensor(operand, dtype, result.device) for operand in operands)
     _overwrite(result.detach(), dividend, divisor, dtype, floored)
     return result
+
+
+def _is_usual(divisor: Any, dividend: Tensor) -> bool:
+    if type(divisor) in (int, float):
+        return bool(abs(divisor) <= 2**53)
+    return bool(kernels_for(__name__, divisor)) and (divisor.dtype, divisor.shape) == (
+        dividend.dtype,
+        dividend.shape,
+    )
 
 
 def _exact(dividend: Tensor, divisor: Tensor | float, floored: bool) -> Tensor:

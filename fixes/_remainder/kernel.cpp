@@ -34,7 +34,7 @@ T signed_like(T model, T nearest, T magnitude) {
 // The usual case, by reciprocal and in the operands' own precision: one step for float64, two for float32.
 // What it writes holds only if it returns true.
 template <class T, bool kFloored, class Divisors>
-bool try_quickly(const T* __restrict a, Divisors b, T* __restrict out, int64_t size) {
+bool try_in_general(const T* __restrict a, Divisors b, T* __restrict out, int64_t size) {
   constexpr bool kIsFloat = sizeof(T) == 4;
   constexpr T kStep = 1 << 20, kLimit = kIsFloat ? 2 * kStep * kStep : kLargestQuotient;
   int unusual = 0;
@@ -46,6 +46,32 @@ bool try_quickly(const T* __restrict a, Divisors b, T* __restrict out, int64_t s
     out[i] = signed_like(kFloored ? b[i] : a[i], nearest, magnitude);
   }
   return !unusual;
+}
+
+template <class T, bool kFloored, class Divisors>
+bool try_quickly(const T* a, Divisors b, T* out, int64_t size) {
+  return try_in_general<T, kFloored>(a, b, out, size);
+}
+
+// The same for the commonest call of all, a float32 remainder by one positive number, in two thirds of the
+// instructions. The bits of magnitudes are ordered as the magnitudes are.
+template <>
+bool try_quickly<float, true>(const float* __restrict a, Repeated<float> b, float* __restrict out, int64_t size) {
+  constexpr float kStep = 1 << 20;
+  if (!(b.value >= 1e-30f && b.value <= 1e25f)) return try_in_general<float, true>(a, b, out, size);
+  const float inverse = 1 / b.value, limit = b.value * (2 * kStep * kStep);
+  int32_t largest = 0, allowed;
+  std::memcpy(&allowed, &limit, sizeof allowed);
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < size; ++i) {
+    int32_t bits;
+    std::memcpy(&bits, a + i, sizeof bits);
+    largest = std::max(largest, bits & INT32_MAX);
+    const float rest = subtract_multiple(a[i], b.value * kStep, a[i] * (inverse / kStep));
+    const float nearest = subtract_multiple(rest, b.value, rest * inverse);
+    out[i] = nearest + (nearest < 0 ? b.value : 0);
+  }
+  return largest <= allowed || try_in_general<float, true>(a, b, out, size);
 }
 
 // Takes 49 bits or more off each quotient that is too large, and says whether there was one.
@@ -95,16 +121,21 @@ void modulo(const T* a, Divisors b, T* out, int64_t size, int64_t threads) {
 
 }  // namespace
 
-// `divisors` is null where `divisor` serves for every element.
-EXPORT void repro_modulo(void* dividends, void* divisors, double divisor, void* out, int64_t is_double,
-                         int64_t size, int64_t floored, int64_t threads) {
+struct Call {
+  void *dividends, *divisors;  // The second is null where `divisor` serves for every element.
+  double divisor;
+  void* out;
+  int64_t is_double, size, floored, threads;
+};
+
+EXPORT void repro_modulo(const Call* call) {
   const auto run = [&](auto zero) {
     using T = decltype(zero);
     const auto with = [&](auto b) {
-      const auto kernel = floored ? modulo<T, true, decltype(b)> : modulo<T, false, decltype(b)>;
-      kernel(static_cast<const T*>(dividends), b, static_cast<T*>(out), size, threads);
+      const auto kernel = call->floored ? modulo<T, true, decltype(b)> : modulo<T, false, decltype(b)>;
+      kernel(static_cast<const T*>(call->dividends), b, static_cast<T*>(call->out), call->size, call->threads);
     };
-    divisors ? with(static_cast<const T*>(divisors)) : with(Repeated<T>{T(divisor)});
+    call->divisors ? with(static_cast<const T*>(call->divisors)) : with(Repeated<T>{T(call->divisor)});
   };
-  is_double ? run(0.0) : run(0.0f);
+  call->is_double ? run(0.0) : run(0.0f);
 }

@@ -16,6 +16,7 @@ from .portable import Entries
 _UNCHECKED: dict[str, Any] = (
     {"check_invariants": False} if hasattr(torch.sparse, "check_sparse_tensor_invariants") else {}
 )
+_TAKES_COALESCED = _stock.RELEASE >= (2, 1)
 
 
 def sparse_add(input: Tensor, other: Tensor, *, alpha: complex = 1, out: Tensor | None = None) -> Tensor:
@@ -45,11 +46,7 @@ def corrected(
     if needs_grad and out is not None and not in_place:
         return stock()  # It refuses.
 
-    # A sum of no values has the release promote the dtypes, and judge alpha and the dtype of `out`.
-    nothing = [tensor._values().new_empty(0) for tensor in (input, other)]
-    dtype = _stock.functions.add(*nothing, alpha=alpha).dtype
-    if out is not None and out.dtype != dtype:
-        _stock.functions.add(*nothing, out=out._values().new_empty(0))
+    dtype = _dtype_of_sum(input, other, alpha, out)
     alpha = alpha.item() if hasattr(alpha, "item") else alpha
 
     total: Tensor = (_Add.apply if needs_grad else _add)(input, other, alpha, dtype)
@@ -57,13 +54,27 @@ def corrected(
 
 
 def _is_ours(input: Any, other: Any, out: Tensor | None) -> bool:
+    if not (_stock.is_sparse(input) and _stock.is_sparse(other)):
+        return False
+    shape, dims, device = tuple(input.shape), input.sparse_dim(), input.device
     return (
-        _stock.is_sparse(input)
-        and _stock.is_sparse(other)
-        and (input.shape, input.sparse_dim(), input.device) == (other.shape, other.sparse_dim(), other.device)
-        and _product(input.shape[: input.sparse_dim()]) < 2**63
-        and (out is None or (_stock.is_sparse(out) and out.device == input.device))
+        (shape, dims, device) == (other.shape, other.sparse_dim(), other.device)
+        and _product(shape[:dims]) < 2**63
+        and (out is None or (_stock.is_sparse(out) and out.device == device))
     )
+
+
+def _dtype_of_sum(input: Tensor, other: Tensor, alpha: Any, out: Tensor | None) -> torch.dtype:
+    dtype = input.dtype
+    is_usual = dtype in _stock.KERNEL_DTYPES and type(alpha) in (int, float) and abs(alpha) <= 2**53
+    if is_usual and other.dtype is dtype and (out is None or out.dtype is dtype):
+        return dtype
+    # A sum of no values has the release promote the dtypes, and judge alpha and the dtype of `out`.
+    nothing = [tensor._values().new_empty(0) for tensor in (input, other)]
+    promoted: torch.dtype = _stock.functions.add(*nothing, alpha=alpha).dtype
+    if out is not None and out.dtype != promoted:
+        _stock.functions.add(*nothing, out=out._values().new_empty(0))
+    return promoted
 
 
 class _Add(torch.autograd.Function):
@@ -87,21 +98,31 @@ def _is_complex(tensor: Tensor) -> bool:
 
 
 def _add(input: Tensor, other: Tensor, alpha: complex, dtype: torch.dtype) -> Tensor:
-    sizes, row_shape = tuple(input.shape[: input.sparse_dim()]), input.shape[input.sparse_dim() :]
-    left, right = (_entries(tensor, dtype, _product(row_shape)) for tensor in (input, other))
-    if left.values.size(0) + right.values.size(0) == 0:
-        indices, values = left.indices.clone(), left.values.clone()
-    else:
+    shape, dims = tuple(input.shape), input.sparse_dim()
+    sizes, row_shape = shape[:dims], shape[dims:]
+    left, right = _entries(input, dtype, row_shape), _entries(other, dtype, row_shape)
+    if input._nnz() or other._nnz():
         path = kernels(__name__, left.values, has_kernel=dtype in _stock.KERNEL_DTYPES)
         indices, values = path.merge(left, right, sizes, alpha)
-    values = values.view(values.size(0), *row_shape)
-    total = torch.sparse_coo_tensor(indices, values, input.shape, device=values.device, **_UNCHECKED)
-    return total._coalesced_(True)
+    else:
+        indices, values = left.indices.clone(), left.values.clone()
+    if len(row_shape) != 1:
+        values = values.view(values.size(0), *row_shape)
+    device = values.device
+    if _TAKES_COALESCED:
+        return torch.sparse_coo_tensor(indices, values, shape, device=device, is_coalesced=True, **_UNCHECKED)
+    return torch.sparse_coo_tensor(indices, values, shape, device=device, **_UNCHECKED)._coalesced_(True)
 
 
-def _entries(tensor: Tensor, dtype: torch.dtype, width: int) -> Entries:
-    values = _stock.resolved(tensor._values().detach().to(dtype))
-    return Entries(tensor._indices(), values.reshape(values.size(0), width))
+def _entries(tensor: Tensor, dtype: torch.dtype, row_shape: tuple[int, ...]) -> Entries:
+    # Even an operator that has nothing to do takes a microsecond.
+    values = tensor._values()
+    if values.requires_grad or values.dtype is not dtype:
+        values = values.detach().to(dtype)
+    values = _stock.resolved(values)
+    if len(row_shape) != 1:
+        values = values.reshape(values.size(0), _product(row_shape))
+    return Entries(tensor._indices(), values)
 
 
 def _product(sizes: Iterable[int]) -> int:

@@ -13,6 +13,19 @@ struct Operand {
   int64_t index(int64_t dim, int64_t entry) const { return indices[dim * dim_stride + entry * entry_stride]; }
 };
 
+struct Plan {
+  Operand operands[2];
+  int64_t* slots;
+  int64_t dims, threads;
+};
+
+struct Fill {
+  double alpha;
+  int64_t is_double, rows, width;
+  int64_t* indices;
+  void* values;
+};
+
 namespace {
 
 struct Entry {
@@ -89,13 +102,13 @@ void scatter(const Operand& operand, const int64_t* slots, T alpha, int64_t begi
 }  // namespace
 
 // Fills `slots`, the left operand's and then the right's. Returns the rows of the sum, or -1 for no memory.
-EXPORT int64_t repro_plan(const Operand* operands, const int64_t* sizes, int64_t dims, int64_t* slots,
-                          int64_t threads) {
-  const int64_t total = operands[0].entries + operands[1].entries;
+EXPORT int64_t repro_plan(const Plan* plan, const int64_t* sizes) {
+  const Operand* operands = plan->operands;
+  const int64_t dims = plan->dims, total = operands[0].entries + operands[1].entries;
   Buffer<Entry> entries(total), spare(total);
   if (!entries.data || !spare.data) return -1;
   const Entry* sorted[2];
-  parallel_for(2, 1, worthwhile(threads, 16 * total), [&](int64_t side, int64_t) {
+  parallel_for(2, 1, worthwhile(plan->threads, 16 * total), [&](int64_t side, int64_t) {
     const Operand& operand = operands[side];
     const int64_t offset = side * operands[0].entries;
     for (int64_t entry = 0; entry < operand.entries; ++entry) {
@@ -106,24 +119,25 @@ EXPORT int64_t repro_plan(const Operand* operands, const int64_t* sizes, int64_t
     sorted[side] = sort(&entries[offset], &spare[offset], operand.entries);
   });
   return assign_slots(sorted[0], sorted[0] + operands[0].entries, sorted[1], sorted[1] + operands[1].entries,
-                      slots);
+                      plan->slots);
 }
 
-EXPORT void repro_fill(const Operand* operands, const int64_t* slots, double alpha, int64_t is_double,
-                       int64_t dims, int64_t rows, int64_t width, int64_t* indices, void* values,
-                       int64_t threads) {
+EXPORT void repro_fill(const Plan* plan, const Fill* fill) {
+  const Operand* operands = plan->operands;
+  const int64_t rows = fill->rows, width = fill->width;
   if (rows == 0) return;
-  threads = worthwhile(threads, 4 * rows * (width + 4));
+  const int64_t threads = worthwhile(plan->threads, 4 * rows * (width + 4));
   const auto run = [&](auto* typed, auto factor) {
     // Each row belongs to one thread, which adds to it in storage order whatever the thread count.
     parallel_for(rows, ceil_div(rows, threads), threads, [&](int64_t begin, int64_t end) {
       vectorised([&] {
         for (int side = 0; side < 2; ++side) {
-          scatter(operands[side], slots + side * operands[0].entries, side ? factor : 1, begin, end, dims,
-                  rows, width, indices, typed);
+          scatter(operands[side], plan->slots + side * operands[0].entries, side ? factor : 1, begin, end,
+                  plan->dims, rows, width, fill->indices, typed);
         }
       });
     });
   };
-  is_double ? run(static_cast<double*>(values), alpha) : run(static_cast<float*>(values), float(alpha));
+  fill->is_double ? run(static_cast<double*>(fill->values), fill->alpha)
+                  : run(static_cast<float*>(fill->values), float(fill->alpha));
 }

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from repro.fixes._direct import kernels_for
 from repro.fixes._triton import try_out
 from support.conformance.common import paths_taken
 
@@ -46,6 +47,18 @@ def test_the_best_path_is_the_default(route, monkeypatch):
         fixes.multinomial(x, 2)
         fixes.sparse_add(x.to_sparse(), x.to_sparse())
     assert taken == {"triton" if x.is_cuda else "cpp"}
+
+
+@pytest.mark.filterwarnings("ignore:.*(beta|prototype)")
+def test_the_short_way_is_only_for_what_a_kernel_can_read_as_it_lies(monkeypatch):
+    monkeypatch.delenv("REPRO_FIXES_PATH", raising=False)
+    operator, x = "repro.fixes._remainder", torch.ones(2, 2)
+    assert kernels_for(operator, x).__name__ == f"{operator}.cpp"
+    others = [x.t(), x[:0], x.half(), x.to("meta"), x.to_sparse(), x.to_mkldnn(), torch._neg_view(x)]
+    others += [torch._efficientzerotensor(2), torch.nested.as_nested_tensor([x]), x.to_sparse_csr(), 1.0]
+    assert [kernels_for(operator, other) for other in others] == [None] * len(others)
+    monkeypatch.setenv("REPRO_FIXES_PATH", "portable")
+    assert kernels_for(operator, x) is None
 
 
 def test_a_forced_path_never_falls_back(monkeypatch):

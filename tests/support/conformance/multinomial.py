@@ -113,6 +113,17 @@ def check_seeded_draws_never_change(fixes, device):
     assert got == PINNED, got
 
 
+def check_rows_that_finish_in_different_rounds(fixes, device):
+    steepness = np.array([[30], [0], [3], [60], [1], [10]])
+    weights = torch.from_numpy(np.exp(-steepness * np.arange(12.0))).to(device)
+    portable = importlib.import_module(f"{fixes.__name__}._multinomial.portable")
+    for seed in range(scaled(5)):
+        expected = seeded(portable.sample, seed, weights, 7, True, None)
+        after = torch.rand(1, device=device)
+        assert_identical(seeded(fixes.multinomial, seed, weights, 7), expected)
+        assert_identical(torch.rand(1, device=device), after)
+
+
 def check_the_contract(fixes, device):
     hot = torch.eye(4, device=device)[[2, 0, 3]]
     spread = torch.tensor([[1e-5, 256, 3, 0.5], [1, 1, 1, 1], [9, 1e-3, 1e-5, 64]], device=device)

@@ -1,0 +1,48 @@
+"""The short way to a C++ kernel, for the usual call.
+
+On a small tensor each question costs a few percent, so this asks few, and all in one function. A call that is
+turned away takes the general way, which gives the same result.
+"""
+
+from __future__ import annotations
+
+import logging
+from typing import Any
+
+from torch import Tensor
+
+from ._paths import KEY, kernels, log, variables
+from ._stock import KERNEL_DTYPES, has_dispatch_modes, in_functorch, is_compiling, is_tracing, resolved
+
+_ANSWERS_QUICKLY = all(hasattr(Tensor, name) for name in ("is_cpu", "is_nested", "is_neg"))
+_has_names = getattr(Tensor, "has_names", None)
+_is_logged = log.isEnabledFor
+_usual: dict[str, Any] = {}
+
+
+def kernels_for(operator: str, tensor: Any) -> Any:
+    """The package's module `cpp`, if that may read the tensor where it lies, or else None.
+
+    That takes contiguous float32 or float64 values on the CPU, in a call that nothing traces or transforms.
+    """
+    if is_compiling() or type(tensor) is not Tensor or tensor.dtype not in KERNEL_DTYPES:
+        return None
+    if is_tracing() or has_dispatch_modes() or in_functorch() or (_has_names and _has_names(tensor)):
+        return None
+    try:
+        if not _ANSWERS_QUICKLY:
+            is_stored = tensor.device.type == "cpu" and resolved(tensor) is tensor
+        else:
+            is_stored = tensor.is_cpu and not (tensor.is_nested or tensor.is_neg())
+        # A lazy zero lies at address 0.
+        if not (is_stored and tensor.is_contiguous() and tensor.numel() and tensor.data_ptr()):
+            return None
+    except RuntimeError:  # The other layouts have no one address.
+        return None
+    if operator in _usual and KEY not in variables and not _is_logged(logging.DEBUG):
+        return _usual[operator]
+    module = kernels(operator, tensor)
+    cpp = module if module.__name__.endswith(".cpp") else None
+    if KEY not in variables:
+        _usual[operator] = cpp
+    return cpp
