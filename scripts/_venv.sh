@@ -14,7 +14,25 @@ find_python() {
     return 3
 }
 
-# Usage: ensure_installed STAMP PIP_ARGUMENT...
+with_pip() {
+    [ -x "$venv/bin/pip" ] || "$venv/bin/python" -I -m ensurepip --default-pip >/dev/null || return
+    # Compiling every module ahead takes longer than compiling the few that are imported.
+    "$venv/bin/python" -I -m pip install --quiet --no-compile "$@"
+}
+
+# uv is several times faster. It does not read pip's settings, so it is fetched only where they name no server.
+with_uv_or_pip() {
+    local uv
+    if ! uv=$(command -v uv); then
+        with_pip uv || return
+        "$venv/bin/python" -I -m pip config list | grep -Eq '\.(index-url|no-index|proxy)=' || uv=$venv/bin/uv
+    fi
+    if [ -z "$uv" ] || ! UV_SYSTEM_CERTS=1 "$uv" pip install --quiet --python "$venv/bin/python" "$@" 2>/dev/null; then
+        with_pip "$@"
+    fi
+}
+
+# Usage: ensure_installed STAMP INSTALLER ARGUMENT...
 # Installs once, and again when pyproject.toml or the arguments change or the checkout moves.
 ensure_installed() {
     local stamp=$venv/.installed-$1 wanted python
@@ -26,10 +44,10 @@ ensure_installed() {
     echo "Setting up $venv (first use only)..." >&2
     if [ ! -x "$venv/bin/python" ] || [ "$(cat "$venv/.root" 2>/dev/null)" != "$root" ]; then
         python=$(find_python) || exit
-        "$python" -I -m venv --clear "$venv" >&2 || exit 3
+        "$python" -I -m venv --clear --without-pip "$venv" >&2 || exit 3
         echo "$root" >"$venv/.root"
     fi
-    if ! (cd "$root" && "$venv/bin/python" -I -m pip install --quiet "$@" </dev/null >&2); then
+    if ! (cd "$root" && "$@" </dev/null >&2); then
         echo "error: pip could not install repro's dependencies; check the network, then run this again" >&2
         exit 3
     fi

@@ -1,10 +1,11 @@
 """Time to the answer: `repro bisect` from an empty cache and a warm one, beside what a careful user does.
 
-    .venv/bin/python scripts/bench_install.py [SCRIPT --good V --bad V] [--skip-baseline]
+    .venv/bin/python scripts/bench_install.py [SCRIPT --good V --bad V] [--skip-baseline] [--megabits N]
 
 The baseline is a binary search with a new venv and `uv pip install torch==X numpy` at each step. With the
 default script it downloads about 10 GB, and needs 25 GB under TMPDIR. Bytes are those that the whole machine
-received, so keep it quiet. Exits 1 if the searches disagree or a ratio misses its target.
+received, so keep it quiet. --megabits sends both searches through a proxy of that speed, which then counts the
+bytes. Exits 1 if the searches disagree or a ratio misses its target.
 """
 
 import argparse
@@ -22,6 +23,7 @@ from pathlib import Path
 
 import psutil
 from packaging.version import Version
+from slow_link import SlowLink
 from uv import find_uv_bin
 
 from repro.builds.model import BuildOptions
@@ -58,8 +60,10 @@ def succeed(*command: str | Path) -> str:
     return done.stdout
 
 
-def measured(search: Callable[[], tuple[tuple[str, str], list[str]]]) -> Search:
+def measured(search: Callable[[], tuple[tuple[str, str], list[str]]], link: SlowLink | None) -> Search:
     def received() -> int:
+        if link:
+            return link.received
         interfaces = psutil.net_io_counters(pernic=True)
         return sum(counters.bytes_recv for name, counters in interfaces.items() if not name.startswith("lo"))
 
@@ -119,13 +123,16 @@ def main() -> int:
     parser.add_argument("--good", default="2.5.1")
     parser.add_argument("--bad", default="2.1.0")
     parser.add_argument("--skip-baseline", action="store_true")
+    parser.add_argument("--megabits", type=float)
     options = parser.parse_args()
+    if link := options.megabits and SlowLink(options.megabits):
+        os.environ["HTTPS_PROXY"] = link.url
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     search = partial(with_repro, options.script, options.good, options.bad)
     met = []
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["REPRO_CACHE_DIR"] = f"{scratch}/cache"
-        cold = measured(search)
+        cold = measured(search, link)
         print(f"repro, cold {cold}", flush=True)
 
         provider = Provider(BuildOptions(), Progress())
@@ -137,13 +144,13 @@ def main() -> int:
             WARM_REPEATS, search, lambda: [run(python, options.script) for python in pythons]
         )
         print(f"repro, warm {warm:6.1f} s; the script alone, once in each of those, {bare:.1f} s")
-        met.append(meets("warm / bare", warm / bare, most=1.3))
+        met.append(meets("warm / bare", warm / bare, most=1))
 
         if not options.skip_baseline:
             ends = provider.select(f"{options.good},{options.bad}")
             versions = [build.version for build in provider.between(ends[0].version, ends[1].version)]
             shutil.rmtree(f"{scratch}/cache")
-            baseline = measured(partial(by_hand, options.script, versions, Path(scratch)))
+            baseline = measured(partial(by_hand, options.script, versions, Path(scratch)), link)
             print(f"by hand     {baseline}")
             met.append(baseline.boundary == cold.boundary)
             met.append(meets("by hand / cold, seconds", baseline.seconds / cold.seconds, least=3))

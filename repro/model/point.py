@@ -53,7 +53,7 @@ class Point:
     @property
     def label(self) -> str:
         if self.release:
-            return " ".join(self.release)
+            return self.version
         return f"{self.build.label} with {' '.join(self._settings)}" if self._settings else self.build.label
 
     @property

@@ -137,7 +137,7 @@ def cost_line(result: BisectResult) -> str:
     cost, builds = result.cost, result.builds
     slim = sum(bool(build.slim) for build in builds)
     parts = [counted(cost.runs, "run"), counted(cost.installs, "install")]
-    if cost.downloaded_bytes:
+    if cost.downloaded_bytes >= 1e6:
         parts.append(f"{cost.downloaded_bytes / 1e6:,.0f} MB")
     tried = f"Tried {len(builds)} of {len(result.timeline)}" + f" ({slim} slim)" * bool(slim)
     return f"{tried}: {', '.join(parts)}, {cost.seconds:.0f} s."

@@ -9,6 +9,7 @@ from packaging.specifiers import SpecifierSet
 
 from repro.builds.gpu import has_gpu
 from repro.builds.model import STAND_IN_MESSAGE, Environment, Source
+from repro.builds.pythons.bytecode import write_bytecode
 from repro.errors import InstallError, NoAnswerError, UnusableBuildError
 from repro.model.observation import Observation
 from repro.model.point import Build
@@ -63,7 +64,9 @@ class LocalBench:
         if reason := _wrong_python(job, environment) or _lacks_gpu(job, environment):
             return Observation("skipped", message=reason, seed=job.seed, runtime=runtime_of(environment))
         try:
-            observation = self._session_for(job, environment, fork).run(job)
+            session = self._session_for(job, environment, fork)
+            observation = session.run(job)
+            write_bytecode(environment, session.uncompiled)
         except OSError as error:
             raise NoAnswerError(f"could not start a run on {self._build.label}: {error}") from error
         call = _STAND_IN_CALL.search(observation.stderr) if environment.facts.slim else None

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
@@ -39,6 +40,8 @@ class Session:
         self._environment, self._view, self._stop = environment, view, stop
         self._runs = 0
         self.can_fork = False
+        self.uncompiled: Sequence[str] = ()
+        """What the last run says it could not keep bytecode of."""
         with ExitStack() as stack:
             private = tempfile.TemporaryDirectory(prefix="repro-", ignore_cleanup_errors=True)
             self._folder = Path(stack.enter_context(private)).resolve()
@@ -54,6 +57,7 @@ class Session:
         exchange = self._exchange(self._request(job), job, forked)
         if exchange is None:
             return self._lost_worker()
+        self.uncompiled = exchange.reply.facts.uncompiled
         if job.keep:
             self._view.keep(job, job.keep / job.keep_as)
         self.can_fork = (forked or exchange.reply.facts.successor is not None) and self._view.is_reusable

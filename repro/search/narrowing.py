@@ -22,18 +22,25 @@ class Gap:
     ends_bug: bool = False
 
 
-def split(prior: Prior, gap: Gap, cost: Callable[[int], float]) -> tuple[int, int | None]:
-    """The point that tells most for its cost, and the one likely to follow it."""
+@dataclass(frozen=True)
+class Split:
+    place: int
+    following: int | None = None
+    """The next, if the change is on the likelier side."""
+    is_likely: bool = False
+
+
+def split(prior: Prior, gap: Gap, cost: Callable[[int], float]) -> Split:
+    """At the point that tells most for its cost."""
     for suspect in prior.suspects:
         for place in (suspect, suspect - 1):
             if gap.left < suspect <= gap.right and place in gap.candidates:
-                return place, None
+                return Split(place)
     best, share_before = _best(prior, gap, cost)
-    if max(share_before, 1 - share_before) < LIKELY:
-        return best, None
     left, right = (gap.left, best) if share_before > 0.5 else (best, gap.right)
     rest = [place for place in gap.candidates if left < place < right]
-    return best, _best(prior, Gap(left, right, rest, gap.ends_bug), cost)[0] if rest else None
+    following = _best(prior, Gap(left, right, rest, gap.ends_bug), cost)[0] if rest else None
+    return Split(best, following, max(share_before, 1 - share_before) >= LIKELY)
 
 
 def _best(prior: Prior, gap: Gap, cost: Callable[[int], float]) -> tuple[int, float]:

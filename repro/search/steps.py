@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 from repro.model.findings import Probe
 from repro.model.obstacle import Obstacle
 from repro.model.question import Question
-from repro.search.narrowing import Gap, split
+from repro.search.narrowing import Gap, Split, split
 from repro.search.prior import MAX_UNTESTABLE_RUN, Known, Prior
 from repro.search.sampling import Sampling
 
@@ -61,7 +61,7 @@ class _Search:
             # Hints are usually right, and then the search goes on between them.
             left, right = sorted((question.good, question.bad))
             between = self._gap(left, right, ends_bug=left == question.bad)
-            return Step(step.probes, tuple(self._split(gap)[0] for gap in between))
+            return Step(step.probes, tuple(self._split(gap).place for gap in between))
         return step or self._look_at(range(question.newest, -1, -1) if question.exhaustive else ())
 
     def repeat_passing_bad(self) -> Step:
@@ -78,8 +78,12 @@ class _Search:
 
     def narrow_edges(self) -> Step:
         picks = [self._split(gap) for gap in self._gaps()]
-        step = self._look_at(place for place, _ in picks)
-        return Step(step.probes, tuple(following for _, following in picks if following is not None))
+        probes = self._look_at(pick.place for pick in picks).probes
+        following = {pick.following: pick.is_likely for pick in picks if pick.following is not None}
+        # An idle core loses nothing by a guess, as long as that needs no install.
+        ready = [place for place in following if not self.known.cost(place)]
+        likely = tuple(place for place, is_likely in following.items() if is_likely)
+        return Step(probes, likely, self._look_at(ready[: max(0, self.width - len(probes))]).probes)
 
     def check_inside_ranges(self) -> Step:
         return self._look_in_turn(self.prior.where_to_check(self.known)) or self._look_for_a_brief_fix()
@@ -133,7 +137,7 @@ class _Search:
         candidates = list(self.known.untried(range(left + 1, right)))
         return [Gap(left, right, candidates, ends_bug)] if candidates else []
 
-    def _split(self, gap: Gap) -> tuple[int, int | None]:
+    def _split(self, gap: Gap) -> Split:
         return split(self.prior, gap, lambda place: self.prior.cost(place, self.known))
 
     def _is_broken(self, place: int) -> bool:

@@ -102,3 +102,12 @@ def test_clearing_the_executable_stack_spares_other_links(tmp_path):
     with (tmp_path / "link.so").open("rb") as file:
         assert [segment["p_flags"] for segment in ELFFile(file).iter_segments("PT_GNU_STACK")] == [6]
     assert (tmp_path / "old.so").read_bytes() == original != (tmp_path / "link.so").read_bytes()
+
+
+def test_headers_arrive_and_a_library_that_torch_only_opens_is_stood_in_for(index):
+    code = "import ctypes\nhere = __path__[0]\nctypes.CDLL(here + '/lib/libnvfuser_codegen.so')"
+    files = {"torch/lib/libnvfuser_codegen.so": "not fetched", "torch/include/ATen/ATen.h": "header"}
+    index.add_torch("2.0.0", code, files=cuda_libraries()[0] | files)
+    provider = make_provider()
+    assert evaluate(provider, "2.0.0", "open(torch.here + '/include/ATen/ATen.h').read()") == "header"
+    assert is_slim(provider)

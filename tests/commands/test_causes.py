@@ -1,11 +1,12 @@
 """Causes, `--package` and the ladder of backends, on made-up releases that are really installed."""
 
+from pathlib import Path
+
 import pytest
 from support.index import FakeIndex
 
 import repro
 from repro.errors import UsageError
-from repro.render.markdown.reports import bisect_report
 
 TORCH = """
 def compile(model, backend="inductor"):
@@ -40,24 +41,26 @@ def bisect(variables, tmp_path, monkeypatch):
 
 
 def test_a_dependency_is_blamed_and_its_releases_can_be_searched(bisect):
-    result = bisect()
+    result = bisect(out="out")
     (change,) = result.changes
     assert (change.after, change.cause) == ("2.1.0", "helper")
-    assert "/compare/" not in bisect_report(result, None, "")
+    assert "/compare/" not in Path("out/report.md").read_text()
     assert change.commands[-1] == "repro bisect bug.py --from 1.0 --to 2.0 --package helper --torch 2.1.0"
 
     result = bisect(package="helper", torch="2.1.0", from_="1.1")
     (change,) = result.changes
     assert (change.kind, change.before, change.after) == ("introduced", "1.1", "1.1.1")
     assert [entry.version for entry in result.timeline] == ["1.1", "1.1.1", "2.0"]
-    assert result.summary.endswith("introduced between helper 1.1 and helper 1.1.1.")
+    assert result.summary.startswith(
+        "Releases of helper, on torch 2.1.0. Present in the newest release (2.0)"
+    )
     assert change.commands[0] == "repro exec 2.1.0 --with helper==1.1 -- python bug.py"
 
 
 def test_the_first_backend_with_the_bug_is_named(bisect):
-    result = bisect("torch.compile(abs)(-1)")
+    result = bisect("torch.compile(abs)(-1)", out="out")
     assert [(one.cause, one.backend) for one in result.changes] == [("torch", "aot_eager")]
-    assert "the first backend that shows it is aot" in bisect_report(result, None, "")
+    assert "the first backend that shows it is aot" in Path("out/report.md").read_text()
 
 
 @pytest.mark.parametrize(

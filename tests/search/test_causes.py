@@ -38,7 +38,7 @@ def test_the_package_that_matters_is_named(package):
     result, cause, warnings = search(lambda _, has: prints(has[package] == NEW[package]), source=PRINTING)
     assert (cause, warnings) == (package, [])
     assert result["changes"][0]["cause_versions"] == [OLD[package], NEW[package]]
-    assert "the cause is not torch, but" in result["summary"]
+    assert "The cause is not torch, but" in result["summary"]
     assert result["summary"].endswith(f"{OLD[package]} to {NEW[package]}.")
 
 

@@ -13,6 +13,7 @@ from repro.builds.model import BuildFacts, Environment
 from repro.builds.net.session import Session, last_line
 from repro.errors import InstallError, UnusableBuildError
 
+SCRIPT = Path(__file__).with_name("smoke_script.py")
 _TIMEOUT_SECONDS = 600
 _GPU_SECONDS = 120
 _STOPPED_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -36,8 +37,8 @@ def smoke_test(workshop: Workshop, label: str, variables: Mapping[str, str], *, 
     """Raises UnusableBuildError."""
     with workshop.session.progress.task(f"Checking {label}"):
         _allow_loading(workshop.folder)
-        script, bytecode = Path(__file__).with_name("smoke_script.py"), workshop.cache.store.bytecode
-        command: list[str | Path] = [workshop.folder / "bin/python", "-I", script, bytecode]
+        bytecode = workshop.cache.store.bytecode
+        command: list[str | Path] = [workshop.folder / "bin/python", "-I", SCRIPT, bytecode]
         test = workshop.run(command, isolated(variables), _TIMEOUT_SECONDS)
     if reason := failure(test, label):
         raise UnusableBuildError(f"{label} does not run on this machine: {reason}")

@@ -1,7 +1,8 @@
 """Run by a new environment's Python, 3.7 or later: imports torch, computes a gradient, and prints facts.
 
 Most of a first import is spent compiling, and neighbouring releases have most of their source in common. So
-compiled code is kept by the hash of its source, in the folder that the argument names.
+compiled code is kept by the hash of its source, in the folder that the first argument names. With
+a second argument, it only compiles the files that are listed on standard input.
 """
 
 from __future__ import annotations
@@ -41,9 +42,13 @@ def share_compiled_code(folder: str) -> None:
     setattr(SourceFileLoader, "source_to_code", source_to_code)  # noqa: B010
 
 
-def main() -> None:
-    gc.disable()
-    share_compiled_code(sys.argv[1])
+def compile_listed() -> None:
+    for path in json.load(sys.stdin):
+        with contextlib.suppress(OSError, SyntaxError, ValueError):
+            SourceFileLoader("", path).get_code("")
+
+
+def check() -> None:
     torch = importlib.import_module("torch")
     if hasattr(torch, "autograd"):
         x = torch.ones(2, 2, requires_grad=True)
@@ -62,4 +67,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    gc.disable()
+    share_compiled_code(sys.argv[1])
+    (compile_listed if sys.argv[2:] else check)()

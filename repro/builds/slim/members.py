@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 _CUDA_CODE = ("torch/lib/libtorch_cuda*", "torch/lib/libcaffe2_gpu*")
+# No library links to it, but TorchScript warns if it cannot be opened.
+_OPENED_BY_NAME = "torch/lib/libnvfuser_codegen*"
 _LEFT_OUT = (
     *_CUDA_CODE,
     "torch/lib/libcaffe2_detectron_ops_gpu*",
@@ -14,7 +16,7 @@ _LEFT_OUT = (
     "torch/lib/libcudnn*",
     "torch/lib/libcublas*",
     "torch/lib/libtorch_nvshmem*",
-    "torch/lib/libnvfuser_codegen*",
+    _OPENED_BY_NAME,
     "*/caffe2_pybind11_state*",
     "*.a",
     "torch/test/*",
@@ -35,6 +37,10 @@ def can_be_slim(names: list[str]) -> bool:
 
 def keeps_member(name: str) -> bool:
     return name == "torch/bin/torch_shm_manager" or not _LEFT_OUT_PATTERN.match(name)
+
+
+def opened_by_name(names: Iterable[str]) -> list[str]:
+    return [name.rpartition("/")[2] for name in fnmatch.filter(names, _OPENED_BY_NAME)]
 
 
 def keeps_package(canonical_name: str) -> bool:

@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from repro.builds.cache.workshop import Workshop
@@ -34,10 +35,10 @@ def find_compiler() -> list[str] | None:
     return next((command for command in choices if command and shutil.which(command[0])), None)
 
 
-def add_stand_ins(workshop: Workshop, site_packages: Path) -> None:
-    """Raises UnusableBuildError."""
+def add_stand_ins(workshop: Workshop, site_packages: Path, also: Iterable[str] = ()) -> None:
+    """For the libraries that loading torch needs, and for those in `also`. Raises UnusableBuildError."""
     libraries, missing = _loaded(_entry_points(site_packages), _torch_libraries(site_packages))
-    plan = {name: StandIn() for name in missing}
+    plan = {name: StandIn() for name in (*missing, *also)}
     for library in libraries:
         for name in missing & library.versions.keys():
             plan[name].versions |= library.versions[name]
@@ -48,15 +49,13 @@ def add_stand_ins(workshop: Workshop, site_packages: Path) -> None:
         plan[home].symbols |= {ref.name: ref for ref in _undefined(libraries) if not ref.library}
 
     (site_packages / "torch/lib").mkdir(exist_ok=True)
-    empty: Path | None = None
-    for name, stand_in in plan.items():
-        path = site_packages / "torch/lib" / _plain(name)
-        if empty and stand_in == StandIn():
-            # A copy, as the loader takes a second link to one file for the same library.
-            shutil.copy(empty, path)
-        else:
-            _compile(workshop, stand_in, path)
-            empty = path if stand_in == StandIn() else empty
+    paths = {name: site_packages / "torch/lib" / _plain(name) for name in plan}
+    empty = [name for name, stand_in in plan.items() if stand_in == StandIn()]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(lambda name: _compile(workshop, plan[name], paths[name]), plan.keys() - empty[1:]))
+    for name in empty[1:]:
+        # A copy, as the loader takes a second link to one file for the same library.
+        shutil.copy(paths[empty[0]], paths[name])
 
 
 def add_stand_ins_for(

@@ -31,6 +31,7 @@ from repro.model.point import Build
 # torch imports these without always declaring them, and nearly every script wants NumPy.
 _COMPANIONS = ("numpy", "setuptools", "packaging")
 _ATTEMPTS_WHEN_CORRUPT = 2
+_HEADERS = "torch/include/"
 # Room to set aside for dependencies and bytecode, per byte of torch itself.
 _PACKAGES_SHARE = 0.4
 _CUDA_PACKAGES_SHARE = 3
@@ -60,22 +61,25 @@ class WheelInstall:
     def whole(self, workshop: Workshop) -> Record:
         return self._install(workshop, self._install_whole)
 
-    def _install(self, workshop: Workshop, fill: Callable[[Workshop, Python], bool]) -> Record:
+    def _install(self, workshop: Workshop, fill: Callable[[Workshop, Python], Record]) -> Record:
         with python_for(workshop.cache, self.wheels, self.released) as python:
-            for attempts_left in reversed(range(_ATTEMPTS_WHEN_CORRUPT)):
+            for _ in range(_ATTEMPTS_WHEN_CORRUPT):
                 try:
-                    is_slim = fill(workshop, python)
-                    break
+                    record = fill(workshop, python)
                 except CorruptError as error:
-                    if not attempts_left:
-                        raise InstallError(
-                            f"the download of {self.label} is corrupt ({error}); try again, or another index"
-                        ) from None
-            facts = smoke_test(workshop, self.label, activation(workshop.folder), slim=is_slim)
-            workshop.session.count(installs=1)
-            return Record("slim" if is_slim else "whole", self.label, self.build, facts, python.entry)
+                    corruption = error
+                else:
+                    workshop.session.count(installs=1)
+                    return record
+        raise InstallError(
+            f"the download of {self.label} is corrupt ({corruption}); try again, or another index"
+        )
 
-    def _install_slim(self, workshop: Workshop, python: Python) -> bool:
+    def _checked(self, workshop: Workshop, python: Python, *, is_slim: bool) -> Record:
+        facts = smoke_test(workshop, self.label, activation(workshop.folder), slim=is_slim)
+        return Record("slim" if is_slim else "whole", self.label, self.build, facts, python.entry)
+
+    def _install_slim(self, workshop: Workshop, python: Python) -> Record:
         archive = Archive(open_file(workshop.session, self.wheels[python.minor].url))
         names = [member.name for member in archive.members]
         if not slim.can_be_slim(names):
@@ -86,15 +90,22 @@ class WheelInstall:
             raise NotSlimError("there is no C compiler for a slim build (install gcc, or set CC)")
 
         def finish(site_packages: Path) -> None:
-            add_stand_ins(workshop, site_packages)
+            add_stand_ins(workshop, site_packages, slim.opened_by_name(names))
             slim.disown_cuda(site_packages)
 
         members = [member for member in archive.members if slim.keeps_member(member.name)]
         requirements = [text for name, text in _requirements(archive) if slim.keeps_package(name)]
+        headers = [member for member in members if member.name.startswith(_HEADERS)]
+        members = [member for member in members if not member.name.startswith(_HEADERS)]
         self._fill(workshop, python, archive, members, requirements, "Downloading", _PACKAGES_SHARE, finish)
-        return True
+        # Most files are headers, which no import reads, so they use the core that the check leaves idle.
+        with ThreadPoolExecutor(1) as pool:
+            check = pool.submit(self._checked, workshop, python, is_slim=True)
+            folder = _site_packages(workshop, python)
+            archive.unpack(workshop.session, headers, lambda name: f"{folder}/{name}", lambda _: None)
+            return check.result()
 
-    def _install_whole(self, workshop: Workshop, python: Python) -> bool:
+    def _install_whole(self, workshop: Workshop, python: Python) -> Record:
         wheel = self.wheels[python.minor]
         path = workshop.folder / "torch.whl"
         workshop.reserve(wheel.size or 0)
@@ -110,7 +121,7 @@ class WheelInstall:
         self._fill(
             workshop, python, archive, archive.members, texts, "Unpacking", share, lambda _: path.unlink()
         )
-        return False
+        return self._checked(workshop, python, is_slim=False)
 
     def _fill(
         self,
@@ -125,7 +136,7 @@ class WheelInstall:
     ) -> None:
         """uv fetches the dependencies while torch itself is unpacked."""
         session, prefix = workshop.session, workshop.folder
-        site_packages = prefix / f"lib/python3.{python.minor}/site-packages"
+        site_packages = _site_packages(workshop, python)
         workshop.reserve(int(sum(member.info.file_size for member in members) * (1 + packages_share)))
         made = workshop.run([python.interpreter, "-IBm", "venv", "--without-pip", prefix], isolated({}))
         if made.returncode:
@@ -171,6 +182,10 @@ class WheelInstall:
                     ) from None
                 companions.remove(error.unknown_package)
                 workshop.session.notice(f"The index has no {error.unknown_package}; going on without it")
+
+
+def _site_packages(workshop: Workshop, python: Python) -> Path:
+    return workshop.folder / f"lib/python3.{python.minor}/site-packages"
 
 
 def _requirements(archive: Archive) -> list[tuple[str, str]]:

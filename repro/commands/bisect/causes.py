@@ -75,6 +75,7 @@ def _acts_as(criterion: Criterion, variant: Judgement, side: Judgement) -> bool:
 class Boundary:
     def __init__(self, axis: Axis, findings: Findings, edge: Edge) -> None:
         self._edge, self._points = edge, axis.points
+        self._is_the_only_one = len(findings.edges) == 1
         self._judgements = [findings.judgements[side] for side in edge]
         self._versions = dict(zip(edge, map(_versions_in, self._judgements), strict=True))
         old, new = self._versions.values()
@@ -126,7 +127,8 @@ class Boundary:
         what = (
             self._step(names[0]) if len(names) == 1 else f"one or more of {', '.join(map(self._step, names))}"
         )
-        told = f"Between {left} and {right} the cause is not {self._subject}, but {what}."
+        whose = "The cause" if self._is_the_only_one else f"Between {left} and {right} the cause"
+        told = f"{whose} is not {self._subject}, but {what}."
         if len(names) > 1:
             return Cause(told=told)
         old, new = self._versions.values()

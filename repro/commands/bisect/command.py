@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from repro.axes.axis import Axis
@@ -40,7 +41,12 @@ def bisect(
         with setup.runner(axis.source, journal, built_by=options.build) as runner:
             result = search_for(target, axis, runner, options)
 
-    result = with_commands(result, target, options, axis.points[0].build)
+    torch = axis.points[0].build
+    if result.package:
+        result = replace(
+            result, summary=f"Releases of {result.package}, on torch {torch.label}. {result.summary}"
+        )
+    result = with_commands(result, target, options, torch)
     if options.repo and not options.build:
         from repro.commands.bisect.blame import with_suspects
 

@@ -87,7 +87,7 @@ def _run_target(run: Run, watch: TorchWatch) -> int:
     os.chdir(request.start)
     os.environ["PWD"] = request.start
     own, concurrency = OwnCode(request), ConcurrencyWatch(request)
-    _write_no_bytecode_in((os.path.dirname(request.file), *request.folders), request.libraries)
+    uncompiled = _write_no_bytecode_in((os.path.dirname(request.file), *request.folders), request.libraries)
     watch.before_target()
     copy_logs(own, run.log)
     # A suite may well fail a child on purpose, and pytest has the last word on each test.
@@ -109,7 +109,7 @@ def _run_target(run: Run, watch: TorchWatch) -> int:
         found, status = Facts(ending=ending), 1
     if os.getpid() == pid:
         run.tell(found._replace(finished=True, prints=prints.by_line() or ()))
-        run.tell(watch.after_target())
+        run.tell(watch.after_target()._replace(uncompiled=sorted(uncompiled)))
     return status
 
 
@@ -142,16 +142,23 @@ def _carry_out(run: Run, watch: TorchWatch) -> Facts:
     return targets.RUNNERS[run.request.kind](run.request)
 
 
-def _write_no_bytecode_in(folders: Sequence[str], libraries: Sequence[str]) -> None:
-    """Our environments keep bytecode, which halves import times. In a layer it would only end the forking."""
+def _write_no_bytecode_in(folders: Sequence[str], libraries: Sequence[str]) -> set[str]:
+    """Our environments keep bytecode, which halves import times. In a layer it would only end the forking.
+
+    The set fills with the libraries' modules whose bytecode the sandbox refuses.
+    """
     write = SourceFileLoader.set_data
     unwanted, wanted = (tuple(os.path.join(one, "") for one in group) for group in (folders, libraries))
+    refused: set[str] = set()
 
     def write_elsewhere(loader: SourceFileLoader, path: str, *args: Any, **options: Any) -> None:
         if path.startswith(wanted) or not os.path.abspath(path).startswith(unwanted):
             write(loader, path, *args, **options)
+        if path.startswith(wanted) and not os.path.exists(path):
+            refused.add(loader.path)
 
     SourceFileLoader.set_data = write_elsewhere  # type: ignore[method-assign, assignment]
+    return refused
 
 
 def _exit_quickly(status: int) -> None:

@@ -116,6 +116,9 @@ class Facts(NamedTuple):
     files: Sequence[tuple[str, str]] = ()
     """Each file to compare, and the name of its copy in the worker's folder."""
 
+    uncompiled: Sequence[str] = ()
+    """The environment's modules that it imported, and whose bytecode could not be kept."""
+
     def updated(self, news: Facts) -> Facts:
         return self._replace(**_told(news))
 
