@@ -4,7 +4,7 @@
 
 The baseline is a binary search with a new venv and `uv pip install torch==X numpy` at each step. With the
 default script it downloads about 10 GB, and needs 25 GB under TMPDIR. Bytes are those that the whole machine
-received, so keep it quiet. --megabits sends both searches through a proxy of that speed, which then counts the
+received, so keep it quiet. --megabits sends both searches through a proxy of that speed, which counts the
 bytes. Exits 1 if the searches disagree or a ratio misses its target.
 """
 
