@@ -1,5 +1,6 @@
 """Text files, however they were saved."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -7,13 +8,14 @@ from repro.errors import UsageError
 
 MEGABYTE = 1_000_000
 SIZE_LIMIT = 1 * MEGABYTE
+_USUAL_LEGACY = "cp1252"
 # chardet takes a log with colours or a progress bar for a binary file.
 _WITHOUT_TERMINAL_CODES = bytes.maketrans(b"\a\b\x1b", b"   ")
 
 
-def read_text(path: Path, limit: int = SIZE_LIMIT) -> str:
+def read_text(path: Path, limit: int = SIZE_LIMIT, *, exact: bool = True) -> str:
     """The file's text, with plain newlines and no byte-order mark."""
-    return plain(decode(read_bytes(path, limit), str(path)))
+    return plain(decode(read_bytes(path, limit), str(path), exact=exact))
 
 
 def read_bytes(path: Path, limit: int = SIZE_LIMIT) -> bytes:
@@ -37,22 +39,31 @@ def check_size(size: int, name: str, limit: int = SIZE_LIMIT) -> None:
         )
 
 
-def decode(data: bytes, name: str) -> str:
-    """The text as it was saved."""
-    try:
-        if (encoding := _encoding_of(data)) and "\0" not in (text := data.decode(encoding)):
+def decode(data: bytes, name: str, *, exact: bool = True) -> str:
+    """The text as it was saved. Unless it must be `exact`, a doubt about its accents is no error."""
+    encoding, is_sure = _encoding_of(data)
+    if encoding and not is_sure:
+        if exact and encoding != _USUAL_LEGACY:
+            raise UsageError(
+                f"{name} is not UTF-8, and its encoding is in doubt: it may be Windows-1252 or {encoding}. "
+                "Save it as UTF-8."
+            )
+        encoding = _USUAL_LEGACY
+    with suppress(UnicodeDecodeError):
+        if encoding and "\0" not in (
+            text := data.decode(encoding, "strict" if exact else "backslashreplace")
+        ):
             return text
-    except UnicodeDecodeError:
-        pass
     raise UsageError(f"{name} is not text in any known encoding. Save it as UTF-8.")
 
 
-def _encoding_of(data: bytes) -> str | None:
+def _encoding_of(data: bytes) -> tuple[str | None, bool]:
+    """And whether that is more than a guess."""
     if data.isascii() and b"\0" not in data:
-        return "ascii"  # There is nothing to detect, and chardet takes 0.1 s to load.
+        return "ascii", True  # There is nothing to detect, and chardet takes 0.1 s to load.
     import chardet
 
-    return chardet.detect(
+    found = chardet.detect(
         data.translate(_WITHOUT_TERMINAL_CODES),
         max_bytes=len(data) + 1,
         prefer_superset=True,
@@ -60,11 +71,17 @@ def _encoding_of(data: bytes) -> str | None:
         # ASCII code can pass for the first two, and the last would drop the mark of a file that we rewrite.
         exclude_encodings=["hz", "utf-7", "utf-8-sig"],
         no_match_encoding=None,
-    )["encoding"]
+    )
+    return found["encoding"], found["confidence"] >= chardet.MINIMUM_THRESHOLD
 
 
 def plain(text: str) -> str:
     return plain_newlines(text.lstrip("\ufeff"))
+
+
+def from_json(text: str) -> str:
+    """JSON can hold half of a surrogate pair, which no file or terminal can."""
+    return plain_newlines(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
 
 
 def plain_newlines(text: str) -> str:

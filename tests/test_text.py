@@ -1,4 +1,5 @@
 import pickle
+import re
 import subprocess
 import sys
 import zlib
@@ -19,6 +20,19 @@ def test_short_unicode(mark, encoding):
 def test_a_short_report_saved_by_windows():
     text = "The café model gives “nan” at 90° — the error is ±0.5.\n\n    torch.ones(3).sum()\n"
     assert decode(text.encode("cp1252"), "a.md") == text
+
+
+def test_a_tiny_one_is_read_rightly_or_refused():
+    refused = 0
+    for mark in ("é", "café", "25°", "±0.5", "“nan”", "—", "Größe", "µs", "€5", "…", "señal", "½", "«x»"):
+        for text in (f"# {mark}\nx = 1\n", f"```python\nimport torch\nprint('{mark}')\n```\n"):
+            assert decode(text.encode("cp1252"), "a.md", exact=False) == text
+            try:
+                assert decode(text.encode("cp1252"), "a.md") == text
+            except UsageError as error:
+                refused += 1
+                assert re.match(r"a\.md is not UTF-8.*Windows-1252.*Save it as UTF-8", str(error))
+    assert refused < 13
 
 
 @pytest.mark.parametrize(("encoding", "mark"), [("iso-8859-15", "€"), ("cp437", "é"), ("gbk", "中")])

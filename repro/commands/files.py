@@ -36,7 +36,7 @@ def compare_files(one: Path, other: Path, closeness: Closeness) -> tuple[Gap, st
 
 
 def _lines(file: Path) -> Lines:
-    text = read_text(file, TEXT_LIMIT)
+    text = read_text(file, TEXT_LIMIT, exact=False)
     if file.suffix == ".json":
         with suppress(ValueError):
             text = json.dumps(json.loads(text), indent=0, sort_keys=True, ensure_ascii=False)

@@ -79,7 +79,11 @@ def _program(name: str, words: Sequence[str], arguments: Sequence[str]) -> Comma
         raise UsageError(f"{words[0]} {cause}. Check the path, or put `bash` or `python` before it.")
     texts = [
         *words,
-        *(read_text(Path(word)) for word in words if word.endswith(".sh") and os.path.isfile(word)),
+        *(
+            read_text(Path(word), exact=False)
+            for word in words
+            if word.endswith(".sh") and os.path.isfile(word)
+        ),
     ]
     wants = ("pytest",) * any(re.search(r"\bpytest\b", text) for text in texts)
     return Command(

@@ -66,6 +66,18 @@ def test_an_index_with_only_recent_companions_passes_them_on(serve):
     assert evaluate(provider, "2.1.0", "setuptools.V, vision.V", "setuptools, vision") == "69 0.16+cpu"
 
 
+def test_an_old_release_goes_without_setuptools_where_the_only_index_has_just_recent_ones(serve):
+    pytorch_s = serve(bare=True, companions=False)
+    add_versions(pytorch_s, "setuptools", dict.fromkeys(["70.2", "78.1", "80.9"], ""))
+    add_versions(pytorch_s, "numpy", {"1.26": "", "2.0": ""})
+    pytorch_s.add("packaging", "1")
+    pytorch_s.add_torch("2.1.0+cpu")
+    provider = make_provider()
+    asked = "numpy.V, importlib.util.find_spec('setuptools')"
+    assert evaluate(provider, "2.1.0", asked, "numpy, importlib.util") == "1.26 None"
+    assert "The index has no suitable setuptools; going on without it" in provider.notices
+
+
 def write_wheel(folder, name, files, version="1"):
     folder.mkdir(exist_ok=True)
     filename, data = make_wheel(name, version, files)

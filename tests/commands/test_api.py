@@ -12,7 +12,9 @@ import pytest
 
 import repro
 import repro.targets.script
+from repro.commands.run import matrix
 from repro.errors import UsageError
+from repro.running.runner import Runner
 
 SCRIPT = "import torch\nprint('loud')\nassert torch.halve(4) == 2\n"
 
@@ -67,22 +69,35 @@ def test_bad_input_raises_our_own_error(write, options, cause):
         repro.run(write("bug.py", SCRIPT), **options)
 
 
+def test_a_script_that_asks_for_another_python_is_not_called_bad(write):
+    script = write("bug.py", '# /// script\n# requires-python = ">=4"\n# ///\nassert False')
+    assert repro.run(script, torch="2.1.0").results[0].verdict == "untestable"
+
+
 def test_whatever_one_file_does_the_others_get_their_answers(write, monkeypatch):
     os.mkdir("backlog")
     for terms in (900, 5000):
         total = " + ".join(["1"] * terms)
         write(f"backlog/sum_{terms}.py", f"import torch\nif {total}:\n    assert {total}")
         write(f"backlog/sum_{terms}.md", f"```python\nimport torch\nx = {total}\nx\n```")
-    write("backlog/unforeseen.py", "import torch  # unforeseen")
+    cell = {"cell_type": "code", "source": "import torch\nprint('\ud83d')"}
+    write("backlog/half_an_emoji.ipynb", json.dumps({"nbformat": 4, "cells": [cell]}))
     write("backlog/fine.py", "import torch")
-    read = repro.targets.script.repair
-    monkeypatch.setattr(
-        repro.targets.script, "repair", lambda text: {}[0] if "unforeseen" in text else read(text)
-    )
-    result = repro.run("backlog", torch="2.1.0", yes=True)
-    verdicts = {row.target.removeprefix("backlog/"): row.verdict for row in result.results}
-    assert (verdicts["fine.py"], verdicts["sum_900.py"]) == (
-        "good",
-        "good",
-    ) and "bad" not in verdicts.values()
-    assert len(verdicts) + len(result.problems) == 6 and "KeyError" in result.problems[-1].message
+
+    def fail(place, owner, name):
+        write(f"backlog/{place}.py", f"import torch  # {place}")
+        usual = getattr(owner, name)
+        monkeypatch.setattr(
+            owner, name, lambda *given: {}[0] if f"# {place}" in str(given) else usual(*given)
+        )
+
+    fail("reading", repro.targets.script, "repair")
+    fail("running", Runner, "observe")
+    fail("judging", matrix, "rows_for")
+    result = repro.run(sorted(Path("backlog").iterdir()), torch="2.1.0", yes=True)
+    verdicts = {Path(row.target).name: row.verdict for row in result.results}
+    assert {verdicts[name] for name in ("fine.py", "sum_900.py", "half_an_emoji.ipynb")} == {"good"}
+    assert "bad" not in verdicts.values()
+    assert len(verdicts) + len(result.problems) == 9
+    unforeseen = [Path(problem.target).stem for problem in result.problems if "Error: " in problem.message]
+    assert sorted(unforeseen) == ["judging", "reading", "running"]

@@ -24,6 +24,7 @@ from repro.errors import InstallError
 _AFTER_TORCH = timedelta(days=30)
 _AFTER_PYTHON = timedelta(days=90)
 _KEPT_UV_VARIABLES = ("UV_HTTP_", "UV_CONCURRENT_", "UV_KEYRING_", "UV_CREDENTIALS_", "UV_OFFLINE")
+_OLD_SETUPTOOLS = "setuptools<70"
 _DOWNLOAD = re.compile(r"^Downloading \S+ \(([\d.]+)([KMG])iB\)", re.MULTILINE)
 
 
@@ -34,6 +35,11 @@ class UnresolvableError(Exception):
     def unknown_package(self) -> str | None:
         unknown = re.search(r"(\S+) was not found in the (package registry|provided)", str(self))
         return unknown[1] if unknown else None
+
+    @property
+    def lacking_package(self) -> str | None:
+        """PyTorch's indexes have setuptools, but none that an old release can use."""
+        return self.unknown_package or ("setuptools" if _OLD_SETUPTOOLS in str(self) else None)
 
 
 @dataclass(frozen=True)
@@ -169,7 +175,7 @@ def _has_torch(session: Session, index: str) -> bool:
 
 def _known_limits(torch: str) -> list[str]:
     """What stands in for a date: older builds cannot use NumPy 2, and import parts of pkg_resources."""
-    return ["numpy<2", "setuptools<70"] if Version(torch).release < (2, 3) else []
+    return ["numpy<2", _OLD_SETUPTOOLS] if Version(torch).release < (2, 3) else []
 
 
 def _variables(workshop: Workshop, attempt: _Attempt) -> dict[str, str]:

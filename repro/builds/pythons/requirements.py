@@ -24,7 +24,7 @@ def read_requirements(path: Path, _including: tuple[Path, ...] = ()) -> list[str
     """The requirements of a pip file and of those it includes. Its other options are passed over."""
     if path.resolve() in _including:
         raise UsageError(f"{path} includes itself; remove that -r line")
-    text = read_text(path, _SIZE_LIMIT)
+    text = read_text(path, _SIZE_LIMIT, exact=False)
     requirements = []
     for raw in re.sub(r"\\\n", " ", text).splitlines():
         line = re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", raw).strip()

@@ -176,12 +176,12 @@ class WheelInstall:
                 install_packages(workshop, request, [*requirements, *companions])
                 return
             except UnresolvableError as error:
-                if error.unknown_package not in companions:
+                if (lacking := error.lacking_package) not in companions:
                     raise InstallError(
                         f"the dependencies of {self.label} cannot be installed: {error}"
                     ) from None
-                companions.remove(error.unknown_package)
-                workshop.session.notice(f"The index has no {error.unknown_package}; going on without it")
+                companions.remove(lacking)
+                workshop.session.notice(f"The index has no suitable {lacking}; going on without it")
 
 
 def _site_packages(workshop: Workshop, python: Python) -> Path:

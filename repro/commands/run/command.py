@@ -1,5 +1,6 @@
 """From the user's options to every target's verdict on every build."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -116,7 +117,7 @@ def _prepare_junit(file: Path | None) -> None:
 
 
 def _load(references: Sequence[str], options: RunOptions) -> tuple[list[Target], list[Problem]]:
-    """A bad file in a folder costs only its own row. One that the user named is an error."""
+    """A bad file among several costs only its own row. A name that is no file is an error."""
     if not references and not options.check:
         raise UsageError(
             "Name a script, tests or a catalogue entry to run, or a command after `--`. "
@@ -128,7 +129,9 @@ def _load(references: Sequence[str], options: RunOptions) -> tuple[list[Target],
         try:
             targets.append(_read(reference, options))
         except UsageError as error:
-            if reference in references or options.check:
+            if options.check or (
+                reference in references and not (references[1:] and os.path.isfile(reference))
+            ):
                 raise
             unreadable.append(problem(error, target=reference))
     if not targets:

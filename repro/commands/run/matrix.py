@@ -82,6 +82,21 @@ class _Matrix:
             self.runner.progress.milestone(f"{point.label}: done.")
 
     def rows(self, index: int) -> list[RunRow]:
+        try:
+            return self._rows(index)
+        except Exception as error:
+            failure = self._unforeseen(error)
+        for point in self._seen(index):
+            self.problems[index, point] = problem(failure, target=self.targets[index].name, build=point.build)
+        return []
+
+    def _unforeseen(self, error: Exception) -> JobError:
+        """Whatever one target does to us, the others must still get their answers."""
+        if isinstance(error, ReproError) or len(self.targets) == 1:
+            raise error
+        return JobError(f"repro itself failed on it ({type(error).__name__}: {error})")
+
+    def _rows(self, index: int) -> list[RunRow]:
         if self.targets[index].kind == "suite":
             seen = self._seen(index)
             return rows_for_tests(
@@ -127,6 +142,8 @@ class _Matrix:
             if not trial.job.requirements or len(self.trials) == 1:
                 raise
             return error
+        except Exception as error:
+            return self._unforeseen(error)
         finally:
             advance(left)
         return None

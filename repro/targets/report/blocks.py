@@ -15,7 +15,7 @@ from markdown_it import MarkdownIt
 from repro.errors import UsageError
 from repro.targets.repair import PLAIN_SPACES, QUOTE_MARK, unquote
 from repro.targets.syntax import parse
-from repro.text import check_size, plain_newlines
+from repro.text import check_size, from_json
 
 LINE_LIMIT = 5_000
 
@@ -142,9 +142,9 @@ def _notebook(text: str, name: str) -> Report:
 def _printed(output: dict[str, Any]) -> str:
     """The start of a cell's output, where a version or an error message would be."""
     if "ename" in output:
-        return f"{output['ename']}: {output['evalue']}"[:300]
+        return _cell_text(f"{output['ename']}: {output['evalue']}")[:300]
     return _cell_text(output.get("text") or output.get("data", {}).get("text/plain", ""))[:300]
 
 
 def _cell_text(source: str | list[str]) -> str:
-    return plain_newlines("".join(source)).translate(PLAIN_SPACES)
+    return from_json("".join(source)).translate(PLAIN_SPACES)

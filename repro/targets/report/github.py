@@ -11,7 +11,7 @@ import requests
 
 from repro.connection import load_connection
 from repro.errors import NoAnswerError, ReproError, UsageError
-from repro.text import SIZE_LIMIT, check_size, plain_newlines
+from repro.text import SIZE_LIMIT, check_size, from_json
 from repro.transport import TRUST_ADVICE, Transport, retry_after
 
 _PUBLIC_API = "https://api.github.com"
@@ -58,7 +58,7 @@ def fetch_issue(url: str) -> str:
     try:
         issue = json.loads(body)
         title = f"# {issue['title']}\n\n" if "title" in issue else ""
-        return plain_newlines(title + (issue["body"] or ""))
+        return from_json(title + (issue["body"] or ""))
     except (ValueError, KeyError, TypeError) as error:
         raise NoAnswerError(
             f"GitHub's API did not answer with an issue. Check any proxy and GITHUB_API_URL, {_FALLBACK}."
