@@ -83,7 +83,7 @@ def _on_time_limits(question: Question, findings: Findings) -> Iterator[str]:
         where = ", ".join(question.labels[place] for place in findings.cut_short)
         yield (
             f"On {where} a run hit --timeout, which is too near the script's usual time to show a hang, "
-            "so it was given longer. If slowness is the bug, have the script time itself and assert."
+            "so it was given longer. If slowness is the bug, pass --metric time."
         )
 
 

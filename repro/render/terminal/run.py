@@ -62,7 +62,8 @@ def _show_in_full(console: Console, rows: Sequence[RunRow]) -> None:
 def _show_script(console: Console, rows: Sequence[RunRow], *, with_output: bool) -> None:
     table = make_table("torch", "verdict", "result with the fixes" if rows[0].fixed else "result")
     for row in rows:
-        output = [plain(excerpt(row.output), "dim")] if row.output and with_output else []
+        is_told = row.detail == f"prints {row.output}"
+        output = [plain(excerpt(row.output), "dim")] if row.output and with_output and not is_told else []
         table.add_row(
             _name(row, row.label),
             verdict_text(row.verdict),
