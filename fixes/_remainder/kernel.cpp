@@ -1,12 +1,13 @@
 // Exact remainders for the CPU. With q an integer nearest to a / b, a - q b is representable, so one fused
 // multiply-add gives it exactly. A quotient too large to be found at once is taken off in steps.
 #include <cfloat>
+#include <type_traits>
 
 #include "../_native/kernel.h"
 
 namespace {
 
-constexpr int64_t kChunk = 512;
+constexpr int64_t kChunk = 2048;
 constexpr uint64_t kStepBits = 49;
 constexpr double kLargestQuotient = double(uint64_t(2) << kStepBits);
 
@@ -53,25 +54,31 @@ bool try_quickly(const T* a, Divisors b, T* out, int64_t size) {
   return try_in_general<T, kFloored>(a, b, out, size);
 }
 
-// The same for the commonest call of all, a float32 remainder by one positive number, in two thirds of the
-// instructions. The bits of magnitudes are ordered as the magnitudes are.
+uint32_t bits_of(float value) {
+  uint32_t bits;
+  std::memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+
+// The same for the commonest call of all, a float32 remainder by one positive number, in fewer instructions.
+// As integers, the bits of positive floats are in their order, and those of negative ones come after them.
 template <>
-bool try_quickly<float, true>(const float* __restrict a, Repeated<float> b, float* __restrict out, int64_t size) {
+bool try_quickly<float, true>(const float* __restrict a, Repeated<float> b, float* __restrict out,
+                              int64_t size) {
   constexpr float kStep = 1 << 20;
   if (!(b.value >= 1e-30f && b.value <= 1e25f)) return try_in_general<float, true>(a, b, out, size);
-  const float inverse = 1 / b.value, limit = b.value * (2 * kStep * kStep);
-  int32_t largest = 0, allowed;
-  std::memcpy(&allowed, &limit, sizeof allowed);
+  const float inverse = 1 / b.value;
+  uint32_t largest = 0;
 #pragma GCC unroll 4
   for (int64_t i = 0; i < size; ++i) {
-    int32_t bits;
-    std::memcpy(&bits, a + i, sizeof bits);
-    largest = std::max(largest, bits & INT32_MAX);
+    largest = std::max(largest, bits_of(a[i]) & INT32_MAX);
     const float rest = subtract_multiple(a[i], b.value * kStep, a[i] * (inverse / kStep));
-    const float nearest = subtract_multiple(rest, b.value, rest * inverse);
-    out[i] = nearest + (nearest < 0 ? b.value : 0);
+    const float nearest = subtract_multiple(rest, b.value, rest * inverse);  // It is never -0.
+    const uint32_t first_positive = std::min(bits_of(nearest), bits_of(nearest + b.value));
+    std::memcpy(out + i, &first_positive, sizeof(float));
   }
-  return largest <= allowed || try_in_general<float, true>(a, b, out, size);
+  const bool is_usual = largest <= bits_of(b.value * (2 * kStep * kStep));
+  return is_usual || try_in_general<float, true>(a, b, out, size);
 }
 
 // Takes 49 bits or more off each quotient that is too large, and says whether there was one.
@@ -110,7 +117,13 @@ void modulo_chunk(const T* a, Divisors b, T* out, int64_t size) {
 
 template <class T, bool kFloored, class Divisors>
 void modulo(const T* a, Divisors b, T* out, int64_t size, int64_t threads) {
-  parallel_for(size, 32 * kChunk, worthwhile(threads, 4 * size), [&](int64_t begin, int64_t end) {
+  // The shortest loop is over before a helper has paid for its start. A sample says whether it will be taken.
+  bool is_short = kFloored && std::is_same<Divisors, Repeated<float>>::value && b[0] > 0;
+  if (is_short && worthwhile(threads, 4 * size) > 1) {
+    vectorised([&] { is_short = try_quickly<T, kFloored>(a, b, out, kChunk); });
+  }
+  threads = worthwhile(threads, is_short ? size / 2 : 4 * size);
+  parallel_for(size, 8 * kChunk, threads, [&](int64_t begin, int64_t end) {
     vectorised([&] {
       for (int64_t i = begin; i < end; i += kChunk) {
         modulo_chunk<T, kFloored>(a + i, b + i, out + i, std::min(kChunk, end - i));
@@ -133,7 +146,7 @@ EXPORT void repro_modulo(const Call* call) {
     using T = decltype(zero);
     const auto with = [&](auto b) {
       const auto kernel = call->floored ? modulo<T, true, decltype(b)> : modulo<T, false, decltype(b)>;
-      kernel(static_cast<const T*>(call->dividends), b, static_cast<T*>(call->out), call->size, call->threads);
+      kernel(static_cast<T*>(call->dividends), b, static_cast<T*>(call->out), call->size, call->threads);
     };
     call->divisors ? with(static_cast<const T*>(call->divisors)) : with(Repeated<T>{T(call->divisor)});
   };

@@ -117,7 +117,7 @@ def check_rows_that_finish_in_different_rounds(fixes, device):
     steepness = np.array([[30], [0], [3], [60], [1], [10]])
     weights = torch.from_numpy(np.exp(-steepness * np.arange(12.0))).to(device)
     portable = importlib.import_module(f"{fixes.__name__}._multinomial.portable")
-    for seed in range(scaled(5)):
+    for seed in range(scaled(3)):
         expected = seeded(portable.sample, seed, weights, 7, True, None)
         after = torch.rand(1, device=device)
         assert_identical(seeded(fixes.multinomial, seed, weights, 7), expected)

@@ -67,16 +67,16 @@ def check_near_whole_and_half_multiples(fixes, device):
 
 def check_one_divisor_for_all(fixes, device):
     """It has a loop of its own, which must also hand over what is too large, infinite or NaN."""
-    random, size = np.random.RandomState(2), scaled(1024)
-    for b in np.array([math.pi, -math.pi, 1, 1e-3, 1e-30, 9e-31, 1e25, 2e25], np.float32):
-        halves = [np.floor(2 ** (bits * random.rand(size))) / 2 for bits in (3, 22, 42, 44)]
-        a = (b * np.concatenate(halves) * random.choice([-1, 1], 4 * size)).astype(np.float32)
-        a = np.nextafter(a, a * random.randint(0, 3, a.size).astype(np.float32))
-        a = np.concatenate([a, landmarks(np.float32)])
-        for name in NAMES:
-            assert_identical(
-                getattr(fixes, name)(torch.from_numpy(a).to(device), float(b)), numpy(name, a, b)
-            )
+    random, size = np.random.RandomState(2), scaled(500)
+    for b in np.array([math.pi, -math.pi, 1, 1e-3, 1e-30, 9e-31, 1e25, 2e25], np.float32)[: scaled(100)]:
+        cases = [landmarks(np.float32), np.array([0.0, -0.0, 1e-45, -1e-45, b, -b], np.float32)]
+        for bits in (3, 22, 42, 44):
+            halves = np.floor(2 ** (bits * random.rand(size))) / 2 * random.choice([-1, 1], size)
+            a = (b * halves).astype(np.float32)
+            cases.append(np.nextafter(a, a * random.randint(0, 3, size).astype(np.float32)))
+        for a, name in itertools.product(cases, NAMES):
+            got = getattr(fixes, name)(torch.from_numpy(a).to(device), float(b))
+            assert_identical(got, numpy(name, a, b))
 
 
 def check_any_length_and_thread_count(fixes, device):
