@@ -37,6 +37,7 @@ def next_step(question: Question, prior: Prior, known: Known, width: int = 1) ->
         or search.grant_requests()
         or search.look_for_the_bug()
         or search.rule_out_luck()
+        or search.look_for_a_prompt_fix()
         or search.narrow_edges()
         or search.check_inside_ranges()
         or search.confirm_edges()
@@ -75,6 +76,15 @@ class _Search:
 
     def rule_out_luck(self) -> Step:
         return self._pass_beside_the_bug() if self.sampling.chance.flaky else Step()
+
+    def look_for_a_prompt_fix(self) -> Step:
+        """That point is tried in any case, and may spare all the narrowing above it."""
+        reported = self.question.reported
+        if reported is None or reported not in self.findings.having("bad"):
+            return Step()
+        fix = self.prior.likely_fix(reported)
+        is_open = fix is not None and any(left < fix < right for left, right in self.findings.edges)
+        return self._look_at([fix] * is_open)
 
     def narrow_edges(self) -> Step:
         picks = [self._split(gap) for gap in self._gaps()]

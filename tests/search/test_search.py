@@ -11,6 +11,7 @@ from support.simulation import (
     PASS,
     RELEASES,
     WHOLE_WHEELS,
+    between,
     bisect,
     changes,
     error,
@@ -264,3 +265,9 @@ def test_wrong_suspects_and_unbuildable_commits_are_never_blamed():
 def test_commits_that_all_agree_are_not_surveyed():
     result = bisect(commit_world(9999), versions=COMMITS, origin="commit")
     assert (result["status"], result["cost"]["installs"]) == ("never", 2)
+
+
+def test_a_fix_in_the_minor_release_after_the_reporter_s_needs_no_narrowing():
+    result = bisect(history(("1.0.0", PASS), ("1.8.0", BUG), ("1.9.0", PASS)), reported="1.8.0")
+    assert changes(result)[-1] == ("fixed", "1.8.1", "1.9.0")
+    assert [one for one in verdicts(result) if between(one, "1.9.1", "2.15.0")] == []
