@@ -5,16 +5,18 @@ from __future__ import annotations
 import threading
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache, partial, update_wrapper
+from inspect import signature
 from types import MethodType
 from typing import Any, Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor
 
-from . import _multinomial, _remainder, _sparse_add, _stock
+from . import _cdist, _histogram, _multinomial, _norm, _remainder, _sparse_add, _stock, _usage
 
 Function = Callable[..., Any]
 Names = Sequence[str]
+Maker = Callable[[Function, Names], Function]
 
 # torch takes NumPy's names for its parameters as well.
 _ALIASES = {"self": "input", "x": "input", "a": "input", "x1": "input", "x2": "other"}
@@ -46,10 +48,10 @@ def patched() -> Iterator[None]:
 
 
 def _install() -> None:
-    for owner, names in ((torch, _FUNCTIONS), (Tensor, _METHODS)):
+    for owner, names in ((torch, _FUNCTIONS), (Tensor, _METHODS), (_LINALG, _OF_LINALG)):
         for name in names:
             stock = getattr(owner, name, None)
-            if stock is None:  # Old releases have no __imod__.
+            if stock is None:  # Old releases have no __imod__, histogram or linalg.
                 continue
             replacement = _replacement(owner, name, stock)
             if name in vars(owner):
@@ -87,10 +89,11 @@ def _replacement(owner: object, name: str, stock: Function) -> Function:
     """Made once and kept, since TorchScript remembers it by its address."""
     if owner is Tensor:
         return update_wrapper(_MethodReplacement(_METHODS[name](stock, ())), stock)
-    replacement = update_wrapper(_Replacement(_METHODS[name](stock, ("out",))), stock)
+    makers, prefix = (_OF_LINALG, "linalg_") if owner is _LINALG else (_FUNCTIONS, "")
+    replacement = update_wrapper(_Replacement(makers[name](stock, ("out",))), stock)
     if hasattr(getattr(torch, "jit", None), "script"):
         scripting: Any = getattr(torch.jit, "_builtins", torch.jit)
-        scripting._get_builtin_table()[id(replacement)] = f"aten::{name}"
+        scripting._get_builtin_table()[id(replacement)] = f"aten::{prefix}{name}"
     return replacement
 
 
@@ -109,6 +112,7 @@ def _sampling(stock: Function, options: Names) -> Function:
         bound = _bind(("input", "num_samples", "replacement"), args, kwargs, "generator", *options)
         if bound is None:
             return stock(*args, **kwargs)
+        _usage.note("multinomial")
         return _multinomial.corrected(partial(stock, *args, **kwargs), **bound)
 
     return multinomial
@@ -121,7 +125,10 @@ def _modulo(stock: Function, options: Names, *, floored: bool, in_place: bool = 
             return stock(*args, **kwargs)
         out = bound["input"] if in_place else bound.get("out")
         call = partial(stock, *args, **kwargs)
-        return _remainder.corrected(call, bound["input"], bound["other"], out, floored=floored)
+        result = _remainder.corrected(call, bound["input"], bound["other"], out, floored=floored)
+        if _usage.listeners and _stock.is_dense(result) and result.dtype in _stock.FLOATS:
+            _usage.note("remainder" if floored else "fmod")
+        return result
 
     return modulo
 
@@ -138,6 +145,8 @@ def _adding(stock: Function, options: Names, *, in_place: bool = False) -> Funct
             return stock(*args, **kwargs)
         out = bound["input"] if in_place else bound.get("out")
         call = partial(stock, *args, **kwargs)
+        if _usage.listeners and _stock.is_sparse(bound["input"]) and _stock.is_sparse(bound["other"]):
+            _usage.note("sparse_add")
         return _sparse_add.corrected(
             call, bound["input"], bound["other"], bound.get("alpha", 1), out, in_place
         )
@@ -145,9 +154,25 @@ def _adding(stock: Function, options: Names, *, in_place: bool = False) -> Funct
     return add
 
 
-_FUNCTIONS = ("multinomial", "remainder", "fmod", "add")
+def _whole(fix: Function, stock: Function, options: Names) -> Function:
+    """For a fix that takes the operator's own arguments, and calls stock itself."""
+    names = list(signature(fix).parameters)
+    by_position = sum(one.kind != one.KEYWORD_ONLY for one in signature(fix).parameters.values())
+    aliases = {"axis": "dim", "keepdims": "keepdim", **dict.fromkeys(("input", "self", "x", "A"), names[0])}
+
+    def operator(*args: Any, **kwargs: Any) -> Any:
+        if _stock.is_compiling():
+            return stock(*args, **kwargs)
+        bound = dict(zip(names[:by_position], args))
+        bound.update((aliases.get(name, name), value) for name, value in kwargs.items())
+        fits = len(bound) == len(args) + len(kwargs) and {names[0]} <= bound.keys() <= set(names)
+        return fix(**bound) if fits and _stock.is_dense(bound[names[0]]) else stock(*args, **kwargs)
+
+    return operator
+
+
 # __rmod__ is Python code that calls torch.remainder, and __radd__ never gets two tensors.
-_METHODS: dict[str, Callable[[Function, Names], Function]] = {
+_METHODS: dict[str, Maker] = {
     "multinomial": _sampling,
     **dict.fromkeys(("remainder", "__mod__"), partial(_modulo, floored=True)),
     **dict.fromkeys(("remainder_", "__imod__"), partial(_modulo, floored=True, in_place=True)),
@@ -155,4 +180,17 @@ _METHODS: dict[str, Callable[[Function, Names], Function]] = {
     "fmod_": partial(_modulo, floored=False, in_place=True),
     **dict.fromkeys(("add", "__add__"), _adding),
     **dict.fromkeys(("add_", "__iadd__"), partial(_adding, in_place=True)),
+    "histc": partial(_whole, _histogram.histc),
+    "histogram": partial(_whole, _histogram.histogram),
+}
+# Tensor.norm is Python code that calls torch.norm.
+_FUNCTIONS: dict[str, Maker] = {
+    **{name: _METHODS[name] for name in ("multinomial", "remainder", "fmod", "add", "histc", "histogram")},
+    "cdist": partial(_whole, _cdist.cdist),
+    "norm": partial(_whole, _norm.norm),
+}
+_LINALG = getattr(torch, "linalg", None)
+_OF_LINALG: dict[str, Maker] = {
+    "norm": partial(_whole, _norm.linalg_norm),
+    "vector_norm": partial(_whole, _norm.vector_norm),
 }

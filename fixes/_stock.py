@@ -62,6 +62,10 @@ def can_branch() -> bool:
     return all(type(mode).__name__ != "ProxyTorchDispatchMode" for mode in modes)
 
 
+def is_forward_mode() -> bool:
+    return bool(getattr(_forward_ad, "_current_level", -1) >= 0)
+
+
 def needs_grad(*operands: object) -> bool:
     if getattr(_forward_ad, "_current_level", -1) >= 0:
         return True

@@ -69,6 +69,13 @@ def sparse_sum(entries: int, layout: str, coalesced: bool) -> Calls:
     )
 
 
+def alike(name: str, shapes: tuple[tuple[int, ...], ...], *arguments: object) -> Calls:
+    """An operator that has one name in torch and among the fixes."""
+    inputs = [torch.rand(shape) for shape in shapes]
+    stock, fixed = (partial(getattr(owner, name), *inputs, *arguments) for owner in (torch, fixes))
+    return Calls(stock, fixed, inputs[0].sum)
+
+
 def works() -> Iterator[Work]:
     yield Work("multinomial, 1e6 categories, 1,000 draws", partial(sampling, (10**6,), 1000, True), 3)
     yield Work("multinomial, 1e7 categories, 1,000 draws", partial(sampling, (10**7,), 1000, True), 8)
@@ -79,6 +86,14 @@ def works() -> Iterator[Work]:
             yield Work(
                 f"sparse add, 1e5 x 32, {layout}, {order}", partial(sparse_sum, 10**5, layout, coalesced), 2
             )
+
+    yield Work("histc, 1e8 values, 100 bins", partial(alike, "histc", ((10**8,),), 100), 0.5)
+    for p in (2, 3):
+        yield Work(f"norm of order {p}, 1e8 values", partial(alike, "norm", ((10**8,),), p), 0.5)
+    for size in (3, 64, 768):
+        yield Work(
+            f"cdist, 4,000 x 4,000 points of {size}", partial(alike, "cdist", ((4000, size),) * 2), 0.5
+        )
 
     yield Work("multinomial, 1e6 categories, 1e6 draws", partial(sampling, (10**6,), 10**6, True))
     yield Work("multinomial, 1e5 x 10, one draw each", partial(sampling, (10**5, 10), 1, False))

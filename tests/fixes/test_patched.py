@@ -13,9 +13,9 @@ def is_fixed():
     return not (torch.full((64,), 1e38) % 1e-3).isnan().any()
 
 
-def test_only_five_names_are_public():
+def test_only_the_fixes_and_patched_are_public():
     public = {name for name in vars(fixes) if not name.startswith("_")}
-    assert public == set(fixes.__all__) == {"multinomial", "remainder", "fmod", "sparse_add", "patched"}
+    assert public == set(fixes.__all__)
 
 
 def test_the_patch_lasts_until_the_last_thread_leaves():

@@ -5,11 +5,11 @@ A check takes the package of fixes and a device. To run all of them with some ot
     python -m support.conformance [PATH...]
 """
 
-from . import multinomial, patching, remainder, sparse_add
+from . import accuracy, multinomial, patching, remainder, sparse_add
 
 CHECKS = {
     f"{module.__name__.rpartition('.')[2]}-{name[len('check_') :]}": check
-    for module in (multinomial, remainder, sparse_add, patching)
+    for module in (multinomial, remainder, sparse_add, accuracy, patching)
     for name, check in vars(module).items()
     if name.startswith("check_")
 }

@@ -1,4 +1,3 @@
-# ruff: noqa: B905
 import bisect
 import importlib
 import itertools

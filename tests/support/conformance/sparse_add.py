@@ -1,4 +1,3 @@
-# ruff: noqa: B905
 import itertools
 
 import numpy as np

@@ -1,0 +1,78 @@
+"""What only recent releases can be asked of histc, norm and cdist. The rest is in the conformance checks."""
+
+import pytest
+import torch
+from support.conformance.accuracy import differences
+
+from repro import fixes
+
+VALUES = torch.linspace(-1, 2, 3000).view(2, 1500)
+POINTS = torch.linspace(0, 1, 90).view(30, 3).sin() + 1000
+
+
+def test_a_bin_holds_more_than_float32_can_count():
+    with fixes.patched():
+        assert torch.zeros(2**24 + 2).histc(2, 0, 1).tolist() == [2**24 + 2, 0]
+
+
+def test_half_precision_is_counted_exactly_and_rounded_once():
+    assert fixes.histc(torch.zeros(5001, dtype=torch.float16), 1, 0, 1).tolist() == [5000]
+
+
+@pytest.mark.parametrize(
+    ("fix", "stock", "options"),
+    [
+        (fixes.norm, torch.norm, {"dim": (0, 1), "keepdim": True}),
+        (fixes.norm, torch.norm, {"p": "nuc"}),
+        (fixes.norm, torch.norm, {"p": 3, "dtype": torch.float64}),
+        (fixes.vector_norm, torch.linalg.vector_norm, {"ord": torch.inf}),
+        (fixes.vector_norm, torch.linalg.vector_norm, {"ord": 3, "dim": [-1]}),
+        (fixes.linalg_norm, torch.linalg.norm, {"ord": 2}),
+        (fixes.linalg_norm, torch.linalg.norm, {"ord": 1, "dim": 1}),
+        (fixes.linalg_norm, torch.linalg.norm, {"keepdim": True}),
+    ],
+)
+def test_a_norm_means_what_stocks_does(fix, stock, options):
+    expected = stock(VALUES, **options)
+    torch.testing.assert_close(fix(VALUES, **options), expected, rtol=1e-5, atol=0)
+    out = expected.new_empty(0)
+    assert fix(VALUES, **options, out=out) is out
+    torch.testing.assert_close(out, expected, rtol=1e-5, atol=0)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.complex64, torch.float64])
+def test_a_norm_and_its_gradient_keep_their_dtypes(dtype):
+    values = VALUES.to(dtype).requires_grad_()
+    got, expected = fixes.norm(values), torch.norm(values)
+    torch.testing.assert_close(got, expected)
+    gradients = (torch.autograd.grad(result, values) for result in (got, expected))
+    torch.testing.assert_close(*gradients, rtol=0.02, atol=1e-4)
+
+
+def second_derivative(function, input):
+    input = input.clone().requires_grad_()
+    (first,) = torch.autograd.grad(function(input).sum(), input, create_graph=True)
+    return torch.autograd.grad((first * torch.linspace(0, 1, input.numel()).view(input.shape)).sum(), input)
+
+
+def test_second_derivatives_hold_at_a_block_of_zeros_and_far_from_the_origin():
+    values = torch.cat([torch.zeros(1024), VALUES[0]])
+    torch.testing.assert_close(second_derivative(fixes.norm, values), second_derivative(torch.norm, values))
+    got, expected = (
+        second_derivative(lambda x, f=f: f(x, POINTS - 1), POINTS) for f in (fixes.cdist, differences)
+    )
+    torch.testing.assert_close(got, expected, rtol=1e-4, atol=1e-4)
+
+
+def test_they_work_under_vmap_and_grad():
+    torch.testing.assert_close(torch.vmap(fixes.norm)(VALUES), VALUES.norm(dim=1))
+    torch.testing.assert_close(torch.func.grad(fixes.norm)(VALUES), VALUES / VALUES.norm())
+    got = torch.vmap(fixes.cdist)(POINTS[None], POINTS[None])[0]
+    torch.testing.assert_close(got, differences(POINTS, POINTS).float())
+
+
+def test_cdist_keeps_its_digits_under_autocast_and_in_float64():
+    points = torch.rand(200, 64)
+    with torch.autocast("cpu"):
+        torch.testing.assert_close(fixes.cdist(points, points), differences(points, points).float())
+    torch.testing.assert_close(fixes.cdist(POINTS.double(), POINTS.double()), differences(POINTS, POINTS))
