@@ -6,6 +6,7 @@ Usage: python reproducer.py [categories] [device]
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,24 @@ def tiny_weight(ops: Any, size: int, device: str, seed: int, rows: int = 100) ->
     return sum(sorted(row) != list(range(size)) for row in drawn), rows
 
 
+def too_few_weights(ops: Any, size: int, device: str, seed: int, calls: int = 20) -> tuple[int, int] | str:
+    """Ask for one more distinct index than there are positive weights, and count the calls that answer."""
+    if device != "cpu":
+        return "CUDA may refuse with a device-side assert, which ends the process's use of the GPU"
+    if size < 2:
+        return "needs two categories"
+    random = np.random.RandomState(seed)
+    torch.manual_seed(seed)
+    answered = 0
+    for _ in range(calls):
+        positive = random.randint(1, size)
+        weights = random.permutation(np.arange(size) < positive).astype(np.float32)
+        with suppress(RuntimeError, ValueError):
+            ops.multinomial(torch.from_numpy(weights), positive + 1, False)
+            answered += 1
+    return answered, calls
+
+
 def bad_weights(ops: Any, size: int, device: str, seed: int) -> tuple[int, int, dict[str, str]] | str:
     """Count the invalid inputs that are accepted."""
     if device != "cpu":
@@ -76,7 +95,12 @@ def bad_weights(ops: Any, size: int, device: str, seed: int) -> tuple[int, int, 
     return len(accepted), len(cases), {"accepted": ", ".join(accepted)} if accepted else {}
 
 
-CHECKS: dict[str, Any] = {"valid_draws": valid_draws, "tiny_weight": tiny_weight, "bad_weights": bad_weights}
+CHECKS: dict[str, Any] = {
+    "valid_draws": valid_draws,
+    "tiny_weight": tiny_weight,
+    "too_few_weights": too_few_weights,
+    "bad_weights": bad_weights,
+}
 
 if __name__ == "__main__":
     size = int(float(sys.argv[1])) if len(sys.argv) > 1 else DEFAULT_SIZE

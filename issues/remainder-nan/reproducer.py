@@ -14,7 +14,7 @@ import torch
 DEFAULT_SIZE = 64
 
 
-def huge_quotient(ops: Any, size: int, device: str, seed: int) -> tuple[int, int, dict[str, int]]:
+def huge_quotient(ops: Any, size: int, device: str, seed: int) -> tuple[int, int, dict[str, Any]]:
     """Count the remainders of about 1e38 by 1e-3 that are NaN, or any other number than NumPy's."""
     dividends = np.random.RandomState(seed).uniform(1e38, 2e38, size).astype(np.float32)
     divisors = np.full(size, 1e-3, np.float32)
@@ -22,13 +22,14 @@ def huge_quotient(ops: Any, size: int, device: str, seed: int) -> tuple[int, int
 
     operands = torch.from_numpy(dividends).to(device), torch.from_numpy(divisors).to(device)
     results = ops.remainder(*operands).cpu().numpy()
-    # Infinity, at every length, is the older bug of remainder-precision. It is counted apart.
+    # Infinity, at every length, is the older bug of remainder-precision. It is reported apart.
     infinite = np.isinf(results)
-    figures = {
-        "infinite": int(infinite.sum()),
+    figures: dict[str, Any] = {
         "fmod_nans": int(torch.isnan(ops.fmod(*operands)).sum()),
         "nans_in_one_element": int(torch.isnan(ops.remainder(*(each[:1] for each in operands)))),
     }
+    if infinite.any():
+        figures["other_fault"] = "the results are infinite, which is the bug of remainder-precision"
     return int(((results != expected) & ~infinite).sum()), size, figures
 
 

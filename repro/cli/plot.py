@@ -24,7 +24,6 @@ def command(reference: Target, options: PlotOptions, as_json: Json = False) -> N
     folder. With --out it saves PNG, SVG, CSV and result.json there instead.
     """
     from repro.commands.plot.command import plot
-    from repro.render.curves import build_sweep
     from repro.render.terminal.console import ConsoleProgress, make_console, print_json
     from repro.render.terminal.curves import show_sweep
 
@@ -36,7 +35,7 @@ def command(reference: Target, options: PlotOptions, as_json: Json = False) -> N
     if plotted.why_empty:
         raise NoAnswerError(f"Nothing was measured. {plotted.why_empty}")
     if not as_json and result.command == "run":
-        show_sweep(make_console(), build_sweep(result))
+        show_sweep(make_console(), result)
     if plotted.files:
         progress.notice(f"Saved {', '.join(map(str, plotted.files))}")
     if plotted.measured and result.problems:

@@ -14,7 +14,8 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="A catalogue entry.", 
 @with_options
 def command(name: Name, options: WriteupOptions, as_json: Json = False) -> None:
     """The timeline runs every release, unless --torch or --env names fewer. The curves take 10 trials at each
-    size, on the releases around each change and on the newest. The prose is left as it is.
+    size, on each release, or of more than 8 on those around each change and on the newest. It also times the
+    fix. The prose is left as it is.
     """
     from repro.commands.writeup.command import writeup
     from repro.render.terminal.console import ConsoleProgress, print_json

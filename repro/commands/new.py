@@ -9,6 +9,7 @@ from repro.commands.writeup.markers import WRITEUP_FILE, starter_writeup
 from repro.errors import UsageError
 from repro.targets.catalogue import starter
 from repro.targets.catalogue.entries import (
+    FIX_FILE,
     METADATA_FILE,
     REPRODUCER_FILE,
     built_in_folder,
@@ -18,6 +19,7 @@ from repro.targets.catalogue.entries import (
 )
 from repro.targets.catalogue.source import check_names, reproducer_from_constants
 from repro.targets.script import load_script
+from repro.text import read_text
 
 
 def create_entry(name: str, catalogue: Path | None, script: Path | None) -> tuple[Path, list[str]]:
@@ -37,6 +39,8 @@ def create_entry(name: str, catalogue: Path | None, script: Path | None) -> tupl
         METADATA_FILE: starter.metadata_text(reproducer, (check_names(source) or ["my_check"])[0]),
         WRITEUP_FILE: starter_writeup(name),
     }
+    if script and reproducer.fix:
+        files[FIX_FILE] = read_text(reproducer.fix)
     try:
         _write(folder, files)
     except OSError as error:

@@ -13,6 +13,7 @@ from repro.builds.cache.location import cache_root
 from repro.commands.declaring import Options
 from repro.model.recipe import Recipe
 from repro.targets.model import Command, Reproducer, Target
+from repro.text import read_text
 
 T = TypeVar("T")
 
@@ -61,7 +62,8 @@ class Sharing:
         is_named = target.path and (not isinstance(target, Reproducer) or target.name.endswith(".py"))
         file = self._shortened(target.name.partition("::")[0]) if is_named else None
         unshown = tuple(name for name in _variables_named_in(target) if f"{name}=" not in line)
-        return Recipe(line, target.source, file, unshown)
+        fix = read_text(target.fix) if isinstance(target, Reproducer) and target.fix else None
+        return Recipe(line, target.source, file, unshown, fix)
 
     def _shortened(self, text: str) -> str:
         return self._local.sub(lambda found: self._short[found[0]], text)

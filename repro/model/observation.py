@@ -73,6 +73,8 @@ class Observation:
     """What was installed beside torch, with its version."""
     value: Any = None
     """What a reproducer's check returned."""
+    fixes: tuple[str, ...] | None = None
+    """The fixes that applied, if it ran with them and they were loaded."""
     files: tuple[tuple[str, str], ...] = ()
     """Where they were asked for: each file that it wrote, and the key under which its contents are kept."""
     measured: float | None = None
@@ -128,3 +130,9 @@ class Observation:
 def _without_defaults(record: Observation | Runtime) -> dict[str, Any]:
     values = ((field, getattr(record, field.name)) for field in fields(record))
     return {field.name: value for field, value in values if value != field.default}
+
+
+def fixes_in(runs: Sequence[Observation]) -> tuple[str, ...] | None:
+    """Those that applied in any of the runs. None if no run could tell."""
+    told = [run.fixes for run in runs if run.fixes is not None]
+    return tuple(sorted({name for names in told for name in names})) if told else None

@@ -11,6 +11,7 @@ Verdict = Literal["good", "bad", "different", "untestable"]
 ChangeKind = Literal["introduced", "fixed", "changed"]
 Status = Literal["changed", "always", "never", "inconclusive"]
 Implementation = Literal["stock", "fixed"]
+OTHER_FAULT = "other_fault"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +60,26 @@ class Check(Record):
     """The check's own JSON values, kept as they are: an int or a bool never becomes a float."""
     skipped: str | None = optional()
     crashed: str | None = optional()
+    fixes: tuple[str, ...] | None = optional()
+    """Of a fixed check: those that it called."""
+    seconds: float | None = optional()
+    """Where it was timed: what one trial spends in the operators that have a fix."""
+
+    @property
+    def case(self) -> tuple[str, str, int]:
+        """What its stock and its fixed run share."""
+        return self.name, self.device, self.size
+
+    @property
+    def lacks_fix(self) -> bool:
+        """It was run with the fixes and called none, so its result is only stock's again."""
+        return self.fixes == () and self.skipped is None
+
+    @property
+    def other_fault(self) -> str | None:
+        """What it found wrong in place of the bug that it counts."""
+        fault = (self.figures or {}).get(OTHER_FAULT)
+        return str(fault) if fault and not self.failed else None
 
     @property
     def failed(self) -> bool:
@@ -109,6 +130,8 @@ class RunRow(BuildFields):
     runs: int | None = optional()
     bad_runs: int | None = optional()
     fixed: bool | None = optional()
+    fixes: tuple[str, ...] | None = optional()
+    """With `fixed`: those that applied."""
     output: str | None = optional()
     error: str | None = optional()
     metric: Spread | None = optional()

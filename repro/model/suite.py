@@ -25,7 +25,13 @@ class SuiteRun:
     def as_run(self, outcome: Observation) -> Observation:
         run = self.run
         return replace(
-            outcome, runtime=run.runtime, packages=run.packages, seed=run.seed, limit=run.limit, tests=()
+            outcome,
+            runtime=run.runtime,
+            packages=run.packages,
+            seed=run.seed,
+            limit=run.limit,
+            fixes=run.fixes,
+            tests=(),
         )
 
 

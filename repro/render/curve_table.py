@@ -4,14 +4,15 @@ import csv
 import io
 
 from repro.model.results import Check, RunResult
-from repro.render.curves import Panel, Sweep, gap, interval, rate
+from repro.render.curves import Panel, Sweep, gap, interval, rate, shown_interval
+from repro.render.fixes import NO_FIX
 
 Table = list[list[str]]
 """Plain text, with the headings first."""
 
 _CSV_COLUMNS = (
     *("target", "build", "version", "check", "implementation", "device", "size"),
-    *("trials", "errors", "total", "rate", "low", "high", "status", "detail"),
+    *("trials", "errors", "total", "rate", "low", "high", "status", "detail", "threads", "seconds"),
 )
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -25,16 +26,17 @@ def percent(share: float) -> str:
 
 
 def sweep_table(sweep: Sweep, panel: Panel) -> Table:
-    table = [[sweep.size_name, *(curve.label for curve in sweep.curves)]]
+    curves = [curve for curve in sweep.curves if any(where == panel for where, _ in curve.points)]
+    table = [[sweep.size_name, *(curve.label for curve in curves)]]
     for size in sweep.sizes:
-        table.append([f"{size:,}", *(_cell(curve.points.get((panel, size))) for curve in sweep.curves)])
+        table.append([f"{size:,}", *(_cell(curve.points.get((panel, size))) for curve in curves)])
     return table
 
 
 def _cell(check: Check | None) -> str:
     if check is None:
         return "not run"
-    value, bounds = rate(check), interval(check)
+    value, bounds = rate(check), shown_interval(check)
     if value is None:
         return str(gap(check))
     if value == 0:
@@ -48,7 +50,7 @@ def to_csv(result: RunResult) -> str:
     """One line for each check of each build, and one for a build that has none. Figures come last."""
     lines: list[dict[str, object]] = []
     for row in result.results:
-        build = {"target": row.target, "build": row.label, "version": row.version}
+        build = {"target": row.target, "build": row.label, "version": row.version, "threads": row.threads}
         lines += [{**build, **_csv_fields(check)} for check in row.checks or ()]
         if not row.checks:
             lines.append({**build, "status": row.verdict, "detail": row.detail})
@@ -64,11 +66,16 @@ def to_csv(result: RunResult) -> str:
 
 def _csv_fields(check: Check) -> dict[str, object]:
     low, high = interval(check) or (None, None)
-    return {
+    which = {
         "check": check.name,
         "implementation": check.implementation,
         "device": check.device,
         "size": check.size,
+    }
+    if check.lacks_fix:
+        return {**which, "status": NO_FIX}
+    return {
+        **which,
         "trials": len(check.trials or ()) or None,
         "errors": check.errors,
         "total": check.total,
@@ -76,7 +83,8 @@ def _csv_fields(check: Check) -> dict[str, object]:
         "low": low,
         "high": high,
         "status": gap(check) or "measured",
-        "detail": check.crashed or check.skipped,
+        "detail": check.crashed or check.skipped or check.other_fault,
+        "seconds": check.seconds,
         **{f"figure:{name}": figure for name, figure in (check.figures or {}).items()},
     }
 

@@ -7,12 +7,15 @@ from itertools import groupby
 from typing import NamedTuple
 
 from repro.model.results import Check, RunResult, RunRow
+from repro.render.fixes import fix_line, fixes_applied
 from repro.render.intervals import error_rate_interval
+from repro.render.text import counted
 
 # Rates this close cannot be told apart in the picture.
 _INVISIBLE_DIFFERENCE = 0.02
 # Few trials give intervals that overlap anything, so overlap counts only for rates this close.
 _NOISE_DIFFERENCE = 0.25
+OTHER_FAULT = "other fault"
 
 
 class Panel(NamedTuple):
@@ -30,6 +33,8 @@ Points = Mapping[tuple[Panel, int], Check]
 class Curve:
     implementation: str
     builds: str
+    count: int
+    """How many builds those are."""
     points: Points
     """By panel and size, as measured on the last of its builds. Builds share seeds, so are never pooled."""
 
@@ -39,7 +44,7 @@ class Curve:
 
     @property
     def errs(self) -> bool:
-        return any(check.failed for check in self.points.values())
+        return any(map(_is_faulty, self.points.values()))
 
 
 @dataclass(frozen=True)
@@ -53,20 +58,64 @@ class Sweep:
     curves: list[Curve]
     unmeasured: list[str]
     """One line for each panel or build that has nothing to draw."""
+    builds: int
+    threads: str
+    """In words, or empty if no run could tell."""
+    fixes: list[str]
+
+    @property
+    def clean_panels(self) -> list[Panel]:
+        """Those with no error anywhere. They are not worth drawing, unless there are no others."""
+        faulty = {panel for curve in self.curves for (panel, _), c in curve.points.items() if _is_faulty(c)}
+        return [panel for panel in self.panels if panel not in faulty] if faulty else []
+
+    @property
+    def distinct_panels(self) -> dict[str, Panel]:
+        """The others, by title. Those with the same counts throughout are one."""
+        alike: dict[object, list[Panel]] = {}
+        for panel in (panel for panel in self.panels if panel not in self.clean_panels):
+            points = [curve.points.get((panel, size)) for curve in self.curves for size in self.sizes]
+            counts = tuple(check and (gap(check), check.errors, check.total) for check in points)
+            alike.setdefault((panel.device, counts), []).append(panel)
+        return {name_panels(panels): panels[0] for panels in alike.values()}
+
+    @property
+    def notes(self) -> list[str]:
+        clean = [f"No errors at any size: {name_panels(self.clean_panels)}"] * bool(self.clean_panels)
+        return [*clean, *self.unmeasured]
+
+
+def name_panels(panels: Sequence[Panel]) -> str:
+    by_device: dict[str, list[str]] = {}
+    for panel in panels:
+        by_device.setdefault(panel.device, []).append(panel.check)
+    return "; ".join(f"{', '.join(checks)} on {device}" for device, checks in by_device.items())
+
+
+def _is_faulty(check: Check) -> bool:
+    return check.failed or bool(check.other_fault)
 
 
 def rate(check: Check) -> float | None:
-    return (check.errors or 0) / check.total if check.total else None
+    return (check.errors or 0) / check.total if check.total and not check.other_fault else None
 
 
 def interval(check: Check) -> tuple[float, float] | None:
     return error_rate_interval(check.trials or ())
 
 
+def shown_interval(check: Check) -> tuple[float, float] | None:
+    """None where several trials all gave one count: the seed plays no part, so there is no spread to show."""
+    trials = check.trials or ()
+    return None if len(trials) > 2 and len(set(trials)) == 1 else interval(check)
+
+
 def gap(check: Check) -> str | None:
     """Why a size has no rate."""
     if check.crashed is not None:
         return "crashed"
+    if check.other_fault:
+        return OTHER_FAULT
     return "skipped" if rate(check) is None else None
 
 
@@ -90,13 +139,18 @@ def build_sweep(result: RunResult) -> Sweep:
         by_panel.setdefault(Panel(check.name, check.device), []).append(check)
     panels = [panel for panel, found in by_panel.items() if any(gap(check) != "skipped" for check in found)]
 
-    skipped: dict[str, list[str]] = {}
+    skipped: dict[str, list[Panel]] = {}
     for panel, found in by_panel.items():
         if panel not in panels:
-            skipped.setdefault(found[0].skipped or "no samples", []).append(str(panel))
-    unmeasured = [f"Skipped {', '.join(names)}: {reason}" for reason, names in skipped.items()]
+            skipped.setdefault(found[0].skipped or "no samples", []).append(panel)
+    unmeasured = [f"Skipped {name_panels(panels)}: {reason}" for reason, panels in skipped.items()]
+    faults = {(row.label, c.other_fault): None for row in rows for c in row.checks or () if c.other_fault}
+    unmeasured += [f"{label} has another fault: {fault}" for label, fault in faults]
     unmeasured += [f"{row.label} is {row.verdict}: {row.detail}" for row in rows if not row.checks]
     unmeasured += [f"Not run: {problem.message}" for problem in result.problems]
+
+    if not fixes_applied(rows):
+        unmeasured += filter(None, [fix_line(rows).rstrip(".")])
 
     described = next(row for row in rows if row.checks)
     return Sweep(
@@ -108,7 +162,17 @@ def build_sweep(result: RunResult) -> Sweep:
         panels=panels,
         curves=[*_curves(rows, panels, "stock"), *_curves(rows, panels, "fixed")],
         unmeasured=unmeasured,
+        builds=sum(bool(row.checks) for row in rows),
+        threads=threads_in_words(rows),
+        fixes=fixes_applied(rows),
     )
+
+
+def threads_in_words(rows: Sequence[RunRow]) -> str:
+    counts = sorted({row.threads for row in rows if row.threads})
+    if len(counts) > 1:
+        return f"{counts[0]} to {counts[-1]} threads"
+    return counted(counts[0], "thread") if counts else ""
 
 
 def _curves(rows: Sequence[RunRow], panels: Sequence[Panel], implementation: str) -> list[Curve]:
@@ -117,15 +181,22 @@ def _curves(rows: Sequence[RunRow], panels: Sequence[Panel], implementation: str
         points = {
             (panel, check.size): check
             for check in row.checks or ()
-            if check.implementation == implementation and (panel := Panel(check.name, check.device)) in panels
+            if check.implementation == implementation
+            and (panel := Panel(check.name, check.device)) in panels
+            and not check.lacks_fix
         }
-        members = next((members for drawn, members in groups if _alike(drawn, points)), None)
+        # A check that a release cannot run has nothing to draw.
+        ran = {panel for (panel, _), check in points.items() if gap(check) != "skipped"}
+        points = {key: check for key, check in points.items() if key[0] in ran}
+        members = next((members for drawn, members in groups if points and _alike(drawn, points)), None)
         if members is not None:
             members.insert(0, position)
         elif points:
             groups.append((points, [position]))
     groups.sort(key=lambda group: group[1])
-    return [Curve(implementation, _name_builds(rows, members), points) for points, members in groups]
+    return [
+        Curve(implementation, _name_builds(rows, members), len(members), points) for points, members in groups
+    ]
 
 
 def _alike(first: Points, second: Points) -> bool:

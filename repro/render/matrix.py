@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from repro.model.results import Check, RunResult, RunRow, Statement
-from repro.render.text import counted
+from repro.render.fixes import NO_FIX
+from repro.render.text import counted, excerpt
 
 NO_ANSWER = "no answer"
 MOST_TESTS_SHOWN = 20
@@ -105,10 +106,22 @@ def passing_lines(matrix: Matrix) -> list[str]:
 
 def side_by_side(checks: Sequence[Check]) -> Iterator[tuple[Check, str, str]]:
     """Each stock check, with its result and the fix's in words."""
-    fixed = {_key(check): check for check in checks if check.implementation == "fixed"}
+    fixed = {check.case: check for check in checks if check.implementation == "fixed"}
     for check in checks:
         if check.implementation == "stock":
-            yield check, _in_words(check), _in_words(fixed[_key(check)]) if _key(check) in fixed else ""
+            yield check, _in_words(check), _in_words(fixed[check.case]) if check.case in fixed else ""
+
+
+def remark_lines(rows: Iterable[RunRow]) -> list[str]:
+    """What the checks say in words, such as a failed assertion's message, with the builds that said it."""
+    said: dict[tuple[str, str], dict[str, None]] = {}
+    for row in rows:
+        for check in row.checks or ():
+            name = check.name + " with the fix" * (check.implementation == "fixed")
+            for key, figure in ({} if check.lacks_fix else check.figures or {}).items():
+                if isinstance(figure, str) and (check.failed or check.other_fault):
+                    said.setdefault((name, f"{key.replace('_', ' ')}: {figure}"), {})[row.label] = None
+    return [f"{name} on {', '.join(labels)}, {excerpt(text)}" for (name, text), labels in said.items()]
 
 
 def problem_lines(result: RunResult) -> list[str]:
@@ -121,11 +134,9 @@ def unexpected_lines(result: RunResult) -> list[str]:
     return [f"{row.target} on {row.label}: {line}" for row in result.results for line in row.unexpected or ()]
 
 
-def _key(check: Check) -> tuple[str, str, int]:
-    return check.name, check.device, check.size
-
-
 def _in_words(check: Check) -> str:
+    if check.lacks_fix:
+        return NO_FIX
     if check.skipped is not None:
         return f"skipped: {check.skipped}"
     return (

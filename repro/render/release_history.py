@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from repro.model.results import Check, RunRow
-from repro.render.curves import Panel, gap
+from repro.render.curves import OTHER_FAULT, Panel, gap
+from repro.render.fixes import NO_FIX
 
 
 def find_check(row: RunRow, panel: Panel, implementation: str, size: int) -> Check | None:
@@ -13,13 +14,22 @@ def find_check(row: RunRow, panel: Panel, implementation: str, size: int) -> Che
     return next((c for c in checks if (c.name, c.device, c.implementation, c.size) == wanted), None)
 
 
+def deciding_check(row: RunRow, panel: Panel, size: int) -> Check | None:
+    return None if row.verdict == "untestable" else find_check(row, panel, "stock", size)
+
+
 def state_of(check: Check | None) -> str:
-    return "untestable" if check is None else gap(check) or ("bad" if check.errors else "good")
+    if check is None:
+        return "untestable"
+    return NO_FIX if check.lacks_fix else gap(check) or ("bad" if check.errors else "good")
 
 
 def state_with_fix(row: RunRow) -> str:
+    """The worst of its checks, leaving out those that called no fix."""
     states = {state_of(check) for check in row.checks or () if check.implementation == "fixed"}
-    return next((state for state in ("crashed", "bad", "good", "skipped") if state in states), "untestable")
+    worst_first = ("crashed", "bad", OTHER_FAULT, "good", NO_FIX, "skipped")
+    state = next((state for state in worst_first if state in states), "untestable")
+    return "untestable" if row.verdict == "untestable" and state == "skipped" else state
 
 
 def telling_releases(rows: Sequence[RunRow]) -> list[RunRow]:

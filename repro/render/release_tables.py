@@ -6,21 +6,22 @@ from itertools import groupby
 from repro.model.results import Check, RunRow
 from repro.render.curve_table import Table
 from repro.render.curves import Panel, Sweep, gap
-from repro.render.release_history import find_check, state_of, state_with_fix
+from repro.render.fixes import NO_FIX
+from repro.render.release_history import deciding_check, find_check, state_of, state_with_fix
 
 
 def history_table(rows: Sequence[RunRow], sweep: Sweep) -> Table:
     """Neighbours share a line while the same checks fail and the same figures are zero."""
     size = sweep.sizes[0]
-    stock = {row.id: [find_check(row, panel, "stock", size) for panel in sweep.panels] for row in rows}
-    figures = _figure_columns(rows, sweep.panels, ["stock"], size)
+    stock = {row.id: [deciding_check(row, panel, size) for panel in sweep.panels] for row in rows}
+    figures = _figure_columns(rows, sweep.panels, ["stock"], size, kinds=(int, float))
 
     def values(row: RunRow) -> list[object]:
         return [_figure(find_check(row, panel, "stock", size), name) for panel, name in figures.values()]
 
     def pattern(row: RunRow) -> list[object]:
         kinds = [value != 0 if isinstance(value, int | float) else value for value in values(row)]
-        return [*map(state_of, stock[row.id]), *kinds, state_with_fix(row)]
+        return [*map(state_of, stock[row.id]), *map(_words, stock[row.id]), *kinds, state_with_fix(row)]
 
     table = [["releases", *map(str, sweep.panels), *figures, "with the fix"]]
     for _, group in groupby(rows, pattern):
@@ -40,25 +41,34 @@ def history_table(rows: Sequence[RunRow], sweep: Sweep) -> Table:
 def figures_table(rows: Sequence[RunRow], sweep: Sweep) -> Table:
     """The checks' further figures at the largest size. Empty where they report none."""
     size = sweep.sizes[-1]
-    figures = _figure_columns(rows, sweep.panels, ["stock", "fixed"], size)
+    figures = _figure_columns(rows, sweep.panels, ["stock", "fixed"], size, kinds=(int, float, str))
     table = [["torch", *figures]]
     for implementation in ("stock", "fixed"):
         labels: dict[tuple[str, ...], list[str]] = {}
         for row in rows:
             found = [(find_check(row, panel, implementation, size), name) for panel, name in figures.values()]
-            cells = tuple((check and gap(check)) or _span([_figure(check, name)]) for check, name in found)
-            labels.setdefault(cells, []).append(row.label)
+            cells = tuple(_figure_cell(check, name) for check, name in found)
+            if set(cells) != {NO_FIX}:
+                labels.setdefault(cells, []).append(row.label)
         table += [[f"{implementation} {', '.join(names)}", *cells] for cells, names in labels.items()]
     return table if figures else []
 
 
 def _figure_columns(
-    rows: Sequence[RunRow], panels: Sequence[Panel], implementations: Sequence[str], size: int
+    rows: Sequence[RunRow],
+    panels: Sequence[Panel],
+    implementations: Sequence[str],
+    size: int,
+    kinds: tuple[type, ...],
 ) -> dict[str, tuple[Panel, str]]:
     """By heading, which names the check only where two of them report a figure of one name."""
     checks = [(p, find_check(row, p, kind, size)) for p in panels for row in rows for kind in implementations]
     columns = dict.fromkeys(
-        (panel, name) for panel, check in checks if check for name in (check.figures or {})
+        (panel, name)
+        for panel, check in checks
+        if check
+        for name, figure in (check.figures or {}).items()
+        if isinstance(figure, kinds)
     )
     names = [name for _, name in columns]
     return {
@@ -71,16 +81,30 @@ def _figure(check: Check | None, name: str) -> object:
     return (check.figures or {}).get(name) if check else None
 
 
+def _figure_cell(check: Check | None, name: str) -> str:
+    if check is None or check.lacks_fix or check.errors is None:
+        return state_of(check)
+    return _span([_figure(check, name)])
+
+
+def _words(check: Check | None) -> dict[str, str]:
+    figures = (check and check.figures) or {}
+    return {name.replace("_", " "): figure for name, figure in figures.items() if isinstance(figure, str)}
+
+
 def _errors(checks: Sequence[Check | None]) -> str:
+    """With what the checks said in words, which would leave a column of its own mostly blank."""
     counted = [check for check in checks if check and not gap(check)]
     if not counted:
         return state_of(checks[0])
-    return f"{_span([c.errors for c in counted])} of {_span([c.total for c in counted])}"
+    said = "; ".join(dict.fromkeys(f"{name}: {text}" for c in counted for name, text in _words(c).items()))
+    counts = f"{_span([c.errors for c in counted])} of {_span([c.total for c in counted])}"
+    return f"{counts} ({said})" if said else counts
 
 
 def _span(values: Sequence[object]) -> str:
     numbers = sorted(value for value in values if isinstance(value, int | float))
     if not numbers:
-        return "" if values[0] is None else str(values[0])
+        return "none" if values[0] is None else str(values[0])
     ends = (f"{end:,.0f}" if abs(end) >= 1000 else f"{end:.4g}" for end in (numbers[0], numbers[-1]))
     return " to ".join(dict.fromkeys(ends))

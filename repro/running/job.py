@@ -24,6 +24,8 @@ class CheckCall:
     size: int
     device: str
     seed: int
+    timed: bool = False
+    """Time its operators, in stock and with the fixes, in place of counting errors."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,8 @@ class Job:
     measures: str = ""
     """`time` or `memory`, if either is wanted."""
     prelude: Prelude | None = None
+    own_fix: str = ""
+    """The name of the file beside a reproducer that holds its fix."""
     python: str = ""
     """The versions of Python that the target asks for."""
     keep: Path | None = None
@@ -90,6 +94,11 @@ class Job:
     def is_lone_file(self) -> bool:
         """It may lie anywhere, such as among downloads."""
         return self.path is not None and self.kind != "module"
+
+    @property
+    def imports(self) -> str:
+        """Source that imports whatever the run does."""
+        return f"{self.source}\nimport {Path(self.own_fix).stem}" if self.own_fix else self.source
 
     def at(self, point: Point) -> "Job":
         """With what the point adds to its build."""

@@ -33,7 +33,7 @@ class Neighbours:
 
 
 def neighbours_of(job: Job) -> Neighbours:
-    return _find(job.path, job.source, job.kind == "pytest") if job.path else Neighbours()
+    return _find(job.path, job.imports, job.kind == "pytest") if job.path else Neighbours()
 
 
 def local_sources(job: Job) -> tuple[str, ...]:

@@ -52,6 +52,7 @@ def observation_from(exchange: Exchange, job: Job, environment: Environment) -> 
         ),
         packages=environment.packages,
         value=facts.value,
+        fixes=None if facts.fixes is None else tuple(facts.fixes),
         measured=reply.measured,
         test=facts.testing or "",
         tests=tuple(

@@ -93,6 +93,7 @@ class Runner:
             traits=traits_of(target),
             match=self.settings.match,
             python=target.python,
+            own_fix=target.fix.name if isinstance(target, Reproducer) and target.fix else "",
             files=self.settings.files,
             own_packages=self.settings.own_packages,
             threads=self.settings.threads,

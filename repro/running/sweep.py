@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from repro.criteria.obstacles import is_real_failure, obstacle_in
-from repro.model.observation import Observation
+from repro.model.observation import Observation, fixes_in
 from repro.model.obstacle import Obstacle
 from repro.model.results import Check, Implementation
 from repro.running.bench import Bench
@@ -82,7 +82,7 @@ class Sweep(Trial):
                     runs.append(
                         (yield replace(self.job, kind="check", check=call, fixed=implementation == "fixed"))
                     )
-                measured.append(Measurement(check, tuple(runs)))
+                measured.append(Measurement(replace(check, fixes=fixes_in(runs)), tuple(runs)))
         return Measurements(self, listing, tuple(measured))
 
     def _replay(self, done: Sequence[Observation]) -> "tuple[_Steps, Job | None, Measurements | None]":

@@ -77,6 +77,8 @@ class Reproducer:
     expected: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By check, then device: the releases in which it errs. A device left out has no expectation."""
     requirements: tuple[str, ...] = ()
+    fix: Path | None = None
+    """Its own fix.py."""
 
     kind: ClassVar[Literal["list"]] = "list"
     test: ClassVar[None] = None

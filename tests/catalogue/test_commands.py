@@ -35,11 +35,11 @@ def test_list_shows_a_new_entry_and_outlives_a_broken_one(repro, tmp_path):
 
     listed = repro("list", "--catalogue", "mine", status=2)
     assert re.search(r"good-one +not recorded", listed.stdout)
-    assert re.search(r"multinomial-contract +<1\.6\.0  ", listed.stdout)
+    assert re.search(r"remainder-precision +<1\.6\.0  ", listed.stdout)
     assert "broken-one/issue.toml: title is missing" in listed.stderr
 
     document = json.loads(repro("list", "--catalogue", "mine", "--json", status=2).stdout)
-    assert document["entries"][0]["name"] == "good-one"
+    assert "good-one" in [entry["name"] for entry in document["entries"]]
     assert [problem["target"] for problem in document["problems"]] == ["broken-one"]
 
 
@@ -167,7 +167,9 @@ def test_a_script_becomes_an_entry_with_a_writeup(repro, tmp_path):
     repro("writeup", "wrap", "--catalogue", "mine", "--torch", "1.5.1,1.6.0", "--trials", "2")
     text = readme.read_text()
     assert text.startswith("My own words.\n")
-    assert "| 1.5.1 | 1 of 1 | good |\n| 1.6.0 | 0 of 1 | good |" in text
+    assert re.search(
+        r"1.5.1 \| 1 of 1 \(failure: no remainder.* \| good \|\n\| 1.6.0 \| 0 of 1 \| good", text
+    )
     assert all((readme.parent / link).is_file() for link in re.findall(r"\]\((.+?)\)", text))
 
 
@@ -179,7 +181,6 @@ def example_in_writeup(name):
 @pytest.mark.releases
 def test_the_catalogue_and_its_examples_are_as_expected_on_real_releases(repro, tmp_path):
     bad_on = {
-        "multinomial-contract": "1.0.0",
         "multinomial-offbyone": "1.6.0",
         "remainder-nan": "1.6.0",
         "remainder-precision": "1.0.0",

@@ -70,6 +70,22 @@ def test_what_was_not_measured_is_listed():
     ]
 
 
+def test_a_panel_is_drawn_only_if_it_shows_something_new():
+    counts = {"a": [3], "b": [3], "c": [4], "clean": [0]}
+    sweep = build_sweep(
+        run_result(row("1.0.0", [check(10, errors, name=name) for name, errors in counts.items()]))
+    )
+    assert list(sweep.distinct_panels) == ["a, b on cpu", "c on cpu"]
+    assert sweep.notes == ["No errors at any size: clean on cpu"]
+
+
+def test_another_fault_is_never_shown_as_no_errors():
+    rows = [row("1.0.0", [check(1000, [0], figures={"other_fault": "infinite"})])]
+    sweep = build_sweep(run_result(*rows))
+    assert sweep_table(sweep, sweep.panels[0])[1][1] == history_table(rows, sweep)[1][1] == "other fault"
+    assert sweep.notes == ["1.0.0 has another fault: infinite"]
+
+
 def test_a_table_never_shows_a_crash_or_a_near_miss_as_a_round_number():
     checks = [check(1, [0, 0]), check(10, [100, 100]), check(100, "crashed"), check(1000, "skipped")]
     sweep = build_sweep(run_result(row("1.0.0", checks)))
@@ -112,7 +128,7 @@ def test_history_joins_neighbours_until_a_check_or_a_figure_changes():
         ["releases", "exact on cpu", "fmod nans", "with the fix"],
         ["1.0.0", "0 of 1,000", "0", "good"],
         ["1.1.0", "0 of 1,000", "64", "good"],
-        ["1.2.0", "untestable", "", "untestable"],
+        ["1.2.0", "untestable", "none", "untestable"],
         ["1.3.0 to 1.5.0 (3)", "990 to 993 of 1,000", "64", "good"],
     ]
 

@@ -50,6 +50,10 @@ def test_a_users_text_stays_text(tmp_path):
     assert {"$\\oops$ <b> 日本", "$ & $", "_$x^$ on cpu"} <= set(curves(tmp_path / "curves.svg", measured))
 
 
+def test_a_picture_says_its_threads(tmp_path):
+    assert any("2 threads" in text for text in curves(tmp_path / "a.svg", row("1.0.0", [check(5, [1])])))
+
+
 def test_equal_measurements_give_equal_files(tmp_path):
     for name in ("a.svg", "b.svg"):
         curves(tmp_path / name, row("1.0.0", [check(10**30, [1, 2]), check(1, [0, 0])]))

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from repro import fixes
 from repro.targets.catalogue.entries import load_catalogue, load_entry
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse invariant checks")
@@ -55,6 +56,21 @@ def test_a_reproducer_alone_has_the_size_that_its_metadata_has(entry):
         *(
             ("remainder-nan", "huge_quotient", 64, "remainder", lambda a, b: a.double() % b.double(), wrong)
             for wrong in (lambda a, b: a * torch.nan, lambda a, b: a * 0)
+        ),
+        ("multinomial-contract", "too_few_weights", 4, "multinomial", fixes.multinomial, always_first),
+        (
+            "histc-saturation",
+            "histc_1_thread",
+            10,
+            "histc",
+            torch.histc,
+            lambda *given: torch.histc(*given) // 2,
+        ),
+        ("norm-drift", "three_norm", 10**6, "norm", fixes.norm, lambda x, p: torch.norm(x[100:], p)),
+        ("norm-drift", "two_norm", 10, "norm", torch.norm, lambda x, p: torch.nan),
+        *(
+            ("cdist-cancellation", check, 100, "cdist", fixes.cdist, torch.cdist)
+            for check in ("near_1000", "to_itself")
         ),
         ("sparse-add-noncontiguous", "expanded", 3, "add", torch.add, flat_sparse_add),
         ("sparse-add-noncontiguous", "transposed", 3, "add", torch.add, flat_sparse_add),

@@ -45,7 +45,7 @@ def test_the_example_entry_loads_passes_and_can_fail(tmp_path):
 @pytest.mark.parametrize(("answer", "errors"), [(1, 0), (2, 1)])
 def test_a_script_behaves_as_a_check_as_it_did_alone(tmp_path, source, answer, errors):
     folder, _ = start(tmp_path, source.format(answer=answer))
-    assert outcome(folder) == (errors, 1)
+    assert outcome(folder)[:2] == (errors, 1)
 
 
 def test_a_scripts_operators_go_through_ops_and_its_text_does_not(tmp_path):
@@ -53,8 +53,23 @@ def test_a_scripts_operators_go_through_ops_and_its_text_does_not(tmp_path):
         "import torch\n# torch.fmod\nassert ('é torch.fmod', torch.fmod(1, 2)) == ('é torch' + '.fmod', 7)\n"
     )
     folder, _ = start(tmp_path, source)
-    assert outcome(folder, SimpleNamespace(fmod=lambda a, b: 7)) == (0, 1)
+    assert outcome(folder, SimpleNamespace(fmod=lambda a, b: 7))[:2] == (0, 1)
     assert "# torch.fmod" in (folder / "reproducer.py").read_text()
+
+
+def test_an_assertion_keeps_its_message(tmp_path):
+    folder, _ = start(tmp_path, "assert 1 > 2, 'one is small'")
+    assert outcome(folder) == (1, 1, {"failure": "one is small"})
+
+
+def test_the_default_size_is_set_once(tmp_path):
+    folder, _ = create_entry("mine", tmp_path, None)
+    reproducer = folder / "reproducer.py"
+    reproducer.write_text(reproducer.read_text().replace("DEFAULT_SIZE = 1_000", "DEFAULT_SIZE = 7"))
+    assert load_entry("mine", [tmp_path]).default_size == 7
+    reproducer.write_text("CHECKS = {}")
+    with pytest.raises(UsageError, match="default_size is missing"):
+        load_entry("mine", [tmp_path])
 
 
 def test_a_wrapped_script_runs_alone_and_keeps_its_packages(tmp_path, monkeypatch):

@@ -13,6 +13,7 @@ from repro.commands.plot.saved_result import read_result
 from repro.commands.writeup import command as writeup
 from repro.commands.writeup.markers import SECTIONS, fill_sections, read_writeup
 from repro.errors import NoAnswerError, UsageError
+from repro.model.recipe import Recipe
 from repro.render.markdown.writeup import writeup_sections
 from repro.targets.catalogue.entries import load_catalogue, load_entry
 from repro.targets.catalogue.expected import expects_bug
@@ -68,7 +69,7 @@ def test_markers_that_could_swallow_prose_are_refused_before_measuring(entry, te
 
 def test_a_users_text_cannot_end_a_section_or_a_cell():
     result = run_result(row("1.0.0", [check(1000, [1], figures={"why": "a|b\n<!-- /repro:figures -->"})]))
-    assert "| a\\|b \\<!-- /repro:figures --\\> |" in writeup_sections(result, result)["figures"]
+    assert "| a\\|b \\<!-- /repro:figures --\\> |" in writeup_sections(result, result, Recipe(""))["figures"]
 
 
 def test_a_failed_download_stops_it(entry, monkeypatch):
@@ -78,6 +79,13 @@ def test_a_failed_download_stops_it(entry, monkeypatch):
         writeup.measure(entry, [], None, WriteupOptions())
 
 
+@pytest.mark.parametrize(("count", "swept"), [(3, 3), (9, 1)])
+def test_every_build_gets_curves_unless_there_are_many(entry, monkeypatch, count, swept):
+    rows = [row(f"1.{minor}.0", [check(1000, [1])]) for minor in range(count)]
+    monkeypatch.setattr(writeup, "run_matrix", lambda _, points, *__: run_result(*points))
+    assert writeup.measure(entry, rows, None, WriteupOptions())[1].results == tuple(rows[-swept:])
+
+
 def test_an_interruption_while_drawing_changes_no_file(entry, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
@@ -85,14 +93,17 @@ def test_an_interruption_while_drawing_changes_no_file(entry, monkeypatch):
     before = files_of(entry)
     monkeypatch.setattr(writeup, "draw_curves", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        writeup.rewrite(entry, RESULT, RESULT)
+        writeup.rewrite(entry, RESULT, RESULT, Recipe(""))
     assert files_of(entry) == before
 
 
 @pytest.mark.parametrize("entry", WRITTEN_UP, ids=lambda entry: entry.name)
 def test_a_committed_writeup_shows_its_own_data(entry):
     curves = read_result(entry.path.with_name("result.json"))
-    assert writeup_sections(curves, curves)["curves"] in entry.path.with_name("README.md").read_text()
+    assert (
+        writeup_sections(curves, curves, Recipe(""))["curves"]
+        in entry.path.with_name("README.md").read_text()
+    )
 
 
 @pytest.mark.parametrize("entry", WRITTEN_UP, ids=lambda entry: entry.name)

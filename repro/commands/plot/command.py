@@ -76,6 +76,7 @@ def _is_result_in(folder: Path, path: Path) -> bool:
 
 def _measured(reference: str, options: PlotOptions, progress: Progress, draw_here: bool) -> RunResult:
     from repro.commands.run.matrix import run_matrix
+    from repro.commands.run.timing import with_timings
     from repro.commands.setup import Setup
     from repro.model.point import Point
     from repro.targets.load import load_target
@@ -94,4 +95,4 @@ def _measured(reference: str, options: PlotOptions, progress: Progress, draw_her
     with Setup(options, [target], progress) as setup:
         points = [Point(build) for build in setup.provider.select(options.torch)]
         with setup.runner() as runner:
-            return run_matrix([target], points, runner, sweep)
+            return with_timings(run_matrix([target], points, runner, sweep), target, points, runner)

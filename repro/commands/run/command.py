@@ -13,6 +13,7 @@ from repro.commands.options import RunOptions
 from repro.commands.run.keeping import keeping
 from repro.commands.run.matrix import run_matrix
 from repro.commands.run.rows import is_called
+from repro.commands.run.timing import with_timings
 from repro.commands.setup import Consent, Setup
 from repro.errors import ReproError, UsageError
 from repro.model.point import Point
@@ -74,6 +75,9 @@ def _run_all(
     result = RunResult(results=(), machine=runner.executor.machine())
     if plain := [target for target, metric in metrics if not metric]:
         result = run_matrix(plain, points, runner, options)
+    # Our own fixes have their benchmarks, so a run does not wait to time them.
+    if len(targets) == 1 and isinstance(targets[0], Reproducer) and targets[0].fix:
+        result = with_timings(result, targets[0], points, runner)
     for target, metric in metrics:
         if metric:
             from repro.commands.run.measuring import measure

@@ -12,7 +12,7 @@ from repro.criteria.measure.duel import FEWEST_ROUNDS
 from repro.criteria.measure.metric import Metric
 from repro.criteria.measure.study import Study
 from repro.errors import NoAnswerError
-from repro.model.observation import Observation
+from repro.model.observation import Observation, fixes_in
 from repro.model.point import Point
 from repro.model.results import Problem, RunRow, Verdict
 from repro.render.quantities import shift_in_words
@@ -78,6 +78,7 @@ def _row(target: Target, study: Study, points: Sequence[Point], place: int, opti
         runs=len(runs),
         bad_runs=0,
         fixed=options.fixed,
+        fixes=fixes_in(runs),
         output=runs[0].stdout.rstrip("\n"),
     )
     if base is None or place not in study.readings:

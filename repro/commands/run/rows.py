@@ -12,7 +12,7 @@ from repro.criteria.criterion import Criterion
 from repro.criteria.failure import NoFailureYet, SameFailure
 from repro.criteria.obstacles import is_real_failure, is_refusal
 from repro.model.findings import Judgement
-from repro.model.observation import Observation
+from repro.model.observation import Observation, fixes_in
 from repro.model.point import Point
 from repro.model.question import Question
 from repro.model.results import RunRow
@@ -68,7 +68,8 @@ def rows_for(
         if isinstance(target, Reproducer):
             rows.append(_with_checks(row, target, measured[place], criterion, check=options.check))
         else:
-            rows.append(_with_output(replace(row, fixed=options.fixed), judgement, room))
+            row = replace(row, fixed=options.fixed, fixes=fixes_in(samples[place]))
+            rows.append(_with_output(row, judgement, room))
     return rows
 
 

@@ -8,10 +8,13 @@ from tempfile import TemporaryDirectory
 from repro.commands import saving
 from repro.commands.options import RunOptions, WriteupOptions
 from repro.commands.run.matrix import run_matrix
+from repro.commands.run.timing import with_timings
 from repro.commands.setup import Setup
+from repro.commands.sharing import Sharing
 from repro.commands.writeup.markers import WRITEUP_FILE, fill_sections, read_writeup, starter_writeup
 from repro.errors import NoAnswerError, UsageError
 from repro.model.point import Point
+from repro.model.recipe import Recipe
 from repro.model.results import RunResult, WriteupResult
 from repro.progress import Progress
 from repro.render.curve_table import to_csv
@@ -25,6 +28,8 @@ from repro.targets.catalogue.entries import built_in_folder, in_checkout, load_e
 from repro.targets.model import Reproducer
 
 DEFAULT_TRIALS = 10
+# Of more builds than this, only those around a change get curves.
+MOST_SWEPT = 8
 
 
 def writeup(name: str, options: WriteupOptions, progress: Progress) -> WriteupResult:
@@ -39,8 +44,10 @@ def writeup(name: str, options: WriteupOptions, progress: Progress) -> WriteupRe
                     f"{missing} of {len(builds)} releases must be fetched. --torch chooses fewer."
                 )
             history, curves = measure(entry, [Point(build) for build in builds], runner, options)
+    sharing = Sharing("writeup", [name], options)
     with saving.writing(entry.path.parent):
-        return WriteupResult(target=name, files=tuple(map(str, rewrite(entry, history, curves))))
+        files = rewrite(entry, *sharing.without_paths((history, curves)), sharing.recipe(entry))
+    return WriteupResult(target=name, files=tuple(map(str, files)))
 
 
 def require_rewritable(entry: Reproducer) -> None:
@@ -56,19 +63,18 @@ def require_rewritable(entry: Reproducer) -> None:
 def measure(
     entry: Reproducer, points: Sequence[Point], runner: Runner, options: WriteupOptions
 ) -> tuple[RunResult, RunResult]:
-    """The default size at every point, then every size at those that tell the story."""
+    """The default size at every point, then every size at each, or of many at those that tell the story."""
     history = _complete(run_matrix([entry], points, runner, RunOptions(check=True)))
     for row in history.results:
         for line in row.unexpected or ():
             runner.progress.notice(f"Not as issue.toml expects: {line}")
-    telling = {row.id for row in telling_releases(history.results)}
+    rows = telling_releases(history.results) if len(points) > MOST_SWEPT else history.results
+    swept = [point for point in points if point.id in {row.id for row in rows}]
     sweep = RunOptions(sizes=options.sizes or entry.sizes, trials=options.trials or DEFAULT_TRIALS)
-    return history, _complete(
-        run_matrix([entry], [point for point in points if point.id in telling], runner, sweep)
-    )
+    return history, with_timings(_complete(run_matrix([entry], swept, runner, sweep)), entry, swept, runner)
 
 
-def rewrite(entry: Reproducer, history: RunResult, curves: RunResult) -> list[Path]:
+def rewrite(entry: Reproducer, history: RunResult, curves: RunResult, recipe: Recipe) -> list[Path]:
     """Everything is drawn aside first, so a failure or an interruption leaves the old files whole."""
     folder = entry.path.parent
     with TemporaryDirectory(prefix=".writeup-", dir=folder) as aside:
@@ -82,7 +88,9 @@ def rewrite(entry: Reproducer, history: RunResult, curves: RunResult) -> list[Pa
             sections.CURVES_DATA: to_csv(curves),
             saving.RESULT_FILE: saving.as_json(curves, compact=True),
             WRITEUP_FILE: fill_sections(
-                text, folder / WRITEUP_FILE, sections.writeup_sections(history, curves)
+                text,
+                folder / WRITEUP_FILE,
+                sections.writeup_sections(history, curves, recipe),
             ),
         }
         for name, content in files.items():

@@ -8,7 +8,7 @@ from repro.errors import UsageError
 from repro.text import decode, read_bytes
 
 WRITEUP_FILE = "README.md"
-SECTIONS = ("timeline", "curves", "figures", "setup")
+SECTIONS = ("timeline", "curves", "figures", "fix", "setup")
 
 _MARKER = re.compile(r"^\ufeff?[ \t]*<!-- *(/?)repro:(\S*?) *-->[ \t]*(?=\r?$)", re.MULTILINE)
 
@@ -30,6 +30,7 @@ Say what goes wrong, and show the smallest example. `repro writeup {name}` fills
 
 ## The fix and its cost
 
+{fix}
 ## Upstream
 
 ## How this was measured

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from repro.model.recipe import Recipe
 from repro.model.results import BisectResult, BuildFields, Change, Machine, RunResult, RunRow, Statement
 from repro.render.criterion import criterion_line
+from repro.render.fixes import fix_line, timing_table
 from repro.render.matrix import (
     Matrix,
     hidden_line,
     passing_lines,
     problem_lines,
+    remark_lines,
     side_by_side,
     unexpected_lines,
 )
@@ -62,7 +64,8 @@ def run_report(result: RunResult, recipe: Recipe, picture: str | None = None) ->
             f"## {code_span(rows[0].target)}",
             *(_checks if rows[0].checks is not None else _script)(rows),
         ]
-        body.append(_criterion(matrix.criterion(rows[0].target)))
+        body += [_bullets(remark_lines(rows)), _criterion(matrix.criterion(rows[0].target))]
+        body += fix_paragraphs(rows)
     else:
         body = [f"## {len(matrix.rows)} targets", _matrix(matrix)]
     return _document(
@@ -73,6 +76,18 @@ def run_report(result: RunResult, recipe: Recipe, picture: str | None = None) ->
         *_environment(list({row.id: row for row in rows}.values()), result.machine),
         *_how_to_repeat(recipe),
     )
+
+
+def fix_paragraphs(rows: Sequence[RunRow]) -> Iterator[str]:
+    """Which fixes applied, and their time against stock's."""
+    yield from filter(None, [prose(fix_line(rows))])
+    if timings := timing_table(rows):
+        yield "The best time that one trial spends in those operators:"
+        yield table(timings[0], (list(map(prose, line)) for line in timings[1:]))
+
+
+def own_fix(source: str | None) -> list[str]:
+    return [] if source is None else ["This is the entry's `fix.py`:", fenced(source, "python", exact=True)]
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -197,6 +212,7 @@ def _how_to_repeat(recipe: Recipe) -> Iterator[str]:
     if recipe.script is not None:
         yield f"This is {code_span(recipe.file) if recipe.file else 'the code that was run'}:"
         yield fenced(recipe.script, "python", exact=True)
+    yield from own_fix(recipe.fix)
 
 
 def _cell(text: str) -> str:

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterable
 
+from repro.model.recipe import Recipe
 from repro.model.results import RunResult
 from repro.render.curve_table import Table, sweep_table
-from repro.render.curves import Sweep, build_sweep
-from repro.render.markdown.reports import table
+from repro.render.curves import Sweep, build_sweep, threads_in_words
+from repro.render.markdown.reports import fix_paragraphs, own_fix, table
 from repro.render.release_tables import figures_table, history_table
-from repro.render.text import counted, prose
+from repro.render.text import code_span, counted, prose
 
 TIMELINE_PICTURE, TIMELINE_DATA = "timeline.png", "timeline.csv"
 CURVES_PICTURE, CURVES_DATA, CURVES_RESULT = "error-rate.png", "error-rate.csv", "result.json"
 
 
-def writeup_sections(history: RunResult, curves: RunResult) -> dict[str, str]:
+def writeup_sections(history: RunResult, curves: RunResult, recipe: Recipe) -> dict[str, str]:
     """`history` is the default size on every release, and `curves` every size on a few."""
     at_default, sweep = build_sweep(history), build_sweep(curves)
     figures = figures_table(curves.results, sweep)
@@ -26,20 +27,25 @@ def writeup_sections(history: RunResult, curves: RunResult) -> dict[str, str]:
         "curves": _paragraphs(
             f"![Error rate against {prose(sweep.size_name)}, stock beside fixed]({CURVES_PICTURE})",
             "<details><summary>The rates, with 95% intervals</summary>",
-            *(f"{prose(str(panel))}:\n\n{_markdown(sweep_table(sweep, panel))}" for panel in sweep.panels),
+            *(
+                f"{prose(title)}:\n\n{_markdown(sweep_table(sweep, panel))}"
+                for title, panel in sweep.distinct_panels.items()
+            ),
             "</details>",
         ),
         "figures": _paragraphs(f"In one trial with {_size(sweep)}:", _markdown(figures)) if figures else "",
-        "setup": _setup(history, curves, sweep),
+        "fix": _paragraphs(*fix_paragraphs(curves.results), *own_fix(recipe.fix)),
+        "setup": _setup(history, curves, sweep, recipe.command),
     }
 
 
-def _setup(history: RunResult, curves: RunResult, sweep: Sweep) -> str:
+def _setup(history: RunResult, curves: RunResult, sweep: Sweep, command: str) -> str:
     rows, machine = history.results, history.machine
     hardware = [
         machine.system,
         machine.processor,
         counted(machine.cores, "core"),
+        *filter(None, [threads_in_words(rows)]),
         *_distinct(row.cpu_capability for row in rows),
         *(_distinct(row.gpu for row in rows) or ["no GPU"]),
     ]
@@ -52,8 +58,8 @@ def _setup(history: RunResult, curves: RunResult, sweep: Sweep) -> str:
             f"- Timeline: one trial on {counted(len(rows), 'build')} ({origin}). [Data]({TIMELINE_DATA}).",
             f"- Curves: {counted(sweep.trials, 'trial')} at each size on {prose(swept)}. "
             f"[Data]({CURVES_DATA}), [each trial]({CURVES_RESULT}).",
-            *(f"- {prose(line.rstrip('.'))}." for line in sweep.unmeasured),
-            f"- `repro writeup {sweep.target}` measures all of it again.",
+            *(f"- {prose(line.rstrip('.'))}." for line in sweep.notes),
+            f"- {code_span(command)} measures all of it again.",
         ]
     )
 

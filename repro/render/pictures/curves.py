@@ -1,6 +1,7 @@
 """Draws a sweep: one panel for each check and device, with stock beside fixed."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
@@ -10,17 +11,16 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
-from matplotlib.transforms import offset_copy
 
 from repro.model.results import Machine
-from repro.render.curves import Curve, Panel, Sweep, gap, interval, rate
+from repro.render.curves import OTHER_FAULT, Curve, Panel, Sweep, gap, interval, rate, shown_interval
 from repro.render.pictures import page as picture
 from repro.render.text import counted
 
 _CLEAN_COLOURS = (picture.BLUE, picture.SKY)
 _ERRING_COLOURS = (picture.VERMILION, picture.PURPLE, picture.ORANGE, picture.INK, picture.MUTED)
-_MARKERS = "os^vP<>h"
-_GAP_MARKERS = {"crashed": "X", "skipped": "d"}
+_MARKERS = "osD^v<>h"
+_GAP_MARKERS = {"crashed": "X", OTHER_FAULT: "P", "skipped": "d"}
 _LOG_SCALE_BELOW = 0.02
 _ROW = 0.11
 _MOST_NOTES = 6
@@ -60,63 +60,63 @@ def draw_curves(sweep: Sweep, machine: Machine, paths: Sequence[Path]) -> None:
     """Save the picture to each path, in the format that its suffix names."""
     looks = _looks(sweep.curves)
     rate_axis = _rate_axis(sweep)
-    columns = 3 if len(sweep.panels) in (3, 5, 6) else min(len(sweep.panels), 2)
-    rows = -(-len(sweep.panels) // columns)
+    panels = sweep.distinct_panels
+    columns = 3 if len(panels) in (3, 5, 6) else min(len(panels), 2)
+    rows = -(-len(panels) // columns)
     about = [sweep.target] * (sweep.target != sweep.title)
-    about += [
-        f"{counted(sweep.trials, 'trial')} at each size",
-        f"{machine.processor}, {machine.system}",
-    ]
+    about += [f"{counted(sweep.trials, 'trial')} at each size", sweep.threads]
     with picture.page(
         paths,
         title=sweep.title,
-        subtitle=" · ".join(about),
+        subtitle=" · ".join([*filter(None, about), f"{machine.processor}, {machine.system}"]),
         legend=[
-            (Line2D([], [], **look), curve.label) for curve, look in zip(sweep.curves, looks, strict=True)
+            (Line2D([], [], **look), _label(sweep, curve))
+            for curve, look in zip(sweep.curves, looks, strict=True)
         ],
         notes=_notes(sweep),
-        body_height=3.3 * rows,
+        body_height=(3.3 if rows == 1 else 2.8) * rows,
     ) as figure:
-        for position, panel in enumerate(sweep.panels):
+        for position, (title, panel) in enumerate(panels.items()):
             axes = figure.add_subplot(rows, columns, position + 1)
-            _decorate(axes, sweep, panel, ticks=12 // columns + 1)
+            _decorate(axes, sweep, title, ticks=12 // columns + 1)
             rate_axis.decorate(axes)
             if position % columns:
                 axes.tick_params(labelleft=False)
             else:
                 axes.set_ylabel("error rate" if rate_axis.decades is None else "error rate (log scale)")
-            for curve, look, nudge in zip(sweep.curves, looks, _nudges(sweep.curves), strict=True):
-                shifted = offset_copy(axes.transData, figure, x=nudge, units="points")
-                _draw_curve(axes, curve, panel, rate_axis, {**look, "transform": shifted})
+            for curve, look in zip(sweep.curves, looks, strict=True):
+                _draw_curve(axes, curve, panel, rate_axis, look)
+
+
+def _label(sweep: Sweep, curve: Curve) -> str:
+    if curve.implementation == "stock":
+        return f"stock torch {curve.builds}"
+    is_only = sum(other.implementation == "fixed" for other in sweep.curves) == 1
+    return (
+        "fixed, on each of them" if is_only and 1 < curve.count == sweep.builds else f"fixed {curve.builds}"
+    )
 
 
 def _looks(curves: Sequence[Curve]) -> list[dict[str, Any]]:
-    """Warm colours err and cool ones do not. The marker and the dashes tell them apart without colour."""
+    """Warm colours err and cool ones do not. Each curve is finer than the last, so equal ones all show."""
     clean, erring = cycle(_CLEAN_COLOURS), cycle(_ERRING_COLOURS)
     looks = []
-    for curve, marker in zip(curves, cycle(_MARKERS)):
+    for place, (curve, marker) in enumerate(zip(curves, cycle(_MARKERS))):
         fixed = curve.implementation == "fixed"
         colour = next(erring) if curve.errs else picture.GREEN if fixed else next(clean)
+        above = (len(curves) - 1 - place) * min(1, 3 / len(curves))
         looks.append(
             {
                 "color": colour,
-                "marker": marker,
-                "markersize": 5,
+                "marker": "o" if fixed else marker,
+                "markersize": 4 + 2.3 * above,
                 "markerfacecolor": "white" if fixed else colour,
                 "linestyle": (0, (3, 2)) if fixed else "-",
-                "linewidth": 1.6,
-                "zorder": 4 if fixed else 3 if curve.errs else 2,
+                "linewidth": 1.3 + 0.45 * above,
+                "zorder": 2 + place,
             }
         )
     return looks
-
-
-def _nudges(curves: Sequence[Curve]) -> list[float]:
-    """Points sideways, so that equal curves do not hide each other. Those that err move least."""
-    step = min(3.0, 16 / len(curves))
-    order = sorted(range(len(curves)), key=lambda index: not curves[index].errs)
-    ranks = [order.index(index) for index in range(len(curves))]
-    return [step * ((rank + 1) // 2) * (-1) ** rank for rank in ranks]
 
 
 def _rate_axis(sweep: Sweep) -> _RateAxis:
@@ -129,14 +129,14 @@ def _rate_axis(sweep: Sweep) -> _RateAxis:
     return _RateAxis(math.ceil(-math.log10(lowest)), gaps)
 
 
-def _decorate(axes: Axes, sweep: Sweep, panel: Panel, ticks: int) -> None:
-    axes.set_title(picture.one_line(str(panel), 7 * ticks - 5), loc="left", size=10.5)
+def _decorate(axes: Axes, sweep: Sweep, title: str, ticks: int) -> None:
+    axes.set_title(textwrap.fill(picture.one_line(title, 14 * ticks), 7 * ticks - 2), loc="left", size=10.5)
     axes.set_xscale("log")
     smallest, largest = float(sweep.sizes[0]), float(sweep.sizes[-1])
     padding = max((largest / smallest) ** 0.06, 1.1)
     axes.set_xlim(smallest / padding, largest * padding)
     if largest / smallest < 100:
-        sizes = sweep.sizes[:: -(-len(sweep.sizes) // ticks)]
+        sizes = _spaced(sweep.sizes, math.log(largest / smallest) / ticks)
         axes.set_xticks([float(size) for size in sizes], [f"{size:,}" for size in sizes])
     else:
         axes.xaxis.set_major_locator(LogLocator(numticks=2 * ticks))
@@ -146,6 +146,15 @@ def _decorate(axes: Axes, sweep: Sweep, panel: Panel, ticks: int) -> None:
     axes.grid(color=picture.FAINT, linewidth=0.7)
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
+
+
+def _spaced(sizes: Sequence[int], distance: float) -> list[int]:
+    """As many as can be labelled without touching, on a log scale. `distance` has room for five letters."""
+    kept = [sizes[0]]
+    for size in sizes[1:]:
+        if math.log(size / kept[-1]) >= distance * (len(f"{size:,}") + 1) / 7:
+            kept.append(size)
+    return kept
 
 
 def _power_of_ten(size: float, largest: float) -> str:
@@ -158,26 +167,25 @@ def _draw_curve(axes: Axes, curve: Curve, panel: Panel, rate_axis: _RateAxis, lo
     points = sorted((float(size), check) for (where, size), check in curve.points.items() if where == panel)
     heights = []
     for size, check in points:
-        value, bounds = rate(check), interval(check)
+        value, bounds = rate(check), shown_interval(check)
         heights.append(math.nan if value is None else rate_axis.height(value))
         if kind := gap(check):
-            mark: dict[str, Any] = {"marker": _GAP_MARKERS[kind], "markersize": 7}
+            mark: dict[str, Any] = {"marker": _GAP_MARKERS[kind], "markersize": 3 + look["markersize"]}
             axes.plot(size, rate_axis.gap_height(kind), **look | mark)
         elif bounds and value not in (0, 1):
-            bar: dict[str, Any] = {"marker": "_", "linestyle": "-", "linewidth": 1.1}
+            bar: dict[str, Any] = {"marker": "_", "linestyle": "-", "linewidth": 1.1, "markersize": 5}
             axes.plot([size, size], [rate_axis.height(bound) for bound in bounds], **look | bar)
     axes.plot([size for size, _ in points], heights, **look)
 
 
 def _notes(sweep: Sweep) -> list[str]:
+    checks = (check for curve in sweep.curves for check in curve.points.values())
+    notes = []
     if sweep.trials == 1:
-        notes = ["One trial gives no interval: ask for more with --trials."]
-    else:
-        notes = [
-            "Bars are 95% intervals from the spread between trials. "
-            "A point at 0 or 100% has none: every sample of every trial agreed."
-        ]
-    notes += sweep.unmeasured[:_MOST_NOTES]
-    if len(sweep.unmeasured) > _MOST_NOTES:
-        notes.append(f"And {len(sweep.unmeasured) - _MOST_NOTES} more, which result.json lists.")
+        notes.append("One trial gives no interval: ask for more with --trials.")
+    elif any(shown_interval(check) and rate(check) not in (None, 0, 1) for check in checks):
+        notes.append("Bars are 95% intervals. A point has none if every trial gave the same count.")
+    notes += [f"{note.rstrip('.')}." for note in sweep.notes[:_MOST_NOTES]]
+    if len(sweep.notes) > _MOST_NOTES:
+        notes.append(f"And {len(sweep.notes) - _MOST_NOTES} more, which result.json lists.")
     return notes

@@ -2,13 +2,16 @@
 
 from rich.console import Console
 
+from repro.model.results import RunResult
 from repro.render.curve_table import sweep_table
-from repro.render.curves import Sweep
+from repro.render.curves import build_sweep
+from repro.render.fixes import fix_line, timing_lines
 from repro.render.terminal.console import make_table, plain
 from repro.render.text import counted
 
 
-def show_sweep(console: Console, sweep: Sweep) -> None:
+def show_sweep(console: Console, result: RunResult) -> None:
+    sweep = build_sweep(result)
     intervals = ", with 95% intervals" * (sweep.trials > 1)
     console.print(plain(f"{sweep.target}: error rate in {counted(sweep.trials, 'trial')}{intervals}", "bold"))
     for panel in sweep.panels:
@@ -18,5 +21,6 @@ def show_sweep(console: Console, sweep: Sweep) -> None:
             table.add_row(*map(plain, line))
         console.print(plain(f"\n{panel}"))
         console.print(table)
-    if sweep.unmeasured:
-        console.print(plain("\n".join(["", *sweep.unmeasured])), soft_wrap=True)
+    fixes = [fix_line(result.results), *timing_lines(result.results)] if sweep.fixes else []
+    if notes := [*sweep.unmeasured, *fixes]:
+        console.print(plain("\n".join(["", *notes])), soft_wrap=True)

@@ -9,11 +9,13 @@ from rich.text import Text
 
 from repro.model.results import RunResult, RunRow
 from repro.render.criterion import criterion_clause, criterion_line
+from repro.render.fixes import NO_FIX, fix_line, fixes_applied, timing_lines
 from repro.render.matrix import (
     Matrix,
     hidden_line,
     passing_lines,
     problem_lines,
+    remark_lines,
     side_by_side,
     unexpected_lines,
 )
@@ -40,6 +42,9 @@ def show_run(console: Console, result: RunResult, *, verbose: bool = False) -> N
             _show_metric(console, rows)
         else:
             _show_script(console, rows, with_output=not verbose)
+        if lines := [*remark_lines(rows), *filter(None, [fix_line(rows)]), *timing_lines(rows)]:
+            console.print()
+            console.print(plain("\n".join(lines)), soft_wrap=True)
         if criterion := matrix.criterion(rows[0].target):
             console.print()
             console.print(plain(criterion_line(criterion)), soft_wrap=True)
@@ -60,7 +65,7 @@ def _show_in_full(console: Console, rows: Sequence[RunRow]) -> None:
 
 
 def _show_script(console: Console, rows: Sequence[RunRow], *, with_output: bool) -> None:
-    table = make_table("torch", "verdict", "result with the fixes" if rows[0].fixed else "result")
+    table = make_table("torch", "verdict", "result with the fixes" if fixes_applied(rows) else "result")
     for row in rows:
         is_told = row.detail == f"prints {row.output}"
         output = [plain(excerpt(row.output), "dim")] if row.output and with_output and not is_told else []
@@ -118,7 +123,7 @@ def _footnotes(row: RunRow) -> Iterator[str]:
     for check in row.checks or ():
         if check.skipped is not None:
             yield f"Skipped on {check.device}: {check.skipped}"
-        if check.crashed is not None:
+        if check.crashed is not None and not check.lacks_fix:
             where = f"{check.name}, {check.implementation}, at {check.size:,}"
             yield f"Crashed on {row.label} ({where}): {check.crashed}"
     if not any(check.size == row.default_size for check in row.checks or ()):
@@ -127,7 +132,7 @@ def _footnotes(row: RunRow) -> Iterator[str]:
 
 def _cell(words: str) -> Text:
     what = words.partition(": ")[0]
-    return Text(what, "dim" if what == "skipped" else "" if what.startswith("0 of") else "red")
+    return Text(what, "dim" if what in ("skipped", NO_FIX) else "" if what.startswith("0 of") else "red")
 
 
 def _name(row: RunRow, label: str) -> Text:

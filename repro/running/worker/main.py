@@ -131,6 +131,10 @@ def _with_files(run: Run, watch: TorchWatch) -> Facts:
 def _carry_out(run: Run, watch: TorchWatch) -> Facts:
     if run.request.kind != "program":
         run.start_prelude()
+    if run.request.kind == "check":
+        from .checks import run_check
+
+        return run_check(run)
     if run.request.kind == "suite":
         from .suite import run_suite
 

@@ -20,6 +20,7 @@ class Check(NamedTuple):
     size: int
     device: str
     seed: int
+    timed: bool = False
 
 
 class Request(NamedTuple):
@@ -62,6 +63,8 @@ class Request(NamedTuple):
     meter_file: str = ""
     prelude: str = ""
     prelude_arguments: Sequence[str] = ()
+    own_fix: str = ""
+    """The name of the file beside a reproducer that holds its fix."""
 
 
 class Ending(NamedTuple):
@@ -99,6 +102,8 @@ class Facts(NamedTuple):
     ending: Ending | None = None
     value: Any = None
     """The names of a reproducer's checks, or what one returned."""
+    fixes: Sequence[str] | None = None
+    """Those that have applied so far."""
     threads: int | None = None
     cpu_capability: str | None = None
     gpu: str | None = None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib.util
+import importlib
 import os
 import sys
 import traceback
@@ -13,18 +13,8 @@ from typing import Any, Callable
 from .messages import Ending, Facts, Request
 from .testing import Tally, pytest_options
 
-FIXES_NAME = "_repro_fixes"
 
-
-def load_fixes(request: Request) -> ModuleType:
-    spec = importlib.util.spec_from_file_location(FIXES_NAME, os.path.join(request.fixes, "__init__.py"))
-    assert spec is not None and spec.loader is not None
-    fixes = sys.modules[FIXES_NAME] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(fixes)
-    return fixes
-
-
-def _execute(request: Request, name: str) -> ModuleType:
+def execute(request: Request, name: str) -> ModuleType:
     file = request.file
     sys.argv = [file, *request.arguments]
     sys.path.insert(0, os.path.dirname(file))
@@ -60,7 +50,7 @@ def _run_script(request: Request) -> Facts:
         if request.kind == "module":
             _execute_module(request)
         else:
-            _execute(request, "__main__")
+            execute(request, "__main__")
     except SystemExit as stop:
         # Test runners exit with 4 or 5 when they find nothing to run.
         if stop.code not in (None, 0) and not (stop.code in (4, 5) and tally.nothing_ran()):
@@ -93,61 +83,18 @@ def _run_pytest(request: Request) -> Facts:
     with redirect_stdout(sys.stderr):
         status = int(pytest.main([test, *pytest_options(request), "--runxfail"], plugins))
     if tally.skipped and not tally.ran:
-        return _skipped(tally.skipped)
+        return skipped(tally.skipped)
     if status > 1:
-        return _skipped(f"pytest could not find or start {request.test or 'any test'}")
+        return skipped(f"pytest could not find or start {request.test or 'any test'}")
     return Facts(ending=Ending("exit", "1") if status else None)
 
 
-class _FixedOps:
-    """`torch`, as a check sees it, but with the fixes."""
-
-    def __init__(self, torch: Any, fixes: Any) -> None:
-        def add(input: Any, other: Any, **options: Any) -> Any:
-            sparse = all(getattr(operand, "is_sparse", False) for operand in (input, other))
-            return (fixes.sparse_add if sparse else torch.add)(input, other, **options)
-
-        self._torch, self.add = torch, add
-        self.multinomial, self.remainder, self.fmod = fixes.multinomial, fixes.remainder, fixes.fmod
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._torch, name)
-
-
 def _list_checks(request: Request) -> Facts:
-    return Facts(value=[str(name) for name in _execute(request, "reproducer").CHECKS])
+    return Facts(value=[str(name) for name in execute(request, "reproducer").CHECKS])
 
 
-def _run_check(request: Request) -> Facts:
-    checks = {str(name): check for name, check in _execute(request, "reproducer").CHECKS.items()}
-    torch, call = importlib.import_module("torch"), request.check
-    assert call is not None
-    if call.device == "cuda" and not torch.cuda.is_available():
-        return _skipped("no CUDA device that this build can use")
-    ops = _FixedOps(torch, load_fixes(request)) if request.fixed else torch
-    result = checks[call.name](ops, call.size, call.device, call.seed)
-    if isinstance(result, str):
-        return _skipped(result)
-    try:
-        errors, total, *more = result
-        figures = {str(name): _plain(figure) for name, figure in (more[0] if more else {}).items()}
-        if len(more) <= 1 and 0 <= int(errors) <= int(total):
-            return Facts(value={"errors": int(errors), "total": int(total), "figures": figures})
-    except (AttributeError, TypeError, ValueError):
-        pass
-    problem = f"the check must return (errors, total) with errors <= total, not {result!r:.80}"
-    return _skipped(problem)
-
-
-def _skipped(reason: str) -> Facts:
+def skipped(reason: str) -> Facts:
     return Facts(ending=Ending("skipped", message=reason))
-
-
-def _plain(figure: Any) -> Any:
-    """A figure that strict JSON can hold."""
-    figure = figure.tolist() if hasattr(figure, "tolist") else figure
-    finite = isinstance(figure, (int, float)) and abs(figure) < float("inf")
-    return figure if finite or figure is None else str(figure)
 
 
 RUNNERS: dict[str, Callable[[Request], Facts]] = {
@@ -155,5 +102,4 @@ RUNNERS: dict[str, Callable[[Request], Facts]] = {
     "module": _run_script,
     "pytest": _run_pytest,
     "list": _list_checks,
-    "check": _run_check,
 }

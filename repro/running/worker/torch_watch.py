@@ -11,9 +11,9 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, Callable
 
+from .fixing import Applied, load_fixes
 from .messages import Facts
 from .supervisor import Run
-from .targets import load_fixes
 
 
 class TorchWatch:
@@ -108,7 +108,9 @@ class TorchWatch:
         else:
             self.generator_at_start = self._generator()
         if request.fixed and request.kind not in ("list", "check"):
-            self.patches.enter_context(load_fixes(request).patched())
+            fixes = load_fixes(request)
+            fixes._usage.listeners.append(Applied(self.run).note)
+            self.patches.enter_context(fixes.patched())
 
     def _seed_torch(self, seed: int) -> None:
         _ask(lambda: self.torch.manual_seed(seed))

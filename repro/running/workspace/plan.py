@@ -136,7 +136,7 @@ def _implied(job: Job, script: Path | None) -> Iterator[Path]:
         yield project_of(job.folder)
     if script:
         yield script
-        modules = local_modules(script, job.source, is_test=job.kind in ("pytest", "suite"))
+        modules = local_modules(script, job.imports, is_test=job.kind in ("pytest", "suite"))
         for module in modules:
             yield from module.rglob("*.py") if module.is_dir() else [module]
         sources = [job.source, *chain.from_iterable(modules.values()), *map(repr, job.arguments)]

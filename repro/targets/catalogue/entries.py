@@ -28,6 +28,7 @@ __all__ = [
 
 METADATA_FILE = "issue.toml"
 REPRODUCER_FILE = "reproducer.py"
+FIX_FILE = "fix.py"
 
 
 def built_in_folder() -> Path:
@@ -74,8 +75,8 @@ def reproducer_from_file(path: Path, source: str, name: str) -> Reproducer | Non
     path = path.absolute()
     metadata = path.with_name(METADATA_FILE)
     if path.name == REPRODUCER_FILE and metadata.is_file():
-        return _with_requirements(read_metadata(metadata, name, path, source))
-    return _with_requirements(reproducer_from_constants(name, path, source))
+        return _completed(read_metadata(metadata, name, path, source))
+    return _completed(reproducer_from_constants(name, path, source))
 
 
 def _entries_in(catalogue: Path) -> list[Path]:
@@ -104,10 +105,14 @@ def _load_folder(folder: Path) -> Reproducer:
     source = read_text(path)
     if not defines_checks(source, must_parse=path):
         raise UsageError(f"{path} has no CHECKS. Define it at the top level, as a dict of check functions.")
-    return _with_requirements(read_metadata(folder / METADATA_FILE, folder.name, path, source))
+    return _completed(read_metadata(folder / METADATA_FILE, folder.name, path, source))
 
 
-def _with_requirements(reproducer: Reproducer) -> Reproducer:
+def _completed(reproducer: Reproducer) -> Reproducer:
+    """With the fix that lies beside it, and the packages that it asks for."""
+    fix = reproducer.path.with_name(FIX_FILE)
+    if reproducer.path.name == REPRODUCER_FILE and fix.is_file():
+        reproducer = replace(reproducer, fix=fix)
     if "# /// script" not in reproducer.source:
         return reproducer
     # Slow to import, and `repro list` rarely needs it.

@@ -10,7 +10,7 @@ from packaging.specifiers import InvalidSpecifier
 
 from repro.errors import UsageError
 from repro.targets.catalogue.expected import parse_releases
-from repro.targets.catalogue.source import check_names, mistake
+from repro.targets.catalogue.source import check_names, default_size_in, mistake
 from repro.targets.model import Reproducer
 from repro.text import read_text
 
@@ -37,13 +37,16 @@ def read_metadata(file: Path, name: str, path: Path, source: str) -> Reproducer:
     for key in table:
         _require_known(file, key, key, Metadata.__struct_fields__, "key")
     metadata = checked(file, table, Metadata)
+    default_size = metadata.default_size or default_size_in(path, source)
+    if default_size is None:
+        raise mistake(file, "default_size", f"is missing. Add it, or set DEFAULT_SIZE in {path.name}")
     return Reproducer(
         name=name,
         source=source,
         path=path,
         title=one_line(metadata.title),
         size_name=one_line(metadata.size_name),
-        default_size=int(metadata.default_size),
+        default_size=int(default_size),
         sizes=rising(metadata.sizes),
         upstream=tuple(metadata.upstream),
         expected=_expected(file, metadata.expected, check_names(source)),

@@ -21,8 +21,9 @@ class Metadata(Struct):
     schema: int
     title: Text
     size_name: Text
-    default_size: Size
     sizes: Sizes
+    default_size: Size | msgspec.UnsetType = msgspec.UNSET
+    """Without it, the reproducer's DEFAULT_SIZE."""
     upstream: list[Link] = []
     expected: dict[str, Any] = {}
     """Checked one by one, since msgspec's errors do not name a dict's keys."""

@@ -5,9 +5,13 @@ import warnings
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from repro.errors import UsageError
 from repro.targets.model import Reproducer
+
+if TYPE_CHECKING:
+    from repro.targets.catalogue.schema import Constants
 
 _FALLBACK_SIZE = 10_000
 _DATA = (ast.Constant, ast.List, ast.Tuple, ast.Set, ast.ListComp, ast.SetComp, ast.JoinedStr)
@@ -36,22 +40,40 @@ def check_names(source: str) -> list[str] | None:
 
 def reproducer_from_constants(name: str, path: Path, source: str) -> Reproducer:
     """A file without issue.toml may set SIZE_NAME, DEFAULT_SIZE and SIZES instead."""
-    from repro.targets.catalogue.schema import Constants, checked, one_line, rising
+    from repro.targets.catalogue.schema import one_line, rising
 
-    assigned, values = _assignments(source), {}
-    for key in sorted(assigned.keys() & {"SIZE_NAME", "DEFAULT_SIZE", "SIZES"}):
-        try:
-            values[key] = _evaluate(assigned[key])
-        except (ValueError, TypeError, ArithmeticError):
-            raise mistake(path, key, "is read without running the file. Write its value out") from None
-    constants = checked(path, values, Constants)
+    constants = _constants(path, source, {"SIZE_NAME", "DEFAULT_SIZE", "SIZES"})
     listed = rising(constants.sizes or [])
     default_size = int(constants.default_size or max(listed, default=_FALLBACK_SIZE))
     sizes = listed or rising([max(default_size // 10**power, 1) for power in range(4)])
     return Reproducer(name, source, path, name, one_line(constants.size_name), default_size, sizes)
 
 
-# Loading an entry asks three questions of the same source.
+def sets_default_size(source: str, size: int) -> bool:
+    """Whether issue.toml need not say that size again."""
+    try:
+        return default_size_in(Path(), source) == size
+    except UsageError:
+        return False
+
+
+def default_size_in(path: Path, source: str) -> int | None:
+    return int(_constants(path, source, {"DEFAULT_SIZE"}).default_size or 0) or None
+
+
+def _constants(path: Path, source: str, keys: set[str]) -> "Constants":
+    from repro.targets.catalogue.schema import Constants, checked
+
+    assigned, values = _assignments(source), {}
+    for key in sorted(assigned.keys() & keys):
+        try:
+            values[key] = _evaluate(assigned[key])
+        except (ValueError, TypeError, ArithmeticError):
+            raise mistake(path, key, "is read without running the file. Write its value out") from None
+    return checked(path, values, Constants)
+
+
+# Loading an entry asks several questions of the same source.
 @lru_cache(maxsize=1)
 def _parse(source: str) -> ast.Module:
     with warnings.catch_warnings():

@@ -2,12 +2,12 @@
 
 import ast
 import json
+from collections.abc import Iterator
 
 from repro.errors import UsageError
 from repro.targets.catalogue.metadata import SCHEMA
+from repro.targets.catalogue.source import sets_default_size
 from repro.targets.model import Reproducer, Script
-
-_OPERATORS_WITH_FIXES = ("multinomial", "remainder", "fmod", "add")
 
 _HEAD = '''\
 """Say in one line what goes wrong.
@@ -32,7 +32,7 @@ DEFAULT_SIZE = 1_000
 def matches_numpy(ops: Any, size: int, device: str, seed: int) -> tuple[int, int]:
     """Count the results that differ from an oracle. Replace the operator and the oracle with yours."""
     values = np.random.RandomState(seed).uniform(0, 100, size).astype(np.float32)
-    # `ops` is torch, or torch with the fixes, so this one check judges both.
+    # The check runs twice: with `ops` as torch itself, and with the functions of fix.py in their places.
     results = ops.sqrt(torch.from_numpy(values).to(device)).cpu().numpy()
     return int((~np.isclose(results, np.sqrt(values))).sum()), size
 
@@ -51,18 +51,19 @@ def script(ops: Any, size: int) -> None:
 {body}
 
 
-def passes(ops: Any, size: int, device: str, seed: int) -> tuple[int, int] | str:
+def passes(ops: Any, size: int, device: str, seed: int) -> tuple[int, int, dict[str, str]] | str:
     """A failed assertion or a failing exit is one error. Any other exception is a crash."""
     if device != "cpu":
         return "the script chooses its own device"
     torch.manual_seed(seed)
     try:
         script(ops, size)
-    except AssertionError:
-        return 1, 1
+    except AssertionError as error:
+        return 1, 1, {{"failure": str(error) or "an assertion failed"}}
     except SystemExit as stop:
-        return int(bool(stop.code)), 1
-    return 0, 1
+        if stop.code:
+            return 1, 1, {{"failure": f"exited with {{stop.code}}"}}
+    return 0, 1, {{}}
 
 
 CHECKS: dict[str, Any] = {{"passes": passes}}
@@ -74,7 +75,8 @@ if __name__ == "__main__":
     device = sys.argv[2] if len(sys.argv) > 2 else "cpu"
     results = {name: check(torch, size, device, 0) for name, check in CHECKS.items()}
     for name, result in results.items():
-        print(name, result if isinstance(result, str) else "{} wrong of {}".format(*result), sep=": ")
+        said = [result] if isinstance(result, str) else ["{} wrong of {}".format(*result), *result[2:]]
+        print(name, *filter(None, said), sep=": ")
     sys.exit(any(not isinstance(result, str) and result[0] > 0 for result in results.values()))
 """
 
@@ -83,8 +85,7 @@ schema = {schema}
 title = {title}
 upstream = {upstream}
 size_name = {size_name}
-default_size = {default_size}
-sizes = {sizes}
+{default_size}sizes = {sizes}
 
 # The releases in which each check errs, for `repro run --check`: "all", "none", or ranges.
 [expected]
@@ -96,8 +97,10 @@ EXAMPLE_SOURCE = _HEAD + _EXAMPLE + _MAIN
 def metadata_text(reproducer: Reproducer, check: str) -> str:
     values = {
         key: json.dumps(getattr(reproducer, key), ensure_ascii=False)
-        for key in ("title", "upstream", "size_name", "default_size", "sizes")
+        for key in ("title", "upstream", "size_name", "sizes")
     }
+    is_in_source = sets_default_size(reproducer.source, reproducer.default_size)
+    values["default_size"] = "" if is_in_source else f"default_size = {reproducer.default_size}\n"
     recorded = "".join(
         f"{json.dumps(name, ensure_ascii=False)}.{device} = {json.dumps(releases)}\n"
         for name, by_device in reproducer.expected.items()
@@ -171,17 +174,33 @@ def _wrap(source: str) -> str:
 
 
 def _through_ops(source: str, nodes: list[ast.AST]) -> list[str]:
-    """The lines, with `torch.remainder` and its kin as `ops.remainder`, so that the fixes are judged too."""
+    """The lines, with each call such as `torch.sum(x)` as `ops.sum(x)`, so that any fix can reach it."""
     # The parser's columns count bytes.
     lines = source.encode().split(b"\n")
     if not any(
         "ops" in (getattr(node, key, None) for key in ("id", "name", "asname", "arg")) for node in nodes
     ):
-        uses = [n.value for n in nodes if isinstance(n, ast.Attribute) and n.attr in _OPERATORS_WITH_FIXES]
-        places = [(use.lineno - 1, use.col_offset) for use in uses if getattr(use, "id", "") == "torch"]
+        places = [(use.lineno - 1, use.col_offset) for use in _called_through_torch(nodes)]
         for row, column in sorted(places, reverse=True):
             lines[row] = lines[row][:column] + lines[row][column:].replace(b"torch", b"ops", 1)
     return [line.decode() for line in lines]
+
+
+def _called_through_torch(nodes: list[ast.AST]) -> Iterator[ast.Name]:
+    """Decorated code is left alone, as a compiler may read it. So are the parts of f-strings."""
+    kept = {
+        inner
+        for node in nodes
+        if getattr(node, "decorator_list", None) or isinstance(node, ast.JoinedStr)
+        for inner in ast.walk(node)
+    }
+    for node in nodes:
+        if isinstance(node, ast.Call) and node not in kept:
+            root = node.func
+            while isinstance(root, ast.Attribute):
+                root = root.value
+            if isinstance(root, ast.Name) and root.id == "torch":
+                yield root
 
 
 def _movable_imports(tree: ast.Module) -> list[ast.stmt]:

@@ -1,0 +1,85 @@
+"""Runs one check of a reproducer: on stock torch, with the fixes, or on both in turn to time them."""
+
+from __future__ import annotations
+
+import importlib
+import time
+from typing import Any, Callable
+
+from .fixing import Applied, Function, Operators
+from .messages import Facts
+from .supervisor import Run
+from .targets import execute, skipped
+
+# The first round pays for loading and warming up, so it is never the only one.
+_FEWEST_ROUNDS, _MOST_ROUNDS, _TIMING_SECONDS = 2, 20, 2.0
+
+
+def run_check(run: Run) -> Facts:
+    request, call = run.request, run.request.check
+    assert call is not None
+    checks = {str(name): check for name, check in execute(request, "reproducer").CHECKS.items()}
+    torch = importlib.import_module("torch")
+    if call.device == "cuda" and not torch.cuda.is_available():
+        return skipped("no CUDA device that this build can use")
+
+    def check(ops: Any) -> Any:
+        return checks[call.name](ops, call.size, call.device, call.seed)
+
+    if not request.fixed:
+        return _counts(check(torch))
+    operators = Operators(torch, request)
+    if call.timed:
+        return _timings(check, operators, torch.cuda.synchronize if call.device == "cuda" else lambda: None)
+    applied = Applied(run)
+
+    def noting(name: str, function: Function, args: Any, kwargs: Any) -> Any:
+        applied.note(name)
+        return function(*args, **kwargs)
+
+    return _counts(check(operators.ops(noting, fixed=True)))
+
+
+def _timings(check: Callable[[Any], Any], operators: Operators, finish: Callable[[], None]) -> Facts:
+    """The best time that the check spends in the operators that have a fix, without its inputs and oracle."""
+    spent: list[float] = []
+
+    def timing(name: str, function: Function, args: Any, kwargs: Any) -> Any:
+        finish()
+        start = time.perf_counter()
+        try:
+            return function(*args, **kwargs)
+        finally:
+            finish()
+            spent.append(time.perf_counter() - start)
+
+    best = dict.fromkeys(("stock", "fixed"), float("inf"))
+    deadline = time.perf_counter() + _TIMING_SECONDS
+    for done in range(_MOST_ROUNDS):
+        if done >= _FEWEST_ROUNDS and time.perf_counter() > deadline:
+            break
+        for side in best:
+            spent.clear()
+            check(operators.ops(timing, fixed=side == "fixed"))
+            best[side] = min(best[side], sum(spent))
+    return Facts(value=best)
+
+
+def _counts(result: Any) -> Facts:
+    if isinstance(result, str):
+        return skipped(result)
+    try:
+        errors, total, *more = result
+        figures = {str(name): _plain(figure) for name, figure in (more[0] if more else {}).items()}
+        if len(more) <= 1 and 0 <= int(errors) <= int(total):
+            return Facts(value={"errors": int(errors), "total": int(total), "figures": figures})
+    except (AttributeError, TypeError, ValueError):
+        pass
+    return skipped(f"the check must return (errors, total) with errors <= total, not {result!r:.80}")
+
+
+def _plain(figure: Any) -> Any:
+    """A figure that strict JSON can hold."""
+    figure = figure.tolist() if hasattr(figure, "tolist") else figure
+    finite = isinstance(figure, (int, float)) and abs(figure) < float("inf")
+    return figure if finite or figure is None else str(figure)

@@ -1,0 +1,114 @@
+"""The fixes as a run sees them: ours, and those of an entry's fix.py."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+from functools import reduce
+from types import FunctionType, ModuleType
+from typing import Any, Callable, Iterator
+
+from .messages import Facts, Request
+from .supervisor import Run
+
+FIXES_NAME = "_repro_fixes"
+# Each operator's name in torch, and in `repro.fixes`.
+BUILT_IN = {
+    **{name: name for name in ("multinomial", "remainder", "fmod", "histc", "histogram", "cdist", "norm")},
+    "add": "sparse_add",
+    "linalg.norm": "linalg_norm",
+    "linalg.vector_norm": "vector_norm",
+}
+
+Function = Callable[..., Any]
+Call = Callable[[str, Function, Any, Any], Any]
+"""It gets a fix's name, the function, and its arguments and keywords, and makes the call."""
+
+
+def load_fixes(request: Request) -> ModuleType:
+    return sys.modules.get(FIXES_NAME) or _load(FIXES_NAME, os.path.join(request.fixes, "__init__.py"))
+
+
+class Applied:
+    """Tells of each fix as it first applies, since the run may crash in it."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._names: set[str] = set()
+        run.tell(Facts(fixes=[]))
+
+    def note(self, name: str) -> None:
+        if name not in self._names:
+            self._names.add(name)
+            self._run.tell(Facts(fixes=sorted(self._names)))
+
+
+class Operators:
+    """The operators that have a fix. Ours are loaded only if a check uses one."""
+
+    def __init__(self, torch: Any, request: Request) -> None:
+        self._torch, self._request = torch, request
+        self._own: dict[str, Function] = {}
+        if request.own_fix:
+            module = _load("fix", os.path.join(os.path.dirname(request.file), request.own_fix))
+            self._own = dict(_public_functions(module, module.__name__, torch))
+
+    def ops(self, call: Call, *, fixed: bool) -> Any:
+        """`torch`, with each call that a fix covers made by `call`, of the fix or of stock's operator."""
+        names = [*(name for name in BUILT_IN if self._stock(name)), *self._own]
+        return _Ops(self._torch, {name: self._through(call, name, fixed) for name in names})
+
+    def _stock(self, name: str) -> Any:
+        return reduce(lambda owner, part: getattr(owner, part, None), name.split("."), self._torch)
+
+    def _through(self, call: Call, name: str, fixed: bool) -> Function:
+        stock = self._stock(name)
+
+        def operator(*args: Any, **kwargs: Any) -> Any:
+            if name in self._own:
+                label = f"{name} ({self._request.own_fix})"
+                return call(label, self._own[name] if fixed else stock, args, kwargs)
+            operands = (*args, *kwargs.values())
+            if name == "add" and sum(getattr(one, "is_sparse", False) for one in operands) < 2:
+                return stock(*args, **kwargs)
+            label = BUILT_IN[name]
+            return call(label, getattr(load_fixes(self._request), label) if fixed else stock, args, kwargs)
+
+        return operator
+
+
+class _Ops:
+    """A module, with some of its names replaced. A dotted name lies in one of its own modules."""
+
+    def __init__(self, module: Any, replaced: dict[str, Function]) -> None:
+        self._module, self._replaced = module, replaced
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self._replaced:
+            return self._replaced[name]
+        found, prefix = getattr(self._module, name), f"{name}."
+        inner = {key[len(prefix) :]: fix for key, fix in self._replaced.items() if key.startswith(prefix)}
+        return _Ops(found, inner) if inner else found
+
+
+def _public_functions(owner: Any, home: str, stock: Any) -> Iterator[tuple[str, Function]]:
+    """Not those that it imports, unless `__all__` has them. A class named like a module stands for that."""
+    listed = getattr(owner, "__all__", None)
+    for name in [name for name in vars(owner) if not name.startswith("_")] if listed is None else listed:
+        value, module = getattr(owner, name), getattr(stock, name, None)
+        if listed is None and getattr(value, "__module__", None) != home:
+            continue
+        if isinstance(value, type) and isinstance(module, ModuleType):
+            for inner, function in _public_functions(value, home, module):
+                yield f"{name}.{inner}", function
+        elif callable(value) if listed else isinstance(getattr(value, "__wrapped__", value), FunctionType):
+            yield name, value
+
+
+def _load(name: str, file: str) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(name, file)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
