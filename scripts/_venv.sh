@@ -3,8 +3,9 @@
 venv=$root/.venv
 
 find_python() {
-    local candidate
-    for candidate in ${PYTHON:-python3 python python3.1{4,3,2,1,0}}; do
+    local candidate candidates=(python3 python python3.1{4,3,2,1,0})
+    [ -z "${PYTHON:-}" ] || candidates=("$PYTHON")
+    for candidate in "${candidates[@]}"; do
         if "$candidate" -I -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null; then
             echo "$candidate"
             return
@@ -20,14 +21,27 @@ with_pip() {
     "$venv/bin/python" -I -m pip install --quiet --no-compile "$@"
 }
 
-# uv is several times faster. It does not read pip's settings, so it is fetched only where they name no server.
+# The venv has a pip only if one was needed. grep reads to the end, as a closed pipe would count as a no.
+pip_names_a_server() {
+    { "$venv/bin/python" -I -m pip config list || "$(find_python)" -m pip config list; } 2>/dev/null |
+        grep -E '\.(index-url|no-index|proxy)=' >/dev/null
+}
+
+with_uv() {
+    local uv=$1
+    shift
+    [ -w "${XDG_CACHE_HOME:-${HOME:-}}" ] || set -- --no-cache "$@"
+    UV_SYSTEM_CERTS=1 "$uv" pip install --quiet --python "$venv/bin/python" "$@" 2>/dev/null
+}
+
+# uv is several times faster. It does not read pip's settings, so it is used only where they name no server.
 with_uv_or_pip() {
     local uv
     if ! uv=$(command -v uv); then
         with_pip uv || return
-        "$venv/bin/python" -I -m pip config list | grep -Eq '\.(index-url|no-index|proxy)=' || uv=$venv/bin/uv
+        uv=$venv/bin/uv
     fi
-    if [ -z "$uv" ] || ! UV_SYSTEM_CERTS=1 "$uv" pip install --quiet --python "$venv/bin/python" "$@" 2>/dev/null; then
+    if pip_names_a_server || ! with_uv "$uv" "$@"; then
         with_pip "$@"
     fi
 }
