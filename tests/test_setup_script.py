@@ -34,7 +34,8 @@ def test_a_python_may_be_named_or_have_only_a_versioned_name(call, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("setting", "installer"), [("global.cert='a'", "uv"), ("global.index-url='a'", "pip"), (":env:.proxy='a'", "pip")]
+    ("setting", "installer"),
+    [("global.cert='a'", "uv"), ("global.index-url='a'", "pip"), (":env:.proxy='a'", "pip")],
 )
 def test_uv_never_goes_around_the_server_that_pip_was_given(call, setting, installer):
     assert call("with_uv_or_pip .", SETTING=setting).split()[0] == installer
