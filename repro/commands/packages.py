@@ -24,6 +24,8 @@ class Packages:
 
 def added_packages(options: Installing, progress: Progress, device: str | None = None) -> Packages:
     texts = list(options.with_)
+    for text in texts:
+        _refuse_file(text)
     own: list[str] = []
     bare = BuildOptions(options.source, options.index_url, options.full, device)
 
@@ -48,6 +50,15 @@ def added_packages(options: Installing, progress: Progress, device: str | None =
             texts[number] = f"{project.name}{parts['extras'] or ''} @ {project.wheel.as_uri()}"
             own += project.packages
     return Packages(replace(bare, requirements=tuple(dict.fromkeys(texts))), tuple(own))
+
+
+def _refuse_file(text: str) -> None:
+    """`requirements.txt` is a valid package name, which anyone may publish."""
+    if Path(text).suffix not in ("", ".whl") and os.path.isfile(os.path.expanduser(text)):
+        raise UsageError(
+            f"--with takes a package, a wheel or a project's folder, but {text} is another kind of file. "
+            "Pass a requirements file with -r."
+        )
 
 
 def _is_project(text: str) -> bool:

@@ -135,6 +135,13 @@ def test_the_project_is_installed_around_each_torch_whatever_it_pins(user, pytho
     assert not (user.folder / "litter").exists()
 
 
+@pytest.mark.parametrize("name", ["requirements.txt", "./requirements.txt", "pyproject.toml"])
+def test_a_file_given_to_with_is_not_looked_up_as_a_package(user, name):
+    user.write(name, "")
+    refused = user.run("run", "--torch", "2.2.0", "--with", name, "--", "python", "-c", "pass", status=2)
+    assert f"{name} is another kind of file" in refused.stderr and "-r" in refused.stderr
+
+
 def test_exec_passes_on_the_status_and_writes_for_real(user):
     code = "import sys, torch; open('out', 'w').write(torch.__version__); sys.exit(7)"
     user.run("exec", "2.1.0", "--", "python", "-c", code, status=7)
