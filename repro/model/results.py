@@ -183,6 +183,8 @@ class Change(Record):
     """True where a metric moved over the whole range, and no one release did it."""
     tests: tuple[str, ...] | None = optional()
     """Those of a suite that changed here together."""
+    detail: str | None = optional()
+    """In one test's story: its failure beside this change, which may not be the one that it has later."""
     commands: tuple[str, ...] | None = optional()
     """What to type to see the two sides."""
     cause: str | None = optional()

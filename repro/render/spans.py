@@ -90,7 +90,12 @@ def sides_of(result: BisectResult, change: Change) -> tuple[TestedBuild, TestedB
 
 def changed_tests(result: BisectResult, change: Change) -> list[tuple[list[str], str]]:
     tests = set(change.tests or ())
-    return _by_failure(story for story in result.tests or () if story.target in tests)
+    return _by_failure(
+        replace(story, detail=own.detail)
+        for story in result.tests or ()
+        for own in story.changes
+        if story.target in tests and (own.before_id, own.after_id) == (change.before_id, change.after_id)
+    )
 
 
 def other_tests(result: BisectResult) -> dict[str, list[tuple[list[str], str]]]:

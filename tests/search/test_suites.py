@@ -130,3 +130,10 @@ def test_tests_that_broke_together_each_have_their_own_cause():
     causes = {change["cause"]: change["tests"] for change in result["changes"]}
     assert causes == {"numpy": ["a.py::scalar"], "torch": ["a.py::kernel"]}
     assert "1 broke between 2.3.0 and 2.3.1 because of numpy" in result["summary"]
+
+
+def test_a_change_quotes_the_failure_beside_it_and_not_a_later_one():
+    first, later = (replace(BUG, message=message) for message in ("at first", "later on"))
+    result = bisect_suite({"a.py::one": history(("1.0.0", PASS), ("2.0.0", first), ("2.1.0", later))})
+    (story,) = result["tests"]
+    assert "at first" in story["changes"][0]["detail"] and "later on" in story["detail"]

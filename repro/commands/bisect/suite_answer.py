@@ -66,12 +66,17 @@ def _stories(group: Group, result: BisectResult) -> Iterator[TestStory]:
     needs = points[first].version if older and looks_missing(older[-1]) else None
     telling = [*findings.having("bad"), *findings.having("different")] or findings.having("untestable")
     detail = findings.judgements[max(telling)].detail if telling else None
+    details = {build.id: build.detail for build in result.builds}
+    changes = tuple(
+        replace(one, detail=details[one.before_id if one.kind == "fixed" else one.after_id])
+        for one in result.changes
+    )
     for test in group.tests:
         yield TestStory(
             target=test,
             status=result.status,
             summary=result.summary,
-            changes=result.changes,
+            changes=changes,
             detail=detail,
             needs=needs,
         )
