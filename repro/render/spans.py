@@ -91,7 +91,7 @@ def sides_of(result: BisectResult, change: Change) -> tuple[TestedBuild, TestedB
 def changed_tests(result: BisectResult, change: Change) -> list[tuple[list[str], str]]:
     tests = set(change.tests or ())
     return _by_failure(
-        replace(story, detail=own.detail)
+        (story.target, own.detail)
         for story in result.tests or ()
         for own in story.changes
         if story.target in tests and (own.before_id, own.after_id) == (change.before_id, change.after_id)
@@ -107,7 +107,7 @@ def other_tests(result: BisectResult) -> dict[str, list[tuple[list[str], str]]]:
             headed.setdefault(heading, []).append(story)
     order = [f"Cannot run before {entry.version}" for entry in result.timeline]
     headings = sorted(headed, key=lambda heading: order.index(heading) if heading in order else -1)
-    return {heading: _by_failure(headed[heading]) for heading in headings}
+    return {heading: _by_failure((one.target, one.detail) for one in headed[heading]) for heading in headings}
 
 
 def named(tests: Sequence[str]) -> str:
@@ -116,10 +116,10 @@ def named(tests: Sequence[str]) -> str:
     )
 
 
-def _by_failure(stories: Iterable[TestStory]) -> list[tuple[list[str], str]]:
+def _by_failure(failures: Iterable[tuple[str, str | None]]) -> list[tuple[list[str], str]]:
     alike: dict[str, list[str]] = {}
-    for story in stories:
-        alike.setdefault(story.detail or "", []).append(story.target)
+    for test, detail in failures:
+        alike.setdefault(detail or "", []).append(test)
     return [(tests, detail) for detail, tests in alike.items()]
 
 

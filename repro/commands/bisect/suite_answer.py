@@ -19,6 +19,7 @@ from repro.model.results import (
     TimelineEntry,
     Verdict,
 )
+from repro.render.spans import sides_of
 from repro.render.text import counted
 
 _FIRST_TOLD: tuple[Status, ...] = ("changed", "always", "never", "inconclusive")
@@ -66,11 +67,7 @@ def _stories(group: Group, result: BisectResult) -> Iterator[TestStory]:
     needs = points[first].version if older and looks_missing(older[-1]) else None
     telling = [*findings.having("bad"), *findings.having("different")] or findings.having("untestable")
     detail = findings.judgements[max(telling)].detail if telling else None
-    details = {build.id: build.detail for build in result.builds}
-    changes = tuple(
-        replace(one, detail=details[one.before_id if one.kind == "fixed" else one.after_id])
-        for one in result.changes
-    )
+    changes = tuple(_with_failure(result, change) for change in result.changes)
     for test in group.tests:
         yield TestStory(
             target=test,
@@ -80,6 +77,11 @@ def _stories(group: Group, result: BisectResult) -> Iterator[TestStory]:
             detail=detail,
             needs=needs,
         )
+
+
+def _with_failure(result: BisectResult, change: Change) -> Change:
+    before, after = sides_of(result, change)
+    return replace(change, detail=(before if change.kind == "fixed" else after).detail)
 
 
 def _changes(told: _Told) -> tuple[Change, ...]:
