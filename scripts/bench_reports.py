@@ -34,9 +34,21 @@ def score(answer: Document, truth: Document) -> Score:
     true = [*truth["changes"], *truth.get("may", [])]
     missed = [change for change in truth["changes"] if not any(_covers(one, change) for one in found)]
     invents = any(not any(_covers(one, change) for change in true) for one in found)
-    if invents or not all(_is_out_of_reach(change, answer) for change in missed):
+    if (
+        invents
+        or _blames_a_fixed_one(answer, truth)
+        or not all(_is_out_of_reach(change, answer) for change in missed)
+    ):
         return "wrong"
     return "cannot tell" if missed or not set(map(_key, found)) <= set(map(_key, true)) else "right"
+
+
+def _blames_a_fixed_one(answer: Document, truth: Document) -> bool:
+    versions = [entry["version"] for entry in answer["timeline"]]
+    changes = [*truth["changes"], *truth.get("may", [])]
+    last = max(changes, key=lambda change: versions.index(change["after"]), default=None)
+    fixed = versions[versions.index(last["after"]) :] if last and last["kind"] == "fixed" else []
+    return any(build["verdict"] == "bad" and build["version"] in fixed for build in answer["builds"])
 
 
 def _is_out_of_reach(change: Document, answer: Document) -> bool:

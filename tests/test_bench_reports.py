@@ -24,6 +24,7 @@ FIXED = {"kind": "fixed", "before": "1.13.1", "after": "2.0.0"}
         ({"1.0.0": PASS, "1.5.0": BUG, "2.1.0": PASS}, "wrong"),
         ({"1.0.0": PASS, "1.5.0": BUG, "2.0.0": PASS, "2.9.0": BUG}, "wrong"),
         ({"1.0.0": PASS}, "wrong"),
+        ({"1.0.0": MISSING, "2.0.0": BUG}, "wrong"),
     ],
 )
 def test_only_what_is_said_with_confidence_can_be_wrong(periods, result):
