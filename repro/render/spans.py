@@ -20,7 +20,8 @@ _WITHOUT_CHANGE = {"always": "Fail on every build tried", "inconclusive": "Could
 class Span:
     entries: list[TimelineEntry]
     tested: list[TestedBuild]
-    of_suite: bool = False
+    by_detail: bool = False
+    """What is printed is not what the verdict rests on."""
 
     @property
     def name(self) -> str:
@@ -60,7 +61,7 @@ class Span:
         return "\n".join(lines + [f"and {counted(rest, 'other result')}"] * bool(rest))
 
     def _text_of(self, build: TestedBuild) -> str:
-        return build.detail if build.error is not None or self.of_suite else build.output or ""
+        return build.detail if build.error is not None or self.by_detail else build.output or ""
 
     def _levels(self, last: Spread) -> str:
         medians = [one.metric.median for one in self.tested if one.metric and one.metric.median is not None]
@@ -77,10 +78,8 @@ def _under_label(label: str, text: str) -> str:
 def spans_of(result: BisectResult) -> list[Span]:
     tested = {build.id: build for build in result.builds}
     groups = (list(group) for _, group in groupby(result.timeline, key=lambda entry: entry.behaviour))
-    return [
-        Span(group, [tested[entry.id] for entry in group if entry.tested], bool(result.tests))
-        for group in groups
-    ]
+    by_detail = bool(result.tests) or (result.criterion is not None and result.criterion.kind == "warning")
+    return [Span(group, [tested[one.id] for one in group if one.tested], by_detail) for group in groups]
 
 
 def sides_of(result: BisectResult, change: Change) -> tuple[TestedBuild, TestedBuild]:

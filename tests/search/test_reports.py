@@ -89,6 +89,13 @@ def test_a_nan_that_only_the_title_speaks_of():
     assert changes(search(f"# NaN answers\n{CODE}", ("1.0.0", prints("nan")), ("2.0.0", prints(1)))) == FIXED
 
 
+@pytest.mark.parametrize(("argument", "kind"), [("float('nan')", "fixed"), ("0", "changed")])
+def test_fewer_nans_are_a_fix_only_where_the_rest_may_be_the_input(argument, kind):
+    report = "# The answer gives NaN\n" + CODE.replace("answer()", f"answer({argument})")
+    result = search(report, ("1.0.0", prints("nan\n[nan]")), ("2.0.0", prints("nan\n[1.5]")))
+    assert changes(result) == [(kind, "1.13.1", "2.0.0")]
+
+
 def test_a_report_that_leaves_it_open_gets_no_all_clear():
     result = search(f"# The answer looks odd\n{CODE}", ("1.0.0", prints(41)))
     assert result["status"] == "inconclusive"
@@ -269,6 +276,23 @@ def test_a_loose_description_is_enough_once_a_release_bears_it_out(words, before
 def test_an_older_result_that_disagrees_too_is_not_good():
     periods = ("1.0.0", prints("1.5\n2.5")), ("2.0.0", prints("1.5\n3.5"))
     assert search("They differ.\n" + CODE + block("1.5\n3.5"), *periods)["status"] == "always"
+
+
+def test_two_results_that_agree_on_the_wrong_value_are_not_good():
+    periods = ("1.0.0", prints("3.5\n3.5")), ("1.5.0", prints("1.5\n3.5")), ("2.0.0", prints("1.5\n1.5"))
+    result = search(CODE + block("1.5\n3.5"), *periods)
+    assert changes(result) == FIXED and "first be tested (1.5.0)" in result["summary"]
+
+
+def test_a_disagreement_that_the_reporter_cannot_have_seen_is_not_the_bug():
+    report = f"# Another result when traced, which is wrong\n{CODE}PyTorch version: 1.9.0"
+    result = search(report, ("1.0.0", prints("4\n5\n6")), ("1.5.0", prints("4\n4\n5")), reported="1.9.0")
+    assert changes(result) == [("changed", "1.4.0", "1.5.0")]
+
+
+def test_a_pasted_sentence_loses_its_full_stop_in_the_criterion():
+    result = search(CODE + block(f"{REPORTED.error}."), ("1.0.0", REPORTED))
+    assert result["criterion"]["text"].endswith("of size 4, as the report says")
 
 
 EAGER = f"eager: {ANOTHER.error}\n"

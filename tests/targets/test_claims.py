@@ -149,6 +149,12 @@ def test_an_error_that_another_statement_should_copy_is_caught():
     [
         ("It does not raise an error.", True),
         ("It should not raise an error.", False),
+        ("I would expect a clear error.", True),
+        ("I would expect no error here.", False),
+        ("I did not expect an error.", False),
+        ("I expected it not to fail.", False),
+        ("It should raise no exception.", False),
+        ("No error should be raised.", False),
         ("## Expected behavior\nIt runs without raising an error.", False),
         ("Eager does not raise an error.\n```\nValueError: the sum is odd\n```", False),
     ],

@@ -46,7 +46,7 @@ def choose_signs(claims: Claims, runs: Sequence[Observation]) -> Signs | None:
 
 def _blamed(compared: Comparison) -> Iterator[Sign]:
     """What the author calls wrong, and any NaN in a report that complains of one."""
-    names_nan = any(one.in_passing and one.blamed and one.text == "nan" for one in compared.claims.shown)
+    names_nan = _is_blamed_outright("nan", compared.claims)
     for one in compared.pasted:
         is_the_nan = names_nan and one.shown.blamed is None and "nan" in one.item.non_finite
         if (one.shown.blamed or is_the_nan) and one in compared.reproduced:
@@ -103,8 +103,13 @@ def _words(compared: Comparison) -> list[Sign]:
     opposites = (_OPPOSITES.get(_word(one)) for one in compared.expected)
     for word in filter(None, [*map(_word, compared.mentioned), *opposites]):
         if sign := Mentions.among(word, compared.runs):
-            return [sign]
+            # Where the word is no input, fewer of it may be a fix or only half of one.
+            return [] if sign.items > 1 and _is_blamed_outright(word, compared.claims) else [sign]
     return []
+
+
+def _is_blamed_outright(word: str, claims: Claims) -> bool:
+    return any(one.in_passing and one.blamed and one.text == word for one in claims.shown)
 
 
 def _pairs(compared: Comparison) -> Iterator[Differ]:

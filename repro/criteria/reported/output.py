@@ -27,7 +27,7 @@ class ReportedOutput(Reported):
     source: str = AS_REPORTED
     """Where the wrong output comes from, as the end of a sentence."""
     right: Observation | None = None
-    """The newest run, where it is free of the bug and the report does not say what is right."""
+    """The newest run, where it is free of the bug."""
     example: Observation | None = None
     """The newest run that has the bug."""
     last_wrong: int | None = None
@@ -65,7 +65,7 @@ class ReportedOutput(Reported):
         fitted = replace(
             fitted,
             example=[run for run in printing.values() if self.shows(run)][-1],
-            right=printing[last] if is_fixed and not fitted._knows_right() else None,
+            right=printing[last] if is_fixed else None,
             last_wrong=None if is_fixed else last,
             first_as_pasted=min(as_pasted, default=0),
         )
@@ -137,7 +137,7 @@ class ReportedOutput(Reported):
     def _is_a_third_value(self, run: Observation) -> bool:
         """Another wrong value is no fix, and nothing says whether this one is wrong."""
         if self.example is None or self._knows_right():
-            return False
+            return self._agrees_on_another_value(run)
         if self._is_nearly_as_pasted(run):
             return True
         if self.wrong.draws and self._has_other_inputs(run, self.example):
@@ -145,6 +145,14 @@ class ReportedOutput(Reported):
         if self.right is not None:
             return not self._print_the_same(run, self.right, MATERIAL)
         return bool(self.wrong.contrast and self.wrong.contrast.in_run(run))
+
+    def _agrees_on_another_value(self, run: Observation) -> bool:
+        """Two results may agree because both are wrong."""
+        is_of_pairs = all(isinstance(sign, Differ) for sign in self.wrong.signs)
+        if not is_of_pairs or self.right is None or self.wrong.draws or run.random:
+            return False
+        sides = self._evidence(run)[-1:] + self._evidence(self.right)[-1:]
+        return MATERIAL < sides[0].distance(sides[-1]) < inf
 
     def _has_other_inputs(self, run: Observation, bad: Observation) -> bool:
         """Releases draw different numbers from one seed, as what is printed before the result shows."""

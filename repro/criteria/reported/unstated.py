@@ -40,7 +40,11 @@ def from_runs(question: Question, claims: Claims, history: History, *, surveyed:
         return ReportedOutput(
             Signs((verdict,), each_is_wrong=True), source=", the script's own word for the bug"
         )
-    if claims.disagree and (signs := _disagreement(claims, list(passes.values()))):
+    signs = _disagreement(claims, list(passes.values())) if claims.disagree else ()
+    if claims.is_of_a_release and question.reported in passes:
+        # What the reporter cannot have seen is not what the report is about.
+        signs = tuple(sign for sign in signs if sign.in_run(passes[question.reported]))
+    if signs:
         return ReportedOutput(
             Signs(signs, each_is_wrong=True), source=", and the report says that results disagree"
         )
