@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 from math import inf
+from weakref import WeakKeyDictionary
 
 from repro.criteria.criterion import Criterion, Standing
 from repro.criteria.reported.base import AS_REPORTED, Reported
@@ -18,6 +19,9 @@ from repro.model.question import Question
 from repro.model.results import Verdict
 
 SIGNS_TOLD = 3
+
+# Every step of a search judges all runs afresh, and a random script has hundreds that all differ.
+_OUTCOMES: WeakKeyDictionary[Observation, dict[Signs, bool | None]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -186,9 +190,14 @@ class ReportedOutput(Reported):
         )
 
     def _outcome(self, run: Observation) -> bool | None:
-        outcomes = {sign.in_run(run) for sign in self.wrong.signs}
-        deciding = self.wrong.each_is_wrong
-        return deciding if deciding in outcomes else None if None in outcomes else not deciding
+        known = _OUTCOMES.setdefault(run, {})
+        if self.wrong not in known:
+            outcomes = {sign.in_run(run) for sign in self.wrong.signs}
+            deciding = self.wrong.each_is_wrong
+            known[self.wrong] = (
+                deciding if deciding in outcomes else None if None in outcomes else not deciding
+            )
+        return known[self.wrong]
 
     def _evidence(self, run: Observation) -> list[Item]:
         return list(dict.fromkeys(item for sign in self.wrong.signs for item in sign.evidence(run)))
