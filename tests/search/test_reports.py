@@ -51,6 +51,20 @@ def test_an_error_that_ought_to_be_raised():
     assert changes(search(f"{CODE}This should raise an error.", ("1.0.0", PASS), ("2.0.0", ANOTHER))) == FIXED
 
 
+def test_the_scripts_own_error_is_the_wanted_one_where_the_reporter_saw_none():
+    code = "import torch\ndef hook():\n    raise KeyError('called')\ntorch.answer(hook)"
+    report = f"```python\n{code}\n```\nIt does not raise, but it should.\nPyTorch version: 1.5.0"
+    called = error("KeyError", "'called'", in_script=True, deliberate=True)
+    result = search(report, ("1.0.0", called), ("1.5.0", PASS), ("2.0.0", called), reported="1.5.0")
+    assert changes(result) == [("introduced", "1.4.0", "1.5.0"), *FIXED]
+
+
+def test_a_printed_complaint_is_the_bug_whatever_its_numbers():
+    complaint = "the two sides of row 0 are not the same\ngap 0.{}"
+    wrong, right = (replace(prints(text), random=True) for text in (complaint.format(31), "fine"))
+    assert changes(search(CODE + block(complaint.format(77)), ("1.0.0", wrong), ("2.0.0", right))) == FIXED
+
+
 def test_a_warning_that_repeats():
     line = "a.py:2: UserWarning: answers are deprecated\n"
     once, twice = (replace(PASS, stderr=line * times) for times in (1, 2))

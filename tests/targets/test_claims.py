@@ -150,6 +150,8 @@ def test_an_error_that_another_statement_should_copy_is_caught():
         ("It does not raise an error.", True),
         ("It should not raise an error.", False),
         ("I would expect a clear error.", True),
+        ("The call doesn't throw, although it should.", True),
+        ("A negative size must raise.", True),
         ("I would expect no error here.", False),
         ("I did not expect an error.", False),
         ("I expected it not to fail.", False),

@@ -16,14 +16,14 @@ def doubts_on(
     question: Question, criterion: Criterion, findings: Findings, *, inferred: bool
 ) -> Iterator[str]:
     yield from _on_rarity(question, findings)
-    yield from _on_reporters_release(question, criterion, findings)
+    yield from _on_reporters_release(question, findings)
     if inferred and not criterion.is_stated and question.bad not in findings.having("bad"):
         yield from _on_stray_error(question, criterion, findings)
         yield from _on_lost_api(question, findings)
 
 
-def _on_reporters_release(question: Question, criterion: Criterion, findings: Findings) -> Iterator[str]:
-    is_known = criterion.is_stated and question.claims and question.claims.is_of_a_release
+def _on_reporters_release(question: Question, findings: Findings) -> Iterator[str]:
+    is_known = question.claims and question.claims.is_of_a_release
     for place in findings.having("good") if is_known and findings.having("bad") else ():
         if place == question.reported:
             yield f"The reporter's own {question.labels[place]} does not show it, so check the criterion."

@@ -42,7 +42,11 @@ def claimed(question: Question, history: History, *, surveyed: bool = False) -> 
     has_checks = question.traits.asserts and (not runs or any(run.deliberate for run in runs))
     if _pasted_error_is_the_wanted_one(question, claims, history):
         claims = replace(claims, errors=())
-    criterion = _from_claims(claims, history, samples, asserts=question.traits.asserts)
+    # The script's own `raise` may be the error that the reporter missed.
+    asserts = question.traits.asserts and not (
+        claims.should_raise and _passes_for_the_reporter(question, history)
+    )
+    criterion = _from_claims(claims, history, samples, asserts=asserts)
     is_seen = criterion is not None and any(map(criterion.shows, runs))
     if isinstance(criterion, ReportedOutput) and not criterion.tells_apart(samples):
         if error := unpasted_error(question, claims, history):
@@ -87,6 +91,11 @@ def hedged(conclusion: Conclusion, criterion: Criterion, question: Question) -> 
             "inconclusive", f"{story}, and the report speaks of no error. {_SETTLES_IT}", "Cannot tell"
         )
     return conclusion
+
+
+def _passes_for_the_reporter(question: Question, history: History) -> bool:
+    ran_it = question.claims and question.claims.is_of_a_release and question.reported in history
+    return bool(ran_it) and all(run.passed for run in history[question.reported or 0])
 
 
 def _in_other_words(error: ReportedError, question: Question, history: History) -> ReportedError:

@@ -103,7 +103,8 @@ class MissingError(Reported):
 
     def fitted_to(self, history: History) -> Reported:
         newest = history[max(history)][0] if history else None
-        is_fixed = newest and is_clean_error(newest) and any(runs[0].passed for runs in history.values())
+        refuses = newest and (is_clean_error(newest) or newest.deliberate)
+        is_fixed = refuses and any(runs[0].passed for runs in history.values())
         return Reported.fitted_to(replace(self, wanted=newest if is_fixed else None), history)
 
     def verdict_on(self, run: Observation, standing: Standing) -> Verdict:

@@ -5,13 +5,14 @@ can be reproduced, and which of that changes between releases.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 from repro.criteria.reported.comparison import FEW_RESULTS, MOST_ITEMS_TO_PAIR, Claimed, Comparison
 from repro.criteria.reported.expectations import missed_expectations
-from repro.criteria.reported.signs import Differ, Mentions, Prints, PrintsAbout, Sign
+from repro.criteria.reported.signs import Differ, Mentions, Prints, PrintsAbout, Sign, Slot
 from repro.criteria.reported.values import Likeness
+from repro.criteria.reported.wording import QUOTED_WORDS
 from repro.model.claims import Claims
 from repro.model.observation import Observation
 
@@ -73,6 +74,8 @@ def _whole_output(compared: Comparison) -> list[Sign]:
         return changing
     if compared.contrasts_devices:
         return []
+    if messages := [sign for sign in _messages(claimed) if compared.outcomes(sign) == {True, False}]:
+        return messages
     missing = [one for one in claimed if one not in reproduced]
     if not missing:
         return as_reported
@@ -84,6 +87,13 @@ def _whole_output(compared: Comparison) -> list[Sign]:
         return conclusions
     # The background is there, but what the report is about has not been seen.
     return [Prints(one.slot, Likeness.VALUES, compared.tolerance) for one in missing]
+
+
+def _messages(claimed: list[Claimed]) -> Iterator[Sign]:
+    """A whole sentence, such as a caught error's, comes or goes whatever its numbers are."""
+    for one in claimed:
+        if len(one.item.label) >= QUOTED_WORDS:
+            yield Prints(Slot(replace(one.item, values=())), Likeness.TYPES)
 
 
 def _conclusions(compared: Comparison, claimed: list[Claimed], as_reported: list[Sign]) -> list[Sign]:

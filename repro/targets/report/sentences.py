@@ -12,10 +12,13 @@ NOT_PROSE = re.compile(r"(?i)environment|versions|system info")
 _AN_ERROR = r"(?:an? |the |any )?(?:(?!no |not |without )\w+ ){0,3}`?\w*(?:error|exception)"
 _EXPECT = r"(?<!not )(?<!n't )expect(?:s|ed|ing)?"
 _SHOULD_RAISE = re.compile(
-    rf"(?i)\b(?:should|ought to|{_EXPECT}(?: (?!not )\w+){{0,3}} to)(?: also| probably| instead| either)? "
+    rf"(?i)\b(?:should|must|ought to|{_EXPECT}(?: (?!not )\w+){{0,3}} to)"
+    r"(?: also| probably| instead| either)? "
     r"(?:(?:raise|throw)(?! no\b)|error\b|fail\b|reject|be rejected"
     rf"|(?:give|produce|report|result in) {_AN_ERROR})|\b{_EXPECT}:? {_AN_ERROR}"
     r"|(?<!no )\b(?:error|exception) should be (?:raised|thrown)|\bsilently accept"
+    r"|(?:\bnot|n't) (?:raise|throw|error|fail)\b[^.\n]{0,30}"
+    r"\b(?:but|when|(?:al)?though) (?:it )?(?:should|must)\b(?! not)"
     r"|\b(?:missing|lacks?|lacking|no) (?:\w+ ){0,2}(?:validation|error checking)"
 )
 _DOES_NOT_RAISE = re.compile(
