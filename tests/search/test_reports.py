@@ -251,6 +251,12 @@ def test_what_is_printed_before_an_error_is_background(rest):
     assert changes(search(CODE + rest, *periods)) == FIXED
 
 
+def test_a_paste_that_ends_before_the_error_is_background():
+    rows = [f"{size} torch.Size([{size}, 2])\n" for size in range(1, 7)]
+    periods = ("1.0.0", replace(REPORTED, stdout="".join(rows[:4]))), ("2.0.0", prints("".join(rows)))
+    assert changes(search(f"It fails halfway.\n{CODE}{block(''.join(rows[:3]))}", *periods)) == FIXED
+
+
 def test_a_correction_beside_one_line_of_the_output():
     report = f"{CODE}The output is:\n[0.2]\n[0.002] here should be 0.02\n[0.002]\n[0.020000000000000004]\n"
     wrong, right = (

@@ -9,6 +9,7 @@ from repro.criteria.obstacles import is_real_failure
 from repro.criteria.output import OutputChange
 from repro.criteria.phrases import Meaning, says
 from repro.criteria.reported.base import Reported
+from repro.criteria.reported.comparison import Comparison
 from repro.criteria.reported.error import ReportedError
 from repro.criteria.reported.failure import (
     MissingError,
@@ -49,7 +50,8 @@ def claimed(question: Question, history: History, *, surveyed: bool = False) -> 
     criterion = _from_claims(claims, history, samples, asserts=asserts)
     is_seen = criterion is not None and any(map(criterion.shows, runs))
     if isinstance(criterion, ReportedOutput) and not criterion.tells_apart(samples):
-        if error := unpasted_error(question, claims, history):
+        is_background = claims.is_about_an_error and _a_failing_run_prints_it(claims, samples)
+        if error := unpasted_error(question, claims, history, surveyed=is_background):
             criterion, is_seen = error, True
         elif surveyed and not is_seen and (criterion.varies_in(samples) or claims.is_about_an_error):
             # The wrong value may depend on the machine, or on what was in memory.
@@ -91,6 +93,13 @@ def hedged(conclusion: Conclusion, criterion: Criterion, question: Question) -> 
             "inconclusive", f"{story}, and the report speaks of no error. {_SETTLES_IT}", "Cannot tell"
         )
     return conclusion
+
+
+def _a_failing_run_prints_it(claims: Claims, samples: list[Observation]) -> bool:
+    """Then the pasted output may be only what came before the error."""
+    failing = [run for run in samples if is_clean_error(run) and run.stdout]
+    in_all, before_errors = (len(Comparison(claims, runs).reproduced) for runs in (samples, failing))
+    return bool(failing) and before_errors >= in_all > 0
 
 
 def _passes_for_the_reporter(question: Question, history: History) -> bool:

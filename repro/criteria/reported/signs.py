@@ -213,5 +213,5 @@ class Says(Sign):
 
 def short(text: str, width: int = 100) -> str:
     """To stand within a sentence."""
-    text = re.sub(r"(?<!\.)\.$", "", text)
+    text = re.sub(r"(?<!\.)[.,:]$", "", text)
     return text if len(text) <= width else text[: width - 1] + "…"
