@@ -11,6 +11,7 @@ from repro.criteria.masking import mask_output
 from repro.criteria.numbers import Gap
 from repro.criteria.obstacles import is_real_failure, is_refusal, looks_missing, obstacle_in
 from repro.criteria.output import OutputChange, SameOutput
+from repro.criteria.reported.wording import is_quoted
 from repro.criteria.steadiness import study_outputs
 from repro.model.observation import History, Observation
 from repro.model.obstacle import Obstacle
@@ -132,7 +133,12 @@ class _Seen:
     def _is_beside_the_point(self, place: int, run: Observation) -> bool:
         """An error is not the bug of a report about a result, unless the reporter must have seen it."""
         question, claims = self._question, self._question.claims
-        if claims is None or claims.is_about_an_error or not self.passing or place == question.reported:
+        if claims is None or not self.passing or place == question.reported:
+            return False
+        if obstacle_in(run) == Obstacle.ABSENT:
+            # An API may be removed long after the report was written.
+            return run.name.lower() not in claims.words and not is_quoted(run.message, claims.words)
+        if claims.is_about_an_error:
             return False
         is_about_a_result = (
             claims.is_about_a_result or claims.shown or claims.disagree or question.traits.asserts

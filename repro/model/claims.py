@@ -48,6 +48,8 @@ class Claims:
     """It speaks of an error or a hang, pasted or not."""
     is_about_an_error: bool = False
     """And of no wrong result."""
+    stops_at: int | None = None
+    """The script's line that a traceback points at, where the paste ends before the error."""
     wants_clean_error: bool = False
     """It objects to an error's kind or wording, and not to there being one."""
     is_about_a_result: bool = False

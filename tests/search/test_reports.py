@@ -382,3 +382,25 @@ def test_a_result_is_a_gpus_by_the_name_that_it_is_printed_with():
     script = read_report(f"```python\n{code}\n```\n" + block("a 3.5\nb 1.5"), "report.md", to_cpu=True)
     world = history(("1.0.0", prints("a 3.5\nb 3.5")), ("2.0.0", prints("a 1.5\nb 1.5")))
     assert changes(bisect(world, script)) == FIXED
+
+
+@pytest.mark.parametrize(
+    ("words", "found"),
+    [
+        ("A nightly gave this error.", []),
+        ("It gives an AttributeError now.", [("introduced", "1.13.1", "2.0.0")]),
+    ],
+)
+def test_an_api_that_was_removed_is_the_bug_only_if_the_report_says_so(words, found):
+    result = search(CODE + words, ("1.0.0", PASS), ("2.0.0", MISSING))
+    assert changes(result) == found
+    assert found or "2.0.0 stops it with AttributeError" in result["summary"]
+
+
+def test_a_traceback_that_is_cut_short_still_says_which_line_fails():
+    code = "```python\nimport torch\nwith torch.no_grad():\n    x = torch.write()\n    torch.read(x)\n```\n"
+    paste = 'Traceback (most recent call last):\n  File "a.py", line 9, in <module>\n    torch.read(x)'
+    at_read = replace(REPORTED, line=4, top_line=4)
+    result = search(code + block(paste), ("1.0.0", PASS), ("1.5.0", at_read), ("2.0.0", ANOTHER))
+    assert REPORTED.message in result["criterion"]["text"]
+    assert verdicts(result)["1.5.0"] == "bad" != verdicts(result)["2.0.0"]

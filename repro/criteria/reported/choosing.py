@@ -19,7 +19,7 @@ from repro.criteria.reported.failure import (
 )
 from repro.criteria.reported.matching import choose_signs
 from repro.criteria.reported.output import ReportedOutput
-from repro.criteria.reported.unstated import from_runs, unpasted_error
+from repro.criteria.reported.unstated import error_at_pasted_line, from_runs, unpasted_error
 from repro.criteria.reported.wording import resembles
 from repro.model.claims import Claims
 from repro.model.observation import History, Observation
@@ -60,6 +60,7 @@ def claimed(question: Question, history: History, *, surveyed: bool = False) -> 
         criterion = _in_other_words(criterion, question, history)
     if question.bad in history and not is_seen:
         return None
+    criterion = criterion or error_at_pasted_line(question, claims, history)
     if criterion is None and not has_checks:
         criterion = from_runs(question, claims, history, surveyed=surveyed)
     return criterion and criterion.fitted_to(history)

@@ -61,15 +61,25 @@ def unpasted_error(
     return ReportedError((), anchor, claims.wants_clean_error) if anchor else None
 
 
+def error_at_pasted_line(question: Question, claims: Claims, history: History) -> Reported | None:
+    there = [
+        place
+        for place, (run, *_) in history.items()
+        if claims.stops_at and run.top_line == claims.stops_at and _may_be_the_bug(run)
+    ]
+    best = max(there, key=lambda place: (place == question.reported, place), default=None)
+    return None if best is None else ReportedError((), history[best][0], claims.wants_clean_error)
+
+
+def _may_be_the_bug(run: Observation) -> bool:
+    """With the report's word for it, even an error that sounds like a missing feature is the bug."""
+    return is_raised_by_library(run) and obstacle_in(run) in (None, Obstacle.UNSUPPORTED)
+
+
 def _failure_spoken_of(
     question: Question, claims: Claims, history: History, surveyed: bool
 ) -> Observation | None:
-    """With the report's word for it, even an error that sounds like a missing feature is the bug."""
-    failures = {
-        place: runs[0]
-        for place, runs in history.items()
-        if is_raised_by_library(runs[0]) and obstacle_in(runs[0]) in (None, Obstacle.UNSUPPORTED)
-    }
+    failures = {place: runs[0] for place, runs in history.items() if _may_be_the_bug(runs[0])}
     quoted = [run for run in failures.values() if is_quoted(run.message, claims.words)]
     if quoted and not claims.should_raise:
         return quoted[-1]

@@ -34,6 +34,8 @@ _DRAWS = re.compile(
     r"\b(?:rand\w*|normal_?|uniform_?|r?sample|nn\.(?:Linear|Conv\w+|Embedding\w*|LSTM|GRU))\("
 )
 _PART_OF_A_TRACEBACK = re.compile(r'Traceback \(most recent|File ".*", line \d|Failed: .* raised')
+_OUTERMOST_FRAME = re.compile(r'", line \d+, in <module> *\n(.*\S)')
+_AS_RUN = ("{}", "print({})")
 _ANNOUNCES_ERROR = re.compile(r"(?i)\b(?:error|exception|fails with)\b[^.]{0,30}$")
 
 
@@ -65,7 +67,8 @@ def read_claims(readings: Sequence[Reading], placed: Sequence[Placed], source: s
     kinds = kinds_of_trouble(readings)
     if not errors and not excused and not kinds.should_raise and _PART_OF_A_TRACEBACK.search(everything):
         # It was cut short, and what was printed before it is only background.
-        kinds, shown = replace(kinds, raises=True, is_about_an_error=True), []
+        stops_at = _line_in_traceback(everything, source)
+        kinds, shown = replace(kinds, raises=True, is_about_an_error=True, stops_at=stops_at), []
     return replace(
         kinds,
         words=" ".join(re.findall(r"[a-z_]+", everything.lower())),
@@ -82,6 +85,13 @@ def read_claims(readings: Sequence[Reading], placed: Sequence[Placed], source: s
         is_of_a_release=not is_of_a_nightly("\n".join(reading.block.text for reading in readings)),
         worked_on=sides.worked_on,
     )
+
+
+def _line_in_traceback(text: str, source: str) -> int | None:
+    """By its text, since the reporter's line numbers are not the script's."""
+    quoted = {form.format(line.strip()) for line in _OUTERMOST_FRAME.findall(text) for form in _AS_RUN}
+    found = [number for number, line in enumerate(source.split("\n"), 1) if line.strip() in quoted]
+    return found[0] if len(found) == 1 else None
 
 
 def _without_pastes(prose: str) -> str:
