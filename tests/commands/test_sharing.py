@@ -10,7 +10,7 @@ import repro
 from repro.commands.options import RunOptions
 from repro.commands.sharing import Sharing
 from repro.model.recipe import Recipe
-from repro.model.results import RunRow
+from repro.model.results import RunRow, Statement
 from repro.render.markdown.reports import bisect_report
 from repro.render.spans import spans_of
 from repro.render.terminal.console import make_console
@@ -80,6 +80,13 @@ def test_one_releases_figure_never_stands_for_a_range(figures, shown):
     result = bisect_result("BBB")
     builds = [replace(one, error="x", detail=text) for one, text in zip(result.builds, figures, strict=True)]
     assert spans_of(replace(result, builds=tuple(builds)))[0].shown == shown
+
+
+def test_a_range_of_a_warning_shows_the_warning_and_not_the_output():
+    result = bisect_result("BB")
+    builds = tuple(replace(one, detail="warns twice") for one in result.builds)
+    result = replace(result, builds=builds, criterion=Statement(kind="warning", text="warns"))
+    assert spans_of(result)[0].shown == "warns twice"
 
 
 def test_the_environments_include_the_release_in_the_headline():
