@@ -1,4 +1,7 @@
-"""How often a simulated search places a 1.2x step, and how often a steady script names a release."""
+"""How often a simulated search places a 1.2x step, and how often a steady script names a release.
+
+Usage: bench_metrics.py [SEARCHES [NOISE...]]
+"""
 
 import sys
 from collections import Counter
@@ -9,8 +12,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.noise import names_a_release, recorded, step_is_placed
 
 
-def main(searches: str = "200") -> None:
-    for noise in recorded():
+def main(searches: str = "200", *noises: str) -> None:
+    for noise in noises or recorded():
         steps = [step_is_placed(1.2, noise, seed) for seed in range(int(searches))]
         steady = [names_a_release(noise, seed) for seed in range(int(searches))]
         for what, outcomes in (("step placed", steps), ("steady names a release", steady)):

@@ -13,7 +13,7 @@ at = RELEASES.index
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_small_step_is_placed_and_a_steady_script_names_nothing(seed):
-    assert step_is_placed(1.2, None, seed)[0]
+    assert step_is_placed(1.2, "busy", seed)[0]
     named, result = names_a_release("overloaded", seed)
     assert not named and (result["status"] == "inconclusive" or "would have been seen" in result["summary"])
 
@@ -39,6 +39,11 @@ def test_a_drift_blames_no_release():
     (change,) = result["changes"]
     assert (change["drift"], change["before"], change["after"]) == (True, RELEASES[0], RELEASES[-1])
     assert result["summary"].startswith("In a drift")
+
+
+def test_a_step_that_the_noise_hides_is_not_called_a_drift():
+    _, result = step_is_placed(1.2, "overloaded", 8)
+    assert result["summary"].startswith("Somewhere from 1.0.0 to 2.16.0")
 
 
 def test_a_release_that_is_far_slower_is_stopped_early_and_is_worse():

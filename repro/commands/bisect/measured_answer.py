@@ -29,9 +29,9 @@ def measured_result(
     changes = tuple(_change(pair, study, answer, named_bad, drift=pair in drifts) for pair in pairs)
     result = replace(result, changes=changes, notes=(*_notes(study, axis, bool(changes)), *result.notes))
     if changes:
-        return replace(
-            result, status="changed", summary=" ".join([_summary(changes), *answer.other_causes()])
-        )
+        blurred = [pair in drifts and study.may_hide_a_step(pair) for pair in pairs]
+        summary = " ".join([_summary(changes, blurred), *answer.other_causes()])
+        return replace(result, status="changed", summary=summary)
     if why := _why_no_answer(study, axis, result):
         return replace(result, status="inconclusive", summary=f"No answer: {why}.")
     return replace(result, status="never", summary=_no_change(study, axis))
@@ -72,17 +72,20 @@ def _kind(pair: Pair, study: Study, named_bad: int | None) -> ChangeKind:
     return "introduced" if after < before else "fixed"
 
 
-def _summary(changes: Sequence[Change]) -> str:
-    def told(change: Change) -> str:
+def _summary(changes: Sequence[Change], blurred: Sequence[bool]) -> str:
+    def told(change: Change, is_blurred: bool) -> str:
         assert change.metric is not None
         if change.drift:
             where = f"from {change.before} to {change.after}"
+            if is_blurred:
+                return f"Somewhere {where}, {shift_in_words(change.metric)}. The noise hides where."
             return f"In a drift {where}, with no one step, {shift_in_words(change.metric)}."
         untested = f" ({len(change.untested)} between could not be judged)" * bool(change.untested)
         return f"Between {change.before} and {change.after}{untested}, {shift_in_words(change.metric)}."
 
     rest = len(changes) - CHANGES_IN_SUMMARY
-    return " ".join([*map(told, changes[:CHANGES_IN_SUMMARY]), *[f"Smaller changes: {rest}."] * (rest > 0)])
+    first = map(told, changes[:CHANGES_IN_SUMMARY], blurred)
+    return " ".join([*first, *[f"Smaller changes: {rest}."] * (rest > 0)])
 
 
 def _why_no_answer(study: Study, axis: Axis, result: BisectResult) -> str:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from math import ceil, log, sqrt
 from statistics import median
 
-from repro.criteria.measure.duel import MOST_ROUNDS, Duel
+from repro.criteria.measure.duel import MOST_ROUNDS, SHOWN, Duel
 from repro.criteria.measure.levels import PENALTY, Samples, level_of, noise_of, scatter_of, stretches
 from repro.criteria.measure.metric import Metric, Reading, Scale
 from repro.model.observation import History, Observation
@@ -144,6 +144,11 @@ class Study:
         fewest = min(len(self.samples[end]) for end in (min(self.samples), max(self.samples)))
         in_a_duel = _TO_WIN_A_DUEL * self.noise * sqrt(2 / self.most_rounds)
         return max(SOUGHT * self.least, _TO_STAND_OUT * self._scatter / sqrt(fewest), in_a_duel)
+
+    def may_hide_a_step(self, drift: Pair) -> bool:
+        """Whether one step that is too small to be found could account for all of it."""
+        duel = self.duel(drift)
+        return abs(duel.estimate) - duel.margin(SHOWN) < self.resolution
 
     def _strays(self, part: Sequence[int]) -> Sequence[int]:
         if sum(len(self.samples[place]) for place in part) < RUNS_TO_BELIEVE_A_LEVEL:

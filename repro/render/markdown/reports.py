@@ -122,7 +122,7 @@ def _change(result: BisectResult, change: Change) -> Iterator[str]:
     if link := comparison_link(result, change):
         yield f"[Compare them]({link})"
     if change.metric:
-        yield prose("In a drift, " * bool(change.drift) + shift_in_words(change.metric))
+        yield prose("Over the whole range, " * bool(change.drift) + shift_in_words(change.metric))
     if change.backend:
         yield prose(backend_line(result, change))
     if change.tests:

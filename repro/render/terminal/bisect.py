@@ -62,7 +62,7 @@ def _show_change(console: Console, result: BisectResult, change: Change) -> None
         lines.append(plain(f"   {suspect.why}", "dim"))
     if link or lines:
         what = " (only rounding)" if change.rounding else f" ({change.kind})" * bool(change.tests)
-        what = " (a drift)" if change.drift else what
+        what = " (over the whole range)" if change.drift else what
         heading = plain(f"{before.label} to {after.label}{what}: ", "bold")
         _show_section(console, heading + plain(link or ""), lines)
 
