@@ -99,3 +99,8 @@ def test_a_drop_is_told_from_the_luck_of_the_seed():
 def test_a_pattern_that_finds_nothing_gives_no_answer():
     result = bisect(history(("1.0.0", prints("done"))), metric="loss: ([0-9.]+)")
     assert result["status"] == "inconclusive" and "printed no number" in result["summary"]
+
+
+def test_duels_that_never_settle_share_one_allowance_of_rounds():
+    _, result = step_is_placed(1.2, "overloaded", 14)
+    assert result["cost"]["runs"] < 500

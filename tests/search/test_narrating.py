@@ -4,6 +4,7 @@ import threading
 from dataclasses import replace
 
 import pytest
+from support.noise import timed
 from support.simulation import BUG, PASS, bisect, error, history
 
 from repro.progress import Progress
@@ -38,6 +39,11 @@ def test_an_interrupt_tells_what_was_known(said):
 def test_a_slow_script_is_told_the_cost_once_and_at_once(said):
     bisect(history(("1.0.0", replace(PASS, seconds=100))))
     assert [number for number, line in enumerate(said) if line.startswith("One run takes 2 min")] == [1]
+
+
+def test_runs_in_turns_are_told_too(said):
+    timed(lambda place: 2 if place > 1 else 1)
+    assert "Measuring 1.0.1 against 1.1.0 in turns: round 1 of at most 60." in said
 
 
 def test_a_missing_module_is_not_tried_again():

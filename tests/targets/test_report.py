@@ -329,3 +329,9 @@ def test_the_reporters_traceback_is_kept_as_a_clue():
     error = ['  File "/lib/torch/optim/adamw.py", line 9, in step', "    f()", "ValueError: bad beta"]
     text = fenced(*SIMPLE) + fenced("Traceback (most recent call last):", *error) + "TypeError: a guess"
     assert read_report(text, "report.md").reported_error == f"{error[0]}\n{error[2]}"
+
+
+@pytest.mark.parametrize("label", ["torch.argmax(a, 1): 0.25", "torch.sum(a) = 3"])
+def test_a_call_that_labels_a_result_is_output(label):
+    source = "import torch\nprint(torch.ones(1))\n"
+    assert read_report(fenced("Threads:  1", label) + fenced(source), "report.md").source == source

@@ -9,6 +9,7 @@ from repro.axes.axis import Axis
 from repro.commands.bisect.answer import Answer
 from repro.commands.bisect.causes import Cause
 from repro.commands.metrics import shift_of, spread_of
+from repro.criteria.measure.duel import SHOWN
 from repro.criteria.measure.study import Pair, Study
 from repro.model.results import BisectResult, Change, ChangeKind, TestedBuild
 from repro.render.quantities import quantity, shift_in_words, spread_in_words, times
@@ -97,16 +98,25 @@ def _why_no_answer(study: Study, axis: Axis, result: BisectResult) -> str:
         return f"only one {axis.noun} could be measured"
     if result.problems:
         return "builds that the search needed could not be installed"
-    if pair := next(_unsettled(study), None):
-        labels = " and ".join(axis.points[side].label for side in pair)
-        return f"{labels} may differ, but the noise hides it. Raise --runs, or use a quieter machine"
+    if sides := _unsettled_sides(study, axis):
+        return f"the noise hides whether {sides} differ. Raise --runs, or use a quieter machine"
     return ""
+
+
+def _unsettled_sides(study: Study, axis: Axis) -> str:
+    """Of several, any one may be a guess that the noise made."""
+    pairs = list(_unsettled(study))
+    if len(pairs) > 1:
+        return f"{len(pairs)} pairs of {axis.noun}s"
+    return " and ".join(axis.points[side].label for pair in pairs for side in pair)
 
 
 def _unsettled(study: Study) -> Iterator[Pair]:
     for pair in study.rounds:
         duel = study.duel(pair)
-        if duel.is_over and not (duel.differs or duel.is_level) and abs(duel.estimate) >= study.least:
+        size = abs(duel.estimate)
+        may_matter = size >= study.least or size + duel.margin(SHOWN) > study.resolution
+        if duel.is_over and not (duel.differs or duel.is_level) and may_matter:
             yield pair
 
 
@@ -131,8 +141,7 @@ def _no_change(study: Study, axis: Axis) -> str:
 def _notes(study: Study, axis: Axis, has_changes: bool) -> Iterator[str]:
     if has_changes and not study.every_step and study.rtol is None and study.atol is None:
         yield f"Steps under {times(exp(study.least))} were not followed. --all runs every {axis.noun}."
-    for pair in _unsettled(study) if has_changes else ():
-        labels = " and ".join(axis.points[side].label for side in pair)
-        yield f"{labels} may differ too, but the noise hides it. Raise --runs."
+    if has_changes and (sides := _unsettled_sides(study, axis)):
+        yield f"The noise hides whether {sides} differ too. Raise --runs."
     if study.metric.is_cost and any(map(study.was_stopped, study.readings)):
         yield "Runs that were stopped at a limit of time or memory count as worse than any that finished."

@@ -61,6 +61,7 @@ def search_metric(
                 for end in ends:
                     _run_once(probing, end, limit)
             elif pair := _next_duel(study, probing):
+                narrator.duel(pair, len(rounds.get(pair, ())) + 1, study.duel(pair).most_rounds)
                 # The side that goes first changes, in case that helps or hurts.
                 runs = {side: _run_once(probing, side, limit) for side in pair[:: (-1) ** len(rounds[pair])]}
                 if not probing.unavailable & set(pair):
@@ -100,5 +101,6 @@ def _crosses(
 
 
 def _next_duel(study: Study, probing: Probing) -> Pair | None:
-    pairs = (pair for pair in (*study.suspects, *study.drifts) if probing.unavailable.isdisjoint(pair))
+    steps = sorted(study.suspects, key=study.guessed_size, reverse=True)
+    pairs = (pair for pair in (*steps, *study.drifts) if probing.unavailable.isdisjoint(pair))
     return next((pair for pair in pairs if not study.duel(pair).is_over), None)

@@ -13,6 +13,7 @@ from repro.search.prior import Known
 
 SLOW_RUN_SECONDS = 30
 MOST_CHANGES_TOLD = 3
+ROUNDS_PER_LINE = 10
 
 
 class Narrator:
@@ -60,6 +61,13 @@ class Narrator:
                 f"{self._axis.points[place].label}: {verdict}. {status * (place == new[-1])}".rstrip()
             )
         self._warn_if_slow(one_run or judgements[new[0]].example.seconds, seconds)
+
+    def duel(self, pair: tuple[int, int], number: int, most: int) -> None:
+        sides = " against ".join(self._axis.points[side].label for side in pair)
+        line = f"Measuring {sides} in turns: round {number} of at most {most}."
+        self._progress.status(f"So far: {self._so_far}. {line}")
+        if number % ROUNDS_PER_LINE == 1:
+            self._progress.milestone(line)
 
     def _what_is_known(self, searches: Sequence[Findings]) -> str:
         edges = {

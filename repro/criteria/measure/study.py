@@ -24,6 +24,7 @@ LEAST_BESIDE_A_LARGE_ONE = log(1.3)
 RUNS_TO_KNOW_THE_NOISE = 4
 NEIGHBOURS_TO_KNOW_THE_NOISE = 12
 RUNS_TO_BELIEVE_A_LEVEL = 3
+ROUNDS_FOR_ANY_DUEL = 6
 # Enough runs are made to find a step of this many times the least.
 SOUGHT = 1.8
 # In deviations: a test's own threshold, and 1.65 more to pass it 19 times in 20.
@@ -166,7 +167,17 @@ class Study:
 
     def duel(self, pair: Pair) -> Duel:
         # Each round with a stopped run costs a whole limit.
-        return self.duel_of(self.rounds.get(pair, ()), 2 if any(map(self.was_stopped, pair)) else None)
+        rounds = self.rounds.get(pair, ())
+        return self.duel_of(rounds, 2 if any(map(self.was_stopped, pair)) else self._rounds_for(pair))
+
+    def _rounds_for(self, pair: Pair) -> int:
+        """All duels share one allowance, since real releases differ a little almost everywhere."""
+        elsewhere = sum(len(rounds) for other, rounds in self.rounds.items() if other != pair)
+        had = len(self.rounds.get(pair, ()))
+        return min(self.most_rounds, max(self.most_rounds - elsewhere, had, ROUNDS_FOR_ANY_DUEL))
+
+    def guessed_size(self, pair: Pair) -> float:
+        return abs(median(self.samples[pair[1]]) - median(self.samples[pair[0]]))
 
     def duel_of(self, rounds: Sequence[tuple[Observation, Observation]], most: int | None = None) -> Duel:
         read = ((self.metric.read(a), self.metric.read(b)) for a, b in rounds)

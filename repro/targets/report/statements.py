@@ -18,7 +18,8 @@ _CLAUSE = re.compile(r"\s*(?:else|elif|except|finally)\b")
 _DEFINITION = r"def \w+\(|class \w+[(:]"
 _MEANT_AS_CODE = re.compile(
     rf"{_DEFINITION}|(?:for|while|if|with) .*:\s*(?:\n|$)|try:|print\(|assert |[\w, ]+ = (?:torch|nn|F|np)\."
-    r"|torch\.(?!Size|return_types)[\w.]+\((?!.*<)"
+    # A call may also be the label of what it gave.
+    r"|torch\.(?!Size|return_types)[\w.]+\((?!.*(?:<|\) ?[:=] +\S))"
 )
 _TIMING_MAGIC = re.compile(r"(?m)^([ \t]*)%(?:timeit|time|prun|memit) +(?:-[nrp] ?\d+ +|-[qo] +)*(?=\S)")
 _ENVIRONMENT_MAGIC = re.compile(r"%env +(\w+)[= ](\S+)")
