@@ -41,8 +41,8 @@ def test_a_drift_blames_no_release():
     assert result["summary"].startswith("In a drift")
 
 
-def test_a_step_that_the_noise_hides_is_not_called_a_drift():
-    _, result = step_is_placed(1.2, "overloaded", 8)
+def test_a_rise_that_one_unseen_step_could_explain_is_not_called_a_drift():
+    result = timed(lambda place: 1.0038**place)
     assert result["summary"].startswith("Somewhere from 1.0.0 to 2.16.0")
 
 
