@@ -79,7 +79,7 @@ def _summary(changes: Sequence[Change], blurred: Sequence[bool]) -> str:
         if change.drift:
             where = f"from {change.before} to {change.after}"
             if is_blurred:
-                return f"Somewhere {where}, {shift_in_words(change.metric)}. The noise hides where."
+                return f"Somewhere {where}, {shift_in_words(change.metric)}, in one step or several."
             return f"In a drift {where}, with no one step, {shift_in_words(change.metric)}."
         untested = f" ({len(change.untested)} between could not be judged)" * bool(change.untested)
         return f"Between {change.before} and {change.after}{untested}, {shift_in_words(change.metric)}."
