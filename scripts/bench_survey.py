@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import fmean
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.simulation import BUG, PASS, bisect, changes, history
+from support.simulation import BUG, PASS, RELEASES, bisect, changes, history
 
 
 def main(*files: str) -> None:
@@ -19,13 +19,15 @@ def main(*files: str) -> None:
     for name, truth in (pair for file in files for pair in json.loads(Path(file).read_text()).items()):
         if truth["status"] == "never":
             continue
-        expected = [(one["kind"], one["before"], one["after"]) for one in truth["changes"]]
+        in_order = sorted(truth["changes"], key=lambda one: RELEASES.index(one["after"]))
+        expected = [(one["kind"], one["before"], one["after"]) for one in in_order]
         first = PASS if expected and expected[0][0] == "introduced" else BUG
         later = ((after, BUG if kind == "introduced" else PASS) for kind, _, after in expected)
         result = bisect(history(("1.0.0", first), *later))
         installs.append(result["cost"]["installs"])
-        lost += changes(result) != expected
-        print(f"{installs[-1]:3} {name}", *(f"{kind} in {after}" for kind, _, after in expected), sep=", ")
+        lost += (is_lost := changes(result) != expected)
+        told = (f"{kind} in {after}" for kind, _, after in expected)
+        print(f"{installs[-1]:3} {name}", *told, *["LOST"] * is_lost, sep=", ")
     print(f"{fmean(installs):.1f} installs on average over {len(installs)} histories; {lost} answers lost")
 
 
