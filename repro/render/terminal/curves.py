@@ -6,7 +6,7 @@ from repro.model.results import RunResult
 from repro.render.curve_table import sweep_table
 from repro.render.curves import build_sweep
 from repro.render.fixes import fix_line, timing_lines
-from repro.render.terminal.console import make_table, plain
+from repro.render.terminal.console import make_table, plain, print_table
 from repro.render.text import counted
 
 
@@ -20,7 +20,7 @@ def show_sweep(console: Console, result: RunResult) -> None:
         for line in lines:
             table.add_row(*map(plain, line))
         console.print(plain(f"\n{panel}"))
-        console.print(table)
+        print_table(console, table)
     fixes = [fix_line(result.results), *timing_lines(result.results)] if sweep.fixes else []
     if notes := [*sweep.unmeasured, *fixes]:
         console.print(plain("\n".join(["", *notes])), soft_wrap=True)
