@@ -166,8 +166,8 @@ class Study:
         return scatter_of(self.samples)
 
     def duel(self, pair: Pair) -> Duel:
-        # Each round with a stopped run costs a whole limit.
         rounds = self.rounds.get(pair, ())
+        # Each round with a stopped run costs a whole limit.
         return self.duel_of(rounds, 2 if any(map(self.was_stopped, pair)) else self._rounds_for(pair))
 
     def _rounds_for(self, pair: Pair) -> int:
