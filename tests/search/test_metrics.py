@@ -4,7 +4,7 @@ import random
 
 import pytest
 from support.noise import names_a_release, step_is_placed, timed
-from support.simulation import MISSING, RELEASES, bisect, changes, history, prints
+from support.simulation import MISSING, RELEASES, bisect, changes, history, prints, verdicts
 
 from repro.model.observation import Observation
 
@@ -104,3 +104,10 @@ def test_a_pattern_that_finds_nothing_gives_no_answer():
 def test_duels_that_never_settle_share_one_allowance_of_rounds():
     _, result = step_is_placed(1.2, "overloaded", 14)
     assert result["cost"]["runs"] < 500
+
+
+def test_a_gain_that_a_later_drift_undoes_is_not_followed_by_worse_verdicts():
+    start = at("1.8.0")
+    result = timed(lambda place: 1 if place < start else 0.6 * 1.04 ** (place - start))
+    assert ("fixed", "1.7.1", "1.8.0") in changes(result)
+    assert (verdicts(result)["1.7.1"], verdicts(result)["1.8.0"]) == ("bad", "good")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 from repro.criteria.criterion import Criterion, Judgements, Standing
 from repro.criteria.measure.levels import level_of
@@ -65,7 +66,13 @@ class Measured(Criterion):
 
     @cached_property
     def _levels(self) -> list[float]:
-        return [level_of(self.study.samples, part) for part in self.study.between_suspects]
+        """A drift inside a stretch can move its median against the step that its duel has shown."""
+        study, levels = self.study, [0.0]
+        for before, after in pairwise(study.between_suspects):
+            rise = level_of(study.samples, after) - level_of(study.samples, before)
+            duel = study.duel((before[-1], after[0]))
+            levels.append(levels[-1] + (duel.estimate if duel.differs and duel.estimate * rise < 0 else rise))
+        return levels
 
 
 def unmeasured(metric: Metric, runs: Sequence[Observation]) -> Judgement:
