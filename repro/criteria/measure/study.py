@@ -172,9 +172,9 @@ class Study:
 
     def _rounds_for(self, pair: Pair) -> int:
         """All duels share one allowance, since real releases differ a little almost everywhere."""
-        elsewhere = sum(len(rounds) for other, rounds in self.rounds.items() if other != pair)
+        left = max(0, self.most_rounds - sum(map(len, self.rounds.values())))
         had = len(self.rounds.get(pair, ()))
-        return min(self.most_rounds, max(self.most_rounds - elsewhere, had, ROUNDS_FOR_ANY_DUEL))
+        return min(self.most_rounds, max(had + left, ROUNDS_FOR_ANY_DUEL))
 
     def guessed_size(self, pair: Pair) -> float:
         return abs(median(self.samples[pair[1]]) - median(self.samples[pair[0]]))

@@ -45,7 +45,7 @@ def claimed(question: Question, history: History, *, surveyed: bool = False) -> 
         claims = replace(claims, errors=())
     # The script's own `raise` may be the error that the reporter missed.
     asserts = question.traits.asserts and not (
-        claims.should_raise and _passes_for_the_reporter(question, history)
+        claims.should_raise and _passes_for_the_reporter(question, claims, history)
     )
     criterion = _from_claims(claims, history, samples, asserts=asserts)
     is_seen = criterion is not None and any(map(criterion.shows, runs))
@@ -99,13 +99,16 @@ def hedged(conclusion: Conclusion, criterion: Criterion, question: Question) -> 
 def _a_failing_run_prints_it(claims: Claims, samples: list[Observation]) -> bool:
     """Then the pasted output may be only what came before the error."""
     failing = [run for run in samples if is_clean_error(run) and run.stdout]
+    if not failing:
+        return False
     in_all, before_errors = (len(Comparison(claims, runs).reproduced) for runs in (samples, failing))
-    return bool(failing) and before_errors >= in_all > 0
+    return before_errors >= in_all > 0
 
 
-def _passes_for_the_reporter(question: Question, history: History) -> bool:
-    ran_it = question.claims and question.claims.is_of_a_release and question.reported in history
-    return bool(ran_it) and all(run.passed for run in history[question.reported or 0])
+def _passes_for_the_reporter(question: Question, claims: Claims, history: History) -> bool:
+    if not claims.is_of_a_release or question.reported is None or question.reported not in history:
+        return False
+    return all(run.passed for run in history[question.reported])
 
 
 def _in_other_words(error: ReportedError, question: Question, history: History) -> ReportedError:
