@@ -1,14 +1,21 @@
+import errno
 import json
 import os
 import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.builds import cached, evaluate, hold, make_provider, noise
 from typer.testing import CliRunner
 
 from repro.builds.cache.layout import Layout, Record
+from repro.builds.cache.workshop import Cache
+from repro.builds.net.session import Session
 from repro.cli.envs import app
 from repro.errors import UsageError
+from repro.progress import Progress
 
 MB = 10**6
 
@@ -125,3 +132,41 @@ def test_a_damaged_record_is_no_entry(tmp_path, damage):
     assert store.entry("one").record == Record("python", "Python 3.7")
     (store.folder("one") / "repro-record.json").write_text(damage)
     assert store.entry("one") is None
+
+
+def test_a_retry_waits_for_an_install_that_took_its_room(cache):
+    """The disk holds one entry. The second starts while the first is trying again, after an eviction."""
+    shared, attempts = Cache(Session(Progress()), cache), []
+    retrying, second_is_in, retry_failed = (threading.Event() for _ in range(3))
+
+    def fill(workshop):
+        if list(cache.glob("envs-v1/*/big")):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        (workshop.folder / "big").touch()
+        return Record("packages", "big")
+
+    def fill_late(workshop):
+        attempts.append(None)
+        if len(attempts) == 2:
+            retrying.set()
+            assert second_is_in.wait(30)
+            try:
+                return fill(workshop)
+            finally:
+                retry_failed.set()
+        return fill(workshop)
+
+    def second():
+        assert retrying.wait(30)
+        with shared.provide("second", "second", fill):
+            second_is_in.set()
+            assert retry_failed.wait(30)
+            time.sleep(0.2)
+
+    with shared.provide("old", "old", fill):
+        pass
+    with ThreadPoolExecutor() as pool:
+        beside = pool.submit(second)
+        with shared.provide("first", "first", fill_late) as entry:
+            assert (entry.folder / "big").exists() and len(attempts) == 3
+        beside.result()

@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from repro.builds.cache import eviction
@@ -54,6 +55,7 @@ class Cache:
         self.session = session
         self.store = Layout(root)
         self._holders: Counter[int] = Counter()
+        self._arrivals: Counter[int] = Counter()
         self._short_of_room: set[int] = set()
         self._one_at_a_time = threading.RLock()
 
@@ -64,6 +66,7 @@ class Cache:
         made = False
         with contextlib.ExitStack() as stack:
             self._holders[thread] += 1
+            self._arrivals[thread] += 1
             stack.callback(self._holders.subtract, [thread])
             with self._explained(label):
                 using = stack.enter_context(self.lock(f"{key}.use", shared=True))
@@ -115,32 +118,41 @@ class Cache:
             self._retry_with_more_room(attempt, error)
 
     def _retry_with_more_room(self, attempt: Callable[[], None], error: OSError) -> None:
-        """Other installs and runs share the disk, so take turns, and evict what they are done with."""
+        """Other installs and runs share the disk, so take turns, and evict what they are done with.
+
+        It gives up once nothing is left to evict, and an attempt has failed with the disk to itself.
+        """
         thread = threading.get_ident()
-        rivals = any(count for holder, count in self._holders.copy().items() if holder != thread)
         self._short_of_room.add(thread)
         try:
+            had_rivals = self._arrivals_of_others() > 0
             with self._one_at_a_time:
-                deadline = time.monotonic() + _WAIT_FOR_ROOM_SECONDS
-                while set(+self._holders.copy()) - self._short_of_room and time.monotonic() < deadline:
-                    self.session.pause(_POLL_SECONDS)
-                eviction.sweep_installers(self.store)
-                victims = eviction.evictions(self.store)
-                batch = 1
-                # Each failure costs a download, so each is followed by twice as many evictions.
-                while [key for _, key in zip(range(batch), victims, strict=False)] or rivals:
+                deadline, batch = time.monotonic() + _WAIT_FOR_ROOM_SECONDS, 1
+                while True:
+                    while self._rivals() and time.monotonic() < deadline:
+                        self.session.pause(_POLL_SECONDS)
+                    arrivals = self._arrivals_of_others()
+                    eviction.sweep_installers(self.store)
+                    if not (list(islice(eviction.evictions(self.store), batch)) or had_rivals):
+                        raise error
                     try:
-                        attempt()
+                        return attempt()
                     except OSError as again:
                         if again.errno not in NO_SPACE_ERRORS:
                             raise
-                        batch, rivals = 2 * batch, False
-                    else:
-                        self._short_of_room.discard(thread)
-                        return
-                raise error
+                    # Each failure costs a download, so each is followed by twice as many evictions.
+                    batch *= 2
+                    had_rivals = self._arrivals_of_others() != arrivals and time.monotonic() < deadline
         finally:
             self._short_of_room.discard(thread)
+
+    def _rivals(self) -> set[int]:
+        """The threads that hold an entry, and are not waiting for room themselves."""
+        return set(+self._holders.copy()) - self._short_of_room
+
+    def _arrivals_of_others(self) -> int:
+        arrivals = self._arrivals.copy()
+        return arrivals.total() - arrivals[threading.get_ident()]
 
     @contextlib.contextmanager
     def _explained(self, label: str) -> Iterator[None]:
