@@ -1,6 +1,6 @@
-"""Three waits that are no search: a second sandboxed run, a fresh clone's first command, and long outputs.
+"""Waits that are no search: a warm run, a second sandboxed one, a fresh clone's first, and long outputs.
 
-.venv/bin/python scripts/bench_waits.py sandbox | clone | outputs
+.venv/bin/python scripts/bench_waits.py warm | sandbox | clone | outputs
 """
 
 import os
@@ -12,6 +12,7 @@ from pathlib import Path
 from bench_install import REPRO, fastest, run, succeed
 
 RELEASED = "491d39d"
+ONE_LAYER = "5c7d9e8"
 COMPILES = """import torch
 print(torch.compile(lambda x: x.sin() + 1, backend="{}")(torch.ones(4)))
 """
@@ -19,6 +20,20 @@ OUTPUTS = {
     "lines that differ": "for i in range({}): print(i + 500000 * (hasattr(torch, 'nansum') and i % 2))",
     "characters in one line": "print('01' * ({} // 2))",
 }
+
+
+def warm(scratch: Path) -> None:
+    """What layers over the whole machine cost, against a commit that protected only the project."""
+    root = Path(__file__).parents[1]
+    succeed("git", "clone", root, scratch / "old")
+    succeed("git", "-C", scratch / "old", "checkout", ONE_LAYER)
+    succeed(scratch / "old/scripts/repro", "envs", "install", "1.6.0", "2.13.0")
+    for version in ("1.6.0", "2.13.0"):
+        words = ("run", root / "tests/cases/embedding_bag_strided.py", "--torch", version)
+        old, new = fastest(
+            12, *(partial(succeed, one, *words) for one in (scratch / "old/.venv/bin/repro", REPRO))
+        )
+        print(f"torch {version}: {ONE_LAYER} {old:.2f} s, now {new:.2f} s: {new / old:.2f}")
 
 
 def sandbox(scratch: Path) -> None:
@@ -67,4 +82,4 @@ def outputs(scratch: Path) -> None:
 if __name__ == "__main__":
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryDirectory() as folder:
-        {"sandbox": sandbox, "clone": clone, "outputs": outputs}[sys.argv[1]](Path(folder))
+        {"warm": warm, "sandbox": sandbox, "clone": clone, "outputs": outputs}[sys.argv[1]](Path(folder))

@@ -72,6 +72,8 @@ def main() -> NoReturn:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As it is under nohup.
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -102,10 +104,10 @@ def _arguments() -> list[str]:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    from repro.credentials import redact
+    from repro.credentials import Secrets, redact
     from repro.render.text import inert
 
-    print("error:", inert(redact(message)), file=sys.stderr)
+    print("error:", inert(Secrets(sys.argv).mask(redact(message))), file=sys.stderr)
     if "--exit-code" in takewhile("--".__ne__, sys.argv):
         from repro.cli.run import GIT_BISECT_SKIP
 

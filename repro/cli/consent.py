@@ -20,8 +20,7 @@ def confirm(scripts: Mapping[Script, str], sandbox_problem: str | None, *, yes: 
     lines = [line for script, criterion in scripts.items() for line in _describe(script, criterion)]
     if sandbox_problem:
         lines.append(
-            f"No sandbox: {sandbox_problem.rstrip('.')}. This code can reach your files and the network. "
-            "--require-sandbox refuses to go on without one."
+            f"No sandbox: {sandbox_problem.rstrip('.')}. This code can read your files and reach the network."
         )
     else:
         lines.append("It runs in a sandbox, without the network or your home directory.")

@@ -57,7 +57,8 @@ def _parameter(one: Field[Any]) -> Parameter:
     declared: Option = one.metadata["option"]
     kind, repeated = (str, False) if declared.parse else shape_of(one.type)
     least, most = declared.within or (None, None)
-    names = filter(None, (flag_of(one.name), declared.short))
+    flag = f"{flag_of(one.name)}/{flag_of(f'no_{one.name}')}" if declared.negatable else flag_of(one.name)
+    names = filter(None, (flag, declared.short))
     option = typer.Option(*names, metavar=declared.metavar, help=declared.help, min=least, max=most)
     annotation: Any = Annotated[list[kind] if repeated else kind, option]  # type: ignore[valid-type]
     return Parameter(

@@ -1,15 +1,14 @@
 """`--rtol`, `--atol` and `--compare`, as a job and a way to compare its runs."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 from repro.commands.options import Comparing
 from repro.model.closeness import Closeness, Gap
 from repro.running.job import Job
+from repro.running.scratch import scratch_folder
 
 
 @contextmanager
@@ -20,8 +19,7 @@ def comparing(job: Job, options: Comparing) -> Iterator[tuple[Job, Closeness]]:
         return
     from repro.commands.files import compare_files
 
-    with tempfile.TemporaryDirectory(prefix="repro-") as folder:
-        shelf = Path(folder)
+    with scratch_folder() as shelf:
 
         @cache
         def files(one: str, other: str) -> tuple[Gap, str]:

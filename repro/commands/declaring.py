@@ -24,6 +24,8 @@ class Option:
     """It is part of the question, so someone who repeats the command needs it."""
     or_function: bool = False
     """A flag that Python gives as a function."""
+    negatable: bool = False
+    """A flag that also has a `--no-` form. Whoever repeats a command must choose that one for themselves."""
 
 
 def option(help: str, metavar: str | None = None, default: Any = None, **details: Any) -> Any:
@@ -73,7 +75,12 @@ class Options:
     def words(self, also: tuple[str, ...]) -> Iterator[str]:
         for one in fields(self):
             value, declared = getattr(self, one.name), one.metadata.get("option")
-            if not declared or value == one.default or not (declared.shareable or one.name in also):
+            if (
+                not declared
+                or value == one.default
+                or value is False
+                or not (declared.shareable or one.name in also)
+            ):
                 continue
             if isinstance(value, tuple) and declared.parse:
                 value = ",".join(map(str, value))

@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 from repro.builds import gpu
+from repro.builds.bubblewrap import forget_failure
 from repro.builds.cache import eviction
 from repro.builds.cache.location import cache_root
 from repro.builds.cache.workshop import Cache
@@ -30,10 +31,10 @@ from repro.credentials import redact
 from repro.errors import ReproError
 from repro.model.envs_results import Check, DoctorResult
 from repro.progress import Progress
-from repro.running.sandbox import sandbox_problem, sandbox_remedy
-from repro.running.workspace.folders import project_of
-from repro.running.workspace.layers import layering_problem
-from repro.running.workspace.plan import COPY_LIMIT
+from repro.running.job import Job
+from repro.running.sandbox import sandbox_problem
+from repro.running.workspace.guards import choose_guard, guard_remedy
+from repro.running.workspace.plan import plan_for
 from repro.sizes import format_size
 from repro.transport import tls_context
 
@@ -148,21 +149,22 @@ def _certificates(subject: Subject) -> Iterator[Check]:
         )
 
 
-def _sandbox(subject: Subject) -> Iterator[Check]:
+def _isolation(subject: Subject) -> Iterator[Check]:
+    forget_failure(subject.cache.store.root)
+    choice = choose_guard()
     if problem := sandbox_problem():
-        yield Check(topic="sandbox", state="warning", found=problem, remedy=sandbox_remedy())
+        yield Check(topic="sandbox", state="warning", found=problem, remedy=guard_remedy())
     else:
         yield Check(topic="sandbox", found="bubblewrap works")
-
-
-def _isolation(subject: Subject) -> Iterator[Check]:
-    folder = project_of(Path.cwd())
-    if problem := layering_problem((folder,)):
-        found = f"runs get a copy of up to {COPY_LIMIT}, as {problem}"
-        remedy = sandbox_remedy() if sandbox_problem() else "use bubblewrap 0.11 or later, on a local disk"
-        yield Check(topic="isolation", state="warning", found=found, remedy=remedy)
+    if choice.guard is None:
+        remedy = f"{guard_remedy()}, or pass `--writable /` for real writes"
+        yield Check(topic="isolation", state="problem", found=", and ".join(choice.problems), remedy=remedy)
+    elif plan_for(Job("program", "", folder=Path.cwd())).in_place:
+        yield Check(topic="isolation", found="runs write to private layers")
     else:
-        yield Check(topic="isolation", found=f"runs see {folder} through a copy-on-write layer")
+        found = f"runs get a copy of this folder, and {choice.guard.name} refuses writes elsewhere"
+        remedy = guard_remedy() if choice.problems or problem else "use a local disk, also for TMPDIR"
+        yield Check(topic="isolation", state="warning", found=found, remedy=remedy)
 
 
 def _compiler(subject: Subject) -> Iterator[Check]:
@@ -220,7 +222,6 @@ CHECKS: dict[str, Callable[[Subject], Iterator[Check]]] = {
     "conda channel": _conda_forge,
     "proxy": _proxy,
     "certificates": _certificates,
-    "sandbox": _sandbox,
     "isolation": _isolation,
     "compiler": _compiler,
     "disk": _disk,

@@ -1,12 +1,21 @@
 """The parts that every result has."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
-from repro.credentials import redact
+from repro.commands.declaring import Options
+from repro.credentials import Secrets, redact
 from repro.model.observation import Observation, Runtime
 from repro.model.point import Build, Point
 from repro.model.results import Problem
+from repro.model.texts import map_texts
+
+T = TypeVar("T")
+
+
+def without_secrets(result: T, words: Sequence[str], options: Options) -> T:
+    """Every command does this to its result, after the verdicts and before anything is shown or saved."""
+    return map_texts(result, Secrets([*words, *options.words(also=())]).mask)
 
 
 def build_fields(point: Point, runs: Sequence[Observation]) -> dict[str, Any]:

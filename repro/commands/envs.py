@@ -24,6 +24,7 @@ from repro.model.point import Build
 from repro.model.results import Problem
 from repro.progress import Progress
 from repro.running.store import forget_runs
+from repro.running.workspace import downloads
 
 _MOST_JOBS = 4
 
@@ -117,7 +118,8 @@ def prune_environments(limit: int | None, days: float | None, *, everything: boo
         removed, kept = inventory.remove(store, [e for e in entries if e in old or not store.is_intact(e)])
         if everything:
             forget_runs(store.root)
-            shutil.rmtree(store.submodules, ignore_errors=True)
+            for folder in (store.submodules, store.root / downloads.FOLDER):
+                shutil.rmtree(folder, ignore_errors=True)
         evicted = eviction.make_room(store, limit=limit)
         return _removal("envs prune", store, before, removed + [e for e in entries if e.key in evicted], kept)
 

@@ -72,8 +72,15 @@ class Running(Threading, Installing, Cataloguing):
         "Output kept from one run.  [default: 256KB]", "SIZE", parse=values.byte_count
     )
     sandbox: bool = option("Run without the network, your home directory or your tokens.", default=False)
-    require_sandbox: bool = option("Use the sandbox, and run nothing if there is none.", default=False)
+    require_sandbox: bool | None = option(
+        "Use the sandbox, and run nothing if there is none. It is the default for a stranger's code and "
+        "with --sandbox.",
+        negatable=True,
+    )
     file: Sequence[Path] = option("A file or folder that sandboxed code may read. Repeatable.", "PATH", ())
+    writable: Sequence[Path] = option(
+        "Writes there are real, and every run sees them. Repeatable. / turns protection off.", "PATH", ()
+    )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)

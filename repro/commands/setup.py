@@ -19,8 +19,10 @@ from repro.running.executor import LocalExecutor
 from repro.running.job import DEFAULT_OUTPUT_BYTES, DEFAULT_TIMEOUT, Limits
 from repro.running.journal import Journal
 from repro.running.runner import Runner, Settings
-from repro.running.sandbox import sandbox_problem, sandbox_remedy
+from repro.running.sandbox import sandbox_problem
 from repro.running.store import Store
+from repro.running.workspace.folders import ROOT
+from repro.running.workspace.guards import choose_guard, guard_remedy
 from repro.targets.model import Script, Target
 
 if TYPE_CHECKING:
@@ -30,9 +32,9 @@ Consent = Callable[[Mapping[Script, str], str | None], None]
 """Given strangers' scripts with their criteria, and any lack of a sandbox. It raises unless they may run."""
 
 
-def _existing(path: Path) -> Path:
+def _existing(path: Path, flag: str) -> Path:
     if not os.path.exists(path):
-        raise UsageError(f"--file {path} does not exist. Check the path.")
+        raise UsageError(f"{flag} {path} does not exist. Check the path.")
     return path.resolve()
 
 
@@ -49,7 +51,8 @@ class Setup:
         options = replace(options, sandbox=True) if options.require_sandbox else options
         self._options, self._targets, self._consent, self.progress = options, targets, consent, progress
         self._strangers = [target for target in targets if isinstance(target, Script) and target.untrusted]
-        self._files = tuple(map(_existing, options.file))
+        self._files = tuple(_existing(path, "--file") for path in options.file)
+        self._writable = tuple(_existing(path, "--writable") for path in options.writable)
         self._cluster: ClusterExecutor | None = None
 
     def __enter__(self) -> "Setup":
@@ -110,27 +113,37 @@ class Setup:
             self._files,
             self._packages.own,
             threads=options.threads,
+            writable=self._writable,
         )
         return Runner(
             executor, settings, self.progress, Store(cache_root(), self.progress, resume=resume), journal
         )
 
     def _agree_to_run(self) -> None:
-        if self._options.require_sandbox and (problem := self._sandbox_problem()):
-            raise NoAnswerError(f"Nothing was run, as there is no sandbox: {problem}.")
-        if self._strangers and self._consent:
-            self._consent(
-                {one: criterion_to_expect(one, self._options) for one in self._strangers},
-                self._sandbox_problem(),
+        options, wants_sandbox = self._options, self._options.sandbox or bool(self._strangers)
+        is_guarded = self._cluster is None and ROOT not in self._writable
+        if is_guarded or (wants_sandbox and self._cluster is None):
+            choose_guard(self.progress)
+        problem = self._sandbox_problem() if wants_sandbox else None
+        if problem and options.require_sandbox is not False:
+            raise NoAnswerError(
+                f"Nothing was run, as there is no sandbox: {problem}. "
+                "To let the code read your files and reach the network, pass --no-require-sandbox."
             )
-        elif self._strangers and not (isinstance(self._options, Attending) and self._options.yes):
+        if is_guarded:
+            choose_guard().required()
+        if self._strangers and self._consent:
+            self._consent({one: criterion_to_expect(one, options) for one in self._strangers}, problem)
+        elif self._strangers and not (isinstance(options, Attending) and options.yes):
             raise UsageError(f"{self._strangers[0].name} is a stranger's code. To run it, pass yes=True.")
-        elif self._options.sandbox and (problem := self._sandbox_problem()):
-            self.progress.notice(f"No sandbox: {problem}. The script can reach your files and the network.")
+        elif problem:
+            self.progress.notice(
+                f"No sandbox: {problem}. The code can read your files and reach the network."
+            )
 
     def _sandbox_problem(self) -> str | None:
         if self._cluster is None:
-            return sandbox_problem() and f"{sandbox_problem()}; {sandbox_remedy()}"
+            return sandbox_problem() and f"{sandbox_problem()}; {guard_remedy()}"
         return self._cluster.sandbox_problem and f"on the workers, {self._cluster.sandbox_problem}"
 
     def _connect(self, address: str) -> "ClusterExecutor":

@@ -3,15 +3,16 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields, is_dataclass, replace
+from collections.abc import Iterator, Sequence
 from itertools import chain, count
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TypeVar
 
 from repro.builds.cache.location import cache_root
 from repro.commands.declaring import Options
+from repro.commands.documents import without_secrets
 from repro.model.recipe import Recipe
+from repro.model.texts import map_texts
 from repro.targets.model import Command, Reproducer, Target
 from repro.text import read_text
 
@@ -23,7 +24,7 @@ _LIBRARIES = re.compile(
     rf"{_STARTS}/[^\s\"':]*/(?=(?:site|dist)-packages/)|{_STARTS}/[^\s\"':]*/lib/(?=python3)"
 )
 _TEMPORARY = re.escape(os.path.realpath(tempfile.gettempdir()))
-_SCRATCH = re.compile(rf"{_STARTS}{_TEMPORARY}/repro-\w{{8}}(/view(?=/)|/run-\d+)?{_ENDS}")
+_SCRATCH = re.compile(rf"{_STARTS}{_TEMPORARY}/repro-\w{{8}}(?:\.scratch)?(/view(?=/)|/run-\d+)?{_ENDS}")
 # These are the same for everyone, and a command may need them.
 _OF_THE_SYSTEM = ("/bin/", "/dev/", "/etc/", "/proc/", "/sys/", "/usr/")
 
@@ -39,31 +40,24 @@ class Sharing:
 
     def without_paths(self, value: T) -> T:
         """A text, or a result with all its texts."""
-        seen: Any = value
-        if isinstance(seen, str):
-            # A run's view of a folder is at that folder's own path, inside its scratch folder.
-            seen = _SCRATCH.sub(lambda found: "" if found[1] == "/view" else "<scratch>", seen)
-            seen = self._shortened(_LIBRARIES.sub("", seen))
-        elif isinstance(seen, tuple):
-            seen = tuple(map(self.without_paths, seen))
-        elif isinstance(seen, Mapping):
-            seen = {self.without_paths(key): self.without_paths(item) for key, item in seen.items()}
-        elif is_dataclass(seen) and not isinstance(seen, type):
-            parts = {one.name: self.without_paths(getattr(seen, one.name)) for one in fields(seen)}
-            seen = replace(seen, **parts)
-        return cast(T, seen)
+        return map_texts(value, self._without_paths)
 
     def recipe(self, target: Target | None, *, also: tuple[str, ...] = ()) -> Recipe:
         """`also` is as for `Options.command_line`."""
         line = self._options.command_line(self._command, *self._words, also=also, edit=self._shortened)
         # One file of a project would not repeat anything.
         if target is None or isinstance(target, Command):
-            return Recipe(line)
+            return without_secrets(Recipe(line), self._words, self._options)
         is_named = target.path and (not isinstance(target, Reproducer) or target.name.endswith(".py"))
         file = self._shortened(target.name.partition("::")[0]) if is_named else None
         unshown = tuple(name for name in _variables_named_in(target) if f"{name}=" not in line)
         fix = read_text(target.fix) if isinstance(target, Reproducer) and target.fix else None
-        return Recipe(line, target.source, file, unshown, fix)
+        return without_secrets(Recipe(line, target.source, file, unshown, fix), self._words, self._options)
+
+    def _without_paths(self, text: str) -> str:
+        # A run's view of a folder is at that folder's own path, inside its scratch folder.
+        text = _SCRATCH.sub(lambda found: "" if found[1] == "/view" else "<scratch>", text)
+        return self._shortened(_LIBRARIES.sub("", text))
 
     def _shortened(self, text: str) -> str:
         return self._local.sub(lambda found: self._short[found[0]], text)

@@ -71,9 +71,11 @@ _SURROUNDINGS = [
         Ran("1.6.0", "import traceback as t\ntry: {}[0]\nexcept Exception: print('got', t.format_exc())"),
     ),
     Mask(
-        re.compile(rf"(?<!{_IN_PATH})/{_IN_PATH}*?/repro-\w{{8}}(?:/view|/run-\d+|/tmp\w{{8}})?\b"),
+        re.compile(
+            rf"(?<!{_IN_PATH})/{_IN_PATH}*?/repro-\w{{8}}(?:\.scratch)?(?:/view|/run-\d+|/tmp\w{{8}})?\b"
+        ),
         "<scratch>",
-        "/tmp/repro-k2_x81ab/view/x.pt",
+        "/tmp/repro-k2_x81ab.scratch/view/x.pt",
         "<scratch>/x.pt",
         Ran("1.6.0", "import os; print(os.path.abspath('x.pt'))"),
     ),

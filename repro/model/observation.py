@@ -77,6 +77,8 @@ class Observation:
     """The fixes that applied, if it ran with them and they were loaded."""
     files: tuple[tuple[str, str], ...] = ()
     """Where they were asked for: each file that it wrote, and the key under which its contents are kept."""
+    overwrote: tuple[str, ...] = ()
+    """The user's files and folders that it would have changed or removed, had its writes been real."""
     measured: float | None = None
     """Where it was asked for: the seconds or the peak bytes of the user's own work."""
     place: str = ""

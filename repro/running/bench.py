@@ -3,6 +3,7 @@
 import re
 import threading
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Protocol
 
 from packaging.specifiers import SpecifierSet
@@ -17,10 +18,11 @@ from repro.progress import Progress
 from repro.running.job import Job
 from repro.running.reply import runtime_of
 from repro.running.session import Session
-from repro.running.workspace.plan import plan_for
+from repro.running.workspace.plan import Plan, plan_for
 from repro.running.workspace.view import View
 
 NO_GPU = "no CUDA device"
+MOST_RETRIES = 10
 _STAND_IN_CALL = re.compile(re.escape(STAND_IN_MESSAGE) + r"(\S+)")
 
 
@@ -36,7 +38,16 @@ class Bench(Protocol):
 class LocalBench:
     """For one thread. Whatever it has opened stays safe from eviction until it is closed."""
 
-    def __init__(self, source: Source, build: Build, progress: Progress, stop: threading.Event) -> None:
+    def __init__(
+        self,
+        source: Source,
+        build: Build,
+        progress: Progress,
+        stop: threading.Event,
+        refused: set[Path] | None = None,
+    ) -> None:
+        """`refused` gathers the paths that runs could not write, for later views to make room for."""
+        self._refused = set() if refused is None else refused
         self._source, self._build, self._progress, self._stop = source, build, progress, stop
         self._held = ExitStack()
         self._environments: dict[tuple[bool, tuple[str, ...]], Environment] = {}
@@ -64,9 +75,7 @@ class LocalBench:
         if reason := _wrong_python(job, environment) or _lacks_gpu(job, environment):
             return Observation("skipped", message=reason, seed=job.seed, runtime=runtime_of(environment))
         try:
-            session = self._session_for(job, environment, fork)
-            observation = session.run(job)
-            write_bytecode(environment, session.uncompiled)
+            observation = self._run_in_view(job, environment, fork)
         except OSError as error:
             raise NoAnswerError(f"could not start a run on {self._build.label}: {error}") from error
         call = _STAND_IN_CALL.search(observation.stderr) if environment.facts.slim else None
@@ -88,13 +97,27 @@ class LocalBench:
             self._environments[key] = self._held.enter_context(opened)
         return self._environments[key]
 
-    def _session_for(self, job: Job, environment: Environment, fork: bool) -> Session:
-        plan = plan_for(job)
+    def _run_in_view(self, job: Job, environment: Environment, fork: bool) -> Observation:
+        """A run that was refused a write is repeated, in a view that has a private place for that path."""
+        for _ in range(MOST_RETRIES):
+            known = self._refused.copy()
+            session = self._session_for(job, plan_for(job, known), environment, fork)
+            run = session.run(job)
+            write_bytecode(environment, session.uncompiled)
+            if session.refused <= known:
+                break
+            self._refused |= session.refused
+        return run
+
+    def _session_for(self, job: Job, plan: Plan, environment: Environment, fork: bool) -> Session:
         if self._view is None or self._view.plan != plan:
             self._end_view()
             self._view = View(plan)
+        gpu = job.check.device == "cuda" if job.check else _would_use_gpu(job)
         key = (
             environment,
+            gpu,
+            bool(job.fixed or job.check),
             job.path,
             job.sandbox,
             job.device,
@@ -106,7 +129,7 @@ class LocalBench:
         session = self._session
         if not (fork and session and session.can_fork and key == self._session_key and job.traits.may_fork):
             self._end_session()
-            session = Session(environment, job, self._view, self._stop)
+            session = Session(environment, job, self._view, self._stop, gpu=gpu)
             self._session, self._session_key = session, key
         return session
 

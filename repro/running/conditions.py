@@ -55,16 +55,13 @@ def conditions_of(job: Job) -> str:
     if job.needs_folder and job.folder:
         # It may read any file of its project, and any variable.
         named = {name: value for name, value in os.environ.items() if not _OF_THE_TERMINAL.fullmatch(name)}
-        project = sorted(_stamps(project_of(job.folder), MOST_FILES_OF_A_PROJECT + 1))
+        project = sorted(_stamps(project_of(job.folder) or job.folder, MOST_FILES_OF_A_PROJECT + 1))
         files += project if len(project) <= MOST_FILES_OF_A_PROJECT else [("unknown", 0, time.time_ns())]
-    return fingerprint(
-        asdict(replace(job, seed=None, match=None, keep=job.keep and Path())),
-        sources,
-        Path.cwd(),
-        files,
-        steering(os.environ),
-        named,
-    )
+    described = asdict(replace(job, seed=None, match=None, keep=job.keep and Path()))
+    # The keys of stored runs are part of their format, so a newer field counts only where it is used.
+    if not job.writable:
+        del described["writable"]
+    return fingerprint(described, sources, Path.cwd(), files, steering(os.environ), named)
 
 
 def _stamps(path: Path, most: int = COPY_FILES) -> Iterator[tuple[str, int, int]]:

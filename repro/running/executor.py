@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Protocol
 
 from repro.builds.model import Source
@@ -56,13 +57,14 @@ class LocalExecutor:
     def __init__(self, source: Source, progress: Progress) -> None:
         self._source, self._progress = source, progress
         self._stop = threading.Event()
+        self._refused: set[Path] = set()
 
     def perform(self, build: Build, trial: Trial, done: Sequence[Observation] = ()) -> Iterator[Observation]:
         with self.bench(build) as bench:
             yield from trial.play(bench, done)
 
     def bench(self, build: Build) -> LocalBench:
-        return LocalBench(self._source, build, self._progress, self._stop)
+        return LocalBench(self._source, build, self._progress, self._stop, self._refused)
 
     def prefetch(self, build: Build, job: Job) -> None:
         with suppress(NoAnswerError), self.bench(build) as bench:

@@ -66,6 +66,8 @@ class Job:
     """Where it starts, if not beside its file."""
     files: tuple[Path, ...] = ()
     """More of the user's files and folders, which they named."""
+    writable: tuple[Path, ...] = ()
+    """Writes there are real."""
     own_packages: tuple[str, ...] = ()
     """Installed, but the user's own code."""
     only_files: tuple[str, ...] = ()

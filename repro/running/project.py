@@ -25,6 +25,9 @@ from repro.builds.sources.installed import describe
 from repro.errors import UsageError
 from repro.progress import Progress
 from repro.running.job import Job
+from repro.running.scratch import scratch_folder
+from repro.running.workspace.folders import ROOT
+from repro.running.workspace.guards import choose_guard
 from repro.running.workspace.plan import plan_for
 from repro.running.workspace.view import View
 
@@ -47,8 +50,10 @@ def build_project(folder: Path, progress: Progress, some_torch: Opener) -> Proje
     """`some_torch` is opened only if the build asks for it, as a setup.py that imports its package does."""
     if not any((folder / name).is_file() for name in ("pyproject.toml", "setup.py")):
         raise UsageError(f"{folder} is not a folder with a pyproject.toml or a setup.py. {_INSTEAD}")
-    with tempfile.TemporaryDirectory(prefix="repro-") as scratch, progress.task(f"Building {folder.name}"):
-        built = _build(folder, Path(scratch).resolve(), progress, some_torch)
+    # Without a guard, only a command whose writes are real anyway gets this far.
+    writable = () if choose_guard(progress).guard else (ROOT,)
+    with scratch_folder() as scratch, progress.task(f"Building {folder.name}"):
+        built = _build(Job("program", "", folder=folder, writable=writable), scratch, progress, some_torch)
         name, _, _, tags = parse_wheel_filename(built.name)
         if any(tag.platform != "any" for tag in tags):
             raise UsageError(
@@ -59,29 +64,28 @@ def build_project(folder: Path, progress: Progress, some_torch: Opener) -> Proje
             return Project(name, _keep(wheel, built.name), tuple(sorted(filter(str.isidentifier, tops))))
 
 
-def _build(folder: Path, scratch: Path, progress: Progress, some_torch: Opener) -> Path:
+def _build(job: Job, scratch: Path, progress: Progress, some_torch: Opener) -> Path:
     workshop = Workshop(Cache(Session(progress), cache_root()), scratch, ())
     try:
         try:
-            _build_with(workshop, folder, Path(sys.executable), {})
+            _build_with(workshop, job, Path(sys.executable), {})
         except UnresolvableError as error:
             if not re.search(r"No module named '(torch|numpy)'", str(error)):
                 raise
             with some_torch() as environment:
                 path = os.pathsep.join(map(str, describe(environment.interpreter).path))
-                _build_with(workshop, folder, environment.interpreter, {"PYTHONPATH": path})
+                _build_with(workshop, job, environment.interpreter, {"PYTHONPATH": path})
     except UnresolvableError as error:
-        raise UsageError(f"{folder} does not build: {error}. {_INSTEAD}") from None
+        raise UsageError(f"{job.folder} does not build: {error}. {_INSTEAD}") from None
     return next(scratch.glob("*.whl"))
 
 
-def _build_with(workshop: Workshop, folder: Path, python: Path, variables: dict[str, str]) -> None:
-    job, downloads = Job("program", "", folder=folder), workshop.cache.store.uv_cache
+def _build_with(workshop: Workshop, job: Job, python: Path, variables: dict[str, str]) -> None:
+    downloads = workshop.cache.store.uv_cache
     downloads.mkdir(parents=True, exist_ok=True)
     with closing(View(plan_for(job))) as view:
         around = view.open(job, readable=(), writable=(workshop.folder, downloads))
-        if not view.plan.in_place:
-            variables["SETUPTOOLS_SCM_PRETEND_VERSION"] = "0"  # A copy has no history to take one from.
+        variables["TMPDIR"] = tempfile.mkdtemp(dir=workshop.folder)
         build_wheel(workshop, view.start_of(job), python, [*around, "env", *map("=".join, variables.items())])
 
 

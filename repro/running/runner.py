@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
+from repro.credentials import Secrets
 from repro.errors import ReproError
 from repro.model.observation import Observation
 from repro.model.point import Point
@@ -17,9 +19,10 @@ from repro.running.job import Job, Limits
 from repro.running.journal import Journal
 from repro.running.neighbours import look_again, starts_beside_itself
 from repro.running.repeats import Repeats
+from repro.running.scratch import clear_leftovers
 from repro.running.store import Earlier, Store
 from repro.running.trial import Trial
-from repro.running.workspace.folders import project_of
+from repro.running.workspace.folders import ROOT, project_of
 from repro.running.workspace.plan import forget_plans, plan_for
 from repro.targets.model import Command, Reproducer, Target
 from repro.targets.tests import calls_pytest
@@ -42,6 +45,7 @@ class Settings:
     files: tuple[Path, ...] = ()
     own_packages: tuple[str, ...] = ()
     threads: int | None = None
+    writable: tuple[Path, ...] = ()
 
 
 class Runner:
@@ -59,6 +63,7 @@ class Runner:
         self._store, self._journal = store or Store(), journal
         self._conditions: dict[Job, str] = {}
         self._changed: dict[Job, float] = {}
+        self._secrets: Callable[[tuple[str, ...]], Secrets] = cache(Secrets)
         self._ahead = ThreadPoolExecutor(2)
         self.left_work = False
         """Something was left undone, so `--resume` is to go on from here."""
@@ -66,6 +71,7 @@ class Runner:
         self._warned: set[str] = set()
         look_again()
         forget_plans()
+        clear_leftovers()
 
     def __enter__(self) -> "Runner":
         return self
@@ -79,7 +85,7 @@ class Runner:
             self._journal.delete()
 
     def job_for(self, target: Target) -> Job:
-        """Raises UsageError if the user's folder cannot be kept safe from it."""
+        """Raises what `plan_for` does, so that a job which cannot be run safely costs no download."""
         needs_pytest = target.kind in ("pytest", "suite") or calls_pytest(target.source)
         job = Job(
             target.kind,
@@ -97,9 +103,11 @@ class Runner:
             files=self.settings.files,
             own_packages=self.settings.own_packages,
             threads=self.settings.threads,
+            writable=self._writable_for(target),
         )
         job = _in_its_folder(job, target)
-        self._warn_once(plan_for(job).warning if isinstance(self.executor, LocalExecutor) else "")
+        if isinstance(self.executor, LocalExecutor):
+            plan_for(job)
         return job
 
     def recall(self, point: Point, trial: Trial) -> list[Observation]:
@@ -115,7 +123,7 @@ class Runner:
             runs = []  # What was cut from them may never have been searched for this pattern.
         # A broken environment may have been mended since.
         runs = [] if any(run.outcome == "broken" for run in runs) else runs
-        self._store.add(key, runs)
+        self._store.add(key, runs, self._secrets(trial.job.arguments))
         self.reused += len(runs)
         return runs
 
@@ -129,7 +137,7 @@ class Runner:
         key = self._key(point, trial)
         try:
             for run in self.executor.perform(point.build, replace(trial, job=trial.job.at(point)), done):
-                self._store.add(key, [run])
+                self._store.add(key, [run], self._secrets(trial.job.arguments))
                 self._check_threads(trial.job, run)
                 yield run
         except ReproError:
@@ -153,7 +161,7 @@ class Runner:
                     return stored[asked[turn] - 1]
             asked[turn] += 1
             observation = bench.run(job.at(point), fork=fork)
-            self._store.add(key, [observation])
+            self._store.add(key, [observation], self._secrets(job.arguments))
             self._check_threads(job, observation)
             return observation
 
@@ -185,6 +193,13 @@ class Runner:
             raise
         finally:
             pool.shutdown(cancel_futures=True)
+
+    def _writable_for(self, target: Target) -> tuple[Path, ...]:
+        """A stranger's code gets only `/`, which a sandbox ignores and a machine without any guard needs."""
+        writable = self.settings.writable
+        if target.untrusted and set(writable) - {ROOT}:
+            self._warn_once("--writable is not passed on to a stranger's code. --keep saves what it writes.")
+        return tuple(path for path in writable if path == ROOT or not target.untrusted)
 
     def _check_threads(self, job: Job, run: Observation) -> None:
         asked, used = self.settings.threads, run.runtime.threads
@@ -224,7 +239,8 @@ class Runner:
 
 def _in_its_folder(job: Job, target: Target) -> Job:
     if isinstance(target, Command):
-        files = (*job.files, *([project_of(target.tests_folder)] if target.tests_folder else []))
+        tests = target.tests_folder
+        files = (*job.files, project_of(tests) or tests) if tests else job.files
         return replace(job, folder=Path.cwd(), arguments=target.arguments, files=files)
     if isinstance(target, Reproducer) or (starts_beside_itself(job) if job.path else not job.files):
         return job

@@ -10,20 +10,23 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import psutil
 
+from repro.builds.cache.location import cache_root
 from repro.builds.model import Environment
 from repro.errors import NoAnswerError
 from repro.model.observation import Observation
 from repro.running.job import Job
 from repro.running.reply import Exchange, observation_from, runtime_of
+from repro.running.scratch import scratch_folder
 from repro.running.shelf import shelve
 from repro.running.variables import variables_for
 from repro.running.worker.messages import Check, Reply, Request, decode, encode
 from repro.running.worker.supervisor import IMPORT_SECONDS
+from repro.running.workspace.downloads import Downloads, shared_downloads
+from repro.running.workspace.refusals import without_our_failures
 from repro.running.workspace.view import View
 
 WORKER = Path(__file__).parent / "worker"
@@ -35,18 +38,21 @@ class CancelledError(NoAnswerError):
 
 
 class Session:
-    def __init__(self, environment: Environment, job: Job, view: View, stop: threading.Event) -> None:
+    def __init__(
+        self, environment: Environment, job: Job, view: View, stop: threading.Event, *, gpu: bool
+    ) -> None:
         """The job settles what cannot change afterwards: the sandbox and the environment variables."""
         self._environment, self._view, self._stop = environment, view, stop
         self._runs = 0
         self.can_fork = False
         self.uncompiled: Sequence[str] = ()
-        """What the last run says it could not keep bytecode of."""
+        """The modules that the last run had to compile, as it keeps no bytecode."""
+        self.refused: set[Path] = set()
+        """The paths that the last run could not write."""
         with ExitStack() as stack:
-            private = tempfile.TemporaryDirectory(prefix="repro-", ignore_cleanup_errors=True)
-            self._folder = Path(stack.enter_context(private)).resolve()
+            self._folder = stack.enter_context(scratch_folder())
             self._log = stack.enter_context(tempfile.TemporaryFile())
-            self._process = self._start(job, stack)
+            self._process = self._start(job, stack, gpu)
             self._resources = stack.pop_all()
 
     def run(self, job: Job) -> Observation:
@@ -61,7 +67,11 @@ class Session:
         if job.keep:
             self._view.keep(job, job.keep / job.keep_as)
         self.can_fork = (forked or exchange.reply.facts.successor is not None) and self._view.is_reusable
-        observation = self._view.as_the_user_s(observation_from(exchange, job, self._environment), job)
+        observation = observation_from(exchange, job, self._environment)
+        observation, self.refused = without_our_failures(observation, job, self._view, self._folder)
+        observation = replace(
+            self._view.as_the_user_s(observation, job), overwrote=self._view.overwritten(job)
+        )
         if job.shelf is None:
             return observation
         copies = ((name, self._folder / Path(copy).name) for name, copy in exchange.reply.facts.files)
@@ -77,25 +87,25 @@ class Session:
         self._process.kill()
         self._process.wait()
 
-    def _start(self, job: Job, stack: ExitStack) -> "subprocess.Popen[bytes]":
+    def _start(self, job: Job, stack: ExitStack, gpu: bool) -> "subprocess.Popen[bytes]":
         their_requests, self._requests = os.pipe()
         self._replies, their_replies = os.pipe()
         stack.callback(os.close, self._requests)
         stack.callback(os.close, self._replies)
         theirs = (their_requests, their_replies)
         command = [str(self._environment.interpreter), str(WORKER / "start.py"), *map(str, theirs)]
-        environment = self._environment
-        # Our own environments keep their bytecode, but a stranger must not write what later runs will trust.
-        kept = environment.roots if environment.managed and not job.sandbox else ()
-        kept += (job.prelude.folder,) if job.prelude and job.prelude.folder else ()
+        environment, view = self._environment, self._view
         try:
-            around = self._view.open(
-                job, readable=(*environment.roots, WORKER, fixes_folder()), writable=(self._folder, *kept)
-            )
+            # A stranger must not write what later runs will trust.
+            downloads = Downloads() if job.sandbox else shared_downloads(view.plan.folders)
+            writable = [self._folder, *downloads.folders, *_our_own_folders(job)]
+            readable = (*environment.roots, WORKER, fixes_folder())
+            around = view.open(job, readable=readable, writable=writable, gpu=gpu)
+            variables = variables_for(environment, job, self._folder, view.translated)
             return subprocess.Popen(
                 around + command,
                 cwd=self._folder,
-                env=variables_for(environment, job, self._folder, partial(self._view.translated, job=job)),
+                env=variables | dict(downloads.variables) | view.home_variables(job, self._folder),
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,
@@ -115,10 +125,10 @@ class Session:
             start=str(view.start_of(job)),
             folders=[str(view.seen(folder)) for folder in view.plan.folders],
             own_packages=job.own_packages,
-            arguments=[view.translated(word, job) for word in job.arguments],
+            arguments=[view.translated(word) for word in job.arguments],
             only_files=job.only_files,
             done_tests=job.done_tests,
-            compare=[view.translated(pattern, job) for pattern in job.compare],
+            compare=[view.translated(pattern) for pattern in job.compare],
             measures=job.measures,
             meter_file=str(self._folder / f"meter-{self._runs}"),
             prelude=job.prelude.module if job.prelude else "",
@@ -136,6 +146,7 @@ class Session:
             by_line=job.traits.shows_output,
             libraries=[str(root) for root in self._environment.roots],
             failure_file=str(self._folder / f"failure-{self._runs}"),
+            scratch=[str(folder) for folder in (self._folder, *view.own_scratch)],
             match=job.match,
             counts_gpus=any(guard.gpus for guard in job.traits.guards),
         )
@@ -191,6 +202,16 @@ class Session:
         last_words = self._log.read(100_000).decode(errors="replace").strip().rpartition("\n")[2]
         message = f"its Python ended without a report: {last_words or 'it said nothing'}"
         return Observation("broken", message=message, runtime=runtime_of(self._environment))
+
+
+def _our_own_folders(job: Job) -> list[Path]:
+    """Where the worker's own code writes: a prelude's notes, and the fixes' compiled kernels."""
+    folders = [job.prelude.folder] if job.prelude and job.prelude.folder else []
+    if (job.fixed or job.check) and not job.sandbox:
+        with suppress(OSError):
+            (kernels := cache_root() / "kernels").mkdir(parents=True, exist_ok=True)
+            folders.append(kernels)
+    return folders
 
 
 def fixes_folder() -> Path:

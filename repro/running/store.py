@@ -14,7 +14,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
+from repro.credentials import Secrets
 from repro.model.observation import Observation
+from repro.model.texts import map_texts
 from repro.progress import Progress
 
 FOLDER = "runs-v2"
@@ -31,6 +33,8 @@ class Earlier:
     log: Path
     offsets: list[int] = field(default_factory=list)
     finished: bool = False
+    masked: bool = False
+    """A secret was masked in one of them. They are not reused, since the mask could change a verdict."""
 
     @property
     def began(self) -> int:
@@ -38,6 +42,8 @@ class Earlier:
         return int(self.log.name.partition("-")[0])
 
     def runs(self) -> list[Observation]:
+        if self.masked:
+            return []
         with suppress(OSError, ValueError), self.log.open("rb") as log:
             return [_read(log, offset) for offset in self.offsets]
         return []
@@ -70,11 +76,18 @@ class Store:
         with self._lock:
             return self._earlier.pop(key, [])
 
-    def add(self, key: str, runs: Sequence[Observation]) -> None:
+    def add(self, key: str, runs: Sequence[Observation], secrets: Secrets) -> None:
+        """A run that holds a secret is masked on disk, and stays whole in memory to be judged."""
         with self._lock:
             for run in runs:
-                offset = self._write(b"\n" + json.dumps({"key": key, "run": run.to_json()}).encode())
-                self._own[key].append(run if offset is None else offset + 1)
+                if self._folder is None:
+                    self._own[key].append(run)
+                    continue
+                whole, masked = run.to_json(), map_texts(run, secrets.mask).to_json()
+                is_masked = json.dumps(masked) != json.dumps(whole)
+                entry = {"key": key, "run": masked, **({"masked": True} if is_masked else {})}
+                offset = self._write(b"\n" + json.dumps(entry).encode())
+                self._own[key].append(run if offset is None or is_masked else offset + 1)
 
     def close(self, *, finished: bool) -> None:
         with self._lock:
@@ -136,6 +149,7 @@ def _index(log: Path) -> dict[str, Earlier]:
     for offset, entry in _entries(log):
         if "key" in entry:
             found[str(entry["key"])].offsets.append(offset)
+            found[str(entry["key"])].masked |= bool(entry.get("masked"))
         elif entry.get("finished"):
             for earlier in found.values():
                 earlier.finished = True

@@ -20,6 +20,16 @@ _SECRET = re.compile(r"TOKEN|KEY|SECRET|PASS|AUTH|CREDENTIAL|URL", re.IGNORECASE
 _BASICS = re.compile(r"PATH|LD_LIBRARY_PATH|USER|LOGNAME|LANG|TZ|LC_\w+")
 # These would swap the standard library, strip assertions, or wait for a keyboard.
 _NEVER_PASSED = {"PYTHONHOME", "PYTHONOPTIMIZE", "PYTHONINSPECT", "PYTHONFAULTHANDLER", "PYTEST_CURRENT_TEST"}
+_COMPUTED_CACHES = (
+    "CUDA_CACHE_PATH",
+    "HF_DATASETS_CACHE",
+    "HF_MODULES_CACHE",
+    "MPLCONFIGDIR",
+    "NUMBA_CACHE_DIR",
+    "PYTORCH_KERNEL_CACHE_PATH",
+    "TORCH_EXTENSIONS_DIR",
+    "TRITON_CACHE_DIR",
+)
 
 
 def steering(variables: Mapping[str, str]) -> dict[str, str]:
@@ -73,18 +83,17 @@ def variables_for(
             if _BASICS.fullmatch(name) and not _SECRET.search(name)
         }
         variables = basics | steering(variables) | {"HOME": str(private)}
-    variables = inside(environment, variables)
+    variables["PYTHONPATH"] = os.pathsep.join(_python_path(variables))
     variables |= {
         name: translated(value) for name, value in variables.items() if name not in ("HOME", "PATH")
     }
+    variables = inside(environment, variables)
     # torch names a cache after the user, and fails where neither these nor /etc/passwd know of one.
     if not (variables.get("USER") or variables.get("LOGNAME")):
         variables["USER"] = _user_name()
     variables.update(TMPDIR=str(private), PYTHONUNBUFFERED="1", PYTHONIOENCODING="utf-8", MPLBACKEND="agg")
-    if environment.managed:
-        variables.pop("PYTHONDONTWRITEBYTECODE", None)
-    else:
-        variables["PYTHONDONTWRITEBYTECODE"] = "1"
+    # Bytecode would be thrown away with the layer, and writing it would stop repeats from being forks.
+    variables["PYTHONDONTWRITEBYTECODE"] = "1"
     variables.update(for_threads(job.threads))
     variables.update(job.variables)
     if job.device == "cpu":
@@ -92,9 +101,17 @@ def variables_for(
     return variables
 
 
+def private_caches(private: Path) -> dict[str, str]:
+    """For a run that cannot write in the home folder, where libraries keep what they have computed."""
+    caches = {name: str(private / name.lower()) for name in _COMPUTED_CACHES}
+    # Inductor's is in the temporary folder, unless the user has moved it.
+    if "TORCHINDUCTOR_CACHE_DIR" in os.environ:
+        caches["TORCHINDUCTOR_CACHE_DIR"] = str(private / "torchinductor_cache")
+    return caches
+
+
 def inside(environment: Environment, variables: Mapping[str, str]) -> dict[str, str]:
     """With the environment's Python, programs and packages ahead of any others."""
-    users = (os.path.abspath(entry) for entry in variables.get("PYTHONPATH", "").split(os.pathsep) if entry)
     added = [entry for entry in environment.variables.get("PYTHONPATH", "").split(os.pathsep) if entry]
     programs = [folder for entry in added if (folder := Path(entry, "bin")).is_dir()]
     return {
@@ -102,11 +119,15 @@ def inside(environment: Environment, variables: Mapping[str, str]) -> dict[str, 
         **{name: value for name, value in variables.items() if name not in ("VIRTUAL_ENV", "PYTHONHOME")},
         **environment.variables,
         **({"PYTHONNOUSERSITE": "1"} if environment.managed else {}),
-        "PYTHONPATH": os.pathsep.join(dict.fromkeys([*added, *users])),
+        "PYTHONPATH": os.pathsep.join(dict.fromkeys([*added, *_python_path(variables)])),
         "PATH": os.pathsep.join(
             map(str, [*programs, environment.interpreter.parent, variables.get("PATH", os.defpath)])
         ),
     }
+
+
+def _python_path(variables: Mapping[str, str]) -> list[str]:
+    return [os.path.abspath(entry) for entry in variables.get("PYTHONPATH", "").split(os.pathsep) if entry]
 
 
 def _user_name() -> str:

@@ -13,11 +13,15 @@ import pytest
 from support.builds import cached, evaluate, labels, make_provider, make_venv
 from support.index import torch_files
 
+from repro.builds.bubblewrap import fetched_bubblewrap
 from repro.builds.cache import eviction
 from repro.builds.cache.layout import Layout
+from repro.builds.cache.workshop import Cache
+from repro.builds.net.session import Session
 from repro.builds.pythons import conda
 from repro.builds.pythons.choosing import rank_pythons
-from repro.errors import InstallError, UsageError
+from repro.errors import InstallError, NoAnswerError, UsageError
+from repro.progress import Progress
 
 MINOR = sys.version_info.minor
 SITE = f"lib/python3.{MINOR}/site-packages"
@@ -168,3 +172,18 @@ def test_a_python_of_the_release_s_own_time_is_preferred():
     assert (settled[0], young) == (10, [11])
     assert rank_pythons({8, 9, 10, 11}, None) == (settled, young)
     assert rank_pythons({7}, date(2018, 12, 7)) == ([7], [])
+
+
+def test_bubblewrap_is_fetched_once_and_only_if_new_enough(index, channel, cache):
+    def fetch():
+        with fetched_bubblewrap(Cache(Session(Progress()), cache)) as program:
+            return program.read_text()
+
+    channel.add("bubblewrap", "0.10.0", files={"bin/bwrap": "old"})
+    with pytest.raises(NoAnswerError, match="cannot provide bubblewrap"):
+        fetch()
+    channel.add("bubblewrap", "0.11.1", files={"bin/bwrap": "new"})
+    shutil.rmtree(Layout(cache).conda_cache, ignore_errors=True)
+    assert fetch() == "new"
+    index.stop()
+    assert fetch() == "new"

@@ -5,10 +5,12 @@ from pathlib import Path
 
 import pytest
 from support.builds import evaluate, make_provider
+from support.guards import use_guard
 
 from repro.builds import gpu
 from repro.commands.doctor import diagnose
 from repro.progress import Progress
+from repro.running.workspace import guards
 
 
 @pytest.fixture
@@ -55,8 +57,7 @@ def test_each_failure_has_its_own_row_and_remedy(index, serve, cache, home, with
     cache.write_text("")
     monkeypatch.setenv("PIP_CERT", str(home / "gone.pem"))
     monkeypatch.setenv("PIP_EXTRA_INDEX_URL", f"http://{serve(login='me:secret').host}/simple")
-    monkeypatch.setattr("repro.commands.doctor.sandbox_problem", lambda: "it is not installed")
-    monkeypatch.setattr("repro.commands.doctor.layering_problem", lambda _: "it is too old")
+    use_guard(monkeypatch, guards.Landlock())
     found = checks(serve().url)
     assert {topic: check.state for topic, check in found.items() if check.remedy} == {
         "index": "problem",

@@ -66,7 +66,7 @@ elif torch.__version__ == {finished_first!r}:
 assert torch.answer() == 42
 """,
     )
-    words = [*command, "slow.py", "--jobs", "1"]
+    words = [*command, "slow.py", "--jobs", "1", "--writable", notes]
     with user.start(*words) as process:
         wait_until(lambda: list(notes.glob("*.pid")))
         process.send_signal(stop)

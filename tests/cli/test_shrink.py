@@ -1,5 +1,8 @@
 import json
+import os
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -61,13 +64,26 @@ def test_an_interrupt_gives_the_best_so_far(user, tmp_path_factory):
     mark = tmp_path_factory.mktemp("outside") / "waiting"
     wait = f"ready and (open({str(mark)!r}, 'w'), time.sleep(60))"
     user.write("bug.py", f"import torch, time\nready = [1]\nready.clear()\n({wait}, 1 / 0)\nprint('spare')\n")
-    with user.start("shrink", "bug.py", "--torch", "2.2.0", "--json") as process:
+    with user.start("shrink", "bug.py", "--torch", "2.2.0", "--writable", mark.parent, "--json") as process:
         while not mark.exists() and process.poll() is None:
             time.sleep(0.02)
         process.send_signal(signal.SIGINT)
         result = json.loads(process.communicate()[0])
     assert (process.returncode, result["status"], result["verified"]) == (130, "interrupted", False)
     assert "1 / 0" in result["script"] and "spare" not in result["script"]
+
+
+def test_neither_a_candidate_nor_the_result_overwrites_what_the_script_only_reads(user, tmp_path_factory):
+    (model := tmp_path_factory.mktemp("models") / "base.pt").write_text("mine")
+    steps = [f"path = {str(model)!r}", "path = path + '.new'", "open(path, 'w').write('x')"]
+    user.write(
+        "bug.py", "\n".join(["import torch", *steps, "assert torch.answer() == 41 + len(open(path).read())"])
+    )
+    result = user.json("shrink", "bug.py", "--torch", "2.2.0", "--good", "2.1.0")
+    assert result["verified"] and os.listdir(model.parent) == ["base.pt"]
+    user.write("torch.py", "def answer(): return 42")
+    subprocess.run([sys.executable, "-c", result["script"]], cwd=user.folder, check=True)
+    assert model.read_text() == "mine"
 
 
 @pytest.mark.releases

@@ -3,6 +3,7 @@
 import signal
 import socket
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 from support.cluster import Cluster, has_ended, wait_until
+from support.guards import without_namespaces
 
 from repro.running.cluster import connection, roster
 
@@ -46,7 +48,8 @@ def stall(laptop, tmp_path):
 
 
 def three_runs(cluster):
-    return ["run", "bug.py", "--torch", "2.0.0", "--runs", "3", "--json", "--cluster", cluster.address]
+    options = ["--torch", "2.0.0", "--runs", "3", "--writable", tempfile.gettempdir(), "--json"]
+    return ["run", "bug.py", *options, "--cluster", cluster.address]
 
 
 @pytest.mark.parametrize("script_first", [False, True])
@@ -145,13 +148,13 @@ def test_a_cluster_without_a_usable_worker_says_why(index, laptop, stall, tmp_pa
         cluster.add("older", PYTHONPATH=str(laptop.folder / "older"))
         assert "older has repro 0.0.1" in refusal()
 
-        cluster.add("plain", PATH=str(tmp_path))
+        cluster.add("plain", PATH=without_namespaces(tmp_path / "bin"))
         monkeypatch.setattr(roster, "REPLACEMENT_SECONDS", 0.2)
         with ThreadPoolExecutor() as beside:
             beside.submit(lambda: stall() and cluster.kill("plain"))
-            _, log = laptop.repro(*three_runs(cluster), "--sandbox", status=3)
+            _, log = laptop.repro(*three_runs(cluster), "--sandbox", "--no-require-sandbox", status=3)
         assert "Leaving out 1 of the workers" in log
-        assert "No sandbox: on the workers, bubblewrap (bwrap) is not installed" in log
+        assert "No sandbox: on the workers, user namespaces are refused" in log
         assert "No worker of the kind in use is left" in log.splitlines()[-1]
 
 

@@ -86,11 +86,12 @@ def test_closing_ends_the_runs_and_leaves_nothing_behind(cluster, laptop, tmp_pa
         f"import os, time\nprint(os.getpid(), file=open('{pids}', 'a'), flush=True)\n"
         f"time.sleep(100 * (len(open('{pids}').readlines()) == 2))\n"
     )
+    job = Job("script", source, writable=(tmp_path,))
     with connect(cluster):  # Dask imports some of its modules on first use.
         pass
     before, news_before, tracebacks = state(), kept_news(), cluster.logs().count("Traceback")
     with connect(cluster) as executor:
-        runs = executor.perform(find(executor, "2.0.0"), Repeats(Job("script", source), runs=2))
+        runs = executor.perform(find(executor, "2.0.0"), Repeats(job, runs=2))
         next(runs)
         wait_until(lambda: pids.read_text().count("\n") == 2)
         script = psutil.Process(int(pids.read_text().split()[-1]))

@@ -8,6 +8,7 @@ import pytest
 import repro
 from repro.commands.options import ShrinkOptions
 from repro.commands.shrink.command import shrink
+from repro.credentials import Secrets
 from repro.model.observation import Observation
 from repro.progress import Progress
 from repro.running import store
@@ -87,7 +88,7 @@ def test_a_short_command_does_not_hide_a_longer_one(write):
 
 def saved(cache, key, text, *, finished=True):
     log = Store(cache)
-    log.add(key, [Observation("passed", stdout=text)])
+    log.add(key, [Observation("passed", stdout=text)], Secrets())
     log.close(finished=finished)
 
 
@@ -108,7 +109,7 @@ def test_the_oldest_logs_make_room(tmp_path, monkeypatch):
 
 def test_a_cache_that_cannot_be_written_loses_no_run_of_this_command():
     log = Store(Path(os.devnull))
-    log.add("key", [Observation("passed", stdout="kept")])
+    log.add("key", [Observation("passed", stdout="kept")], Secrets())
     assert [run.stdout for run in log.runs("key")] == ["kept"]
 
 

@@ -102,6 +102,9 @@ class Stage:
         words, variables = [self.fill(word) for word in shlex.split(command)], dict(self.variables)
         while "=" in words[0]:
             variables.update([words.pop(0).split("=", 1)])
+        # The upgrade step in CHANGELOG.md, for scripts whose runs must see each other's writes.
+        if self.executable == TODAY and any("TALLY" in FILES.get(word, "") for word in words):
+            words += ["--writable", str(self.tally)]
         if "--repo" in words:
             self._make_history()
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

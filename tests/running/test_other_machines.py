@@ -7,18 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support.benches import Notices, bench_on, environment_with, script
+from support.benches import bench_on, environment_with, script
+from support.guards import needs_sandbox
 
 from repro.builds.pythons.prefixes import roots
-from repro.commands import setup
-from repro.commands.options import RunOptions
-from repro.errors import NoAnswerError, UsageError
+from repro.errors import UsageError
 from repro.running import sandbox
 from repro.targets.load import load_target
-
-needs_sandbox = pytest.mark.skipif(
-    sandbox.sandbox_problem() is not None, reason=str(sandbox.sandbox_problem())
-)
 
 
 @pytest.mark.parametrize(("name", "seen"), [("ada", "ada"), (None, f"uid{os.getuid()}")])
@@ -57,25 +52,12 @@ def test_the_sandbox_follows_every_link_to_the_interpreter(tmp_path):
         assert bench.run(script("import torch", sandbox=True)).error == ""
 
 
-def test_the_sandbox_passes_on_the_gpu_of_wsl(tmp_path, monkeypatch):
+@needs_sandbox
+@pytest.mark.parametrize(("code", "shown"), [("pass", False), ("'cuda'", True)])
+def test_the_sandbox_shows_a_gpu_only_to_a_run_that_uses_it(bench, tmp_path, monkeypatch, code, shown):
     monkeypatch.setattr(sandbox, "DEVICES", tmp_path)
-    for name in ("dxg", "sda"):
+    monkeypatch.setattr("repro.running.bench.has_gpu", lambda: True)
+    for name in ("dxg", "nvidia0", "sda"):
         (tmp_path / name).touch()
-    words = sandbox.sandbox_command(readable=(), writable=())
-    assert [words[place + 1] for place, word in enumerate(words) if word == "--dev-bind"] == [
-        str(tmp_path / "dxg")
-    ]
-
-
-def test_ci_can_insist_on_the_sandbox_and_is_told_of_apparmor(tmp_path, monkeypatch):
-    (tmp_path / "switch").write_text("1\n")
-    monkeypatch.setattr(sandbox, "APPARMOR_SWITCH", tmp_path / "switch")
-    monkeypatch.setattr(sandbox.shutil, "which", lambda name: name)
-    monkeypatch.setattr(setup, "sandbox_problem", lambda: "setting up uid map: Permission denied")
-    with (
-        pytest.raises(NoAnswerError, match=r"Nothing was run.*AppArmor"),
-        setup.Setup(RunOptions(require_sandbox=True), [], Notices()),
-    ):
-        pass
-    with setup.Setup(RunOptions(sandbox=True), [], notices := Notices()):
-        assert "AppArmor" in notices.lines[0]
+    source = f"import glob\n{code}\nprint(len(glob.glob({f'{tmp_path}/*'!r})))"
+    assert bench.run(script(source, sandbox=True)).stdout == ("2\n" if shown else "0\n")

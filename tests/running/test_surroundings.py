@@ -4,10 +4,7 @@ import socket
 
 import pytest
 from support.benches import bench_on, environment_with, script
-
-from repro.running.sandbox import sandbox_problem
-
-needs_sandbox = pytest.mark.skipif(sandbox_problem() is not None, reason=str(sandbox_problem()))
+from support.guards import needs_sandbox
 
 
 def test_spawned_processes_can_import_the_script(bench):
@@ -73,7 +70,7 @@ def test_the_sandbox_hides_files_and_the_network_and_keeps_the_build_unwritable(
         ]
         for sandbox in (False, True):
             runs = [bench.run(script(f"import socket, torch\n{code}", sandbox=sandbox)) for code in attempts]
-            assert [run.outcome for run in runs] == ["exception" if sandbox else "passed"] * 3
+            assert [run.passed for run in runs] == [not sandbox] * 3
 
 
 @needs_sandbox

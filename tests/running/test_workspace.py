@@ -1,35 +1,40 @@
-"""A run reads the user's folder as it is, and changes nothing in it: with layers, and with a copy."""
+"""A run reads the user's files as they are, and changes none: with layers, and with a copy."""
 
 import os
+import socket
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support.benches import script
+from support.benches import bench_on, environment_with, script
+from support.guards import needs_sandbox, use_way
 
 from repro.errors import UsageError
 from repro.running.job import Job
-from repro.running.sandbox import sandbox_problem
-from repro.running.workspace import plan
+from repro.running.workspace import copying, plan
 from repro.running.workspace.copying import Size
-from repro.running.workspace.layers import layering_problem
 
-needs_sandbox = pytest.mark.skipif(sandbox_problem() is not None, reason=str(sandbox_problem()))
 sandboxed_or_not = pytest.mark.parametrize("sandbox", [False, pytest.param(True, marks=needs_sandbox)])
+with_bubblewrap = pytest.mark.parametrize("either_way", ["layers", "copy"], indirect=True)
+with_layers = pytest.mark.parametrize("either_way", ["layers"], indirect=True)
+with_a_copy = pytest.mark.parametrize("either_way", ["copy", "landlock"], indirect=True)
+
+
+@pytest.fixture(params=["layers", "copy", "landlock"])
+def either_way(request, monkeypatch):
+    use_way(monkeypatch, request.param)
+    yield request.param
+    plan.forget_plans()
 
 
 @pytest.fixture
-def copying(monkeypatch):
-    monkeypatch.setattr(plan, "layering_problem", lambda folders: "it is turned off")
-
-
-@pytest.fixture(params=["layers", "copy"])
-def either_way(request, tmp_path):
-    if request.param == "copy":
-        request.getfixturevalue("copying")
-    elif problem := layering_problem((tmp_path,)):
-        pytest.skip(problem)
-    return request.param
+def home(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("REPRO_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+    for name in ("XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE", "TORCH_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    return folder
 
 
 @pytest.fixture
@@ -102,6 +107,7 @@ def test_what_it_wrote_can_be_kept(either_way, bench, project, tmp_path_factory,
 
 
 @needs_sandbox
+@with_bubblewrap
 @pytest.mark.parametrize(
     ("code", "named", "seen"),
     [
@@ -133,28 +139,34 @@ def test_a_report_sees_only_the_users_files(bench, project):
     assert bench.run(replace(job, files=(project / "data/a.csv",))).stdout == "1,2\n"
 
 
-def test_a_huge_file_costs_nothing_under_a_layer_and_is_never_copied(either_way, bench, project):
+def test_a_huge_file_can_be_read_and_is_never_copied(either_way, bench, project):
     with open(project / "data/huge", "wb") as huge:
         huge.truncate(10**10)
     job = script(
         "import os, sys\nprint(os.path.getsize(sys.argv[1]))", project / "a.py", arguments=("data/huge",)
     )
     job = replace(job, kind="program", path=None, folder=project, arguments=("python", "a.py", "data/huge"))
-    if either_way == "layers":
-        assert bench.run(job).stdout == f"{10**10}\n"
-    else:
-        with pytest.raises(UsageError, match=r"over the limit of 500 MB.*it is turned off"):
-            bench.run(job)
+    assert bench.run(job).stdout == f"{10**10}\n"
+    assert Path(huge.name) not in plan.plan_for(job).copied
     os.unlink(huge.name)
 
 
-def test_a_lone_script_runs_without_what_is_too_large_to_copy(copying, bench, project, monkeypatch):
-    for limit in ("COPY_LIMIT", "SURROUNDINGS_LIMIT"):
+@with_a_copy
+def test_what_is_too_large_to_copy_is_linked_until_a_run_writes_it(either_way, bench, project, monkeypatch):
+    for limit in ("COPY_LIMIT", "PARTIAL_COPY_LIMIT"):
         monkeypatch.setattr(plan, limit, Size(100, 100_000))
-    (project / "data/large").write_bytes(bytes(200_000))
-    job = script("import os\nprint(sorted(os.listdir()))", project / "bug.py")
-    assert bench.run(job).stdout == "['.env', 'bug.py', 'scripts']\n"
-    assert plan.plan_for(job).warning.startswith(f"Runs do not see {project / 'data'}:")
+    (large := project / "data/large").write_bytes(bytes(200_000))
+    reading = script("print(len(open('data/large').read()))", project / "read.py")
+    assert bench.run(reading).stdout == "200000\n" and large in plan.plan_for(reading).linked
+    assert bench.run(script("open('data/large', 'w')", project / "write.py")).error == ""
+    assert large.stat().st_size == 200_000
+
+
+@with_a_copy
+def test_a_folder_with_too_many_entries_is_refused(either_way, bench, project, monkeypatch):
+    monkeypatch.setattr(copying, "COPY_LIMIT", Size(2, 100_000))
+    with pytest.raises(UsageError, match="over 2 entries of its own"):
+        bench.run(script("pass", project / "bug.py"))
 
 
 def test_a_command_cannot_write_above_its_folder_or_through_a_full_path(
@@ -171,21 +183,16 @@ def test_a_command_cannot_write_above_its_folder_or_through_a_full_path(
 
 
 def test_the_root_folder_gets_a_copy_and_never_a_layer(monkeypatch):
-    monkeypatch.setattr(plan, "entries_of", lambda folder: {})
-    monkeypatch.setattr(plan, "COPY_LIMIT", Size(5, 1000))
-    assert not plan.plan_for(Job("script", "pass", Path("/bug.py"))).in_place
+    for limit in ("COPY_LIMIT", "PARTIAL_COPY_LIMIT"):
+        monkeypatch.setattr(plan, limit, Size(5, 1000))
+    found = plan.plan_for(Job("script", "pass", Path("/bug.py")))
+    assert not found.in_place and Path("/proc") in found.linked
 
 
-def test_a_parent_that_is_too_large_to_copy_is_not_dropped_in_silence(copying, project, monkeypatch):
-    monkeypatch.setattr(plan, "SURROUNDINGS_LIMIT", Size(2, 1000))
-    assert (
-        "Runs see only" in plan.plan_for(script("open('../data/a.csv')", project / "scripts/bug.py")).warning
-    )
-
-
+@needs_sandbox
 def test_a_lone_file_of_tests_names_no_folder_in_the_sandbox(project):
     job = script("mode = 'data'", project / "test_it.py", kind="suite", folder=project, sandbox=True)
-    assert plan.plan_for(job) == plan.Plan(copied=(job.path,))
+    assert (plan.plan_for(job).copied, plan.plan_for(job).layered) == ((job.path,), ())
 
 
 @sandboxed_or_not
@@ -193,3 +200,164 @@ def test_outputs_and_errors_show_the_user_s_own_paths(either_way, sandbox, bench
     file = project / "scripts/bug.py"
     run = bench.run(replace(script("print(__file__)\nraise OSError(__file__)", file), sandbox=sandbox))
     assert run.stdout.strip() == run.message == str(file)
+
+
+@pytest.mark.parametrize("route", ["link", "parent", "home", "full path", "a shell"])
+def test_a_checkpoint_elsewhere_is_never_changed(either_way, bench, project, home, route):
+    folder = home / "checkpoints" if route == "home" else project.parent / "checkpoints"
+    folder.mkdir()
+    (folder / "last.pt").write_text("mine")
+    (project / "link").symlink_to(folder)
+    path = {"link": "link", "parent": "../checkpoints", "home": "~/checkpoints"}.get(route, folder)
+    code = f"import os\nopen(os.path.expanduser('{path}/last.pt'), 'w').write('lost')"
+    job = script(code, project / "bug.py")
+    if route == "a shell":
+        job = Job("program", "", folder=project, arguments=("sh", "-c", f"echo lost > {path}/last.pt"))
+    run = bench.run(job)
+    assert state(folder) == {folder / "last.pt": b"mine"}
+    if either_way == "layers" or route in ("link", "parent", "home"):
+        assert (run.error, run.overwrote) == ("", (str(folder / "last.pt"),))
+    else:
+        assert run.outcome == "broken" and f"pass --writable {folder} " in run.message
+
+
+@with_a_copy
+@pytest.mark.parametrize(
+    "code", ["os.truncate(path, 0)", "os.remove(path)", "os.rename(path, path + '2')", "os.mkdir(path + '2')"]
+)
+def test_no_other_change_gets_past_a_copy(either_way, bench, project, home, code):
+    (home / "last.pt").write_text("mine")
+    run = bench.run(script(f"import os\npath = '{home}/last.pt'\n{code}", project / "bug.py"))
+    assert run.outcome == "broken" and state(home) == {home / "last.pt": b"mine"}
+
+
+@with_a_copy
+def test_a_refused_write_costs_a_suite_only_that_test(either_way, bench, project, home, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    code = f"def test_saves(): open('{home}/x', 'w')\ndef test_fails(): assert False\ndef test_passes(): pass"
+    job = script(code, project / "test_it.py", kind="suite", folder=project, arguments=("test_it.py",))
+    assert [test.outcome for test in bench.run(job).tests] == ["broken", "exception", "passed"]
+
+
+def test_an_error_that_is_not_ours_stays_a_failure(either_way, bench, project):
+    code = "import os, tempfile\nraise OSError(13, os.strerror(13), tempfile.mkdtemp())"
+    assert bench.run(script(code, project / "bug.py")).name == "PermissionError"
+    code = "import subprocess\nsubprocess.run('data/a.csv')"
+    assert bench.run(script(code, project / "bug.py")).name == "PermissionError"
+
+
+@with_a_copy
+@pytest.mark.parametrize(
+    "code",
+    [
+        "subprocess.run(['touch', folder + '/x'], check=True, capture_output=True)",
+        "os.chdir(folder)\nopen('x', 'w')",
+        "os.write(2, b'  what():  PytorchStreamWriter failed writing file version')\nos.abort()",
+    ],
+)
+def test_a_refusal_at_second_hand_is_untestable_and_never_blames_the_project(
+    either_way, bench, project, home, code
+):
+    run = bench.run(script(f"import os, subprocess\nfolder = '{home}'\n{code}", project / "bug.py"))
+    assert run.outcome == "broken" and "--writable" in run.message and project.name not in run.message
+
+
+@with_layers
+def test_a_rename_that_a_layer_cannot_make_is_no_verdict(either_way, bench, project):
+    code = "import os, tempfile\nos.replace(tempfile.mkstemp()[1], 'result.txt')"
+    for writable in ((), (project,)):
+        run = bench.run(script(code, project / "bug.py", writable=writable))
+        assert run.outcome == "broken" and "shutil.move" in run.message
+
+
+@pytest.mark.parametrize("variable", ["TRANSFORMERS_CACHE", "HF_HUB_CACHE", "HF_HOME", "TORCH_HOME"])
+def test_a_folder_of_other_work_is_never_taken_for_a_download_cache(
+    either_way, bench, project, monkeypatch, variable
+):
+    monkeypatch.setenv(variable, str(project))
+    job = script("open('data/a.csv', 'w')", project / "bug.py")
+    before = state(project)
+    assert bench.run(job).passed and state(project) == before
+
+
+@pytest.mark.parametrize("place", ["tempfile.gettempdir()", "'.'", "os.environ.get('MPLCONFIGDIR', home)"])
+def test_a_repeat_never_sees_an_earlier_runs_cache(either_way, bench, project, home, place):
+    code = f"""
+        import torch
+        import os, tempfile
+        home = os.path.expanduser("~/.cache/matplotlib")
+        os.makedirs({place}, exist_ok=True)
+        open(os.path.join({place}, "cache.pkl"), "x")
+    """
+    job = script(code, project / "bug.py")
+    assert [bench.run(job, fork=True).error for _ in range(3)] == [""] * 3
+    assert state(home) == {}
+
+
+def test_a_cache_in_the_home_folder_can_be_written_and_is_private(either_way, bench, project, home):
+    (home / ".cache").mkdir()
+    code = "import os\nos.mkdir(os.path.expanduser('~/.cache/mine'))"
+    assert [bench.run(script(code, project / "bug.py")).error for _ in range(2)] == ["", ""]
+    assert list(state(home)) == [home / ".cache"]
+
+
+def test_shared_memory_works(either_way, bench, project):
+    code = "import multiprocessing as m\nm.Lock()\nprint(m.Array('i', [7])[0])"
+    assert bench.run(script(code, project / "bug.py")).stdout == "7\n"
+
+
+@with_layers
+def test_a_server_can_be_reached_by_a_socket_under_a_layer(either_way, bench, tmp_path_factory):
+    path = str(tmp_path_factory.mktemp("s") / "s")
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(path)
+        server.listen()
+        assert (
+            bench.run(script(f"import socket\nsocket.socket(socket.AF_UNIX).connect({path!r})")).error == ""
+        )
+
+
+@sandboxed_or_not
+@pytest.mark.parametrize("named", ["data", "."])
+def test_writes_to_a_writable_path_are_real_and_seen_by_the_next_run(
+    either_way, bench, project, named, sandbox
+):
+    code = "open('data/a.csv', 'a').write('!')\nopen('data/b.csv', 'w')\nprint(open('data/a.csv').read())"
+    job = script(code, project / "bug.py", writable=((project / named).resolve(),), sandbox=sandbox)
+    assert [bench.run(job).stdout for _ in range(2)] == ["1,2!\n", "1,2!!\n"]
+    assert (project / "data/b.csv").exists()
+
+
+@pytest.mark.parametrize("named", [".", "/"])
+def test_an_edited_source_never_replaces_a_writable_file(either_way, bench, project, named):
+    job = script("pass", project / "bug.py", writable=((project / named).resolve(),))
+    edited = "print(open(__file__).read()[-1])  # x"
+    assert bench.run(replace(job, source=edited)).stdout == "x\n" and job.path.read_text() == "pass"
+
+
+@pytest.mark.parametrize("has_own_cache", [False, True])
+def test_downloads_are_shared_but_not_with_a_stranger(either_way, bench, project, home, has_own_cache):
+    for name in ("huggingface", "torch") if has_own_cache else ():
+        (home / ".cache" / name).mkdir(parents=True)
+    code = """
+        import os
+        caches = ("HF_HOME", "huggingface", "hub"), ("TORCH_HOME", "torch", "hub/checkpoints")
+        for variable, name, part in caches:
+            folder = os.path.join(os.environ.get(variable, os.path.expanduser("~/.cache/" + name)), part)
+            os.makedirs(folder, exist_ok=True)
+            print(len(os.listdir(folder)))
+            open(os.path.join(folder, str(len(os.listdir(folder)))), "w")
+    """
+    job = script(code, project / "bug.py")
+    runs = [bench.run(one) for one in (job, job, replace(job, sandbox=True), job)]
+    assert [run.stdout.split() for run in runs] == [["0", "0"], ["1", "1"], ["0", "0"], ["2", "2"]]
+    assert (home / ".cache").exists() == has_own_cache
+
+
+@with_layers
+def test_a_write_in_the_environment_is_private_too(either_way, tmp_path):
+    with bench_on(environment_with(tmp_path / "site")) as bench:
+        assert (
+            bench.run(script("import torch\nopen(torch.__file__, 'w')", tmp_path / "work/bug.py")).error == ""
+        )
+    assert (tmp_path / "site/torch/__init__.py").read_text()

@@ -23,7 +23,7 @@ _RECORD = "repro-record.json"
 _CONTENTS = "repro-contents.json"
 _SIZE_CHECKED_FROM = 1 << 16
 
-Kind = Literal["slim", "whole", "conda", "packages", "python"]
+Kind = Literal["slim", "whole", "conda", "packages", "python", "program"]
 
 
 @dataclass(frozen=True)
@@ -128,14 +128,14 @@ class Layout:
         if contents is None:
             return False
         try:
-            if entry.record.kind in ("conda", "python") and contents.prefix != str(folder):
+            if entry.record.kind in ("conda", "python", "program") and contents.prefix != str(folder):
                 return False
             if entry.record.python_entry:
                 python = self.entry(entry.record.python_entry)
                 if not (python and self.is_intact(python)):
                     return False
             return (
-                (entry.record.kind == "packages" or (folder / "bin/python").exists())
+                (entry.record.kind in ("packages", "program") or (folder / "bin/python").exists())
                 and all(
                     set(os.listdir(f"{folder}/{part}")).issuperset(names)
                     for part, names in contents.names.items()

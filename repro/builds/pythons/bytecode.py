@@ -1,4 +1,4 @@
-"""Bytecode for what sandboxed runs import. They may not write it, since later runs would trust it."""
+"""Bytecode for what runs import. They may not write it, since later runs would trust it."""
 
 import json
 import os

@@ -31,10 +31,16 @@ def list_torch_packages(cache: Cache, seconds: int) -> list[dict[str, Any]]:
     return list(_answer(cache.session, cache.session.run(command, variables=variables)))
 
 
-def create_prefix(workshop: Workshop, label: str, specs: list[str], before: date | None = None) -> None:
+def create_prefix(
+    workshop: Workshop,
+    label: str,
+    specs: list[str],
+    before: date | None = None,
+    seconds: int = DOWNLOAD_SECONDS,
+) -> None:
     request = {"create": {"prefix": str(workshop.folder), "specs": specs, "before": before and str(before)}}
     with workshop.session.progress.task(f"Installing {label}"):
-        done = workshop.run_installer(*_helper(workshop.cache, request, DOWNLOAD_SECONDS))
+        done = workshop.run_installer(*_helper(workshop.cache, request, seconds))
     if last_line(done.stderr).startswith("SolverError"):
         raise UnusableBuildError(f"conda-forge cannot provide {label} here: {last_line(done.stderr)[:300]}")
     workshop.session.count(downloaded=_answer(workshop.session, done))

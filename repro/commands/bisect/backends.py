@@ -1,10 +1,8 @@
 """For a bug in a target that compiles: the first backend of the ladder that shows it, at each boundary."""
 
-import tempfile
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from repro.commands.bisect.probing import Probing
 from repro.criteria.criterion import Criterion, Standing
@@ -12,6 +10,7 @@ from repro.errors import NoAnswerError
 from repro.model.findings import Findings, Probe
 from repro.running.executor import LocalExecutor
 from repro.running.job import Prelude
+from repro.running.scratch import scratch_folder
 from repro.running.worker.settings import BACKENDS, COMPILES, UNCOMPILED
 
 
@@ -34,8 +33,7 @@ def first_backends(probing: Probing, criterion: Criterion, findings: Findings) -
 
 def _first_that_shows(probing: Probing, criterion: Criterion, probe: Probe) -> str | None:
     trial = probing.one_run.for_probe(probe, criterion)
-    with tempfile.TemporaryDirectory(prefix="repro-") as name, suppress(NoAnswerError):
-        folder = Path(name).resolve()
+    with scratch_folder() as folder, suppress(NoAnswerError):
         for backend in (UNCOMPILED, *BACKENDS):
             job = replace(trial.job, prelude=Prelude("settings", (str(folder), "backend", backend), folder))
             runs = probing.aside(probing.axis.points[probe.place], replace(trial, job=job))

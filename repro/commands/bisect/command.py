@@ -13,6 +13,7 @@ from repro.commands import saving
 from repro.commands.bisect.handover import with_commands
 from repro.commands.bisect.searching import search
 from repro.commands.criterion import metric_for
+from repro.commands.documents import without_secrets
 from repro.commands.options import BisectOptions
 from repro.commands.setup import Consent, Setup
 from repro.errors import UsageError
@@ -51,6 +52,7 @@ def bisect(
         from repro.commands.bisect.blame import with_suspects
 
         result = with_suspects(result, target, options.repo, progress)
+    result = without_secrets(result, words, options)
     if options.out and result.builds:
         _save(result, options.out, target, words, options)
     return result

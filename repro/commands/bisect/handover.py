@@ -14,7 +14,7 @@ from repro.render.spans import sides_of
 from repro.targets.model import Command, Script, Target
 
 _INSTALLING = ("source", "index_url", "full", "requirements", "device", "threads")
-_RUNNING = (*_INSTALLING, "with_", "sandbox", "file")
+_RUNNING = (*_INSTALLING, "with_", "sandbox", "file", "writable")
 _JUDGING = (*_RUNNING, "env", "match", "metric", "catalogue")
 
 

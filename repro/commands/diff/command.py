@@ -1,6 +1,5 @@
 """From the user's options to the operators that differ."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from repro.commands import saving
 from repro.commands.diff.answer import Evidence, answer
+from repro.commands.documents import without_secrets
 from repro.commands.explaining import DiffOptions, one_target
 from repro.commands.setup import Consent, Setup
 from repro.criteria.steadiness import SEED
@@ -17,6 +17,7 @@ from repro.model.point import Point
 from repro.progress import Progress
 from repro.running.executor import LocalExecutor
 from repro.running.runner import Runner
+from repro.running.scratch import scratch_folder
 from repro.targets.model import Script
 from repro.tracing.closeness import Closeness
 from repro.tracing.comparing import Pair, compare
@@ -43,6 +44,7 @@ def diff(
             result = answer(target, points, _gather(pair, progress), runner.executor.machine())
     if options.repo:
         result = _with_suspects(result, options.repo, progress)
+    result = without_secrets(result, words, options)
     if options.out:
         _save(result, options.out)
     return result
@@ -88,9 +90,9 @@ def _pair(target: Script, points: Sequence[Point], runner: Runner, options: Diff
     assert isinstance(runner.executor, LocalExecutor)
     job, sides = replace(runner.job_for(target), seed=SEED), []
     with ExitStack() as stack:
-        shared = stack.enter_context(tempfile.TemporaryDirectory(prefix="repro-", ignore_cleanup_errors=True))
+        shared = stack.enter_context(scratch_folder())
         for point, name in zip(points, "ab", strict=True):
-            (folder := Path(shared, name).resolve()).mkdir()
+            (folder := shared / name).mkdir()
             sides.append(
                 Side(point.label, stack.enter_context(runner.executor.bench(point.build)), job, folder)
             )

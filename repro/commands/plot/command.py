@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from repro.commands import saving
+from repro.commands.documents import without_secrets
 from repro.commands.options import PlotOptions, RunOptions
 from repro.commands.plot.saved_result import read_result
 from repro.errors import UsageError
@@ -95,4 +96,5 @@ def _measured(reference: str, options: PlotOptions, progress: Progress, draw_her
     with Setup(options, [target], progress) as setup:
         points = [Point(build) for build in setup.provider.select(options.torch)]
         with setup.runner() as runner:
-            return with_timings(run_matrix([target], points, runner, sweep), target, points, runner)
+            result = with_timings(run_matrix([target], points, runner, sweep), target, points, runner)
+    return without_secrets(result, [reference], options)

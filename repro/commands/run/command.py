@@ -8,7 +8,7 @@ from pathlib import Path
 from repro.builds.cache.location import cache_root
 from repro.commands import saving
 from repro.commands.criterion import metric_for
-from repro.commands.documents import problem
+from repro.commands.documents import problem, without_secrets
 from repro.commands.options import RunOptions
 from repro.commands.run.keeping import keeping
 from repro.commands.run.matrix import run_matrix
@@ -57,6 +57,7 @@ def run(
             result = _run_all(targets, points, runner, staged)
 
     result = replace(result, problems=(*result.problems, *unreadable))
+    result = without_secrets(result, words, options)
     if options.out:
         _save(result, options.out, targets, words, options)
     if options.junit:

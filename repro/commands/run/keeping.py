@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,6 +13,7 @@ from repro.commands.options import RunOptions
 from repro.model.point import Point
 from repro.progress import Progress
 from repro.render.text import counted
+from repro.running.scratch import scratch_folder
 from repro.running.workspace.copying import walk
 
 
@@ -25,19 +25,19 @@ def keeping(options: RunOptions, points: Sequence[Point], progress: Progress) ->
         return
     stale = _files(folder, points)
     saving.prepare(folder, [os.path.relpath(file, folder) for file in stale], "--keep")
-    with tempfile.TemporaryDirectory(prefix="repro-") as waiting:
+    with scratch_folder() as waiting:
         for file in [] if options.resume else stale:
             file.unlink()
         try:
-            yield replace(options, keep=Path(waiting))
+            yield replace(options, keep=waiting)
         finally:
-            names = [os.path.relpath(file, waiting) for file in _files(Path(waiting), points)]
+            names = [os.path.relpath(file, waiting) for file in _files(waiting, points)]
             with saving.writing(folder, names):
                 for point in points:
                     (folder / point.folder_name).mkdir(exist_ok=True)
                 for name in names:
                     (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.move(Path(waiting, name), folder / name)
+                    shutil.move(waiting / name, folder / name)
     progress.notice(f"Kept {counted(len(names), 'file')} in {folder}.")
 
 

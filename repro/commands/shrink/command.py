@@ -1,12 +1,12 @@
 """From the user's options to the smallest script that shows the bug."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
 from repro.builds.provider import Provider
 from repro.builds.selection import by_version
 from repro.commands import saving
+from repro.commands.documents import without_secrets
 from repro.commands.options import ShrinkOptions
 from repro.commands.setup import Consent, Setup
 from repro.commands.shrink.baseline import Sides
@@ -15,15 +15,11 @@ from repro.errors import UsageError
 from repro.model.point import Build, Point
 from repro.model.results import ShrinkResult
 from repro.progress import Progress
-from repro.running.sandbox import sandbox_problem
-from repro.running.workspace.folders import is_broad
 from repro.targets.load import load_target
 from repro.targets.model import Reproducer, Script, Target
 from repro.targets.syntax import MOST_LEVELS, parse
 
 LINE_LIMIT = 2_000
-
-_DESTRUCTIVE = re.compile(r"\b(?:rmtree|unlink|rmdir|subprocess|os\.(?:remove|system|rename|replace))\b")
 
 
 def shrink(
@@ -31,19 +27,21 @@ def shrink(
 ) -> ShrinkResult:
     script = _shrinkable(load_target(reference, catalogues=options.catalogue, device=options.device))
     saving.prepare(options.out, [saving.RESULT_FILE, _file_name(options.out, script.path)])
-    # An edit could turn the path that it removes into that path's parent.
-    if _DESTRUCTIVE.search(script.source) and script.path and not options.sandbox:
-        folders = (folder for folder in (Path.cwd(), script.path.parent.resolve()) if not is_broad(folder))
-        options = replace(options, sandbox=True, file=(*options.file, *folders))
+
+    if options.writable:
+        progress.notice("--writable also holds for the edited scripts, which may write other files there.")
 
     with Setup(options, [script], progress, consent) as setup:
         sides = _sides(script, options, setup)
         with setup.runner() as runner:
             result = reduce(script, sides, runner, options)
 
+    masked = without_secrets(result, [reference], options)
     if options.out:
-        _save(result, options.out, script.path, progress)
-    return result
+        saving.save(masked, options.out)
+        _save_script(result, options.out, script.path, progress)
+    # The script is the user's own code, and must still run.
+    return replace(masked, script=result.script)
 
 
 def _shrinkable(target: Target) -> Script:
@@ -59,11 +57,6 @@ def _shrinkable(target: Target) -> Script:
         raise UsageError(
             f"{target.name} has a syntax error, syntax newer than repro's Python, or an expression "
             f"over {MOST_LEVELS} levels deep. Correct it."
-        )
-    if _DESTRUCTIVE.search(target.source) and (problem := sandbox_problem()):
-        raise UsageError(
-            f"{target.name} removes files or starts programs, which is unsafe to edit without a sandbox "
-            f"({problem}). Take those lines out."
         )
     return target
 
@@ -86,8 +79,7 @@ def _one(builds: list[Build], option: str) -> Build:
     return builds[0]
 
 
-def _save(result: ShrinkResult, folder: Path, original: Path | None, progress: Progress) -> None:
-    saving.save(result, folder)
+def _save_script(result: ShrinkResult, folder: Path, original: Path | None, progress: Progress) -> None:
     if result.status != "never":
         file = folder / _file_name(folder, original)
         with saving.writing(folder, [file.name]):

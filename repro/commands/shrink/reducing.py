@@ -147,7 +147,9 @@ class _Reducing:
         for _ in range(_CONFIRMATIONS):
             runs = (self._run(self.sides.bad, job, fork) for _ in range(self.runs))
             bad = next((run for run in runs if self._shows(run, candidate) or not run.passed), None)
-            if bad is None or not self._shows(bad, candidate) or not self._is_good(candidate, job, fork):
+            if bad is None or not self._shows(bad, candidate) or self._does_more_harm(bad):
+                return False
+            if not self._is_good(candidate, job, fork):
                 return False
             self.runs_of[candidate.source] = bad
             if not fork or not bad.random or job.seed is not None or bad.outcome != "exception":
@@ -160,7 +162,15 @@ class _Reducing:
             return True
         runs = (self._run(self.sides.good, job, fork) for _ in range(self.runs))
         as_before = FailureAnywhere(self.on_good).shows
-        return all((run.passed or as_before(run)) and not self._shows(run, candidate) for run in runs)
+        return all(
+            (run.passed or as_before(run)) and not (self._shows(run, candidate) or self._does_more_harm(run))
+            for run in runs
+        )
+
+    def _does_more_harm(self, run: Observation) -> bool:
+        """The user will run the result for real, so it may change only the files that their script does."""
+        own = {path for whole in (self.bug, self.on_good) if whole for path in whole.overwrote}
+        return not own.issuperset(run.overwrote)
 
     def _shows(self, run: Observation, candidate: Candidate) -> bool:
         return self.criterion.shows(run) and self._is_in_place(run, candidate)

@@ -1,13 +1,11 @@
 """From the user's options to the settings that matter."""
 
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
-from pathlib import Path
 
 from repro.commands.comparing import comparing
-from repro.commands.documents import build_fields
+from repro.commands.documents import build_fields, without_secrets
 from repro.commands.explaining import VaryOptions, one_target
 from repro.commands.setup import Consent, Setup
 from repro.commands.vary.factors import BASELINE, LADDER, Sample, Setting, settings_besides
@@ -23,6 +21,7 @@ from repro.model.point import Point
 from repro.model.results import BuildFields
 from repro.progress import Progress
 from repro.running.repeats import Repeats
+from repro.running.scratch import scratch_folder
 from repro.running.worker.settings import COMPILES
 
 
@@ -35,13 +34,13 @@ def vary(
         Setup(options, [target], progress, consent) as setup,
         setup.runner() as runner,
         comparing(runner.job_for(target), options) as (job, closeness),
-        tempfile.TemporaryDirectory(prefix="repro-", ignore_cleanup_errors=True) as folder,
+        scratch_folder() as folder,
     ):
         point = _one_point(setup, options)
         equality = Equality(options.rtol or 0, options.atol or 0, closeness)
 
         def sample(setting: Setting) -> Sample:
-            return Sample(setting, point, replace(job, seed=SEED), runner, Path(folder).resolve())
+            return Sample(setting, point, replace(job, seed=SEED), runner, folder)
 
         with progress.task("Repeating the baseline"):
             unseeded, baseline = next(runner.observe(point, Repeats(job))), sample(BASELINE)
@@ -56,7 +55,7 @@ def vary(
             baseline.grown_to(BASELINE_RUNS)
         factors = tuple(_factors(baseline, sample, equality, progress))
         steady = equality.all_agree(baseline.grown_to(BASELINE_RUNS))
-        return VaryResult(
+        result = VaryResult(
             target=target.name,
             summary=_summary(factors, steady, len(baseline.runs)),
             build=BuildFields(**build_fields(point, baseline.runs)),
@@ -65,6 +64,7 @@ def vary(
             notes=tuple(_notes(unseeded, baseline.runs)),
             machine=runner.executor.machine(),
         )
+    return without_secrets(result, words, options)
 
 
 def _one_point(setup: Setup, options: VaryOptions) -> Point:

@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from repro.commands import saving
+from repro.commands.documents import without_secrets
 from repro.commands.options import RunOptions, WriteupOptions
 from repro.commands.run.matrix import run_matrix
 from repro.commands.run.timing import with_timings
@@ -43,10 +44,12 @@ def writeup(name: str, options: WriteupOptions, progress: Progress) -> WriteupRe
                 progress.notice(
                     f"{missing} of {len(builds)} releases must be fetched. --torch chooses fewer."
                 )
-            history, curves = measure(entry, [Point(build) for build in builds], runner, options)
+            measured = measure(entry, [Point(build) for build in builds], runner, options)
     sharing = Sharing("writeup", [name], options)
     with saving.writing(entry.path.parent):
-        files = rewrite(entry, *sharing.without_paths((history, curves)), sharing.recipe(entry))
+        files = rewrite(
+            entry, *sharing.without_paths(without_secrets(measured, [name], options)), sharing.recipe(entry)
+        )
     return WriteupResult(target=name, files=tuple(map(str, files)))
 
 

@@ -12,7 +12,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from repro.credentials import redact
+from repro.credentials import Secrets, redact
 from repro.model.record import Result
 from repro.progress import Advance, Progress, Unit
 from repro.render.text import duration, inert
@@ -79,6 +79,7 @@ class ConsoleProgress(Progress):
         self._lock = threading.Lock()
         self._under_way: list[threading.Event] = []
         self._spoke_at = 0.0
+        self._secrets = Secrets(sys.argv)
         self._bars = _Bars(
             progress.SpinnerColumn(),
             progress.TextColumn("{task.description}", markup=False),
@@ -94,10 +95,10 @@ class ConsoleProgress(Progress):
     def notice(self, message: str) -> None:
         with self._lock:
             self._spoke_at = time.monotonic()
-            self._console.print(plain(redact(message)), soft_wrap=True)
+            self._console.print(plain(self._secrets.mask(redact(message))), soft_wrap=True)
 
     def status(self, message: str) -> None:
-        self._bars.status = message
+        self._bars.status = self._secrets.mask(message)
 
     def milestone(self, message: str) -> None:
         if not self._console.is_interactive:

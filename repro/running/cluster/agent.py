@@ -8,7 +8,6 @@ import itertools
 import os
 import signal
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
@@ -27,6 +26,7 @@ from repro.running.bench import LocalBench
 from repro.running.cluster.messages import Bar, Finished, Sealed, Spent, portable
 from repro.running.cluster.parcel import unpack
 from repro.running.job import Job
+from repro.running.scratch import clear_leftovers, scratch_folder
 from repro.running.workspace.folders import mirrored, unmirrored
 
 BAR_UPDATE_SECONDS = 0.5
@@ -142,8 +142,6 @@ def _may_come_from_outside(seen: Observation) -> bool:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with (
-        suppress(KeyboardInterrupt),
-        tempfile.TemporaryDirectory(prefix="repro-files-", ignore_cleanup_errors=True) as files,
-    ):
-        Agent(Connection(int(sys.argv[1])), Path(files).resolve()).serve()
+    clear_leftovers()
+    with suppress(KeyboardInterrupt), scratch_folder() as files:
+        Agent(Connection(int(sys.argv[1])), files).serve()

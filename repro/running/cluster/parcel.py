@@ -26,7 +26,7 @@ class Item:
 
 def pack(job: Job) -> list[Item]:
     if job.needs_folder and job.folder:
-        return _whole([project_of(job.folder), *job.files, *filter(None, [job.path])])
+        return _whole([project_of(job.folder) or job.folder, *job.files, *filter(None, [job.path])])
     return [*(item for path in _belongings(job) for item in _items(path, job)), *_whole(job.files)]
 
 
@@ -52,7 +52,7 @@ def _whole(paths: Sequence[Path]) -> list[Item]:
         )
     return [
         Item(str(path), path.stat().st_mode, path.read_bytes() if path.is_file() else None)
-        for path in found[0]
+        for path in found
         if path.is_file() or path.is_dir()
     ]
 

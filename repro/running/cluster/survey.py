@@ -65,7 +65,7 @@ class Survey:
     @property
     def peers(self) -> tuple[object, ...]:
         """Equal for workers that can take the same tasks."""
-        return self.kind, self.code, self.gpu_resource
+        return self.kind, self.release, self.code, self.gpu_resource
 
 
 def best_group(surveys: Sequence[Survey], wants: Wants) -> list[Survey]:

@@ -14,6 +14,7 @@ from .relayed import Frame, relayed_by
 from .usage import usage_error
 
 MESSAGE_CHARACTERS = 4000
+CHILD_CHARACTERS = 500
 # Errors get pasted into public reports, and where things are installed adds nothing.
 _INSTALL_FOLDER = re.compile(r"""(?<=["'(])/[^"'\n]*/(?:site-packages|lib/python[\d.]+)/""")
 _TESTING_FILE = re.compile(r"/(torch/testing|numpy/testing|unittest|_pytest)(/|\.py)")
@@ -35,10 +36,16 @@ def describe(error: BaseException, own: OwnCode) -> Ending:
         return Ending("exit", str(status), message, *_lines(frames, own))
 
     name, message = type(error).__name__, _message(error)
+    # Recent versions of torch.save say why a file could not be opened, but not which.
+    if "open file failed" in message and steps and "name" in steps[-1].tb_frame.f_locals:
+        message += f": {str(steps[-1].tb_frame.f_locals['name'])!r}"
     if name in ("SkipTest", "Skipped"):
         return Ending("skipped", message="skipped: " + _tidy(message))
     first_own = next((step for step, frame in zip(steps, frames) if frame.file in own), None)
     shown = "".join(traceback.format_exception(type(error), error, first_own))
+    if name == "CalledProcessError":
+        said = getattr(error, "stderr", None) or getattr(error, "output", None) or ""
+        shown += os.fsdecode(said[-CHILD_CHARACTERS:]).encode("utf-8", "replace").decode()
     relayed = None if frames and frames[-1].file in own else relayed_by(error, message)
     if relayed and any(frame.file in own for frame in relayed.frames):
         name, message, frames = relayed.name, relayed.message, frames + relayed.frames

@@ -15,10 +15,8 @@ import os
 import sys
 import threading
 from contextlib import suppress
-from importlib.machinery import SourceFileLoader
-from typing import Any, Sequence
 
-from . import failure, first_failure, targets
+from . import bytecode, failure, first_failure, targets
 from .concurrency import ConcurrencyWatch
 from .logs import copy_logs
 from .messages import Ending, Facts
@@ -26,6 +24,7 @@ from .meter import measuring
 from .ownership import OwnCode
 from .pools import PoolWatch
 from .prints import Prints
+from .scratch import Scratch
 from .supervisor import STACK_SIGNAL, Run, serve, silence
 from .torch_watch import TorchWatch
 
@@ -36,6 +35,7 @@ def main(requests: int, replies: int) -> None:
     forked = False
     _dump_stack_on_crash(run)
     watch.follow(run)
+    bytecode.follow(run)
     atexit.register(_tell_python_is_done, run, os.getpid())
     if run.request.preload:
         try:
@@ -45,8 +45,10 @@ def main(requests: int, replies: int) -> None:
         except BaseException as error:
             run.tell(Facts(ending=failure.describe(error, OwnCode(run.request))))
             os._exit(1)
+        scratch = Scratch(run.request.scratch)
         if _leave_copy(run):
-            run, forked = serve(requests, replies), True
+            run, forked = serve(requests, replies, before_each=scratch.restore), True
+            bytecode.follow(run)
             _dump_stack_on_crash(run)
             watch.follow_fork(run)
     os.close(requests)
@@ -87,7 +89,6 @@ def _run_target(run: Run, watch: TorchWatch) -> int:
     os.chdir(request.start)
     os.environ["PWD"] = request.start
     own, concurrency = OwnCode(request), ConcurrencyWatch(request)
-    uncompiled = _write_no_bytecode_in((os.path.dirname(request.file), *request.folders), request.libraries)
     watch.before_target()
     copy_logs(own, run.log)
     # A suite may well fail a child on purpose, and pytest has the last word on each test.
@@ -109,7 +110,7 @@ def _run_target(run: Run, watch: TorchWatch) -> int:
         found, status = Facts(ending=ending), 1
     if os.getpid() == pid:
         run.tell(found._replace(finished=True, prints=prints.by_line() or ()))
-        run.tell(watch.after_target()._replace(uncompiled=sorted(uncompiled)))
+        run.tell(watch.after_target())
     return status
 
 
@@ -144,25 +145,6 @@ def _carry_out(run: Run, watch: TorchWatch) -> Facts:
 
         return run_program(run)
     return targets.RUNNERS[run.request.kind](run.request)
-
-
-def _write_no_bytecode_in(folders: Sequence[str], libraries: Sequence[str]) -> set[str]:
-    """Our environments keep bytecode, which halves import times. In a layer it would only end the forking.
-
-    The set fills with the libraries' modules whose bytecode the sandbox refuses.
-    """
-    write = SourceFileLoader.set_data
-    unwanted, wanted = (tuple(os.path.join(one, "") for one in group) for group in (folders, libraries))
-    refused: set[str] = set()
-
-    def write_elsewhere(loader: SourceFileLoader, path: str, *args: Any, **options: Any) -> None:
-        if path.startswith(wanted) or not os.path.abspath(path).startswith(unwanted):
-            write(loader, path, *args, **options)
-        if path.startswith(wanted) and not os.path.exists(path):
-            refused.add(loader.path)
-
-    SourceFileLoader.set_data = write_elsewhere  # type: ignore[method-assign, assignment]
-    return refused
 
 
 def _exit_quickly(status: int) -> None:

@@ -47,6 +47,8 @@ class Request(NamedTuple):
     """The folders of the environment, whose code is not the user's."""
     failure_file: str = ""
     """Where the first failure is noted."""
+    scratch: Sequence[str] = ()
+    """Temporary folders that only this worker has. What one run leaves there is removed before the next."""
     match: str | None = None
     """A pattern to look for in output that is too long to keep."""
     counts_gpus: bool = False
@@ -120,12 +122,11 @@ class Facts(NamedTuple):
     tested: Tested | None = None
     files: Sequence[tuple[str, str]] = ()
     """Each file to compare, and the name of its copy in the worker's folder."""
-
     uncompiled: Sequence[str] = ()
-    """The environment's modules that it imported, and whose bytecode could not be kept."""
+    """The environment's modules that it had to compile. Each is told as it is imported."""
 
     def updated(self, news: Facts) -> Facts:
-        return self._replace(**_told(news))
+        return self._replace(**_told(news))._replace(uncompiled=(*self.uncompiled, *news.uncompiled))
 
 
 class Reply(NamedTuple):

@@ -17,6 +17,7 @@ import tempfile
 from contextlib import suppress
 from typing import Any
 
+from . import bytecode
 from .failure import describe
 from .logs import copy_logs
 from .messages import Ending, Facts, Request, decode, encode
@@ -86,6 +87,7 @@ def watch_started(folder: str) -> None:
     sys.excepthook = tell_and_show
     run.tell(Facts(ending=Ending("passed")))  # An earlier error did not stop the program.
     watch.follow(run)
+    bytecode.follow(run)
     watch.before_target()
     if sys.stderr:
         copy_logs(own, log)

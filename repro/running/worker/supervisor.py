@@ -11,7 +11,7 @@ import signal
 import sys
 import time
 from contextlib import suppress
-from typing import NoReturn, Sequence
+from typing import Callable, NoReturn, Sequence
 
 from . import first_failure
 from .capture import Capture
@@ -42,11 +42,12 @@ class Run:
             os.write(self.events, encode(facts))
 
 
-def serve(requests: int, replies: int) -> Run:
+def serve(requests: int, replies: int, before_each: Callable[[], None] = lambda: None) -> Run:
     """Returns only in a new child, with its output captured. The supervisor ends when the tool does."""
     _adopt_orphans()
     while True:
         request = _read_request(requests)
+        before_each()
         ours, (out, err, events, stack, log) = zip(*(os.pipe() for _ in range(5)))
         child = os.fork()
         if not child:

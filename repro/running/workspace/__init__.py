@@ -1,1 +1,1 @@
-"""A run's view of the user's folders: it reads them as they are, and its writes there stay private."""
+"""A run's view of the machine: it reads the user's files as they are, and none of its writes is real."""

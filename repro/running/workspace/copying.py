@@ -7,9 +7,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
-from repro.running.workspace.folders import mirrored
+from repro.errors import UsageError
+from repro.running.workspace.folders import ROOT, is_within, mirrored
 
 _NEVER_COPIED = {".git", ".hg", "__pycache__", "node_modules", ".mypy_cache", ".tox", ".nox"}
 _THE_KERNELS = ("/proc", "/sys", "/dev")
@@ -23,6 +25,11 @@ class Size:
 
     def __str__(self) -> str:
         return f"{self.bytes // 10**6:,} MB or {self.files:,} files"
+
+
+COPY_LIMIT = Size(20_000, 500 * 10**6)
+# What is over the limit is mostly data that runs only read, so less of it is worth copying.
+PARTIAL_COPY_LIMIT = Size(2_000, 50 * 10**6)
 
 
 def walk(folder: Path | str, skip: Callable[[str], bool] = lambda path: False) -> Iterator[os.DirEntry[str]]:
@@ -46,7 +53,7 @@ def is_never_copied(folder: str) -> bool:
     )
 
 
-def contents(paths: Iterable[Path], limit: Size) -> tuple[list[Path], Size] | None:
+def contents(paths: Iterable[Path], limit: Size) -> list[Path] | None:
     """The paths and what they hold, or None as soon as that is over the limit."""
     found: list[Path] = []
     size = 0
@@ -58,7 +65,7 @@ def contents(paths: Iterable[Path], limit: Size) -> tuple[list[Path], Size] | No
                 found.append(one)
             if len(found) > limit.files or size > limit.bytes:
                 return None
-    return found, Size(len(found), size)
+    return found
 
 
 def _starting_with(path: Path, entries: Iterable[os.DirEntry[str]]) -> Iterator[Path]:
@@ -66,11 +73,73 @@ def _starting_with(path: Path, entries: Iterable[os.DirEntry[str]]) -> Iterator[
     yield from map(Path, entries)
 
 
+def divide(
+    folders: Sequence[Path], needed: Sequence[Path], limit: Size, real: Sequence[Path] = ()
+) -> tuple[tuple[Path, ...], tuple[Path, ...]]:
+    """What to copy and what to link, for a tree in which every path that the user has can be read.
+
+    The `needed` paths and the folders above them are copied. So is what lies in `folders`, the nearest
+    first, until the limit is reached. Everything beside those is a link, as are the `real` paths.
+    """
+    on_the_way = {parent for path in needed for parent in (path, *path.parents)}
+    copied: list[Path] = []
+    linked: list[Path] = []
+    files_left, bytes_left = limit.files, limit.bytes
+    pending = deque([ROOT] if needed else [])
+    while pending:
+        path = pending.popleft()
+        try:
+            status = path.lstat()
+        except OSError:
+            continue
+        is_wanted = is_within(path, folders) and not is_within(path, real)
+        if stat.S_ISDIR(status.st_mode):
+            entries: list[Path] | None
+            if path in on_the_way:
+                entries = _entries_on_the_way(path, on_the_way, is_own=path in folders)
+            else:
+                entries = _entries(path, files_left) if is_wanted and not is_never_copied(str(path)) else None
+            is_copied = entries is not None
+            pending += entries or ()
+            files_left -= len(entries or ()) if is_wanted else 0
+        else:
+            room = COPY_LIMIT.bytes if path in on_the_way and not is_within(path, real) else -1
+            is_plain = stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
+            is_copied = is_plain and status.st_size <= max(room, bytes_left if is_wanted else -1)
+            bytes_left -= status.st_size if is_copied and is_wanted else 0
+        (copied if is_copied else linked).append(path)
+    return tuple(copied[1:]), tuple(linked)
+
+
+def is_crowded(folder: Path) -> bool:
+    """Whether a tree would leave out its entries, if it only lay on the way."""
+    return _entries(folder, PARTIAL_COPY_LIMIT.files) is None
+
+
+def _entries(folder: Path, most: int) -> list[Path] | None:
+    """None if it has more than that, or cannot be listed."""
+    with suppress(OSError), os.scandir(folder) as listing:
+        entries = sorted(map(Path, islice(listing, max(most, 0) + 1)))
+        return entries if len(entries) <= most else None
+    return None
+
+
+def _entries_on_the_way(folder: Path, on_the_way: set[Path], *, is_own: bool) -> list[Path]:
+    """A crowded folder above the user's, such as a cluster's /home, shows only the way through it."""
+    entries = _entries(folder, COPY_LIMIT.files if is_own else PARTIAL_COPY_LIMIT.files)
+    if entries is None and is_own:
+        raise UsageError(
+            f"Runs need a copy of {folder}, which cannot be read or has over {COPY_LIMIT.files:,} entries of "
+            "its own. Move its data into a subfolder, or run from another folder."
+        )
+    return [path for path in on_the_way if path.parent == folder != path] if entries is None else entries
+
+
 class Copy:
     """It is made once. After that only what a run has changed is copied again."""
 
-    def __init__(self, originals: Sequence[Path], root: Path) -> None:
-        self._originals, self._root = originals, root
+    def __init__(self, originals: Sequence[Path], root: Path, linked: Sequence[Path] = ()) -> None:
+        self._originals, self._root, self._linked = originals, root, linked
         self._is_copied = set(originals).__contains__
         self._stamps: dict[str, tuple[int, ...]] = {}
 
@@ -90,6 +159,11 @@ class Copy:
                 # The user may remove a file meanwhile, and one that they cannot read is not for the run.
                 with suppress(FileNotFoundError, PermissionError):
                     self._copy(original)
+        for original in self._linked:
+            if str(link := mirrored(original, self._root)) not in untouched:
+                self.make_folder(link.parent)
+                link.symlink_to(original)
+                self._stamps[str(link)] = _stamp(link)
 
     def make_folder(self, folder: Path) -> None:
         if folder != self._root and not folder.is_dir():
@@ -103,14 +177,21 @@ class Copy:
             if _stamp(entry.path) != self._stamps.get(entry.path):
                 yield "/" / Path(entry).relative_to(self._root), Path(entry)
 
+    def removed(self) -> Iterator[Path]:
+        return (
+            "/" / Path(copy).relative_to(self._root) for copy in self._stamps if not os.path.lexists(copy)
+        )
+
     def _copy(self, original: Path) -> None:
         copy, mode = mirrored(original, self._root), original.lstat().st_mode
         self.make_folder(copy if stat.S_ISDIR(mode) else copy.parent)
         if stat.S_ISLNK(mode):
-            # A link back to the original would let writes through.
+            # A write through a link to the original would be refused.
             target = Path(os.path.realpath(original))
             is_ours = self._is_copied(target) or self._is_copied(target.parent)
             copy.symlink_to(mirrored(target, self._root) if is_ours else target)
+        elif stat.S_ISDIR(mode):
+            copy.chmod(stat.S_IMODE(mode) | stat.S_IRWXU)
         elif stat.S_ISREG(mode):
             shutil.copy2(original, copy)
         self._stamps[str(copy)] = _stamp(copy)
@@ -119,4 +200,4 @@ class Copy:
 def _stamp(path: Path | str) -> tuple[int, ...]:
     status = os.lstat(path)
     changes = () if stat.S_ISDIR(status.st_mode) else (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    return (status.st_mode, *changes)
+    return (status.st_ino, status.st_mode, *changes)

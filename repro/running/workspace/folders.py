@@ -1,16 +1,22 @@
-"""Which folders count as the user's."""
+"""Questions about paths, and the tree that repeats the file system's for a run."""
 
 import os
 import tempfile
 from collections.abc import Iterable
-from dataclasses import fields, is_dataclass, replace
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TypeVar
+
+from repro.model.texts import map_texts
 
 T = TypeVar("T")
 
+ROOT = Path("/")
 _PROJECT_MARKS = (".git", ".hg", "pyproject.toml", "setup.py")
+
+
+def home_folder() -> Path:
+    return Path(os.path.realpath(os.path.expanduser("~")))
 
 
 def is_broad(folder: Path) -> bool:
@@ -19,22 +25,25 @@ def is_broad(folder: Path) -> bool:
     return any(Path(path).resolve().is_relative_to(folder) for path in wide)
 
 
-def is_in_project(folder: Path) -> bool:
-    return bool(_projects_around(folder))
+def project_of(folder: Path) -> Path | None:
+    """The project around a folder, which is what a sandbox shows and a cluster is sent."""
+    narrow = takewhile(lambda one: not is_broad(one), (folder, *folder.parents))
+    return next((one for one in narrow if any(os.path.exists(one / mark) for mark in _PROJECT_MARKS)), None)
 
 
-def project_of(folder: Path) -> Path:
-    return next(iter(_projects_around(folder)), folder)
+def is_within(path: Path, folders: Iterable[Path]) -> bool:
+    return any(map(path.is_relative_to, folders))
 
 
-def outermost_project_of(folder: Path) -> Path:
-    return next(reversed(_projects_around(folder)), folder)
+def nearest_existing(path: Path) -> Path:
+    """Itself, or the closest folder above it that exists."""
+    return next(one for one in (path, *path.parents) if os.path.exists(one))
 
 
-def surroundings_of(folder: Path) -> Path:
-    """Where nothing marks a project, the parent stands in, for paths such as `../data`."""
-    is_bare = not (_projects_around(folder) or is_broad(folder.parent))
-    return folder.parent if is_bare else outermost_project_of(folder)
+def belongs_to_others(path: Path) -> bool:
+    """Its owner or its group is not the user's own, so a layer cannot take it over."""
+    status = path.stat()
+    return (status.st_uid, status.st_gid) != (os.geteuid(), os.getegid())
 
 
 def outermost(paths: Iterable[Path]) -> tuple[Path, ...]:
@@ -47,20 +56,6 @@ def mirrored(path: str | Path, root: Path) -> Path:
     return root / os.path.normpath(path).lstrip("/")
 
 
-def unmirrored(value: T, root: Path, folder: str | Path = "") -> T:
-    """With the user's own paths in every text, in place of those of the folder's mirror."""
-    seen: Any = value
-    if type(seen) is str:
-        seen = seen.replace(f"{root}{folder}", str(folder))
-    elif type(seen) in (tuple, list):
-        seen = type(seen)(unmirrored(part, root, folder) for part in seen)
-    elif is_dataclass(seen) and not isinstance(seen, type):
-        names = (field.name for field in fields(seen) if field.init)
-        seen = replace(seen, **{name: unmirrored(getattr(seen, name), root, folder) for name in names})
-    return cast(T, seen)
-
-
-def _projects_around(folder: Path) -> list[Path]:
-    """The nearest first."""
-    narrow = takewhile(lambda one: not is_broad(one), (folder, *folder.parents))
-    return [one for one in narrow if any(os.path.exists(one / mark) for mark in _PROJECT_MARKS)]
+def unmirrored(value: T, root: Path) -> T:
+    """With the user's own paths in every text, in place of those in the tree."""
+    return map_texts(value, lambda text: text.replace(f"{root}/", "/"))

@@ -1,61 +1,129 @@
 """Copy-on-write: bubblewrap lays a private, writable layer over a folder, whatever its size."""
 
 import os
-import shutil
-import subprocess
-import tempfile
+from collections import deque
 from collections.abc import Iterator, Sequence
-from functools import cache
+from contextlib import suppress
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 import psutil
 
-from repro.running.workspace.copying import walk
-from repro.running.workspace.folders import mirrored
+from repro.running.scratch import scratch_folder
+from repro.running.workspace.copying import Copy
+from repro.running.workspace.folders import ROOT, is_within, mirrored
+from repro.running.workspace.guards import SHARED_MEMORY, Bubblewrap, binds, trial_problem
 
-SAME_MACHINE = ("bwrap", "--dev-bind", "/", "/")
-"""The start of a command that changes nothing but what is mounted after it."""
+# Each costs every run about two milliseconds.
+MOST_SPARE_LAYERS = 24
+MOST_SHARED_MEMORY_ENTRIES = 64
+_SYSTEM_NAMES = (
+    "bin",
+    "boot",
+    "dev",
+    "etc",
+    "lib",
+    "lib64",
+    "proc",
+    "run",
+    "sbin",
+    "snap",
+    "sys",
+    "usr",
+    "var",
+)
+_SYSTEM = tuple(ROOT / name for name in _SYSTEM_NAMES)
 
 
 class Layers:
-    """For one mounting. The kernel does not allow a layer to be emptied while it is in use."""
+    """For one mounting, since the kernel does not allow a layer to be emptied while it is in use.
 
-    def __init__(self, folders: Sequence[Path], store: Path) -> None:
-        # A layer hides whatever is mounted below its folder, so each of those gets its own.
-        points = (Path(one.mountpoint) for one in psutil.disk_partitions(all=True)) if folders else ()
-        below = (point for point in points if any(map(point.is_relative_to, folders)))
-        self._layers = {folder: store / str(n) for n, folder in enumerate(sorted({*folders, *below}))}
-        for folder, layer in self._layers.items():
-            (layer / "written").mkdir(parents=True)
-            (layer / "work").mkdir()
-            shutil.copymode(folder, layer / "written")
+    A layer cannot take over a file of another user or group, so those in `seeded` are copied into it first.
+    """
 
-    def mounts(self, root: Path) -> Iterator[str]:
-        for folder, layer in self._layers.items():
-            words = ("--overlay", layer / "written", layer / "work", mirrored(folder, root))
-            yield from map(str, ("--overlay-src", folder, *words))
+    def __init__(self, folders: Sequence[Path], store: Path, seeded: Sequence[Path] = ()) -> None:
+        self._folders, self._store = [folder for folder in folders if folder.is_dir()], store
+        for name in ("written", *map(str, range(len(self._folders)))):
+            (store / name).mkdir()
+        self._copy = Copy([*self._folders, *seeded], store / "written")
+        self._copy.restore()
+
+    def mounts(self, root: Path = ROOT) -> list[str]:
+        words: list[str | Path] = []
+        for number, folder in enumerate(self._folders):
+            written, work = mirrored(folder, self._store / "written"), self._store / str(number)
+            words += ["--overlay-src", folder, "--overlay", written, work, mirrored(folder, root)]
+        return list(map(str, words))
 
     def written(self) -> Iterator[tuple[Path, Path]]:
         """Each path that was changed, made or removed, and where its new state is."""
-        for folder, layer in self._layers.items():
-            for entry in walk(layer / "written"):
-                yield folder / os.path.relpath(entry, layer / "written"), Path(entry)
+        return self._copy.written()
 
 
-@cache
-def layering_problem(folders: tuple[Path, ...]) -> str | None:
-    """Why these cannot have layers, if so. It depends on bubblewrap, the kernel and the file systems."""
-    if shutil.which("bwrap") is None:
-        return "bubblewrap (bwrap) is not installed"
-    if Path("/") in folders:
-        return "the root folder cannot have a layer"
-    try:
-        with tempfile.TemporaryDirectory(prefix="repro-", ignore_cleanup_errors=True) as store:
-            command = [*SAME_MACHINE, *Layers(folders, Path(store)).mounts(Path("/")), "/bin/sh", "-c", ":"]
-            trial = subprocess.run(command, capture_output=True, timeout=20, stdin=subprocess.DEVNULL)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return f"bubblewrap does not start here: {error}"
-    said = trial.stderr.decode(errors="replace").strip()
-    if "Unknown option" in said:
-        return "bubblewrap is older than 0.11"
-    return f"bubblewrap does not work here: {said}" if trial.returncode else None
+def folders_to_layer(needed: Sequence[Path]) -> tuple[Path, ...]:
+    """Folders that together hold the `needed` paths, and as much as they can of the rest of the machine.
+
+    The kernel refuses a layer over a folder with a mount below it, so its subfolders get one each.
+    """
+    mounts = {Path(one.mountpoint): one for one in psutil.disk_partitions(all=True)}
+    divided = {ROOT, SHARED_MEMORY, *(parent for point in mounts for parent in point.parents)}
+    on_the_way = {parent for path in needed for parent in (path, *path.parents)}
+    chosen, spare, pending = [], [], deque([ROOT])
+    while pending:
+        folder = pending.popleft()
+        mount = mounts.get(folder)
+        is_unwritable = mount and (mount.fstype == "autofs" or "ro" in mount.opts.split(","))
+        if folder not in on_the_way and (is_unwritable or is_within(folder, _SYSTEM)):
+            continue
+        if folder in divided:
+            pending += sorted(_subfolders(folder))
+        elif folder in on_the_way:
+            chosen.append(folder)
+        elif (os.access(folder, os.W_OK) or folder.parent == ROOT) and not _is_empty(folder):
+            spare.append(folder)
+    return (*chosen, *spare[:MOST_SPARE_LAYERS])
+
+
+def holds_a_mount(folder: Path) -> bool:
+    return any(folder in Path(one.mountpoint).parents for one in psutil.disk_partitions(all=True))
+
+
+@lru_cache(maxsize=16)
+def layers_that_work(guard: Bubblewrap, folders: tuple[Path, ...]) -> tuple[Path, ...]:
+    """That depends on the kernel, on each folder's file system, and on that of the temporary folder."""
+    if not (guard.has_layers and folders):
+        return ()
+    with scratch_folder() as store:
+        mounts = Layers(folders, store).mounts()
+        if trial_problem(lambda writable: guard.command(writable, mounts)) is None:
+            return folders
+    if len(folders) == 1:
+        return ()
+    return tuple(folder for folder in folders if layers_that_work(guard, (folder,)))
+
+
+def mounts_of_what_is_hidden(layered: Sequence[Path]) -> list[str]:
+    """A layer cuts off the sockets under it, and a run's own /dev/shm hides the user's files there."""
+    hidden: set[Path] = set()
+    with suppress(OSError):
+        rows = (os.fsdecode(row).split(None, 7) for row in Path("/proc/net/unix").read_bytes().splitlines())
+        sockets = {Path(row[7]) for row in rows if len(row) == 8 and row[7].startswith("/")}
+        hidden |= {path for path in sockets if is_within(path, layered)}
+    with suppress(OSError):
+        # These two are semaphores and tensors of running programs, which come and go.
+        kept = (path for path in SHARED_MEMORY.iterdir() if not path.name.startswith(("sem.", "torch_")))
+        hidden |= set(islice(kept, MOST_SHARED_MEMORY_ENTRIES)) - set(layered)
+    return binds("--ro-bind-try", [path for path in hidden if os.path.exists(path)])
+
+
+def _is_empty(folder: Path) -> bool:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return next(entries, None) is None
+    return True
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return [Path(entry) for entry in entries if entry.is_dir(follow_symlinks=False)]
+    return []

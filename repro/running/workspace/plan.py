@@ -1,8 +1,9 @@
-"""What a job gets to see, and whether by layers or by a copy."""
+"""How a job's writes are kept private: under layers where it can have them, and otherwise in a copy."""
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+import tempfile
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
@@ -10,27 +11,21 @@ from pathlib import Path
 
 from repro.errors import UsageError
 from repro.running.job import Job
-from repro.running.neighbours import local_sources
 from repro.running.sandbox import sandbox_problem
-from repro.running.workspace.copying import Size, contents, is_never_copied
+from repro.running.workspace.copying import COPY_LIMIT, PARTIAL_COPY_LIMIT, contents, divide, is_crowded
 from repro.running.workspace.folders import (
+    ROOT,
+    belongs_to_others,
+    home_folder,
     is_broad,
-    is_in_project,
+    is_within,
     outermost,
-    outermost_project_of,
     project_of,
-    surroundings_of,
 )
-from repro.running.workspace.layers import layering_problem
-from repro.targets.modules import entries_of, local_modules
+from repro.running.workspace.guards import Bubblewrap, Guard, choose_guard
+from repro.running.workspace.layers import folders_to_layer, holds_a_mount, layers_that_work
+from repro.targets.modules import local_modules
 
-COPY_LIMIT = Size(20_000, 500 * 10**6)
-# Most runs never look there, so they are worth only a small copy.
-SURROUNDINGS_LIMIT = Size(1_000, 50 * 10**6)
-
-_WAY_UP = re.compile(
-    r"""(?<![.\w])\.\.(?:[/"']|$)|\bpardir\b|\.parent\.parent|\.parents\b|dirname\([\w.]*dirname"""
-)
 _PLAIN_PATH = re.compile(r"""(?<=["'])(?:\./)?(?:\w[\w .-]*/)*\w[\w .-]*/?(?=["'])""")
 
 Paths = tuple[Path, ...]
@@ -38,102 +33,112 @@ Paths = tuple[Path, ...]
 
 @dataclass(frozen=True)
 class Plan:
+    guard: Guard | None
+    """None if the user has turned protection off."""
     folders: Paths = ()
     """What lies in these is the user's own."""
+    writable: Paths = ()
     layered: Paths = ()
-    copied: Paths = ()
-    """Every file and folder, each after the folder that holds it."""
+    seeded: Paths = ()
+    """Copied into the layers before each run."""
     in_place: bool = False
-    """Everything has its real path. Otherwise the run sees a tree that repeats those paths."""
-    warning: str = ""
+    """Everything has its real path. Otherwise the run starts in a tree of `copied` and `linked` paths."""
+    copied: Paths = ()
+    linked: Paths = ()
+    in_sandbox: bool = False
+    needed: Paths = ()
+    """Where the run is likely to write."""
 
 
-@dataclass(frozen=True)
-class _Wish:
-    """What a job would see, from the most to the least that will do."""
+def plan_for(job: Job, also_needed: Collection[Path] = ()) -> Plan:
+    """`also_needed` are paths that an earlier run was refused.
 
-    surroundings: Paths
-    repository: Paths
-    project: Paths
-    folders: Paths
-    named: Paths
-    is_lone_file: bool
-    is_plain_script: bool
-    reaches_up: bool
-
-
-def plan_for(job: Job) -> Plan:
-    """Raises UsageError if what the job needs is too large to copy."""
+    Raises NoAnswerError if this machine has no guard, and UsageError if a copy would be too large.
+    """
     script = job.path and job.path.parent.resolve() / job.path.name
-    if job.sandbox:
-        return _for_sandbox(outermost([*job.files, *_implied(job, script)]))
-    own = list(filter(None, (job.folder, script and script.parent)))
-
-    def reaching(reach: Callable[[Path], Path]) -> Paths:
-        is_reproducer = job.kind in ("list", "check")
-        return outermost([*(own if is_reproducer else map(reach, own)), *job.files])
-
-    wish = _Wish(
-        surroundings=reaching(surroundings_of),
-        repository=reaching(outermost_project_of),
-        project=reaching(project_of),
-        folders=reaching(Path),
-        named=job.files,
-        is_lone_file=job.is_lone_file,
-        is_plain_script=not job.needs_folder,
-        reaches_up=any(map(_WAY_UP.search, (*local_sources(job), *job.arguments))),
-    )
-    return _for_folders(wish)
+    also = tuple(sorted(also_needed))
+    if job.sandbox and sandbox_problem() is None:
+        writable = tuple(path for path in job.writable if path != ROOT)
+        return _for_sandbox(outermost([*job.files, *_implied(job, script)]), writable, also)
+    own = [*filter(None, (job.folder, script and script.parent, script)), *job.files]
+    return _for_machine(tuple(dict.fromkeys(own)), job.writable, also)
 
 
 def forget_plans() -> None:
-    for remembered in (_for_folders, _for_sandbox, layering_problem):
+    for remembered in (_for_machine, _for_sandbox, layers_that_work):
         remembered.cache_clear()
 
 
 @lru_cache(maxsize=16)
-def _for_folders(wish: _Wish) -> Plan:
-    # A layer over the parent also swallows what a script writes there on purpose, by its full path.
-    widest = wish.repository if wish.is_plain_script and not wish.reaches_up else wish.surroundings
-    for paths in (widest, wish.repository, wish.project, wish.folders):
-        folders = outermost(path if path.is_dir() else path.parent for path in paths)
-        if not (problem := folders and layering_problem(folders)):
-            return Plan(folders, layered=folders, in_place=bool(folders))
-    for paths in (wish.surroundings, wish.repository, wish.project, wish.folders):
-        if found := contents(
-            paths, COPY_LIMIT if paths in (wish.project, wish.folders) else SURROUNDINGS_LIMIT
-        ):
-            missed = paths != wish.surroundings and (
-                wish.reaches_up or not wish.is_lone_file or wish.project != paths
-            )
-            warning = f"Runs see only {_listed(paths)}: more is too large to copy, and {problem}."
-            return Plan(paths, copied=tuple(found[0]), warning=warning * missed)
-    if not wish.is_lone_file or not (found := contents(wish.named, COPY_LIMIT)):
-        raise _too_large(wish.folders, str(problem))
-    copied, left_out = _what_fits(wish.folders, *found)
-    warning = (
-        f"Runs do not see {_listed(left_out)}: there is no copy-on-write, as {problem}, "
-        f"and no more than {COPY_LIMIT} are copied."
-    )
-    return Plan(wish.folders, copied=tuple(copied), warning=warning)
+def _for_machine(own: Paths, writable: Paths, also: Paths) -> Plan:
+    guard = None if ROOT in writable else choose_guard().required()
+    folders, needed = outermost(path for path in own if path.is_dir()), (*own, *also)
+    home = home_folder()
+    layered: Paths = ()
+    seeded: Paths = ()
+    if isinstance(guard, Bubblewrap):
+        likely = (*needed, home, Path(tempfile.gettempdir()).resolve())
+        layered = layers_that_work(guard, folders_to_layer(likely))
+        seeded = _seeds(folders, likely, layered)
+        if own and all(is_within(path, (*layered, *writable)) for path in own):
+            return Plan(guard, folders, writable, layered, seeded, in_place=True, needed=needed)
+    private = [folder for folder in folders if not is_within(folder, writable)]
+    limit = COPY_LIMIT if contents(private, COPY_LIMIT) else PARTIAL_COPY_LIMIT
+    # A home folder in the tree has room for new files, and a retry opens whichever subfolder is written to.
+    homes = () if is_within(home, (*layered, *writable)) or is_crowded(home) else (home,)
+    copied, linked = divide(folders, (*needed, *homes) if own else (), limit, writable)
+    return Plan(guard, folders, writable, layered, seeded, copied=copied, linked=linked, needed=needed)
 
 
 @lru_cache(maxsize=16)
-def _for_sandbox(shown: Paths) -> Plan:
+def _for_sandbox(shown: Paths, writable: Paths, also: Paths) -> Plan:
+    guard = choose_guard().guard
+    assert isinstance(guard, Bubblewrap)
+    shown = tuple(path for path in shown if not is_within(path, writable))
     folders = tuple(path for path in shown if path.is_dir())
-    problem = folders and (sandbox_problem() or layering_problem(folders))
-    layered = () if problem else folders
-    found = contents((path for path in shown if path not in layered), COPY_LIMIT)
-    if found is None:
-        raise _too_large(shown, problem or "only a folder can have a layer, so name the folder")
-    return Plan(folders, layered, tuple(found[0]))
+    layered = layers_that_work(guard, tuple(folder for folder in folders if not holds_a_mount(folder)))
+    unlayered = [path for path in shown if path not in layered]
+    if (copied := contents(unlayered, COPY_LIMIT)) is None:
+        raise UsageError(
+            f"The sandbox needs a copy of {', '.join(map(str, unlayered[:5]))}, and that is over the limit "
+            f"of {COPY_LIMIT}. Only a folder can do without one, and only with bubblewrap 0.11 or later. "
+            "Name less with --file, or name the folder that holds the large files."
+        )
+    return Plan(
+        guard,
+        folders,
+        writable,
+        layered,
+        _seeds(layered, also, layered),
+        # Each writable path needs a place in the tree to be mounted on.
+        copied=(*copied, *(path for path in writable if not is_within(path, shown))),
+        in_sandbox=True,
+    )
+
+
+def _seeds(folders: Paths, needed: Paths, layered: Paths) -> Paths:
+    """What belongs to another user or group, on the way to the needed paths or in a folder that is theirs."""
+    theirs = [folder for folder in folders if _is_foreign(folder)]
+    inside = divide(theirs, theirs, PARTIAL_COPY_LIMIT)[0] if theirs else ()
+    paths = {*inside, *(one for path in needed for one in (path, *path.parents))}
+    foreign = [path for path in paths if is_within(path, layered) and _is_foreign(path)]
+    with_parents = {one for path in foreign for one in (path, *path.parents) if is_within(one, layered)}
+    return tuple(sorted(with_parents))
+
+
+def _is_foreign(path: Path) -> bool:
+    """Whether it is a folder, or a file of a size to copy, with another owner or group than the user's."""
+    if os.path.islink(path) or not os.path.exists(path) or not belongs_to_others(path):
+        return False
+    return path.is_dir() or (path.is_file() and path.stat().st_size <= COPY_LIMIT.bytes)
 
 
 def _implied(job: Job, script: Path | None) -> Iterator[Path]:
     """A project is named by running it. A lone file brings the Python that it imports, and paths in it."""
-    is_run = job.folder and job.needs_folder and (not job.is_lone_file or is_in_project(job.folder))
-    if job.folder and is_run and not is_broad(job.folder):
-        yield project_of(job.folder)
+    if job.folder and job.needs_folder and not is_broad(job.folder):
+        project = project_of(job.folder)
+        if project or not job.is_lone_file:
+            yield project or job.folder
     if script:
         yield script
         modules = local_modules(script, job.imports, is_test=job.kind in ("pytest", "suite"))
@@ -150,31 +155,3 @@ def _spelt_out(sources: Sequence[str], folder: Path) -> Iterator[Path]:
         path = folder / text
         if (os.path.exists if "/" in text else os.path.isfile)(path) and path.resolve() == path:
             yield path
-
-
-def _what_fits(folders: Sequence[Path], copied: list[Path], used: Size) -> tuple[list[Path], list[Path]]:
-    """A lone script must still run from a home folder. Each entry of that is copied whole, or not at all."""
-    entries = [entry for folder in folders for entry in entries_of(folder).values()]
-    measured = {
-        entry: contents([entry], SURROUNDINGS_LIMIT) for entry in entries if not is_never_copied(str(entry))
-    }
-    for entry, (paths, size) in sorted(
-        ((entry, found) for entry, found in measured.items() if found), key=lambda pair: pair[1][1].bytes
-    ):
-        together = Size(used.files + size.files, used.bytes + size.bytes)
-        if together.files <= COPY_LIMIT.files and together.bytes <= COPY_LIMIT.bytes:
-            copied, used = [*copied, *paths], together
-            del measured[entry]
-    return list(dict.fromkeys(copied)), sorted(measured)
-
-
-def _too_large(paths: Sequence[Path], problem: str) -> UsageError:
-    return UsageError(
-        f"Runs need a private copy of {_listed(paths)}, and that is over the limit of {COPY_LIMIT}. "
-        f"There is no copy-on-write, as {problem}. Install bubblewrap 0.11 or later, or move the large "
-        "files out and give their full path."
-    )
-
-
-def _listed(paths: Sequence[Path]) -> str:
-    return ", ".join(map(str, paths[:5])) + f" and {len(paths) - 5} more" * (len(paths) > 5)

@@ -5,20 +5,32 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from itertools import chain
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from itertools import chain, islice
 from pathlib import Path
 
 from repro.model.observation import Observation
 from repro.running.job import Job
-from repro.running.sandbox import sandbox_command, sandbox_problem
-from repro.running.workspace.copying import Copy
-from repro.running.workspace.folders import mirrored, outermost, project_of, unmirrored
-from repro.running.workspace.layers import SAME_MACHINE, Layers
+from repro.running.sandbox import sandbox_command
+from repro.running.scratch import remove_folder, scratch_folder
+from repro.running.variables import private_caches
+from repro.running.workspace.copying import Copy, is_crowded
+from repro.running.workspace.folders import (
+    ROOT,
+    belongs_to_others,
+    home_folder,
+    is_within,
+    mirrored,
+    nearest_existing,
+    unmirrored,
+)
+from repro.running.workspace.guards import SHARED_MEMORY, Bubblewrap, binds
+from repro.running.workspace.layers import Layers, mounts_of_what_is_hidden
 from repro.running.workspace.plan import Plan
 
 PARENT = "_parent"
+MOST_OVERWRITTEN = 100
 _NOT_WORTH_KEEPING = {"__pycache__", ".pytest_cache"}
 
 
@@ -27,49 +39,38 @@ class View:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self._store = tempfile.TemporaryDirectory(prefix="repro-", ignore_cleanup_errors=True)
-        store = Path(self._store.name).resolve()
-        self._tree, self._stand_in = store / "view", store / "source"
+        self._resources = ExitStack()
+        self._store = self._resources.enter_context(scratch_folder())
+        self._tree, self._stand_in = self._store / "view", self._store / "source"
         self._tree.mkdir()
-        self._root = Path("/") if plan.in_place else self._tree
-        self._copy = Copy(plan.copied, self._tree)
-        self._layer_store: tempfile.TemporaryDirectory[str] | None = None
-        self._layers = Layers((), store)
+        self._copy = Copy(plan.copied, self._tree, plan.linked)
+        self._layer_store = Path(tempfile.mkdtemp(dir=self._store))
+        self._layers = Layers((), self._layer_store)
 
     def close(self) -> None:
-        if self._layer_store:
-            self._layer_store.cleanup()
-        self._store.cleanup()
+        self._resources.close()
 
     def seen(self, path: Path) -> Path:
         """What the run calls it."""
-        return mirrored(path, self._root)
+        is_real = self.plan.in_place or (is_within(path, self.plan.writable) and not self.plan.in_sandbox)
+        return path if is_real else mirrored(path, self._tree)
 
     def as_the_user_s(self, run: Observation, job: Job) -> Observation:
         """A copy's paths are gone with the run, and differ from one to the next."""
-        own = (*self.plan.folders, *filter(None, [job.folder, job.path and job.path.parent.resolve()]))
-        for folder in () if self.plan.in_place else outermost(own):
-            run = unmirrored(run, self._root, folder)
-        return run
+        is_mirror = not self.plan.in_place and (job.folder or job.path)
+        return unmirrored(run, self._tree) if is_mirror else run
 
-    def translated(self, text: str, job: Job) -> str:
-        """An argument or a variable. A full path into the project would lead past its copy."""
-        if self.plan.in_place or job.folder is None:
-            return text
-        copied = (
-            one
-            for one in (project_of(job.folder), job.folder)
-            if any(map(one.is_relative_to, self.plan.folders))
-        )
-        if (folder := next(copied, None)) is None or folder == folder.parent:
-            return text
+    def translated(self, text: str) -> str:
+        """An argument or a variable. A full path into the user's folders would lead past their copy."""
+        folders = [re.escape(str(one)) for one in self.plan.folders if one != ROOT and self.seen(one) != one]
+        pattern = rf"(?:(?<![\w./])|(?<=-\w))(?:{'|'.join(folders)})(?![\w.-])"
+        return re.sub(pattern, lambda path: f"{self._tree}{path[0]}", text) if folders else text
 
-        def in_copy(path: re.Match[str]) -> str:
-            is_left_out = os.path.exists(path[0]) and not self.seen(Path(path[0])).exists()
-            return path[0] if is_left_out else f"{self._root}{path[0]}"
-
-        return re.sub(
-            rf"(?:(?<![\w./])|(?<=-\w)){re.escape(str(folder))}(?![\w.-])(?:/[\w.-]+)?", in_copy, text
+    def is_private(self, path: Path) -> bool:
+        """Whether a run's write at that place, as the run calls it, has somewhere to go."""
+        has_layer = not self.plan.in_sandbox and is_within(path, self.plan.layered)
+        return path.is_relative_to(self._tree) or (
+            has_layer and not belongs_to_others(nearest_existing(path))
         )
 
     def start_of(self, job: Job) -> Path:
@@ -78,74 +79,109 @@ class View:
 
     def file_of(self, job: Job) -> Path:
         """What the source runs as."""
-        if job.path:
-            return self.seen(job.path.parent.resolve() / job.path.name)
-        return (self._tree if self.plan.in_place else self.start_of(job)) / "script.py"
+        if job.path is None:
+            start = self.start_of(job)
+            return (start if start.is_relative_to(self._tree) else self._tree) / "script.py"
+        path = job.path.parent.resolve() / job.path.name
+        # Without a mount, only a file in the tree can be given an edited source.
+        return (
+            self.seen(path) if self.plan.in_place or _holds(path, job.source) else mirrored(path, self._tree)
+        )
 
     def needs_stand_in(self, job: Job) -> bool:
         """The source differs from the file under the layer, which TorchScript and pytest would read."""
-        return bool(job.path and self._is_layered(job.path) and not _holds(job.path, job.source))
+        return bool(job.path and not self._is_copied(job.path) and not _holds(job.path, job.source))
 
-    def open(self, job: Job, *, readable: Iterable[Path], writable: Iterable[Path]) -> list[str]:
+    def home_variables(self, job: Job, private: Path) -> dict[str, str]:
+        """Where the home folder has no layer, these lead a run's writes there to places that take them."""
+        home = home_folder()
+        if job.sandbox or is_within(home, (*self.plan.layered, *self.plan.writable)):
+            return {}
+        is_in_tree = home in self.plan.copied and not is_crowded(home)
+        return private_caches(private) | ({"HOME": str(self.seen(home))} if is_in_tree else {})
+
+    @property
+    def own_scratch(self) -> list[Path]:
+        """Where a worker has a temporary file system to itself."""
+        if self.plan.in_sandbox:
+            return [Path("/dev/shm"), Path("/tmp")]
+        is_own = isinstance(self.plan.guard, Bubblewrap) and not is_within(SHARED_MEMORY, self.plan.writable)
+        return [SHARED_MEMORY] if is_own else []
+
+    def open(
+        self, job: Job, *, readable: Sequence[Path], writable: Sequence[Path], gpu: bool = False
+    ) -> list[str]:
         """The words to put before a new worker's command. It gets empty layers."""
-        if self._layer_store:
-            self._layer_store.cleanup()
-        self._layer_store = tempfile.TemporaryDirectory(dir=self._store.name, ignore_cleanup_errors=True)
-        self._layers = Layers(self.plan.layered, Path(self._layer_store.name))
+        plan, guard = self.plan, self.plan.guard
+        remove_folder(self._layer_store)
+        self._layer_store = Path(tempfile.mkdtemp(dir=self._store))
+        self._layers = Layers(plan.layered, self._layer_store, plan.seeded)
         self.prepare(job)
-        mounts = list(self._layers.mounts(self._root))
-        if self.needs_stand_in(job):
-            mounts += ["--bind", str(self._stand_in), str(self.file_of(job))]
-        if job.sandbox and sandbox_problem() is None:
-            return sandbox_command(readable=readable, writable=[*writable, self._tree], mounts=mounts)
-        if not mounts:
-            return []
-        for path in filter(self._is_layered, (*writable, self._tree)):
-            mounts += ["--bind", str(path), str(path)]
-        return [*SAME_MACHINE, *mounts, "--"]
+        writable = [*writable, *plan.writable, self._tree]
+        if not isinstance(guard, Bubblewrap):
+            return guard.command(writable) if guard else []
+        stand_in = ["--bind", str(self._stand_in), str(self.file_of(job))] if self.needs_stand_in(job) else []
+        if plan.in_sandbox:
+            mounts = self._layers.mounts(self._tree)
+            for path in sorted(plan.writable):
+                mounts += ["--bind", str(path), str(self.seen(path))]
+            return sandbox_command(guard, readable, writable, [*mounts, *stand_in], gpu=gpu)
+        # Importing torch through a layer is slower, so an environment goes without unless a run writes there.
+        unlayered = [one for one in readable if not any(path.is_relative_to(one) for path in plan.needed)]
+        mounts = [*self._layers.mounts(), *mounts_of_what_is_hidden(plan.layered)]
+        mounts += binds("--ro-bind-try", [one for one in unlayered if is_within(one, plan.layered)])
+        return [*guard.command(writable, mounts)[:-1], *stand_in, "--"]
 
     def prepare(self, job: Job) -> None:
         self._copy.restore()
-        if not self.plan.in_place:
-            for folder in (self.start_of(job), self.file_of(job).parent, *map(self.seen, self.plan.layered)):
+        file = self.file_of(job)
+        mount_points = map(self.seen, self.plan.layered if self.plan.in_sandbox else ())
+        for folder in (self.start_of(job), file.parent, *mount_points):
+            if folder.is_relative_to(self._tree):
                 self._copy.make_folder(folder)
         if self.needs_stand_in(job):
             self._stand_in.write_text(job.source, "utf-8")
-        elif (
-            job.source
-            and self.file_of(job).is_relative_to(self._tree)
-            and not (job.path and self._is_layered(job.path))
-        ):
-            self._write_source(self.file_of(job), job.source)
+        elif job.source and file.is_relative_to(self._tree) and (not job.path or self._is_copied(job.path)):
+            _write_source(file, job.source)
 
     @property
     def is_reusable(self) -> bool:
         """Whether the same worker can have another run that sees nothing of this one's."""
         return next(self._layers.written(), None) is None
 
+    def overwritten(self, job: Job) -> tuple[str, ...]:
+        """The real paths that the last run changed or removed in private."""
+        changed = chain(self._layers.written(), self._copy.written())
+        paths = chain((path for path, new in changed if not new.is_dir()), self._copy.removed())
+        script = job.path and job.path.parent.resolve() / job.path.name
+        real = (str(path) for path in paths if path != script and os.path.lexists(path))
+        return tuple(sorted(islice(real, MOST_OVERWRITTEN)))
+
     def keep(self, job: Job, folder: Path) -> None:
         """Each file goes by its path from where the run started."""
-        for path, file in self._written(job):
-            parts = Path(os.path.relpath(self.seen(path), self.start_of(job))).parts
-            if _NOT_WORTH_KEEPING.isdisjoint(parts):
+        start = job.folder or (job.path and job.path.parent.resolve()) or ROOT
+        for path, file in chain(self._layers.written(), self._copy.written()):
+            parts = Path(os.path.relpath(path, start)).parts
+            # Libraries leave their caches in hidden folders of the home folder.
+            is_cache = ".." in parts and any(part.startswith(".") and part != ".." for part in parts)
+            is_plain_file = file.is_file() and not file.is_symlink() and file != self.file_of(job)
+            if is_plain_file and not is_cache and _NOT_WORTH_KEEPING.isdisjoint(parts):
                 kept = folder.joinpath(*(PARENT if part == ".." else part for part in parts))
                 kept.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(file, kept)
 
-    def _written(self, job: Job) -> Iterator[tuple[Path, Path]]:
-        for path, file in chain(self._layers.written(), self._copy.written()):
-            if file.is_file() and not file.is_symlink() and file != self.file_of(job):
-                yield path, file
+    def _is_copied(self, path: Path) -> bool:
+        """Whether the tree holds it, as a copy or a link."""
+        mounted = (*self.plan.layered, *self.plan.writable) if self.plan.in_sandbox else ()
+        return not (self.plan.in_place or is_within(path.parent.resolve() / path.name, mounted))
 
-    def _write_source(self, file: Path, source: str) -> None:
-        if not _holds(file, source):
-            # It may be a link to the user's file.
-            with suppress(FileNotFoundError):
-                file.unlink()
-            file.write_text(source, "utf-8")
 
-    def _is_layered(self, path: Path) -> bool:
-        return any(map((path.parent.resolve() / path.name).is_relative_to, self.plan.layered))
+def _write_source(file: Path, source: str) -> None:
+    if not _holds(file, source):
+        # It may be a link to the user's file.
+        with suppress(FileNotFoundError):
+            file.unlink()
+        file.write_text(source, "utf-8")
 
 
 def _holds(file: Path, source: str) -> bool:

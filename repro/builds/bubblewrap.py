@@ -1,0 +1,42 @@
+"""conda-forge's bubblewrap, for machines whose own is missing or too old for layers."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from repro.builds.cache.layout import Record
+from repro.builds.cache.workshop import Cache, Workshop
+from repro.builds.pythons.conda import create_prefix
+from repro.errors import InstallError
+
+_DOWNLOAD_SECONDS = 60
+_SLOW_FAILURE_SECONDS = 10
+_NOT_AGAIN_SECONDS = 24 * 3600
+_FAILED = "bubblewrap.failed"
+
+
+@contextmanager
+def fetched_bubblewrap(cache: Cache) -> Iterator[Path]:
+    """The program, safe from eviction while the block lasts. Raises NoAnswerError if it cannot be had."""
+    with cache.provide("bubblewrap", "bubblewrap", _install) as entry:
+        yield entry.folder / "bin/bwrap"
+
+
+def forget_failure(cache_root: Path) -> None:
+    with suppress(OSError):
+        (cache_root / _FAILED).unlink()
+
+
+def _install(workshop: Workshop) -> Record:
+    """A firewall that drops packets would cost every command a minute, so a slow failure is remembered."""
+    failed, started = workshop.cache.store.root / _FAILED, time.time()
+    if failed.exists() and started - failed.stat().st_mtime < _NOT_AGAIN_SECONDS:
+        raise InstallError("conda-forge did not answer earlier today; `repro envs doctor` tries it again")
+    try:
+        create_prefix(workshop, "bubblewrap", ["bubblewrap >=0.11"], seconds=_DOWNLOAD_SECONDS)
+    except InstallError:
+        if time.time() - started > _SLOW_FAILURE_SECONDS:
+            failed.touch()
+        raise
+    return Record("program", "bubblewrap")

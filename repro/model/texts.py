@@ -1,0 +1,28 @@
+"""Rewrites every text in a result or an observation, such as to take paths or secrets out of it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import Field, fields, is_dataclass, replace
+from typing import Any, Literal, TypeVar, cast, get_args, get_origin
+
+T = TypeVar("T")
+
+_OUR_OWN_WORDS = ("kind", "unit", "device")
+
+
+def map_texts(value: T, change: Callable[[str], str]) -> T:
+    """A field that holds one of our own words, such as a verdict, is left as it is."""
+    seen: Any = value
+    if type(seen) is str:
+        seen = change(seen)
+    elif type(seen) in (tuple, list):
+        seen = type(seen)(map_texts(part, change) for part in seen)
+    elif isinstance(seen, Mapping):
+        seen = {map_texts(key, change): map_texts(item, change) for key, item in seen.items()}
+    elif is_dataclass(seen) and not isinstance(seen, type):
+        names = (one.name for one in fields(seen) if one.init and not _is_our_word(one))
+        seen = replace(seen, **{name: map_texts(getattr(seen, name), change) for name in names})
+    return cast(T, seen)
+
+
+def _is_our_word(field: Field[Any]) -> bool:
+    return field.name in _OUR_OWN_WORDS or Literal in map(get_origin, (field.type, *get_args(field.type)))

@@ -1,0 +1,61 @@
+"""Temporary folders that are removed even if the command that made them is killed.
+
+A folder is locked for as long as its command lives, so a later command can tell which ones are left over.
+"""
+
+import fcntl
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from repro.running.workspace.copying import walk
+
+_PREFIX, _SUFFIX = "repro-", ".scratch"
+
+
+@contextmanager
+def scratch_folder(parent: str | None = None) -> Iterator[Path]:
+    folder, lock = _locked_folder(parent)
+    try:
+        yield folder
+    finally:
+        remove_folder(folder)
+        os.close(lock)
+
+
+def clear_leftovers() -> None:
+    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}????????{_SUFFIX}"):
+        with suppress(OSError):
+            lock = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            try:
+                if os.fstat(lock).st_uid == os.geteuid():
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    remove_folder(folder)
+            finally:
+                os.close(lock)
+
+
+def remove_folder(folder: Path) -> None:
+    """Also removes folders without permissions, which the kernel leaves behind for each layer."""
+    for entry in walk(folder):
+        with suppress(OSError):
+            if entry.is_dir(follow_symlinks=False):
+                os.chmod(entry, stat.S_IRWXU)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _locked_folder(parent: str | None) -> tuple[Path, int]:
+    # Another command may clear a new folder in the moment before it is locked.
+    while True:
+        folder = Path(tempfile.mkdtemp(_SUFFIX, _PREFIX, parent)).resolve()
+        with suppress(FileNotFoundError):
+            lock = os.open(folder, os.O_RDONLY)
+            with suppress(OSError):  # On a file system without locks, nobody can clear it either.
+                fcntl.flock(lock, fcntl.LOCK_SH)
+            if folder.exists():
+                return folder, lock
+            os.close(lock)

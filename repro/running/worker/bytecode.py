@@ -1,0 +1,24 @@
+"""Tells which library modules had no bytecode. A run cannot keep any, so the tool compiles them."""
+
+from __future__ import annotations
+
+import os
+from importlib.machinery import SourceFileLoader
+from typing import Any
+
+from .messages import Facts
+from .supervisor import Run
+
+_compile = SourceFileLoader.source_to_code
+
+
+def follow(run: Run) -> None:
+    libraries, pid = tuple(os.path.join(folder, "") for folder in run.request.libraries), os.getpid()
+
+    def tell_and_compile(loader: Any, source: bytes, path: Any, *more: Any, **options: Any) -> Any:
+        # A child may have closed the pipe, and opened a file of its own under that number.
+        if os.getpid() == pid and str(path).startswith(libraries):
+            run.tell(Facts(uncompiled=[str(path)]))
+        return _compile(loader, source, path, *more, **options)
+
+    setattr(SourceFileLoader, "source_to_code", tell_and_compile)  # noqa: B010

@@ -1,0 +1,29 @@
+"""Keeps one run's temporary files from the next run of the same worker."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from typing import Sequence
+
+# Repeats on one build share the kernels that torch.compile built, or each would be as slow as the first.
+_KEPT = "torchinductor_"
+
+
+class Scratch:
+    def __init__(self, folders: Sequence[str]) -> None:
+        """What is there now stays, since importing torch makes folders that it goes on using."""
+        self._folders = folders
+        self._before = {entry.path for entry in self._entries()}
+
+    def restore(self) -> None:
+        import shutil
+
+        for entry in self._entries():
+            if entry.path in self._before or entry.name.startswith(_KEPT):
+                continue
+            with suppress(OSError):
+                (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
+
+    def _entries(self) -> list[os.DirEntry[str]]:
+        return [entry for folder in self._folders if os.path.isdir(folder) for entry in os.scandir(folder)]
