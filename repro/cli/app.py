@@ -20,6 +20,7 @@ GIT_BISECT_ABORT = 128
 COMMANDS = {
     "run": "Show whether a bug happens on each torch.",
     "bisect": "Find the release that brought a bug, and the one that fixed it.",
+    "read": "Turn a bug report into a case: a script that lists its claims, for you to correct.",
     "diff": "Find the operators that differ between two builds, and which side is wrong.",
     "vary": "Find which setting, such as the number of threads, changes a result on one build.",
     "plot": "Draw error rate against problem size, stock beside fixed.",

@@ -17,7 +17,15 @@ def in_terminal(*, yes: bool) -> Callable[[Mapping[Script, str], str | None], No
 
 def confirm(scripts: Mapping[Script, str], sandbox_problem: str | None, *, yes: bool) -> None:
     """Show the code of each report on stderr, and return only if the user agrees to run it."""
-    lines = [line for script, criterion in scripts.items() for line in _describe(script, criterion)]
+    lines: list[str] = []
+    for script, criterion in scripts.items():
+        of_its_thread = [one for one in scripts if one.name == script.name]
+        which = (
+            f"Script {of_its_thread.index(script) + 1} of {len(of_its_thread)}"
+            if of_its_thread[1:]
+            else "The code"
+        )
+        lines += _describe(script, which, criterion)
     if sandbox_problem:
         lines.append(
             f"No sandbox: {sandbox_problem.rstrip('.')}. This code can read your files and reach the network."
@@ -34,8 +42,8 @@ def confirm(scripts: Mapping[Script, str], sandbox_problem: str | None, *, yes: 
         raise UsageError("Nothing was run. To run a report's code, answer y or pass --yes.")
 
 
-def _describe(script: Script, criterion: str) -> Iterator[str]:
-    yield f"The code in {'standard input' if script.name == '-' else script.name}:"
+def _describe(script: Script, which: str, criterion: str) -> Iterator[str]:
+    yield f"{which} in {'standard input' if script.name == '-' else script.name}:"
     yield ""
     code = script.source.rstrip("\n").split("\n")
     width = len(str(len(code)))
@@ -47,6 +55,13 @@ def _describe(script: Script, criterion: str) -> Iterator[str]:
         yield from (f"  - {edit}" for edit in script.edits)
     if criterion:
         yield criterion_line(Statement(kind="", text=criterion))
+    elif script.claims and script.claims.in_play:
+        yield (
+            "Runs will decide which of these claims is the bug:"
+            if script.claims.in_play[1:]
+            else "Its claim:"
+        )
+        yield from (f"  {claim.number}: {claim.describe()}" for claim in script.claims.in_play)
     if script.version_hint:
         yield f"The reporter used torch {script.version_hint}."
     if script.packages:

@@ -28,6 +28,7 @@ class VaryOptions(Explaining, Comparing):
 
 def one_target(command: str, words: Sequence[str], options: Explaining) -> Script:
     """`words` are one target, or `--` and a command."""
+    from repro.commands.cases import with_claim
     from repro.targets.command import load_command
     from repro.targets.load import load_work, split_command
 
@@ -42,4 +43,4 @@ def one_target(command: str, words: Sequence[str], options: Explaining) -> Scrip
             f"{command} takes a script, a command, tests or a report, and {target.name} is a reproducer. "
             "Use `repro run` or `repro bisect` for it."
         )
-    return target
+    return with_claim(target, options.claim)

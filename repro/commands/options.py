@@ -93,6 +93,11 @@ class Attending(Options):
     """For commands that take any target, a stranger's included, and may take long."""
 
     yes: bool = option("Run a report's code without asking.", default=False, short="-y", shareable=False)
+    claim: int | None = option(
+        "Take this claim of a report or a case as the bug, by the number that answers show.",
+        "N",
+        within=(1, 1000),
+    )
     resume: bool = option(
         "Reuse the runs of earlier commands, interrupted or not, that were made under the same conditions.",
         default=False,

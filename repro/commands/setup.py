@@ -50,7 +50,8 @@ class Setup:
     ) -> None:
         options = replace(options, sandbox=True) if options.require_sandbox else options
         self._options, self._targets, self._consent, self.progress = options, targets, consent, progress
-        self._strangers = [target for target in targets if isinstance(target, Script) and target.untrusted]
+        reports = (target for target in targets if isinstance(target, Script) and target.untrusted)
+        self._strangers = [script for report in reports for script in (report, *report.alternatives)]
         self._files = tuple(_existing(path, "--file") for path in options.file)
         self._writable = tuple(_existing(path, "--writable") for path in options.writable)
         self._cluster: ClusterExecutor | None = None

@@ -2,6 +2,7 @@
 
 from repro.axes.releases import release_axis
 from repro.commands.bisect.searching import search
+from repro.commands.cases import choose_script, with_claim
 from repro.commands.options import BisectOptions, SuspectsOptions
 from repro.commands.setup import Consent, Setup
 from repro.errors import NoAnswerError, UsageError
@@ -23,20 +24,22 @@ def suspects(
     if bool(start) != bool(end):
         raise UsageError("--from and --to go together. Give both, or neither to find them by bisecting.")
     target = load_target(reference, catalogues=options.catalogue, device=options.device)
+    target = with_claim(target, options.claim)
     if not (start and end):
         Repository(repo)  # A wrong path is refused before the search, not after it.
         with Setup(options, [target], progress, consent) as setup:
-            start, end, error = _find_change(target, setup)
+            target, start, end, error = _find_change(target, setup)
 
     with progress.task("Ranking commits"):
         ranked = rank_suspects(repo, start, end, target, error=error, limit=options.limit, progress=progress)
     return SuspectsResult(target=target.name, start=start, end=end, commits=tuple(ranked))
 
 
-def _find_change(target: Target, setup: Setup) -> tuple[str, str, str]:
-    """The two sides and the error, where the bug last came in or else where behaviour last changed."""
+def _find_change(target: Target, setup: Setup) -> tuple[Target, str, str, str]:
+    """The script, two sides and error of where the bug last came in, or else behaviour last changed."""
     axis = release_axis(setup.provider, reported=target.version_hint)
     with setup.runner() as runner:
+        target = choose_script(target, axis.points, runner)
         result = search(target, axis, runner, BisectOptions())
     if not result.changes:
         raise NoAnswerError(f"{result.summary} With no change to explain, give --from and --to yourself.")
@@ -49,4 +52,4 @@ def _find_change(target: Target, setup: Setup) -> tuple[str, str, str]:
                 f"add --from {other.before} --to {other.after}"
             )
     before, after = sides_of(result, chosen)
-    return chosen.before, chosen.after, after.error or before.error or ""
+    return target, chosen.before, chosen.after, after.error or before.error or ""

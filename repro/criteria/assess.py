@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 
-from repro.criteria.criterion import Criterion, Judgements, Standing
+from repro.criteria.criterion import Criterion, Judgements
 from repro.criteria.forks import forks_mislead
 from repro.criteria.infer import infer
 from repro.criteria.patience import Patience
 from repro.model.findings import Findings, Judgement
 from repro.model.observation import History
 from repro.model.question import Question
+from repro.model.results import ClaimOutcome
 
 
 def assess(
@@ -28,7 +29,7 @@ def assess(
 
     criterion = given or _chosen(question, history, surveyed=False)
     findings = _apply(criterion, history, fresh_only)
-    if not given and is_surveyed(findings):
+    if surveyed := not given and is_surveyed(findings):
         criterion = _chosen(question, history, surveyed=True)
         findings = _apply(criterion, history, fresh_only)
     return criterion, replace(
@@ -36,24 +37,23 @@ def assess(
         cut_short=tuple(patience.cut_short),
         reruns=tuple(patience.reruns()),
         timeout=patience.timeout,
+        evidence=history,
+        surveyed=surveyed,
     )
 
 
 def _chosen(question: Question, history: History, *, surveyed: bool) -> Criterion:
     if question.claims:
-        from repro.criteria.reported.choosing import claimed
+        from repro.criteria.reported.confirming import confirm
 
-        if reported := claimed(question, history, surveyed=surveyed):
-            return reported
+        chosen = confirm(question, history, surveyed=surveyed).chosen
+        if chosen and chosen.criterion:
+            return chosen.criterion
     return infer(question, history, surveyed=surveyed)
 
 
 def _apply(criterion: Criterion, history: History, fresh_only: bool) -> Findings:
-    judgements: dict[int, Judgement] = {}
-    for place, runs in history.items():
-        nothing_older_ran = all(older.verdict == "untestable" for older in judgements.values())
-        if judgement := criterion.judge(runs, Standing(place, nothing_older_ran)):
-            judgements[place] = judgement
+    judgements = criterion.judge_all(history)
     testable = [place for place, judgement in judgements.items() if judgement.verdict != "untestable"]
     return Findings(
         judgements,
@@ -81,3 +81,12 @@ def _number_behaviours(criterion: Criterion, judgements: Judgements) -> dict[int
         if numbers[place] == len(firsts):
             firsts.append(judgement)
     return numbers
+
+
+def claim_outcomes(question: Question, findings: Findings) -> tuple[ClaimOutcome, ...] | None:
+    """What became of each claim. None for a target that makes none."""
+    if question.claims is None:
+        return None
+    from repro.criteria.reported.confirming import confirm, outcomes
+
+    return outcomes(question, confirm(question, findings.evidence, surveyed=findings.surveyed)) or None

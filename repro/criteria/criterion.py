@@ -8,7 +8,7 @@ from typing import ClassVar
 from repro.criteria.likeness import same_failure
 from repro.criteria.obstacles import is_refusal, obstacle_in
 from repro.model.findings import Findings, Judgement, Lead, Probe
-from repro.model.observation import Observation
+from repro.model.observation import History, Observation
 from repro.model.question import Question
 from repro.model.results import Statement, Status, Verdict
 
@@ -86,6 +86,15 @@ class Criterion(ABC):
             bad_when_fresh=any(not run.forked for run in bad),
             obstacle=obstacle_in(example) if all(map(obstacle_in, runs)) else None,
         )
+
+    def judge_all(self, history: History) -> dict[int, Judgement]:
+        """`history` is oldest first."""
+        judgements: dict[int, Judgement] = {}
+        for place, runs in history.items():
+            nothing_older_ran = all(older.verdict == "untestable" for older in judgements.values())
+            if judgement := self.judge(runs, Standing(place, nothing_older_ran)):
+                judgements[place] = judgement
+        return judgements
 
     def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
         if self.shows(run):

@@ -137,13 +137,11 @@ class _Seen:
             return False
         if obstacle_in(run) == Obstacle.ABSENT:
             # An API may be removed long after the report was written.
-            return run.name.lower() not in claims.words and not is_quoted(run.message, claims.words)
-        if claims.is_about_an_error:
+            words = " ".join(error.words for error in claims.of("error"))
+            return run.name.lower() not in words and not is_quoted(run.message, words)
+        if claims.hinted_errors:
             return False
-        is_about_a_result = (
-            claims.is_about_a_result or claims.shown or claims.disagree or question.traits.asserts
-        )
-        return bool(is_about_a_result) and is_raised_by_library(run)
+        return (claims.is_about_a_result or question.traits.asserts) and is_raised_by_library(run)
 
     def _same_as(self, place: int, run: Observation) -> SameFailure:
         return SameFailure(run, place, self._question.labels[place])

@@ -1,6 +1,14 @@
-"""What a report's author says goes wrong."""
+"""What a report or a case says goes wrong. Runs decide which of its claims is the bug."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+ClaimKind = Literal[
+    "crash", "error", "warning", "assertion", "hang", "output", "disagreement", "no-error", "time", "memory"
+]
+OWN_VERDICT = re.compile(r"(?<!(?i:no) )\b(?:BUG|MISMATCH|WRONG|INCORRECT|INCONSISTENT)\b")
+"""A word that a script prints when its own check fails."""
 
 
 @dataclass(frozen=True)
@@ -10,7 +18,6 @@ class Complaint:
     name: str
     """Its class, where the report gives one."""
     message: str
-    times: int = 1
 
     def __str__(self) -> str:
         return ": ".join(filter(None, (self.name, self.message)))
@@ -35,43 +42,133 @@ class Shown:
 
 
 @dataclass(frozen=True)
-class Claims:
-    crash: str = ""
-    """The words that tell of one, such as "Segmentation fault"."""
-    errors: tuple[Complaint, ...] = ()
-    warning: Complaint | None = None
-    speaks_of_a_warning: bool = False
-    shown: tuple[Shown, ...] = ()
+class Claim:
+    """One thing that may be the bug. Each kind uses only the fields that are named for it."""
+
+    kind: ClaimKind
+    quote: str = ""
+    """The words that it was read from. A claim without any is the user's own, and needs no confirming."""
+    number: int = field(default=0, compare=False)
+    in_passing: bool = False
+    """The report only hints at it, so it counts for nothing unless a run shows it."""
+
+    # An error or a warning
+    complaints: tuple[Complaint, ...] = ()
+    """Any of these. Empty where the report speaks of one without pasting it."""
     words: str = ""
-    """All of the report's, in lower case, so that an error can be found wherever it is quoted."""
-    raises: bool = False
-    """It speaks of an error or a hang, pasted or not."""
-    is_about_an_error: bool = False
-    """And of no wrong result."""
-    stops_at: int | None = None
+    """Then these are the report's words, among which its message may stand."""
+    line: int | None = None
     """The script's line that a traceback points at, where the paste ends before the error."""
     wants_clean_error: bool = False
-    """It objects to an error's kind or wording, and not to there being one."""
-    is_about_a_result: bool = False
+    """The author objects to the error's kind or wording, and not to there being one."""
+    repeats: bool = False
+    """The warning is given more than once."""
+
+    # An output
+    shown: tuple[Shown, ...] = ()
+    """Empty where it is whatever the reporter's release prints."""
+    called_wrong: bool = False
+    """The author calls a result wrong, without showing it."""
     is_about_types: bool = False
-    """Then it matters whether equal values have the same dtype, shape and gradient."""
-    hang: str = ""
-    """The words that tell of one."""
-    should_raise: bool = False
-    differs: bool = False
-    """It speaks of how two results compare."""
-    disagree: bool = False
-    """It says that they ought to agree, and do not."""
-    compares: bool = False
-    """Its code tests two results for equality."""
-    catches: bool = False
-    """Its code handles errors, and so passes whether or not there is one."""
-    draws: bool = False
-    """Its code uses random numbers, which even a seed does not make the same on every device."""
-    gpu_names: frozenset[str] = frozenset()
+    """It matters whether equal values have the same dtype, shape and gradient."""
+    compares_results: bool = False
+    """The author speaks of how two results compare."""
+    gpu_names: tuple[str, ...] = ()
     """The variables that were computed on a GPU, in lower case."""
+
+    # Time
+    metric: str = ""
+    """A pattern for the time that the script prints, as for --metric."""
+
+    @property
+    def is_measured(self) -> bool:
+        return self.kind in ("time", "memory")
+
+    @property
+    def calls_a_value_wrong(self) -> bool:
+        return any(one.blamed or one.expected for one in self.shown)
+
+    def describe(self) -> str:
+        """As a triager would put it."""
+        if self.complaints:
+            said = " or ".join(_short(str(one)) for one in self.complaints[:3])
+            return f"it {'warns' if self.kind == 'warning' else 'raises'} {said}"
+        if self.shown:
+            seen, right = (
+                ", ".join([_short(one.text) for one in self.shown if one.expected == wanted][-2:])
+                for wanted in (False, True)
+            )
+            if seen and right:
+                return f"it prints {seen}, and not {right}"
+            return f"it prints {seen}" if seen else f"it does not print {right}"
+        told = _DESCRIPTIONS[self.kind]
+        is_worth_quoting = self.quote and self.kind not in ("output", "disagreement")
+        return f'{told} ("{_short(self.quote)}")' if is_worth_quoting else told
+
+
+@dataclass(frozen=True)
+class CodeFacts:
+    """What a script's source says about the meaning of its output."""
+
+    compares: bool = False
+    """It tests two results for equality."""
+    draws: bool = False
+    """It uses random numbers, which even a seed does not make the same on every device."""
     last_difference: tuple[int, int] | None = None
-    """The lines of the script's last print, where that shows how far two results are apart."""
+    """The lines of its last print, where that shows how far two results are apart."""
+
+
+@dataclass(frozen=True)
+class Claims:
+    offered: tuple[Claim, ...] = ()
+    picked: Claim | None = None
+    """By `--claim`."""
+    code: CodeFacts = CodeFacts()
     is_of_a_release: bool = False
     """The reporter ran a release. A nightly's bug may be gone from the release that bears its number."""
     worked_on: str | None = None
+
+    @property
+    def in_play(self) -> tuple[Claim, ...]:
+        """The one that was picked, or else the user's own, or else all."""
+        if self.picked:
+            return (self.picked,)
+        return tuple(claim for claim in self.offered if not claim.quote) or self.offered
+
+    @property
+    def is_about_a_result(self) -> bool:
+        return bool(self.of("disagreement")) or any(
+            one.shown or one.called_wrong for one in self.of("output")
+        )
+
+    @property
+    def hinted_errors(self) -> list[Claim]:
+        """Errors that are spoken of but not pasted, in a report that calls no result wrong."""
+        is_about_a_result = any(one.called_wrong for one in self.of("output"))
+        return [] if is_about_a_result else [one for one in self.of("error") if not one.complaints]
+
+    def stands(self, claim: Claim) -> bool:
+        """The user has said that this is the bug."""
+        return claim == self.picked or not claim.quote
+
+    def of(self, *kinds: ClaimKind) -> list[Claim]:
+        return [claim for claim in self.in_play if claim.kind in kinds]
+
+
+_DESCRIPTIONS: dict[ClaimKind, str] = {
+    "crash": "it crashes",
+    "error": "it raises an error",
+    "warning": "it gives a warning",
+    "assertion": "it fails its own check",
+    "hang": "it hangs",
+    "output": "what it prints on the reporter's release is wrong",
+    "disagreement": "two results that it prints disagree",
+    "no-error": "it raises no error, and should",
+    "time": "it is slow",
+    "memory": "it takes too much memory",
+}
+
+
+def _short(text: str, most: int = 80) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= most else f"{text[: most - 1]}…"

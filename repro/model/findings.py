@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 
-from repro.model.observation import Observation
+from repro.model.observation import History, Observation
 from repro.model.obstacle import Obstacle
 from repro.model.results import Verdict
 
@@ -88,6 +88,10 @@ class Findings:
     seeded: bool = False
     fresh_only: bool = False
     """Forks have been seen to disagree with fresh processes, and are not counted."""
+    evidence: History = field(default_factory=dict)
+    """The runs that count."""
+    surveyed: bool = False
+    """No place to look is left."""
 
     def having(self, *verdicts: Verdict) -> list[int]:
         return [place for place, judgement in self.judgements.items() if judgement.verdict in verdicts]

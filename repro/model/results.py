@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from repro.model.claims import Claim
 from repro.model.record import Record, optional
 from repro.model.record import Result as Result
 
 Verdict = Literal["good", "bad", "different", "untestable"]
 ChangeKind = Literal["introduced", "fixed", "changed"]
 Status = Literal["changed", "always", "never", "inconclusive"]
+ClaimState = Literal["confirmed", "seen", "not seen", "not checked"]
 Implementation = Literal["stock", "fixed"]
 OTHER_FAULT = "other_fault"
 
@@ -43,6 +45,21 @@ class Statement(Record):
     kind: str
     text: str
     """What a run with the bug does, such as "prints tensor(nan)"."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClaimOutcome(Record):
+    """One claim of a report or a case, and what the runs made of it."""
+
+    number: int
+    kind: str
+    text: str
+    state: ClaimState
+    """`confirmed` is the one that was taken as the bug. Another that some run shows is `seen`."""
+
+    @classmethod
+    def of(cls, claim: Claim, state: ClaimState) -> "ClaimOutcome":
+        return cls(number=claim.number, kind=claim.kind, text=claim.describe(), state=state)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,6 +137,7 @@ class RunRow(BuildFields):
     verdict: Verdict
     detail: str
     criterion: Statement | None = optional()
+    claims: tuple[ClaimOutcome, ...] | None = optional()
     # A reproducer's
     title: str | None = optional()
     size_name: str | None = optional()
@@ -264,6 +282,7 @@ class BisectResult(Result):
     exhaustive: bool
     summary: str
     criterion: Statement | None = optional()
+    claims: tuple[ClaimOutcome, ...] | None = optional()
     changes: tuple[Change, ...]
     builds: tuple[TestedBuild, ...]
     timeline: tuple[TimelineEntry, ...]
@@ -290,6 +309,7 @@ class ShrinkResult(Result):
     target: str
     status: Literal["finished", "interrupted", "never"]
     criterion: Statement | None = optional()
+    claims: tuple[ClaimOutcome, ...] | None = optional()
     script: str
     untrusted: bool = False
     """It comes from a stranger's report."""
@@ -303,6 +323,17 @@ class ShrinkResult(Result):
     notes: tuple[str, ...]
     runs: int
     seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadResult(Result):
+    command: Literal["read"] = "read"
+    target: str
+    case: str
+    scripts: int
+    """How many the thread offers."""
+    edits: tuple[str, ...]
+    claims: tuple[ClaimOutcome, ...]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,8 @@
 """How an answer states what it counted as the bug."""
 
-from repro.model.results import Statement
+from collections.abc import Sequence
+
+from repro.model.results import ClaimOutcome, Statement
 
 
 def criterion_clause(criterion: Statement) -> str:
@@ -10,3 +12,15 @@ def criterion_clause(criterion: Statement) -> str:
 
 def criterion_line(criterion: Statement) -> str:
     return f"Criterion: {criterion_clause(criterion)}."
+
+
+def claim_lines(claims: Sequence[ClaimOutcome] | None, *, with_states: bool = True) -> list[str]:
+    return [
+        f"{one.number}, {one.state}: {one.text}" if with_states else f"{one.number}: {one.text}"
+        for one in claims or ()
+    ]
+
+
+def claims_paragraph(claims: Sequence[ClaimOutcome] | None) -> str:
+    """For the terminal. Empty for a target that claims nothing."""
+    return "\n".join(f"Claim {line}" for line in claim_lines(claims))

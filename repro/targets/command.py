@@ -53,6 +53,8 @@ def load_command(words: Sequence[str]) -> Command:
             return _module(name, words, module, rest[1:])
         case [file, *arguments] if file.endswith(".py") and not file.startswith("-"):
             script = load_script(Path(file), name)
+            if script.untrusted:
+                raise UsageError(f"{file} is a stranger's case. Name it as the target, without `-- python`.")
             if script.kind == "pytest":
                 return suite_command(name, [file, *arguments])
             return Command(**vars(script), words=tuple(words), runs_as="script", arguments=tuple(arguments))

@@ -75,6 +75,8 @@ def load_target(reference: str, *, catalogues: Sequence[Path] = (), device: str 
         path /= "reproducer.py"
     if path.suffix.lower() == ".py":
         script = load_script(path, reference)
+        if script.claims:
+            return script
         return reproducer_from_file(path.absolute(), script.source, reference) or script
     text = read_text(path, NOTEBOOK_LIMIT) if path.suffix.lower() == ".ipynb" else read_text(path)
     return _report(text, reference, device)
@@ -138,9 +140,8 @@ def _standard_input() -> str:
 
 def _report(text: str, name: str, device: str | None) -> Script:
     from repro.targets.report import read_report
-    from repro.targets.report.costs import with_metric
 
-    return with_metric(read_report(text, name, to_cpu=device == "cpu"), text, to_cpu=device == "cpu")
+    return read_report(text, name, to_cpu=device == "cpu")
 
 
 def _not_found(reference: str, names: Sequence[str]) -> UsageError:

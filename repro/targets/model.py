@@ -34,9 +34,9 @@ class Script:
     reported_error: str = ""
     """The traceback or error message that its reporter pasted."""
     claims: Claims | None = None
-    """What its reporter says goes wrong. A user's own script has none."""
-    metric: str | None = None
-    """As for --metric, where its reporter complains of time or memory."""
+    """What its report or its case says goes wrong. An ordinary script has none."""
+    alternatives: "tuple[Script, ...]" = ()
+    """The other scripts that its thread offers."""
     python: str = ""
     """The `requires-python` of its PEP 723 block."""
 

@@ -27,7 +27,7 @@ def load_script(path: Path, name: str, test: str | None = None) -> Script:
     source, edits = repair(read_text(path))
     if not source.strip():
         raise UsageError(f"{path} is empty. Put the code that shows the bug in it.")
-    return Script(
+    script = Script(
         name=name,
         source=source,
         path=path.absolute(),
@@ -36,6 +36,13 @@ def load_script(path: Path, name: str, test: str | None = None) -> Script:
         python=declared_python(source, name),
         edits=tuple(edits),
     )
+    with _metadata(source, name) as metadata:
+        tools = metadata.get("tool")
+    if not (isinstance(tools, dict) and "repro" in tools):
+        return script
+    from repro.targets.case import as_case
+
+    return as_case(script, tools["repro"], metadata_block(source).rstrip("\n"))
 
 
 def metadata_block(source: str) -> str:

@@ -21,7 +21,7 @@ _NOT_SEARCHED = ("node_modules", "site-packages", "__pycache__")
 
 def as_suite(script: Script) -> Script:
     """A whole file of tests becomes a suite. Anything else stays as it is."""
-    if script.path is None or script.test or isinstance(script, Command):
+    if script.path is None or script.test or script.claims or isinstance(script, Command):
         return script
     if script.kind != "pytest" and not _only_runs_its_tests(script.source, script.path.name):
         return script

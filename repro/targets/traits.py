@@ -45,6 +45,7 @@ def _read_from_source(target: Target) -> Traits:
     modules = local_modules(target.path, source, is_test=is_test) if target.path else {}
     everything = "\n".join([source, *(text for texts in modules.values() for text in texts)])
     tree = parse(source) or ast.Module([], [])
+    claims = target.claims.offered if target.claims else ()
     return Traits(
         may_fork=(is_reproducer or _imports_torch_first(tree))
         and not _TOUCHES_ENVIRONMENT.search(everything),
@@ -57,7 +58,7 @@ def _read_from_source(target: Target) -> Traits:
         counts_errors=is_reproducer,
         guards=() if is_reproducer else guards_in(tree, _tests_to_run(tree, target.test) if is_test else []),
         last_input=last_input(tree),
-        shows_output=bool(target.claims and any(shown.lines for shown in target.claims.shown)),
+        shows_output=any(shown.lines for claim in claims for shown in claim.shown),
     )
 
 

@@ -5,6 +5,7 @@ import pytest
 import repro
 from repro.commands.options import ShrinkOptions
 from repro.commands.shrink.command import shrink
+from repro.model.findings import MOST_RUNS
 from repro.progress import Progress
 
 SCRIPT = "import torch\nspare = [1, 2]\nhalf = torch.halve(4)\nassert half == 2\n"
@@ -29,7 +30,7 @@ def test_a_dtype_that_one_release_refuses_came_and_went(write, source, hint):
         ("fixed", "2.2.0", "2.3.0"),
     ]
     assert REFUSAL in answer.criterion.text
-    assert {build.version: build.runs for build in answer.builds}["2.2.0"] < 20
+    assert {build.version: build.runs for build in answer.builds}["2.2.0"] < MOST_RUNS / 4
 
 
 @pytest.mark.parametrize("source", [SCRIPT, REPRODUCER], ids=["script", "reproducer"])

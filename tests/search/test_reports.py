@@ -323,11 +323,16 @@ EAGER = f"eager: {ANOTHER.error}\n"
     [
         (f"{EAGER}compiled: tensor(3.)", f"{EAGER}compiled: tensor(3.)", f"{EAGER}compiled: {ANOTHER.error}"),
         ("tensor([1., 2., 3", "tensor([1., 2., 3.5])", "tensor([1., 0., 3.5])"),
-        ("", "checking for a BUG\nMISMATCH", "checking for a BUG\nno MISMATCH"),
     ],
 )
 def test_forms_of_output(pasted, wrong, right):
     assert changes(search(CODE + block(pasted), ("1.0.0", prints(wrong)), ("2.0.0", prints(right)))) == FIXED
+
+
+def test_a_scripts_own_word_for_the_bug():
+    report = CODE.replace("torch.answer()", "'checking for a BUG', torch.answer() or 'MISMATCH'")
+    wrong, right = prints("checking for a BUG\nMISMATCH"), prints("checking for a BUG\nno MISMATCH")
+    assert changes(search(report, ("1.0.0", wrong), ("2.0.0", right))) == FIXED
 
 
 def test_another_caught_error_is_no_fix():

@@ -9,6 +9,7 @@ from pathlib import Path
 from repro.axes.commits import commit_axis
 from repro.axes.releases import release_axis
 from repro.commands.bisect.command import search_for
+from repro.commands.cases import choose_script
 from repro.commands.options import BisectOptions
 from repro.errors import InstallError
 from repro.model.observation import Observation
@@ -154,6 +155,7 @@ def bisect(
     axis = commit_axis(builds, suspects) if origin == "commit" else release_axis(builds, reported=reported)
     target = source if isinstance(source, Script) else Script("bug.py", source)
     with Runner(Simulator(world, builds, seed), Settings(jobs=jobs)) as runner:
+        target = choose_script(target, axis.points, runner)
         return search_for(target, axis, runner, BisectOptions(all=exhaustive, **options)).to_json()
 
 

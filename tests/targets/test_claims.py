@@ -14,7 +14,19 @@ def read(text):
 
 
 def shown(text):
-    return [(one.text, one.expected) for one in read(text).claims.shown]
+    return [(one.text, one.expected) for one in values(read(text))]
+
+
+def values(script):
+    return tuple(one for claim in script.claims.of("output") for one in claim.shown)
+
+
+def errors(script):
+    return tuple(one for claim in script.claims.of("error") for one in claim.complaints)
+
+
+def should_raise(script):
+    return bool(script.claims.of("no-error"))
 
 
 @pytest.mark.parametrize(
@@ -32,9 +44,9 @@ def shown(text):
     ],
 )
 def test_the_words_before_a_value_give_it_its_role(remark, seen, expected):
-    values = read_remark(remark)
-    assert [one.text for one in values if not one.expected] == seen
-    assert [one.text for one in values if one.expected] == expected
+    found = read_remark(remark)
+    assert [one.text for one in found if not one.expected] == seen
+    assert [one.text for one in found if one.expected] == expected
 
 
 @pytest.mark.parametrize(
@@ -51,12 +63,12 @@ def test_the_words_before_a_value_give_it_its_role(remark, seen, expected):
     ],
 )
 def test_a_pasted_error(paste):
-    assert read(CODE + paste).claims.errors == (Complaint("ValueError", "the sum is odd"),)
+    assert errors(read(CODE + paste)) == (Complaint("ValueError", "the sum is odd"),)
 
 
 def test_an_error_that_is_wanted_is_not_the_bug():
-    claims = read(f"{CODE}This should raise an error like\n```\nValueError: the sum is odd\n```").claims
-    assert (claims.errors, claims.should_raise) == ((), True)
+    script = read(f"{CODE}This should raise an error like\n```\nValueError: the sum is odd\n```")
+    assert (errors(script), should_raise(script)) == ((), True)
 
 
 @pytest.mark.parametrize(
@@ -64,13 +76,14 @@ def test_an_error_that_is_wanted_is_not_the_bug():
     [("It ends in a segfault.", "segfault"), ("There is no segfault now.", ""), ("It crashes.", "")],
 )
 def test_only_plain_words_tell_of_a_crash(words, crash):
-    assert read(CODE + words).claims.crash == crash
+    assert "".join(one.quote for one in read(CODE + words).claims.of("crash") if not one.in_passing) == crash
 
 
 def test_a_warning_counts_only_where_the_author_speaks_of_one():
     paste = "```\na.py:3: UserWarning: sums are slow\na.py:4: UserWarning: sums are slow\n```\n"
-    assert read(f"{CODE}It warns.\n{paste}").claims.warning == Complaint("UserWarning", "sums are slow", 2)
-    assert read(f"{CODE}The sum is off.\n{paste}").claims.warning is None
+    (claim,) = read(f"{CODE}It warns.\n{paste}").claims.of("warning")
+    assert (claim.complaints, claim.repeats) == ((Complaint("UserWarning", "sums are slow"),), True)
+    assert read(f"{CODE}The sum is off.\n{paste}").claims.of("warning") == []
 
 
 @pytest.mark.parametrize(
@@ -96,7 +109,7 @@ def test_what_was_seen_and_what_was_expected(rest):
     ],
 )
 def test_a_value_is_tied_to_the_line_that_prints_it(code, line):
-    (value,) = read(f"```\nimport torch\n{code}\n```").claims.shown
+    (value,) = values(read(f"```\nimport torch\n{code}\n```"))
     assert (value.text, value.lines) == ("3.0", (line, line))
 
 
@@ -122,7 +135,7 @@ def test_a_session_goes_on_past_an_error_that_is_only_background():
     session = f">>> torch.ones(2).sum(5)\n{failure}\n>>> torch.ones(2).sum()\n3"
     script = read(f"# The sum is off\n```\n{session}\n```")
     assert "except ValueError:" in script.source
-    assert (script.claims.errors, script.claims.shown[-1].text) == ((), "3")
+    assert (errors(script), values(script)[-1].text) == ((), "3")
 
 
 def test_a_fragment_gets_a_stand_in_only_to_reach_an_error():
@@ -141,11 +154,11 @@ def test_an_error_that_another_statement_should_copy_is_caught():
     code = "torch.ones(2).sum(5)  # IndexError: no such dim\ntorch.ones(2).prod(5)  # fine"
     script = read(f"prod should raise as sum does.\n```python\n{code}\n```")
     assert script.source.count("except Exception:") == 1
-    assert (script.claims.errors, script.claims.should_raise) == ((), True)
+    assert (errors(script), should_raise(script)) == ((), True)
 
 
 @pytest.mark.parametrize(
-    ("words", "should_raise"),
+    ("words", "is_wanted"),
     [
         ("It does not raise an error.", True),
         ("It should not raise an error.", False),
@@ -161,8 +174,8 @@ def test_an_error_that_another_statement_should_copy_is_caught():
         ("Eager does not raise an error.\n```\nValueError: the sum is odd\n```", False),
     ],
 )
-def test_not_raising_may_be_the_complaint_or_the_wish(words, should_raise):
-    assert read(CODE + words).claims.should_raise is should_raise
+def test_not_raising_may_be_the_complaint_or_the_wish(words, is_wanted):
+    assert should_raise(read(CODE + words)) is is_wanted
 
 
 def test_in_the_description_of_a_fix_it_is_the_old_output_that_is_wrong():

@@ -2,11 +2,17 @@
 
 import pytest
 
+from repro.commands.criterion import measured_claim
 from repro.model.traits import PER_LOOP
 from repro.targets.load import load_target
 
 CODE = "```python\nimport torch\nx = torch.ones(9).cumsum(0)\n```"
 TIMED = "```python\nimport time, torch\nt = time.time()\ntorch.ones(9).sum()\nprint(time.time() - t)\n```"
+
+
+def metric_of(script):
+    claim = measured_claim(script, as_last_resort=True)
+    return claim and (claim.metric or claim.kind)
 
 
 @pytest.fixture
@@ -33,7 +39,7 @@ def read(tmp_path):
     ],
 )
 def test_the_metric_follows_the_complaint(read, text, metric):
-    assert read(text).metric == metric
+    assert metric_of(read(text)) == metric
 
 
 @pytest.mark.parametrize("statement", ["-n 10 math.sqrt(x)  # once fast", "y = x + 1"])
@@ -43,4 +49,4 @@ def test_timeit_becomes_a_loop_that_prints_its_time(read, capsys, monkeypatch, s
         f"# Got slow\n```\nIn [1]: x = abs(4)\n\nIn [2]: %timeit {statement}\n24 ms ± 1 ms per loop\n```"
     )
     exec(script.source, {})
-    assert (script.metric, capsys.readouterr().out) == (PER_LOOP, "timeit: 0.25 s per loop\n")
+    assert (metric_of(script), capsys.readouterr().out) == (PER_LOOP, "timeit: 0.25 s per loop\n")

@@ -21,6 +21,7 @@ class Handler(BaseHTTPRequestHandler):
         self.server.seen.append((self.path, self.headers["Authorization"]))
         moved = (301, {"Location": "/repositories/1/issues/12"}, {})
         status, headers, body = moved if "/old-name/" in self.path else self.server.answer
+        body = self.server.comments if "/comments?" in self.path else body
         self.send_response(status)
         for header in headers.items():
             self.send_header(*header)
@@ -53,6 +54,18 @@ def test_an_issue_is_a_report(api):
     assert (script.name, script.untrusted, script.version_hint) == (URL, True, "1.5.0")
     assert script.source == "import torch\n\nprint(torch.ones(1))\n"
     assert api.seen == [("/repos/pytorch/pytorch/issues/12", None)]
+
+
+def test_the_comments_of_an_issue_are_read_too(api):
+    api.answer = (200, {}, {"title": "Wrong on torch 1.5", "body": "It is wrong.\nVery.", "comments": 3})
+    api.comments = [
+        {"body": "```\ntorch.zeros(1)\n```", "user": {"type": "Bot"}},
+        {"body": "```\n" + "a long log\n" * 6000 + "```", "user": None},
+        {"body": ISSUE["body"], "user": {"type": "User"}},
+    ]
+    script = load_target(URL)
+    assert (script.source, script.alternatives) == ("import torch\n\nprint(torch.ones(1))\n", ())
+    assert script.version_hint == "1.5.0"
 
 
 def test_a_comment_with_a_token(api, monkeypatch):

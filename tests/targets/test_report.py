@@ -81,7 +81,7 @@ def test_samples_read_alike_however_they_were_saved(name, hint, ending, tmp_path
         fenced("x = torch.ones(2)", "x.sum()   <- wrong", "-----", "Segmentation fault (core dumped)"),
         fenced("x = torch.ones(2)", "x.sum()", "a.py:2: UserWarning: no", "  torch.zeros(1)"),
         fenced("x = torch.ones(2)", "print x.sum()"),
-        fenced("!pip install torch", "%%time", "x = torch.ones(2)", "%timeit -n 5 x.sum()"),
+        "It fails.\n" + fenced("!pip install torch", "%%time", "x = torch.ones(2)", "%timeit -n 5 x.sum()"),
         fenced(*SIMPLE, language="c++"),
         fenced("python - <<EOF", *SIMPLE, "EOF", language="bash"),
         fenced('$ python3 -c "import torch', "x = torch.ones(2)", 'x.sum()"', "tensor(3.)"),

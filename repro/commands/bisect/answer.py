@@ -44,10 +44,13 @@ class Answer:
         conclusion = self.criterion.amend(
             Story(self.question, self.axis, self.findings, self._rounding_edges()).told(), self.findings
         )
+        claims = None
         if self.question.claims and self.inferred:
-            from repro.criteria.reported.choosing import hedged
+            from repro.criteria.reported.confirming import confirm, hedged, outcomes
 
-            conclusion = hedged(conclusion, self.criterion, self.question)
+            confirmation = confirm(self.question, self.findings.evidence, surveyed=self.findings.surveyed)
+            conclusion = hedged(conclusion, self.criterion, self.question, self.findings, confirmation)
+            claims = outcomes(self.question, confirmation) or None
         if problems and conclusion.status in ("never", "always"):
             # The builds that could not be had are just where the search wanted to look.
             conclusion = Conclusion(
@@ -62,6 +65,7 @@ class Answer:
             exhaustive=len(self.findings.judgements) == len(self.axis.points),
             summary=conclusion.sentence,
             criterion=self.criterion.statement,
+            claims=claims,
             changes=() if conclusion.status == "inconclusive" else tuple(self._changes()),
             builds=tuple(map(self._tested, self.findings.judgements)),
             timeline=tuple(self._timeline()),

@@ -12,7 +12,8 @@ from repro.builds.cache.location import cache_root
 from repro.commands import saving
 from repro.commands.bisect.handover import with_commands
 from repro.commands.bisect.searching import search
-from repro.commands.criterion import metric_for
+from repro.commands.cases import case_files, choose_script, save_case, with_claim
+from repro.commands.criterion import metric_for, with_measured_claim
 from repro.commands.documents import without_secrets
 from repro.commands.options import BisectOptions
 from repro.commands.setup import Consent, Setup
@@ -33,13 +34,14 @@ def bisect(
     words: Sequence[str], options: BisectOptions, progress: Progress, consent: Consent | None = None
 ) -> BisectResult:
     """`words` are one target, or `--` and a command."""
-    target = _load(words, options)
+    target = with_claim(_load(words, options), options.claim)
     _refuse_early(target, options)
 
     with Setup(options, [target], progress, consent) as setup, _axis(target, options, setup) as axis:
         # An earlier release may have left this command's runs in a journal.
         journal = Journal(cache_root(), "bisect", target.name, options.build, setup.identity)
         with setup.runner(axis.source, journal, built_by=options.build) as runner:
+            target = choose_script(target, axis.points, runner)
             result = search_for(target, axis, runner, options)
 
     torch = axis.points[0].build
@@ -59,15 +61,23 @@ def bisect(
 
 
 def search_for(target: Target, axis: Axis, runner: Runner, options: BisectOptions) -> BisectResult:
-    if metric := metric_for(target, options):
-        from repro.commands.bisect.measuring import search_metric
-
-        return search_metric(target, metric, axis, runner, options)
-    if target.kind == "suite":
+    if target.kind == "suite" and not metric_for(target, options):
         from repro.commands.bisect.suite import search_suite
 
         return search_suite(target, axis, runner, options)
-    return search(target, axis, runner, options)
+    outcomes = None
+    if not metric_for(target, options):
+        result = search(target, axis, runner, options)
+        outcomes = result.claims
+        if not outcomes or options.cluster or any(one.state in ("confirmed", "seen") for one in outcomes):
+            return result
+    if not (metric := metric_for(target, options, as_last_resort=True)):
+        return result
+    from repro.commands.bisect.measuring import search_metric
+
+    result = search_metric(target, metric, axis, runner, options)
+    claims = None if options.metric else with_measured_claim(target, outcomes, is_seen=bool(result.changes))
+    return replace(result, claims=claims)
 
 
 def _load(words: Sequence[str], options: BisectOptions) -> Target:
@@ -120,7 +130,10 @@ def _refuse_early(target: Target, options: BisectOptions) -> None:
 
         Repository(options.repo)
     saving.refuse_to_replace_target(options.out, [target.name])
-    saving.prepare(options.out, [saving.RESULT_FILE, saving.REPORT_FILE, TIMELINE_FILE])
+    saving.prepare(
+        options.out,
+        [saving.RESULT_FILE, saving.REPORT_FILE, TIMELINE_FILE, *case_files([target], options.out)],
+    )
 
 
 @contextmanager
@@ -160,5 +173,6 @@ def _save(
     shared = sharing.without_paths(result)
     recipe = sharing.recipe(target, also=("repo",) if options.build else ())
     saving.save(result, folder, bisect_report(shared, recipe, TIMELINE_FILE))
+    save_case(target, result.claims, folder)
     with saving.writing(folder, [TIMELINE_FILE]):
         draw_timeline(shared, folder / TIMELINE_FILE)

@@ -15,7 +15,7 @@ from repro.targets.model import Command, Script, Target
 
 _INSTALLING = ("source", "index_url", "full", "requirements", "device", "threads")
 _RUNNING = (*_INSTALLING, "with_", "sandbox", "file", "writable")
-_JUDGING = (*_RUNNING, "env", "match", "metric", "catalogue")
+_JUDGING = (*_RUNNING, "env", "match", "metric", "catalogue", "claim")
 
 
 def with_commands(result: BisectResult, target: Target, options: BisectOptions, torch: Build) -> BisectResult:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from repro.commands import saving
+from repro.commands.cases import choose_script
 from repro.commands.diff.answer import Evidence, answer
 from repro.commands.documents import without_secrets
 from repro.commands.explaining import DiffOptions, one_target
@@ -40,7 +41,10 @@ def diff(
         Repository(options.repo)  # A wrong path is refused before the work, not after it.
     with Setup(options, [target], progress, consent) as setup:
         points = _two_points(setup, options)
-        with setup.runner() as runner, _pair(target, points, runner, options) as pair:
+        with (
+            setup.runner() as runner,
+            _pair(choose_script(target, points, runner), points, runner, options) as pair,
+        ):
             result = answer(target, points, _gather(pair, progress), runner.executor.machine())
     if options.repo:
         result = _with_suspects(result, options.repo, progress)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from repro.builds.cache.location import cache_root
 from repro.commands import saving
-from repro.commands.criterion import metric_for
+from repro.commands.cases import case_files, choose_script, save_case, with_claim
+from repro.commands.criterion import measured_claim, metric_for, with_measured_claim
 from repro.commands.documents import problem, without_secrets
 from repro.commands.options import RunOptions
 from repro.commands.run.keeping import keeping
@@ -37,9 +38,11 @@ def run(
     references, command = split_command(words, options.catalogue)
     targets, unreadable = ([load_command(command)], []) if command else _load(references, options)
     _refuse_early(targets, options)
+    targets = [with_claim(target, options.claim) for target in targets]
     saving.refuse_to_replace_target(options.out, expand(references, options.catalogue))
-    is_measured = [metric_for(target, options) for target in targets].count(None) < len(targets)
-    saving.prepare(options.out, [saving.RESULT_FILE, saving.REPORT_FILE, *[METRIC_PICTURE] * is_measured])
+    may_measure = options.metric or any(measured_claim(target, as_last_resort=True) for target in targets)
+    files = [*case_files(targets, options.out), *([METRIC_PICTURE] if may_measure else [])]
+    saving.prepare(options.out, [saving.RESULT_FILE, saving.REPORT_FILE, *files])
     _prepare_junit(options.junit)
 
     with Setup(options, targets, progress, consent) as setup:
@@ -54,6 +57,7 @@ def run(
             keeping(options, points, progress) as staged,
             setup.runner(journal=_journal(references, options, setup)) as runner,
         ):
+            targets = [choose_script(target, points, runner) for target in targets]
             result = _run_all(targets, points, runner, staged)
 
     result = replace(result, problems=(*result.problems, *unreadable))
@@ -80,11 +84,18 @@ def _run_all(
     if len(targets) == 1 and isinstance(targets[0], Reproducer) and targets[0].fix:
         result = with_timings(result, targets[0], points, runner)
     for target, metric in metrics:
-        if metric:
+        earlier = [row for row in result.results if row.target == target.name]
+        is_open = not (options.cluster or options.keep or any(row.verdict == "bad" for row in earlier))
+        if metric := metric or (metric_for(target, options, as_last_resort=True) if is_open else None):
             from repro.commands.run.measuring import measure
 
             rows, problems = measure(target, metric, points, runner, options)
-            result = replace(result, results=(*result.results, *rows), problems=(*result.problems, *problems))
+            if not options.metric:
+                is_seen = any(row.verdict == "bad" for row in rows)
+                claims = with_measured_claim(target, earlier[0].claims if earlier else None, is_seen=is_seen)
+                rows = [replace(row, claims=claims) for row in rows]
+            others = (row for row in result.results if row.target != target.name)
+            result = replace(result, results=(*others, *rows), problems=(*result.problems, *problems))
     return result
 
 
@@ -98,6 +109,8 @@ def _save(
     shared, recipe = sharing.without_paths(result), sharing.recipe(targets[0] if len(targets) == 1 else None)
     picture = METRIC_PICTURE if any(row.metric for row in result.results) else None
     saving.save(result, folder, run_report(shared, recipe, picture))
+    if len(targets) == 1 and result.results:
+        save_case(targets[0], result.results[0].claims, folder)
     if picture:
         from repro.render.pictures.metric import draw_metric
 
@@ -157,6 +170,8 @@ def _read(reference: str, options: RunOptions) -> Target:
 
 
 def _refuse_early(targets: Sequence[Target], options: RunOptions) -> None:
+    if options.claim and len(targets) > 1:
+        raise UsageError("--claim is for one report or case. Name only that one.")
     reproducers = sum(isinstance(target, Reproducer) for target in targets)
     if (options.sizes or options.trials) and not reproducers:
         raise UsageError(

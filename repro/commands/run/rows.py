@@ -7,7 +7,7 @@ from repro.commands.criterion import given_criterion
 from repro.commands.documents import build_fields, error_text
 from repro.commands.options import RunOptions
 from repro.criteria.any_failure import AnyFailure
-from repro.criteria.assess import assess
+from repro.criteria.assess import assess, claim_outcomes
 from repro.criteria.criterion import Criterion
 from repro.criteria.failure import NoFailureYet, SameFailure
 from repro.criteria.obstacles import is_real_failure, is_refusal
@@ -54,6 +54,7 @@ def rows_for(
         criterion, findings = assess(question, history, AnyFailure(criterion))
 
     is_unchecked = isinstance(criterion, NoFailureYet) and not trial.job.traits.asserts
+    claims = claim_outcomes(question, findings) if options.match is None else None
     rows = []
     for place, judgement in findings.judgements.items():
         row = RunRow(
@@ -64,6 +65,7 @@ def rows_for(
             if is_unchecked and judgement.verdict == "good"
             else criterion.detail_alone(judgement, findings),
             criterion=criterion.statement,
+            claims=claims,
         )
         if isinstance(target, Reproducer):
             rows.append(_with_checks(row, target, measured[place], criterion, check=options.check))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from repro.criteria.assess import assess
+from repro.criteria.assess import assess, claim_outcomes
 from repro.criteria.criterion import Criterion
 from repro.criteria.failure import NoFailureYet
 from repro.errors import NoAnswerError
@@ -11,7 +11,9 @@ from repro.model.findings import Judgement
 from repro.model.observation import Observation
 from repro.model.point import Point
 from repro.model.question import Question
+from repro.model.results import ClaimOutcome
 from repro.running.job import Job
+from repro.targets.model import Script
 
 Run = Callable[[Point, Job, bool], Observation]
 """Runs the job at the point, as a fork if asked."""
@@ -29,10 +31,11 @@ class Baseline:
     criterion: Criterion
     bad: Judgement
     good: Judgement | None
+    claims: tuple[ClaimOutcome, ...] | None
 
 
 def find_baseline(
-    job: Job, sides: Sides, run: Run, given: Criterion | None, *, runs: int, vouched: bool
+    script: Script, job: Job, sides: Sides, run: Run, given: Criterion | None, *, runs: int, vouched: bool
 ) -> Baseline:
     """`vouched` says that the user named the bad side, which counts as `--bad` does in a search."""
     points = (
@@ -42,7 +45,13 @@ def find_baseline(
     good = None if sides.good is None else 1 - bad
     labels = tuple(point.label for point in points)
     question = Question(
-        labels, job.traits, good=good, bad=bad if vouched else None, compares_output=good is not None
+        labels,
+        job.traits,
+        good=good,
+        bad=bad if vouched else None,
+        reported=bad if sides.bad.build.version == script.version_hint else None,
+        compares_output=good is not None,
+        claims=script.claims,
     )
 
     history: dict[int, list[Observation]] = {place: [] for place in range(len(points))}
@@ -64,4 +73,5 @@ def find_baseline(
             f"The script cannot get as far as a bug on {sides.bad.label}: {on_bad.detail}. "
             "If that error is the bug, give --good a release that passes. Otherwise choose another --torch."
         )
-    return Baseline(criterion, on_bad, None if good is None else findings.judgements[good])
+    claims = None if given else claim_outcomes(question, findings)
+    return Baseline(criterion, on_bad, None if good is None else findings.judgements[good], claims)

@@ -6,6 +6,7 @@ from pathlib import Path
 from repro.builds.provider import Provider
 from repro.builds.selection import by_version
 from repro.commands import saving
+from repro.commands.cases import choose_script, with_claim, with_confirmed_claim
 from repro.commands.documents import without_secrets
 from repro.commands.options import ShrinkOptions
 from repro.commands.setup import Consent, Setup
@@ -25,8 +26,9 @@ LINE_LIMIT = 2_000
 def shrink(
     reference: str, options: ShrinkOptions, progress: Progress, consent: Consent | None = None
 ) -> ShrinkResult:
-    script = _shrinkable(load_target(reference, catalogues=options.catalogue, device=options.device))
-    saving.prepare(options.out, [saving.RESULT_FILE, _file_name(options.out, script.path)])
+    target = load_target(reference, catalogues=options.catalogue, device=options.device)
+    script = _shrinkable(with_claim(target, options.claim))
+    saving.prepare(options.out, [saving.RESULT_FILE, _file_name(options.out, Path(script.name))])
 
     if options.writable:
         progress.notice("--writable also holds for the edited scripts, which may write other files there.")
@@ -34,12 +36,13 @@ def shrink(
     with Setup(options, [script], progress, consent) as setup:
         sides = _sides(script, options, setup)
         with setup.runner() as runner:
+            script = _shrinkable(choose_script(script, [sides.bad], runner))
             result = reduce(script, sides, runner, options)
 
     masked = without_secrets(result, [reference], options)
     if options.out:
         saving.save(masked, options.out)
-        _save_script(result, options.out, script.path, progress)
+        _save_script(result, script, options.out, progress)
     # The script is the user's own code, and must still run.
     return replace(masked, script=result.script)
 
@@ -79,16 +82,19 @@ def _one(builds: list[Build], option: str) -> Build:
     return builds[0]
 
 
-def _save_script(result: ShrinkResult, folder: Path, original: Path | None, progress: Progress) -> None:
+def _save_script(result: ShrinkResult, script: Script, folder: Path, progress: Progress) -> None:
     if result.status != "never":
-        file = folder / _file_name(folder, original)
+        file, text = folder / _file_name(folder, Path(script.name)), result.script
+        if script.untrusted:
+            from repro.targets.case import case_text
+
+            # Smaller or not, it is still a stranger's code.
+            text = case_text(with_confirmed_claim(script, result.claims), text)
         with saving.writing(folder, [file.name]):
-            file.write_text(result.script, "utf-8")
+            file.write_text(text, "utf-8")
         progress.notice(f"Wrote {file}")
 
 
-def _file_name(folder: Path | None, original: Path | None) -> str:
-    is_taken = (
-        folder and original and (folder / "shrunk.py").exists() and original.samefile(folder / "shrunk.py")
-    )
+def _file_name(folder: Path | None, original: Path) -> str:
+    is_taken = folder and (folder / "shrunk.py").resolve() == Path(str(original).partition("::")[0]).resolve()
     return "shrunk_again.py" if is_taken else "shrunk.py"

@@ -51,7 +51,9 @@ class _Reducing:
                 given_criterion(script, options),
                 bool(options.torch or options.env or options.good),
             )
-            self.baseline = find_baseline(self.job, sides, self._run, given, runs=self.runs, vouched=vouched)
+            self.baseline = find_baseline(
+                script, self.job, sides, self._run, given, runs=self.runs, vouched=vouched
+            )
         runner.say_what_was_reused()
         self.bug, self.on_good = (
             self.baseline.bad.example,
@@ -79,6 +81,7 @@ class _Reducing:
             target=self.script.name,
             status=status,
             criterion=(self.baseline.criterion if status == "never" else self.criterion).statement,
+            claims=self.baseline.claims,
             script=best,
             untrusted=self.script.untrusted,
             lines_before=_count_lines(self.script.source),

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from repro.commands.cases import choose_script
 from repro.commands.comparing import comparing
 from repro.commands.documents import build_fields, without_secrets
 from repro.commands.explaining import VaryOptions, one_target
@@ -33,7 +34,10 @@ def vary(
     with (
         Setup(options, [target], progress, consent) as setup,
         setup.runner() as runner,
-        comparing(runner.job_for(target), options) as (job, closeness),
+        comparing(runner.job_for(choose_script(target, [_one_point(setup, options)], runner)), options) as (
+            job,
+            closeness,
+        ),
         scratch_folder() as folder,
     ):
         point = _one_point(setup, options)

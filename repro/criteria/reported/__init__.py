@@ -1,1 +1,1 @@
-"""Criteria from what a report's author says goes wrong. `choosing` picks one."""
+"""Criteria from claims. `checking` makes one for each claim, and `confirming` chooses among them."""

@@ -8,7 +8,7 @@ from itertools import combinations
 
 from repro.criteria.reported.signs import Prints, PrintsAbout, Sign, Slot
 from repro.criteria.reported.values import ROUNDING, Item, Likeness, items_in
-from repro.model.claims import Claims, Shown
+from repro.model.claims import Claim, CodeFacts, Shown
 from repro.model.observation import Observation
 
 MOST_ITEMS_TO_PAIR = 12
@@ -38,14 +38,14 @@ class Claimed:
 class Comparison:
     """`runs` end with the likeliest to be like the reporter's. With none, all is taken at its word."""
 
-    def __init__(self, claims: Claims, runs: Sequence[Observation]) -> None:
-        self.claims, self.runs = claims, [run for run in runs if run.stdout]
+    def __init__(self, claim: Claim, code: CodeFacts, runs: Sequence[Observation]) -> None:
+        self.claim, self.code, self.runs = claim, code, [run for run in runs if run.stdout]
         self.is_random = any(run.random for run in runs)
 
-        claimed = [one for shown in claims.shown for one in items_of(shown)]
+        claimed = [one for shown in claim.shown for one in items_of(shown)]
         claimed = [
             replace(one, shown=replace(one.shown, on_gpu=True))
-            if claims.gpu_names & {*one.item.label}
+            if {*claim.gpu_names} & {*one.item.label}
             else one
             for one in claimed
         ]
@@ -90,10 +90,10 @@ class Comparison:
 
     def _reproducing(self, slot: Slot) -> Sign | None:
         item = slot.item
-        has_dtype = self.claims.is_about_types or "dtype" in item.text or not item.values
+        has_dtype = self.claim.is_about_types or "dtype" in item.text or not item.values
         levels = [Likeness.TYPES] * has_dtype + [Likeness.VALUES, Likeness.NON_FINITE]
         signs: list[Sign] = [Prints(slot, likeness, self.tolerance) for likeness in levels]
-        if is_a_difference(slot, self.claims) and item.numbers[-1]:
+        if is_a_difference(slot, self.code) and item.numbers[-1]:
             # Its exact size depends on the machine as well as on the inputs.
             signs.insert(0, PrintsAbout(slot))
         return next((sign for sign in signs if not self.runs or True in self.outcomes(sign)), None)
@@ -153,14 +153,14 @@ def _is_contrasted(one: Claimed, pasted: Sequence[Claimed]) -> bool:
     return one.is_of_a_gpu and any(is_its_twin)
 
 
-def is_a_difference(slot: Slot, claims: Claims) -> bool:
+def is_a_difference(slot: Slot, code: CodeFacts) -> bool:
     """Its label says so, or else the script's last print does."""
     item = slot.item
     if item.label:
         is_named = _DIFFERENCE.search(" ".join(item.label))
         return len(item.values) <= 2 and bool(item.numbers and is_named)
-    is_last = slot.position == slot.among - 1 and slot.lines in (None, claims.last_difference)
-    return claims.last_difference is not None and is_last and len(item.values) == len(item.numbers) == 1
+    is_last = slot.position == slot.among - 1 and slot.lines in (None, code.last_difference)
+    return code.last_difference is not None and is_last and len(item.values) == len(item.numbers) == 1
 
 
 def items_of(shown: Shown) -> Iterator[Claimed]:

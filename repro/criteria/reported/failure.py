@@ -26,7 +26,7 @@ class ReportedCrash(Reported):
     kind = "crash"
 
     def describe(self) -> str:
-        return f'crashes{AS_REPORTED} ("{self.words}")'
+        return f'crashes{AS_REPORTED} ("{self.words}")' if self.words else "crashes"
 
     def shows(self, run: Observation) -> bool:
         return run.outcome == "signal" or bool(run.signal_at_exit)
@@ -59,7 +59,8 @@ class ReportedHang(ReportedCrash):
     kind = "failure"
 
     def describe(self) -> str:
-        return f'runs past the time limit{AS_REPORTED} ("{self.words}")'
+        said = f'{AS_REPORTED} ("{self.words}")' if self.words else ""
+        return f"runs past the time limit{said}"
 
     def shows(self, run: Observation) -> bool:
         return run.outcome in ("timeout", "memory")
@@ -68,15 +69,16 @@ class ReportedHang(ReportedCrash):
 @dataclass(frozen=True)
 class ReportedWarning(Reported):
     warning: Complaint
+    repeats: bool = False
 
     kind = "warning"
 
     def describe(self) -> str:
-        how_often = "more than once " * (self.warning.times > 1)
+        how_often = "more than once " if self.repeats else ""
         return f"warns {how_often}{short(str(self.warning), 150)}{AS_REPORTED}"
 
     def shows(self, run: Observation) -> bool:
-        return self._times(run) >= min(self.warning.times, 2)
+        return self._times(run) >= (2 if self.repeats else 1)
 
     def detail(self, run: Observation, verdict: Verdict) -> str:
         if verdict not in ("good", "bad"):

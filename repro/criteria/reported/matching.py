@@ -13,7 +13,7 @@ from repro.criteria.reported.expectations import missed_expectations
 from repro.criteria.reported.signs import Differ, Mentions, Prints, PrintsAbout, Sign, Slot
 from repro.criteria.reported.values import Likeness
 from repro.criteria.reported.wording import QUOTED_WORDS
-from repro.model.claims import Claims
+from repro.model.claims import Claim, CodeFacts
 from repro.model.observation import Observation
 
 MOST_DRIFT = 0.02
@@ -33,21 +33,21 @@ class Signs:
     draws: bool = False
 
 
-def choose_signs(claims: Claims, runs: Sequence[Observation]) -> Signs | None:
+def choose_signs(claim: Claim, code: CodeFacts, runs: Sequence[Observation]) -> Signs | None:
     """The surest reading that the runs allow. None leaves it open."""
-    compared = Comparison(claims, runs)
+    compared = Comparison(claim, code, runs)
     for reading in (missed_expectations, _blamed, _pairs_that_come_to_agree, _whole_output, _words):
         if signs := tuple(dict.fromkeys(reading(compared))):
-            pairs = list(_pairs(compared)) if claims.differs else []
+            pairs = list(_pairs(compared)) if claim.compares_results else []
             contrast = pairs[0] if len(pairs) == 1 else None
             gaps = (min(pair.one.item.distance(pair.other.item) / 4, MOST_DRIFT) for pair in pairs)
-            return Signs(signs, reading is not _whole_output, contrast, min(gaps, default=0), claims.draws)
+            return Signs(signs, reading is not _whole_output, contrast, min(gaps, default=0), code.draws)
     return None
 
 
 def _blamed(compared: Comparison) -> Iterator[Sign]:
     """What the author calls wrong, and any NaN in a report that complains of one."""
-    names_nan = _is_blamed_outright("nan", compared.claims)
+    names_nan = _is_blamed_outright("nan", compared.claim)
     for one in compared.pasted:
         is_the_nan = names_nan and one.shown.blamed is None and "nan" in one.item.non_finite
         if (one.shown.blamed or is_the_nan) and one in compared.reproduced:
@@ -79,9 +79,9 @@ def _whole_output(compared: Comparison) -> list[Sign]:
     missing = [one for one in claimed if one not in reproduced]
     if not missing:
         return as_reported
-    if compared.is_random or compared.claims.draws:
+    if compared.is_random or compared.code.draws:
         return _conclusions(compared, claimed, as_reported)
-    telling = [one for one in claimed if compared.claims.compares or not one.item.is_truth]
+    telling = [one for one in claimed if compared.code.compares or not one.item.is_truth]
     conclusions = _conclusions(compared, telling, as_reported)
     if conclusions and all(True in compared.outcomes(sign) for sign in conclusions):
         return conclusions
@@ -105,7 +105,7 @@ def _conclusions(compared: Comparison, claimed: list[Claimed], as_reported: list
     pairs: list[Sign] = [
         sign for sign in _pairs(compared) if compared.outcomes(sign) and sign.is_of_one_shape
     ]
-    return pairs if compared.claims.differs and len(pairs) == 1 else []
+    return pairs if compared.claim.compares_results and len(pairs) == 1 else []
 
 
 def _words(compared: Comparison) -> list[Sign]:
@@ -114,12 +114,12 @@ def _words(compared: Comparison) -> list[Sign]:
     for word in filter(None, [*map(_word, compared.mentioned), *opposites]):
         if sign := Mentions.among(word, compared.runs):
             # Where the word is no input, fewer of it may be a fix or only half of one.
-            return [] if sign.items > 1 and _is_blamed_outright(word, compared.claims) else [sign]
+            return [] if sign.items > 1 and _is_blamed_outright(word, compared.claim) else [sign]
     return []
 
 
-def _is_blamed_outright(word: str, claims: Claims) -> bool:
-    return any(one.in_passing and one.blamed and one.text == word for one in claims.shown)
+def _is_blamed_outright(word: str, claim: Claim) -> bool:
+    return any(one.in_passing and one.blamed and one.text == word for one in claim.shown)
 
 
 def _pairs(compared: Comparison) -> Iterator[Differ]:

@@ -4,8 +4,17 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from repro.model.recipe import Recipe
-from repro.model.results import BisectResult, BuildFields, Change, Machine, RunResult, RunRow, Statement
-from repro.render.criterion import criterion_line
+from repro.model.results import (
+    BisectResult,
+    BuildFields,
+    Change,
+    ClaimOutcome,
+    Machine,
+    RunResult,
+    RunRow,
+    Statement,
+)
+from repro.render.criterion import claim_lines, criterion_line
 from repro.render.fixes import fix_line, timing_table
 from repro.render.matrix import (
     Matrix,
@@ -42,6 +51,7 @@ def bisect_report(result: BisectResult, recipe: Recipe, picture: str | None = No
         f"## Bisection of {code_span(result.target)}",
         f"**{prose(result.summary)}**",
         _criterion(result.criterion),
+        _claims(result.claims),
         table([prose(result.package or "torch"), "verdict", "evidence", "output or error"], timeline),
         _pointer_to(picture),
         _bullets([*result.notes, *(f"Skipped {p.version}: {p.message}" for p in result.problems)]),
@@ -65,7 +75,7 @@ def run_report(result: RunResult, recipe: Recipe, picture: str | None = None) ->
             *(_checks if rows[0].checks is not None else _script)(rows),
         ]
         body += [_bullets(remark_lines(rows)), _criterion(matrix.criterion(rows[0].target))]
-        body += fix_paragraphs(rows)
+        body += [_claims(rows[0].claims), *fix_paragraphs(rows)]
     else:
         body = [f"## {len(matrix.rows)} targets", _matrix(matrix)]
     return _document(
@@ -109,6 +119,10 @@ def _builds_named(result: BisectResult) -> Sequence[BuildFields]:
         for build in result.builds
         if not sides or build.id in sides or re.search(rf"(?<![\w.]){re.escape(build.label)}(?!\w)", told)
     ]
+
+
+def _claims(claims: Sequence[ClaimOutcome] | None) -> str:
+    return _bullets(f"Claim {line}" for line in claim_lines(claims))
 
 
 def _criterion(criterion: Statement | None) -> str:

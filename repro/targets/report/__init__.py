@@ -1,53 +1,153 @@
-"""Turning a bug report into a script, with a record of every edit."""
+"""Turning a bug report into the scripts and claims that it offers, with a record of every edit."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from repro.errors import UsageError
+from repro.model.claims import Claim, Claims
+from repro.model.traits import PER_LOOP
 from repro.targets.model import Script
-from repro.targets.report.blocks import inline_blocks, split_report
+from repro.targets.report.blocks import Report, check_limits, inline_blocks, is_notebook, split_report
 from repro.targets.report.claims import Placed, read_claims
 from repro.targets.report.complaints import crash_in, errors_in
+from repro.targets.report.costs import cost_claim, with_timeit_as_python
 from repro.targets.report.cpu import move_to_cpu
 from repro.targets.report.display import make_observable
-from repro.targets.report.fragments import go_past_errors, supply_names
-from repro.targets.report.names import missing_imports, third_party_packages
+from repro.targets.report.fragments import go_past_errors, make_folders, supply_names
+from repro.targets.report.names import (
+    USUAL_IMPORTS,
+    imports_everything,
+    missing_imports,
+    needed_names,
+    third_party_packages,
+)
 from repro.targets.report.selection import read_blocks, select_code
 from repro.targets.report.sentences import prose_of
-from repro.targets.report.statements import Statement
+from repro.targets.report.shown import code_facts
+from repro.targets.report.statements import Reading, Statement
+from repro.targets.report.threads import split_posts
 from repro.targets.report.transcript import reported_error
-from repro.targets.report.version import version_hint
+from repro.targets.report.version import is_of_a_nightly, version_hint, version_that_worked
+
+MOST_SCRIPTS = 5
+
+
+@dataclass(frozen=True)
+class _Post:
+    text: str
+    script: Script | None
+    claims: list[Claim]
+    worked_on: str | None
+    lacks_names: bool = False
 
 
 def read_report(text: str, name: str, *, to_cpu: bool = False) -> Script:
-    """The code in a report: Markdown, plain text, a notebook's JSON, or just Python."""
+    """The likeliest script in Markdown, plain text or a notebook. A thread's others are its alternatives."""
     subject = "Standard input" if name == "-" else name
-    report = split_report(text, subject)
+    if not is_notebook(text, subject):
+        check_limits(text, subject)
+    texts = [text] if is_notebook(text, subject) else split_posts(text)
+    posts = [_read_post(one, name, subject, to_cpu) for one in texts]
+    # A comment may go on from the code of the opening post.
+    needy = [post for post in posts[1:] if post.script and (post.lacks_names or posts[0].lacks_names)]
+    joined = [
+        _read_post(f"{texts[0]}\n\n{post.text}", name, subject, to_cpu)
+        for post in (needy[:MOST_SCRIPTS] if posts[0].script else ())
+    ]
+    with_code = sorted((post for post in (*posts, *joined) if post.script), key=lambda post: post.lacks_names)
+    if not with_code:
+        raise UsageError(
+            f"{subject} holds no code that repro can find. If it has some, save that as a .py file. "
+            "Otherwise ask the reporter for a Python script that shows the bug."
+        )
+    # One that lacks a name is offered only if no other is whole.
+    offered = [post for post in with_code if post.lacks_names == with_code[0].lacks_names]
+    numbers: dict[Claim, int] = {}
+    scripts = {post.script.source: post for post in reversed(offered) if post.script}
+    first, *others = (
+        _in_its_thread(post, posts, numbers) for post in [*reversed(scripts.values())][:MOST_SCRIPTS]
+    )
+    return replace(first, alternatives=tuple(others))
+
+
+def _in_its_thread(post: _Post, posts: Sequence[_Post], numbers: dict[Claim, int]) -> Script:
+    """With what the other posts claim. A value or a hint is about the code that it stands beside."""
+    assert post.script is not None
+    theirs = [
+        claim
+        for other in posts
+        if other is not post
+        for claim in other.claims
+        if (other is posts[0] and not other.script)
+        or (claim.kind in ("crash", "error", "warning") and not claim.in_passing)
+        or (other is posts[0] and claim.kind in ("hang", "no-error", "time", "memory"))
+        or (claim.calls_a_value_wrong and not other.script)
+    ]
+    claims = dict.fromkeys([*post.claims, *theirs])
+    numbered = (replace(claim, number=numbers.setdefault(claim, len(numbers) + 1)) for claim in claims)
+    dated = next((one for one in (post, posts[0]) if version_hint(one.text)), post)
+    return replace(
+        post.script,
+        version_hint=version_hint(dated.text),
+        claims=Claims(
+            tuple(sorted(numbered, key=lambda claim: claim.number)),
+            code=code_facts(post.script.source),
+            is_of_a_release=not is_of_a_nightly(dated.text),
+            worked_on=post.worked_on or posts[0].worked_on,
+        ),
+    )
+
+
+def _read_post(text: str, name: str, subject: str, to_cpu: bool) -> _Post:
+    post = _read_as_written(split_report(text, subject), name, to_cpu)
+    cost = cost_claim(post.text, post.script.source if post.script else "", post.claims)
+    if cost is None:
+        return post
+    # One call is often too short to time, which is why its author looped it.
+    is_timed = cost.kind == "time" and not cost.in_passing and not is_notebook(text, subject)
+    rewritten = with_timeit_as_python(text) if is_timed else text
+    timed = post if rewritten == text else _read_as_written(split_report(rewritten, subject), name, to_cpu)
+    if timed.script and "timeit.Timer.autorange" in timed.script.source:
+        script = replace(timed.script, edits=(*timed.script.edits, "wrote %timeit as Python"))
+        post, cost = replace(timed, script=script), replace(cost, metric=PER_LOOP)
+    return replace(post, claims=[*post.claims, cost])
+
+
+def _read_as_written(report: Report, name: str, to_cpu: bool) -> _Post:
     readings = read_blocks(report.blocks)
     statements, edits = select_code(readings)
     if not statements:
         statements, edits = select_code(read_blocks(inline_blocks(report.text)))
+    worked_on = version_that_worked(prose_of(readings))
     if not statements:
-        raise UsageError(
-            f"{subject} holds no code to run. Ask the reporter for a Python script that shows the bug."
-        )
-    if to_cpu:
-        statements = move_to_cpu(statements, edits)
-    fails = bool(errors_in(report.text, is_prose=True) or crash_in(report.text))
-    speaks = any(reading.block.language is None and reading.output for reading in readings)
-    statements = make_observable(statements, edits, needs_a_value=speaks and not fails)
-    statements = go_past_errors(statements, prose_of(readings), edits)
-    statements = supply_names(statements, edits, for_an_error=fails)
+        return _Post(report.text, None, read_claims(readings, [], ""), worked_on)
+    lacks_names = not imports_everything(statements) and bool(
+        needed_names(statements) - USUAL_IMPORTS.keys() - {"device"}
+    )
+    statements = _mended(statements, readings, report.text, edits, to_cpu)
     source, placed = _assemble(statements, missing_imports(statements, edits))
-    return Script(
+    script = Script(
         name=name,
         source=source,
         untrusted=True,
-        version_hint=version_hint(report.text),
         edits=tuple(dict.fromkeys(edits)),
         packages=third_party_packages(statements),
         reported_error=reported_error(report.text),
-        claims=read_claims(readings, placed, source),
     )
+    claims = read_claims(readings, placed, source)
+    return _Post(report.text, script, claims, worked_on, lacks_names)
+
+
+def _mended(
+    statements: list[Statement], readings: Sequence[Reading], text: str, edits: list[str], to_cpu: bool
+) -> list[Statement]:
+    if to_cpu:
+        statements = move_to_cpu(statements, edits)
+    fails = bool(errors_in(text, is_prose=True) or crash_in(text))
+    speaks = any(reading.block.language is None and reading.output for reading in readings)
+    statements = make_observable(statements, edits, needs_a_value=speaks and not fails)
+    statements = go_past_errors(statements, prose_of(readings), edits)
+    return make_folders(supply_names(statements, edits, for_an_error=fails), edits)
 
 
 def _assemble(statements: Sequence[Statement], imports: Sequence[str]) -> tuple[str, list[Placed]]:

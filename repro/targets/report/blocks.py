@@ -32,6 +32,7 @@ _CODE_AFTER_FENCE = re.compile(
     r"(?m)^([ \t]*```+)(?:py\w* +)?((?:import |from |>>> |[\w.]+(?: = |\())[^`\n]*)$"
 )
 _FENCE_AFTER_TEXT = re.compile(r"(?m)^([ \t]*)([^`\n]*[^`\s>*.-]) ?(```+\w*)[ \t]*$")
+_QUOTES_AS_FENCE = re.compile(r"(?m)^'{3}(?=\w*[ \t]*$)")
 _PYTHON_COMMAND = re.compile(r"""\bpython[\d.]* +-c +("(?:\\.|[^"\\])*"|'[^']*')""", re.S)
 _SHELL_CELL = re.compile(r"\s*%%(?:bash|sh|shell|script|html|markdown|javascript|latex)\b")
 
@@ -52,12 +53,15 @@ class Report:
     blocks: list[Block]
 
 
+def is_notebook(text: str, name: str) -> bool:
+    return name.lower().endswith(".ipynb") or bool(re.match(r'\s*\{\s*"(cells|metadata|nbformat)"', text))
+
+
 def split_report(text: str, name: str) -> Report:
-    if name.lower().endswith(".ipynb") or re.match(r'\s*\{\s*"(cells|metadata|nbformat)"', text):
+    if is_notebook(text, name):
         report = _notebook(text, name)
-        _check_limits(report.text, name)
+        check_limits(report.text, name)
         return report
-    _check_limits(text, name)
     text = textwrap.dedent(unquote(textwrap.dedent(_COLOUR.sub("", text).translate(PLAIN_SPACES))))
     # Running text parses only where it is a word or two, and then it calls nothing.
     if "(" in text and parse(text) is not None:
@@ -71,13 +75,16 @@ def inline_blocks(text: str) -> list[Block]:
     return [Block(span, "") for span in spans if "torch." in span and span.count("(") > 1 and parse(span)]
 
 
-def _check_limits(text: str, name: str) -> None:
+def check_limits(text: str, name: str) -> None:
     check_size(len(text), f"The text of {name}")
     if text.count("\n") > LINE_LIMIT:
         raise UsageError(f"{name} is longer than the limit of {LINE_LIMIT:,} lines. Cut out its logs.")
 
 
 def _markdown(text: str) -> Iterator[Block]:
+    # Where there is no real fence, quotes that all stand on lines of their own were meant as one.
+    if "```" not in text and len(_QUOTES_AS_FENCE.findall(text)) == text.count("'''"):
+        text = _QUOTES_AS_FENCE.sub("```", text)
     text = _HTML_CODE.sub(lambda match: f"\n```\n{html.unescape(match[1])}\n```\n", text)
     text = _CODE_AFTER_FENCE.sub(r"\1\n\2", _HTML_COMMENT.sub("", text))
     text = _FENCE_AFTER_TEXT.sub(r"\1\2\n\1\3", text)

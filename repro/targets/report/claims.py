@@ -1,52 +1,142 @@
 """Gathering what a report says goes wrong, from its blocks, its comments and its sentences."""
 
+import ast
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from repro.model.claims import Claims, Complaint, Shown
-from repro.targets.report.complaints import crash_in, errors_in, warning_in
+from repro.model.claims import OWN_VERDICT, Claim, Complaint, Shown
+from repro.targets.report.complaints import crash_in, errors_in, is_complaint, warning_in
+from repro.targets.report.fragments import FINDER
 from repro.targets.report.names import defined_names
 from repro.targets.report.remarks import judgement_in, read_remark, split_remark
 from repro.targets.report.sentences import (
+    DISAGREE,
+    FAILS,
+    HANG,
     NOT_PROSE,
-    kinds_of_trouble,
+    QUOTE_REACH,
+    TYPES,
+    WANTS_CLEAN_ERROR,
+    WRONG_RESULT,
+    compares_results,
     prose_of,
+    sentence_with,
     speaks_of_an_error,
     wants_an_error,
+    wish_for_an_error,
 )
-from repro.targets.report.shown import (
-    is_expectation,
-    last_difference,
-    shown_after,
-    shown_in_block,
-    shown_in_comments,
-)
+from repro.targets.report.shown import is_expectation, shown_after, shown_in_block, shown_in_comments
 from repro.targets.report.sides import Sides
 from repro.targets.report.statements import Reading, Statement
-from repro.targets.report.version import is_of_a_nightly
+from repro.targets.report.version import is_of_a_nightly, version_hint
+from repro.targets.syntax import parse
+from repro.targets.tests import is_check
 
 Placed = tuple[Statement, tuple[int, int]]
 """A statement of the script, with its first and last line there."""
 
-_COMPARES = re.compile(r"\b(?:allclose|isclose|equal|array_equal|eq)\(|print\(.*==")
-_DRAWS = re.compile(
-    r"\b(?:rand\w*|normal_?|uniform_?|r?sample|nn\.(?:Linear|Conv\w+|Embedding\w*|LSTM|GRU))\("
-)
+MOST_CHARACTERS = 2000
+
+_WARNS = re.compile(r"(?i)warn|deprecat")
 _PART_OF_A_TRACEBACK = re.compile(r'Traceback \(most recent|File ".*", line \d|Failed: .* raised')
 _OUTERMOST_FRAME = re.compile(r'", line \d+, in <module> *\n(.*\S)')
 _AS_RUN = ("{}", "print({})")
 _ANNOUNCES_ERROR = re.compile(r"(?i)\b(?:error|exception|fails with)\b[^.]{0,30}$")
 
 
-def read_claims(readings: Sequence[Reading], placed: Sequence[Placed], source: str) -> Claims:
+def read_claims(readings: Sequence[Reading], placed: Sequence[Placed], source: str) -> list[Claim]:
+    """All that one post may be saying goes wrong. A wrong offer costs little, since runs must bear it out."""
     prose = prose_of(readings)
-    sides = Sides.of(prose)
-    everything = "\n".join(
-        reading.block.text for reading in readings if not NOT_PROSE.search(reading.block.heading)
-    )
+    blocks = [one for one in readings if not NOT_PROSE.search(one.block.heading)]
+    pasted = "\n".join(one.block.text for one in blocks if one.block.language is not None)
+    everything = "\n".join(one.block.text for one in blocks)
+    words = " ".join(re.findall(r"[a-z_]+", f"{prose}\n{_pasted_output(blocks)}".lower()))[:MOST_CHARACTERS]
+    sides, wish = Sides.of(prose), wish_for_an_error(readings)
     excused = {error for statement, _ in placed for error in statement.goes_past}
-    errors = [error for error in _errors(readings, sides) if error not in excused]
+    errors = tuple(dict.fromkeys(error for error in _errors(readings, sides) if error not in excused))
+    catches = any(re.search(r"(?m)^\s*except\b", one.text) and not one.goes_past for one, _ in placed)
+    is_cut_short = not (errors or excused or wish) and _PART_OF_A_TRACEBACK.search(everything)
+    # What a post pastes is what it is about, and then its looser words are no claims.
+    pastes_a_failure = crash_in(pasted) or any(map(is_complaint, _pasted_output(blocks).split("\n")))
+    pastes_a_failure = bool(pastes_a_failure and (errors or crash_in(pasted)) and not wish)
+    loose_words = "" if pastes_a_failure or is_cut_short else prose
+    wrong_result, disagreement = (sentence_with(one, loose_words) for one in (WRONG_RESULT, DISAGREE))
+    claims = []
+
+    if crash := crash_in(f"{prose}\n{everything}"):
+        claims.append(Claim("crash", crash, in_passing=bool(wrong_result or disagreement)))
+    elif loosely := re.search(r"(?i)\b(?:crash|abort)\w*", prose):
+        claims.append(Claim("crash", loosely[0], in_passing=True))
+
+    wants_clean_error = bool(WANTS_CLEAN_ERROR.search(prose))
+    if errors:
+        claims.append(Claim("error", str(errors[0]), complaints=errors, wants_clean_error=wants_clean_error))
+    elif (
+        said := sentence_with(_PART_OF_A_TRACEBACK, everything)
+        if is_cut_short
+        else sentence_with(FAILS, prose)
+    ):
+        line = _line_in_traceback(everything, source) if is_cut_short else None
+        claims.append(
+            Claim("error", said, in_passing=True, words=words, line=line, wants_clean_error=wants_clean_error)
+        )
+
+    if said := sentence_with(_WARNS, _without_pastes(prose)):
+        if warning := warning_in(everything):
+            claims.append(Claim("warning", said, complaints=(warning[0],), repeats=warning[1] > 1))
+        else:
+            claims.append(Claim("warning", said, in_passing=True, words=words))
+    if hang := HANG.search(prose):
+        claims.append(Claim("hang", hang[0], in_passing=True))
+    if check := _own_check(source):
+        claims.append(check)
+
+    shown = [] if is_cut_short else _shown(readings, placed, source, sides)
+    if pastes_a_failure and not catches:
+        # The rest is only what was printed before the failure.
+        shown = shown if any(one.blamed or one.expected for one in shown if not one.in_passing) else []
+    if any(one.blamed is not False or one.expected for one in shown):
+        on_gpu = defined_names(one for one, _ in placed if one.was_on_gpu)
+        claims.append(
+            Claim(
+                "output",
+                shown[-1].text.partition("\n")[0][:QUOTE_REACH],
+                shown=tuple(shown),
+                is_about_types=bool(TYPES.search(prose)),
+                compares_results=compares_results(readings),
+                gpu_names=tuple(sorted(map(str.lower, on_gpu))),
+            )
+        )
+    if wish and not catches:
+        claims.append(Claim("no-error", wish))
+    if disagreement:
+        claims.append(Claim("disagreement", disagreement, in_passing=True))
+    version = version_hint(text := "\n".join(one.block.text for one in readings))
+    is_dated = version and "print" in source and not (pastes_a_failure or wish or is_of_a_nightly(text))
+    if wrong_result or is_dated:
+        claims.append(
+            Claim("output", wrong_result or str(version), in_passing=True, called_wrong=bool(wrong_result))
+        )
+    return claims
+
+
+def _pasted_output(blocks: Sequence[Reading]) -> str:
+    fenced = (one for one in blocks if one.block.language is not None)
+    return "\n".join("\n".join(one.output) if one.is_used else one.block.text for one in fenced)
+
+
+def _own_check(source: str) -> Claim | None:
+    tree = parse(source)
+    numbers = sorted(getattr(node, "lineno", 1) for node in ast.walk(tree) if is_check(node)) if tree else []
+    lines = (source.split("\n")[number - 1].strip() for number in reversed(numbers))
+    if check := next((line for line in lines if line not in FINDER), None):
+        return Claim("assertion", check)
+    word = OWN_VERDICT.search(re.sub("#.*", "", source))
+    return word and Claim("assertion", word[0], in_passing=True)
+
+
+def _shown(readings: Sequence[Reading], placed: Sequence[Placed], source: str, sides: Sides) -> list[Shown]:
     shown = [
         *(
             replace(one, lines=lines)
@@ -60,31 +150,10 @@ def read_claims(readings: Sequence[Reading], placed: Sequence[Placed], source: s
             if not reading.is_used
             for one in shown_in_block(reading, source, sides)
         ),
-        *_shown_in_passing(prose, source),
+        *_shown_in_passing(prose_of(readings), source),
         *_wishes_under_headings(readings),
     ]
-    warns = bool(re.search(r"(?i)warn|deprecat", _without_pastes(prose)))
-    kinds = kinds_of_trouble(readings)
-    if not errors and not excused and not kinds.should_raise and _PART_OF_A_TRACEBACK.search(everything):
-        # It was cut short, and what was printed before it is only background.
-        stops_at = _line_in_traceback(everything, source)
-        kinds, shown = replace(kinds, raises=True, is_about_an_error=True, stops_at=stops_at), []
-    return replace(
-        kinds,
-        words=" ".join(re.findall(r"[a-z_]+", everything.lower())),
-        crash=crash_in(f"{prose}\n{everything}"),
-        errors=tuple(dict.fromkeys(errors)),
-        warning=warning_in(everything) if warns else None,
-        speaks_of_a_warning=warns,
-        shown=tuple(dict.fromkeys(shown)),
-        compares=bool(_COMPARES.search(source)),
-        catches=any(re.search(r"(?m)^\s*except\b", one.text) and not one.goes_past for one, _ in placed),
-        draws=bool(_DRAWS.search(source)),
-        gpu_names=frozenset(map(str.lower, defined_names(one for one, _ in placed if one.was_on_gpu))),
-        last_difference=last_difference(source),
-        is_of_a_release=not is_of_a_nightly("\n".join(reading.block.text for reading in readings)),
-        worked_on=sides.worked_on,
-    )
+    return list(dict.fromkeys(shown))
 
 
 def _line_in_traceback(text: str, source: str) -> int | None:

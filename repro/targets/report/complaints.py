@@ -52,10 +52,9 @@ def errors_in(text: str, *, is_prose: bool = False) -> list[Complaint]:
     return errors
 
 
-def warning_in(text: str) -> Complaint | None:
-    """The one that is pasted most often."""
-    pasted = Counter(_warnings(text))
-    return next((Complaint(name, message, times) for (name, message), times in pasted.most_common(1)), None)
+def warning_in(text: str) -> tuple[Complaint, int] | None:
+    """The one that is pasted most often, and how often that is."""
+    return next(iter(Counter(Complaint(*one) for one in _warnings(text)).most_common(1)), None)
 
 
 def crash_in(text: str) -> str:

@@ -1,11 +1,10 @@
 """Reports that complain of time or memory, and so are judged by a metric."""
 
 import re
-from dataclasses import replace
+from collections.abc import Sequence
 
-from repro.model.traits import PER_LOOP
-from repro.targets.model import Script
-from repro.targets.report import read_report
+from repro.model.claims import Claim
+from repro.targets.report.sentences import sentence_with
 from repro.targets.syntax import parse
 
 _CODE = re.compile(r"(?ms)^\s*(```|~~~).*?(?:^\s*\1|\Z)|`[^`\n]+`")
@@ -26,44 +25,30 @@ _TIMEIT = re.compile(r"%timeit +(?:-[nrp] ?\d+ +|-[qo] +)*([^\n`]+)")
 _TIMED = "print('timeit: %.4g s per loop' % min(s / n for n, s in map(timeit.Timer.autorange, [{}] * 2)))"
 
 
-def with_metric(script: Script, text: str, *, to_cpu: bool) -> Script:
-    metric = _complaint(script, text)
-    is_notebook = text.lstrip().startswith("{")
-    if metric != "time" or is_notebook or not _TIMEIT.search(text):
-        return replace(script, metric=metric)
-    # One call is often too short to time, which is why its author looped it.
-    timed = read_report(_TIMEIT.sub(_as_call, text), script.name, to_cpu=to_cpu)
-    if "timeit.Timer.autorange" not in timed.source:
-        return replace(script, metric=metric)
-    return replace(timed, edits=(*timed.edits, "wrote %timeit as Python"), metric=PER_LOOP)
-
-
-def _complaint(script: Script, text: str) -> str | None:
+def cost_claim(text: str, source: str, others: Sequence[Claim]) -> Claim | None:
     """A title says what the report is about. Further down, slowness is often only mentioned."""
     prose = _CODE.sub(" ", text).strip()
-    title, claims = prose.partition("\n")[0], script.claims
-    if _LEAKS.search(title):
-        return "memory"
-    if claims and (claims.errors or claims.crash):
-        return None
-    if _SLOW.search(title):
-        return "time"
-    if _LEAKS.search(prose) and (_READS_MEMORY.search(script.source) or not _has_other_complaint(script)):
-        return "memory"
-    is_timed = _READS_A_CLOCK.search(script.source) or "%time" in text
-    if is_timed and _SLOW.search(prose):
-        return "time"
-    return "time" if (is_timed or _SLOW.search(prose)) and not _has_other_complaint(script) else None
-
-
-def _has_other_complaint(script: Script) -> bool:
-    claims = script.claims
-    if claims is None:
-        return False
-    is_wrong = (
-        claims.disagree or claims.should_raise or any(one.blamed or one.expected for one in claims.shown)
+    title, says_more = (
+        prose.partition("\n")[0],
+        any(one.kind != "output" or one.calls_a_value_wrong for one in others),
     )
-    return bool(is_wrong or claims.raises or claims.warning or "assert" in script.source)
+    if said := sentence_with(_LEAKS, title):
+        return Claim("memory", said)
+    if said := sentence_with(_SLOW, title):
+        return Claim("time", said)
+    if said := sentence_with(_LEAKS, prose):
+        return Claim("memory", said, in_passing=says_more and not _READS_MEMORY.search(source))
+    clock = _READS_A_CLOCK.search(source) or re.search("%time", text)
+    said = sentence_with(_SLOW, prose)
+    if said or clock:
+        return Claim(
+            "time", said or (clock[0] if clock else ""), in_passing=says_more and not (said and clock)
+        )
+    return None
+
+
+def with_timeit_as_python(text: str) -> str:
+    return _TIMEIT.sub(_as_call, text)
 
 
 def _as_call(magic: re.Match[str]) -> str:

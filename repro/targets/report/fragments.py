@@ -1,6 +1,7 @@
 """Completing code that was cut out of a larger program, or out of a session that went on after an error."""
 
 import ast
+import posixpath
 import re
 import textwrap
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from repro.targets.report.names import USUAL_IMPORTS, imports_everything, needed
 from repro.targets.report.sentences import wants_an_error
 from repro.targets.report.statements import Statement
 from repro.targets.report.transcript import excerpt
+from repro.targets.syntax import dotted_name
 
 # Any object of the kind will do to reach an error, though never to get a value right.
 _STAND_INS = {
@@ -21,7 +23,7 @@ _STAND_INS = {
     r"lr|learning_rate": "0.1",
 }
 # Where a name lives differs between releases, so it is looked up on each.
-_FINDER = """\
+FINDER = """\
 def from_torch(name):
     import importlib
     for path in (
@@ -35,6 +37,8 @@ def from_torch(name):
         except (ImportError, AttributeError):
             pass
     raise ImportError("nothing defines " + name + ", in the report or in torch")"""
+_SAVES = re.compile(r"(?:save\w*|export)$")
+_RELATIVE = re.compile(r"(?:\./)?(?:\w[\w.-]*/)+[\w.-]+")
 _ABOUT_AN_ERROR = re.compile(
     r"(?i)error|exception|rais|throw|fail|crash|break|broke|support|work\b|can(?:not|'t)|unable"
 )
@@ -57,11 +61,26 @@ def supply_names(statements: Sequence[Statement], edits: list[str], *, for_an_er
             found.append(f'{name} = from_torch("{name}")')
             edits.append(f"looked for `{name}` in torch, since nothing imports it")
     edits += [f"made up `{line}`, since nothing defines it" for line in made_up]
-    supplied = [Statement(text) for text in (*(["import torch", _FINDER] if found else []), *found, *made_up)]
+    supplied = [Statement(text) for text in (*(["import torch", FINDER] if found else []), *found, *made_up)]
     imports = next(
         (n for n, one in enumerate(statements) if not one.text.startswith(("import ", "from "))), 0
     )
     return [*statements[:imports], *supplied, *statements[imports:]]
+
+
+def make_folders(statements: Sequence[Statement], edits: list[str]) -> list[Statement]:
+    """Make the folders that the code saves into, which its author had already."""
+    calls = (node for node in nodes(statements) if isinstance(node, ast.Call))
+    saves = (call for call in calls if _SAVES.search(dotted_name(call.func)))
+    paths = (one.value for call in saves for one in call.args if isinstance(one, ast.Constant))
+    folders = {
+        posixpath.dirname(path) for path in paths if isinstance(path, str) and _RELATIVE.fullmatch(path)
+    }
+    makes_its_own = any(re.search("makedirs|mkdir", one.text) for one in statements)
+    made = [] if makes_its_own else sorted(folders - {"", "."})
+    edits += [f"made the folder {folder}, which it saves into" for folder in made]
+    lines = [Statement(f"import os; os.makedirs({folder!r}, exist_ok=True)") for folder in made]
+    return [*lines, *statements]
 
 
 def go_past_errors(statements: Sequence[Statement], prose: str, edits: list[str]) -> list[Statement]:

@@ -11,8 +11,12 @@ import requests
 
 from repro.connection import load_connection
 from repro.errors import NoAnswerError, ReproError, UsageError
+from repro.targets.report.blocks import LINE_LIMIT
+from repro.targets.report.threads import join_posts
 from repro.text import SIZE_LIMIT, check_size, from_json
 from repro.transport import TRUST_ADVICE, Transport, retry_after
+
+MOST_COMMENTS = 100
 
 _PUBLIC_API = "https://api.github.com"
 _TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
@@ -30,9 +34,31 @@ _FALLBACK = "or save the report as a file"
 
 
 def fetch_issue(url: str) -> str:
-    """The title and text of an issue or pull request, or the text of the comment that the URL points at."""
+    """The title, text and comments of an issue or pull request, or the one comment that the URL points at."""
     api = (os.environ.get("GITHUB_API_URL") or _PUBLIC_API).rstrip("/")
     address = f"{api}/repos/{_resource(url, api)}"
+    try:
+        issue = json.loads(_get(address, url))
+        title = f"# {issue['title']}\n\n" if "title" in issue else ""
+        has_comments = "title" in issue and issue.get("comments")
+        comments = (
+            json.loads(_get(f"{address}/comments?per_page={MOST_COMMENTS}", url)) if has_comments else []
+        )
+        said = [one["body"] or "" for one in comments if (one.get("user") or {}).get("type") != "Bot"]
+        posts = [from_json(post) for post in (title + (issue["body"] or ""), *said)]
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise NoAnswerError(
+            f"GitHub's API did not answer with an issue. Check any proxy and GITHUB_API_URL, {_FALLBACK}."
+        ) from error
+    # Long logs in late comments must not put the whole thread over the limit.
+    while len(posts) > 1 and (
+        (thread := join_posts(posts)).count("\n") > LINE_LIMIT or len(thread) > SIZE_LIMIT
+    ):
+        posts.remove(max(posts[1:], key=len))
+    return join_posts(posts)
+
+
+def _get(address: str, url: str) -> bytes:
     variable = next((name for name in _TOKEN_VARIABLES if os.environ.get(name, "").strip()), None)
     headers = {"Accept": "application/vnd.github+json", "User-Agent": "torch-repro"}
     if variable:
@@ -55,14 +81,7 @@ def fetch_issue(url: str) -> str:
         raise NoAnswerError(
             f"Cannot reach GitHub's API ({http.reason(address, error)}); {advice}, {_FALLBACK}."
         ) from error
-    try:
-        issue = json.loads(body)
-        title = f"# {issue['title']}\n\n" if "title" in issue else ""
-        return from_json(title + (issue["body"] or ""))
-    except (ValueError, KeyError, TypeError) as error:
-        raise NoAnswerError(
-            f"GitHub's API did not answer with an issue. Check any proxy and GITHUB_API_URL, {_FALLBACK}."
-        ) from error
+    return body
 
 
 def _resource(url: str, api: str) -> str:

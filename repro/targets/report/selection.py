@@ -105,6 +105,9 @@ def _is_aside(block: Block) -> bool:
 def _demote_stray_words(reading: Reading, defined: set[str]) -> None:
     """`Killed`, `torch==2.1` and `Linear(bias=True)` parse, but touch nothing that the code defines."""
     kept: list[Statement] = []
+    # A block that is not marked as Python, and only builds modules to throw them away, is their printed form.
+    if not _PYTHON.match(reading.block.language or "") and all(map(_builds_a_module, reading.statements)):
+        defined = set()
     for statement in reading.statements:
         if _is_stray(statement, defined, reading.block.language is None and not statement.typed):
             reading.output.append(statement.text)
@@ -120,13 +123,19 @@ def _is_stray(statement: Statement, defined: set[str], is_prose: bool) -> bool:
         return False
     names = {node.id for node in nodes([statement]) if isinstance(node, ast.Name)}
     if _has([statement], ast.Call):
-        describes_module = all(name[0].isupper() and len(name) > 1 for name in names)
-        return describes_module and not statement.typed and not names & defined
+        is_quoted_source = is_prose and "self" in names
+        return is_quoted_source or (_builds_a_module(statement) and not names & defined)
     if is_prose and names & USUAL_IMPORTS.keys() and not names & defined - USUAL_IMPORTS.keys():
         return True
     if _has([statement], ast.Attribute, ast.Subscript):
         names -= set(dir(builtins)) | USUAL_IMPORTS.keys()
     return not names <= defined or bool(re.match(r"(?:torch|numpy)\w*\s*(?:[=>]=|$)", statement.text))
+
+
+def _builds_a_module(statement: Statement) -> bool:
+    names = {node.id for node in nodes([statement]) if isinstance(node, ast.Name)}
+    is_call = [type(node) for node in statement.tree.body] == [ast.Expr] and _has([statement], ast.Call)
+    return is_call and not statement.typed and all(name[0].isupper() and len(name) > 1 for name in names)
 
 
 def _is_code(reading: Reading, defined: set[str]) -> bool:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from repro.model.claims import Claims
 from repro.targets.report.complaints import errors_in
 from repro.targets.report.statements import Reading
 
 NOT_PROSE = re.compile(r"(?i)environment|versions|system info")
+QUOTE_REACH = 100
 
 _AN_ERROR = r"(?:an? |the |any )?(?:(?!no |not |without )\w+ ){0,3}`?\w*(?:error|exception)"
 _EXPECT = r"(?<!not )(?<!n't )expect(?:s|ed|ing)?"
@@ -31,48 +31,54 @@ _RAISES = re.compile(
 _DIFFERS = re.compile(
     r"(?i)\b(?:inconsisten\w+|mismatch\w*|differ\w*|discrepan\w+|diverg\w+|same|equal|identical|match\w*)\b"
 )
-_DISAGREE = re.compile(
-    r"(?i)\b(?:inconsisten\w+|(?:mis|un)match\w*|discrepan\w+|diverg\w+|disagree\w*|wrong\w*|incorrect\w*|corrupt\w*"
+DISAGREE = re.compile(
+    r"(?i)\b(?:inconsisten\w+|(?:mis|un)match\w*|discrepan\w+|diverg\w+|disagree\w*|wrong\w*|incorrect\w*"
+    r"|corrupt\w*"
     r"|(?<!should )(?<!should be )differ(?:s|ent|ently|ence)?)\b"
     r"|(?:\bnot|n't|should(?: be| give| return)?) (?:the same|equal|match|agree|consistent|identical)"
 )
-_FAILS = re.compile(
+FAILS = re.compile(
     r"(?i)(?<!numerical )(?<!relative )(?<!rounding )(?<!precision )(?<!large )(?:error|exception)s?\b"
-    r"|\b(?:rais(?:es|ed|ing)|throw\w*|crash\w*|fail(?:s|ed|ure|ing)?|graph break\w*|unsupported|unable)\b"
+    r"|\b(?:rais(?:es|ed|ing)|throw\w*|crash\w*|fail(?:s|ed|ure|ing)?|graph break\w*|unsupported|unable"
+    r"|invalid|breaks?)\b"
     r"|(?:\bnot|n't) (?:support|implement)|\bcan(?:not|'t) "
 )
-_WRONG_RESULT = re.compile(
+WRONG_RESULT = re.compile(
     r"(?i)\b(?:wrong\w*|incorrect\w*|nans?|inaccura\w+|silent\w*|mismatch\w*|corrupt\w*|garbage)\b"
 )
-_TYPES = re.compile(
+TYPES = re.compile(
     r"(?i)type|shape|dim|size|grad|scalar|squeez|promot|cast|\b(?:u?int|float|long|double|bool)"
 )
-_HANG = re.compile(
+HANG = re.compile(
     r"(?i)\b(?:hang(?:s|ing)?|freez\w+|deadlock\w*|(?:infinite|endless) loop|never (?:returns|ends))\b"
 )
-_WANTS_CLEAN_ERROR = re.compile(
+WANTS_CLEAN_ERROR = re.compile(
     r"(?i)\b(?:confusing|misleading|unclear|cryptic|obscure|unhelpful|uninformative|better|clearer|proper"
     r"|informative|helpful|meaningful|wrong|incorrect|bad|improve\w*) (?:\w+ )?(?:error|exception)"
     r"|\berror messages?\b[^.\n]{0,80}\b(?:confusing|misleading|unclear|wrong|incorrect|improved|typo)"
 )
 
 
-def kinds_of_trouble(readings: Sequence[Reading]) -> Claims:
-    prose = prose_of(readings)
-    # Beside a pasted error, or as what is expected, "it does not raise" is praise.
+def sentence_with(pattern: re.Pattern[str], prose: str) -> str:
+    """The first that matches, to be quoted. Empty if there is none."""
+    found = pattern.search(prose)
+    if found is None:
+        return ""
+    before = re.split(r"(?<=[.!?])\s+|\n", prose[max(0, found.start() - QUOTE_REACH) : found.start()])[-1]
+    after = re.split(r"(?<=[.!?])\s+|\n", prose[found.end() : found.end() + QUOTE_REACH])[0]
+    return f"{before}{found[0]}{after}".strip("#* \n")
+
+
+def wish_for_an_error(readings: Sequence[Reading]) -> str:
+    """The sentence that says it should raise. Beside a pasted error, "it does not raise" is praise."""
     has_an_error = any(errors_in(one.block.text, is_prose=one.block.language is None) for one in readings)
     complaints = prose_of([one for one in readings if "expect" not in one.block.heading.lower()])
-    return Claims(
-        raises=speaks_of_an_error(prose),
-        is_about_an_error=bool(_FAILS.search(prose)) and not _WRONG_RESULT.search(prose),
-        is_about_a_result=bool(_WRONG_RESULT.search(prose)),
-        is_about_types=bool(_TYPES.search(prose)),
-        hang=next(iter(_HANG.findall(prose)), ""),
-        wants_clean_error=bool(_WANTS_CLEAN_ERROR.search(prose)),
-        should_raise=wants_an_error(prose) or (bool(_DOES_NOT_RAISE.search(complaints)) and not has_an_error),
-        differs=bool(_DIFFERS.search("\n".join([prose, *_comments(readings)]))),
-        disagree=bool(_DISAGREE.search(prose)),
-    )
+    said = "" if has_an_error else sentence_with(_DOES_NOT_RAISE, complaints)
+    return sentence_with(_SHOULD_RAISE, prose_of(readings)) or said
+
+
+def compares_results(readings: Sequence[Reading]) -> bool:
+    return bool(_DIFFERS.search("\n".join([prose_of(readings), *_comments(readings)])))
 
 
 def speaks_of_an_error(words: str) -> bool:

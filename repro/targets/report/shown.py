@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from repro.model.claims import Shown
+from repro.model.claims import CodeFacts, Shown
 from repro.targets.report.complaints import is_complaint
 from repro.targets.report.remarks import announces_expectation, read_remark, split_remark, values_in
 from repro.targets.report.sides import Sides
@@ -27,6 +27,10 @@ _COMMAND = re.compile(r"\s*(?:#|.{0,60}\$(?: |$)|(?:pip3?|conda|python[\d.]*|cd|
 _DISTANCE = re.compile(
     r"\b(?:abs|norm|max)\([^#\n]*[\w)\]] ?- ?[A-Za-z]|[\w)\]] ?- ?[A-Za-z][^#\n]*\)\.(?:abs|norm|max)\("
     r"|\bdist\(|print\(\w*diff"
+)
+_COMPARES = re.compile(r"\b(?:allclose|isclose|equal|array_equal|eq)\(|print\(.*==")
+_DRAWS = re.compile(
+    r"\b(?:rand\w*|normal_?|uniform_?|r?sample|nn\.(?:Linear|Conv\w+|Embedding\w*|LSTM|GRU))\("
 )
 _TRACEBACK = re.compile(r"^Traceback|Traceback \(most recent")
 _OUTSIDE_PYTHON = ("c", "cpp", "c++", "cuda", "diff", "patch", "yaml", "cmake", "dockerfile")
@@ -155,7 +159,11 @@ def _is_a_value(line: str) -> bool:
     )
 
 
-def last_difference(source: str) -> Span | None:
+def code_facts(source: str) -> CodeFacts:
+    return CodeFacts(bool(_COMPARES.search(source)), bool(_DRAWS.search(source)), _last_difference(source))
+
+
+def _last_difference(source: str) -> Span | None:
     spans = _print_spans(source)
     code = "\n".join(source.split("\n")[spans[-1][0] - 1 : spans[-1][1]]) if spans else ""
     return spans[-1] if _DISTANCE.search(code) else None

@@ -1,0 +1,189 @@
+"""Which of a report's claims the runs bear out. No claim is kept because it came first."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum, auto
+
+from repro.criteria.criterion import Conclusion, Criterion
+from repro.criteria.failure import SameFailure
+from repro.criteria.likeness import is_raised_by_library
+from repro.criteria.output import OutputChange
+from repro.criteria.reported.checking import criterion_for
+from repro.criteria.reported.output import ReportedOutput
+from repro.criteria.reported.stated import PassesItsCheck
+from repro.model.claims import Claim
+from repro.model.findings import Findings
+from repro.model.observation import History
+from repro.model.obstacle import Obstacle
+from repro.model.question import Question
+from repro.model.results import ClaimOutcome, ClaimState
+
+_SETTLES_IT = "To settle it, pass --match TEXT or --bad VERSION, or judge each run with --ask"
+# Where runs show several claims at once, they are one event, and the gravest describes it.
+_GRAVEST_FIRST = ("crash", "error", "warning", "assertion", "hang", "no-error", "output", "disagreement")
+
+
+class Support(IntEnum):
+    """How well the runs bear a claim out, the best first."""
+
+    FAILS_AS_CLAIMED = auto()
+    COMES_AND_GOES = auto()
+    """An output that the report shows is on one release, and not on another."""
+    FAILS_AS_HINTED = auto()
+    EVERYWHERE = auto()
+    """That output is on every release, so it may be only background."""
+    OTHER_OUTPUT = auto()
+    """No release prints what the report shows."""
+    PRINTS_AS_HINTED = auto()
+    NOT_FOR_THE_REPORTER = auto()
+    """Some release shows it, but the reporter's own does not."""
+    UNSEEN = auto()
+    NONE = auto()
+
+
+@dataclass(frozen=True)
+class Weighed:
+    claim: Claim
+    criterion: Criterion | None
+    shown_at: frozenset[int]
+    is_absent_somewhere: bool
+    support: Support
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    weighed: tuple[Weighed, ...]
+    """The best first."""
+
+    @property
+    def chosen(self) -> Weighed | None:
+        return next((one for one in self.weighed if one.support < Support.NONE), None)
+
+    @property
+    def rivals(self) -> list[Weighed]:
+        """Claims that are as good as the chosen one, and would give another answer."""
+        chosen = self.chosen
+        if chosen is None:
+            return []
+        others = [one for one in self.weighed[1:] if one.claim.kind != "no-error" != chosen.claim.kind]
+        if chosen.support == Support.EVERYWHERE and not chosen.claim.calls_a_value_wrong:
+            return [one for one in others if one.support == Support.UNSEEN]
+        confirmed = (
+            one for one in others if one.support <= Support.COMES_AND_GOES and one.is_absent_somewhere
+        )
+        return [one for one in confirmed if one.shown_at.isdisjoint(chosen.shown_at)]
+
+
+def confirm(question: Question, history: History, *, surveyed: bool = False) -> Confirmation:
+    """`surveyed` says that no place to look is left."""
+    claims = question.claims.in_play if question.claims else ()
+    weighed = [_weigh(claim, question, history, surveyed) for claim in claims if not claim.is_measured]
+    # The user's --bad overrules a report that no run bears out.
+    if question.bad in history and not any(one.shown_at for one in weighed):
+        weighed = [replace(one, support=Support.NONE) if one.claim.quote else one for one in weighed]
+
+    def order(one: Weighed) -> tuple[object, ...]:
+        knows_right = any(shown.expected for shown in one.claim.shown)
+        is_weak = one.support == Support.EVERYWHERE and one.claim.kind == "no-error"
+        return one.support, is_weak, not knows_right, _GRAVEST_FIRST.index(one.claim.kind)
+
+    return Confirmation(tuple(sorted(weighed, key=order)))
+
+
+def _weigh(claim: Claim, question: Question, history: History, surveyed: bool) -> Weighed:
+    assert question.claims is not None
+    criterion = criterion_for(claim, question, history, surveyed=surveyed)
+    if criterion is None:
+        return Weighed(claim, None, frozenset(), False, Support.NONE)
+    judgements = criterion.judge_all(history)
+    shown_at = frozenset(place for place, one in judgements.items() if one.verdict == "bad")
+    absent_at = {place for place, one in judgements.items() if one.verdict == "good"}
+    is_output = claim.kind in ("output", "disagreement", "no-error") or isinstance(criterion, ReportedOutput)
+    stands = question.claims.stands(claim)
+    is_hint = not stands and (claim.in_passing or isinstance(criterion, PassesItsCheck))
+    if not shown_at:
+        # Where no check fails, the search goes on to compare outputs.
+        is_aside = is_hint or (claim.kind == "assertion" and not stands)
+        support = Support.NONE if is_aside else Support.OTHER_OUTPUT if claim.shown else Support.UNSEEN
+    elif question.claims.is_of_a_release and question.reported in absent_at:
+        support = Support.NOT_FOR_THE_REPORTER
+    elif is_hint:
+        is_printed = is_output or isinstance(criterion, PassesItsCheck)
+        support = Support.PRINTS_AS_HINTED if is_printed else Support.FAILS_AS_HINTED
+    elif is_output or (claim.kind == "error" and all(judgements[place].example.passed for place in shown_at)):
+        support = Support.COMES_AND_GOES if absent_at else Support.EVERYWHERE
+    else:
+        support = Support.FAILS_AS_CLAIMED
+    return Weighed(claim, criterion, shown_at, bool(absent_at), support)
+
+
+def outcomes(question: Question, confirmation: Confirmation) -> tuple[ClaimOutcome, ...]:
+    """What became of each claim, for the answer to list."""
+    weighed = {one.claim: one for one in confirmation.weighed}
+
+    def state(one: Weighed | None) -> ClaimState:
+        if one is None:
+            return "not checked"
+        if not one.shown_at:
+            return "not seen"
+        return "confirmed" if one is confirmation.chosen and not confirmation.rivals else "seen"
+
+    offered = question.claims.offered if question.claims else ()
+    return tuple(ClaimOutcome.of(claim, state(weighed.get(claim))) for claim in offered)
+
+
+def hedged(
+    conclusion: Conclusion,
+    criterion: Criterion,
+    question: Question,
+    findings: Findings,
+    confirmation: Confirmation,
+) -> Conclusion:
+    """A report says that something is wrong, so "nothing changed" is no all-clear."""
+    claims = question.claims
+    assert claims is not None
+    if confirmation.chosen and confirmation.rivals:
+        told = "; ".join(_where_shown(one, question) for one in (confirmation.chosen, *confirmation.rivals))
+        return Conclusion(
+            "inconclusive",
+            f"the claims give different answers: {told}. Pick one with --claim N",
+            "Cannot tell",
+        )
+    if not findings.testable and any(
+        one.obstacle == Obstacle.MISTAKE for one in findings.judgements.values()
+    ):
+        misread = "The report may have been misread: `repro read` saves its script, for you to correct."
+        return replace(
+            conclusion, doubts=(*conclusion.doubts, *[misread] * any(one.quote for one in claims.offered))
+        )
+    speaks_of_failing = claims.of("error", "crash", "hang")
+    if isinstance(criterion, OutputChange) and conclusion.status == "changed":
+        return replace(conclusion, lead="The report does not say which output is wrong")
+    if isinstance(criterion, OutputChange) and conclusion.status == "never":
+        if question.traits.asserts or (speaks_of_failing and not claims.is_about_a_result):
+            return replace(conclusion, lead="Not reproduced")
+        story = f"the script does the same in {conclusion.tried}"
+        story += ", and nothing in the report says whether that is wrong"
+        return Conclusion("inconclusive", f"{story}. {_SETTLES_IT}", "Cannot tell")
+    if (
+        isinstance(criterion, SameFailure)
+        and conclusion.status == "always"
+        and is_raised_by_library(criterion.anchor)
+    ):
+        story = f"it fails wherever it can be tested ({conclusion.tried} were tried)"
+        story += f", on {criterion.label} with {criterion.anchor.headline}"
+        if speaks_of_failing:
+            return Conclusion(
+                "always", f"{story}. The report speaks of an error, but does not say which", "Always"
+            )
+        return Conclusion(
+            "inconclusive", f"{story}, and the report speaks of no error. {_SETTLES_IT}", "Cannot tell"
+        )
+    return conclusion
+
+
+def _where_shown(one: Weighed, question: Question) -> str:
+    labels = [question.labels[place] for place in sorted(one.shown_at)]
+    if not labels:
+        return f"claim {one.claim.number} was not seen"
+    span = " to ".join(dict.fromkeys([labels[0], labels[-1]]))
+    return f"claim {one.claim.number} was seen on {span}"
