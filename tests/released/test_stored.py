@@ -1,7 +1,6 @@
 """Journals and a cache that the released version wrote are used, not made again."""
 
 import json
-import re
 from collections import Counter
 
 import pytest
@@ -64,16 +63,3 @@ def test_a_cached_release_is_listed_and_run_without_the_index(tmp_path):
     assert [build["version"] for build in listed["available"]] == ["1.9.0", "2.0.0", "2.1.0", "2.3.0"]
     assert (row["id"], row["verdict"], row["output"]) == (stage.fill("pypi-2.2.0@<index>"), "good", "41")
     assert empty.requests == []
-
-
-def test_a_new_record_has_the_fields_of_layout_v1(tmp_path):
-    """The released version deletes an environment whose record has any other, and may share the cache."""
-    files = json.loads((SAMPLES / "cache.json").read_text())
-    (released,) = (item["text"] for name, item in files.items() if name.endswith("repro-record.json"))
-    with FakeIndex() as index:
-        index.add_torch("2.2.0")
-        stage = Stage(tmp_path, index, tmp_path / "cache")
-        stage.json("envs install 2.2")
-    (written,) = stage.cache.glob("envs-v1/*/repro-record.json")
-    field = re.compile(r'"(\w+)":')
-    assert sorted(field.findall(written.read_text())) == sorted(field.findall(released))

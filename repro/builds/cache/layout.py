@@ -114,11 +114,7 @@ class Layout:
                     sizes[os.path.join(relative, name)] = size
         (folder / _CONTENTS).write_text(json.dumps(vars(_Contents(str(folder), names, sizes))))
         draft = folder / f"{_RECORD}.draft"
-        sealed = asdict(_Sealed(record, measure(folder)[0]))
-        if record.build and record.build.python is None:
-            # An older repro that shares the cache deletes an entry with a field that it does not know.
-            del sealed["record"]["build"]["python"]
-        draft.write_text(json.dumps(sealed))
+        draft.write_text(json.dumps(asdict(_Sealed(record, measure(folder)[0]))))
         draft.replace(folder / _RECORD)
 
     def is_intact(self, entry: Entry) -> bool:
