@@ -17,7 +17,6 @@ from repro.errors import NoAnswerError, UsageError
 from repro.progress import Progress
 from repro.running.executor import LocalExecutor
 from repro.running.job import DEFAULT_OUTPUT_BYTES, DEFAULT_TIMEOUT, Limits
-from repro.running.journal import Journal
 from repro.running.runner import Runner, Settings
 from repro.running.sandbox import sandbox_problem
 from repro.running.store import Store
@@ -91,9 +90,7 @@ class Setup:
         """What the options add to every build."""
         return (self._options.full, self.build_options.requirements, self._cluster and self._cluster.kind)
 
-    def runner(
-        self, source: Source | None = None, journal: Journal | None = None, *, built_by: str | None = None
-    ) -> Runner:
+    def runner(self, source: Source | None = None, *, built_by: str | None = None) -> Runner:
         options = self._options
         resume = isinstance(options, Attending) and options.resume
         executor = self._cluster or LocalExecutor(source or self.provider, self.progress)
@@ -116,9 +113,7 @@ class Setup:
             threads=options.threads,
             writable=self._writable,
         )
-        return Runner(
-            executor, settings, self.progress, Store(cache_root(), self.progress, resume=resume), journal
-        )
+        return Runner(executor, settings, self.progress, Store(cache_root(), self.progress, resume=resume))
 
     def _agree_to_run(self) -> None:
         options, wants_sandbox = self._options, self._options.sandbox or bool(self._strangers)

@@ -16,7 +16,6 @@ from repro.progress import Progress
 from repro.running.conditions import conditions_of, fingerprint, last_change
 from repro.running.executor import Executor, LocalExecutor
 from repro.running.job import Job, Limits
-from repro.running.journal import Journal
 from repro.running.neighbours import look_again, starts_beside_itself
 from repro.running.repeats import Repeats
 from repro.running.scratch import clear_leftovers
@@ -57,10 +56,9 @@ class Runner:
         settings: Settings | None = None,
         progress: Progress | None = None,
         store: Store | None = None,
-        journal: Journal | None = None,
     ) -> None:
         self.executor, self.settings, self.progress = executor, settings or Settings(), progress or Progress()
-        self._store, self._journal = store or Store(), journal
+        self.store = store or Store()
         self._conditions: dict[Job, str] = {}
         self._changed: dict[Job, float] = {}
         self._secrets: Callable[[tuple[str, ...]], Secrets] = cache(Secrets)
@@ -79,10 +77,7 @@ class Runner:
     def __exit__(self, failure: object, *_: object) -> None:
         self.executor.close()
         self._ahead.shutdown(cancel_futures=True)
-        finished = not (failure or self.left_work)
-        self._store.close(finished=finished)
-        if self._journal and finished:
-            self._journal.delete()
+        self.store.close(finished=not (failure or self.left_work))
 
     def job_for(self, target: Target) -> Job:
         """Raises what `plan_for` does, so that a job which cannot be run safely costs no download."""
@@ -110,20 +105,28 @@ class Runner:
             plan_for(job)
         return job
 
+    def key(self, point: Point, trial: Trial) -> str:
+        """Under which the store keeps the trial's runs."""
+        # Taken once, so that a script which changes its own files does not lose its runs.
+        job = replace(trial.job, seed=None)
+        if job not in self._conditions:
+            self._conditions[job] = conditions_of(job)
+        where = (point.id, point.build.version, point.whole, self.settings.surroundings)
+        return fingerprint(self._conditions[job], trial.method, where)
+
     def recall(self, point: Point, trial: Trial) -> list[Observation]:
         """This command's runs of the trial so far. With `--resume`, those begin with an earlier command's."""
-        key = self._key(point, trial)
-        runs = self._store.runs(key)
+        key = self.key(point, trial)
+        runs = self.store.runs(key)
         # A measurement is only of its moment, and files to compare last only as long as their command.
         if runs or not self.settings.resume or trial.job.traits.is_measured or trial.job.compare:
             return runs
-        runs = self._reusable(self._store.earlier(key), point, trial.job)
-        runs = runs or (self._journal.earlier(point.build, trial) if self._journal else [])
+        runs = self._reusable(self.store.earlier(key), point, trial.job)
         if trial.job.match and any(run.truncated and run.matched != trial.job.match for run in runs):
             runs = []  # What was cut from them may never have been searched for this pattern.
         # A broken environment may have been mended since.
         runs = [] if any(run.outcome == "broken" for run in runs) else runs
-        self._store.add(key, runs, self._secrets(trial.job.arguments))
+        self.store.add(key, runs, self._secrets(trial.job.arguments))
         self.reused += len(runs)
         return runs
 
@@ -134,10 +137,10 @@ class Runner:
 
     def observe(self, point: Point, trial: Trial, done: Sequence[Observation] = ()) -> Iterator[Observation]:
         """Play the rest of the trial, and store each run as it ends. Raises what `Executor.perform` does."""
-        key = self._key(point, trial)
+        key = self.key(point, trial)
         try:
             for run in self.executor.perform(point.build, replace(trial, job=trial.job.at(point)), done):
-                self._store.add(key, [run], self._secrets(trial.job.arguments))
+                self.store.add(key, [run], self._secrets(trial.job.arguments))
                 self._check_threads(trial.job, run)
                 yield run
         except ReproError:
@@ -152,7 +155,7 @@ class Runner:
 
         def run(job: Job, fork: bool) -> Observation:
             trial = Repeats(job)
-            key = self._key(point, trial)
+            key = self.key(point, trial)
             stored = [run for run in self.recall(point, trial) if run.seed == job.seed]
             turn = f"{key} {job.seed}"
             while asked[turn] < len(stored):
@@ -161,7 +164,7 @@ class Runner:
                     return stored[asked[turn] - 1]
             asked[turn] += 1
             observation = bench.run(job.at(point), fork=fork)
-            self._store.add(key, [observation], self._secrets(job.arguments))
+            self.store.add(key, [observation], self._secrets(job.arguments))
             self._check_threads(job, observation)
             return observation
 
@@ -227,14 +230,6 @@ class Runner:
         current = [one for one in reversed(earlier) if one.began > self._changed[job]]
         runs = max(current, key=lambda one: len(one.offsets)).runs() if current else []
         return [] if any(run.outcome in ("timeout", "memory") for run in runs) else runs
-
-    def _key(self, point: Point, trial: Trial) -> str:
-        # Taken once, so that a script which changes its own files does not lose its runs.
-        job = replace(trial.job, seed=None)
-        if job not in self._conditions:
-            self._conditions[job] = conditions_of(job)
-        where = (point.id, point.build.version, point.whole, self.settings.surroundings)
-        return fingerprint(self._conditions[job], trial.method, where)
 
 
 def _in_its_folder(job: Job, target: Target) -> Job:

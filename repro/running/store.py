@@ -7,8 +7,9 @@ import json
 import os
 import threading
 import time
+from bisect import insort
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -63,8 +64,7 @@ class Store:
         self._earlier: dict[str, list[Earlier]] = defaultdict(list)
         self._began = time.time_ns()
         for log in _logs(self._folder) if self._folder and resume else ():
-            for key, earlier in _index(log).items():
-                self._earlier[key].append(earlier)
+            self._load(log)
 
     def runs(self, key: str) -> list[Observation]:
         """Those of this command, the reused ones included."""
@@ -83,11 +83,26 @@ class Store:
                 if self._folder is None:
                     self._own[key].append(run)
                     continue
-                whole, masked = run.to_json(), map_texts(run, secrets.mask).to_json()
-                is_masked = json.dumps(masked) != json.dumps(whole)
-                entry = {"key": key, "run": masked, **({"masked": True} if is_masked else {})}
-                offset = self._write(b"\n" + json.dumps(entry).encode())
+                line, is_masked = _line(key, run, secrets)
+                offset = self._write(line)
                 self._own[key].append(run if offset is None or is_masked else offset + 1)
+
+    def add_earlier(self, began: int, runs: Mapping[str, Sequence[Observation]], secrets: Secrets) -> None:
+        """As the log of an interrupted command that began then. Raises OSError."""
+        if self._folder is None:
+            raise FileNotFoundError("The store has no folder.")
+        log = self._folder / f"{began}-{os.getpid()}.jsonl"
+        self._folder.mkdir(parents=True, exist_ok=True)
+        # It gets a log's name only once it is whole, so that a part never stands for all of it.
+        draft = log.with_suffix(".draft")
+        try:
+            draft.touch(0o600)
+            draft.write_bytes(b"".join(_line(key, run, secrets)[0] for key in runs for run in runs[key]))
+            draft.replace(log)
+        finally:
+            draft.unlink(missing_ok=True)
+        with self._lock:
+            self._load(log)
 
     def close(self, *, finished: bool) -> None:
         with self._lock:
@@ -97,6 +112,10 @@ class Store:
                 self._log.close()
             if self._folder:
                 _prune(self._folder)
+
+    def _load(self, log: Path) -> None:
+        for key, earlier in _index(log).items():
+            insort(self._earlier[key], earlier, key=lambda one: one.log)
 
     def _fetch(self, entry: int | Observation) -> Observation:
         if isinstance(entry, Observation):
@@ -127,6 +146,14 @@ class Store:
 def forget_runs(cache: Path) -> None:
     for log in _logs(cache / FOLDER):
         log.unlink(missing_ok=True)
+
+
+def _line(key: str, run: Observation, secrets: Secrets) -> tuple[bytes, bool]:
+    """And whether a secret was masked in it."""
+    whole, masked = run.to_json(), map_texts(run, secrets.mask).to_json()
+    is_masked = json.dumps(masked) != json.dumps(whole)
+    entry = {"key": key, "run": masked, **({"masked": True} if is_masked else {})}
+    return b"\n" + json.dumps(entry).encode(), is_masked
 
 
 def _logs(folder: Path) -> list[Path]:

@@ -99,6 +99,20 @@ def test_a_line_that_a_kill_cut_short_costs_only_itself(tmp_path):
     assert [run.stdout for run in Store(tmp_path, resume=True).earlier("key")[0].runs()] == ["whole"]
 
 
+def test_runs_from_elsewhere_take_their_place_in_time_and_keep_no_secret(tmp_path):
+    saved(tmp_path, "key", "newer")
+    runs = {
+        "key": [Observation("passed", stdout="older")],
+        "other": [Observation("passed", stdout="hunter2!x9")],
+    }
+    taking = Store(tmp_path, resume=True)
+    taking.add_earlier(10**18, runs, Secrets(variables={"MY_TOKEN": "hunter2!x9"}))
+    for one in (taking, Store(tmp_path, resume=True)):
+        found = [(earlier.runs()[0].stdout, earlier.finished) for earlier in one.earlier("key")]
+        assert found == [("older", False), ("newer", True)]
+    assert not any("hunter2" in log.read_text() for log in (tmp_path / store.FOLDER).iterdir())
+
+
 def test_the_oldest_logs_make_room(tmp_path, monkeypatch):
     monkeypatch.setattr(store, "MOST_LOGS", 2)
     for key in "abcd":

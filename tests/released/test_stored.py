@@ -9,14 +9,19 @@ from released.stored import JOURNALS, PYTHON, cache_places, journal_place
 from support.index import FakeIndex
 
 
-def resume(stage, name):
-    """The result of resuming from the sample, and the number of runs that it held for each version."""
+def plant_journal(stage, name):
     path, task = journal_place(stage, JOURNALS[name])
     stage.places |= {"<task>": task} | PYTHON
     text = stage.fill((SAMPLES / f"journals/{name}.jsonl").read_text())
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text)
-    saved = Counter(json.loads(line)["version"] for line in text.split("\n")[1:])
+    return path
+
+
+def resume(stage, name):
+    """The result of resuming from the sample, and the number of runs that it held for each version."""
+    lines = plant_journal(stage, name).read_text().split("\n")[1:]
+    saved = Counter(json.loads(line)["version"] for line in lines)
     return stage.json(f"{JOURNALS[name].command} --resume"), saved
 
 
@@ -42,6 +47,33 @@ def test_a_bisection_resumes(stage, name):
     assert result["cost"]["runs"] == new.total()
     changes = [(change["kind"], change["before"], change["after"]) for change in result["changes"]]
     assert changes == [("introduced", "2.1.0", "2.2.0")]
+
+
+def test_a_journal_is_converted_once_and_then_the_store_has_its_runs(stage):
+    journal, command = plant_journal(stage, "run-script"), f"{JOURNALS['run-script'].command} --resume"
+    with journal.open("a") as lines:
+        lines.write('\n{"format": 1, "bui')
+    stage.interrupt(command, at=1)
+    assert not journal.exists()
+    # The script names this variable, so its value is one of a run's conditions.
+    result = stage.json(f"STALL_AT=1 {command}")
+    assert stage.tallied() == ["2.2.0", "2.2.0"]
+    assert [(row["runs"], row["bad_runs"]) for row in result["results"]] == [(3, 0), (3, 3)]
+
+
+@pytest.mark.parametrize("options", ["", "--resume --timeout 50", "--resume --threads 1"])
+def test_a_journal_is_left_for_the_command_that_it_fits(stage, options):
+    journal = plant_journal(stage, "run-script")
+    stage.run(f"{JOURNALS['run-script'].command} {options}")
+    assert (journal.exists(), len(stage.tallied())) == (True, 6)
+
+
+def test_a_journal_stays_if_its_runs_cannot_be_saved(tmp_path, released_index):
+    stage = Stage(tmp_path, released_index, tmp_path / "cache")
+    journal = plant_journal(stage, "run-script")
+    (stage.cache / "runs-v2").touch()
+    stage.run(f"{JOURNALS['run-script'].command} --resume")
+    assert journal.exists()
 
 
 def test_a_cached_release_is_listed_and_run_without_the_index(tmp_path):

@@ -8,19 +8,18 @@ from pathlib import Path
 
 from repro.axes.axis import Axis
 from repro.axes.releases import release_axis
-from repro.builds.cache.location import cache_root
 from repro.commands import saving
 from repro.commands.bisect.handover import with_commands
 from repro.commands.bisect.searching import search
 from repro.commands.cases import case_files, choose_script, save_case, with_claim
 from repro.commands.criterion import metric_for, with_measured_claim
 from repro.commands.documents import without_secrets
+from repro.commands.journals import convert_bisect_journal
 from repro.commands.options import BisectOptions
 from repro.commands.setup import Consent, Setup
 from repro.errors import UsageError
 from repro.model.results import BisectResult
 from repro.progress import Progress
-from repro.running.journal import Journal
 from repro.running.runner import Runner
 from repro.targets.command import load_command
 from repro.targets.load import load_target, load_work, split_command
@@ -37,12 +36,14 @@ def bisect(
     target = with_claim(_load(words, options), options.claim)
     _refuse_early(target, options)
 
-    with Setup(options, [target], progress, consent) as setup, _axis(target, options, setup) as axis:
-        # An earlier release may have left this command's runs in a journal.
-        journal = Journal(cache_root(), "bisect", target.name, options.build, setup.identity)
-        with setup.runner(axis.source, journal, built_by=options.build) as runner:
-            target = choose_script(target, axis.points, runner)
-            result = search_for(target, axis, runner, options)
+    with (
+        Setup(options, [target], progress, consent) as setup,
+        _axis(target, options, setup) as axis,
+        setup.runner(axis.source, built_by=options.build) as runner,
+    ):
+        convert_bisect_journal(target, axis.points, runner, options, setup.identity)
+        target = choose_script(target, axis.points, runner)
+        result = search_for(target, axis, runner, options)
 
     torch = axis.points[0].build
     if result.package:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from repro.builds.cache.location import cache_root
 from repro.commands import saving
 from repro.commands.cases import case_files, choose_script, save_case, with_claim
 from repro.commands.criterion import measured_claim, metric_for, with_measured_claim
 from repro.commands.documents import problem, without_secrets
+from repro.commands.journals import convert_run_journal
 from repro.commands.options import RunOptions
 from repro.commands.run.keeping import keeping
 from repro.commands.run.matrix import run_matrix
@@ -20,7 +20,6 @@ from repro.errors import ReproError, UsageError
 from repro.model.point import Point
 from repro.model.results import Problem, RunResult
 from repro.progress import Progress
-from repro.running.journal import Journal
 from repro.running.runner import Runner
 from repro.targets.catalogue.entries import entry_names
 from repro.targets.command import load_command
@@ -53,10 +52,8 @@ def run(
             )
         if options.bad and not any(is_called(point, options.bad) for point in points):
             raise UsageError(f"--bad {options.bad} is not among the builds to run. Add it to --torch.")
-        with (
-            keeping(options, points, progress) as staged,
-            setup.runner(journal=_journal(references, options, setup)) as runner,
-        ):
+        with keeping(options, points, progress) as staged, setup.runner() as runner:
+            convert_run_journal(references, targets, points, runner, options, setup.identity)
             targets = [choose_script(target, points, runner) for target in targets]
             result = _run_all(targets, points, runner, staged)
 
@@ -187,11 +184,3 @@ def _refuse_early(targets: Sequence[Target], options: RunOptions) -> None:
         raise UsageError(
             "--check compares catalogue entries at their default size. Leave out scripts and --sizes."
         )
-
-
-def _journal(references: Sequence[str], options: RunOptions, setup: Setup) -> Journal:
-    plan = Journal.run_plan(
-        options.sizes, options.trials or 1, options.runs or 1, options.match, options.fixed, options.check
-    )
-    arguments = (references or None, options.torch, options.env or None, plan, setup.identity)
-    return Journal(cache_root(), "run", *arguments, match=options.match)

@@ -1,0 +1,119 @@
+"""Converts a journal, in which commit 491d39d kept an interrupted command's runs, into a log of the store.
+
+A journal is named by a fingerprint of its command, and a task in it by one of its job. So it can be converted
+only when that command is resumed. Those recipes are part of format 1, and must never follow today's classes.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+from repro.builds.cache.location import cache_root
+from repro.commands.options import BisectOptions, RunOptions
+from repro.credentials import Secrets
+from repro.model.observation import Observation
+from repro.model.point import Point
+from repro.running.conditions import fingerprint
+from repro.running.job import Job
+from repro.running.neighbours import local_sources
+from repro.running.repeats import Repeats
+from repro.running.runner import Runner
+from repro.running.sweep import Sweep
+from repro.running.trial import Trial
+from repro.targets.model import Reproducer, Target
+
+_JOB = "kind source path test check device fixed seed sandbox full requirements"
+_LIMITS = "timeout memory_bytes output_bytes"
+_SWEEP = "size_name default_size sizes devices seeds implementations"
+
+_Task = tuple[str, Trial]
+"""A task's name in the journal, and the trial whose runs it holds."""
+
+
+def convert_run_journal(
+    references: Sequence[str],
+    targets: Sequence[Target],
+    points: Sequence[Point],
+    runner: Runner,
+    options: RunOptions,
+    identity: object,
+) -> None:
+    plan = (
+        f"RunPlan(sizes={options.sizes!r}, trials={options.trials or 1}, runs={options.runs or 1}, "
+        f"match={options.match!r}, fixed={options.fixed}, check={options.check})"
+    )
+    arguments = (references or None, options.torch, options.env or None, plan, identity)
+    _convert(_journal("run", *arguments), _run_tasks(targets, runner, options), points, runner)
+
+
+def convert_bisect_journal(
+    target: Target, points: Sequence[Point], runner: Runner, options: BisectOptions, identity: object
+) -> None:
+    if not options.package:  # Journals tell builds apart, and not a package's releases.
+        journal = _journal("bisect", target.name, options.build, identity)
+        _convert(journal, _bisect_tasks(target, runner), points, runner)
+
+
+def _journal(command: str, *arguments: object) -> Path:
+    return cache_root() / "journals" / f"{fingerprint(command, Path.cwd(), *arguments)}.jsonl"
+
+
+def _run_tasks(targets: Sequence[Target], runner: Runner, options: RunOptions) -> Iterator[_Task]:
+    for target in targets:
+        job = runner.job_for(target)
+        trial: Trial
+        if isinstance(target, Reproducer):
+            sizes = tuple(options.sizes or [target.default_size])
+            devices = (job.device,) if job.device else ("cpu", "cuda")
+            trial = Sweep(job, target.size_name, target.default_size, sizes, devices, options.trials or 1)
+            plan = _fields(trial, _SWEEP)
+        else:
+            trial = Repeats(replace(job, fixed=options.fixed))
+            plan = {"runs": options.runs or 1, "match": options.match}
+        yield fingerprint({"job": _described(trial.job), **plan}, local_sources(job)), trial
+
+
+def _bisect_tasks(target: Target, runner: Runner) -> Iterator[_Task]:
+    job, size, checks = runner.job_for(target), None, None
+    if isinstance(target, Reproducer):
+        size, devices = target.default_size, (job.device or "cpu",)
+        checks = Sweep(job, target.size_name, size, (size,), devices, implementations=("stock",))
+    yield fingerprint(_described(job), local_sources(job), size), Repeats(job, checks=checks)
+
+
+def _convert(journal: Path, tasks: Iterable[_Task], points: Sequence[Point], runner: Runner) -> None:
+    """The journal stays if none of its runs fit this command, or if they could not be saved."""
+    if not runner.settings.resume or runner.settings.threads:  # No journal was made under --threads.
+        return
+    with suppress(OSError):
+        written, saved = journal.stat().st_mtime_ns, _read(journal)
+        converted = {
+            runner.key(point, trial): runs
+            for (task, trial), point in product(tasks, points)
+            if (runs := saved.get((point.build.id, point.build.version, task)))
+        }
+        if converted:
+            runner.store.add_earlier(written, converted, Secrets())
+            journal.unlink()
+
+
+def _read(journal: Path) -> dict[tuple[str, str, str], list[Observation]]:
+    runs = defaultdict(list)
+    for line in journal.read_bytes().splitlines():
+        with suppress(ValueError, KeyError, TypeError):  # A kill can cut one short.
+            entry = json.loads(line)
+            run = Observation.from_json(entry["observation"])
+            runs[entry["build"], entry["version"], entry["task"]].append(run)
+    return runs
+
+
+def _described(job: Job) -> dict[str, object]:
+    return {**_fields(job, _JOB), "limits": _fields(job.limits, _LIMITS)}
+
+
+def _fields(record: object, names: str) -> dict[str, object]:
+    return {name: getattr(record, name) for name in names.split()}
