@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from repro.criteria.arrays import distance_between
 from repro.criteria.diffs import short_diff
 from repro.criteria.lines import Lines, output_gap
-from repro.criteria.numbers import TOLERANCE
 from repro.errors import UsageError
 from repro.model.closeness import Closeness, Gap
 from repro.text import MEGABYTE, read_text
@@ -83,24 +83,21 @@ def _array_gap(name: str, a: Any, b: Any, closeness: Closeness) -> tuple[Gap, st
         return Gap.REAL, f"{a.dtype}{list(a.shape)} became {b.dtype}{list(b.shape)}"
     if a.dtype.kind not in "iufc":
         return Gap.NONE if np.array_equal(a, b) else Gap.REAL, "the values differ"
-    narrow = "bfloat16" if "(bfloat16)" in name else "float16" if a.dtype.itemsize == 2 else "float32"
-    unequal = beyond = 0
-    largest, a, b = 0.0, a.reshape(-1), b.reshape(-1)
-    for start in range(0, a.size, _BLOCK):
-        x, y = (side[start : start + _BLOCK] for side in (a, b))
-        differs = (x != y) & ((x == x) | (y == y))
-        wide = np.result_type(x, np.float64)
-        x, y = x.astype(wide), y.astype(wide)
-        with np.errstate(all="ignore"):
-            error, size = np.abs(x - y)[differs], np.maximum(np.abs(x), np.abs(y))
-            if closeness.is_given:
-                allowed = (closeness.atol or 0) + (closeness.rtol or 0) * size[differs]
-            else:
-                # A value near zero carries the rounding of the larger ones that cancelled to make it.
-                typical = np.median(size[np.isfinite(size)]) if np.isfinite(size).any() else 0
-                allowed = getattr(TOLERANCE, narrow) * (size[differs] + typical) * (a.dtype.kind in "fc")
-        unequal += error.size
-        beyond += int((~(np.isfinite(error) & (error <= allowed) & (allowed > 0))).sum())
-        largest = float(np.max(error, initial=largest))
-    gap = Gap.REAL if beyond else Gap.ROUNDING if unequal and not closeness.is_given else Gap.NONE
-    return gap, f"{beyond or unequal:,} of {a.size:,} values differ, by up to {largest:.3g}"
+    a, b, dtype = a.reshape(-1), b.reshape(-1), _precision(name, a, b)
+    blocks = [
+        distance_between(a[start : start + _BLOCK], b[start : start + _BLOCK], dtype, closeness)
+        for start in range(0, a.size, _BLOCK)
+    ]
+    gap = max((block.gap for block in blocks), default=Gap.NONE)
+    count = sum(block.count for block in blocks if block.gap == gap)
+    largest = max((block.largest for block in blocks if block.gap == gap), default=0.0)
+    return gap, f"{count:,} of {a.size:,} values differ, by up to {largest:.3g}"
+
+
+def _precision(name: str, a: Any, b: Any) -> str:
+    """A saved float64, like a printed one, often holds what was computed in float32."""
+    if a.dtype.kind in "iu":
+        return str(a.dtype)
+    if "(bfloat16)" in name:
+        return "bfloat16"
+    return "float16" if 2 in (a.dtype.itemsize, b.dtype.itemsize) else "float32"

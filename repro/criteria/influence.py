@@ -5,7 +5,7 @@ Each printed value is tested apart, so that one which always varies, such as a t
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import comb, isclose
+from math import comb
 
 from repro.criteria.lines import Lines, by_key
 from repro.criteria.numbers import FILE, is_float
@@ -32,17 +32,14 @@ class Influence:
 
 @dataclass(frozen=True)
 class Equality:
-    rtol: float = 0.0
-    atol: float = 0.0
     closeness: Closeness = USUAL
-    """For comparing files, and for telling a difference."""
 
     def holds(self, one: str | None, other: str | None) -> bool:
         if self.closeness.files and one and other and FILE.fullmatch(one) and FILE.fullmatch(other):
             return self.closeness.files(one[1:-1], other[1:-1])[0] == Gap.NONE
         if one == other or not (one and other and is_float(one) and is_float(other)):
             return one == other
-        return isclose(float(one), float(other), rel_tol=self.rtol, abs_tol=self.atol)
+        return self.closeness.allows(float(one), float(other))
 
     def all_agree(self, runs: Sequence[Lines]) -> bool:
         return all(len(set(self._kinds(column))) == 1 for column in _columns(runs))

@@ -1,10 +1,9 @@
 """The values in a printed line, and when two of them differ only by rounding."""
 
 import re
-from dataclasses import dataclass
 from math import copysign, frexp, isfinite
 
-from repro.model.closeness import USUAL, Closeness
+from repro.model.closeness import SHARES, USUAL, Closeness, is_rounding, last_digit
 from repro.model.closeness import Gap as Gap
 
 NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d+\.?\d*(?:e[-+]?\d+)?|\.\d+|nan\b|inf\b)")
@@ -13,23 +12,12 @@ FILE = re.compile(r"\u27e6([\w.]+)\u27e7")
 _VALUE = re.compile(rf"(\u27e6[\w.]+\u27e7|{NUMBER.pattern}|\b(?:True|False|None)\b)")
 _FLOAT = re.compile(r"[-+]?(?=\d*[.e])\d*(?:\.(\d*))?(?:e([-+]?\d{1,3}))?")
 
-
-@dataclass(frozen=True)
-class Tolerance:
-    """The relative errors that count as rounding."""
-
-    float32: float = 1e-5
-    float16: float = 2**-10
-    bfloat16: float = 2**-7
-    whole: float = 1e-6
-    """A float that is a whole number is often a count, so it gets only a few of float32's steps."""
-    last_digit: float = 1e-3
-    """The most that a step of the last printed digit may be. From 0.5 to 0.6 is a real change."""
-    fourth_decimal: float = 1e-2
-    """The same for torch's four decimals, which leave a small value few digits."""
-
-
-TOLERANCE = Tolerance()
+_WHOLE = 1e-6
+"""A float that is a whole number is often a count, so it gets only a few of float32's steps."""
+_LAST_DIGIT = 1e-3
+"""The largest share of a value that a step of its last digit may be. From 0.5 to 0.6 is a real change."""
+_FOURTH_DECIMAL = 1e-2
+"""The same for torch's four decimals, which leave a small value few digits."""
 
 
 def split_at_values(line: str) -> list[str]:
@@ -58,7 +46,7 @@ def gap_between(one: str, other: str, dtype: str = "float32", closeness: Closene
     if not (is_float(one) and is_float(other)):
         return Gap.REAL
     a, b = float(one), float(other)
-    step = min(_last_digit(one), _last_digit(other))
+    step = min(last_digit(one), last_digit(other))
     if a == b:
         # -0.0000 is a tiny number, but -0. is a signed zero.
         return Gap.NONE if copysign(1, a) == copysign(1, b) else Gap.ROUNDING if step <= 1e-4 else Gap.REAL
@@ -66,17 +54,11 @@ def gap_between(one: str, other: str, dtype: str = "float32", closeness: Closene
     size, whole = max(abs(a), abs(b)), a.is_integer() and b.is_integer()
     if dtype == "float32" and not whole and step < 1e-6 * size and _fits_float16(a) and _fits_float16(b):
         dtype = "float16"  # As `.item()` prints one.
-    allowed: float = size * (TOLERANCE.whole if whole and dtype == "float32" else getattr(TOLERANCE, dtype))
-    fine = step <= size * (TOLERANCE.fourth_decimal if step == 1e-4 else TOLERANCE.last_digit)
+    share = _WHOLE if whole and dtype == "float32" else SHARES[dtype]
+    fine = step <= size * (_FOURTH_DECIMAL if step == 1e-4 else _LAST_DIGIT)
     # Printing rounds too, so the least error can move the last digit. torch prints `36.` only when exact.
-    if fine and not (whole and "e" not in one + other):
-        allowed += step
-    return Gap.ROUNDING if abs(a - b) <= allowed else Gap.REAL
-
-
-def _last_digit(value: str) -> float:
-    digits, _, exponent = value.partition("e")
-    return float(f"1e{int(exponent or 0) - len(digits.partition('.')[2])}")
+    slack = step if fine and not (whole and "e" not in one + other) else 0.0
+    return Gap.ROUNDING if is_rounding(abs(a - b), size, share, slack) else Gap.REAL
 
 
 def _fits_float16(value: float) -> bool:

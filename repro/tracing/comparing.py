@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar, get_args
 
+from repro.model.closeness import Closeness
 from repro.model.explanations import FindingKind
 from repro.running.runner import Runner
-from repro.tracing.closeness import Closeness
 from repro.tracing.judging import Difference, Doubt, Played, are_identical, judge
 from repro.tracing.logs import Call, Pass
 from repro.tracing.programs import Program

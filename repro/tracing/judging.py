@@ -1,14 +1,15 @@
 """From what one program did on both builds to how they differ, and which is wrong."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import inf, prod
 
 import numpy as np
 
-from repro.criteria.numbers import Gap
+from repro.criteria.arrays import Distance, census, distance_between
+from repro.model.closeness import SHARES, USUAL, Closeness, Gap
 from repro.model.explanations import FindingKind
-from repro.tracing.closeness import Closeness, Distance, typical
 from repro.tracing.logs import Array, Outcome, Output
 from repro.tracing.programs import Program
 from repro.tracing.side import Side
@@ -109,8 +110,8 @@ def _judge_values(
 ) -> Difference | Doubt | None:
     first, second = pair
     a, b = first.outcome, second.outcome
-    ruler = _Ruler(program, closeness, a.outputs, b.outputs)
-    distance, place = ruler.between((first.side, a), (second.side, b))
+    ruler = _Ruler(program, a.outputs, b.outputs)
+    distance, place = ruler.between((first.side, a), (second.side, b), closeness=closeness)
     is_random = a.is_random or b.is_random
     if is_random and distance.gap == Gap.REAL:
         return _shown(program, "random", "it draws other numbers from the same seed", a, place, distance)
@@ -130,7 +131,7 @@ def _judge_values(
     found = _shown(program, kind, dtypes or _differ_by(distance), a, place, distance)
     if not (is_random or retyped):
         found = _against_reference(found, pair, ruler, place)
-    unsteady = [number for number, played in enumerate(pair) if ruler.varies(played, distance.gap)]
+    unsteady = [number for number, played in enumerate(pair) if ruler.varies(played, distance.gap, closeness)]
     # A side that reads stray memory is unsteady too, and float64 shows it up.
     if unsteady and unsteady != [found.wrong]:
         return Doubt(program, f"its result varies from run to run on {pair[unsteady[0]].side.label}")
@@ -138,7 +139,7 @@ def _judge_values(
 
 
 def _against_reference(found: Difference, pair: Sequence[Played], ruler: "_Ruler", place: int) -> Difference:
-    """float64 has a say only where the two builds agree on it."""
+    """float64 has a say only where the two builds agree on it. The user's tolerance blames no side."""
     references = [(played.side, played.reference) for played in pair]
     shapes = [output.shape for output in pair[0].outcome.outputs]
     if any([output.shape for output in one.outputs] != shapes for _, one in references):
@@ -167,19 +168,18 @@ def _against_reference(found: Difference, pair: Sequence[Played], ruler: "_Ruler
 class _Ruler:
     """Measures one program's outcomes, by the precision of the dtypes that it really gives."""
 
-    def __init__(self, program: Program, closeness: Closeness, *outputs: Sequence[Output]) -> None:
-        self._closeness = closeness
+    def __init__(self, program: Program, *outputs: Sequence[Output]) -> None:
         self._dtypes = [_coarser(a.dtype, b.dtype) for a, b in zip(*outputs, strict=True)]
         # What a reduction loses to cancellation goes by the size of its inputs, and not of its result.
         floats = [buffer for buffer in program.call.buffers if "float" in buffer.dtype]
-        largest = max(floats, key=lambda buffer: buffer.count, default=None)
-        inputs = program.log.array(largest.start, largest.dtype, (largest.count,)) if largest else None
-        self._floors = [
-            typical(inputs) if inputs is not None and prod(output.shape) < len(inputs) else 0.0
-            for output in outputs[0]
-        ]
+        largest = max((buffer.count for buffer in floats), default=0)
+        sizes: Counter[int] = Counter()
+        for buffer in floats:
+            if (values := program.log.array(buffer.start, buffer.dtype, (buffer.count,))) is not None:
+                sizes.update(census(values))
+        self._inputs = [sizes if prod(output.shape) < largest else {} for output in outputs[0]]
 
-    def between(self, *outcomes: tuple[Side, Outcome]) -> tuple[Distance, int]:
+    def between(self, *outcomes: tuple[Side, Outcome], closeness: Closeness = USUAL) -> tuple[Distance, int]:
         """The widest distance, and the place of the output that has it."""
         (side, one), (other_side, other) = outcomes
         widest = (Distance(), 0)
@@ -187,18 +187,19 @@ class _Ruler:
             if (a.dtype, a.digest) != (b.dtype, b.digest):
                 dtype = self._dtypes[place]
                 values = (_within_range(array, dtype) for array in (_values(side, a), _values(other_side, b)))
-                distance = self._closeness.between(next(values), next(values), dtype, self._floors[place])
+                distance = distance_between(next(values), next(values), dtype, closeness, self._inputs[place])
                 widest = max(widest, (distance, place), key=lambda one: (one[0].gap, one[0].relative))
         return widest
 
-    def varies(self, played: Played, least: Gap) -> bool:
+    def varies(self, played: Played, least: Gap, closeness: Closeness) -> bool:
         """Whether the side differs that much from itself."""
         shapes = [output.shape for output in played.outcome.outputs]
         for again in played.repeats:
             if [output.shape for output in again.outputs] != shapes:
                 return True
             try:
-                if self.between((played.side, played.outcome), (played.side, again))[0].gap >= least:
+                outcomes = (played.side, played.outcome), (played.side, again)
+                if self.between(*outcomes, closeness=closeness)[0].gap >= least:
                     return True
             except _NotKeptError:
                 if least == Gap.ROUNDING:
@@ -222,8 +223,7 @@ def _within_range(values: Array, dtype: str) -> Array:
 
 
 def _coarser(one: str, other: str) -> str:
-    order = ("bfloat16", "float16", "float32", "complex64", "float64", "complex128")
-    return next((dtype for dtype in order if dtype in (one, other)), one)
+    return next((dtype for dtype in SHARES if dtype in (one, other)), one)
 
 
 def _shown(

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from math import prod
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO, Literal
+from typing import Annotated, BinaryIO, Literal
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
+from repro.criteria.arrays import Array as Array
 from repro.errors import NoAnswerError
 
 LONGEST_LINE = 10**6
@@ -21,7 +21,6 @@ Operator = Annotated[str, msgspec.Meta(pattern=r"\Atorch(\.\w+){1,3}\Z")]
 OneLine = Annotated[str, msgspec.Meta(pattern=r"\A[^\r\n]*\Z")]
 Word = Annotated[str, msgspec.Meta(pattern=r"\A[\w:]+\Z")]
 Pass = Literal["forward", "backward"]
-Array = NDArray[Any]
 
 
 class Line(msgspec.Struct, frozen=True, kw_only=True, tag=True):

@@ -1,6 +1,7 @@
 import random
 
 from repro.criteria.influence import Equality
+from repro.model.closeness import Closeness
 
 
 def runs(values):
@@ -24,9 +25,9 @@ def test_a_value_that_always_varies_hides_no_other():
 
 
 def test_numbers_within_the_tolerance_are_equal():
-    assert not Equality(rtol=0.01).influence(runs([1.501] * 7), runs([1.502] * 7)).is_possible
-    assert Equality(atol=0.01).all_agree(runs([1.501, 1.502]))
-    assert not Equality(atol=5).all_agree(runs([1, 2]))
+    assert not Equality(Closeness(rtol=0.01)).influence(runs([1.501] * 7), runs([1.502] * 7)).is_possible
+    assert Equality(Closeness(atol=0.01)).all_agree(runs([1.501, 1.502]))
+    assert not Equality(Closeness(atol=5)).all_agree(runs([1, 2]))
 
 
 def test_a_flaky_target_hardly_ever_blames_a_setting():

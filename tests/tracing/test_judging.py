@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from repro.criteria.numbers import Gap
-from repro.tracing.closeness import Closeness
+from repro.model.closeness import Closeness
 from repro.tracing.judging import Doubt, Played, are_identical, judge
 from repro.tracing.logs import Call, Log, Outcome, Output
 from repro.tracing.programs import Program
@@ -113,23 +112,19 @@ def test_what_varies_on_one_build_is_no_difference_unless_float64_shows_it_wrong
     assert judged(gives([7]), gives([2]), [2], old_again=gives([9])).wrong == 0
 
 
+def test_a_mask_does_not_hide_which_side_is_wrong():
+    mask = [-1e9] * 20
+    found = judged(gives([*mask, 3, 14]), gives([*mask, 3, 6]), [*mask, 3, 6])
+    assert (found.kind, found.wrong, found.largest) == ("value", 0, 8)
+
+
+def test_a_strict_tolerance_makes_rounding_a_difference_but_blames_no_side_for_it():
+    found = judged(gives([2.000001]), gives([2]), [2], rtol=0)
+    assert (found.kind, found.wrong) == ("value", None)
+    assert judged(gives([7]), gives([2]), [2], old_exact=[2 + 1e-15], rtol=0).wrong == 0
+
+
 def test_numbers_within_the_users_tolerance_are_equal():
     assert judged(gives([100]), gives([101]), rtol=0.02) is None
     assert judged(gives([100]), gives([101]), atol=0.5).kind == "value"
     assert judged(gives([100]), gives([inf]), rtol=2).kind == "value"
-
-
-@pytest.mark.parametrize(
-    ("one", "other", "dtype", "gap"),
-    [
-        ([nan, inf, 1], [nan, inf, 1], "float32", Gap.NONE),
-        ([1, 2, 1e-8], [1, 2, -1e-8], "float32", Gap.ROUNDING),
-        ([-1e9, -1e9, 1, 2], [-1e9, -1e9, 1, 3], "float32", Gap.REAL),
-        ([1e-9, 2e-9], [1e-9, 3e-9], "float32", Gap.REAL),
-        ([1], [1.001], "float16", Gap.ROUNDING),
-        ([1], [1.000001], "float64", Gap.REAL),
-        ([2**60], [2**60 + 1], "int64", Gap.REAL),
-    ],
-)
-def test_rounding_goes_by_the_dtype_and_the_typical_element(one, other, dtype, gap):
-    assert Closeness().between(np.array(one, dtype), np.array(other, dtype), dtype).gap == gap

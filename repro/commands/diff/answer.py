@@ -9,7 +9,7 @@ from repro.commands.documents import build_fields
 from repro.criteria.behaviour import behaviour_of
 from repro.criteria.diffs import short_diff
 from repro.criteria.lines import output_gap
-from repro.criteria.numbers import Gap
+from repro.model.closeness import Closeness, Gap
 from repro.model.explanations import Agreement, DiffResult, Finding, Parting, Unchecked
 from repro.model.observation import Observation
 from repro.model.point import Point
@@ -34,6 +34,7 @@ class Evidence:
     comparison: Comparison
     scripts: Sequence[Script | None]
     """For the first of the differences."""
+    closeness: Closeness
 
 
 def answer(target: Target, points: Sequence[Point], evidence: Evidence, machine: Machine) -> DiffResult:
@@ -46,7 +47,7 @@ def answer(target: Target, points: Sequence[Point], evidence: Evidence, machine:
         for one in comparison.doubts
     ]
     before, after = map(behaviour_of, evidence.runs)
-    gap = output_gap(before, after)
+    gap = output_gap(before, after, evidence.closeness)
     return DiffResult(
         target=target.name,
         summary=_summary(findings, comparison, labels, parted, gap),
@@ -55,7 +56,7 @@ def answer(target: Target, points: Sequence[Point], evidence: Evidence, machine:
             for point, run in zip(points, evidence.runs, strict=True)
         ),
         runs=_AGREEMENTS[gap],
-        diff=short_diff(before, after) if gap else (),
+        diff=short_diff(before, after, evidence.closeness) if gap else (),
         findings=tuple(findings),
         partings=parted,
         unchecked=tuple(Unchecked(operator=operator, why=why) for operator, why in dict.fromkeys(reasons)),
@@ -118,7 +119,8 @@ def _notes(target: Target, evidence: Evidence, labels: Sequence[str], gap: Gap) 
             yield f"On {label} the recorded run ended early, so later calls were not seen: {run.headline}"
     if not any(run.passed for run in evidence.runs) and gap < Gap.REAL:
         yield f"The target fails on both builds, so later calls were not seen: {recorded[1].headline}"
-    if gap == Gap.REAL and output_gap(*map(behaviour_of, recorded)) < Gap.REAL:
+    before, after = map(behaviour_of, recorded)
+    if gap == Gap.REAL and output_gap(before, after, evidence.closeness) < Gap.REAL:
         yield "The two runs agree while they are recorded, so the cause may not be among the recorded calls."
     explained = any(one.kind != "rounding" for one in evidence.comparison.differences)
     if gap == Gap.REAL and not explained and all(run.passed for run in evidence.runs):

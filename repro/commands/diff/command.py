@@ -13,6 +13,7 @@ from repro.commands.explaining import DiffOptions, one_target
 from repro.commands.setup import Consent, Setup
 from repro.criteria.steadiness import SEED
 from repro.errors import NoAnswerError, ReproError, UsageError
+from repro.model.closeness import Closeness
 from repro.model.explanations import DiffResult
 from repro.model.point import Point
 from repro.progress import Progress
@@ -20,7 +21,6 @@ from repro.running.executor import LocalExecutor
 from repro.running.runner import Runner
 from repro.running.scratch import scratch_folder
 from repro.targets.model import Script
-from repro.tracing.closeness import Closeness
 from repro.tracing.comparing import Pair, compare
 from repro.tracing.scripts import scripts_for
 from repro.tracing.side import Side
@@ -73,7 +73,7 @@ def _gather(pair: Pair, progress: Progress) -> Evidence:
         comparison = compare(pair, recordings)
     with progress.task("Writing scripts"):
         scripts = scripts_for(comparison.differences[:MOST_SCRIPTS], pair)
-    return Evidence(runs, recordings, comparison, scripts)
+    return Evidence(runs, recordings, comparison, scripts, pair.closeness)
 
 
 def _two_points(setup: Setup, options: DiffOptions) -> list[Point]:
@@ -100,7 +100,7 @@ def _pair(target: Script, points: Sequence[Point], runner: Runner, options: Diff
             sides.append(
                 Side(point.label, stack.enter_context(runner.executor.bench(point.build)), job, folder)
             )
-        yield Pair(sides, runner, runner.width_for([job]), Closeness(options.rtol or 0, options.atol or 0))
+        yield Pair(sides, runner, runner.width_for([job]), Closeness(options.rtol, options.atol))
 
 
 def _with_suspects(result: DiffResult, repo: Path, progress: Progress) -> DiffResult:

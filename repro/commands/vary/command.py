@@ -41,7 +41,7 @@ def vary(
         scratch_folder() as folder,
     ):
         point = _one_point(setup, options)
-        equality = Equality(options.rtol or 0, options.atol or 0, closeness)
+        equality = Equality(closeness)
 
         def sample(setting: Setting) -> Sample:
             return Sample(setting, point, replace(job, seed=SEED), runner, folder)

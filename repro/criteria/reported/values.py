@@ -8,10 +8,10 @@ from enum import IntEnum
 from functools import lru_cache
 
 from repro.criteria.masking import OUTPUT_MASKS, apply_masks
+from repro.model.closeness import SHARES, is_rounding, last_digit, relative_errors
 
 MOST_ITEMS = 200
-# Two machines, or two releases, may round a float32 differently by this much.
-ROUNDING = 2e-5
+ROUNDING = SHARES["float32"]
 
 _DECORATION = re.compile(
     r",?\s*(?:device=\S+?(?=[,)\s]|$)|grad_fn=<[^>]*>|requires_grad=True|dtype=(?P<dtype>[\w.]+)|layout=[\w.]+)"
@@ -47,7 +47,7 @@ class Value:
         if isinstance(one, str) or isinstance(two, str):
             # Comparisons gave 0 and 1 before there was a bool dtype.
             return _TRUTH.get(str(one), one) == _TRUTH.get(str(two), two)
-        return math.isclose(one, two, rel_tol=tolerance, abs_tol=self.slack + other.slack)
+        return bool(is_rounding(abs(one - two), max(abs(one), abs(two)), tolerance, self.slack + other.slack))
 
 
 @dataclass(frozen=True)
@@ -105,16 +105,16 @@ class Item:
         )
 
     def distance(self, other: "Item") -> float:
-        """The largest difference between their numbers, as a share of the largest of them."""
+        """The largest difference between their numbers, as a share of the size that rounding goes by."""
         if len(self.values) != len(other.values):
             return math.inf
-        pairs = [
-            (a.meaning, b.meaning)
-            for a, b in zip(self.values, other.values, strict=True)
-            if not a.is_close(b, 0)
-        ]
-        gaps = [math.inf if isinstance(a, str) or isinstance(b, str) else abs(a - b) for a, b in pairs]
-        return max(gaps, default=0) / (max(map(abs, self.numbers + other.numbers), default=1) or 1)
+        pairs = []
+        for a, b in zip(self.values, other.values, strict=True):
+            if isinstance(a.meaning, float) and isinstance(b.meaning, float):
+                pairs.append((a.meaning, a.meaning if a.is_close(b, 0) else b.meaning))
+            elif not a.is_close(b, 0):
+                return math.inf
+        return max(relative_errors(pairs, ROUNDING), default=0.0)
 
 
 @lru_cache(maxsize=512)
@@ -151,10 +151,9 @@ def _value(token: str) -> Value:
     number = float(token)
     if not math.isfinite(number):
         return Value(str(number))
-    digits, _, exponent = token.partition("e")
-    decimals = len(digits.partition(".")[2])
+    decimals = len(token.partition("e")[0].partition(".")[2])
     # "0.5" is exact, but "0.5000" and "0.693" have been rounded.
-    return Value(number, 0.51 * 10.0 ** (int(exponent or 0) - decimals) if decimals >= 3 else 0.0)
+    return Value(number, 0.51 * last_digit(token) if decimals >= 3 else 0.0)
 
 
 def _types(text: str, bare: str) -> tuple[object, ...]:
