@@ -3,6 +3,8 @@
 import csv
 import json
 
+from released.stage import as_json
+
 HELP = [
     *("", "run", "bisect", "plot", "shrink", "suspects", "list", "new", "writeup"),
     *("envs", "envs list", "envs install", "envs remove", "envs prune"),
@@ -49,7 +51,7 @@ ENVS = {
 def observe(stage, status, command):
     """What a program would get from the command: its document, its files, and the rows of its tables."""
     before = set(stage.folder.rglob("*"))
-    document = json.loads(stage.hide(stage.run(f"{command} --json", status)))
+    document = json.loads(stage.hide(stage.run(as_json(command), status)))
     written = {
         str(path.relative_to(stage.folder)): path
         for path in sorted(set(stage.folder.rglob("*")) - before)

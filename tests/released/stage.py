@@ -66,6 +66,12 @@ def short_hash(*parts):
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:10]
 
 
+def as_json(command):
+    """What follows `--` is the target's own."""
+    ours, dashes, theirs = command.partition(" -- ")
+    return f"{ours} --json{dashes}{theirs}"
+
+
 class Stage:
     """A folder with the user's files in it, and the `repro` that they run there."""
 
@@ -114,7 +120,7 @@ class Stage:
         return self._finish(self.start(command), status)
 
     def json(self, command, status=0):
-        return json.loads(self.run(f"{command} --json", status))
+        return json.loads(self.run(as_json(command), status))
 
     def interrupt(self, command, at, meanwhile=lambda: None):
         """Press Ctrl-C during the run numbered `at`."""

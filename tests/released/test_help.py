@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from released.commands import HELP
+from released.later_commands import LATER_HELP
 from released.stage import SAMPLES
 
 
@@ -13,11 +13,11 @@ def offers(text):
     for heading, section in re.findall(r"^(\S.*):\n((?: .*\n|\n)*)", text, re.MULTILINE):
         for entry in re.split(r"^  (?=\S)", section, flags=re.MULTILINE)[1:]:
             head, *_ = re.split(r"  |\n", entry)
-            if not head.startswith("-"):
-                facts.add((heading, re.search(r"[\w-]+", head)[0]))
+            if not re.match(r"--?[a-z]", head):
+                facts.add((heading, re.search(r"\w[\w-]*", head)[0]))
                 continue
             names = re.findall(r"(?<![\w-])--?[a-z][\w-]*", head)
-            flag = max(names, key=len)
+            flag = next(name for name in names if name.startswith("--"))
             facts |= {(flag, "is spelt", name) for name in names}
             facts.add((flag, "is a switch" if head.endswith(names[-1]) else "takes a value"))
             facts |= {(flag, "may be", choice) for choice in re.findall(r"(?<=[<\[|])[\w-]+(?=[>\]|])", head)}
@@ -28,8 +28,9 @@ def offers(text):
     return facts
 
 
-@pytest.mark.parametrize("command", HELP)
+@pytest.mark.parametrize("command", LATER_HELP)
 def test_help_still_offers_everything(stage, command):
-    released = offers((SAMPLES / f"help/{'-'.join(['repro', *command.split()])}.txt").read_text())
+    pages = SAMPLES.glob(f"**/help/{'-'.join(['repro', *command.split()])}.txt")
+    released = {fact for page in pages for fact in offers(page.read_text())}
     assert ("--help", "is spelt", "-h") in released
     assert released - offers(stage.run(f"{command} --help")) == set()
