@@ -17,8 +17,8 @@ from repro.commands.options import BisectOptions, RunOptions
 from repro.credentials import Secrets
 from repro.model.observation import Observation
 from repro.model.point import Point
-from repro.running.conditions import fingerprint
 from repro.running.job import Job
+from repro.running.keys import fingerprint
 from repro.running.neighbours import local_sources
 from repro.running.repeats import Repeats
 from repro.running.runner import Runner

@@ -1,19 +1,18 @@
 """Whatever could change a run, as a key, so that a stale one is never reused."""
 
-import hashlib
-import json
 import os
 import re
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import islice
 from math import inf
 from pathlib import Path
 from urllib.parse import unquote
 
 from repro.running.job import Job
+from repro.running.keys import fingerprint
 from repro.running.neighbours import COPY_FILES, local_sources, neighbours_of
 from repro.running.session import fixes_folder
 from repro.running.variables import steering
@@ -30,11 +29,6 @@ _OF_THE_TERMINAL = re.compile(
 )
 _SPELT_PATH = re.compile(r"""(?<=["'])(?:~|\.\.)?/[^"'\n{]+(?=["'{])""")
 _LOCAL_WHEEL = re.compile(r"(?:(?<=file://)|^)[^\s:]+\.whl")
-
-
-def fingerprint(*parts: object) -> str:
-    """Of plain data."""
-    return hashlib.sha256(json.dumps(parts, default=str, sort_keys=True).encode()).hexdigest()[:24]
 
 
 def conditions_of(job: Job) -> str:
@@ -57,11 +51,8 @@ def conditions_of(job: Job) -> str:
         named = {name: value for name, value in os.environ.items() if not _OF_THE_TERMINAL.fullmatch(name)}
         project = sorted(_stamps(project_of(job.folder) or job.folder, MOST_FILES_OF_A_PROJECT + 1))
         files += project if len(project) <= MOST_FILES_OF_A_PROJECT else [("unknown", 0, time.time_ns())]
-    described = asdict(replace(job, seed=None, match=None, keep=job.keep and Path()))
-    # The keys of stored runs are part of their format, so a newer field counts only where it is used.
-    if not job.writable:
-        del described["writable"]
-    return fingerprint(described, sources, Path.cwd(), files, steering(os.environ), named)
+    job = replace(job, seed=None, match=None, keep=job.keep and Path())
+    return fingerprint(job, sources, Path.cwd(), files, steering(os.environ), named)
 
 
 def _stamps(path: Path, most: int = COPY_FILES) -> Iterator[tuple[str, int, int]]:

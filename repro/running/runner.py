@@ -13,9 +13,10 @@ from repro.errors import ReproError
 from repro.model.observation import Observation
 from repro.model.point import Point
 from repro.progress import Progress
-from repro.running.conditions import conditions_of, fingerprint, last_change
+from repro.running.conditions import conditions_of, last_change
 from repro.running.executor import Executor, LocalExecutor
 from repro.running.job import Job, Limits
+from repro.running.keys import key_of
 from repro.running.neighbours import look_again, starts_beside_itself
 from repro.running.repeats import Repeats
 from repro.running.scratch import clear_leftovers
@@ -111,8 +112,7 @@ class Runner:
         job = replace(trial.job, seed=None)
         if job not in self._conditions:
             self._conditions[job] = conditions_of(job)
-        where = (point.id, point.build.version, point.whole, self.settings.surroundings)
-        return fingerprint(self._conditions[job], trial.method, where)
+        return key_of(self._conditions[job], trial.method, point, self.settings.surroundings)
 
     def recall(self, point: Point, trial: Trial) -> list[Observation]:
         """This command's runs of the trial so far. With `--resume`, those begin with an earlier command's."""
