@@ -14,7 +14,6 @@ from repro.errors import UsageError
 from repro.model.claims import Claim
 from repro.model.results import ClaimOutcome
 from repro.targets.model import Reproducer, Script, Target
-from repro.targets.traits import traits_of
 
 if TYPE_CHECKING:
     from repro.criteria.measure.metric import Metric
@@ -60,10 +59,7 @@ def measured_claim(target: Target, *, as_last_resort: bool) -> Claim | None:
     if not measured or as_last_resort:
         return next(iter(measured), None)
     others = [one for one in claims.in_play if not one.is_measured]
-    if traits_of(target).times_itself or measured[0].kind == "memory":
-        # What such a script prints, and what is said to differ, are its measurements.
-        others = [one for one in others if one.kind not in ("output", "disagreement")]
-    is_worth_a_search = any(not one.in_passing or one.kind == "disagreement" for one in others)
+    is_worth_a_search = any(not one.in_passing or one.kind != "output" for one in others)
     return None if is_worth_a_search else measured[0]
 
 

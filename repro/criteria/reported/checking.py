@@ -210,9 +210,9 @@ def _failure_spoken_of(claim: Claim, seen: _Seen) -> Observation | None:
     if seen.reporters_pass:
         return None
     newest, outputs = max(failures), [one for one in seen.claims.of("output") if one.shown]
-    is_all_there_is = (
-        any(_is_printed_before_an_error(one, seen) for one in outputs) if outputs else seen.surveyed
-    )
+    is_all_there_is = seen.surveyed and not seen.claims.of("time", "memory")
+    if outputs:
+        is_all_there_is = any(_is_printed_before_an_error(one, seen) for one in outputs)
     return failures[newest] if is_all_there_is or any(place < newest for place in seen.passes) else None
 
 

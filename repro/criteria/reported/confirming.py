@@ -107,8 +107,7 @@ def _weigh(claim: Claim, question: Question, history: History, surveyed: bool) -
     elif question.claims.is_of_a_release and question.reported in absent_at:
         support = Support.NOT_FOR_THE_REPORTER
     elif is_hint:
-        is_printed = is_output or isinstance(criterion, PassesItsCheck)
-        support = Support.PRINTS_AS_HINTED if is_printed else Support.FAILS_AS_HINTED
+        support = Support.PRINTS_AS_HINTED if is_output else Support.FAILS_AS_HINTED
     elif is_output or (claim.kind == "error" and all(judgements[place].example.passed for place in shown_at)):
         support = Support.COMES_AND_GOES if absent_at else Support.EVERYWHERE
     else:

@@ -10,7 +10,7 @@ from itertools import combinations
 
 from repro.criteria.reported.comparison import FEW_RESULTS, MOST_ITEMS_TO_PAIR, Claimed, Comparison
 from repro.criteria.reported.expectations import missed_expectations
-from repro.criteria.reported.signs import Differ, Mentions, Prints, PrintsAbout, Sign, Slot
+from repro.criteria.reported.signs import Differ, DifferInForm, Mentions, Prints, PrintsAbout, Sign, Slot
 from repro.criteria.reported.values import Likeness
 from repro.criteria.reported.wording import QUOTED_WORDS
 from repro.model.claims import Claim, CodeFacts
@@ -58,6 +58,16 @@ def _pairs_that_come_to_agree(compared: Comparison) -> Iterator[Sign]:
     for sign in _pairs(compared):
         if False in compared.outcomes(sign) and compared.may_be_as_reported(sign):
             yield sign
+    named = [one.item for one in compared.pasted if ": " in one.item.text][-MOST_ITEMS_TO_PAIR:]
+    for one, other in combinations(named, 2):
+        in_form = DifferInForm((one.text.partition(": ")[0], other.text.partition(": ")[0]))
+        is_only_form = one.values == other.values and one.label[1:] != other.label[1:]
+        if (
+            is_only_form
+            and compared.outcomes(in_form) == {True, False}
+            and compared.may_be_as_reported(in_form)
+        ):
+            yield in_form
 
 
 def _whole_output(compared: Comparison) -> list[Sign]:

@@ -11,7 +11,7 @@ from repro.criteria.reported.base import AS_REPORTED, Reported
 from repro.criteria.reported.caught import prints_a_refusal
 from repro.criteria.reported.failure import is_clean_error, is_the_wanted_error
 from repro.criteria.reported.matching import Signs
-from repro.criteria.reported.signs import MATERIAL, Differ, Misses, Prints, Sign, Slot, short
+from repro.criteria.reported.signs import MATERIAL, Differ, DifferInForm, Misses, Prints, Sign, Slot, short
 from repro.criteria.reported.values import ROUNDING, Item, Likeness, items_in
 from repro.model.findings import Findings, Judgement
 from repro.model.observation import History, Observation
@@ -136,7 +136,7 @@ class ReportedOutput(Reported):
         """Only a wrong number leaves it open, since there are many others."""
         signs = self.wrong.signs
         is_a_number = any(isinstance(sign, Prints) and sign.is_exact for sign in signs)
-        return not is_a_number or any(isinstance(sign, Misses | Differ) for sign in signs)
+        return not is_a_number or any(isinstance(sign, Misses | Differ | DifferInForm) for sign in signs)
 
     def _is_a_third_value(self, run: Observation) -> bool:
         """Another wrong value is no fix, and nothing says whether this one is wrong."""

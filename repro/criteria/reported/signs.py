@@ -165,6 +165,23 @@ class Differ(Sign):
 
 
 @dataclass(frozen=True)
+class DifferInForm(Sign):
+    """Two named results, as in `eager: ...`, that have the same numbers and are printed differently."""
+
+    names: tuple[str, str]
+
+    def in_run(self, run: Observation) -> bool | None:
+        texts = [item.text.partition(": ")[2] for item in self.evidence(run)]
+        return texts[0] != texts[1] if len(texts) == 2 else None
+
+    def describe(self) -> str:
+        return "prints different results for {} and {}".format(*map(short, self.names))
+
+    def evidence(self, run: Observation) -> list[Item]:
+        return [item for item in items_in(run.stdout) if item.text.partition(": ")[0] in self.names]
+
+
+@dataclass(frozen=True)
 class Mentions(Sign):
     """For a word such as nan or False, which a sentence calls wrong without saying where it is printed."""
 

@@ -10,7 +10,7 @@ from repro.targets.model import Script
 from repro.targets.report.blocks import Report, check_limits, inline_blocks, is_notebook, split_report
 from repro.targets.report.claims import Placed, read_claims
 from repro.targets.report.complaints import crash_in, errors_in
-from repro.targets.report.costs import cost_claim, with_timeit_as_python
+from repro.targets.report.costs import cost_claim, with_timeit_as_python, without_measurements
 from repro.targets.report.cpu import move_to_cpu
 from repro.targets.report.display import make_observable
 from repro.targets.report.fragments import go_past_errors, make_folders, supply_names
@@ -110,7 +110,9 @@ def _read_post(text: str, name: str, subject: str, to_cpu: bool) -> _Post:
     if timed.script and "timeit.Timer.autorange" in timed.script.source:
         script = replace(timed.script, edits=(*timed.script.edits, "wrote %timeit as Python"))
         post, cost = replace(timed, script=script), replace(cost, metric=PER_LOOP)
-    return replace(post, claims=[*post.claims, cost])
+    source = post.script.source if post.script else ""
+    others = post.claims if cost.in_passing else without_measurements(post.claims, text, source)
+    return replace(post, claims=[*others, cost])
 
 
 def _read_as_written(report: Report, name: str, to_cpu: bool) -> _Post:

@@ -3,7 +3,8 @@
 import ast
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from repro.model.claims import OWN_VERDICT, Claim, Complaint, Shown
 from repro.targets.report.complaints import crash_in, errors_in, is_complaint, warning_in
@@ -45,95 +46,148 @@ _AS_RUN = ("{}", "print({})")
 _ANNOUNCES_ERROR = re.compile(r"(?i)\b(?:error|exception|fails with)\b[^.]{0,30}$")
 
 
+@dataclass(frozen=True)
+class _Text:
+    """One post, in the forms that its claims are read from."""
+
+    readings: Sequence[Reading]
+    placed: Sequence[Placed]
+    source: str
+
+    @cached_property
+    def prose(self) -> str:
+        return prose_of(self.readings)
+
+    @cached_property
+    def blocks(self) -> list[Reading]:
+        return [one for one in self.readings if not NOT_PROSE.search(one.block.heading)]
+
+    @cached_property
+    def everything(self) -> str:
+        return "\n".join(one.block.text for one in self.blocks)
+
+    @cached_property
+    def pasted(self) -> str:
+        """What its fences hold besides the script."""
+        fenced = (one for one in self.blocks if one.block.language is not None)
+        return "\n".join("\n".join(one.output) if one.is_used else one.block.text for one in fenced)
+
+    @cached_property
+    def words(self) -> str:
+        return " ".join(re.findall(r"[a-z_]+", f"{self.prose}\n{self.pasted}".lower()))[:MOST_CHARACTERS]
+
+    @cached_property
+    def wish(self) -> str:
+        return wish_for_an_error(self.readings)
+
+    @cached_property
+    def errors(self) -> tuple[Complaint, ...]:
+        """Without those that the script is made to go past."""
+        excused = {error for statement, _ in self.placed for error in statement.goes_past}
+        found = _errors(self.readings, Sides.of(self.prose))
+        return tuple(dict.fromkeys(error for error in found if error not in excused))
+
+    @cached_property
+    def catches(self) -> bool:
+        return any(re.search(r"(?m)^\s*except\b", one.text) and not one.goes_past for one, _ in self.placed)
+
+    @cached_property
+    def cut_traceback(self) -> str:
+        """A line of a traceback that ends before its error."""
+        is_explained = self.errors or self.wish or any(one.goes_past for one, _ in self.placed)
+        return "" if is_explained else sentence_with(_PART_OF_A_TRACEBACK, self.everything)
+
+    @cached_property
+    def pastes_a_failure(self) -> bool:
+        has_an_error = self.errors and any(map(is_complaint, self.pasted.split("\n")))
+        return bool(self.cut_traceback or ((has_an_error or crash_in(self.pasted)) and not self.wish))
+
+    def hint(self, pattern: re.Pattern[str]) -> str:
+        """What a post pastes is what it is about, and then its looser words are no claims."""
+        return "" if self.pastes_a_failure else sentence_with(pattern, self.prose)
+
+
 def read_claims(readings: Sequence[Reading], placed: Sequence[Placed], source: str) -> list[Claim]:
     """All that one post may be saying goes wrong. A wrong offer costs little, since runs must bear it out."""
-    prose = prose_of(readings)
-    blocks = [one for one in readings if not NOT_PROSE.search(one.block.heading)]
-    pasted = "\n".join(one.block.text for one in blocks if one.block.language is not None)
-    everything = "\n".join(one.block.text for one in blocks)
-    words = " ".join(re.findall(r"[a-z_]+", f"{prose}\n{_pasted_output(blocks)}".lower()))[:MOST_CHARACTERS]
-    sides, wish = Sides.of(prose), wish_for_an_error(readings)
-    excused = {error for statement, _ in placed for error in statement.goes_past}
-    errors = tuple(dict.fromkeys(error for error in _errors(readings, sides) if error not in excused))
-    catches = any(re.search(r"(?m)^\s*except\b", one.text) and not one.goes_past for one, _ in placed)
-    is_cut_short = not (errors or excused or wish) and _PART_OF_A_TRACEBACK.search(everything)
-    # What a post pastes is what it is about, and then its looser words are no claims.
-    pastes_a_failure = crash_in(pasted) or any(map(is_complaint, _pasted_output(blocks).split("\n")))
-    pastes_a_failure = bool(pastes_a_failure and (errors or crash_in(pasted)) and not wish)
-    loose_words = "" if pastes_a_failure or is_cut_short else prose
-    wrong_result, disagreement = (sentence_with(one, loose_words) for one in (WRONG_RESULT, DISAGREE))
-    claims = []
+    text = _Text(readings, placed, source)
+    readers = (_crashes, _raised, _warnings, _hangs, _own_checks, _outputs, _missing_errors, _wrong_results)
+    return [claim for reader in readers for claim in reader(text)]
 
-    if crash := crash_in(f"{prose}\n{everything}"):
-        claims.append(Claim("crash", crash, in_passing=bool(wrong_result or disagreement)))
-    elif loosely := re.search(r"(?i)\b(?:crash|abort)\w*", prose):
-        claims.append(Claim("crash", loosely[0], in_passing=True))
 
-    wants_clean_error = bool(WANTS_CLEAN_ERROR.search(prose))
-    if errors:
-        claims.append(Claim("error", str(errors[0]), complaints=errors, wants_clean_error=wants_clean_error))
-    elif (
-        said := sentence_with(_PART_OF_A_TRACEBACK, everything)
-        if is_cut_short
-        else sentence_with(FAILS, prose)
-    ):
-        line = _line_in_traceback(everything, source) if is_cut_short else None
-        claims.append(
-            Claim("error", said, in_passing=True, words=words, line=line, wants_clean_error=wants_clean_error)
+def _crashes(text: _Text) -> Iterator[Claim]:
+    if crash := crash_in(f"{text.prose}\n{text.everything}"):
+        yield Claim("crash", crash, in_passing=bool(text.hint(WRONG_RESULT) or text.hint(DISAGREE)))
+    elif loosely := re.search(r"(?i)\b(?:crash|abort)\w*", text.prose):
+        yield Claim("crash", loosely[0], in_passing=True)
+
+
+def _raised(text: _Text) -> Iterator[Claim]:
+    error = Claim("error", wants_clean_error=bool(WANTS_CLEAN_ERROR.search(text.prose)))
+    if text.errors:
+        yield replace(error, quote=str(text.errors[0]), complaints=text.errors)
+    if text.cut_traceback:
+        line = _line_in_traceback(text.everything, text.source)
+        yield replace(error, quote=text.cut_traceback, in_passing=True, words=text.words, line=line)
+    elif not (text.pastes_a_failure or errors_in(text.pasted)):
+        # An error in a sentence may be an aside, so the other sentences still count.
+        others = "\n".join(line for line in text.prose.split("\n") if not errors_in(line, is_prose=True))
+        if said := sentence_with(FAILS, others):
+            yield replace(error, quote=said, in_passing=True, words=text.words)
+
+
+def _warnings(text: _Text) -> Iterator[Claim]:
+    said = sentence_with(_WARNS, _without_pastes(text.prose))
+    if said and (warning := warning_in(text.everything)):
+        yield Claim("warning", said, complaints=(warning[0],), repeats=warning[1] > 1)
+    elif said:
+        yield Claim("warning", said, in_passing=True, words=text.words)
+
+
+def _hangs(text: _Text) -> Iterator[Claim]:
+    if hang := HANG.search(text.prose):
+        yield Claim("hang", hang[0], in_passing=True)
+
+
+def _own_checks(text: _Text) -> Iterator[Claim]:
+    tree, lines = parse(text.source), text.source.split("\n")
+    numbers = [getattr(node, "lineno", 1) for node in ast.walk(tree) if is_check(node)] if tree else []
+    checks = [line for number in sorted(numbers) if (line := lines[number - 1].strip()) not in FINDER]
+    if checks:
+        yield Claim("assertion", checks[-1])
+    elif word := OWN_VERDICT.search(re.sub("#.*", "", text.source)):
+        yield Claim("assertion", word[0], in_passing=True)
+
+
+def _outputs(text: _Text) -> Iterator[Claim]:
+    shown = _shown(text.readings, text.placed, text.source, Sides.of(text.prose))
+    is_judged = any(one.blamed or one.expected for one in shown if not one.in_passing)
+    # It may be only what was printed before the failure.
+    is_background = text.cut_traceback or (text.pastes_a_failure and not (text.catches or is_judged))
+    if not is_background and any(one.blamed is not False or one.expected for one in shown):
+        on_gpu = defined_names(one for one, _ in text.placed if one.was_on_gpu)
+        yield Claim(
+            "output",
+            shown[-1].text.partition("\n")[0][:QUOTE_REACH],
+            shown=tuple(shown),
+            is_about_types=bool(TYPES.search(text.prose)),
+            compares_results=compares_results(text.readings),
+            gpu_names=tuple(sorted(map(str.lower, on_gpu))),
         )
 
-    if said := sentence_with(_WARNS, _without_pastes(prose)):
-        if warning := warning_in(everything):
-            claims.append(Claim("warning", said, complaints=(warning[0],), repeats=warning[1] > 1))
-        else:
-            claims.append(Claim("warning", said, in_passing=True, words=words))
-    if hang := HANG.search(prose):
-        claims.append(Claim("hang", hang[0], in_passing=True))
-    if check := _own_check(source):
-        claims.append(check)
 
-    shown = [] if is_cut_short else _shown(readings, placed, source, sides)
-    if pastes_a_failure and not catches:
-        # The rest is only what was printed before the failure.
-        shown = shown if any(one.blamed or one.expected for one in shown if not one.in_passing) else []
-    if any(one.blamed is not False or one.expected for one in shown):
-        on_gpu = defined_names(one for one, _ in placed if one.was_on_gpu)
-        claims.append(
-            Claim(
-                "output",
-                shown[-1].text.partition("\n")[0][:QUOTE_REACH],
-                shown=tuple(shown),
-                is_about_types=bool(TYPES.search(prose)),
-                compares_results=compares_results(readings),
-                gpu_names=tuple(sorted(map(str.lower, on_gpu))),
-            )
-        )
-    if wish and not catches:
-        claims.append(Claim("no-error", wish))
-    if disagreement:
-        claims.append(Claim("disagreement", disagreement, in_passing=True))
-    version = version_hint(text := "\n".join(one.block.text for one in readings))
-    is_dated = version and "print" in source and not (pastes_a_failure or wish or is_of_a_nightly(text))
-    if wrong_result or is_dated:
-        claims.append(
-            Claim("output", wrong_result or str(version), in_passing=True, called_wrong=bool(wrong_result))
-        )
-    return claims
+def _missing_errors(text: _Text) -> Iterator[Claim]:
+    if text.wish and not text.catches:
+        yield Claim("no-error", text.wish)
 
 
-def _pasted_output(blocks: Sequence[Reading]) -> str:
-    fenced = (one for one in blocks if one.block.language is not None)
-    return "\n".join("\n".join(one.output) if one.is_used else one.block.text for one in fenced)
-
-
-def _own_check(source: str) -> Claim | None:
-    tree = parse(source)
-    numbers = sorted(getattr(node, "lineno", 1) for node in ast.walk(tree) if is_check(node)) if tree else []
-    lines = (source.split("\n")[number - 1].strip() for number in reversed(numbers))
-    if check := next((line for line in lines if line not in FINDER), None):
-        return Claim("assertion", check)
-    word = OWN_VERDICT.search(re.sub("#.*", "", source))
-    return word and Claim("assertion", word[0], in_passing=True)
+def _wrong_results(text: _Text) -> Iterator[Claim]:
+    """Results that are not shown. The reporter's release may show them instead."""
+    if said := text.hint(DISAGREE):
+        yield Claim("disagreement", said, in_passing=True)
+    whole = "\n".join(one.block.text for one in text.readings)
+    said, version = text.hint(WRONG_RESULT), None if is_of_a_nightly(whole) else version_hint(whole)
+    if said or (version and "print" in text.source and not (text.pastes_a_failure or text.wish)):
+        yield Claim("output", said or str(version), in_passing=True, called_wrong=bool(said))
 
 
 def _shown(readings: Sequence[Reading], placed: Sequence[Placed], source: str, sides: Sides) -> list[Shown]:

@@ -47,6 +47,14 @@ def cost_claim(text: str, source: str, others: Sequence[Claim]) -> Claim | None:
     return None
 
 
+def without_measurements(claims: Sequence[Claim], text: str, source: str) -> list[Claim]:
+    """What a script that measures itself prints are its measurements, and hints are about those."""
+    if not (_READS_A_CLOCK.search(source) or _READS_MEMORY.search(source) or "%time" in text):
+        return list(claims)
+    explicit = (one for one in claims if not one.in_passing)
+    return [one for one in explicit if one.kind != "output" or one.calls_a_value_wrong]
+
+
 def with_timeit_as_python(text: str) -> str:
     return _TIMEIT.sub(_as_call, text)
 
