@@ -361,3 +361,16 @@ def test_a_write_in_the_environment_is_private_too(either_way, tmp_path):
             bench.run(script("import torch\nopen(torch.__file__, 'w')", tmp_path / "work/bug.py")).error == ""
         )
     assert (tmp_path / "site/torch/__init__.py").read_text()
+
+
+@needs_sandbox
+def test_a_writable_temporary_folder_is_not_emptied_between_repeats(bench):
+    job = script(
+        "import torch, tempfile\nprint(tempfile.mkstemp(dir='/tmp')[1])",
+        sandbox=True,
+        writable=(Path("/tmp"),),
+    )
+    files = [Path(bench.run(job, fork=True).stdout.strip()) for _ in range(2)]
+    for file in files:
+        file.unlink()
+    assert len(set(files)) == 2

@@ -64,13 +64,18 @@ class Confirmation:
         chosen = self.chosen
         if chosen is None:
             return []
-        others = [one for one in self.weighed[1:] if one.claim.kind != "no-error" != chosen.claim.kind]
+        others = self.weighed[1:]
         if chosen.support == Support.EVERYWHERE and not chosen.claim.calls_a_value_wrong:
             return [one for one in others if one.support == Support.UNSEEN]
-        confirmed = (
-            one for one in others if one.support <= Support.COMES_AND_GOES and one.is_absent_somewhere
-        )
-        return [one for one in confirmed if one.shown_at.isdisjoint(chosen.shown_at)]
+        return [
+            one
+            for one in others
+            if one.support <= Support.COMES_AND_GOES
+            and one.is_absent_somewhere
+            and one.shown_at.isdisjoint(chosen.shown_at)
+            # That it does not raise is only the other side of a claim that it does.
+            and "no-error" not in (one.claim.kind, chosen.claim.kind)
+        ]
 
 
 def confirm(question: Question, history: History, *, surveyed: bool = False) -> Confirmation:
@@ -151,9 +156,8 @@ def hedged(
         one.obstacle == Obstacle.MISTAKE for one in findings.judgements.values()
     ):
         misread = "The report may have been misread: `repro read` saves its script, for you to correct."
-        return replace(
-            conclusion, doubts=(*conclusion.doubts, *[misread] * any(one.quote for one in claims.offered))
-        )
+        was_read = any(one.quote for one in claims.offered)
+        return replace(conclusion, doubts=(*conclusion.doubts, misread)) if was_read else conclusion
     speaks_of_failing = claims.of("error", "crash", "hang")
     if isinstance(criterion, OutputChange) and conclusion.status == "changed":
         return replace(conclusion, lead="The report does not say which output is wrong")

@@ -103,10 +103,11 @@ class View:
     @property
     def own_scratch(self) -> list[Path]:
         """Where a worker has a temporary file system to itself."""
-        if self.plan.in_sandbox:
-            return [Path("/dev/shm"), Path("/tmp")]
-        is_own = isinstance(self.plan.guard, Bubblewrap) and not is_within(SHARED_MEMORY, self.plan.writable)
-        return [SHARED_MEMORY] if is_own else []
+        if not isinstance(self.plan.guard, Bubblewrap):
+            return []
+        folders = [Path("/dev/shm"), Path("/tmp")] if self.plan.in_sandbox else [SHARED_MEMORY]
+        # The worker empties these between runs, which it must never do to a real folder.
+        return [folder for folder in folders if not is_within(folder, self.plan.writable)]
 
     def open(
         self, job: Job, *, readable: Sequence[Path], writable: Sequence[Path], gpu: bool = False
