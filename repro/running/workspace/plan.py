@@ -65,7 +65,7 @@ def plan_for(job: Job, also_needed: Collection[Path] = ()) -> Plan:
 
 
 def forget_plans() -> None:
-    for remembered in (_for_machine, _for_sandbox, layers_that_work):
+    for remembered in (_for_machine, _for_sandbox):
         remembered.cache_clear()
 
 
