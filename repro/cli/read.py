@@ -28,7 +28,7 @@ def command(reference: Report, options: ReadOptions, as_json: Json = False) -> N
     if options.out is None:
         print(inert(result.case) if sys.stdout.isatty() else result.case, end="", flush=True)
     lines = [f"Edit: {edit}" for edit in result.edits]
-    lines += [f"Claim {line}" for line in claim_lines(result.claims, with_states=False)]
+    lines += claim_lines(result.claims, with_states=False)
     if result.scripts > 1:
         lines.append(f"This is script {options.script} of {result.scripts}. --script N gives another.")
     if options.out:

@@ -78,11 +78,11 @@ def _run_tasks(targets: Sequence[Target], runner: Runner, options: RunOptions) -
 
 
 def _bisect_tasks(target: Target, runner: Runner) -> Iterator[_Task]:
-    job, size, checks = runner.job_for(target), None, None
-    if isinstance(target, Reproducer):
-        size, devices = target.default_size, (job.device or "cpu",)
-        checks = Sweep(job, target.size_name, size, (size,), devices, implementations=("stock",))
-    yield fingerprint(_described(job), local_sources(job), size), Repeats(job, checks=checks)
+    from repro.commands.bisect.searching import one_run_of  # `run` must not load the search.
+
+    trial = one_run_of(target, runner.job_for(target))
+    size = trial.checks and trial.checks.default_size
+    yield fingerprint(_described(trial.job), local_sources(trial.job), size), trial
 
 
 def _convert(journal: Path, tasks: Iterable[_Task], points: Sequence[Point], runner: Runner) -> None:

@@ -16,11 +16,6 @@ def criterion_line(criterion: Statement) -> str:
 
 def claim_lines(claims: Sequence[ClaimOutcome] | None, *, with_states: bool = True) -> list[str]:
     return [
-        f"{one.number}, {one.state}: {one.text}" if with_states else f"{one.number}: {one.text}"
+        f"Claim {one.number}, {one.state}: {one.text}" if with_states else f"Claim {one.number}: {one.text}"
         for one in claims or ()
     ]
-
-
-def claims_paragraph(claims: Sequence[ClaimOutcome] | None) -> str:
-    """For the terminal. Empty for a target that claims nothing."""
-    return "\n".join(f"Claim {line}" for line in claim_lines(claims))

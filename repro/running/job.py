@@ -88,6 +88,16 @@ class Job:
     """What it writes is kept in the first, in a folder for its point, and there in the second."""
 
     @property
+    def script(self) -> Path | None:
+        """Its file, with the links on the way to its folder followed."""
+        return self.path and self.path.parent.resolve() / self.path.name
+
+    @property
+    def start(self) -> Path | None:
+        """The real folder that it starts in. Code without a file may have none."""
+        return self.folder or (self.path and self.path.parent.resolve())
+
+    @property
     def needs_folder(self) -> bool:
         """It runs a project, any part of which may matter."""
         return self.kind in ("module", "program", "suite") or bool(self.arguments)

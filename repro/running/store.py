@@ -150,10 +150,11 @@ def forget_runs(cache: Path) -> None:
 
 def _line(key: str, run: Observation, secrets: Secrets) -> tuple[bytes, bool]:
     """And whether a secret was masked in it."""
-    whole, masked = run.to_json(), map_texts(run, secrets.mask).to_json()
-    is_masked = json.dumps(masked) != json.dumps(whole)
-    entry = {"key": key, "run": masked, **({"masked": True} if is_masked else {})}
-    return b"\n" + json.dumps(entry).encode(), is_masked
+    whole = json.dumps({"key": key, "run": run.to_json()})
+    entry = {"key": key, "run": map_texts(run, secrets.mask).to_json()}
+    is_masked = json.dumps(entry) != whole
+    line = json.dumps(entry | {"masked": True}) if is_masked else whole
+    return b"\n" + line.encode(), is_masked
 
 
 def _logs(folder: Path) -> list[Path]:

@@ -11,17 +11,11 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support.guards import BEST, without_namespaces
-
-from repro.running.workspace import guards
+from support.guards import needs_landlock, needs_layers, without_namespaces
 
 REPRO = Path(sys.executable).with_name("repro")
 REPORT = "```python\nimport torch\nassert torch.answer() == 42\n```\n"
-needs_layers = pytest.mark.skipif(not getattr(BEST, "has_layers", False), reason="needs bubblewrap 0.11")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to mount a disk or change a group")
-needs_landlock = pytest.mark.skipif(
-    guards.trial_problem(guards.Landlock().command) is not None, reason="needs Landlock"
-)
 
 
 def row_under(user, before, *words):

@@ -4,10 +4,8 @@ import os
 import re
 import sys
 
-import pytest
+from support.guards import needs_sandbox
 from support.index import FakeIndex
-
-from repro.running.sandbox import sandbox_problem
 
 WHO = "import os, torch\nprint(os.environ['WORKER'])\n"
 
@@ -129,7 +127,7 @@ def test_an_environment_is_the_workers_and_runs_only_where_it_is(cluster, laptop
     assert [(row["version"], row["output"]) for row in result["results"]] == [("9.0.0", "b")] * 2
 
 
-@pytest.mark.skipif(sandbox_problem() is not None, reason="needs bubblewrap")
+@needs_sandbox
 def test_a_report_is_sandboxed_on_the_worker_whatever_this_machine_has(cluster, laptop):
     private = cluster.folder / "private.txt"
     private.touch()

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from support.guards import needs_sandbox
 from support.index import FakeIndex
 
 import repro
@@ -10,7 +11,6 @@ from repro.builds.model import BuildOptions
 from repro.builds.provider import Provider
 from repro.builds.pythons.bytecode import write_bytecode
 from repro.progress import Progress
-from repro.running.sandbox import sandbox_problem
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def compiled(folder):
     return {path.name.partition(".")[0] for path in folder.rglob("*.pyc")}
 
 
-@pytest.mark.skipif(sandbox_problem() is not None, reason=str(sandbox_problem()))
+@needs_sandbox
 def test_a_second_sandboxed_run_finds_bytecode(environment):
     Path("bug.py").write_text("import torch.lazy, os\nprint(os.path.exists(torch.lazy.__cached__))")
     outputs = [repro.run("bug.py", torch="2.0.0", sandbox=True).results[0].output for _ in range(2)]

@@ -8,17 +8,12 @@ from pathlib import Path
 
 import pytest
 from support.benches import Notices, script
-from support.guards import BEST, use_guard, without_namespaces
+from support.guards import BEST, needs_landlock, needs_layers, use_guard, without_namespaces
 
 from repro.commands.options import RunOptions
 from repro.commands.setup import Setup
 from repro.errors import InstallError, NoAnswerError
 from repro.running.workspace import guards
-
-needs_layers = pytest.mark.skipif(not getattr(BEST, "has_layers", False), reason="needs bubblewrap 0.11")
-needs_landlock = pytest.mark.skipif(
-    guards.trial_problem(guards.Landlock().command) is not None, reason="needs Landlock"
-)
 
 
 @pytest.fixture

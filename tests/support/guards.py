@@ -10,6 +10,10 @@ from repro.running.workspace import guards, plan
 
 BEST = guards.choose_guard().guard
 needs_sandbox = pytest.mark.skipif(sandbox_problem() is not None, reason=str(sandbox_problem()))
+needs_layers = pytest.mark.skipif(not getattr(BEST, "has_layers", False), reason="needs bubblewrap 0.11")
+needs_landlock = pytest.mark.skipif(
+    guards.trial_problem(guards.Landlock().command) is not None, reason="needs Landlock"
+)
 
 
 def use_guard(monkeypatch, guard):

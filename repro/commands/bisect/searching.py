@@ -54,7 +54,7 @@ def _search(
     criterion: Criterion | None,
 ) -> BisectResult:
     ask = options.ask if callable(options.ask) else None
-    searching = _Searching(question, axis, runner, _one_run(target, job), ask)
+    searching = _Searching(question, axis, runner, one_run_of(target, job), ask)
     given = criterion or (UsersVerdicts() if ask else given_criterion(target, options))
     with (
         Narrator(axis, runner.progress, exhaustive=options.all) as narrator,
@@ -123,7 +123,7 @@ def question_for(target: Target, job: Job, axis: Axis, options: BisectOptions) -
     )
 
 
-def _one_run(target: Target, job: Job) -> Repeats:
+def one_run_of(target: Target, job: Job) -> Repeats:
     if not isinstance(target, Reproducer):
         return Repeats(job)
     size, devices = target.default_size, (job.device or "cpu",)

@@ -8,7 +8,6 @@ from repro.model.results import (
     BisectResult,
     BuildFields,
     Change,
-    ClaimOutcome,
     Machine,
     RunResult,
     RunRow,
@@ -51,7 +50,7 @@ def bisect_report(result: BisectResult, recipe: Recipe, picture: str | None = No
         f"## Bisection of {code_span(result.target)}",
         f"**{prose(result.summary)}**",
         _criterion(result.criterion),
-        _claims(result.claims),
+        _bullets(claim_lines(result.claims)),
         table([prose(result.package or "torch"), "verdict", "evidence", "output or error"], timeline),
         _pointer_to(picture),
         _bullets([*result.notes, *(f"Skipped {p.version}: {p.message}" for p in result.problems)]),
@@ -75,7 +74,7 @@ def run_report(result: RunResult, recipe: Recipe, picture: str | None = None) ->
             *(_checks if rows[0].checks is not None else _script)(rows),
         ]
         body += [_bullets(remark_lines(rows)), _criterion(matrix.criterion(rows[0].target))]
-        body += [_claims(rows[0].claims), *fix_paragraphs(rows)]
+        body += [_bullets(claim_lines(rows[0].claims)), *fix_paragraphs(rows)]
     else:
         body = [f"## {len(matrix.rows)} targets", _matrix(matrix)]
     return _document(
@@ -119,10 +118,6 @@ def _builds_named(result: BisectResult) -> Sequence[BuildFields]:
         for build in result.builds
         if not sides or build.id in sides or re.search(rf"(?<![\w.]){re.escape(build.label)}(?!\w)", told)
     ]
-
-
-def _claims(claims: Sequence[ClaimOutcome] | None) -> str:
-    return _bullets(f"Claim {line}" for line in claim_lines(claims))
 
 
 def _criterion(criterion: Statement | None) -> str:

@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.text import Text
 
 from repro.model.results import BisectResult, Change
-from repro.render.criterion import claims_paragraph, criterion_line
+from repro.render.criterion import claim_lines, criterion_line
 from repro.render.quantities import shift_in_words
 from repro.render.spans import (
     backend_line,
@@ -30,7 +30,7 @@ def show_bisection(console: Console, result: BisectResult) -> None:
     if result.criterion:
         console.print(plain(criterion_line(result.criterion)), soft_wrap=True)
     if result.claims:
-        console.print(plain(claims_paragraph(result.claims), "dim"), soft_wrap=True)
+        console.print(plain("\n".join(claim_lines(result.claims)), "dim"), soft_wrap=True)
     if result.builds:
         table = make_table(result.package or "torch", "verdict", "evidence")
         for span in spans_of(result):

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from repro.model.results import RunResult, RunRow
-from repro.render.criterion import claims_paragraph, criterion_clause, criterion_line
+from repro.render.criterion import claim_lines, criterion_clause, criterion_line
 from repro.render.fixes import NO_FIX, fix_line, fixes_applied, timing_lines
 from repro.render.matrix import (
     Matrix,
@@ -49,7 +49,7 @@ def show_run(console: Console, result: RunResult, *, verbose: bool = False) -> N
             console.print()
             console.print(plain(criterion_line(criterion)), soft_wrap=True)
         if rows[0].claims:
-            console.print(plain(claims_paragraph(rows[0].claims), "dim"), soft_wrap=True)
+            console.print(plain("\n".join(claim_lines(rows[0].claims)), "dim"), soft_wrap=True)
     for heading, lines in (
         ("No answer for", problem_lines(result)),
         ("Unexpected:", unexpected_lines(result)),

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from repro.errors import UsageError
-from repro.running.workspace.folders import ROOT, is_within, mirrored
+from repro.running.workspace.folders import ROOT, is_within, mirrored, with_parents
 
 _NEVER_COPIED = {".git", ".hg", "__pycache__", "node_modules", ".mypy_cache", ".tox", ".nox"}
 _THE_KERNELS = ("/proc", "/sys", "/dev")
@@ -81,7 +81,7 @@ def divide(
     The `needed` paths and the folders above them are copied. So is what lies in `folders`, the nearest
     first, until the limit is reached. Everything beside those is a link, as are the `real` paths.
     """
-    on_the_way = {parent for path in needed for parent in (path, *path.parents)}
+    on_the_way = with_parents(needed)
     copied: list[Path] = []
     linked: list[Path] = []
     files_left, bytes_left = limit.files, limit.bytes

@@ -35,6 +35,10 @@ def is_within(path: Path, folders: Iterable[Path]) -> bool:
     return any(map(path.is_relative_to, folders))
 
 
+def with_parents(paths: Iterable[Path]) -> set[Path]:
+    return {one for path in paths for one in (path, *path.parents)}
+
+
 def nearest_existing(path: Path) -> Path:
     """Itself, or the closest folder above it that exists."""
     return next(one for one in (path, *path.parents) if os.path.exists(one))

@@ -36,10 +36,13 @@ class Bubblewrap:
     has_layers: bool
     name = "bubblewrap"
 
-    def command(self, writable: Sequence[Path], mounts: Sequence[str] = ()) -> list[str]:
+    def command(
+        self, writable: Sequence[Path], mounts: Sequence[str] = (), on_top: Sequence[str] = ()
+    ) -> list[str]:
+        """The writable paths are mounted over `mounts`, and `on_top` over those."""
         words = [self.program, "--ro-bind", "/", "/", "--dev-bind", "/dev", "/dev"]
         words += ["--bind", "/proc", "/proc", "--tmpfs", str(SHARED_MEMORY), *mounts]
-        return [*words, *binds("--bind", writable), "--"]
+        return [*words, *binds("--bind", writable), *on_top, "--"]
 
 
 @dataclass(frozen=True)

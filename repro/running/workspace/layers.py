@@ -12,7 +12,7 @@ import psutil
 
 from repro.running.scratch import scratch_folder
 from repro.running.workspace.copying import Copy
-from repro.running.workspace.folders import ROOT, is_within, mirrored
+from repro.running.workspace.folders import ROOT, is_within, mirrored, with_parents
 from repro.running.workspace.guards import SHARED_MEMORY, Bubblewrap, binds, trial_problem
 
 # Each costs every run about two milliseconds.
@@ -68,7 +68,7 @@ def folders_to_layer(needed: Sequence[Path]) -> tuple[Path, ...]:
     """
     mounts = {Path(one.mountpoint): one for one in psutil.disk_partitions(all=True)}
     divided = {ROOT, SHARED_MEMORY, *(parent for point in mounts for parent in point.parents)}
-    on_the_way = {parent for path in needed for parent in (path, *path.parents)}
+    on_the_way = with_parents(needed)
     chosen, spare, pending = [], [], deque([ROOT])
     while pending:
         folder = pending.popleft()

@@ -21,6 +21,7 @@ from repro.running.workspace.folders import (
     is_within,
     outermost,
     project_of,
+    with_parents,
 )
 from repro.running.workspace.guards import Bubblewrap, Guard, choose_guard
 from repro.running.workspace.layers import folders_to_layer, holds_a_mount, layers_that_work
@@ -55,8 +56,7 @@ def plan_for(job: Job, also_needed: Collection[Path] = ()) -> Plan:
 
     Raises NoAnswerError if this machine has no guard, and UsageError if a copy would be too large.
     """
-    script = job.path and job.path.parent.resolve() / job.path.name
-    also = tuple(sorted(also_needed))
+    script, also = job.script, tuple(sorted(also_needed))
     if job.sandbox and sandbox_problem() is None:
         writable = tuple(path for path in job.writable if path != ROOT)
         return _for_sandbox(outermost([*job.files, *_implied(job, script)]), writable, also)
@@ -120,10 +120,9 @@ def _seeds(folders: Paths, needed: Paths, layered: Paths) -> Paths:
     """What belongs to another user or group, on the way to the needed paths or in a folder that is theirs."""
     theirs = [folder for folder in folders if _is_foreign(folder)]
     inside = divide(theirs, theirs, PARTIAL_COPY_LIMIT)[0] if theirs else ()
-    paths = {*inside, *(one for path in needed for one in (path, *path.parents))}
+    paths = {*inside, *with_parents(needed)}
     foreign = [path for path in paths if is_within(path, layered) and _is_foreign(path)]
-    with_parents = {one for path in foreign for one in (path, *path.parents) if is_within(one, layered)}
-    return tuple(sorted(with_parents))
+    return tuple(sorted(path for path in with_parents(foreign) if is_within(path, layered)))
 
 
 def _is_foreign(path: Path) -> bool:

@@ -74,15 +74,13 @@ class View:
         )
 
     def start_of(self, job: Job) -> Path:
-        folder = job.folder or (job.path and job.path.parent.resolve())
-        return self.seen(folder) if folder else self._tree
+        return self.seen(job.start) if job.start else self._tree
 
     def file_of(self, job: Job) -> Path:
         """What the source runs as."""
-        if job.path is None:
+        if (path := job.script) is None:
             start = self.start_of(job)
             return (start if start.is_relative_to(self._tree) else self._tree) / "script.py"
-        path = job.path.parent.resolve() / job.path.name
         # Without a mount, only a file in the tree can be given an edited source.
         return (
             self.seen(path) if self.plan.in_place or _holds(path, job.source) else mirrored(path, self._tree)
@@ -131,7 +129,7 @@ class View:
         unlayered = [one for one in readable if not any(path.is_relative_to(one) for path in plan.needed)]
         mounts = [*self._layers.mounts(), *mounts_of_what_is_hidden(plan.layered)]
         mounts += binds("--ro-bind-try", [one for one in unlayered if is_within(one, plan.layered)])
-        return [*guard.command(writable, mounts)[:-1], *stand_in, "--"]
+        return guard.command(writable, mounts, on_top=stand_in)
 
     def prepare(self, job: Job) -> None:
         self._copy.restore()
@@ -154,13 +152,13 @@ class View:
         """The real paths that the last run changed or removed in private."""
         changed = chain(self._layers.written(), self._copy.written())
         paths = chain((path for path, new in changed if not new.is_dir()), self._copy.removed())
-        script = job.path and job.path.parent.resolve() / job.path.name
+        script = job.script
         real = (str(path) for path in paths if path != script and os.path.lexists(path))
         return tuple(sorted(islice(real, MOST_OVERWRITTEN)))
 
     def keep(self, job: Job, folder: Path) -> None:
         """Each file goes by its path from where the run started."""
-        start = job.folder or (job.path and job.path.parent.resolve()) or ROOT
+        start = job.start or ROOT
         for path, file in chain(self._layers.written(), self._copy.written()):
             parts = Path(os.path.relpath(path, start)).parts
             # Libraries leave their caches in hidden folders of the home folder.

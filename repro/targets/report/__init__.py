@@ -44,9 +44,11 @@ class _Post:
 def read_report(text: str, name: str, *, to_cpu: bool = False) -> Script:
     """The likeliest script in Markdown, plain text or a notebook. A thread's others are its alternatives."""
     subject = "Standard input" if name == "-" else name
-    if not is_notebook(text, subject):
+    if is_notebook(text, subject):
+        texts = [text]
+    else:
         check_limits(text, subject)
-    texts = [text] if is_notebook(text, subject) else split_posts(text)
+        texts = split_posts(text)
     posts = [_read_post(one, name, subject, to_cpu) for one in texts]
     # A comment may go on from the code of the opening post.
     needy = [post for post in posts[1:] if post.script and (post.lacks_names or posts[0].lacks_names)]
