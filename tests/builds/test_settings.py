@@ -82,7 +82,7 @@ def test_credentials_are_used_and_never_kept_or_shown(serve, cache):
     ]
     shutil.rmtree(cache)
     with pytest.raises(InstallError, match=r"401.*credentials") as caught:
-        make_provider(index_url=private.url.replace("402", "403")).builds()
+        make_provider(index_url=private.url.replace("hunter%402", "hunter%403")).builds()
     assert "hunter" not in str(caught.value)
 
 
