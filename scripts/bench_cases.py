@@ -23,7 +23,7 @@ from repro.axes.axis import Axis
 from repro.axes.releases import release_axis
 from repro.builds.model import BuildOptions, Environment
 from repro.builds.provider import Provider
-from repro.commands.bisect.searching import search
+from repro.commands.bisect.script import search_script
 from repro.commands.options import BisectOptions
 from repro.model.point import Build
 from repro.progress import Progress
@@ -67,7 +67,8 @@ class Score:
 
 def ours(target: Target, axis: Axis, runner: Runner, options: BisectOptions) -> Changes:
     return [
-        (change.kind, change.before, change.after) for change in search(target, axis, runner, options).changes
+        (change.kind, change.before, change.after)
+        for change in search_script(target, axis, runner, options).changes
     ]
 
 

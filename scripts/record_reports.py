@@ -17,7 +17,7 @@ from packaging.version import Version
 
 from repro.builds.model import BuildOptions
 from repro.builds.provider import Provider
-from repro.commands.criterion import measured_claim
+from repro.commands.criterion import metric_for
 from repro.commands.options import RunOptions
 from repro.commands.sharing import Sharing
 from repro.criteria.steadiness import SEED
@@ -46,7 +46,7 @@ def wanted() -> dict[str, tuple[Script, Version, Version]]:
         report = load_target(str(REPORTS / name), device=options.get("--device"))
         assert isinstance(report, Script)
         first, last = truth.get("recorded") or (options.get("--from", "0"), options.get("--to", "99"))
-        for script in () if measured_claim(report, as_last_resort=False) else (report, *report.alternatives):
+        for script in () if metric_for(report, RunOptions()) else (report, *report.alternatives):
             digest = hashlib.sha256(script.source.encode()).hexdigest()[:12]
             _, since, until = scripts.get(digest, (script, Version(first), Version(last)))
             scripts[digest] = script, min(since, Version(first)), max(until, Version(last))

@@ -52,7 +52,8 @@ def _for_git_bisect(result: "RunResult") -> int:
 
 def _exit_status(result: "RunResult", options: RunOptions) -> int:
     rows = result.results
-    if any(row.unexpected or (options.fail_on_bad and row.verdict == "bad") for row in rows):
+    failing = ("bad", "different") if options.compare else ("bad",)
+    if any(row.unexpected or (options.fail_on_bad and row.verdict in failing) for row in rows):
         return 1
     # With no older build that passes, an API that was removed looks like one that is yet to come.
     newest = {row.target: row for row in rows if row.suite}.values()

@@ -1,14 +1,28 @@
 """`--rtol`, `--atol` and `--compare`, as a job and a way to compare its runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 
-from repro.commands.options import Comparing
+from repro.commands.options import BisectOptions, Comparing, RunOptions
+from repro.errors import UsageError
 from repro.model.closeness import Closeness, Gap
 from repro.running.job import Job
 from repro.running.scratch import scratch_folder
+from repro.targets.model import Target
+
+
+def refuse_to_compare(targets: Sequence[Target], options: RunOptions | BisectOptions) -> None:
+    if not options.compare:
+        return
+    if options.match is not None or any(target.kind in ("suite", "list") for target in targets):
+        raise UsageError(
+            "--compare says what the bug is, as do --match, a suite's tests and a reproducer's checks. "
+            "Choose one."
+        )
+    if options.cluster:
+        raise UsageError("--compare reads the files on this machine, so leave out --cluster.")
 
 
 @contextmanager

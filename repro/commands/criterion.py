@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from repro.commands.declaring import Options
@@ -11,7 +12,7 @@ from repro.criteria.criterion import Criterion
 from repro.criteria.failed_test import FailedTest
 from repro.criteria.match import Matching
 from repro.errors import UsageError
-from repro.model.claims import Claim
+from repro.model.claims import Claim, Claims
 from repro.model.results import ClaimOutcome
 from repro.targets.model import Reproducer, Script, Target
 
@@ -28,51 +29,70 @@ def given_criterion(target: Target, options: Judging, bad: int | None = None) ->
     return Matching(options.match)
 
 
-def metric_for(target: Target, options: Measuring, *, as_last_resort: bool = False) -> "Metric | None":
-    """The user's, or else the one that a report speaks of. Raises UsageError.
-
-    Measuring is slow, so a report's other claims come first, and its metric only `as_last_resort`.
-    """
-    is_told = options.match is not None or getattr(options, "ask", False)
+def metric_for(target: Target, options: Measuring) -> "Metric | None":
+    """The user's, or else that of a report which has nothing else worth a search. Raises UsageError."""
+    is_told = options.match is not None or getattr(options, "ask", False) or getattr(options, "compare", ())
     if options.metric and (is_told or isinstance(target, Reproducer)):
         raise UsageError(
-            "--metric says what the bug is, as do --match, --ask and a reproducer's checks. Choose one."
+            "--metric says what the bug is, as do --match, --ask, --compare and a reproducer's checks. "
+            "Choose one."
         )
-    claim = None if is_told else measured_claim(target, as_last_resort=as_last_resort)
-    text = options.metric or (claim and (claim.metric or claim.kind))
-    if text and isinstance(options, Spreading) and options.cluster:
+    if options.metric:
+        return _metric(options.metric, options)
+    claim = None if is_told else MeasuredClaim.of(target)
+    return claim.metric(options) if claim and claim.comes_first else None
+
+
+@dataclass(frozen=True)
+class MeasuredClaim:
+    """A report's claim about time or memory. Measuring is slow, so its other claims are tried first."""
+
+    claim: Claim
+    among: Claims
+    earlier: Sequence[ClaimOutcome] = ()
+    """What became of the others."""
+
+    @classmethod
+    def of(cls, target: Target) -> "MeasuredClaim | None":
+        if (claims := target.claims) is None:
+            return None
+        measured = (one for one in claims.of("time", "memory") if claims.stands(one) or not one.in_passing)
+        return next((cls(claim, claims) for claim in measured), None)
+
+    @classmethod
+    def after(
+        cls, outcomes: Sequence[ClaimOutcome] | None, target: Target, options: Spreading
+    ) -> "MeasuredClaim | None":
+        """The one to fall back on, if the other claims came to nothing."""
+        if not outcomes or options.cluster or any(one.state in ("confirmed", "seen") for one in outcomes):
+            return None
+        claim = cls.of(target)
+        return claim and replace(claim, earlier=outcomes)
+
+    @property
+    def comes_first(self) -> bool:
+        others = (one for one in self.among.in_play if not one.is_measured)
+        return all(one.in_passing and one.kind == "output" for one in others)
+
+    def metric(self, options: Measuring) -> "Metric":
+        return _metric(self.claim.metric or self.claim.kind, options)
+
+    def outcomes(self, *, is_seen: bool) -> tuple[ClaimOutcome, ...]:
+        states = {one.number: one.state for one in self.earlier}
+        states[self.claim.number] = "confirmed" if is_seen else "not seen"
+        return tuple(
+            ClaimOutcome.of(one, states.get(one.number, "not checked")) for one in self.among.offered
+        )
+
+
+def _metric(text: str, options: Measuring) -> "Metric":
+    from repro.criteria.measure.metric import Metric
+
+    if isinstance(options, Spreading) and options.cluster:
         raise UsageError("A measured run needs a machine to itself, so leave out --cluster.")
     if text == "memory" and sys.platform != "linux":
         raise UsageError("Memory can be measured only on Linux. Print it, and give --metric a pattern.")
-    if not text:
-        return None
-    from repro.criteria.measure.metric import Metric
-
     return Metric.named(text)
-
-
-def measured_claim(target: Target, *, as_last_resort: bool) -> Claim | None:
-    claims = target.claims
-    if claims is None:
-        return None
-    measured = [one for one in claims.of("time", "memory") if claims.stands(one) or not one.in_passing]
-    if not measured or as_last_resort:
-        return next(iter(measured), None)
-    others = [one for one in claims.in_play if not one.is_measured]
-    is_worth_a_search = any(not one.in_passing or one.kind != "output" for one in others)
-    return None if is_worth_a_search else measured[0]
-
-
-def with_measured_claim(
-    target: Target, earlier: Sequence[ClaimOutcome] | None, *, is_seen: bool
-) -> tuple[ClaimOutcome, ...] | None:
-    """What became of each claim, once the target has been measured. `earlier` is from before that."""
-    measured = measured_claim(target, as_last_resort=True)
-    if target.claims is None or measured is None:
-        return None
-    states = {one.number: one.state for one in earlier or ()}
-    states[measured.number] = "confirmed" if is_seen else "not seen"
-    return tuple(ClaimOutcome.of(one, states.get(one.number, "not checked")) for one in target.claims.offered)
 
 
 def criterion_to_expect(script: Script, options: Options) -> str:

@@ -8,23 +8,22 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
 from repro.builds.cache.location import cache_root
 from repro.commands.options import BisectOptions, RunOptions
+from repro.commands.trials import all_runs_of, one_run_of
 from repro.credentials import Secrets
 from repro.model.observation import Observation
 from repro.model.point import Point
 from repro.running.job import Job
 from repro.running.keys import fingerprint
 from repro.running.neighbours import local_sources
-from repro.running.repeats import Repeats
 from repro.running.runner import Runner
 from repro.running.sweep import Sweep
 from repro.running.trial import Trial
-from repro.targets.model import Reproducer, Target
+from repro.targets.model import Target
 
 _JOB = "kind source path test check device fixed seed sandbox full requirements"
 _LIMITS = "timeout memory_bytes output_bytes"
@@ -64,22 +63,16 @@ def _journal(command: str, *arguments: object) -> Path:
 
 def _run_tasks(targets: Sequence[Target], runner: Runner, options: RunOptions) -> Iterator[_Task]:
     for target in targets:
-        job = runner.job_for(target)
-        trial: Trial
-        if isinstance(target, Reproducer):
-            sizes = tuple(options.sizes or [target.default_size])
-            devices = (job.device,) if job.device else ("cpu", "cuda")
-            trial = Sweep(job, target.size_name, target.default_size, sizes, devices, options.trials or 1)
-            plan = _fields(trial, _SWEEP)
-        else:
-            trial = Repeats(replace(job, fixed=options.fixed))
-            plan = {"runs": options.runs or 1, "match": options.match}
-        yield fingerprint({"job": _described(trial.job), **plan}, local_sources(job)), trial
+        trial = all_runs_of(target, runner.job_for(target), options)
+        plan = (
+            _fields(trial, _SWEEP)
+            if isinstance(trial, Sweep)
+            else {"runs": trial.runs, "match": options.match}
+        )
+        yield fingerprint({"job": _described(trial.job), **plan}, local_sources(trial.job)), trial
 
 
 def _bisect_tasks(target: Target, runner: Runner) -> Iterator[_Task]:
-    from repro.commands.bisect.searching import one_run_of  # `run` must not load the search.
-
     trial = one_run_of(target, runner.job_for(target))
     size = trial.checks and trial.checks.default_size
     yield fingerprint(_described(trial.job), local_sources(trial.job), size), trial

@@ -20,7 +20,7 @@ STOP_SECONDS = 10.0
 
 def measured_run(job: Job, metric: Metric) -> Repeats:
     """Forks would share one process's luck with its memory's layout, and pay to copy its pages."""
-    traits = replace(job.traits, may_fork=False, is_measured=True, asserts=True)
+    traits = replace(job.traits, may_fork=False, is_measured=True)
     return Repeats(replace(job, measures=metric.gauge, traits=traits), stops_at_hang=True)
 
 

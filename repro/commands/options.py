@@ -160,7 +160,7 @@ class Saving(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class RunOptions(Selecting, Measuring, Sweeping, Spreading, Attending, Saving):
+class RunOptions(Selecting, Measuring, Comparing, Sweeping, Spreading, Attending, Saving):
     bad: str | None = option("One of the releases, whose failure is the bug, as for bisect.", "V")
     fixed: bool = option("Run a script with the fixes patched in.", default=False)
     check: bool = option("Run the catalogue, and exit 1 if a release is not as expected.", default=False)

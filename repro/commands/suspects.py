@@ -1,7 +1,7 @@
 """`repro suspects`: the commits most likely to have changed a target's behaviour."""
 
 from repro.axes.releases import release_axis
-from repro.commands.bisect.searching import search
+from repro.commands.bisect.script import search_script
 from repro.commands.cases import choose_script, with_claim
 from repro.commands.options import BisectOptions, SuspectsOptions
 from repro.commands.setup import Consent, Setup
@@ -40,7 +40,7 @@ def _find_change(target: Target, setup: Setup) -> tuple[Target, str, str, str]:
     axis = release_axis(setup.provider, reported=target.version_hint)
     with setup.runner() as runner:
         target = choose_script(target, axis.points, runner)
-        result = search(target, axis, runner, BisectOptions())
+        result = search_script(target, axis, runner, BisectOptions())
     if not result.changes:
         raise NoAnswerError(f"{result.summary} With no change to explain, give --from and --to yourself.")
     chosen = max(reversed(result.changes), key=lambda one: (not one.rounding, one.kind == "introduced"))

@@ -112,7 +112,7 @@ class SameFailure(Criterion):
             return "Nothing older passes, so it may be just a missing feature."
         if findings.having("different"):
             return f"Some {question.noun}s fail differently."
-        if question.traits.asserts and findings.having("good") and is_raised_by_library(self.anchor):
+        if question.checks_itself and findings.having("good") and is_raised_by_library(self.anchor):
             return "That is not one of the script's own checks."
         return None
 

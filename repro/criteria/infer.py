@@ -10,6 +10,7 @@ from repro.criteria.lines import output_gap
 from repro.criteria.masking import mask_output
 from repro.criteria.numbers import Gap
 from repro.criteria.obstacles import is_real_failure, is_refusal, looks_missing, obstacle_in
+from repro.criteria.oldest import OutputOfOldest
 from repro.criteria.output import OutputChange, SameOutput
 from repro.criteria.reported.wording import is_quoted
 from repro.criteria.steadiness import study_outputs
@@ -22,7 +23,7 @@ def infer(question: Question, history: History, *, surveyed: bool) -> Criterion:
     """`surveyed` says that no place to look is left, so weaker signs of a bug may be taken up."""
     seen = _Seen(question, history)
     named, failure = seen.failure_at_bad(), seen.best_failure()
-    has_checks = question.traits.asserts or question.traits.counts_errors
+    has_checks = question.checks_itself or question.traits.counts_errors
     # A check of its own, or a rare failure, may still turn up. Otherwise what the newest refuses is the bug.
     may_conclude = surveyed or (seen.newest_looks_missing and not has_checks and not question.runs)
     regression = seen.missing_after_passing() if may_conclude else None
@@ -32,6 +33,8 @@ def infer(question: Question, history: History, *, surveyed: bool) -> Criterion:
         return regression if regression and not failure else FailedCheck(min(seen.counted, default=0))
     if named:
         return named
+    if question.compared_files and question.is_a_table and question.bad is None:
+        return OutputOfOldest.among(question, history)
     if not question.compares_output:
         return (failure if failure and not failure.doubtful else regression or failure) or NoFailureYet()
 
@@ -39,7 +42,7 @@ def infer(question: Question, history: History, *, surveyed: bool) -> Criterion:
     printed = outputs.by_place(history)
     gap = outputs.widest_gap(printed.values())
     outputs_differ = gap == Gap.REAL
-    if question.traits.asserts:
+    if question.checks_itself:
         output_matters = outputs_differ and surveyed and failure is None
     else:
         output_matters = outputs_differ or failure is None
@@ -52,9 +55,9 @@ def infer(question: Question, history: History, *, surveyed: bool) -> Criterion:
         return regression
     if failure and not output_matters:
         return failure
-    if surveyed or not (question.traits.asserts or question.runs):
+    if surveyed or not (question.checks_itself or question.runs):
         least = Gap.REAL if outputs_differ and not question.exhaustive else Gap.ROUNDING
-        return OutputChange(outputs, question.traits.asserts, least=least)
+        return OutputChange(outputs, question.checks_itself, least=least)
     return NoFailureYet()
 
 
@@ -116,7 +119,7 @@ class _Seen:
             if is_crash(run) and place < best.place and run.top_line == best.anchor.top_line:
                 return self._same_as(place, run)
         only_oldest = best.place < first_passing and best.place != question.reported
-        stopgap = question.traits.asserts and best.place != question.reported
+        stopgap = question.checks_itself and best.place != question.reported
         return replace(best, doubtful=only_oldest, any_wording=not self.passing, stopgap=stopgap)
 
     def missing_after_passing(self) -> SameFailure | None:
@@ -141,7 +144,7 @@ class _Seen:
             return run.name.lower() not in words and not is_quoted(run.message, words)
         if claims.hinted_errors:
             return False
-        return (claims.is_about_a_result or question.traits.asserts) and is_raised_by_library(run)
+        return (claims.is_about_a_result or question.checks_itself) and is_raised_by_library(run)
 
     def _same_as(self, place: int, run: Observation) -> SameFailure:
         return SameFailure(run, place, self._question.labels[place])

@@ -272,7 +272,7 @@ class SameOutput(ByOutput):
         return conclusion
 
     def notes(self, question: Question, findings: Findings) -> Iterator[str]:
-        if question.traits.asserts or not findings.having("good"):
+        if question.checks_itself or not findings.having("good"):
             yield (
                 f"--bad {self.label} may be wrong: the script passes there, "
                 "so what it prints was taken as the bug."

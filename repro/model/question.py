@@ -25,10 +25,19 @@ class Question:
     exhaustive: bool = False
     compares_output: bool = True
     """Whether a mere difference in output may be the answer. That takes seeded runs to make sure of."""
+    compared_files: tuple[str, ...] = ()
+    """The patterns of `--compare`."""
+    is_a_table: bool = False
+    """Each point needs a verdict that stands by itself, as no changes are reported."""
 
     claims: Claims | None = None
     """What a report's author says goes wrong."""
     closeness: Closeness = USUAL
+
+    @property
+    def checks_itself(self) -> bool:
+        """The target's own checks matter more than its output, unless the user asks about its files."""
+        return self.traits.asserts and not self.compared_files
 
     @property
     def newest(self) -> int:

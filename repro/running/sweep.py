@@ -1,8 +1,10 @@
 """The trial of a reproducer: each of its checks, at each size, on each device."""
 
+import os
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from urllib.parse import quote
 
 from repro.criteria.obstacles import is_real_failure, obstacle_in
 from repro.model.observation import Observation, fixes_in
@@ -79,11 +81,16 @@ class Sweep(Trial):
                 runs: list[Observation] = []
                 while len(runs) < self.seeds and (not runs or runs[-1].passed):
                     call = CheckCall(name, size, device, seed=len(runs))
-                    runs.append(
-                        (yield replace(self.job, kind="check", check=call, fixed=implementation == "fixed"))
-                    )
+                    runs.append((yield self._job_for(call, implementation)))
                 measured.append(Measurement(replace(check, fixes=fixes_in(runs)), tuple(runs)))
         return Measurements(self, listing, tuple(measured))
+
+    def _job_for(self, call: CheckCall, implementation: Implementation) -> Job:
+        job = replace(self.job, kind="check", check=call, fixed=implementation == "fixed")
+        if not job.keep:
+            return job
+        folder = f"{quote(call.name, safe='')}-{implementation}-{call.device}-{call.size}-seed{call.seed}"
+        return replace(job, keep_as=os.path.join(job.keep_as, folder))
 
     def _replay(self, done: Sequence[Observation]) -> "tuple[_Steps, Job | None, Measurements | None]":
         steps = self._steps()

@@ -158,3 +158,13 @@ def test_a_command_travels_with_its_project(cluster, laptop):
     options = ["--torch", "2.0.0", "--json", "--cluster", cluster.address]
     result, _ = laptop.repro("run", *options, "--", "python", "-m", "pkg.train", "configs/base.txt")
     assert [row["output"] for row in result["results"]] == ["small 2.0.0"]
+
+
+def test_another_package_s_releases_are_searched_on_the_workers(cluster, laptop, index, tmp_path):
+    for version in ("1.0", "2.0"):
+        index.add("helper", version, {"helper.py": f"OK = {version == '1.0'}"})
+    laptop.write("bug.py", "import torch, helper\nassert helper.OK\n")
+    options = ["--package", "helper", "--torch", "2.0.0", "--json", "--cluster", cluster.address]
+    result, _ = laptop.repro("bisect", "bug.py", *options)
+    assert [(change["kind"], change["after"]) for change in result["changes"]] == [("introduced", "2.0")]
+    assert not (tmp_path / "cache/envs-v1").exists()

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import textwrap
 
 import numpy as np
 import pytest
@@ -102,3 +103,45 @@ def test_a_search_follows_what_is_written(write):
     assert change.diff == ("! out/scores.csv: score,0.5 became score,0.75",)
     assert repro.bisect(script, compare="out", atol=0.3, **pair).status == "never"
     assert "no run wrote a file that matches" in repro.bisect(script, compare="*.py", **pair).summary
+
+
+def test_a_run_compares_each_build_with_the_oldest(write):
+    def rows(script=WRITES, **options):
+        result = repro.run(write("bug.py", script), torch="2.0.0,2.1.0,2.2.0", **options)
+        return [(row.verdict, row.detail) for row in result.results]
+
+    assert rows(compare="out") == [
+        ("good", "the oldest, with which any others are compared"),
+        ("good", "the same as on 2.0.0"),
+        ("different", "against 2.0.0, out/scores.csv: score,0.5 became score,0.75"),
+    ]
+    assert [verdict for verdict, _ in rows(compare="out", bad="2.2.0")] == ["good", "good", "bad"]
+    assert set(rows(compare="*.npy")) == {("untestable", "wrote no file that matches *.npy")}
+
+
+def test_a_run_does_not_take_chance_for_a_difference(write):
+    script = write("bug.py", "import random, torch\nopen('out.txt', 'w').write(str(random.random()))")
+    newer = repro.run(script, torch="2.0.0,2.1.0", compare="out.txt").results[1]
+    assert (newer.verdict, newer.detail) == ("good", "the same as on 2.0.0, when seeded")
+
+
+def test_what_a_measured_run_wrote_can_be_kept(write, tmp_path):
+    script = write("bug.py", WRITES + "print('loss 1')")
+    repro.run(script, torch="2.1.0,2.2.0", metric=r"loss (\d)", runs=1, keep=tmp_path / "kept")
+    assert (tmp_path / "kept/2.2.0/out/scores.csv").read_text() == "score,0.75"
+
+
+def test_each_check_of_a_reproducer_keeps_its_own_files(write, tmp_path):
+    checks = """
+        def saves(ops, size, device, seed):
+            with open("size.txt", "w") as file:
+                file.write(str(size))
+            return 0, 1
+
+        DEFAULT_SIZE = 3
+        CHECKS = {"../saves": saves}
+    """
+    options = {"torch": "2.1.0", "device": "cpu", "sizes": [3, 4], "keep": tmp_path / "kept"}
+    repro.run(write("checks.py", textwrap.dedent(checks)), **options)
+    kept = {file.parent.name: file.read_text() for file in (tmp_path / "kept/2.1.0").glob("*stock*/size.txt")}
+    assert kept == {"..%2Fsaves-stock-cpu-3-seed0": "3", "..%2Fsaves-stock-cpu-4-seed0": "4"}

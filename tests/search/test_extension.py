@@ -7,7 +7,7 @@ from support.simulation import RELEASES, SimulatedSource, Simulator, history, pr
 
 from repro.axes.axis import Axis
 from repro.axes.releases import release_axis
-from repro.commands.bisect.searching import search
+from repro.commands.bisect.script import search_script
 from repro.commands.options import BisectOptions
 from repro.criteria.criterion import Criterion
 from repro.model.point import Build, Point
@@ -35,7 +35,9 @@ def test_a_toy_criterion_is_searched_for_over_the_releases():
     world = history(("1.0.0", prints(1)), ("1.6.0", prints(2)), ("2.1.1", prints(9)), ("2.4.0", prints(3)))
     source = SimulatedSource([Build(version, version, "pypi", version) for version in RELEASES])
     with Runner(Simulator(world, source, seed=0)) as runner:
-        result = search(Script("toy.py", ""), release_axis(source), runner, BisectOptions(), PrintsOver(5))
+        result = search_script(
+            Script("toy.py", ""), release_axis(source), runner, BisectOptions(), PrintsOver(5)
+        )
 
     assert [(change.kind, change.after) for change in result.changes] == [
         ("introduced", "2.1.1"),
@@ -50,7 +52,7 @@ def test_a_toy_axis_is_searched_in_real_processes(tmp_path):
     axis = Axis("width", points, Bracket(len(points)), source, find=None)
     script = Script("toy.py", "import os, torch\nprint(int(os.environ['WIDTH']) ** 2)")
     with Runner(LocalExecutor(source, Progress())) as runner:
-        result = search(script, axis, runner, BisectOptions(runs=2), PrintsOver(100))
+        result = search_script(script, axis, runner, BisectOptions(runs=2), PrintsOver(100))
 
     assert result.summary == (
         "Present in the newest width (2.0.0 with WIDTH=16): "

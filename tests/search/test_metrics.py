@@ -6,7 +6,7 @@ import pytest
 from support.noise import names_a_release, step_is_placed, timed
 from support.simulation import MISSING, RELEASES, bisect, changes, history, prints, verdicts
 
-from repro.model.observation import Observation
+from repro.model.observation import Observation, Runtime
 
 at = RELEASES.index
 
@@ -111,3 +111,15 @@ def test_a_gain_that_a_later_drift_undoes_is_not_followed_by_worse_verdicts():
     result = timed(lambda place: 1 if place < start else 0.6 * 1.04 ** (place - start))
     assert ("fixed", "1.7.1", "1.8.0") in changes(result)
     assert (verdicts(result)["1.7.1"], verdicts(result)["1.8.0"]) == ("bad", "good")
+
+
+@pytest.mark.parametrize("whole_is_slow", [True, False])
+def test_whole_wheels_confirm_or_overturn_a_slowdown(whole_is_slow):
+    def world(version, job, chance):
+        is_slow = at(version) >= at("2.3.0") and (whole_is_slow or not job.full)
+        taken = (3 if is_slow else 1) * chance.lognormvariate(0, 0.02)
+        return Observation("passed", measured=taken, seconds=taken, runtime=Runtime(slim=not job.full))
+
+    result = bisect(world, "work()", metric="time", confirm_full=True)
+    assert result["confirmed_full"] is whole_is_slow
+    assert changes(result) == ([("introduced", "2.2.2", "2.3.0")] if whole_is_slow else [])

@@ -17,7 +17,7 @@ from support.simulation import (
     sometimes,
 )
 
-from repro.model.observation import Observation
+from repro.model.observation import Observation, Runtime
 from repro.targets.command import suite_command
 
 SKIP = Observation("skipped", message="skipped: no GPU")
@@ -137,3 +137,23 @@ def test_a_change_quotes_the_failure_beside_it_and_not_a_later_one():
     result = bisect_suite({"a.py::one": history(("1.0.0", PASS), ("2.0.0", first), ("2.1.0", later))})
     (story,) = result["tests"]
     assert "at first" in story["changes"][0]["detail"] and "later on" in story["detail"]
+
+
+def test_whole_wheels_overturn_only_the_tests_that_do_otherwise_there():
+    def slim_unless_full(world):
+        return lambda version, job, chance: replace(
+            world(version, job, chance), runtime=Runtime(slim=not job.full)
+        )
+
+    broken = history(("1.0.0", PASS), ("2.6.0", BUG))
+    later = history(("1.0.0", PASS), ("2.9.0", BUG))
+    tests = {"a.py::real": broken, "a.py::slim": lambda v, job, c: PASS if job.full else later(v, job, c)}
+    result = bisect_suite(tests, slim_unless_full(ALWAYS), confirm_full=True)
+    assert stories(result) == {
+        "a.py::real": ("changed", [("introduced", "2.5.1", "2.6.0")], None),
+        "a.py::slim": ("inconclusive", [], None),
+    }
+    assert result["confirmed_full"] is False
+    assert any(note.startswith("a.py::slim: No answer: the whole wheel of 2.9.0") for note in result["notes"])
+    del tests["a.py::slim"]
+    assert bisect_suite(tests, slim_unless_full(ALWAYS), confirm_full=True)["confirmed_full"] is True

@@ -1,21 +1,24 @@
 """A finished search, as its result."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
 
 from repro.axes.axis import Axis
 from repro.commands.bisect.causes import Cause, Edge
 from repro.commands.bisect.doubts import doubts_on
-from repro.commands.bisect.notes import notes_on, notes_on_reach
+from repro.commands.bisect.notes import notes_on, notes_on_packages, notes_on_reach
 from repro.commands.bisect.story import Story, kind_of
 from repro.commands.documents import build_fields, error_text
+from repro.criteria.assess import claim_outcomes
 from repro.criteria.criterion import Conclusion, Criterion
 from repro.model.findings import Findings
 from repro.model.question import Question
 from repro.model.results import (
     BisectResult,
     Change,
+    ClaimOutcome,
     Cost,
     Flakiness,
     Machine,
@@ -24,6 +27,22 @@ from repro.model.results import (
     TimelineEntry,
 )
 from repro.search.chance import Chance
+
+NOT_INSTALLED = "builds that the search needed could not be installed"
+
+
+@dataclass(frozen=True)
+class WholeWheels:
+    """What `--confirm-full` found."""
+
+    unlike: tuple[str, ...] = ()
+    """The builds whose whole wheel does otherwise than the slim one."""
+    problem: str = ""
+    """Why they could not be tried."""
+
+    @property
+    def agree(self) -> bool | None:
+        return None if self.problem else not self.unlike
 
 
 @dataclass(frozen=True)
@@ -34,54 +53,118 @@ class Answer:
     findings: Findings
     inferred: bool = True
     """Nobody said what the bug is."""
+    tests: tuple[str, ...] = ()
+    """Those of a suite that it is about."""
+    problems: tuple[Problem, ...] = ()
     causes: Mapping[Edge, Cause] = field(default_factory=dict)
     backends: Mapping[int, str] = field(default_factory=dict)
     """For the bad sides of a target that compiles."""
+    whole_wheels: WholeWheels | None = None
 
-    def result(
-        self, target: str, problems: tuple[Problem, ...], cost: Cost, machine: Machine
-    ) -> BisectResult:
-        conclusion = self.criterion.amend(
-            Story(self.question, self.axis, self.findings, self._rounding_edges()).told(), self.findings
-        )
-        claims = None
-        if self.question.claims and self.inferred:
-            from repro.criteria.reported.confirming import confirm, hedged, outcomes
-
-            confirmation = confirm(self.question, self.findings.evidence, surveyed=self.findings.surveyed)
-            conclusion = hedged(conclusion, self.criterion, self.question, self.findings, confirmation)
-            claims = outcomes(self.question, confirmation) or None
-        if problems and conclusion.status in ("never", "always"):
-            # The builds that could not be had are just where the search wanted to look.
-            conclusion = Conclusion(
-                "inconclusive", "builds that the search needed could not be installed", "No answer"
-            )
-        doubts = doubts_on(self.question, self.criterion, self.findings, inferred=self.inferred)
-        conclusion = replace(conclusion, doubts=(*self.other_causes(), *conclusion.doubts, *doubts))
-        chance = Chance(self.question, self.findings)
+    def result(self, target: str, cost: Cost, machine: Machine) -> BisectResult:
         return BisectResult(
             target=target,
-            status=conclusion.status,
-            exhaustive=len(self.findings.judgements) == len(self.axis.points),
-            summary=conclusion.sentence,
+            status=self.conclusion.status,
+            exhaustive=self.is_exhaustive,
+            summary=self.introduction + self.conclusion.sentence,
             criterion=self.criterion.statement,
-            claims=claims,
-            changes=() if conclusion.status == "inconclusive" else tuple(self._changes()),
-            builds=tuple(map(self._tested, self.findings.judgements)),
-            timeline=tuple(self._timeline()),
-            notes=(
-                *notes_on(self.question, self.axis, self.criterion, self.findings, inferred=self.inferred),
-                *self._untested(),
-                *notes_on_reach(self.axis, self.findings, lacked_builds=bool(problems)),
-            ),
-            problems=problems,
+            claims=self._claims(),
+            changes=self.changes,
+            builds=self.builds,
+            timeline=self.timeline,
+            notes=(*self._own_notes(), *self.shared_notes(), *self.notes_on_checks()),
+            problems=self.problems,
             cost=cost,
             machine=machine,
-            flaky=Flakiness(rate=round(chance.rate.estimate, 4), confidence=round(chance.confidence, 4))
-            if chance.flaky
-            else None,
-            package=release[0] if (release := self.axis.points[0].release) else None,
+            flaky=self.flaky,
+            confirmed_full=self.whole_wheels.agree if self.whole_wheels else None,
+            package=self.package,
         )
+
+    @cached_property
+    def conclusion(self) -> Conclusion:
+        why = self._why_it_is_void()
+        return Conclusion("inconclusive", why, "No answer") if why else self._concluded()
+
+    @cached_property
+    def changes(self) -> tuple[Change, ...]:
+        return () if self.conclusion.status == "inconclusive" else tuple(self._changes())
+
+    @cached_property
+    def builds(self) -> tuple[TestedBuild, ...]:
+        return tuple(map(self._tested, self.findings.judgements))
+
+    @cached_property
+    def timeline(self) -> tuple[TimelineEntry, ...]:
+        return tuple(self._timeline())
+
+    @cached_property
+    def flaky(self) -> Flakiness | None:
+        chance = Chance(self.question, self.findings)
+        if not chance.flaky:
+            return None
+        return Flakiness(rate=round(chance.rate.estimate, 4), confidence=round(chance.confidence, 4))
+
+    @property
+    def is_exhaustive(self) -> bool:
+        return len(self.findings.judgements) == len(self.axis.points)
+
+    @property
+    def package(self) -> str | None:
+        return release[0] if (release := self.axis.points[0].release) else None
+
+    @property
+    def introduction(self) -> str:
+        torch = self.axis.points[0].build.label
+        return f"Releases of {self.package}, on torch {torch}. " if self.package else ""
+
+    def runs_to_tell(self, *sides: int) -> int:
+        """Which of them a variant is like. A rare bug must be looked for as long as it was on those."""
+        return max(len(self.findings.judgements[side].runs) for side in sides) if self.flaky else 1
+
+    def shared_notes(self) -> Iterator[str]:
+        """Those that hold whatever the bug is, and so for a whole suite."""
+        yield from notes_on_packages(self.findings)
+        yield from self._untested()
+        yield from notes_on_reach(self.axis, self.findings, lacked_builds=bool(self.problems))
+
+    def notes_on_checks(self) -> Iterator[str]:
+        whole = self.whole_wheels
+        if self._why_it_is_void():
+            yield f"{'On slim builds: ' if whole else ''}{self._concluded().sentence}"
+        elif whole and whole.problem:
+            yield f"Not confirmed on whole wheels: {whole.problem}"
+        elif whole:
+            yield "Whole wheels gave the same result on both sides of each change."
+
+    def _why_it_is_void(self) -> str:
+        """Something that leaves the search's own conclusion worth nothing."""
+        patterns, findings = self.question.compared_files, self.findings
+        if patterns and findings.having("good") and not any(run.files for run in findings.runs()):
+            return f"no run wrote a file that matches {' or '.join(patterns)}. Check the path"
+        if self.whole_wheels and self.whole_wheels.unlike:
+            builds = ", ".join(self.whole_wheels.unlike)
+            return f"the whole wheel of {builds} behaves unlike the slim one. Search again with --full"
+        return ""
+
+    def _concluded(self) -> Conclusion:
+        story = Story(self.question, self.axis, self.findings, self._rounding_edges())
+        conclusion = self.criterion.amend(story.told(), self.findings)
+        if self.question.claims and self.inferred:
+            from repro.criteria.reported.confirming import hedged
+
+            conclusion = hedged(conclusion, self.criterion, self.question, self.findings)
+        if self.problems and conclusion.status in ("never", "always"):
+            # The builds that could not be had are just where the search wanted to look.
+            conclusion = Conclusion("inconclusive", NOT_INSTALLED, "No answer")
+        doubts = doubts_on(self.question, self.criterion, self.findings, inferred=self.inferred)
+        return replace(conclusion, doubts=(*self.other_causes(), *conclusion.doubts, *doubts))
+
+    def _claims(self) -> tuple[ClaimOutcome, ...] | None:
+        return claim_outcomes(self.question, self.findings) if self.inferred else None
+
+    def _own_notes(self) -> Iterator[str]:
+        return notes_on(self.question, self.axis, self.criterion, self.findings, inferred=self.inferred)
 
     def other_causes(self) -> list[str]:
         return [cause.told for _, cause in sorted(self.causes.items()) if cause.told]
@@ -146,18 +229,3 @@ class Answer:
                 verdict=None if like is None else judgements[like].verdict,
                 behaviour=None if like is None else behaviours[like],
             )
-
-
-def with_confirmation(result: BisectResult, disagreeing: Sequence[str]) -> BisectResult:
-    if not disagreeing:
-        note = "Whole wheels gave the same result on both sides of each change."
-        return replace(result, confirmed_full=True, notes=(*result.notes, note))
-    return replace(
-        result,
-        confirmed_full=False,
-        status="inconclusive",
-        changes=(),
-        notes=(*result.notes, f"On slim builds: {result.summary}"),
-        summary=f"No answer: the whole wheel of {', '.join(disagreeing)} behaves unlike the slim one. "
-        "Search again with --full.",
-    )

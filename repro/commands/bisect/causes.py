@@ -6,10 +6,9 @@ from functools import partial
 
 from repro.axes.axis import Axis
 from repro.builds.pythons.requirements import FOLLOW_TORCH
-from repro.criteria.criterion import Criterion, Standing
+from repro.criteria.criterion import Criterion
 from repro.errors import NoAnswerError
 from repro.model.findings import Findings, Judgement
-from repro.model.observation import Observation
 from repro.model.point import Point
 from repro.running.runner import Runner
 from repro.running.session import CancelledError
@@ -49,15 +48,11 @@ def find_causes(
 
 
 def side_taken(
-    criterion: Criterion,
-    standing: Standing,
-    run: Callable[[], Sequence[Observation]],
-    host: Judgement,
-    donor: Judgement,
+    criterion: Criterion, judge_variant: Callable[[], Judgement | None], host: Judgement, donor: Judgement
 ) -> bool | None:
     """As for `Crosses`. Blame is moved away from torch only by a result that repeats."""
     for _ in range(2):
-        variant = criterion.judge(run(), standing)
+        variant = judge_variant()
         if variant is None or _acts_as(criterion, variant, host) == _acts_as(criterion, variant, donor):
             return None
         if _acts_as(criterion, variant, host):

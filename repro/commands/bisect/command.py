@@ -3,16 +3,16 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from repro.axes.axis import Axis
 from repro.axes.releases import release_axis
 from repro.commands import saving
 from repro.commands.bisect.handover import with_commands
-from repro.commands.bisect.searching import search
+from repro.commands.bisect.script import search_script
 from repro.commands.cases import case_files, choose_script, save_case, with_claim
-from repro.commands.criterion import metric_for, with_measured_claim
+from repro.commands.comparing import refuse_to_compare
+from repro.commands.criterion import MeasuredClaim, metric_for
 from repro.commands.documents import without_secrets
 from repro.commands.journals import convert_bisect_journal
 from repro.commands.options import BisectOptions
@@ -45,12 +45,7 @@ def bisect(
         target = choose_script(target, axis.points, runner)
         result = search_for(target, axis, runner, options)
 
-    torch = axis.points[0].build
-    if result.package:
-        result = replace(
-            result, summary=f"Releases of {result.package}, on torch {torch.label}. {result.summary}"
-        )
-    result = with_commands(result, target, options, torch)
+    result = with_commands(result, target, options, axis.points[0].build)
     if options.repo and not options.build:
         from repro.commands.bisect.blame import with_suspects
 
@@ -62,23 +57,21 @@ def bisect(
 
 
 def search_for(target: Target, axis: Axis, runner: Runner, options: BisectOptions) -> BisectResult:
-    if target.kind == "suite" and not metric_for(target, options):
-        from repro.commands.bisect.suite import search_suite
+    """By the metric, by each test, or by whole runs."""
+    metric, claim = metric_for(target, options), None if options.metric else MeasuredClaim.of(target)
+    if not metric and target.kind == "suite":
+        from repro.commands.bisect.suite import SuiteSearch
 
-        return search_suite(target, axis, runner, options)
-    outcomes = None
-    if not metric_for(target, options):
-        result = search(target, axis, runner, options)
-        outcomes = result.claims
-        if not outcomes or options.cluster or any(one.state in ("confirmed", "seen") for one in outcomes):
+        return SuiteSearch(target, axis, runner, options).result(on_whole_wheels=options.confirm_full)
+    if not metric:
+        result = search_script(target, axis, runner, options)
+        if not (claim := MeasuredClaim.after(result.claims, target, options)):
             return result
-    if not (metric := metric_for(target, options, as_last_resort=True)):
-        return result
-    from repro.commands.bisect.measuring import search_metric
+        metric = claim.metric(options)
+    from repro.commands.bisect.metric import MetricSearch
 
-    result = search_metric(target, metric, axis, runner, options)
-    claims = None if options.metric else with_measured_claim(target, outcomes, is_seen=bool(result.changes))
-    return replace(result, claims=claims)
+    search = MetricSearch(target, metric, claim, axis, runner, options)
+    return search.result(on_whole_wheels=options.confirm_full)
 
 
 def _load(words: Sequence[str], options: BisectOptions) -> Target:
@@ -87,27 +80,20 @@ def _load(words: Sequence[str], options: BisectOptions) -> Target:
         return load_command(command)
     if len(references) != 1:
         raise UsageError("bisect takes one target. Write a command after `--`: -- python FILE ARGS")
-    # These two judge whole runs, so to them a file of tests is one script.
-    is_whole = (options.ask or options.confirm_full) and not os.path.isdir(references[0])
+    # The user judges whole runs, so to them a file of tests is one script.
+    is_whole = options.ask and not os.path.isdir(references[0])
     return (load_target if is_whole else load_work)(
         references[0], catalogues=options.catalogue, device=options.device
     )
 
 
 def _refuse_early(target: Target, options: BisectOptions) -> None:
-    if target.kind == "suite" and (options.ask or options.confirm_full):
-        raise UsageError("--ask and --confirm-full are for one script or test. Name one by its pytest id.")
-    if options.ask and options.match is not None:
-        raise UsageError("--ask and --match each say what the bug is. Leave one out.")
-    if metric_for(target, options) and options.confirm_full:
-        raise UsageError("--confirm-full cannot repeat a measurement. To measure whole wheels, pass --full.")
-    judged_otherwise = (
-        options.match or options.ask or metric_for(target, options) or target.kind in ("suite", "list")
-    )
-    if options.compare and (judged_otherwise or options.cluster):
-        raise UsageError(
-            "--compare is for a script or a command on this machine, without --match, --ask or --metric."
-        )
+    if target.kind == "suite" and options.ask:
+        raise UsageError("--ask is for one script or test. Name one by its pytest id.")
+    if options.ask and (options.match is not None or options.compare):
+        raise UsageError("--ask, --match and --compare each say what the bug is. Choose one.")
+    metric_for(target, options)
+    refuse_to_compare([target], options)
     if options.ask is True:
         raise UsageError('ask takes a function that is given a run and returns "good", "bad" or "skip".')
     if options.build and not (options.repo and options.from_ and options.to):
@@ -122,10 +108,8 @@ def _refuse_early(target: Target, options: BisectOptions) -> None:
         )
     if options.torch and not options.package:
         raise UsageError("--torch is for --package. To limit a search of torch, pass --from and --to.")
-    if options.package and (options.repo or options.cluster):
-        raise UsageError(
-            "--package runs on this machine and lists no commits. Leave out --repo and --cluster."
-        )
+    if options.package and options.repo:
+        raise UsageError("--repo lists torch's commits, and --package keeps torch the same. Leave one out.")
     if options.repo:
         from repro.history.repository import Repository
 

@@ -15,14 +15,19 @@ WANTED_CONFIDENCE = 0.95
 
 def notes_on(
     question: Question, axis: Axis, criterion: Criterion, findings: Findings, *, inferred: bool
-) -> tuple[str, ...]:
-    return (
-        *_on_hints(question, findings),
-        *criterion.notes(question, findings),
-        *_on_obstacles(axis, findings, inferred and not criterion.is_stated),
-        *_on_time_limits(question, findings),
-        *_on_chance(question, findings),
-    )
+) -> Iterator[str]:
+    yield from _on_hints(question, findings)
+    yield from criterion.notes(question, findings)
+    if inferred and not criterion.is_stated:
+        yield from _on_obstacles(axis, findings)
+    yield from _on_time_limits(question, findings)
+    yield from _on_chance(question, findings)
+
+
+def notes_on_packages(findings: Findings) -> Iterator[str]:
+    stopped = (findings.judgements[place] for place in findings.having("untestable"))
+    if any(one.obstacle == Obstacle.MISTAKE and one.example.name == "ModuleNotFoundError" for one in stopped):
+        yield "To add a package that the script imports, pass --with NAME."
 
 
 def notes_on_reach(axis: Axis, findings: Findings, *, lacked_builds: bool) -> Iterator[str]:
@@ -55,14 +60,9 @@ def _on_hints(question: Question, findings: Findings) -> Iterator[str]:
         yield f"{hint} is wrong: {found}. The search went on without it."
 
 
-def _on_obstacles(axis: Axis, findings: Findings, inferred: bool) -> Iterator[str]:
+def _on_obstacles(axis: Axis, findings: Findings) -> Iterator[str]:
     stopped = {place: findings.judgements[place] for place in findings.having("untestable")}
-    if any(
-        one.obstacle == Obstacle.MISTAKE and one.example.name == "ModuleNotFoundError"
-        for one in stopped.values()
-    ):
-        yield "To add a package that the script imports, pass --with NAME."
-    if inferred and findings.testable and not findings.having("bad"):
+    if findings.testable and not findings.having("bad"):
         missing = [
             place
             for place, one in stopped.items()

@@ -2,24 +2,23 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby, pairwise
 
 from repro.commands.bisect.answer import Answer
 from repro.criteria.obstacles import looks_missing
+from repro.model.findings import Judgement
 from repro.model.results import (
     BisectResult,
     Change,
     Cost,
     Machine,
-    Problem,
     Status,
     TestedBuild,
     TestStory,
     TimelineEntry,
     Verdict,
 )
-from repro.render.spans import sides_of
 from repro.render.text import counted
 
 _FIRST_TOLD: tuple[Status, ...] = ("changed", "always", "never", "inconclusive")
@@ -27,81 +26,73 @@ _HAPPENED = {"introduced": "broke", "fixed": "began to pass", "changed": "change
 MOST_CHANGES_IN_SUMMARY = 4
 
 
-@dataclass(frozen=True)
-class Group:
-    """Tests that did the same in every run."""
-
-    tests: tuple[str, ...]
-    answer: Answer
-
-
-_Told = Sequence[tuple[Group, BisectResult]]
-
-
 def suite_result(
-    name: str, groups: Sequence[Group], problems: tuple[Problem, ...], cost: Cost, machine: Machine
+    name: str, groups: Sequence[Answer], cost: Cost, machine: Machine, *, order_matters: bool
 ) -> BisectResult:
-    told = [(group, group.answer.result(name, problems, cost, machine)) for group in groups]
-    first = told[0][1]
-    if groups[0].tests == (name,):
-        return replace(first, tests=())
-    stories = sorted((story for pair in told for story in _stories(*pair)), key=lambda story: story.target)
-    changes, builds = _changes(told), tuple(_builds(told))
-    return replace(
-        first,
+    first = groups[0]
+    if first.tests == (name,):
+        return replace(first.result(name, cost, machine), tests=())
+    stories = sorted((story for group in groups for story in _stories(group)), key=lambda story: story.target)
+    changes, builds = _changes(groups), tuple(_builds(groups))
+    confirmed = {group.whole_wheels.agree for group in groups if group.whole_wheels}
+    return BisectResult(
+        target=name,
         status=min((story.status for story in stories), key=_FIRST_TOLD.index),
-        summary=_summary(stories, changes, builds, groups[0].answer.axis.noun, first.package),
+        exhaustive=first.is_exhaustive,
+        summary=first.introduction + _summary(stories, changes, builds, first.axis.noun, first.package),
+        criterion=first.criterion.statement,
         changes=changes,
         builds=builds,
-        timeline=tuple(_timeline(told, builds)),
-        notes=tuple(dict.fromkeys(_notes(told))),
-        flaky=None,
+        timeline=tuple(_timeline(groups, builds)),
+        notes=tuple(dict.fromkeys(_notes(groups, order_matters))),
+        problems=first.problems,
+        cost=cost,
+        machine=machine,
+        confirmed_full=False if False in confirmed else True if confirmed == {True} else None,
         tests=tuple(stories),
+        package=first.package,
     )
 
 
-def _stories(group: Group, result: BisectResult) -> Iterator[TestStory]:
-    findings, points = group.answer.findings, group.answer.axis.points
+def _stories(group: Answer) -> Iterator[TestStory]:
+    findings, points = group.findings, group.axis.points
     first = min(findings.testable, default=0)
     older = [one.example for place, one in findings.judgements.items() if place < first]
     needs = points[first].version if older and looks_missing(older[-1]) else None
     telling = [*findings.having("bad"), *findings.having("different")] or findings.having("untestable")
     detail = findings.judgements[max(telling)].detail if telling else None
-    changes = tuple(_with_failure(result, change) for change in result.changes)
+    details = {build.id: build.detail for build in group.builds}
+    changes = tuple(
+        replace(one, detail=details[one.before_id if one.kind == "fixed" else one.after_id])
+        for one in group.changes
+    )
     for test in group.tests:
         yield TestStory(
             target=test,
-            status=result.status,
-            summary=result.summary,
+            status=group.conclusion.status,
+            summary=group.conclusion.sentence,
             changes=changes,
             detail=detail,
             needs=needs,
         )
 
 
-def _with_failure(result: BisectResult, change: Change) -> Change:
-    before, after = sides_of(result, change)
-    return replace(change, detail=(before if change.kind == "fixed" else after).detail)
-
-
-def _changes(told: _Told) -> tuple[Change, ...]:
+def _changes(groups: Sequence[Answer]) -> tuple[Change, ...]:
     together: dict[Change, list[str]] = defaultdict(list)
-    for group, result in told:
-        for change in result.changes:
+    for group in groups:
+        for change in group.changes:
             together[replace(change, diff=None)] += group.tests
-    order = [entry.id for entry in told[0][1].timeline]
+    order = [entry.id for entry in groups[0].timeline]
     changes = (replace(change, tests=tuple(sorted(tests))) for change, tests in together.items())
     return tuple(sorted(changes, key=lambda change: (order.index(change.after_id), change.kind)))
 
 
-def _builds(told: _Told) -> Iterator[TestedBuild]:
-    for place, own in enumerate(zip(*(result.builds for _, result in told), strict=True)):
+def _builds(groups: Sequence[Answer]) -> Iterator[TestedBuild]:
+    for number, place in enumerate(groups[0].findings.judgements):
+        own = [group.builds[number] for group in groups]
         counts: Counter[str] = Counter()
-        for (group, _), build in zip(told, own, strict=True):
-            example = list(group.answer.findings.judgements.values())[place].example
-            counts[_outcome(build.verdict, example.outcome == "skipped" and bool(example.test))] += len(
-                group.tests
-            )
+        for group in groups:
+            counts[_outcome(group.findings.judgements[place])] += len(group.tests)
         verdict: Verdict = (
             "bad"
             if counts["fail"]
@@ -123,15 +114,16 @@ def _builds(told: _Told) -> Iterator[TestedBuild]:
         )
 
 
-def _outcome(verdict: Verdict, skipped: bool) -> str:
-    return {"good": "pass", "untestable": "skip" if skipped else "cannot run"}.get(verdict, "fail")
+def _outcome(judgement: Judgement) -> str:
+    skipped = judgement.example.outcome == "skipped" and judgement.example.test
+    return {"good": "pass", "untestable": "skip" if skipped else "cannot run"}.get(judgement.verdict, "fail")
 
 
-def _timeline(told: _Told, builds: Sequence[TestedBuild]) -> Iterator[TimelineEntry]:
+def _timeline(groups: Sequence[Answer], builds: Sequence[TestedBuild]) -> Iterator[TimelineEntry]:
     """A point is inferred where every test has one verdict on both sides of it."""
-    entries, verdicts = told[0][1].timeline, {build.id: build.verdict for build in builds}
+    entries, verdicts = groups[0].timeline, {build.id: build.verdict for build in builds}
     ran = [place for place, entry in enumerate(entries) if entry.tested]
-    state = {place: tuple(result.timeline[place].verdict for _, result in told) for place in ran}
+    state = {place: tuple(group.timeline[place].verdict for group in groups) for place in ran}
     numbers = {one: number for number, one in enumerate(dict.fromkeys(state.values()))}
     like = {place: place for place in ran}
     for left, right in pairwise(ran):
@@ -145,16 +137,22 @@ def _timeline(told: _Told, builds: Sequence[TestedBuild]) -> Iterator[TimelineEn
             yield replace(entry, verdict=None, behaviour=None)
 
 
-def _notes(told: _Told) -> Iterator[str]:
-    for group, result in told:
-        name = group.tests[0] + f" and {len(group.tests) - 1} more" * (len(group.tests) > 1)
-        if result.flaky:
-            rate, sure = result.flaky.rate, result.flaky.confidence
+def _notes(groups: Sequence[Answer], order_matters: bool) -> Iterator[str]:
+    for group in groups:
+        name = f"{group.tests[0]} and {len(group.tests) - 1} more" if group.tests[1:] else group.tests[0]
+        if group.flaky:
+            rate, sure = group.flaky.rate, group.flaky.confidence
             yield f"{name}: fails in {rate:.0%} of runs. The answer is {sure:.0%} sure; --runs raises that."
-        yield from (f"{name}: {sentence}" for sentence in group.answer.other_causes())
-        yield from (
-            note for note in result.notes if note.startswith(("Not only", "To add a package", "The search"))
-        )
+        yield from (f"{name}: {sentence}" for sentence in group.other_causes())
+        yield from group.shared_notes()
+        if group.whole_wheels and not group.whole_wheels.agree:
+            told = group.conclusion.sentence if group.whole_wheels.unlike else next(group.notes_on_checks())
+            yield f"{name}: {told}"
+    checked = [group for group in groups if group.whole_wheels]
+    if checked and all(group.whole_wheels and group.whole_wheels.agree for group in checked):
+        yield from checked[0].notes_on_checks()
+    if order_matters:
+        yield "Some test did otherwise when only its own file ran, so only whole runs were counted."
 
 
 def _summary(

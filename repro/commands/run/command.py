@@ -7,11 +7,12 @@ from pathlib import Path
 
 from repro.commands import saving
 from repro.commands.cases import case_files, choose_script, save_case, with_claim
-from repro.commands.criterion import measured_claim, metric_for, with_measured_claim
+from repro.commands.comparing import refuse_to_compare
+from repro.commands.criterion import MeasuredClaim, metric_for
 from repro.commands.documents import problem, without_secrets
 from repro.commands.journals import convert_run_journal
 from repro.commands.options import RunOptions
-from repro.commands.run.keeping import keeping
+from repro.commands.run.keeping import folder_names, keeping
 from repro.commands.run.matrix import run_matrix
 from repro.commands.run.rows import is_called
 from repro.commands.run.timing import with_timings
@@ -39,7 +40,7 @@ def run(
     _refuse_early(targets, options)
     targets = [with_claim(target, options.claim) for target in targets]
     saving.refuse_to_replace_target(options.out, expand(references, options.catalogue))
-    may_measure = options.metric or any(measured_claim(target, as_last_resort=True) for target in targets)
+    may_measure = options.metric or any(map(MeasuredClaim.of, targets))
     files = [*case_files(targets, options.out), *([METRIC_PICTURE] if may_measure else [])]
     saving.prepare(options.out, [saving.RESULT_FILE, saving.REPORT_FILE, *files])
     _prepare_junit(options.junit)
@@ -73,27 +74,26 @@ def _run_all(
     targets: Sequence[Target], points: Sequence[Point], runner: Runner, options: RunOptions
 ) -> RunResult:
     """What is measured comes last, when the machine is free."""
-    metrics = [(target, metric_for(target, options)) for target in targets]
+    metrics = [metric_for(target, options) for target in targets]
+    keep_as = folder_names([target.name for target in targets])
     result = RunResult(results=(), machine=runner.executor.machine())
-    if plain := [target for target, metric in metrics if not metric]:
-        result = run_matrix(plain, points, runner, options)
+    if plain := [target for target, metric in zip(targets, metrics, strict=True) if not metric]:
+        result = run_matrix(plain, points, runner, options, keep_as)
     # Our own fixes have their benchmarks, so a run does not wait to time them.
     if len(targets) == 1 and isinstance(targets[0], Reproducer) and targets[0].fix:
         result = with_timings(result, targets[0], points, runner)
-    for target, metric in metrics:
-        earlier = [row for row in result.results if row.target == target.name]
-        is_open = not (options.cluster or options.keep or any(row.verdict == "bad" for row in earlier))
-        if metric := metric or (metric_for(target, options, as_last_resort=True) if is_open else None):
+    rows, problems = list(result.results), list(result.problems)
+    for target, metric in zip(targets, metrics, strict=True):
+        outcomes = next((row.claims for row in rows if row.target == target.name), None)
+        claim = MeasuredClaim.of(target) if metric else MeasuredClaim.after(outcomes, target, options)
+        if metric := metric or (claim.metric(options) if claim else None):
             from repro.commands.run.measuring import measure
 
-            rows, problems = measure(target, metric, points, runner, options)
-            if not options.metric:
-                is_seen = any(row.verdict == "bad" for row in rows)
-                claims = with_measured_claim(target, earlier[0].claims if earlier else None, is_seen=is_seen)
-                rows = [replace(row, claims=claims) for row in rows]
-            others = (row for row in result.results if row.target != target.name)
-            result = replace(result, results=(*others, *rows), problems=(*result.problems, *problems))
-    return result
+            claim = None if options.metric else claim
+            measured, more = measure(target, metric, claim, points, runner, options, keep_as[target.name])
+            rows = [*(row for row in rows if row.target != target.name), *measured]
+            problems += more
+    return RunResult(results=tuple(rows), problems=tuple(problems), machine=result.machine)
 
 
 def _save(
@@ -178,8 +178,11 @@ def _refuse_early(targets: Sequence[Target], options: RunOptions) -> None:
         raise UsageError(
             "--match and --runs are for scripts. To repeat a reproducer with more seeds, use --trials."
         )
-    if options.keep and (options.cluster or reproducers or any(metric_for(one, options) for one in targets)):
-        raise UsageError("--keep does not go with a cluster, a reproducer or a metric. Leave it out.")
+    for target in targets:
+        metric_for(target, options)
+    refuse_to_compare(targets, options)
+    if options.keep and options.cluster:
+        raise UsageError("--keep takes the files from this machine, so leave out --cluster.")
     if options.check and (options.sizes or reproducers < len(targets)):
         raise UsageError(
             "--check compares catalogue entries at their default size. Leave out scripts and --sizes."

@@ -13,6 +13,7 @@ from repro.commands.options import RunOptions
 from repro.model.point import Point
 from repro.progress import Progress
 from repro.render.text import counted
+from repro.running.job import Job
 from repro.running.scratch import scratch_folder
 from repro.running.workspace.copying import walk
 
@@ -41,12 +42,16 @@ def keeping(options: RunOptions, points: Sequence[Point], progress: Progress) ->
     progress.notice(f"Kept {counted(len(names), 'file')} in {folder}.")
 
 
-def folder_names(targets: Sequence[str]) -> list[str]:
+def kept(job: Job, options: RunOptions, keep_as: str) -> Job:
+    return replace(job, keep=options.keep.absolute(), keep_as=keep_as) if options.keep else job
+
+
+def folder_names(targets: Sequence[str]) -> dict[str, str]:
     """Within a build's folder. A lone target needs none."""
     names = [re.sub(r"[^\w.]+", "-", target).strip("-.")[-80:] for target in targets]
     if len(set(names)) < len(names):
         names = [f"{number}-{name}" for number, name in enumerate(names, 1)]
-    return names if len(names) > 1 else [""]
+    return dict(zip(targets, names, strict=True)) if len(names) > 1 else dict.fromkeys(targets, "")
 
 
 def _files(folder: Path, points: Sequence[Point]) -> list[Path]:

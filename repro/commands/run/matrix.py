@@ -1,170 +1,130 @@
 """Every target at every point."""
 
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 
+from repro.commands.comparing import comparing
+from repro.commands.criterion import given_criterion
 from repro.commands.documents import problem
+from repro.commands.loop import Request, settle
 from repro.commands.options import RunOptions
-from repro.commands.run.keeping import folder_names
-from repro.commands.run.rows import rows_for, rows_for_tests
-from repro.criteria.patience import Patience
+from repro.commands.run.keeping import kept
+from repro.commands.run.rows import is_called, rows_for
+from repro.commands.table import Table
+from repro.commands.trials import all_runs_of
 from repro.errors import NoAnswerError, ReproError, UsageError
-from repro.model.observation import Observation
+from repro.model.closeness import Closeness
 from repro.model.point import Point
+from repro.model.question import Question
 from repro.model.results import Problem, RunResult, RunRow
 from repro.progress import Advance
 from repro.running.executor import JobError
 from repro.running.repeats import Repeats
 from repro.running.runner import Runner
 from repro.running.sweep import Sweep
-from repro.targets.model import Reproducer, Target
+from repro.targets.model import Target
 
 # With several targets, each row keeps this much output and error, so that a large matrix stays small.
 MATRIX_TEXT_CHARACTERS = 2000
 
 
 def run_matrix(
-    targets: Sequence[Target], points: Sequence[Point], runner: Runner, options: RunOptions
+    targets: Sequence[Target],
+    points: Sequence[Point],
+    runner: Runner,
+    options: RunOptions,
+    keep_as: Mapping[str, str] | None = None,
 ) -> RunResult:
-    """`points` are oldest first."""
-    matrix = _Matrix(targets, points, runner, options)
-    width = runner.width_for(trial.job for trial in matrix.trials)
-    # One point's targets stay together, so that it is installed once. Spare threads share them out.
-    shares = min(len(targets), max(1, width // max(len(points), 1)))
-    with runner.progress.task("Running", total=len(points) * sum(map(_weight, matrix.trials))) as advance:
-        tasks = (
-            partial(matrix.fill, point, range(share, len(targets), shares), advance)
-            for point in points
-            for share in range(shares)
-        )
-        runner.in_parallel(tasks, width)
-        while reruns := list(matrix.reruns()):
-            runner.in_parallel(reruns, width)
-    cells = [(index, point) for index in range(len(targets)) for point in points]
-    return RunResult(
-        results=tuple(row for index in range(len(targets)) for row in matrix.rows(index)),
-        problems=tuple(matrix.problems[cell] for cell in cells if cell in matrix.problems),
-        machine=runner.executor.machine(),
-    )
+    """`points` are oldest first. `keep_as` has each target's folder, for `--keep`."""
+    with ExitStack() as stack:
+        # Two names for one target share their runs.
+        tables: dict[Repeats | Sweep, _TargetTable] = {}
+        own = []
+        for target in targets:
+            job, closeness = stack.enter_context(comparing(runner.job_for(target), options))
+            trial = all_runs_of(target, kept(job, options, keep_as[target.name] if keep_as else ""), options)
+            if trial not in tables:
+                tables[trial] = _TargetTable(target, trial, closeness, points, runner, options, len(targets))
+            own.append(tables[trial])
+        runner.say_what_was_reused()
+        own[-1].tells_of_points = len(points) > 1
+        with runner.progress.task("Running", total=len(points) * sum(map(_weight, tables))) as advance:
+            for table in tables.values():
+                table.advance = advance
+            settle(list(tables.values()), runner, runner.width_for(trial.job for trial in tables))
+        rows = [row for target, table in zip(targets, own, strict=True) for row in table.rows(target)]
+    problems = (one for target, table in zip(targets, own, strict=True) for one in table.problems(target))
+    return RunResult(results=tuple(rows), problems=tuple(problems), machine=runner.executor.machine())
 
 
-class _Matrix:
+class _TargetTable(Table):
+    """Whatever one target does to us, the others must still get their answers."""
+
     def __init__(
-        self, targets: Sequence[Target], points: Sequence[Point], runner: Runner, options: RunOptions
+        self,
+        target: Target,
+        trial: Repeats | Sweep,
+        closeness: Closeness,
+        points: Sequence[Point],
+        runner: Runner,
+        options: RunOptions,
+        target_count: int,
     ) -> None:
-        self.targets, self.points, self.runner, self.options = targets, points, runner, options
-        self.trials = list(map(self._trial_for, targets, folder_names([target.name for target in targets])))
-        self.problems: dict[tuple[int, Point], Problem] = {}
-        self._again: dict[tuple[int, Point], list[Observation]] = {}
-        self._playing: dict[tuple[Point, Repeats | Sweep], threading.Lock] = {}
-        if options.resume:
-            for trial in self.trials:
-                for point in points:
-                    runner.recall(point, trial)
-            runner.say_what_was_reused()
+        bad = next((place for place, point in enumerate(points) if is_called(point, options.bad)), None)
+        versions = [point.build.version for point in points]
+        question = Question(
+            tuple(point.label for point in points),
+            trial.job.traits,
+            bad=bad,
+            reported=versions.index(target.version_hint) if target.version_hint in versions else None,
+            compares_output=target.kind != "suite" and (bad is not None or bool(options.compare)),
+            compared_files=trial.job.compare,
+            claims=None if options.compare else target.claims,
+            closeness=closeness,
+            is_a_table=True,
+        )
+        super().__init__(points, runner, trial, question, given_criterion(target, options, bad))
+        self._options, self._is_alone = options, target_count == 1
+        self._steps_left = dict.fromkeys(self.history, _weight(trial))
+        self.advance: Advance = lambda _: None
+        self.tells_of_points = False
 
-    def fill(self, point: Point, indices: Sequence[int], advance: Advance) -> None:
-        missing_build: ReproError | None = None
-        for index in indices:
-            trial = self.trials[index]
-            error = missing_build or self._play(point, trial, advance)
-            if error:
-                self.problems[index, point] = problem(
-                    error, target=self.targets[index].name, build=point.build
-                )
-                # Packages that cannot be had cost only the target that asks for them.
-                missing_build = missing_build or (
-                    None if isinstance(error, JobError) or trial.job.requirements else error
-                )
-        if len(self.points) > 1 and indices[0] == 0 and not missing_build:
-            self.runner.progress.milestone(f"{point.label}: done.")
+    def play(self, request: Request) -> None:
+        super().play(request)
+        self._advance(request.place, leaving=0)
+        if self.tells_of_points and request.trial is self.trial:
+            self.runner.progress.milestone(f"{self.points[request.place].label}: done.")
 
-    def rows(self, index: int) -> list[RunRow]:
+    def after_run(self, request: Request) -> None:
+        self._advance(request.place, leaving=max(1, self._steps_left[request.place] - 1))
+
+    def give_up(self, request: Request, error: Exception) -> None:
+        self._advance(request.place, leaving=0)
+        lacks_packages = isinstance(error, UsageError) and request.trial.job.requirements
+        is_foreseen = isinstance(error, NoAnswerError | JobError) or (lacks_packages and not self._is_alone)
+        self.failures[request.place] = error if is_foreseen else self._unforeseen(error)
+
+    def rows(self, target: Target) -> list[RunRow]:
+        room = None if self._is_alone and target.kind != "suite" else MATRIX_TEXT_CHARACTERS
         try:
-            return self._rows(index)
+            return rows_for(target, self, self._options, room)
         except Exception as error:
-            failure = self._unforeseen(error)
-        for point in self._seen(index):
-            self.problems[index, point] = problem(failure, target=self.targets[index].name, build=point.build)
-        return []
+            self.failures |= dict.fromkeys(self.seen, self._unforeseen(error))
+            return []
+
+    def problems(self, target: Target) -> list[Problem]:
+        failures = sorted(self.failures.items())
+        return [problem(error, target=target.name, build=self.points[at].build) for at, error in failures]
 
     def _unforeseen(self, error: Exception) -> JobError:
-        """Whatever one target does to us, the others must still get their answers."""
-        if isinstance(error, ReproError) or len(self.targets) == 1:
+        if isinstance(error, ReproError) or self._is_alone:
             raise error
         return JobError(f"repro itself failed on it ({type(error).__name__}: {error})")
 
-    def _rows(self, index: int) -> list[RunRow]:
-        if self.targets[index].kind == "suite":
-            seen = self._seen(index)
-            return rows_for_tests(
-                self.targets[index], self.trials[index], seen, self.options, MATRIX_TEXT_CHARACTERS
-            )
-        room = MATRIX_TEXT_CHARACTERS if len(self.targets) > 1 else None
-        return rows_for(self.targets[index], self.trials[index], self._seen(index), self.options, room)
-
-    def reruns(self) -> Iterator[Callable[[], None]]:
-        """For the scripts' time-outs that may be no hangs."""
-        for index, trial in enumerate(self.trials):
-            if isinstance(trial, Repeats):
-                seen = self._seen(index)
-                for probe in Patience(dict(enumerate(seen.values()))).reruns():
-                    point = list(seen)[probe.place]
-                    left = max(1, trial.runs - sum(run.outcome != "timeout" for run in seen[point]))
-                    yield partial(self._rerun, index, point, replace(trial, runs=left, timeout=probe.timeout))
-
-    def _rerun(self, index: int, point: Point, trial: Repeats) -> None:
-        try:
-            self._again.setdefault((index, point), []).extend(self.runner.observe(point, trial))
-        except (NoAnswerError, JobError) as error:
-            self.problems[index, point] = problem(error, target=self.targets[index].name, build=point.build)
-
-    def _seen(self, index: int) -> dict[Point, list[Observation]]:
-        return {
-            point: [*self._done(point, self.trials[index]), *self._again.get((index, point), ())]
-            for point in self.points
-            if (index, point) not in self.problems
-        }
-
-    def _play(self, point: Point, trial: Repeats | Sweep, advance: Advance) -> ReproError | None:
-        left = _weight(trial)
-        try:
-            # Two names for one target share their runs, so the second waits and finds them done.
-            with self._playing.setdefault((point, trial), threading.Lock()):
-                for _ in self.runner.observe(point, trial, self._done(point, trial)):
-                    advance(step := int(left > 1))
-                    left -= step
-        except (NoAnswerError, JobError) as error:
-            return error
-        except UsageError as error:
-            if not trial.job.requirements or len(self.trials) == 1:
-                raise
-            return error
-        except Exception as error:
-            return self._unforeseen(error)
-        finally:
-            advance(left)
-        return None
-
-    def _done(self, point: Point, trial: Repeats | Sweep) -> list[Observation]:
-        runs = self.runner.recall(point, trial)
-        # A search may have left more runs than are wanted here, and ones with a seed or a longer limit.
-        if isinstance(trial, Sweep):
-            return runs
-        usual = (None, trial.job.limits.timeout)
-        return [run for run in runs if run.seed is None and run.limit in usual][: trial.runs]
-
-    def _trial_for(self, target: Target, keep_as: str) -> Repeats | Sweep:
-        job, options = self.runner.job_for(target), self.options
-        if options.keep:
-            job = replace(job, keep=options.keep.absolute(), keep_as=keep_as)
-        if not isinstance(target, Reproducer):
-            return Repeats(replace(job, fixed=options.fixed), options.runs or 1, stops_at_hang=True)
-        sizes = tuple(options.sizes or [target.default_size])
-        devices = (job.device,) if job.device else ("cpu", "cuda")
-        return Sweep(job, target.size_name, target.default_size, sizes, devices, options.trials or 1)
+    def _advance(self, place: int, *, leaving: int) -> None:
+        steps = max(0, self._steps_left[place] - leaving)
+        self._steps_left[place] -= steps
+        self.advance(steps)
 
 
 def _weight(trial: Repeats | Sweep) -> int:

@@ -4,49 +4,77 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
 
+from repro.commands.criterion import MeasuredClaim
 from repro.commands.documents import build_fields, error_text, problem
+from repro.commands.loop import Request, Subject, settle
 from repro.commands.metrics import measured_run, shift_of, spread_of, time_limit
 from repro.commands.options import RunOptions
+from repro.commands.run.keeping import kept
 from repro.criteria.measure.criterion import statement_of, unmeasured
 from repro.criteria.measure.duel import FEWEST_ROUNDS
 from repro.criteria.measure.metric import Metric
 from repro.criteria.measure.study import Study
-from repro.errors import NoAnswerError
-from repro.model.observation import Observation, fixes_in
+from repro.model.observation import fixes_in
 from repro.model.point import Point
 from repro.model.results import Problem, RunRow, Verdict
 from repro.render.quantities import shift_in_words
+from repro.running.repeats import Repeats
 from repro.running.runner import Runner
-from repro.running.session import CancelledError
 from repro.targets.model import Target
 
 MOST_ROUNDS_BY_DEFAULT = 12
 
 
 def measure(
-    target: Target, metric: Metric, points: Sequence[Point], runner: Runner, options: RunOptions
+    target: Target,
+    metric: Metric,
+    claim: MeasuredClaim | None,
+    points: Sequence[Point],
+    runner: Runner,
+    options: RunOptions,
+    keep_as: str,
 ) -> tuple[list[RunRow], list[Problem]]:
-    one_run = measured_run(replace(runner.job_for(target), fixed=options.fixed), metric)
-    history: dict[int, list[Observation]] = {}
-    problems, turns = [], list(range(len(points)))
-    most = options.runs or MOST_ROUNDS_BY_DEFAULT
+    job = kept(replace(runner.job_for(target), fixed=options.fixed), options, keep_as)
+    turns = _Turns(points, runner, measured_run(job, metric), metric, options)
     with runner.progress.task("Measuring"):
-        for number in range(most):
-            for place in turns[:: -1 if number % 2 else 1]:
-                trial = replace(one_run, timeout=time_limit(Study(metric, history), one_run.job))
-                try:
-                    history[place] = [*history.get(place, ()), *runner.observe(points[place], trial)]
-                except CancelledError:
-                    raise
-                except NoAnswerError as error:
-                    problems.append(problem(error, target=target.name, build=points[place].build))
-                    history.pop(place, None)
-            study = _paired(Study(metric, history, most_rounds=most, every_step=True))
-            turns = [place for place in study.readings if not (number and study.was_stopped(place))]
-            settled = all(study.duel(pair).is_over for pair in study.rounds) and number + 1 >= FEWEST_ROUNDS
-            if settled and not options.runs:
-                break
-    return [_row(target, study, points, place, options) for place in sorted(history)], problems
+        settle([turns], runner, width=1)
+    study = turns.study()
+    rows = [_row(target, study, points, place, options) for place in study.history]
+    claims = claim.outcomes(is_seen=any(row.verdict == "bad" for row in rows)) if claim else None
+    failures = sorted(turns.failures.items())
+    return (
+        [replace(row, claims=claims) for row in rows],
+        [problem(error, target=target.name, build=points[place].build) for place, error in failures],
+    )
+
+
+class _Turns(Subject):
+    def __init__(
+        self, points: Sequence[Point], runner: Runner, one_run: Repeats, metric: Metric, options: RunOptions
+    ) -> None:
+        super().__init__(points, runner)
+        self._one_run, self._metric, self._options = one_run, metric, options
+        self._most_rounds, self._rounds = options.runs or MOST_ROUNDS_BY_DEFAULT, 0
+
+    def study(self) -> Study:
+        history = {place: runs for place, runs in self.history.items() if runs and place not in self.failures}
+        rtol, atol = self._options.rtol, self._options.atol
+        return _paired(Study(self._metric, history, {}, self._most_rounds, True, rtol, atol))
+
+    def requests(self) -> Sequence[Request]:
+        study, played = self.study(), self._rounds
+        is_settled = played >= FEWEST_ROUNDS and all(study.duel(pair).is_over for pair in study.rounds)
+        if played == self._most_rounds or (is_settled and not self._options.runs):
+            return []
+        self._rounds += 1
+        # Each run that is stopped costs a whole limit, so two are enough.
+        going = [place for place in study.readings if played < 2 or not study.was_stopped(place)]
+        turns = going if played else list(self.history)
+        return [Request(place, self._one_run) for place in turns[:: -1 if played % 2 else 1]]
+
+    def play(self, request: Request) -> None:
+        limit = time_limit(self.study(), self._one_run.job)
+        super().play(replace(request, trial=replace(self._one_run, timeout=limit)))
 
 
 def _paired(study: Study) -> Study:

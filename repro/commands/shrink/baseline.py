@@ -1,22 +1,21 @@
 """What the whole script does on each side, judged as a search would judge it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from repro.commands.loop import settle
+from repro.commands.table import Table
 from repro.criteria.assess import assess, claim_outcomes
 from repro.criteria.criterion import Criterion
 from repro.criteria.failure import NoFailureYet
 from repro.errors import NoAnswerError
 from repro.model.findings import Judgement
-from repro.model.observation import Observation
 from repro.model.point import Point
 from repro.model.question import Question
 from repro.model.results import ClaimOutcome
 from repro.running.job import Job
+from repro.running.repeats import Repeats
+from repro.running.runner import Runner
 from repro.targets.model import Script
-
-Run = Callable[[Point, Job, bool], Observation]
-"""Runs the job at the point, as a fork if asked."""
 
 
 @dataclass(frozen=True)
@@ -32,10 +31,18 @@ class Baseline:
     bad: Judgement
     good: Judgement | None
     claims: tuple[ClaimOutcome, ...] | None
+    runs: int
 
 
 def find_baseline(
-    script: Script, job: Job, sides: Sides, run: Run, given: Criterion | None, *, runs: int, vouched: bool
+    script: Script,
+    job: Job,
+    sides: Sides,
+    runner: Runner,
+    given: Criterion | None,
+    *,
+    runs: int,
+    vouched: bool,
 ) -> Baseline:
     """`vouched` says that the user named the bad side, which counts as `--bad` does in a search."""
     points = (
@@ -54,18 +61,12 @@ def find_baseline(
         claims=script.claims,
     )
 
-    history: dict[int, list[Observation]] = {place: [] for place in range(len(points))}
-    while len(history[bad]) < runs and not any(map((given or NoFailureYet()).stops_for, history[bad])):
-        history[bad].append(run(sides.bad, job, bool(history[bad])))
-    pending, seed = [] if good is None else [good], None
-    while True:
-        for place in pending:
-            history[place].append(run(points[place], replace(job, seed=seed), False))
-        criterion, findings = assess(question, history, given)
-        pending = [*findings.waiting, *(place for place, one in findings.judgements.items() if one.wanted)]
-        seed = criterion.seed
-        if not pending:
-            break
+    trial = Repeats(job, runs, enough=1, criterion=given or NoFailureYet())
+    table = Table(points, runner, trial, question, given)
+    settle([table], runner, runner.width_for([job]))
+    for error in table.failures.values():
+        raise error
+    criterion, findings = assess(question, table.seen, given)
 
     on_bad = findings.judgements[bad]
     if on_bad.verdict == "untestable":
@@ -74,4 +75,5 @@ def find_baseline(
             "If that error is the bug, give --good a release that passes. Otherwise choose another --torch."
         )
     claims = None if given else claim_outcomes(question, findings)
-    return Baseline(criterion, on_bad, None if good is None else findings.judgements[good], claims)
+    on_good = None if good is None else findings.judgements[good]
+    return Baseline(criterion, on_bad, on_good, claims, sum(map(len, table.history.values())))

@@ -42,7 +42,7 @@ class _Reducing:
     ) -> None:
         self.script, self.sides, self.runner, self.benches = script, sides, runner, benches
         self.runs, self.patience = options.runs or 1, runner.settings.limits.timeout
-        self.started, self.run_count = time.monotonic(), 0
+        self.started = time.monotonic()
         self.notes: list[str] = []
         self.job = runner.job_for(script)
 
@@ -52,9 +52,10 @@ class _Reducing:
                 bool(options.torch or options.env or options.good),
             )
             self.baseline = find_baseline(
-                script, self.job, sides, self._run, given, runs=self.runs, vouched=vouched
+                script, self.job, sides, runner, given, runs=self.runs, vouched=vouched
             )
         runner.say_what_was_reused()
+        self.run_count = self.baseline.runs
         self.bug, self.on_good = (
             self.baseline.bad.example,
             self.baseline.good.example if self.baseline.good else None,

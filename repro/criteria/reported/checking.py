@@ -152,7 +152,7 @@ def _disagreement(claim: Claim, seen: _Seen) -> Criterion | None:
 
 def _no_error(claim: Claim, seen: _Seen) -> Criterion | None:
     # A script with a check of its own says what is wrong, unless its `raise` is the error that was missed.
-    is_checked = seen.question.traits.asserts and not seen.reporters_pass
+    is_checked = seen.question.checks_itself and not seen.reporters_pass
     return None if is_checked and not seen.claims.stands(claim) else MissingError()
 
 

@@ -136,14 +136,10 @@ def outcomes(question: Question, confirmation: Confirmation) -> tuple[ClaimOutco
 
 
 def hedged(
-    conclusion: Conclusion,
-    criterion: Criterion,
-    question: Question,
-    findings: Findings,
-    confirmation: Confirmation,
+    conclusion: Conclusion, criterion: Criterion, question: Question, findings: Findings
 ) -> Conclusion:
     """A report says that something is wrong, so "nothing changed" is no all-clear."""
-    claims = question.claims
+    claims, confirmation = question.claims, confirm(question, findings.evidence, surveyed=findings.surveyed)
     assert claims is not None
     if confirmation.chosen and confirmation.rivals:
         told = "; ".join(_where_shown(one, question) for one in (confirmation.chosen, *confirmation.rivals))
@@ -162,7 +158,7 @@ def hedged(
     if isinstance(criterion, OutputChange) and conclusion.status == "changed":
         return replace(conclusion, lead="The report does not say which output is wrong")
     if isinstance(criterion, OutputChange) and conclusion.status == "never":
-        if question.traits.asserts or (speaks_of_failing and not claims.is_about_a_result):
+        if question.checks_itself or (speaks_of_failing and not claims.is_about_a_result):
             return replace(conclusion, lead="Not reproduced")
         story = f"the script does the same in {conclusion.tried}"
         story += ", and nothing in the report says whether that is wrong"

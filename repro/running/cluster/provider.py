@@ -30,6 +30,11 @@ class ClusterProvider(Provider):
         build: Build = self._consult(methodcaller("find", text))
         return build
 
+    def releases_of(self, package: str, build: Build) -> list[str]:
+        self._stock.expect([build])
+        versions: list[str] = self._consult(methodcaller("releases_of", package, build))
+        return versions
+
     def _builds_from(self, question: Callable[[Provider], Any]) -> list[Build]:
         builds: list[Build] = self._consult(question)
         self._stock.expect(builds)

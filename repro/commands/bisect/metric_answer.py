@@ -1,49 +1,70 @@
 """A metric's search, as its result."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from math import exp
 from statistics import median
 
 from repro.axes.axis import Axis
-from repro.commands.bisect.answer import Answer
+from repro.commands.bisect.answer import NOT_INSTALLED, Answer
 from repro.commands.bisect.causes import Cause
+from repro.commands.criterion import MeasuredClaim
 from repro.commands.metrics import shift_of, spread_of
+from repro.criteria.criterion import Conclusion
 from repro.criteria.measure.duel import SHOWN
 from repro.criteria.measure.study import Pair, Study
-from repro.model.results import BisectResult, Change, ChangeKind, TestedBuild
+from repro.model.results import Change, ChangeKind, ClaimOutcome, TestedBuild
 from repro.render.quantities import quantity, shift_in_words, spread_in_words, times
 
 CHANGES_IN_SUMMARY = 3
 
 
-def measured_result(
-    result: BisectResult, study: Study, answer: Answer, named_bad: int | None
-) -> BisectResult:
-    axis = answer.axis
-    result = replace(result, builds=tuple(_with_spread(build, study, axis) for build in result.builds))
-    if not study.readings:
-        return result
-    steps = [pair for pair in study.suspects if study.duel(pair).differs]
-    drifts = [pair for pair in study.drifts if study.duel(pair).differs]
-    pairs = sorted(steps + drifts, key=lambda pair: -abs(study.duel(pair).estimate))
-    changes = tuple(_change(pair, study, answer, named_bad, drift=pair in drifts) for pair in pairs)
-    result = replace(result, changes=changes, notes=(*_notes(study, axis, bool(changes)), *result.notes))
-    if changes:
-        blurred = [pair in drifts and study.may_hide_a_step(pair) for pair in pairs]
-        summary = " ".join([_summary(changes, blurred), *answer.other_causes()])
-        return replace(result, status="changed", summary=summary)
-    if why := _why_no_answer(study, axis, result):
-        return replace(result, status="inconclusive", summary=f"No answer: {why}.")
-    return replace(result, status="never", summary=_no_change(study, axis))
+@dataclass(frozen=True, kw_only=True)
+class MetricAnswer(Answer):
+    study: Study
+    named_bad: int | None
+    claim: MeasuredClaim | None
+    """Where the metric is a report's, and not the user's."""
 
+    @cached_property
+    def _moves(self) -> list[tuple[Pair, bool]]:
+        """The largest first, each with whether it is a drift."""
+        study = self.study
+        drifts = [(pair, True) for pair in study.drifts if study.duel(pair).differs]
+        moves = [*((pair, False) for pair in self.findings.edges), *drifts]
+        return sorted(moves, key=lambda move: -abs(study.duel(move[0]).estimate))
 
-def _with_spread(build: TestedBuild, study: Study, axis: Axis) -> TestedBuild:
-    place = [point.id for point in axis.points].index(build.id)
-    if place not in study.readings:
-        return build
-    spread = spread_of(study.metric, study.readings[place])
-    return replace(build, metric=spread, detail=spread_in_words(spread))
+    def _concluded(self) -> Conclusion:
+        study = self.study
+        if not study.readings:
+            return super()._concluded()
+        if self._moves:
+            blurred = [is_drift and study.may_hide_a_step(pair) for pair, is_drift in self._moves]
+            story = _summary(list(self._changes()), blurred)
+            return Conclusion("changed", story, doubts=tuple(self.other_causes()))
+        if why := _why_no_answer(study, self.axis, lacked_builds=bool(self.problems)):
+            return Conclusion("inconclusive", why, "No answer")
+        return Conclusion("never", _no_change(study, self.axis))
+
+    def _changes(self) -> Iterator[Change]:
+        for pair, is_drift in self._moves:
+            yield _change(pair, self.study, self, self.named_bad, drift=is_drift)
+
+    def _tested(self, place: int) -> TestedBuild:
+        build = super()._tested(place)
+        if place not in self.study.readings:
+            return build
+        spread = spread_of(self.study.metric, self.study.readings[place])
+        return replace(build, metric=spread, detail=spread_in_words(spread))
+
+    def _claims(self) -> tuple[ClaimOutcome, ...] | None:
+        return self.claim.outcomes(is_seen=bool(self.changes)) if self.claim else None
+
+    def _own_notes(self) -> Iterator[str]:
+        if self.study.readings:
+            yield from _notes(self.study, self.axis, bool(self._moves))
+        yield from super()._own_notes()
 
 
 def _change(pair: Pair, study: Study, answer: Answer, named_bad: int | None, *, drift: bool) -> Change:
@@ -79,25 +100,25 @@ def _summary(changes: Sequence[Change], blurred: Sequence[bool]) -> str:
         if change.drift:
             where = f"from {change.before} to {change.after}"
             if is_blurred:
-                return f"Somewhere {where}, {shift_in_words(change.metric)}, in one step or several."
-            return f"In a drift {where}, with no one step, {shift_in_words(change.metric)}."
+                return f"Somewhere {where}, {shift_in_words(change.metric)}, in one step or several"
+            return f"In a drift {where}, with no one step, {shift_in_words(change.metric)}"
         untested = f" ({len(change.untested)} between could not be judged)" * bool(change.untested)
-        return f"Between {change.before} and {change.after}{untested}, {shift_in_words(change.metric)}."
+        return f"Between {change.before} and {change.after}{untested}, {shift_in_words(change.metric)}"
 
     rest = len(changes) - CHANGES_IN_SUMMARY
     first = map(told, changes[:CHANGES_IN_SUMMARY], blurred)
-    return " ".join([*first, *[f"Smaller changes: {rest}."] * (rest > 0)])
+    return ". ".join([*first, f"Smaller changes: {rest}"] if rest > 0 else first)
 
 
-def _why_no_answer(study: Study, axis: Axis, result: BisectResult) -> str:
+def _why_no_answer(study: Study, axis: Axis, *, lacked_builds: bool) -> str:
     if all(map(study.was_stopped, study.readings)):
         if study.metric.is_cost:
             return "every run hit a limit. Raise --timeout or --max-memory"
         return f"{study.metric.name} was never finite"
     if len(study.readings) == 1:
         return f"only one {axis.noun} could be measured"
-    if result.problems:
-        return "builds that the search needed could not be installed"
+    if lacked_builds:
+        return NOT_INSTALLED
     if sides := _unsettled_sides(study, axis):
         return f"the noise hides whether {sides} differ. Raise --runs, or use a quieter machine"
     return ""
@@ -134,7 +155,7 @@ def _no_change(study: Study, axis: Axis) -> str:
         seen = times(size)
     return (
         f"No change in {metric.name}: about {quantity(typical, metric.unit)} on {len(study.readings)} of "
-        f"{len(axis.points)} {axis.noun}s. A lasting change of {seen} or more would have been seen."
+        f"{len(axis.points)} {axis.noun}s. A lasting change of {seen} or more would have been seen"
     )
 
 

@@ -1,0 +1,123 @@
+"""The search for a metric. It finds where the metric seems to step, and then each such pair has a duel."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from repro.axes.axis import Axis
+from repro.commands.bisect.answer import Answer
+from repro.commands.bisect.metric_answer import MetricAnswer
+from repro.commands.bisect.search import Search, question_for
+from repro.commands.criterion import MeasuredClaim
+from repro.commands.metrics import measured_run, time_limit
+from repro.commands.options import BisectOptions
+from repro.criteria.assess import assess
+from repro.criteria.measure.criterion import Measured
+from repro.criteria.measure.duel import MOST_ROUNDS, SHOWN
+from repro.criteria.measure.metric import Metric
+from repro.criteria.measure.study import Pair, Study
+from repro.criteria.patience import Patience
+from repro.errors import NoAnswerError
+from repro.model.findings import Probe
+from repro.model.observation import Observation
+from repro.model.point import Point
+from repro.model.question import Question
+from repro.running.repeats import Repeats
+from repro.running.runner import Runner
+from repro.search.steps import Step, next_step
+from repro.targets.model import Target
+
+
+class MetricSearch(Search):
+    is_guessing = True
+
+    def __init__(
+        self,
+        target: Target,
+        metric: Metric,
+        claim: MeasuredClaim | None,
+        axis: Axis,
+        runner: Runner,
+        options: BisectOptions,
+    ) -> None:
+        one_run = measured_run(runner.job_for(target), metric)
+        named = question_for(target, one_run.job, axis, options)
+        # No one run is good or bad, so --good and --bad only say where to look first.
+        question = Question(
+            named.labels,
+            named.traits,
+            named.noun,
+            reported=named.reported if named.bad is None else named.bad,
+            worked=named.worked if named.good is None else named.good,
+            exhaustive=options.all,
+        )
+        super().__init__(target, question, axis, runner, one_run)
+        self._claim, self._named_bad = claim, named.bad
+        self._rounds: dict[Pair, list[tuple[Observation, Observation]]] = defaultdict(list)
+        self._dueling: Pair | None = None
+        self._limit: float | None = None
+        most_rounds = options.runs or MOST_ROUNDS
+        self._study = Study(metric, {}, self._rounds, most_rounds, options.all, options.rtol, options.atol)
+
+    def next_step(self) -> Step:
+        if (pair := self._dueling) and self.unavailable.isdisjoint(pair):
+            self._rounds[pair].append((self.history[pair[0]][-1], self.history[pair[1]][-1]))
+        self._dueling = None
+        history = Patience({place: runs for place, runs in self.history.items() if runs}).evidence()
+        study = self._study = replace(self._study, history=history)
+        criterion, findings = assess(self.question, self.history, Measured(study))
+        steps = replace(findings, edges=tuple(pair for pair in study.suspects if study.duel(pair).differs))
+        self.answers = [
+            MetricAnswer(
+                self.question,
+                self.axis,
+                criterion,
+                steps,
+                inferred=False,
+                study=study,
+                named_bad=self._named_bad,
+                claim=self._claim,
+            )
+        ]
+        self._limit = findings.timeout or time_limit(study, self.one_run.job)
+        self.narrator.update([known := self.known(findings)])
+        if step := next_step(self.question, self.axis.prior, known):
+            return Step(step.probes[:1])
+        if ends := [end for end in study.too_few_runs if end not in self.unavailable]:
+            return Step(tuple(map(Probe, ends)))
+        return self._next_round()
+
+    def trial_for(self, probe: Probe) -> Repeats:
+        """Always one run."""
+        return replace(self.one_run, timeout=probe.timeout or self._limit)
+
+    def crosses(self, answer: Answer, point: Point, host: int, donor: int) -> bool | None:
+        """The variant duels with the point that it was made from, until it has clearly moved or not."""
+        study, pair = self._study, (min(host, donor), max(host, donor))
+        step = study.duel(pair).estimate * (1 if host < donor else -1)
+        rounds: list[Sequence[Observation]] = []
+        while len(rounds) < 2 * len(study.rounds[pair]):
+            runs = [self.aside(one, self.trial_for(Probe(host)))[0] for one in (self.points[host], point)]
+            if not all(map(study.metric.read, runs)):
+                return None
+            rounds.append(runs)
+            duel = study.duel_of([(usual, variant) for usual, variant in rounds])
+            if abs(duel.estimate - step / 2) > duel.margin(SHOWN):
+                return duel.estimate / step > 0.5
+        return None
+
+    def acts_as_host(self, answer: Answer, point: Point, host: int, donor: int) -> bool:
+        if (crossed := self.crosses(answer, point, host, donor)) is None:
+            raise NoAnswerError(f"the whole wheel of {point.label} gave no clear measurement")
+        return not crossed
+
+    def _next_round(self) -> Step:
+        study = self._study
+        steps = sorted(study.suspects, key=study.guessed_size, reverse=True)
+        for pair in (*steps, *study.drifts):
+            if self.unavailable.isdisjoint(pair) and not study.duel(pair).is_over:
+                self._dueling, played = pair, len(self._rounds.get(pair, ()))
+                self.narrator.duel(pair, played + 1, study.duel(pair).most_rounds)
+                # The side that goes first changes, in case that helps or hurts.
+                return Step(tuple(map(Probe, pair[:: (-1) ** played])))
+        return Step()

@@ -1,0 +1,237 @@
+"""What every search does, whether it follows a script, each test of a suite, or a metric."""
+
+import time
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from repro.axes.axis import Axis
+from repro.commands.bisect.answer import Answer, WholeWheels
+from repro.commands.bisect.causes import Boundary, find_causes
+from repro.commands.bisect.narrating import Narrator
+from repro.commands.documents import problem
+from repro.commands.loop import Request, Subject, settle
+from repro.commands.options import BisectOptions
+from repro.errors import NoAnswerError, UsageError
+from repro.model.findings import Findings, Probe
+from repro.model.observation import Observation
+from repro.model.point import Point
+from repro.model.question import Question
+from repro.model.results import BisectResult, Cost, Problem
+from repro.running.job import Job
+from repro.running.repeats import Repeats
+from repro.running.runner import Runner
+from repro.search.prior import Known
+from repro.search.steps import Step
+from repro.targets.model import Target
+
+# After this many failed installs in a row the network is taken to be down, and only cached builds are used.
+INSTALL_FAILURES_IN_A_ROW = 3
+
+
+class Search(Subject):
+    is_guessing = False
+    """Its findings are only guesses until it ends."""
+
+    def __init__(
+        self, target: Target, question: Question, axis: Axis, runner: Runner, one_run: Repeats
+    ) -> None:
+        super().__init__(axis.points, runner)
+        self.target, self.question, self.axis, self.one_run = target, question, axis, one_run
+        self.width = 1 if axis.one_at_a_time else runner.width_for([one_run.job])
+        self.narrator = Narrator(
+            axis, runner.progress, exhaustive=question.exhaustive, is_guessing=self.is_guessing
+        )
+        self.answers: list[Answer] = []
+        """As of the last step. A suite has one for each group of tests."""
+        recalled = (runner.recall(point, one_run) for point in axis.points)
+        # Runs that the search has not asked for yet. It would take another path if it saw them early.
+        self._held = {place: runs for place, runs in enumerate(recalled) if runs}
+        self.recalled = set(self._held)
+        if axis.prior.follows_cache:
+            self.reveal(self.recalled)
+        runner.say_what_was_reused()
+        self.unavailable: set[int] = set()
+        self._ahead: set[int] = set()
+        self._prefetched: set[int] = set()
+        self._costs_at_step: Sequence[float] = ()
+        self._failures_in_a_row = 0
+        self._runs_aside: list[int] = []
+        self._started, self._spent_before = time.monotonic(), runner.executor.spent()
+
+    @abstractmethod
+    def next_step(self) -> Step:
+        """Judges the runs so far into `answers`."""
+
+    @abstractmethod
+    def trial_for(self, probe: Probe) -> Repeats: ...
+
+    @abstractmethod
+    def crosses(self, answer: Answer, point: Point, host: int, donor: int) -> bool | None:
+        """Runs a variant of the host's point. True if it acts as the donor does, and None if as neither."""
+
+    def result(self, *, on_whole_wheels: bool = False) -> BisectResult:
+        with self.narrator, self.runner.progress.task("Searching"):
+            settle([self], self.runner, self.width)
+        answers = [self.explained(replace(one, problems=self._problems())) for one in self.answers]
+        if on_whole_wheels:
+            answers = [replace(one, whole_wheels=self._on_whole_wheels(one)) for one in answers]
+        return self.told(answers, self._cost())
+
+    def told(self, answers: Sequence[Answer], cost: Cost) -> BisectResult:
+        return answers[0].result(self.target.name, cost, self.runner.executor.machine())
+
+    # Checking an answer
+
+    def can_test_causes(self, answer: Answer) -> bool:
+        return True
+
+    def explained(self, answer: Answer) -> Answer:
+        findings = answer.findings
+        if self.can_test_causes(answer):
+            causes = find_causes(self.axis, findings, self.runner, partial(self.crosses, answer), self.width)
+        else:
+            causes = {edge: Boundary(self.axis, findings, edge).untried() for edge in findings.edges}
+        return replace(answer, causes=causes)
+
+    def acts_as_host(self, answer: Answer, point: Point, host: int, donor: int) -> bool:
+        return self.crosses(answer, point, host, donor) is False
+
+    def aside(self, point: Point, trial: Repeats) -> list[Observation]:
+        """Runs that check the answer, and are no part of the search."""
+        runs = list(self.runner.observe(point, trial))
+        self._runs_aside.append(len(runs))
+        return runs
+
+    def _on_whole_wheels(self, answer: Answer) -> WholeWheels | None:
+        """Repeats each side of each change that ran slim."""
+        findings = answer.findings
+        if not (answer.changes and findings.edges):
+            return None
+        across = {host: donor for edge in findings.edges for host, donor in (edge, edge[::-1])}
+        try:
+            with self.runner.progress.task("Repeating on whole wheels"):
+                unlike = [
+                    self.points[host].label
+                    for host, donor in sorted(across.items())
+                    if findings.judgements[host].example.runtime.slim
+                    and not self.acts_as_host(answer, replace(self.points[host], whole=True), host, donor)
+                ]
+        except NoAnswerError as error:
+            return WholeWheels(problem=str(error))
+        return WholeWheels(tuple(unlike))
+
+    # Carrying out steps
+
+    def known(self, findings: Findings) -> Known:
+        return Known(findings, self.unavailable, self._costs().__getitem__)
+
+    def reveal(self, places: Iterable[int]) -> set[int]:
+        revealed = self._held.keys() & places
+        for place in revealed:
+            self.history[place] += self._held.pop(place)
+        return revealed
+
+    def requests(self) -> Sequence[Request]:
+        while step := self.next_step():
+            revealed = self.reveal(probe.place for probe in step.probes)
+            if now := [probe for probe in step.probes if probe.place not in revealed]:
+                ahead = [probe for probe in step.ahead if probe.place not in self._held]
+                self._ahead, self._costs_at_step = {probe.place for probe in ahead}, self._costs()
+                self._prefetch(step.likely_next)
+                return [Request(probe.place, self.trial_for(probe)) for probe in (*now, *ahead)]
+        return []
+
+    def play(self, request: Request) -> None:
+        place, point = request.place, self.points[request.place]
+        if place in self.unavailable:
+            return
+        with self.runner.progress.task(f"Running on {point.label}"):
+            if place in self._ahead:
+                self._held[place] = list(self.runner.observe(point, request.trial))
+                return
+            super().play(request)
+        if self._costs_at_step[place]:
+            self._failures_in_a_row = 0
+
+    def give_up(self, request: Request, error: Exception) -> None:
+        if request.place in self._ahead and isinstance(error, NoAnswerError):
+            return  # It will fail again if the search ever needs that point.
+        super().give_up(request, error)
+        self.unavailable.add(request.place)
+        self._failures_in_a_row += 1
+        if self._failures_in_a_row >= INSTALL_FAILURES_IN_A_ROW:
+            self.unavailable.update(
+                other
+                for other, cost in enumerate(self._costs_at_step)
+                if cost and not self.history[other] and other not in self._held
+            )
+
+    def _prefetch(self, places: Iterable[int]) -> None:
+        """Fetch likely next builds while these run, but never gamble on a dearer one."""
+        costs = self._costs_at_step
+        usual = min(filter(None, costs), default=0)
+        for place in set(places) - self._prefetched:
+            if self.width > 1 and place not in self._held and 0 < costs[place] <= 2 * usual:
+                self._prefetched.add(place)
+                self.runner.prefetch(self.points[place], self.one_run.job)
+
+    def _costs(self) -> list[float]:
+        return [self.runner.executor.install_cost(point.build) for point in self.points]
+
+    def _problems(self) -> tuple[Problem, ...]:
+        return tuple(problem(error, build=self.points[place].build) for place, error in self.failures.items())
+
+    def _cost(self) -> Cost:
+        installs, downloaded = self.runner.executor.spent()
+        made = sum(map(len, [*self.history.values(), *self._held.values()])) - self.runner.reused
+        return Cost(
+            installs=installs - self._spent_before[0],
+            runs=made + sum(self._runs_aside),
+            downloaded_bytes=downloaded - self._spent_before[1],
+            seconds=round(time.monotonic() - self._started, 1),
+        )
+
+
+def question_for(target: Target, job: Job, axis: Axis, options: BisectOptions) -> Question:
+    """With the places that the options and a report name."""
+
+    def place(flag: str, text: str | None) -> int | None:
+        point = axis.find(text) if text else None
+        if point and point not in axis.points:
+            searched = f"{axis.points[0].label} to {axis.points[-1].label}"
+            raise UsageError(
+                f"{flag} {point.label} is outside the range searched, {searched}. Widen --from or --to."
+            )
+        return axis.points.index(point) if point else None
+
+    good, bad = place("--good", options.good), place("--bad", options.bad)
+    labels = tuple(point.label for point in axis.points)
+    if good is not None and good == bad:
+        raise UsageError(f"--good and --bad are both {labels[good]}. Name two different builds, or just one.")
+    if options.match is not None and job.traits.counts_errors:
+        raise UsageError(
+            "--match is for scripts, as a reproducer's checks say what the bug is. Leave it out."
+        )
+    if options.ask and job.traits.counts_errors:
+        raise UsageError("--ask is for scripts, as a reproducer's checks say what the bug is. Leave it out.")
+    # Repeats of a script that prints something new each time would each be a question.
+    runs = options.runs or (1 if options.ask else None)
+    reported, worked = (
+        axis.points.index(one) if one in axis.points else None for one in (axis.reported, axis.worked)
+    )
+    return Question(
+        labels,
+        job.traits,
+        axis.noun,
+        good,
+        bad,
+        reported,
+        worked,
+        runs,
+        options.all,
+        compares_output=target.kind != "suite",
+        compared_files=job.compare,
+        claims=None if job.compare else target.claims,
+    )

@@ -1,0 +1,80 @@
+"""The one loop: ask each subject what to run, run that, and repeat until none asks for more."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from repro.errors import NoAnswerError
+from repro.model.observation import Observation
+from repro.model.point import Point
+from repro.running.repeats import Repeats
+from repro.running.runner import Runner
+from repro.running.session import CancelledError
+from repro.running.sweep import Sweep
+
+
+@dataclass(frozen=True)
+class Request:
+    place: int
+    trial: Repeats | Sweep
+
+
+class Subject(ABC):
+    """One target at some points. It holds the runs made so far, and says which to make next."""
+
+    def __init__(self, points: Sequence[Point], runner: Runner) -> None:
+        self.points, self.runner = points, runner
+        self.history: dict[int, list[Observation]] = {place: [] for place in range(len(points))}
+        self.failures: dict[int, Exception] = {}
+        """Why it could not be run at a place."""
+
+    @abstractmethod
+    def requests(self) -> Sequence[Request]:
+        """None of them depends on another's result. An empty list means that it is settled."""
+
+    def play(self, request: Request) -> None:
+        for run in self.runner.observe(self.points[request.place], request.trial):
+            self.history[request.place].append(run)
+
+    def give_up(self, request: Request, error: Exception) -> None:
+        """Raises an error that the command cannot go on after."""
+        if not isinstance(error, NoAnswerError):
+            raise error
+        self.failures[request.place] = error
+
+
+_Work = Sequence[tuple[Subject, Request]]
+
+
+def settle(subjects: Sequence[Subject], runner: Runner, width: int) -> None:
+    """`width` is how many runs may be under way at once."""
+    while True:
+        by_point: dict[Point, list[tuple[Subject, Request]]] = defaultdict(list)
+        for subject in subjects:
+            for request in subject.requests():
+                by_point[subject.points[request.place]].append((subject, request))
+        if not by_point:
+            return
+        # One point's work stays together, so that it is installed once. Spare threads share it out.
+        shares = max(1, width // len(by_point))
+        parts = (work[share::shares] for work in by_point.values() for share in range(shares))
+        runner.in_parallel([partial(_play_at_one_point, part) for part in parts if part], width)
+
+
+def _play_at_one_point(work: _Work) -> None:
+    missing_build: Exception | None = None
+    for subject, request in work:
+        if missing_build:
+            subject.give_up(request, missing_build)
+            continue
+        try:
+            subject.play(request)
+        except CancelledError:
+            raise
+        except Exception as error:
+            subject.give_up(request, error)
+            # Packages that cannot be had cost only the target that asks for them.
+            if isinstance(error, NoAnswerError) and not request.trial.job.requirements:
+                missing_build = error

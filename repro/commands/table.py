@@ -1,0 +1,76 @@
+"""One target at every point, with the further runs that its verdicts need. `run` and `shrink` share it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from repro.commands.loop import Request, Subject
+from repro.criteria.assess import assess
+from repro.criteria.criterion import Criterion
+from repro.criteria.patience import Patience
+from repro.model.observation import Observation
+from repro.model.point import Point
+from repro.model.question import Question
+from repro.running.repeats import Repeats
+from repro.running.runner import Runner
+from repro.running.sweep import Sweep
+
+
+class Table(Subject):
+    def __init__(
+        self,
+        points: Sequence[Point],
+        runner: Runner,
+        trial: Repeats | Sweep,
+        question: Question,
+        given: Criterion | None,
+    ) -> None:
+        """`points` are oldest first."""
+        super().__init__(points, runner)
+        self.trial, self.question, self.given = trial, question, given
+        self.history = {place: self._recalled(point) for place, point in enumerate(points)}
+        self._has_begun = False
+
+    @property
+    def seen(self) -> dict[int, list[Observation]]:
+        return {place: runs for place, runs in self.history.items() if place not in self.failures}
+
+    def requests(self) -> Sequence[Request]:
+        if not self._has_begun:
+            self._has_begun = True
+            return [Request(place, self.trial) for place in self.history]
+        if isinstance(self.trial, Sweep):
+            return []
+        return [*self._after_time_outs(self.trial)] or [*self._to_compare_outputs(self.trial)]
+
+    def play(self, request: Request) -> None:
+        runs = self.history[request.place]
+        done = list(runs) if request.trial is self.trial else []
+        for run in self.runner.observe(self.points[request.place], request.trial, done):
+            runs.append(run)
+            self.after_run(request)
+
+    def after_run(self, request: Request) -> None:
+        """For a progress bar."""
+
+    def _after_time_outs(self, trial: Repeats) -> Iterator[Request]:
+        """They may be no hangs."""
+        for probe in Patience(self.seen).reruns():
+            left = max(1, trial.runs - sum(run.outcome != "timeout" for run in self.history[probe.place]))
+            yield Request(probe.place, replace(trial, runs=left, timeout=probe.timeout))
+
+    def _to_compare_outputs(self, trial: Repeats) -> Iterator[Request]:
+        """Two outputs differ only if each repeats in fresh processes, with a seed where it needs one."""
+        if not self.question.compares_output:
+            return
+        criterion, findings = assess(self.question, self.seen, self.given)
+        unsure = {side for edge in findings.edges for side in edge if findings.judgements[side].wanted}
+        again = Repeats(replace(trial.job, seed=criterion.seed, keep=None), timeout=findings.timeout)
+        yield from (Request(place, again) for place in sorted(findings.waiting or unsure))
+
+    def _recalled(self, point: Point) -> list[Observation]:
+        runs = self.runner.recall(point, self.trial) if self.runner.settings.resume else []
+        if isinstance(self.trial, Sweep):
+            return list(runs)
+        # A search may have left more runs than are wanted here, and ones with a seed or a longer limit.
+        usual = (None, self.trial.job.limits.timeout)
+        return [run for run in runs if run.seed is None and run.limit in usual][: self.trial.runs]
