@@ -34,14 +34,19 @@ def same_failure(one: Observation, other: Observation) -> bool:
         return one.name == other.name and _same_message(one.message, other.message, same_class=True)
     if one.deliberate and other.deliberate and one.name == other.name == "AssertionError":
         # The message holds whatever values the script found, so only its names can be compared.
-        names, other_names = words_of(one.message)[0], words_of(other.message)[0]
-        return not (names and other_names and names.isdisjoint(other_names))
+        return _names_agree(one.message, other.message)
     return _same_message(one.message, other.message, same_class=one.name == other.name)
 
 
 def _same_line(one: Observation, other: Observation) -> bool:
     known = None not in (one.line, other.line)
     return not known or (one.line, one.top_line) == (other.line, other.top_line)
+
+
+@lru_cache(maxsize=4096)
+def _names_agree(one: str, other: str) -> bool:
+    names, other_names = words_of(one)[0], words_of(other)[0]
+    return not (names and other_names and names.isdisjoint(other_names))
 
 
 @lru_cache(maxsize=4096)

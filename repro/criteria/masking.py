@@ -238,11 +238,15 @@ def mask_text(text: str, versions: Iterable[str] = (), *, formats: bool = True) 
 def mask_output(run: Observation, *, formats: bool = True) -> tuple[str, ...]:
     """The lines that a run printed, then those that it logged, and one for each file that is compared."""
     runtime = run.runtime
-    full = (runtime.full_version or "", runtime.numpy or "", runtime.python or "")
-    releases = (found[0] for version in full if (found := re.match(_RELEASE, version)))
-    versions = frozenset(filter(None, (*run.versions, runtime.full_version, *releases)))
-    files = (f"{name} \u27e6{key}\u27e7" for name, key in run.files)
-    return (*_mask_output(run.stdout, run.logged, versions, formats), *files)
+    versions = _versions(run.versions, runtime.full_version, runtime.numpy, runtime.python)
+    lines = _mask_output(run.stdout, run.logged, versions, formats)
+    return (*lines, *(f"{name} \u27e6{key}\u27e7" for name, key in run.files)) if run.files else lines
+
+
+@lru_cache(maxsize=256)
+def _versions(told: tuple[str, ...], torch: str | None, *others: str | None) -> frozenset[str]:
+    releases = (found[0] for version in (torch, *others) if (found := re.match(_RELEASE, version or "")))
+    return frozenset(filter(None, (*told, torch, *releases)))
 
 
 @lru_cache(maxsize=1024)

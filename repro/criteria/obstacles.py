@@ -1,6 +1,7 @@
 """Whether a run was stopped by something other than a bug."""
 
 import re
+from functools import lru_cache
 
 from repro.criteria.likeness import is_raised_by_library
 from repro.criteria.phrases import Meaning, says
@@ -28,6 +29,7 @@ def _last_words(run: Observation) -> str:
     return (run.logged or run.stdout).strip().rpartition("\n")[2]
 
 
+@lru_cache(maxsize=4096)
 def _obstacle(name: str, message: str, in_script: bool, deliberate: bool) -> Obstacle | None:
     if says(message, Meaning.ENVIRONMENT):
         return Obstacle.ENVIRONMENT

@@ -165,5 +165,5 @@ def _varied(history: History, seed: int | None, closeness: Closeness) -> Mapping
     return {
         place: outputs
         for place, outputs in printed.items()
-        if any(output_gap(outputs[0], other, closeness) for other in outputs)
+        if any(output_gap(outputs[0], other, closeness) for other in set(outputs))
     }

@@ -1,7 +1,8 @@
 """A suite's runs, as each of its tests saw them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from repro.model.observation import Observation
@@ -13,16 +14,26 @@ class SuiteRun:
     def __init__(self, run: Observation) -> None:
         self.run = run
         self._by_id = {test.test: test for test in run.tests}
+        self._as_runs: dict[str, tuple[Observation, Observation]] = {}
 
     def entry(self, test: str) -> Observation | None:
         """The test's own outcome, or else that of the class, file or folder that failed to collect it."""
-        return next((self._by_id[name] for name in (test, *holders(test)) if name in self._by_id), None)
+        if test in self._by_id:
+            return self._by_id[test]
+        return next((self._by_id[name] for name in holders(test) if name in self._by_id), None)
 
     def outcome(self, test: str) -> Observation:
         """What stopped the whole run also stopped the tests that it did not reach."""
         return self.entry(test) or (replace(_NOT_COLLECTED, test=test) if self.run.passed else self.run)
 
     def as_run(self, outcome: Observation) -> Observation:
+        """A search asks again at every step, so the answer is kept."""
+        kept = self._as_runs.get(outcome.test)
+        if kept is None or kept[0] is not outcome:
+            kept = self._as_runs[outcome.test] = outcome, self._with_facts(outcome)
+        return kept[1]
+
+    def _with_facts(self, outcome: Observation) -> Observation:
         run = self.run
         return replace(
             outcome,
@@ -46,8 +57,9 @@ def file_of(test: str) -> str:
     return test.partition("::")[0]
 
 
-def holders(test: str) -> Iterator[str]:
+@lru_cache(maxsize=4096)
+def holders(test: str) -> tuple[str, ...]:
     """The innermost first."""
     parts = test.partition("[")[0].split("::") if "::" in test else [test]
-    yield from ("::".join(parts[:end]) for end in range(len(parts) - 1, 0, -1))
-    yield from map(str, PurePosixPath(parts[0]).parents)
+    within_file = ("::".join(parts[:end]) for end in range(len(parts) - 1, 0, -1))
+    return (*within_file, *map(str, PurePosixPath(parts[0]).parents))

@@ -73,8 +73,9 @@ class Repeats(Trial):
                 return
 
     def _run(self, bench: Bench, number: int, *, fork: bool) -> Observation:
-        limit = self.timeout or self.job.limits.timeout
-        job = replace(self.job, limits=replace(self.job.limits, timeout=limit))
+        job, limit = self.job, self.timeout or self.job.limits.timeout
+        if limit != job.limits.timeout:
+            job = replace(job, limits=replace(job.limits, timeout=limit))
         if job.keep and self.runs > 1:
             job = replace(job, keep_as=os.path.join(job.keep_as, f"run-{number + 1}"))
         if job.kind == "suite":

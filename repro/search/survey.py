@@ -3,7 +3,7 @@
 from bisect import bisect, insort
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from math import ceil, inf
 
 from repro.model.findings import Lead
@@ -31,7 +31,14 @@ class Survey(Prior):
         """As from an empty cache. Any look may reveal another change, so the cache must not choose them."""
         return WHOLE_WHEEL_COST if place in self.dear else 1.0
 
-    @property
+    @cached_property
+    def positions(self) -> tuple[float, ...]:
+        """Where each point lies, in minor releases."""
+        return tuple(
+            one + (0 if self.starts_series(place) else 0.25) for place, one in enumerate(self.series)
+        )
+
+    @cached_property
     def coarse_gap(self) -> int:
         """Four minor releases, of PyPI's thirty or so: about a year."""
         return ceil((self.series[-1] + 1) / 8)
@@ -114,13 +121,13 @@ class _Tour:
 
     def _promise(self, place: int, tried: list[int], widest_gap: float) -> float:
         """How likely it is to show a bug that the points tried have missed. 0 where the gap needs no look."""
-        after = bisect(tried, place)
+        after, positions = bisect(tried, place), self._survey.positions
         sides = tried[max(after - 1, 0) : after + 1]
-        distances = [ceil(abs(self._position(place) - self._position(side))) for side in sides]
+        distances = [ceil(abs(positions[place] - positions[side])) for side in sides]
         if len(sides) < 2:
             # The ends come first: many bugs are older than the oldest release.
             return len(self._survey.series) * min(distances, default=1)
-        width = self._position(sides[1]) - self._position(sides[0])
+        width = positions[sides[1]] - positions[sides[0]]
         return _lifetimes_within(*distances) if width > max(widest_gap, self._gap_to_skip(*sides)) else 0
 
     def _gap_to_skip(self, left: int, right: int) -> float:
@@ -137,9 +144,6 @@ class _Tour:
         ):
             return inf  # The API had not arrived yet, or has left.
         return coarse
-
-    def _position(self, place: int) -> float:
-        return self._survey.series[place] + (0 if self._survey.starts_series(place) else 0.25)
 
 
 @cache
