@@ -1,4 +1,19 @@
+import compileall
+import gc
 import signal
+from pathlib import Path
+
+import repro
 
 # A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# Runs write no bytecode, so in a checkout each would compile the worker again.
+compileall.compile_dir(Path(repro.__file__).parent / "running/worker", quiet=2)
+
+# As in the tool itself. Each full collection would go through torch, Dask and every test.
+gc.set_threshold(100_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import re
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from dataclasses import replace
 
 import pytest
 from support.documents import bisect_result, check, row, run_result
+from support.warm import run_repro
 
 from repro.commands.plot.command import require_one_reproducer
 from repro.commands.plot.saved_result import read_result
@@ -20,8 +22,7 @@ from repro.targets.catalogue.entries import load_entry
 @pytest.fixture
 def repro(tmp_path):
     def run(*arguments, status=0):
-        command = [sys.executable, "-c", "from repro.cli import main; main()", *map(str, arguments)]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        done = run_repro(arguments, tmp_path, os.environ)
         assert done.returncode == status, done.stderr
         return done
 

@@ -1,14 +1,12 @@
 import json
 import os
 import subprocess
-import sys
 import sysconfig
-from pathlib import Path
 
 import pytest
 from support.index import FakeIndex
+from support.warm import REPRO, run_repro
 
-REPRO = Path(sys.executable).with_name("repro")
 ANSWERS = {"2.0.0": None, "2.1.0": 42, "2.1.1": 42, "2.2.0": 41, "2.2.1": 42, "2.3.0": 42}
 
 
@@ -27,11 +25,10 @@ class User:
         return subprocess.Popen([REPRO, *words], cwd=self.folder, env=self.variables, text=True, **pipes)
 
     def run(self, *words, status=0):
-        with self.start(*words) as process:
-            stdout, stderr = process.communicate(timeout=500)
-        assert process.returncode == status, stdout + stderr
-        assert "Traceback (most recent call last)" not in stderr
-        return subprocess.CompletedProcess(words, status, stdout, stderr)
+        done = run_repro(words, self.folder, self.variables)
+        assert done.returncode == status, done.stdout + done.stderr
+        assert "Traceback (most recent call last)" not in done.stderr
+        return done
 
     def json(self, *words, status=0):
         end = words.index("--") if "--" in words else len(words)

@@ -5,15 +5,14 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 
 import psutil
 import pytest
 from support.guards import needs_landlock, needs_layers, without_namespaces
+from support.warm import REPRO
 
-REPRO = Path(sys.executable).with_name("repro")
 REPORT = "```python\nimport torch\nassert torch.answer() == 42\n```\n"
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to mount a disk or change a group")
 

@@ -13,9 +13,10 @@ import time
 from pathlib import Path
 
 from support.history import History
+from support.warm import REPRO as TODAY
+from support.warm import run_repro
 
 SAMPLES = Path(__file__).with_name("samples")
-TODAY = Path(sys.executable).with_name("repro")
 ANSWERS = {"2.0.0": None, "2.1.0": 42, "2.2.0": 41, "2.3.0": 42}
 
 # Each run adds a line to $TALLY. The run numbered $STALL_AT waits to be interrupted.
@@ -72,6 +73,12 @@ def as_json(command):
     return f"{ours} --json{dashes}{theirs}"
 
 
+def _output(done, status):
+    assert done.returncode == status, f"{done.args}\n{done.stdout}{done.stderr}"
+    assert "Traceback (most recent call last)" not in done.stderr
+    return done.stdout
+
+
 class Stage:
     """A folder with the user's files in it, and the `repro` that they run there."""
 
@@ -103,7 +110,7 @@ class Stage:
     def fill(self, text):
         return re.sub("|".join(self.places), lambda found: self.places[found[0]], text)
 
-    def start(self, command):
+    def _prepare(self, command):
         """As in a shell, a command may begin with variables."""
         words, variables = [self.fill(word) for word in shlex.split(command)], dict(self.variables)
         while "=" in words[0]:
@@ -113,11 +120,18 @@ class Stage:
             words += ["--writable", str(self.tally)]
         if "--repo" in words:
             self._make_history()
+        return words, variables
+
+    def start(self, command):
+        words, variables = self._prepare(command)
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen([self.executable, *words], cwd=self.folder, env=variables, text=True, **pipes)
 
     def run(self, command, status=0):
-        return self._finish(self.start(command), status)
+        if self.executable != TODAY:
+            return self._finish(self.start(command), status)
+        words, variables = self._prepare(command)
+        return _output(run_repro(words, self.folder, variables), status)
 
     def json(self, command, status=0):
         return json.loads(self.run(as_json(command), status))
@@ -141,9 +155,7 @@ class Stage:
             stdout, stderr = process.communicate(timeout=300)
         finally:
             process.kill()
-        assert process.returncode == status, f"{process.args}\n{stdout}{stderr}"
-        assert "Traceback (most recent call last)" not in stderr
-        return stdout
+        return _output(subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr), status)
 
     def _make_history(self):
         history = History(self.folder / "pytorch")

@@ -12,6 +12,11 @@ import psutil
 from distributed import Client
 
 LOOPBACK_ONLY = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+# Dask samples its own stacks and times its event loop many times a second, even while it has no work.
+UNPROFILED = {
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "500ms",
+}
 
 
 def wait_until(condition, seconds=60):
@@ -96,7 +101,7 @@ class Cluster:
             self.processes[name] = subprocess.Popen(
                 [sys.executable, "-m", f"distributed.cli.{module}", *options, *LOOPBACK_ONLY],
                 cwd=home,
-                env=os.environ | variables,
+                env=os.environ | UNPROFILED | variables,
                 stdout=log,
                 stderr=log,
             )

@@ -1,6 +1,7 @@
 """Runs every check on the CPU, on each path named, and prints the failures."""
 
 import importlib.util
+import os
 import sys
 import traceback
 import warnings
@@ -20,7 +21,28 @@ def load_as_vendored():
     return module
 
 
+def patch_once_a_launch():
+    """Triton's interpreter patches its language anew at each call in a kernel, which is most of its time."""
+    from triton.runtime import interpreter
+
+    patch, launch, patched = interpreter._patch_lang, interpreter.GridExecutor.__call__, set()
+
+    def patch_once(function):
+        if function.__module__ in patched:
+            return None
+        patched.add(function.__module__)
+        return patch(function)
+
+    def launch_afresh(*args, **kwargs):
+        patched.clear()
+        return launch(*args, **kwargs)
+
+    interpreter._patch_lang, interpreter.GridExecutor.__call__ = patch_once, launch_afresh
+
+
 warnings.simplefilter("ignore")
+if os.environ.get("TRITON_INTERPRET") == "1":
+    patch_once_a_launch()
 fixes = load_as_vendored()
 passed = failed = 0
 for path in sys.argv[1:] or ["portable", "cpp"]:
