@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from repro.criteria.criterion import Criterion, Standing
 from repro.criteria.obstacles import is_real_failure, is_refusal, looks_missing
-from repro.model.observation import Observation
+from repro.criteria.phrases import says_removed
+from repro.model.findings import Judgement
+from repro.model.observation import History, Observation
 from repro.model.results import Verdict
 
 
@@ -23,8 +25,22 @@ class FailedTest(Criterion):
     def shows(self, run: Observation) -> bool:
         return is_real_failure(run) or looks_missing(run)
 
+    def judge_all(self, history: History) -> dict[int, Judgement]:
+        """An API that was removed looks like one that is yet to come, so only a newer build can excuse it."""
+        judgements = super().judge_all(history)
+        if all(one.verdict == "untestable" for one in judgements.values()):
+            return {
+                place: self.judge(history[place], Standing(place)) or one for place, one in judgements.items()
+            }
+        return judgements
+
     def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
         too_early = standing.nothing_older_ran and standing.place != self.named_bad
-        if too_early and (looks_missing(run) or is_refusal(run)):
+        if too_early and lacks_api(run):
             return "untestable"
         return super().verdict_on(run, standing)
+
+
+def lacks_api(run: Observation) -> bool:
+    """One that may be yet to come."""
+    return (looks_missing(run) or is_refusal(run)) and not says_removed(run.message)

@@ -28,6 +28,20 @@ class Phrase:
     origin: Ran | Quoted
 
 
+_REMOVED = [
+    Phrase(
+        "no longer supported",
+        "Integer division of tensors using div or / is no longer supported",
+        Ran("1.6.0", "x.long() / 2"),
+    ),
+    Phrase(
+        "is now removed",
+        "This function was deprecated since version 1.9 and is now removed",
+        Ran("2.5.1", "x.solve(x)"),
+    ),
+    Phrase("(was|has been) removed", "reinforce() was removed", Ran("1.6.0", "x.reinforce(1)")),
+]
+
 PHRASES: dict[Meaning, list[Phrase]] = {
     Meaning.ENVIRONMENT: [
         # No GPU, or none that this build can use.
@@ -302,18 +316,7 @@ PHRASES: dict[Meaning, list[Phrase]] = {
             "Couldn't find an operator for",
             Quoted("1.0.0", "lib/libtorch.so.1"),
         ),
-        # Not there any more.
-        Phrase(
-            "no longer supported",
-            "Integer division of tensors using div or / is no longer supported",
-            Ran("1.6.0", "x.long() / 2"),
-        ),
-        Phrase(
-            "is now removed",
-            "This function was deprecated since version 1.9 and is now removed",
-            Ran("2.5.1", "x.solve(x)"),
-        ),
-        Phrase("(was|has been) removed", "reinforce() was removed", Ran("1.6.0", "x.reinforce(1)")),
+        *_REMOVED,
     ],
     Meaning.REFUSAL: [
         # Dtypes.
@@ -416,3 +419,8 @@ _CHARACTERS_READ = {Meaning.UNSUPPORTED: 500, Meaning.REFUSAL: 300}
 def says(message: str, meaning: Meaning) -> bool:
     start = message[: _CHARACTERS_READ.get(meaning)]
     return any(re.search(phrase.pattern, start, re.IGNORECASE) for phrase in PHRASES[meaning])
+
+
+def says_removed(message: str) -> bool:
+    start = message[: _CHARACTERS_READ[Meaning.UNSUPPORTED]]
+    return any(re.search(phrase.pattern, start, re.IGNORECASE) for phrase in _REMOVED)

@@ -1,20 +1,43 @@
 """A suite's runs, as each of its tests saw them."""
 
-from collections.abc import Iterable
+import re
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import PurePosixPath
 
 from repro.model.observation import Observation
 
+WHOLE = "(pytest itself)"
+"""Stands for a failure that belongs to no test, such as a crash after the last one."""
+
 _NOT_COLLECTED = Observation("skipped", message="not collected")
+_VERSION = re.compile(r"\d+(\.\d+)+[\w.+]*")
 
 
 class SuiteRun:
     def __init__(self, run: Observation) -> None:
         self.run = run
         self._by_id = {test.test: test for test in run.tests}
+        self.versioned: dict[str, list[str]] = defaultdict(list)
+        """The ids that seem to hold a version, by what they are without it."""
+        for test in run.tests:
+            function, bracket, parameters = test.test.partition("[")
+            if "::" in function and (masked := _VERSION.sub("*", parameters)) != parameters:
+                alike = self.versioned[name := function + bracket + masked]
+                self._by_id.setdefault(_numbered(name, len(alike)), test)
+                alike.append(test.test)
         self._as_runs: dict[str, tuple[Observation, Observation]] = {}
+
+    def names(self, varying: set[str]) -> list[str]:
+        """Its tests' ids, with the version left out of the `varying` ones."""
+        renamed = {
+            test: _numbered(name, number)
+            for name in varying
+            for number, test in enumerate(self.versioned.get(name, ()))
+        }
+        return [renamed.get(test.test, test.test) for test in self.run.tests]
 
     def entry(self, test: str) -> Observation | None:
         """The test's own outcome, or else that of the class, file or folder that failed to collect it."""
@@ -24,6 +47,8 @@ class SuiteRun:
 
     def outcome(self, test: str) -> Observation:
         """What stopped the whole run also stopped the tests that it did not reach."""
+        if test == WHOLE:
+            return self.run
         return self.entry(test) or (replace(_NOT_COLLECTED, test=test) if self.run.passed else self.run)
 
     def as_run(self, outcome: Observation) -> Observation:
@@ -46,11 +71,33 @@ class SuiteRun:
         )
 
 
-def tests_in(runs: Iterable[Observation]) -> list[str]:
-    """By file, in the order of running. A file stands for itself only where no run collected its tests."""
-    names = dict.fromkeys(test.test for run in runs for test in run.tests)
+def tests_in(runs: Sequence[SuiteRun]) -> list[str]:
+    """By file, in the order of running. A file stands for itself only where its tests cannot stand for it."""
+    varying = _varying(runs)
+    names = dict.fromkeys(name for one in runs for name in one.names(varying))
     collected = {holder for name in names for holder in holders(name)}
-    return sorted((name for name in names if name not in collected), key=file_of)
+    for one in runs:
+        failed = {test.test for test in one.run.tests if test.outcome != "skipped"} & collected
+        collected -= {holder for test in one.run.tests if failed for holder in holders(test.test)} & failed
+    whole = [WHOLE] * any(one.run.tests and not one.run.passed for one in runs)
+    return sorted((name for name in names if name not in collected), key=file_of) + whole
+
+
+def _varying(runs: Sequence[SuiteRun]) -> set[str]:
+    """Of the ids with a version, those that take each other's place from run to run."""
+    lists: dict[str, list[list[str]]] = defaultdict(list)
+    for run in runs:
+        for name, ids in run.versioned.items():
+            lists[name].append(ids)
+    return {
+        name
+        for name, seen in lists.items()
+        if len(set(map(len, seen))) == 1 and len(set(map(frozenset, seen))) > 1
+    }
+
+
+def _numbered(name: str, earlier: int) -> str:
+    return f"{name} #{earlier + 1}" if earlier else name
 
 
 def file_of(test: str) -> str:

@@ -8,10 +8,12 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from repro.errors import UsageError
 from repro.targets.command import suite_command
 from repro.targets.model import Command, Script
 from repro.targets.syntax import parse
-from repro.targets.tests import is_main_guard, is_named_as_tests, tests_in
+from repro.targets.tests import is_found_by_pytest, is_main_guard, is_named_as_tests, is_test_file, tests_in
+from repro.text import read_text
 
 MOST_FOLDERS_SEARCHED = 2000
 
@@ -32,13 +34,12 @@ def as_suite(script: Script) -> Script:
 
 
 def folder_suite(reference: str) -> Command:
-    return replace(
-        suite_command(reference, [os.path.relpath(reference)]), tests_folder=Path(reference).resolve()
-    )
+    paths = [os.path.relpath(path) for path in _to_collect(Path(reference))]
+    return replace(suite_command(reference, paths), tests_folder=Path(reference).resolve())
 
 
 def holds_tests(folder: Path) -> bool:
-    return any(map(is_named_as_tests, _file_names(folder)))
+    return bool(_to_collect(folder))
 
 
 def is_suite(folder: Path) -> bool:
@@ -57,7 +58,25 @@ def _only_runs_its_tests(source: str, file_name: str) -> bool:
     )
 
 
-def _file_names(folder: Path) -> Iterator[str]:
-    for _, folders, files in islice(os.walk(folder), MOST_FOLDERS_SEARCHED):
+def _to_collect(folder: Path) -> list[Path]:
+    """The folder, unless its tests are all in files that pytest takes only when they are named."""
+    others = []
+    for file in _files(folder):
+        if is_found_by_pytest(file.name):
+            return [folder]
+        others += [file] * is_named_as_tests(file.name)
+    return sorted(filter(_defines_tests, others))
+
+
+def _defines_tests(file: Path) -> bool:
+    try:
+        source = read_text(file)
+    except UsageError:
+        return False
+    return is_test_file(source, file.name) or _only_runs_its_tests(source, file.name)
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    for parent, folders, files in islice(os.walk(folder), MOST_FOLDERS_SEARCHED):
         folders[:] = [name for name in folders if not name.startswith(".") and name not in _NOT_SEARCHED]
-        yield from files
+        yield from (Path(parent, name) for name in files if name.endswith(".py"))

@@ -24,6 +24,10 @@ def is_test_file(source: str, file_name: str) -> bool:
 
 
 def is_named_as_tests(file_name: str) -> bool:
+    return is_found_by_pytest(file_name) or any(fnmatch(file_name, one) for one in ("test*.py", "*_tests.py"))
+
+
+def is_found_by_pytest(file_name: str) -> bool:
     return fnmatch(file_name, "test_*.py") or fnmatch(file_name, "*_test.py")
 
 

@@ -17,6 +17,7 @@ def test_version(): assert torch.__version__
 def test_gpu(): pass
 """
 UNITTEST = "import unittest\nclass T(unittest.TestCase):\n    def test_it(self): pass\n"
+MAIN = "if __name__ == '__main__':\n    unittest.main()"
 
 
 def test_a_matrix_for_ci_and_a_bisection(tester):
@@ -38,7 +39,7 @@ def test_a_matrix_for_ci_and_a_bisection(tester):
     assert "<b> \\x1b[2J &" in suites.find(".//failure").get("message")
 
     tester.run("run", "--torch", "2.1.0", "--fail-on-bad", "--", "pytest", "-k", "answer or gpu")
-    tester.run("run", "tests", "--torch", "2.0.0", "--fail-on-bad", status=3)
+    tester.run("run", "tests", "--torch", "2.0.0,2.1.0", "--fail-on-bad", status=3)
 
     answer = tester.run(
         "bisect", "tests/test_it.py", "--from", "2.1.1", "--to", "2.2.0", "--out", "out"
@@ -54,8 +55,11 @@ def test_a_matrix_for_ci_and_a_bisection(tester):
     [
         ({"tests/test_a.py": UNITTEST, "tests/helpers.py": "x = 1"}, ["suite"]),
         ({"checks/conftest.py": "", "checks/deep/a_test.py": UNITTEST}, ["suite"]),
+        ({"tests/sum_tests.py": UNITTEST + MAIN, "tests/samples.py": "x = 1"}, ["suite"]),
+        ({"tests/run_tests.py": "x = 1", "tests/bug.py": "x = 1"}, ["script", "script"]),
+        ({"backlog/sum_tests.py": UNITTEST + MAIN}, ["suite"]),
         ({"backlog/bug.py": "x = 1", "backlog/test_a.py": UNITTEST}, ["script", "suite"]),
-        ({"backlog/test_a.py": UNITTEST + "if __name__ == '__main__':\n    unittest.main()"}, ["suite"]),
+        ({"backlog/test_a.py": UNITTEST + MAIN}, ["suite"]),
         ({"backlog/test_a.py": "def test_a(): assert 1\ntest_a()"}, ["script"]),
     ],
 )
@@ -64,6 +68,16 @@ def test_a_suite_is_told_from_a_backlog(tmp_path, files, kinds):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert [load_work(one).kind for one in expand([str(next(tmp_path.iterdir()))])] == kinds
+
+
+def test_pytest_is_given_the_files_that_it_would_not_find(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tests").mkdir()
+    for name, text in {"sum_tests.py": UNITTEST, "run_tests.py": "x = 1"}.items():
+        (tmp_path / "tests" / name).write_text(text)
+    assert load_work("tests").arguments == ("tests/sum_tests.py",)
+    (tmp_path / "tests/test_a.py").write_text(UNITTEST)
+    assert load_work("tests").arguments == ("tests",)
 
 
 def test_a_large_table_shows_a_few_of_each_kind():

@@ -4,7 +4,7 @@ from textwrap import dedent
 
 import pytest
 
-from repro.model.suite import SuiteRun
+from repro.model.suite import WHOLE, SuiteRun
 from repro.model.suite import tests_in as named_in
 from repro.running.job import Job, Limits
 from repro.running.suite import run_suite
@@ -39,7 +39,7 @@ def ran(bench, tmp_path, monkeypatch):
 
     def ran(files, *arguments, timeout=60, **details):
         for name, text in files.items():
-            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(dedent(text).lstrip())
         job = Job("suite", "", folder=tmp_path, arguments=arguments, limits=Limits(timeout), **details)
         return run_suite(bench, job)
@@ -97,4 +97,71 @@ def test_what_stops_pytest_stops_every_test(ran, files, arguments, headline):
 
 def test_a_repeat_runs_only_the_files_that_asked(ran):
     files = dict.fromkeys(["test_a.py", "test_b.py"], "def test_it(): pass")
-    assert named_in([ran(files, only_files=("test_b.py",))]) == ["test_b.py::test_it"]
+    assert list(outcomes_in(ran(files, only_files=("test_b.py",)))) == ["test_b.py::test_it"]
+
+
+def outcomes_in(run):
+    return {test: SuiteRun(run).outcome(test).outcome for test in named_in([SuiteRun(run)])}
+
+
+def test_files_outside_pytest_s_root_keep_their_own_tests(ran):
+    files = {"a/test_one.py": "def test_x(): assert False", "b/test_two.py": "def test_x(): pass"}
+    run = ran({"cfg/pytest.ini": "[pytest]", **files}, "-c", "cfg/pytest.ini", *files)
+    assert outcomes_in(run) == {"a/test_one.py::test_x": "exception", "b/test_two.py::test_x": "passed"}
+
+
+def test_an_address_in_an_id_does_not_make_it_another_test_after_a_crash(ran):
+    code = """
+        import os, pytest
+        @pytest.mark.parametrize("one", [[1], []], ids=lambda one: f"<list at {hex(id(one))}>")
+        def test_it(one): one and os._exit(1)
+    """
+    assert outcomes_in(ran({"test_a.py": code})) == {
+        "test_a.py::test_it[<list at *>]": "exit",
+        "test_a.py::test_it[<list at *>] #2": "passed",
+    }
+
+
+def test_what_pytest_fails_is_never_a_skip(ran):
+    files = {
+        "test_a.py": "import pytest; pytest.skip('not allowed here')",
+        "test_b.py": """
+            import argparse
+            def test_it():
+                parser = argparse.ArgumentParser()
+                parser.add_argument("file")
+                parser.parse_args([])
+        """,
+    }
+    assert outcomes_in(ran(files)) == {"test_a.py": "exception", "test_b.py::test_it": "exception"}
+
+
+@pytest.mark.parametrize("before_pytest_9", [False, True])
+def test_a_skipped_subtest_does_not_hide_the_others(ran, before_pytest_9):
+    code = """
+        import unittest
+        class T(unittest.TestCase):
+            def each(self, *values):
+                for value in values:
+                    with self.subTest(value):
+                        self.skipTest("no GPU") if value is None else self.assertTrue(value)
+            def test_fails(self): self.each(None, None, False, True)
+            def test_passes(self): self.each(None, True)
+            def test_skips(self): self.each(None)
+    """
+    older = "from _pytest.unittest import TestCaseFunction as Case\ndel Case.addSubTest, Case.failfast"
+    run = ran({"test_a.py": code, "conftest.py": older * before_pytest_9})
+    assert list(outcomes_in(run).values()) == ["exception", "passed", "skipped"]
+
+
+@pytest.mark.parametrize(
+    "hook",
+    [
+        "def pytest_sessionfinish(session): session.exitstatus = 1",
+        "def pytest_sessionfinish(): import os; os.abort()",
+    ],
+)
+def test_a_failure_of_no_one_test_has_a_result_of_its_own(ran, hook):
+    run = ran({"test_a.py": "def test_it(): pass", "conftest.py": hook})
+    outcomes = outcomes_in(run)
+    assert outcomes.pop(WHOLE) in ("exit", "signal") and outcomes == {"test_a.py::test_it": "passed"}

@@ -13,11 +13,15 @@ from support.simulation import (
     RELEASES,
     bisect,
     changes,
+    error,
     history,
     sometimes,
+    verdicts,
 )
 
 from repro.model.observation import Observation, Runtime
+from repro.model.suite import SuiteRun
+from repro.model.suite import tests_in as named_in
 from repro.targets.command import suite_command
 
 SKIP = Observation("skipped", message="skipped: no GPU")
@@ -157,3 +161,44 @@ def test_whole_wheels_overturn_only_the_tests_that_do_otherwise_there():
     assert any(note.startswith("a.py::slim: No answer: the whole wheel of 2.9.0") for note in result["notes"])
     del tests["a.py::slim"]
     assert bisect_suite(tests, slim_unless_full(ALWAYS), confirm_full=True)["confirmed_full"] is True
+
+
+def test_an_id_that_holds_the_version_is_one_test_and_a_list_of_versions_is_several():
+    def world(version, job, chance):
+        ids = {
+            f"a.py::own[{version}+cpu-x]": BUG if version == "1.7.0" else PASS,
+            "a.py::listed[1.6.0]": PASS,
+            "a.py::listed[1.7.0]": PASS,
+        }
+        return replace(PASS, tests=tuple(replace(run, test=name) for name, run in ids.items()))
+
+    assert stories(bisect(world, suite_command("tests", ["tests"]), versions=["1.6.0", "1.7.0"])) == {
+        "a.py::own[*-x]": ("changed", [("introduced", "1.6.0", "1.7.0")], None),
+        "a.py::listed[1.6.0]": ("never", [], None),
+        "a.py::listed[1.7.0]": ("never", [], None),
+    }
+
+
+def test_a_file_s_own_failure_is_not_hidden_by_its_doctests():
+    run = replace(PASS, tests=(replace(BUG, test="a.py"), replace(PASS, test="a.py::doctest")))
+    assert named_in([SuiteRun(run)]) == ["a.py", "a.py::doctest"]
+
+
+REMOVED = error("RuntimeError", "Integer division of tensors using div or / is no longer supported")
+CHANGED = error("UnpicklingError", "Weights only load failed. Unsupported global", in_script=False)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "wanted"),
+    [
+        (MISSING, MISSING, ["bad", "bad"]),
+        (CHANGED, CHANGED, ["bad", "bad"]),
+        (MISSING, SKIP, ["bad", "untestable"]),
+        (REMOVED, PASS, ["bad", "good"]),
+        (MISSING, PASS, ["untestable", "good"]),
+        (MISSING, BUG, ["untestable", "bad"]),
+    ],
+)
+def test_a_missing_api_is_bad_unless_a_newer_build_shows_that_it_was_yet_to_come(old, new, wanted):
+    tests = {"a.py::one": history(("1.0.0", old), ("2.7.0", new))}
+    assert list(verdicts(bisect_suite(tests, versions=["2.6.0", "2.7.0"])).values()) == wanted

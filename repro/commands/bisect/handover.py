@@ -10,6 +10,7 @@ from repro.commands.explaining import DiffOptions
 from repro.commands.options import BisectOptions, EnteringOptions, RunOptions
 from repro.model.point import Build
 from repro.model.results import BisectResult, BuildFields, Change
+from repro.model.suite import WHOLE
 from repro.render.spans import sides_of
 from repro.targets.model import Command, Script, Target
 
@@ -71,9 +72,14 @@ def _typed(target: Target, change: Change) -> list[str] | None:
     if change.tests and isinstance(target, Command):
         # The user's own options may be what lets the test run at all.
         has_options = any(word.startswith("-") for word in target.arguments)
-        name = change.tests[0].rpartition("::")[2]
+        test = change.tests[0]
+        if test == WHOLE:
+            return list(target.words)
+        # pytest does not know the name that stands for ids which vary, or for one of several alike.
+        test = re.split(r"\[| #", test)[0] if re.search(r"\*| #\d+$", test) else test
+        name = test.rpartition("::")[2]
         name = name if re.fullmatch(r"[\w\[\].-]+", name) else name.partition("[")[0]
-        return [*target.words, "-k", name] if has_options else ["pytest", change.tests[0]]
+        return [*target.words, "-k", name] if has_options else ["pytest", test]
     if isinstance(target, Command):
         return list(target.words)
     if not isinstance(target, Script) or target.untrusted or target.edits:

@@ -15,8 +15,8 @@ from repro.commands.criterion import given_criterion
 from repro.commands.options import BisectOptions
 from repro.criteria.assess import assess
 from repro.criteria.criterion import Standing
+from repro.criteria.failed_test import lacks_api
 from repro.criteria.match import Matching
-from repro.criteria.obstacles import looks_missing
 from repro.model.findings import Findings, Judgement, Probe
 from repro.model.observation import Observation
 from repro.model.point import Point
@@ -108,7 +108,7 @@ class SuiteSearch(Search):
             for test in run.run.tests
         )
         alike: dict[object, list[str]] = defaultdict(list)
-        for test in tests_in(run for runs in self.history.values() for run in runs) or [self.target.name]:
+        for test in tests_in([run for runs in self._runs.values() for run in runs]) or [self.target.name]:
             alike[
                 tuple((place, self._essence(outcome)) for place, _, outcome in self._outcomes(test))
             ].append(test)
@@ -153,7 +153,7 @@ def _to_find_what_it_needs(known: Known) -> Iterator[Probe]:
     findings = known.findings
     first = min(findings.testable, default=0)
     lacking = [
-        place for place, one in findings.judgements.items() if place < first and looks_missing(one.example)
+        place for place, one in findings.judgements.items() if place < first and lacks_api(one.example)
     ]
     if between := list(known.untried(range(max(lacking, default=first), first))):
         yield Probe(between[len(between) // 2])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import groupby, pairwise
 
 from repro.commands.bisect.answer import Answer
-from repro.criteria.obstacles import looks_missing
+from repro.criteria.failed_test import lacks_api
 from repro.model.findings import Judgement
 from repro.model.results import (
     BisectResult,
@@ -58,7 +58,7 @@ def _stories(group: Answer) -> Iterator[TestStory]:
     findings, points = group.findings, group.axis.points
     first = min(findings.testable, default=0)
     older = [one.example for place, one in findings.judgements.items() if place < first]
-    needs = points[first].version if older and looks_missing(older[-1]) else None
+    needs = points[first].version if older and lacks_api(older[-1]) else None
     telling = [*findings.having("bad"), *findings.having("different")] or findings.having("untestable")
     detail = findings.judgements[max(telling)].detail if telling else None
     details = {build.id: build.detail for build in group.builds}

@@ -29,7 +29,7 @@ def rows_for(target: Target, table: Table, options: RunOptions, room: int | None
     # Each test is judged by itself, as a script is. A suite with no test has one row to say why.
     runs = {place: list(map(SuiteRun, sample)) for place, sample in table.seen.items()}
     rows = []
-    for test in tests_in(run for sample in table.seen.values() for run in sample) or [target.name]:
+    for test in tests_in([run for sample in runs.values() for run in sample]) or [target.name]:
         own = {place: [run.as_run(run.outcome(test)) for run in sample] for place, sample in runs.items()}
         for row, sample in zip(
             _rows(replace(target, name=test), table, own, options, room), own.values(), strict=True
