@@ -22,7 +22,7 @@ _LIMITS = {
 }
 _PIECE = 2**24
 # Sums of weights round, so their pieces are short. With more bins than these, making a piece's bins would
-# cost more than filling them, and long pieces are taken in float64.
+# cost more than filling them, and long pieces are taken in float64. So is half precision.
 _WEIGHTED_PIECE, _MOST_BINS, _WIDE_PIECE = 2**12, 2**10, 2**20
 
 
@@ -32,12 +32,16 @@ def histc(
     """`torch.histc`. Each count is exact, and then rounded once to the input's dtype."""
     stock = partial(_stock.functions.histc, bins=bins, min=min, max=max, **_stock.given(out=out))
     ends = _is_ours(input) and ((min, max) if min != max else _ends(input))
-    if not ends or not (input.dtype == torch.float32 or _accepts(stock, input)):
+    if not ends:
+        return stock(input)  # type: ignore[no-any-return]
+    # Alone, an element would get a range of 1 around it, which is none at all for a large one.
+    of_one = partial(stock, _first(input), min=ends[0], max=ends[1])
+    if input.dtype != torch.float32 and not _accepts(of_one):
         return stock(input)  # type: ignore[no-any-return]
     _usage.note("histc")
     pieces = _pieces(input.permute(sorted(range(input.dim()), key=input.stride, reverse=True)), _PIECE)
     counts: Any = sum(_stock.functions.histc(piece.float(), bins, *ends).double() for piece in pieces)
-    return counts.to(input.dtype) if out is None else stock(_first(input)).copy_(counts)  # type: ignore[no-any-return]
+    return counts.to(input.dtype) if out is None else of_one().copy_(counts)  # type: ignore[no-any-return]
 
 
 def histogram(
@@ -61,9 +65,12 @@ def histogram(
     result = stock(_first(input), **where, **_stock.given(weight=None if weight is None else _first(weight)))
     counts, edges = result[0], result[1].detach()
     count, weights = _stock.functions.histogram, None if weight is None else weight.detach()
-    if weights is None:
+    is_half = input.dtype != torch.float32
+    if weights is None and is_half:
+        parts = (count(piece.double(), edges.double()) for piece in _pieces(input.detach(), _WIDE_PIECE))
+    elif weights is None:
         parts = (count(piece, bins, **where) for piece in _pieces(input.detach(), _PIECE))
-    elif len(counts) <= _MOST_BINS:
+    elif len(counts) <= _MOST_BINS and not is_half:
         pairs = zip(_pieces(input.detach(), _WEIGHTED_PIECE), _pieces(weights, _WEIGHTED_PIECE))
         parts = (count(piece, bins, **where, weight=part) for piece, part in pairs)
     else:
@@ -79,7 +86,8 @@ def _is_ours(input: Tensor, weight: Tensor | None = None) -> bool:
         return False
     if weight is None:
         return bool(input.numel() > _LIMITS[input.dtype])
-    return _stock.is_dense(weight) and weight.shape == input.shape and input.numel() > _WEIGHTED_PIECE
+    short = _WEIGHTED_PIECE if input.dtype == torch.float32 else 2
+    return _stock.is_dense(weight) and weight.shape == input.shape and input.numel() > short
 
 
 def _ends(input: Tensor) -> tuple[float, float] | None:
@@ -99,10 +107,10 @@ def _first(tensor: Tensor) -> Tensor:
     return tensor[(0,) * tensor.dim()].view(1)
 
 
-def _accepts(stock: Any, input: Tensor) -> bool:
+def _accepts(call: Any) -> bool:
     """Old releases have no histc for half precision."""
     try:
-        stock(_first(input))
+        call()
     except RuntimeError:
         return False
     return True

@@ -20,6 +20,23 @@ def test_half_precision_is_counted_exactly_and_rounded_once():
 
 
 @pytest.mark.parametrize(
+    ("dtype", "count"), [(torch.bfloat16, 1000), (torch.bfloat16, 100_000), (torch.half, 3000)]
+)
+@pytest.mark.parametrize("weight", [None, 1, 0.125])
+def test_a_histogram_in_half_precision_is_rounded_once(dtype, count, weight):
+    values = torch.full((count,), 0.5, dtype=dtype)
+    weights = weight and torch.full_like(values, weight)
+    counts = fixes.histogram(values, 2, range=(0, 1), weight=weights).hist
+    assert torch.equal(counts, torch.tensor([0, count * (weight or 1)]).to(dtype))
+
+
+@pytest.mark.parametrize("out", [None, torch.empty(0, dtype=torch.bfloat16)])
+def test_values_too_large_to_add_one_to_are_counted_too(out):
+    values = torch.tensor([1e17] * 4096 + [0], dtype=torch.bfloat16)
+    assert fixes.histc(values, 2, out=out).tolist() == [1, 4096]
+
+
+@pytest.mark.parametrize(
     ("fix", "stock", "options"),
     [
         (fixes.norm, torch.norm, {"dim": (0, 1), "keepdim": True}),
