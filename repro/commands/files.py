@@ -21,6 +21,14 @@ Arrays = Mapping[str, Any]
 TEXT_LIMIT = 20 * MEGABYTE
 _BLOCK = 1 << 20
 _SAFETENSORS_KINDS = {"F": "f", "I": "i", "U": "u", "C": "c"}
+# The bits of the mantissa, the bias of the exponent, and the bytes that are NaN.
+_FLOAT8 = {
+    "F8_E4M3": (3, 7, [0x7F, 0xFF]),
+    "F8_E5M2": (2, 15, [0x7D, 0x7E, 0x7F, 0xFD, 0xFE, 0xFF]),
+    "F8_E4M3FNUZ": (3, 8, [0x80]),
+    "F8_E5M2FNUZ": (2, 16, [0x80]),
+    "F8_E8M0": (0, 127, [0xFF]),
+}
 
 
 def compare_files(one: Path, other: Path, closeness: Closeness) -> tuple[Gap, str]:
@@ -59,9 +67,23 @@ def _safetensors(file: Path) -> Iterator[tuple[str, Any]]:
             raw, kind = data[start:][slice(*entry["data_offsets"])], entry["dtype"]
             if kind == "BF16":
                 name, raw = f"{name} (bfloat16)", (raw.view("<u2").astype("<u4") << 16).view("<f4")
+            elif kind in _FLOAT8:
+                raw = _float8_values(kind)[raw]
             elif kind[1:].isdigit():
                 raw = raw.view(f"<{_SAFETENSORS_KINDS[kind[0]]}{int(kind[1:]) // 8}")
             yield name, raw.reshape(entry["shape"])
+
+
+def _float8_values(kind: str) -> Any:
+    """The number that each byte stands for."""
+    (bits, bias, nans), byte = _FLOAT8[kind], np.arange(256)
+    exponent, mantissa = np.divmod(byte % 128, 2**bits)
+    sizes = np.ldexp((exponent > 0) + mantissa / 2**bits, np.maximum(exponent, 1) - bias)
+    values = np.where(byte < 128, sizes, -sizes) if bits else np.ldexp(1.0, byte - bias)
+    values[nans] = np.nan
+    if kind == "F8_E5M2":
+        values[[0x7C, 0xFC]] = np.inf, -np.inf
+    return values.astype(np.float32)
 
 
 def _compare_arrays(before: Arrays, after: Arrays, closeness: Closeness) -> tuple[Gap, str]:

@@ -75,6 +75,27 @@ def test_files_are_compared_as_numbers(tmp_path, kind, first, closeness, gap):
     assert compare_files(*files, closeness)[0] == gap
 
 
+@pytest.mark.parametrize(
+    ("kind", "dtype"),
+    [
+        ("F8_E4M3", "float8_e4m3fn"),
+        ("F8_E5M2", "float8_e5m2"),
+        ("F8_E4M3FNUZ", "float8_e4m3fnuz"),
+        ("F8_E5M2FNUZ", "float8_e5m2fnuz"),
+        ("F8_E8M0", "float8_e8m0fnu"),
+    ],
+)
+def test_every_float8_is_the_number_that_torch_takes_it_for(tmp_path, kind, dtype):
+    import torch
+
+    values = (torch.arange(256).byte().view(getattr(torch, dtype)).float() + 0).numpy()  # No zero has a sign.
+    files = [tmp_path / "a.safetensors", tmp_path / "b.safetensors"]
+    for file, stored_as, raw in zip(files, (kind, "F32"), (bytes(range(256)), values.tobytes()), strict=True):
+        header = json.dumps({"w": {"dtype": stored_as, "shape": [256], "data_offsets": [0, len(raw)]}})
+        file.write_bytes(len(header).to_bytes(8, "little") + header.encode() + raw)
+    assert compare_files(*files, Closeness(rtol=0))[0] == Gap.NONE
+
+
 class Trap:
     def __reduce__(self):
         return pytest.fail, ("it was unpickled",)
