@@ -43,7 +43,7 @@ def decode(data: bytes, name: str, *, exact: bool = True) -> str:
     """The text as it was saved. Unless it must be `exact`, a doubt about its accents is no error."""
     encoding, is_sure = _encoding_of(data)
     if encoding and not is_sure:
-        if exact and encoding != _USUAL_LEGACY:
+        if exact and data.decode(encoding, "replace") != data.decode(_USUAL_LEGACY, "replace"):
             raise UsageError(
                 f"{name} is not UTF-8, and its encoding is in doubt: it may be Windows-1252 or {encoding}. "
                 "Save it as UTF-8."

@@ -51,3 +51,8 @@ def test_the_built_in_catalogue_loads_no_detector():
     code = "import sys, repro.targets.catalogue.entries as e; e.load_catalogue(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-I", "-c", code], capture_output=True, text=True, check=True)
     assert "chardet" not in loaded.stdout.split()
+
+
+def test_a_doubt_between_encodings_that_agree_is_no_doubt():
+    text = "# Wrong sum\n\nLe résultat est nan\n\n```python\nimport torch\nprint(torch.ones(3).sum())\n```\n"
+    assert decode(text.encode("cp1252"), "a.md") == text
