@@ -37,6 +37,13 @@ def test_it_is_one_inert_line_and_only_where_there_is_one(capsys, make, show, re
     assert r"Criterion: a run is bad if it prints \[b\]a\|b\\x1b \<i\>." in lines
 
 
+def test_a_nul_in_the_evidence_is_spelt_out(capsys):
+    result = run_result(replace(script_row("a.py", None), detail="x\0y", error="x\0y", output="a\0b"))
+    show_run(make_console(), result)
+    for shown in (capsys.readouterr().out, run_report(result, Recipe("repro"))):
+        assert "\0" not in shown and "x00y" in shown
+
+
 def test_a_matrix_states_it_for_each_target(capsys):
     result = run_result(script_row("a.py", CRITERION), script_row("b.py", None))
     show_run(make_console(), result)

@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 from support.simulation import MISSING, PASS, RELEASES, bisect, changes, error, history, prints, verdicts
 
-from repro.criteria.reported.values import Likeness, items_in
+from repro.criteria.reported.matching import choose_signs
+from repro.criteria.reported.values import Item, Likeness, items_in
 from repro.model.observation import Observation
 from repro.targets.report import read_report
 
@@ -409,3 +410,12 @@ def test_a_traceback_that_is_cut_short_still_says_which_line_fails():
     result = search(code + block(paste), ("1.0.0", PASS), ("1.5.0", at_read), ("2.0.0", ANOTHER))
     assert REPORTED.message in result["criterion"]["text"]
     assert verdicts(result)["1.5.0"] == "bad" != verdicts(result)["2.0.0"]
+
+
+def test_each_sentence_that_names_a_value_costs_only_a_few_comparisons(monkeypatch):
+    made, likeness = [], Item.likeness
+    monkeypatch.setattr(Item, "likeness", lambda *arguments: made.append(1) or likeness(*arguments))
+    sentences = "".join(f"It returns {n}.5 but should return {n}.25. " for n in range(200))
+    claims = read_report(CODE + sentences, "report.md").claims
+    assert choose_signs(claims.offered[0], claims.code, [prints("199.5"), prints("199.25")])
+    assert len(made) < 200 * 30

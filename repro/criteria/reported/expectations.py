@@ -20,8 +20,17 @@ def missed_expectations(compared: Comparison) -> Iterator[Misses]:
 
 
 def _all_missed(compared: Comparison) -> Iterator[Misses]:
+    places: dict[object, list[Claimed]] = {}
     for wish in compared.expected:
-        if wrong := _seen_instead(wish, compared):
+        # Wishes that differ only in their numbers have the same places, and a report may have a thousand.
+        form = (wish.item.label, wish.item.is_truth, len(wish.item.values), wish.shown.in_passing)
+        key = (*form, wish.slot.lines, wish.slot.position, wish.slot.among, wish.shown.instead_of)
+        if key not in places:
+            places[key] = _places_for(wish, compared)
+        unlike = (
+            one for one in places[key] if wish.item.likeness(one.item, compared.tolerance) < Likeness.TYPES
+        )
+        if wrong := next(unlike, None):
             only_types = wish.item.has_values_of(wrong.item, compared.tolerance)
             likeness = Likeness.TYPES if only_types else Likeness.VALUES
             sign = Misses(wrong.slot, wish.item, likeness, compared.tolerance)
@@ -37,7 +46,8 @@ def _all_missed(compared: Comparison) -> Iterator[Misses]:
                 yield sign
 
 
-def _seen_instead(wish: Claimed, compared: Comparison) -> Claimed | None:
+def _places_for(wish: Claimed, compared: Comparison) -> list[Claimed]:
+    """What may have been seen instead of it, the likeliest first."""
     corrected = [one.slot for one in items_of(Shown(wish.shown.instead_of))][-1:]
 
     def fit(one: Claimed) -> tuple[bool, ...]:
@@ -57,12 +67,9 @@ def _seen_instead(wish: Claimed, compared: Comparison) -> Claimed | None:
     candidates = (
         one
         for one in reversed([*compared.pasted, *compared.mentioned])
-        if _is_in_its_place(one, wish)
-        and _has_its_form(one, wish)
-        and one.shown.blamed is not False
-        and wish.item.likeness(one.item, compared.tolerance) < Likeness.TYPES
+        if _is_in_its_place(one, wish) and _has_its_form(one, wish) and one.shown.blamed is not False
     )
-    return max(candidates, key=fit, default=None)
+    return sorted(candidates, key=fit, reverse=True)
 
 
 def _is_in_its_place(one: Claimed, wish: Claimed) -> bool:

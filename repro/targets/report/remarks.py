@@ -14,6 +14,7 @@ _SCALAR = re.compile(
     rf"(?<![\w.=(\[#/-])(?:{_NUMBER}|-?(?i:nan|inf)s?|True|False|None|torch\.(?:b?float|u?int|complex|bool)\d*)"
     r"(?![\w(%/-]|\.\d)"
 )
+_VALUE = re.compile(f"(?P<opens>{_OPENS.pattern})|{_SCALAR.pattern}")
 _EXPECTS = (
     r"should|expect\w*|supposed to|ought to|must be|want\w*"
     r"|(?:correct|right|true) (?:\w+ )?(?:is|would be)|correct:"
@@ -93,12 +94,8 @@ def announces_expectation(text: str) -> bool | None:
 def values_in(text: str) -> Iterator[tuple[int, int]]:
     """Where each printed value starts and ends."""
     position = 0
-    while found := min(
-        filter(None, (_OPENS.search(text, position), _SCALAR.search(text, position))),
-        key=re.Match.start,
-        default=None,
-    ):
-        position = _closing(text, found.end()) if found.re is _OPENS else found.end()
+    while found := _VALUE.search(text, position):
+        position = _closing(text, found.end()) if found["opens"] else found.end()
         yield found.start(), position
 
 
