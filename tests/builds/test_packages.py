@@ -1,8 +1,9 @@
 import pytest
+from packaging.requirements import Requirement
 from support.builds import evaluate, make_provider, snapshot
 from support.index import make_wheel, torch_files
 
-from repro.builds.pythons.requirements import read_requirements
+from repro.builds.pythons.requirements import matching_torch, read_requirements
 from repro.errors import InstallError, UnusableBuildError, UsageError
 
 
@@ -30,6 +31,59 @@ def test_packages_are_of_the_release_s_time_and_change_nothing_shared(index, cac
     assert not list(cache.glob("envs-v1/packages-*/site-packages/[tn]*-info")), (
         "torch and NumPy are not shadowed"
     )
+
+
+def test_a_recent_pin_lifts_the_date_only_for_what_it_needs(serve, monkeypatch):
+    index, private = serve(), serve(bare=True, companions=False)
+    index.add_torch("2.0.0", uploaded="2030-01-01")
+    uploads = {"1": "2030-01-01", "2": "2031-01-01"}
+    add_versions(index, "pinned", uploads, lambda version: [f"needed>={version}"])
+    for name in ("needed", "other"):
+        add_versions(index, name, uploads)
+    private.add("inhouse", "1")
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", private.url)
+    how = ("2.0.0", "pinned.V, needed.V, other.V", "pinned, needed, other")
+    provider = make_provider()
+    assert evaluate(provider, *how, requirements=["pinned>=2", "other"]) == "2 2 1"
+    assert "no needed, pinned of that release's time" in provider.notices[-1]
+    assert evaluate(provider, *how, requirements=["pinned", "inhouse", "other"]) == "1 1 1"
+
+
+def test_vision_and_audio_match_torch_where_they_declare_none(index):
+    index.add_torch("2.5.1", uploaded="2030-01-01")
+    add_versions(index, "torchaudio", {"2.5.1": "2030-01-01", "2.11.0": "2030-01-02"})
+    add_versions(index, "torchvision", {"0.2.2": "2020-01-01", "0.20.1": "2030-06-01"})
+    index.add("model", "1", requires=["torchvision"])
+    provider, both = make_provider(), ("torchaudio.V, torchvision.V", "torchaudio, torchvision")
+    assert evaluate(provider, "2.5.1", *both, requirements=["torchaudio", "model"]) == "2.5.1 0.20.1"
+    with pytest.raises(UnusableBuildError, match="torchaudio"):
+        evaluate(provider, "2.5.1", requirements=["torchaudio==2.11.0"])
+
+
+@pytest.mark.parametrize(
+    ("torch", "vision", "audio"),
+    [
+        ("1.2.0", "0.4.0", "0.3.0"),
+        ("1.4.0", "0.5.0", "0.4.0"),
+        ("1.13.1", "0.14.1", "0.13.1"),
+        ("2.0.1", "0.15.2", "2.0.2"),
+        ("2.13.0", "0.28.0", "2.11.0"),
+        ("2.16.0", "0.29.2", "2.11.1"),
+    ],
+)
+def test_the_pairs_that_were_published_match(torch, vision, audio):
+    limits = [Requirement(text).specifier for text in matching_torch(torch, [], {})]
+    assert vision in limits[0] and audio in limits[1]
+
+
+def test_beside_a_nightly_only_what_follows_torch_is_a_prerelease(index):
+    nightly = "2.9.0.dev20300101"
+    index.add_torch(nightly)
+    add_versions(index, "helper", {"1": "2029-01-01", "2rc1": "2029-06-01"}, lambda _: ["torch>=2"])
+    add_versions(index, "torchvision", {"0.23.0": "2029-01-01", "0.24.0.dev20300101": "2030-01-01"})
+    how = ("helper.V, torchvision.V", "helper, torchvision")
+    found = evaluate(make_provider(), nightly, *how, requirements=["helper", "torchvision"])
+    assert found == "1 0.24.0.dev20300101"
 
 
 def test_pytest_is_the_newest(index):

@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -25,11 +25,15 @@ _AFTER_TORCH = timedelta(days=30)
 _AFTER_PYTHON = timedelta(days=90)
 _KEPT_UV_VARIABLES = ("UV_HTTP_", "UV_CONCURRENT_", "UV_KEYRING_", "UV_CREDENTIALS_", "UV_OFFLINE")
 _OLD_SETUPTOOLS = "setuptools<70"
+_TOO_LATE = re.compile(r"`([\w.-]+)`\s+was\s+filtered\s+by\s+`exclude-newer`")
 _DOWNLOAD = re.compile(r"^Downloading \S+ \(([\d.]+)([KMG])iB\)", re.MULTILINE)
 
 
 class UnresolvableError(Exception):
     """No set of packages meets the requirements."""
+
+    too_late: frozenset[str] = frozenset()
+    """The packages of which the date ruled out a version that was needed."""
 
     @property
     def unknown_package(self) -> str | None:
@@ -61,23 +65,29 @@ class _Attempt:
     links: tuple[str, ...] = ()
     looks_further: bool = False
     """Whether an index that has only the wrong versions of a package passes it on to the next."""
+    late: frozenset[str] = frozenset()
+    """The packages that the cutoff does not hold for."""
 
 
-def install_packages(workshop: Workshop, request: Request, requirements: Sequence[str]) -> bool:
-    """Says whether they are all of the release's own time. Raises UnresolvableError."""
+def install_packages(
+    workshop: Workshop, request: Request, requirements: Sequence[str]
+) -> frozenset[str] | None:
+    """Gives those that are not of the release's time, or None if no date held. Raises UnresolvableError."""
     session = workshop.session
     failure: Exception = UnresolvableError()
     for attempt in _attempts(request, session.settings):
         tried = None
         # Asking the indexes about a failure may turn up a login that uv did not have.
-        while tried != (variables := _variables(workshop, attempt)):
-            tried = variables
+        while tried != (attempt, variables := _variables(workshop, attempt)):
+            tried = attempt, variables
             try:
                 _run_uv(workshop, request, requirements, attempt, variables)
             except UnresolvableError as error:
                 failure = _refusal(session, attempt, error.unknown_package) or error
+                if request.target:
+                    attempt = replace(attempt, late=attempt.late | error.too_late)
             else:
-                return attempt.cutoff is not None
+                return attempt.late if attempt.cutoff else None
     raise failure
 
 
@@ -101,15 +111,17 @@ def _attempts(request: Request, settings: Settings) -> Iterator[_Attempt]:
         yield _Attempt(chosen, links=settings.find_links)
         return
     usual = settings.index or DEFAULT_INDEX
-    if request.released:
-        cutoff = max(request.released + _AFTER_TORCH, python_date(request.python_minor) + _AFTER_PYTHON)
-        yield _Attempt((*chosen, usual), cutoff)
-    yield _Attempt((*chosen, usual))
+    undated = [_Attempt((*chosen, usual))]
     if chosen:
         # PyTorch's indexes have a few recent versions of setuptools, NumPy and others.
-        yield _Attempt((*chosen, usual), looks_further=True)
+        undated.append(_Attempt((*chosen, usual), looks_further=True))
     if settings.extra_indexes or settings.find_links:
-        yield _Attempt((*chosen, *settings.extra_indexes, usual), None, settings.find_links, True)
+        undated.append(_Attempt((*chosen, *settings.extra_indexes, usual), None, settings.find_links, True))
+    if request.released:
+        cutoff = max(request.released + _AFTER_TORCH, python_date(request.python_minor) + _AFTER_PYTHON)
+        # For torch's own dependencies, the known limits stand in for a date that cannot be kept.
+        yield from (replace(one, cutoff=cutoff) for one in (undated if request.target else undated[:1]))
+    yield from undated
 
 
 def _run_uv(
@@ -131,14 +143,16 @@ def _run_uv(
         command += ["--python", str(request.interpreter), "-r", "requirements.txt", "-c", "constraints.txt"]
         command += ["--target", str(request.target)] if request.target else []
         command += ["--exclude-newer", f"{attempt.cutoff}T00:00:00Z"] if attempt.cutoff else []
+        command += [f"--exclude-newer-package={name}=false" for name in sorted(attempt.late)]
         command += ["--index-strategy", "unsafe-first-match"] if attempt.looks_further else []
         command += [] if attempt.indexes else ["--no-index"]
-        command += ["--prerelease", "allow"] if request.target and Version(request.torch).dev else []
         done = workshop.run_installer(command, variables)
     for size, unit in _DOWNLOAD.findall(done.stderr):
         workshop.session.count(downloaded=int(float(size) * 1024 ** ("KMG".index(unit) + 1)))
     if re.search(r"No solution found|Failed to build|can't be installed", done.stderr) and done.returncode:
-        raise UnresolvableError(_reason(done.stderr))
+        error = UnresolvableError(_reason(done.stderr))
+        error.too_late = frozenset(_TOO_LATE.findall(done.stderr))
+        raise error
     if done.returncode:
         workshop.session.seems_offline = True
         raise InstallError(

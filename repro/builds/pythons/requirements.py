@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from pathlib import Path
@@ -10,6 +10,7 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from repro.credentials import redact
 from repro.errors import UsageError
@@ -18,6 +19,8 @@ from repro.text import MEGABYTE, read_text
 # A lock file lists every wheel's hash.
 _SIZE_LIMIT = 100 * MEGABYTE
 FOLLOW_TORCH = ("torch", "torchvision", "torchaudio", "torchtext")
+# From these series on, not every torch has one of its own.
+_FITS_LATER_TORCH = {"torchvision": (0, 29), "torchaudio": (2, 11)}
 
 
 def read_requirements(path: Path, _including: tuple[Path, ...] = ()) -> list[str]:
@@ -73,6 +76,31 @@ def for_any_torch(requirement: Requirement) -> Requirement:
     freed = copy(requirement)
     freed.specifier = SpecifierSet()
     return freed
+
+
+def matching_torch(torch: str, asked: Sequence[Requirement], present: Mapping[str, str]) -> list[str]:
+    """Constraints to its own series of torchvision and torchaudio, as some of those declare no torch."""
+    version = Version(torch)
+    if version.major not in (1, 2):
+        return []
+    minor, first = version.minor, ".dev0" * version.is_prerelease
+    vision, audio = ((0, minor + 1), (0, minor)) if version.major == 1 else ((0, minor + 15), (2, minor))
+    limits = []
+    for name, series in (("torchvision", vision), ("torchaudio", audio)):
+        own = [one for one in asked if one.name == name]
+        if name in present or any(one.url for one in own):
+            continue
+        oldest, newest = min(series, _FITS_LATER_TORCH[name]), series
+        if version.release < (1, 4):  # The numbers were not yet in step.
+            oldest, newest = (0, 0), (0, 4)
+        if any(map(is_pinned, own)):
+            oldest = (0, 0)
+        limits.append(f"{name}>={oldest[0]}.{oldest[1]}{first},<{newest[0]}.{newest[1] + 1}")
+    return limits
+
+
+def is_pinned(requirement: Requirement) -> bool:
+    return any(one.operator == "==" for one in requirement.specifier)
 
 
 def _unpinned(line: str) -> str:

@@ -16,7 +16,13 @@ from repro.builds.cache.layout import Record
 from repro.builds.cache.listings import fingerprint
 from repro.builds.cache.workshop import Cache, Workshop
 from repro.builds.model import Environment
-from repro.builds.pythons.requirements import is_met, parse_requirement
+from repro.builds.pythons.requirements import (
+    FOLLOW_TORCH,
+    is_met,
+    is_pinned,
+    matching_torch,
+    parse_requirement,
+)
 from repro.builds.pythons.smoke import failure, isolated
 from repro.builds.sources.contents import own_path, packages_of
 from repro.builds.sources.wheels import WheelSource
@@ -82,6 +88,7 @@ def _adding(
         str(base.facts.slim),
         wheels.name,
         str(sorted(present.items())),
+        *matching_torch(base.build.version, requirements, present),
     ]
     key = f"packages-{fingerprint(*map(_identity, requirements), *state)}"
     label = f"{_listed(requirements)} for torch {base.build.label}"
@@ -93,10 +100,6 @@ def _listed(requirements: list[Requirement]) -> str:
     shown = [one.name if (one.url or "").startswith("file:") else str(one) for one in requirements]
     rest = len(shown) - _LISTED
     return redact(", ".join(shown[:_LISTED])) + f" and {rest} more" * (rest > 0)
-
-
-def _is_pinned(requirement: Requirement) -> bool:
-    return any(one.operator == "==" for one in requirement.specifier)
 
 
 def _is_only_a_runner(requirements: list[Requirement]) -> bool:
@@ -143,19 +146,21 @@ def _install(
         released=None if _is_only_a_runner(requirements) else wheels.released(build.version),
         index=wheels.chosen_index,
         target=target,
-        constraints=(f"torch=={torch}",),
+        constraints=(f"torch=={torch}", *matching_torch(build.version, requirements, present)),
     )
     try:
         with workshop.session.progress.task(f"Installing {label}"):
-            of_its_time = install_packages(workshop, request, list(map(str, requirements)))
+            late = install_packages(workshop, request, list(map(str, requirements)))
     except UnresolvableError as error:
         if error.unknown_package in {requirement.name for requirement in requirements}:
             raise UsageError(
                 f"no index has a package called '{error.unknown_package}'; check its name"
             ) from None
         raise UnusableBuildError(f"cannot install {label}: {error}") from None
-    if request.released and not of_its_time and not all(map(_is_pinned, requirements)):
-        workshop.session.notice(f"There is no {label} of that release's time; using newer packages")
+    expected = {*FOLLOW_TORCH, *(one.name for one in requirements if is_pinned(one))}
+    newer = label if late is None else ", ".join(sorted(late - expected))
+    if request.released and newer:
+        workshop.session.notice(f"There is no {newer} of that release's time; using newer packages")
     for placeholder in placeholders:
         shutil.rmtree(placeholder, ignore_errors=True)
     for origin in target.glob("*.dist-info/direct_url.json"):
