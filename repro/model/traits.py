@@ -5,6 +5,8 @@ from typing import Literal
 
 PER_LOOP = r"timeit: (\S+) s per loop"
 """The metric of a report that used `%timeit`."""
+IN_TIMERS = r"in its timers: (\S+) s"
+"""The metric of a report whose script times a part of itself."""
 
 Kind = Literal["script", "module", "program", "pytest", "suite", "list", "check"]
 """How it is run. `pytest` gives one outcome, and `suite` one for each test. `list` names a reproducer's

@@ -6,6 +6,7 @@ import pytest
 from support.noise import names_a_release, step_is_placed, timed
 from support.simulation import MISSING, RELEASES, bisect, changes, history, prints, verdicts
 
+from repro.criteria.measure.metric import Metric
 from repro.model.observation import Observation, Runtime
 
 at = RELEASES.index
@@ -73,7 +74,7 @@ def test_a_failure_is_no_speed_up():
     [
         ("0.8712", {}, [("changed", "1.13.1", "2.0.0")]),
         ("0.8712", {"bad": "2.5.1"}, [("introduced", "1.13.1", "2.0.0")]),
-        ("nan", {}, [("changed", "1.13.1", "2.0.0")]),
+        ("nan", {}, [("introduced", "1.13.1", "2.0.0")]),
         ("-0.5", {}, [("changed", "1.13.1", "2.0.0")]),
         ("0.9120001", {}, []),
         ("0.8712", {"rtol": 0.1}, []),
@@ -85,6 +86,39 @@ def test_a_printed_number_is_its_last_match(then, options, found):
         ("1.0.0", prints("accuracy: 0.1\naccuracy: 0.912")), ("2.0.0", prints(f"accuracy: {then}."))
     )
     assert changes(bisect(world, metric=r"accuracy: (\S+)", **options)) == found
+
+
+@pytest.mark.parametrize(
+    ("pattern", "line", "value"),
+    [
+        ("loss ([0-9.]+)", "loss 9e-05", "9e-05"),
+        ("loss ([0-9.]+)", "loss -1.5E+3.", "-1500.0"),
+        ("loss ([0-9.]+)", "loss 1,234.5", "1234.5"),
+        ("loss ([0-9.]+)", "loss 3,125,0.5", "3.0"),
+        ("loss ([0-9.]+)", "loss nan", "nan"),
+        ("loss ([0-9.]+)", "loss -Infinity", "-inf"),
+        ("loss ([0-9.]+)", "loss 0.5\nloss info", "0.5"),
+        (r"loss (\d+)", "loss 0.25", "0.25"),
+        (r"loss (\d+\.\d+) lr", "loss 9e-05 lr 0.1", "9e-05"),
+        (r"loss.*?([0-9.]+)", "loss: NaN, lr 0.1", "nan"),
+        (r"loss.*([0-9.]+)", "loss: -12.5e-3", "-0.0125"),
+        (r"(?:loss|[(]) \((?P<it>(0|1)[.\d)]*)\)", "loss (inf)", "inf"),
+        (r"([\d.]+) s", "took 2e-05 s", "2e-05"),
+        (r"step-(\d+)", "step-7", "7.0"),
+        (r"(\d\.\d\d)", "0.25 after 3 steps", "0.25"),
+        ("(?x) loss \\s  # (sic \n ([0-9.]+)", "loss 9e-05", "9e-05"),
+    ],
+)
+def test_a_pattern_reads_the_whole_number_or_what_stands_in_its_place(pattern, line, value):
+    assert str(Metric.named(pattern).read(prints(f"loss 0.4 lr 0.2\n{line}")).value) == value
+
+
+@pytest.mark.parametrize("finite", ["0.4", "5.2e21"])
+def test_a_loss_that_is_not_finite_is_the_worst(finite):
+    fine, diverged = (prints(f"loss {finite}\nloss {last}") for last in (finite, "nan"))
+    result = bisect(history(("1.0.0", fine), ("1.7.0", diverged), ("2.0.0", fine)), metric="loss ([0-9.]+)")
+    assert sorted(changes(result)) == [("fixed", "1.13.1", "2.0.0"), ("introduced", "1.6.0", "1.7.0")]
+    assert [verdicts(result)[version] for version in ("1.6.0", "1.7.0", "2.0.0")] == ["good", "bad", "good"]
 
 
 def test_a_drop_is_told_from_the_luck_of_the_seed():

@@ -85,8 +85,8 @@ def _change(pair: Pair, study: Study, answer: Answer, named_bad: int | None, *, 
 
 
 def _kind(pair: Pair, study: Study, named_bad: int | None) -> ChangeKind:
-    """Whether more of a printed number is worse, only --bad can say."""
-    if study.metric.is_cost:
+    """Whether more of a printed number is worse, only --bad can say. A NaN or an infinity always is."""
+    if study.metric.is_cost or any(map(study.was_stopped, pair)):
         return "introduced" if study.duel(pair).estimate > 0 else "fixed"
     if named_bad is None or named_bad not in study.samples:
         return "changed"

@@ -89,10 +89,10 @@ def _paired(study: Study) -> Study:
 
 
 def _baseline(study: Study) -> int | None:
-    """The cheapest build, or for a printed number the oldest."""
-    return min(
-        study.samples, key=lambda place: median(study.samples[place]) * study.metric.is_cost, default=None
-    )
+    """The cheapest build, or for a printed number the oldest on which it is finite."""
+    if study.metric.is_cost:
+        return min(study.samples, key=lambda place: median(study.samples[place]), default=None)
+    return min(study.samples, key=study.was_stopped, default=None)
 
 
 def _row(target: Target, study: Study, points: Sequence[Point], place: int, options: RunOptions) -> RunRow:

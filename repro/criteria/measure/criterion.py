@@ -18,7 +18,8 @@ from repro.model.results import Statement
 def statement_of(metric: Metric) -> Statement:
     text = {"time": "takes clearly longer", "memory": "uses clearly more memory"}.get(metric.name)
     if metric.is_cost:
-        return Statement(kind="metric", text=f"{text} than on the best build, imports aside")
+        extent = "in the part that it times" if metric.pattern else "imports aside"
+        return Statement(kind="metric", text=f"{text} than on the best build, {extent}")
     return Statement(kind="metric", text=f"prints clearly another number for `{metric.pattern}`")
 
 
@@ -40,7 +41,7 @@ class Measured(Criterion):
         if stretch is None:
             return unmeasured(self.study.metric, runs)
         example = next(run for run in runs if self.study.metric.read(run))
-        is_worse = (
+        is_worse = (not self.study.metric.is_cost and self.study.was_stopped(standing.place)) or (
             self.study.metric.is_cost and self._levels[stretch] >= min(self._levels) + 0.75 * self.study.least
         )
         return Judgement(

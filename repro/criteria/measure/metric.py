@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf, isfinite, log
 
+from repro.criteria.measure.patterns import number_at, widened
 from repro.model.observation import Observation
-from repro.model.traits import PER_LOOP
+from repro.model.traits import IN_TIMERS, PER_LOOP
 
 _NO_MEMORY = re.compile(r"can't allocate memory|not enough memory|bad_alloc|Unable to allocate|out of memory")
 _SPEAKS_OF_TIME = re.compile(
@@ -35,6 +36,7 @@ class Metric:
             "time": cls("time", "s", floor=0.02),
             "memory": cls("memory", "MB", floor=20),
             PER_LOOP: cls("time", "s", PER_LOOP),
+            IN_TIMERS: cls("time", "s", IN_TIMERS, floor=0.001),
         }
         words = re.match(r"[A-Za-z][\w @-]*\w(?!\w)", text)
         return known.get(text) or cls(words[0] if words else "value", pattern=text)
@@ -50,7 +52,7 @@ class Metric:
         return "" if self.pattern else self.name
 
     def is_timing(self, run: Observation) -> bool:
-        lines = (line for line in _printed(run).splitlines() if re.search(self.pattern or "", line))
+        lines = (line for line in _printed(run).splitlines() if widened(self.pattern or "").search(line))
         return self.is_cost or any(map(_SPEAKS_OF_TIME.search, lines))
 
     def read(self, run: Observation) -> Reading | None:
@@ -73,11 +75,9 @@ class Metric:
     def _found(self, run: Observation) -> float | None:
         """The last one, as of a loss that is logged at every step. A report's timings are added up."""
         assert self.pattern is not None
-        texts = [found[1] for found in re.finditer(self.pattern, _printed(run), re.MULTILINE) if found[1]]
+        matches = [found for found in widened(self.pattern).finditer(_printed(run)) if found[1]]
         try:
-            values = [
-                float(text.replace(",", "").rstrip(".")) for text in (texts if self.is_cost else texts[-1:])
-            ]
+            values = list(map(number_at, matches if self.is_cost else matches[-1:]))
         except ValueError:
             return None
         return sum(values) if values else None
@@ -94,17 +94,17 @@ class Scale:
     floor: float = 0.0
     size: float | None = None
     """For values that are not all positive, and so have no logarithm."""
-
-    STOPPED = 50.0
+    worst: float = 50.0
+    """The place of a run that was stopped, far above every other."""
 
     @classmethod
     def of(cls, metric: Metric, readings: Sequence[Reading]) -> "Scale":
         values = [one.value for one in readings if not one.stopped]
         if metric.floor or min(values, default=1) > 0:
-            return cls(metric.floor)
+            return cls(metric.floor, worst=max(cls.worst, 10 + log(max([1, *values]))))
         return cls(size=max(map(abs, values)) or 1)
 
     def place(self, reading: Reading) -> float:
         if reading.stopped:
-            return self.STOPPED
+            return self.worst
         return reading.value / self.size if self.size else log(reading.value + self.floor)

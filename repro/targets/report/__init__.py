@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from repro.errors import UsageError
 from repro.model.claims import Claim, Claims
-from repro.model.traits import PER_LOOP
+from repro.model.traits import IN_TIMERS, PER_LOOP
 from repro.targets.model import Script
 from repro.targets.report.blocks import Report, check_limits, inline_blocks, is_notebook, split_report
 from repro.targets.report.claims import Placed, read_claims
@@ -26,6 +26,7 @@ from repro.targets.report.sentences import prose_of
 from repro.targets.report.shown import code_facts
 from repro.targets.report.statements import Reading, Statement
 from repro.targets.report.threads import split_posts
+from repro.targets.report.timers import TIMERS_READ, with_timers_read
 from repro.targets.report.transcript import reported_error
 from repro.targets.report.version import is_of_a_nightly, version_hint, version_that_worked
 
@@ -106,18 +107,20 @@ def _read_post(text: str, name: str, subject: str, to_cpu: bool) -> _Post:
     if cost is None:
         return post
     # One call is often too short to time, which is why its author looped it.
-    is_timed = cost.kind == "time" and not cost.in_passing and not is_notebook(text, subject)
-    rewritten = with_timeit_as_python(text) if is_timed else text
-    timed = post if rewritten == text else _read_as_written(split_report(rewritten, subject), name, to_cpu)
+    is_timed = cost.kind == "time" and not cost.in_passing
+    rewritten = with_timeit_as_python(text) if is_timed and not is_notebook(text, subject) else text
+    timed = _read_as_written(split_report(rewritten, subject), name, to_cpu, timed=True) if is_timed else post
     if timed.script and "timeit.Timer.autorange" in timed.script.source:
         script = replace(timed.script, edits=(*timed.script.edits, "wrote %timeit as Python"))
         post, cost = replace(timed, script=script), replace(cost, metric=PER_LOOP)
+    elif timed.script and TIMERS_READ in timed.script.edits:
+        post, cost = timed, replace(cost, metric=IN_TIMERS)
     source = post.script.source if post.script else ""
     others = post.claims if cost.in_passing else without_measurements(post.claims, text, source)
     return replace(post, claims=[*others, cost])
 
 
-def _read_as_written(report: Report, name: str, to_cpu: bool) -> _Post:
+def _read_as_written(report: Report, name: str, to_cpu: bool, *, timed: bool = False) -> _Post:
     readings = read_blocks(report.blocks)
     statements, edits = select_code(readings)
     if not statements:
@@ -129,6 +132,7 @@ def _read_as_written(report: Report, name: str, to_cpu: bool) -> _Post:
         needed_names(statements) - USUAL_IMPORTS.keys() - {"device"}
     )
     statements = _mended(statements, readings, report.text, edits, to_cpu)
+    statements = with_timers_read(statements, edits) if timed else statements
     source, placed = _assemble(statements, missing_imports(statements, edits))
     script = Script(
         name=name,

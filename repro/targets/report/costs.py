@@ -21,6 +21,8 @@ _LEAKS = re.compile(
 _READS_A_CLOCK = re.compile(r"\b(?:timeit|perf_counter\w*|time\(\)|benchmark\.Timer)")
 _READS_MEMORY = re.compile(r"\b(?:psutil|getrusage|tracemalloc|memory_profiler)\b")
 _TIMEIT = re.compile(r"%timeit +(?:-[nrp] ?\d+ +|-[qo] +)*([^\n`]+)")
+_TIME = re.compile(r"(?<!%)%time +([^\n`]+)")
+_TIMED_ONCE = "_start = timeit.default_timer(); {}; _took = timeit.default_timer() - _start"
 # The better of two tries, since the first also pays for whatever is set up once.
 _TIMED = "print('timeit: %.4g s per loop' % min(s / n for n, s in map(timeit.Timer.autorange, [{}] * 2)))"
 
@@ -56,6 +58,7 @@ def without_measurements(claims: Sequence[Claim], text: str, source: str) -> lis
 
 
 def with_timeit_as_python(text: str) -> str:
+    text = _TIME.sub(lambda magic: _TIMED_ONCE.format(magic[1].partition(" #")[0].strip(" ;")), text)
     return _TIMEIT.sub(_as_call, text)
 
 
