@@ -29,4 +29,4 @@ def command(words: Target, options: DiffOptions, as_json: Json = False) -> None:
     if as_json:
         print_json(result)
     else:
-        show_diff(make_console(), result)
+        show_diff(make_console(), result, is_saved=bool(options.out))

@@ -6,7 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from repro.model.closeness import SHARES, USUAL, Census, Closeness, Gap, is_rounding, surroundings
+from repro.model.closeness import (
+    SHARES,
+    USUAL,
+    Census,
+    Closeness,
+    Gap,
+    is_rounding,
+    share_of_terms,
+    surroundings,
+)
 
 Array = NDArray[Any]
 
@@ -26,9 +35,17 @@ class Distance:
 
 
 def distance_between(
-    one: Array, other: Array, dtype: str, closeness: Closeness = USUAL, inputs: Census | None = None
+    one: Array,
+    other: Array,
+    dtype: str,
+    closeness: Closeness = USUAL,
+    inputs: Census | None = None,
+    terms: Array | None = None,
 ) -> Distance:
-    """Of two flat arrays. `inputs` are the numbers that were summed to make them, where those are known."""
+    """Of two flat arrays. `inputs` are the numbers that were summed to make them, where those are known.
+
+    `terms` is, for each element that is a sum, the sum of its terms' sizes.
+    """
     differs = (one != other) & ((one == one) | (other == other))
     places = np.flatnonzero(differs)
     wide = np.result_type(one, other, np.float64)
@@ -46,6 +63,8 @@ def distance_between(
         rounded = is_rounding(errors, sizes, share)
         if share and not rounded.all():
             sizes = sizes + _added(sizes, rounded, one[~differs], inputs or {}, share)
+            if terms is not None:
+                sizes += terms[places] * share_of_terms(dtype) / share
         real = int((~is_rounding(errors, sizes, share)).sum())
         relative = errors / sizes
     worst = int(relative.argmax())

@@ -66,6 +66,15 @@ def is_rounding(error: Sizes, size: Sizes, share: float, slack: float = 0.0) -> 
     return error <= share * size + slack
 
 
+def share_of_terms(dtype: str) -> float:
+    """What the order of adding may change in a sum, as a share of the sum of its terms' sizes.
+
+    It is four steps of the dtype that kernels add in. Where signs are mixed, adding one by one is off by
+    about a sixth of a step, however many terms there are.
+    """
+    return 4 * (2**-52 if dtype == "float64" else 2**-23)
+
+
 def last_digit(printed: str) -> float:
     """What one step of a printed number's last digit is worth."""
     digits, _, exponent = printed.partition("e")

@@ -24,6 +24,8 @@ class Finding(Record):
     """The version that crashes, or that float64 contradicts."""
     largest_error: float | None
     """Against float64 if a side is wrong, and otherwise between the two. None unless it is finite."""
+    relative_error: float | None = None
+    """The same, as the largest share of an element's size and surroundings."""
     detail: str
     script: str | None
     prints: Mapping[str, str] | None = optional()
@@ -63,6 +65,8 @@ class DiffResult(Result):
     builds: tuple[BuildFields, ...]
     runs: Agreement
     """How the target's own two runs compare, without recording."""
+    prints_nothing: bool | None = optional()
+    """They are then the same only in that both pass."""
     diff: tuple[str, ...]
     findings: tuple[Finding, ...]
     partings: tuple[Parting, ...]

@@ -36,15 +36,24 @@ class Pair:
         """Most programs give the same bytes on both sides. Only the rest are repeated, also in float64."""
         glances = self.each(lambda side: side.replay(programs, values=False))
         places = [place for place, both in enumerate(zip(*glances, strict=True)) if not are_identical(*both)]
-        rest = [one for place in places for one in (*[programs[place]] * 2, programs[place].reference)]
-        looks = self.each(lambda side: side.replay(rest, values=True))
+        rest = [programs[place] for place in places]
+        wanted = [
+            one for program in rest for one in (program, program, *program.references, program.terms) if one
+        ]
+        looks = self.each(lambda side: iter(side.replay(wanted, values=True)))
         found = []
-        for turn, place in enumerate(places):
+        for place, program in zip(places, rest, strict=True):
             pair = [
-                Played(side, look[3 * turn], (look[3 * turn + 1], glance[place]), look[3 * turn + 2])
+                Played(
+                    side,
+                    outcome=next(look),
+                    repeats=(next(look), glance[place]),
+                    references=[next(look) for _ in program.references],
+                    terms=next(look) if program.terms else None,
+                )
                 for side, glance, look in zip(self.sides, glances, looks, strict=True)
             ]
-            found.append(judge(programs[place], pair, self.closeness))
+            found.append(judge(program, pair, self.closeness))
         return list(filter(None, found))
 
 

@@ -26,7 +26,8 @@ class Played:
     side: Side
     outcome: Outcome
     repeats: Sequence[Outcome]
-    reference: Outcome
+    references: Sequence[Outcome]
+    terms: Outcome | None = None
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ def _judge_values(
 ) -> Difference | Doubt | None:
     first, second = pair
     a, b = first.outcome, second.outcome
-    ruler = _Ruler(program, a.outputs, b.outputs)
+    ruler = _Ruler(program, pair)
     distance, place = ruler.between((first.side, a), (second.side, b), closeness=closeness)
     is_random = a.is_random or b.is_random
     if is_random and distance.gap == Gap.REAL:
@@ -140,36 +141,44 @@ def _judge_values(
 
 def _against_reference(found: Difference, pair: Sequence[Played], ruler: "_Ruler", place: int) -> Difference:
     """float64 has a say only where the two builds agree on it. The user's tolerance blames no side."""
-    references = [(played.side, played.reference) for played in pair]
-    shapes = [output.shape for output in pair[0].outcome.outputs]
-    if any([output.shape for output in one.outputs] != shapes for _, one in references):
+    shapes, readings = _shapes(pair[0].outcome), []
+    for old, new in zip(*(played.references for played in pair), strict=True):
+        if not _shapes(old) == _shapes(new) == shapes:
+            continue
+        try:
+            if ruler.between((pair[0].side, old), (pair[1].side, new))[0].gap == Gap.REAL:
+                return replace(found, detail=f"{found.detail}, and their float64 results differ too")
+            errors = [ruler.between((one.side, one.outcome), (pair[1].side, new))[0] for one in pair]
+            readings.append((errors, new))
+        except _NotKeptError:
+            return found
+    if not readings:
         return found
-    try:
-        if ruler.between(*references)[0].gap == Gap.REAL:
-            return replace(found, detail=f"{found.detail}, and their float64 results differ too")
-        errors = [ruler.between((one.side, one.outcome), references[1])[0] for one in pair]
-    except _NotKeptError:
-        return found
+    errors, reference = min(readings, key=lambda reading: min(error.relative for error in reading[0]))
     if not any(error.gap for error in errors):
         return found
-    detail = " and ".join(
+    detail = "against float64, " + " and ".join(
         f"{played.side.label} {_off_by(error)}" for played, error in zip(pair, errors, strict=True)
     )
-    found = replace(found, detail=f"against float64, {detail}")
     worse = max((0, 1), key=lambda number: errors[number].relative)
     bad, good = errors[worse], errors[1 - worse]
-    is_clear = bad.gap == Gap.REAL and (good.gap < Gap.REAL or bad.largest > MUCH_FURTHER * good.largest)
+    is_off = all(others[worse].gap == Gap.REAL for others, _ in readings)
+    is_clear = is_off and (good.gap < Gap.REAL or bad.largest > MUCH_FURTHER * good.largest)
     if found.kind == "rounding" or not is_clear:
-        return found
-    expected = _values(pair[1].side, pair[1].reference.outputs[place])[found.index :][:4]
-    return replace(found, wrong=worse, largest=bad.largest, expected=str(expected.tolist()))
+        return replace(found, detail=f"{found.detail}; {detail}")
+    expected = str(_values(pair[1].side, reference.outputs[place])[found.index :][:4].tolist())
+    return replace(
+        found, detail=detail, wrong=worse, largest=bad.largest, relative=bad.relative, expected=expected
+    )
 
 
 class _Ruler:
     """Measures one program's outcomes, by the precision of the dtypes that it really gives."""
 
-    def __init__(self, program: Program, *outputs: Sequence[Output]) -> None:
+    def __init__(self, program: Program, pair: Sequence[Played]) -> None:
+        outputs = [played.outcome.outputs for played in pair]
         self._dtypes = [_coarser(a.dtype, b.dtype) for a, b in zip(*outputs, strict=True)]
+        self._terms = [_terms(pair, place) for place in range(len(self._dtypes))]
         # What a reduction loses to cancellation goes by the size of its inputs, and not of its result.
         floats = [buffer for buffer in program.call.buffers if "float" in buffer.dtype]
         largest = max((buffer.count for buffer in floats), default=0)
@@ -177,7 +186,11 @@ class _Ruler:
         for buffer in floats:
             if (values := program.log.array(buffer.start, buffer.dtype, (buffer.count,))) is not None:
                 sizes.update(census(values))
-        self._inputs = [sizes if prod(output.shape) < largest else {} for output in outputs[0]]
+        # An element's own terms say that better, but not what a half-precision kernel rounds on the way.
+        self._inputs = [
+            sizes if prod(output.shape) < largest and (terms is None or dtype.endswith("float16")) else {}
+            for output, terms, dtype in zip(outputs[0], self._terms, self._dtypes, strict=True)
+        ]
 
     def between(self, *outcomes: tuple[Side, Outcome], closeness: Closeness = USUAL) -> tuple[Distance, int]:
         """The widest distance, and the place of the output that has it."""
@@ -186,16 +199,15 @@ class _Ruler:
         for place, (a, b) in enumerate(zip(one.outputs, other.outputs, strict=True)):
             if (a.dtype, a.digest) != (b.dtype, b.digest):
                 dtype = self._dtypes[place]
-                values = (_within_range(array, dtype) for array in (_values(side, a), _values(other_side, b)))
-                distance = distance_between(next(values), next(values), dtype, closeness, self._inputs[place])
+                x, y = (_within_range(array, dtype) for array in (_values(side, a), _values(other_side, b)))
+                distance = distance_between(x, y, dtype, closeness, self._inputs[place], self._terms[place])
                 widest = max(widest, (distance, place), key=lambda one: (one[0].gap, one[0].relative))
         return widest
 
     def varies(self, played: Played, least: Gap, closeness: Closeness) -> bool:
         """Whether the side differs that much from itself."""
-        shapes = [output.shape for output in played.outcome.outputs]
         for again in played.repeats:
-            if [output.shape for output in again.outputs] != shapes:
+            if _shapes(again) != _shapes(played.outcome):
                 return True
             try:
                 outcomes = (played.side, played.outcome), (played.side, again)
@@ -211,6 +223,22 @@ def _values(side: Side, output: Output) -> Array:
     if (values := side.values(output)) is None:
         raise _NotKeptError
     return values
+
+
+def _terms(pair: Sequence[Played], place: int) -> Array | None:
+    """The smaller of what the two sides say, so that a faulty one excuses nothing."""
+    found = []
+    for one in pair:
+        if not one.terms or _shapes(one.terms) != _shapes(one.outcome):
+            return None
+        if (values := one.side.values(one.terms.outputs[place])) is None:
+            return None
+        found.append(abs(values))
+    return np.asarray(np.nan_to_num(np.minimum(*found), posinf=0))
+
+
+def _shapes(outcome: Outcome) -> list[tuple[int, ...]]:
+    return [output.shape for output in outcome.outputs]
 
 
 def _within_range(values: Array, dtype: str) -> Array:
@@ -249,10 +277,14 @@ def _form(output: Output) -> str:
 def _differ_by(distance: Distance) -> str:
     if distance.largest == inf:
         return "they differ in a NaN or an infinity"
-    return f"they differ by up to {distance.largest:.2g}"
+    return f"they differ by up to {_amount(distance)}"
 
 
 def _off_by(error: Distance) -> str:
     if error.largest == inf:
         return "differs in a NaN or an infinity"
-    return f"is off by {error.largest:.2g}" if error.gap else "is right"
+    return f"is off by {_amount(error)}" if error.gap else "is right"
+
+
+def _amount(distance: Distance) -> str:
+    return f"{distance.largest:.2g} (relative {distance.relative:.2g})"

@@ -76,6 +76,11 @@ class Call(_Placed, frozen=True, kw_only=True):
         if {tensor.buffer for tensor in self.tensors} != set(range(len(self.buffers))):
             raise ValueError("its tensors and buffers do not match")
 
+    @property
+    def name(self) -> str:
+        """Such as `add`, for `torch.add`, `Tensor.add_` and `Tensor.__add__`."""
+        return self.operator.rpartition(".")[2].strip("_")
+
 
 class Skipped(Line, frozen=True, kw_only=True):
     operator: Operator

@@ -1,14 +1,23 @@
 """A recorded call as a few lines of Python. Replays and stand-alone scripts are both made of these."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from operator import mul
 
+import msgspec
+
 from repro.tracing.logs import Call, Log, Pass, Tensor
+from repro.tracing.scalars import with_scalars_rounded
 
 _WIDER = {"float16": "float64", "bfloat16": "float64", "float32": "float64", "complex64": "complex128"}
+# Each element of their results, and of their gradients, is a sum of products of inputs.
+_SUMS = re.compile(
+    r"(?:nan)?(?:sum|mean)|cumsum|trace|(?:v|vec|tensor)?dot|inner|(?:add)?(?:mv|b?mm)|baddbmm|r?matmul"
+    r"|(?:bi)?linear|einsum|conv(?:_transpose)?\dd|(?:adaptive_)?avg_pool\dd|(?:index|scatter)_add"
+)
 # Equal weights would cancel in a softmax or a norm, and whole ones would add up without rounding.
 _BACKWARD = """\
 outputs = result if isinstance(result, (tuple, list)) else [result]
@@ -38,7 +47,25 @@ class Program:
     @property
     def reference(self) -> "Program":
         """The same call made in the safest way: in float64, on contiguous tensors, with one thread."""
-        return replace(self, is_reference=True)
+        call = msgspec.structs.replace(self.call, text=with_scalars_rounded(self.call))
+        return replace(self, call=call, is_reference=True)
+
+    @property
+    def references(self) -> tuple["Program", ...]:
+        """Some kernels keep a Python number as it was written, and that is no fault either."""
+        return tuple(dict.fromkeys([self.reference, replace(self, is_reference=True)]))
+
+    @property
+    def terms(self) -> "Program | None":
+        """If it only adds up products, a program that adds up their sizes instead."""
+        dtypes = [buffer.dtype for buffer in self.call.buffers]
+        if not _SUMS.fullmatch(self.call.name) or any("complex" in dtype for dtype in dtypes):
+            return None
+        sources = (
+            one + ".double().abs()" * ("float" in dtype)
+            for one, dtype in zip(self.sources, dtypes, strict=True)
+        )
+        return replace(self.reference, sources=tuple(sources))
 
     @property
     def settings(self) -> tuple[str, ...]:

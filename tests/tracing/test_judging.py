@@ -51,8 +51,8 @@ def judged(old, new, exact=None, *, old_exact=None, old_again=None, **tolerance)
         return fails("no float64") if values is None else gives(values, "float64")
 
     pair = [
-        Played(Side("old"), old, [old_again or old], reference(old_exact or exact)),
-        Played(Side("new"), new, [new], reference(exact)),
+        Played(Side("old"), old, [old_again or old], [reference(old_exact or exact)]),
+        Played(Side("new"), new, [new], [reference(exact)]),
     ]
     return judge(PROGRAM, pair, Closeness(**tolerance))
 

@@ -23,6 +23,7 @@ from repro.tracing.scripts import Script
 from repro.tracing.side import Recording
 
 MOST_PARTINGS = 20
+_SILENT = " The target prints nothing to compare, so its own runs may differ unseen."
 _AGREEMENTS: dict[Gap, Agreement] = {Gap.NONE: "same", Gap.ROUNDING: "rounding", Gap.REAL: "different"}
 
 
@@ -48,14 +49,16 @@ def answer(target: Target, points: Sequence[Point], evidence: Evidence, machine:
     ]
     before, after = map(behaviour_of, evidence.runs)
     gap = output_gap(before, after, evidence.closeness)
+    is_silent = not (before or after)
     return DiffResult(
         target=target.name,
-        summary=_summary(findings, comparison, labels, parted, gap),
+        summary=_summary(findings, comparison, labels, parted, gap) + _SILENT * is_silent,
         builds=tuple(
             BuildFields(**build_fields(point, [run]))
             for point, run in zip(points, evidence.runs, strict=True)
         ),
         runs=_AGREEMENTS[gap],
+        prints_nothing=is_silent or None,
         diff=short_diff(before, after, evidence.closeness) if gap else (),
         findings=tuple(findings),
         partings=parted,
@@ -68,7 +71,7 @@ def answer(target: Target, points: Sequence[Point], evidence: Evidence, machine:
 
 
 def _finding(found: Difference, script: Script | None, points: Sequence[Point]) -> Finding:
-    call = found.program.call
+    call, is_finite = found.program.call, found.largest is not None and isfinite(found.largest)
     return Finding(
         operator=call.operator,
         kind=found.kind,
@@ -77,8 +80,9 @@ def _finding(found: Difference, script: Script | None, points: Sequence[Point]) 
         line=call.line or None,
         module=call.module or None,
         wrong=None if found.wrong is None else points[found.wrong].build.version,
-        largest_error=found.largest if found.largest is not None and isfinite(found.largest) else None,
-        detail=found.detail,
+        largest_error=found.largest if is_finite else None,
+        relative_error=found.relative if is_finite else None,
+        detail="with a made-up upstream gradient, " * (found.program.pass_ == "backward") + found.detail,
         script=script.source if script else None,
         prints=dict(zip((point.label for point in points), script.prints, strict=True)) if script else None,
     )
@@ -118,7 +122,10 @@ def _notes(target: Target, evidence: Evidence, labels: Sequence[str], gap: Gap) 
         if not run.passed and (bare.outcome, bare.name) != (run.outcome, run.name):
             yield f"On {label} the recorded run ended early, so later calls were not seen: {run.headline}"
     if not any(run.passed for run in evidence.runs) and gap < Gap.REAL:
-        yield f"The target fails on both builds, so later calls were not seen: {recorded[1].headline}"
+        unseen = ", so later calls were not seen" * (not any(run.passed for run in recorded))
+        yield f"The target fails on both builds{unseen}: {evidence.runs[1].headline}"
+    if not any(map(behaviour_of, evidence.runs)):
+        yield "Print the target's result, or name the files that hold it in `repro run --compare`."
     before, after = map(behaviour_of, recorded)
     if gap == Gap.REAL and output_gap(before, after, evidence.closeness) < Gap.REAL:
         yield "The two runs agree while they are recorded, so the cause may not be among the recorded calls."
@@ -128,5 +135,8 @@ def _notes(target: Target, evidence: Evidence, labels: Sequence[str], gap: Gap) 
             "Rounding that adds up, another package, or chance can also make runs differ. "
             "`repro vary` tells whether one build's runs agree with each other."
         )
+    calls = (call for recording in evidence.recordings for call in recording.calls)
+    if gap == Gap.REAL and not explained and any(one.grad for call in calls for one in call.tensors):
+        yield "Gradients were checked with made-up upstream gradients, and the real ones may show more."
     if target.untrusted and any(evidence.scripts):
         yield "The scripts come from a run of a stranger's code. Read them before you run them."

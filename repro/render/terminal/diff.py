@@ -17,7 +17,7 @@ WIDEST_SCRIPT = 600
 _KINDS = {"error": "an error", "value": "another value", "random": "another random stream"}
 
 
-def show_diff(console: Console, result: DiffResult) -> None:
+def show_diff(console: Console, result: DiffResult, *, is_saved: bool = False) -> None:
     console.print(plain(result.summary, "bold"), soft_wrap=True)
     serious = [finding for finding in result.findings if finding.kind != "rounding"]
     shown = next(filter(_has_short_script, serious), None)
@@ -27,7 +27,7 @@ def show_diff(console: Console, result: DiffResult) -> None:
     if rest := serious[LISTED:]:
         show_section(console, f"And {len(rest)} more:", [plain(", ".join(map(_name, rest)))])
     if slight := result.findings[len(serious) :]:
-        show_section(console, "Only rounding, by up to:", _rounding_lines(slight))
+        show_section(console, "Only rounding, by a relative error of up to:", _rounding_lines(slight))
     if result.diff:
         a, b = (build.label for build in result.builds)
         heading = f"The target's own runs, {a} to {b}{' (only rounding)' * (result.runs == 'rounding')}:"
@@ -43,7 +43,7 @@ def show_diff(console: Console, result: DiffResult) -> None:
         show_section(console, "Not checked:", _unchecked_lines(result))
     console.print()
     show_notes(console, result.notes)
-    console.print(plain(_extent(result), "dim"), soft_wrap=True)
+    console.print(plain(_extent(result, is_saved), "dim"), soft_wrap=True)
 
 
 def show_section(console: Console, heading: str, lines: Iterable[Text]) -> None:
@@ -81,7 +81,9 @@ def _finding_lines(finding: Finding, *, with_script: bool) -> Iterator[Text]:
 def _rounding_lines(findings: tuple[Finding, ...]) -> Iterator[Text]:
     width = max(len(_name(one)) for one in findings[:LISTED])
     for one in findings[:LISTED]:
-        yield plain(f"{_name(one):{width}}  {one.largest_error or 0:.0e}  ") + plain(_place(one), "dim")
+        yield plain(f"{_name(one):{width}}  {one.relative_error or 0:<7.2g}  ") + plain(_place(one), "dim")
+    if any(one.pass_ == "backward" for one in findings[:LISTED]):
+        yield plain("A gradient is that for a made-up upstream gradient.", "dim")
     if findings[LISTED:]:
         yield plain(f"and {len(findings) - LISTED} more, which --json lists", "dim")
 
@@ -103,14 +105,14 @@ def _unchecked_lines(result: DiffResult) -> Iterator[Text]:
         yield plain("and more, which --json lists", "dim")
 
 
-def _extent(result: DiffResult) -> str:
-    same = "The target's own two runs agree. " * (result.runs == "same")
+def _extent(result: DiffResult, is_saved: bool) -> str:
+    same = "The target's own two runs agree. " * (result.runs == "same" and not result.prints_nothing)
     scripts = sum(bool(finding.script) for finding in result.findings)
     return (
         f"{same}Of {counted(result.calls_made, 'call')} on the two builds, "
         f"a sample of {result.calls_checked:,} was replayed on both."
         + f" --out DIR saves {counted(scripts, 'script')}."
-        * bool(scripts)
+        * bool(scripts and not is_saved)
     )
 
 
