@@ -9,6 +9,13 @@ from repro.model.observation import Observation
 from repro.model.obstacle import Obstacle
 
 _ASSERTS_GPU = re.compile(r"assert torch\.cuda\.is_available\(\)")
+_ASKS_FOR_VERSION = re.compile(
+    r"\b(needs?|requires?) (at least )?(py)?torch ?(version )?([<>=]=? ?|v)?\d"
+    r"|torch ?(version )?([<>=]=? ?|v)?\d[\d.+]*( or \w+)? (is )?(required|is needed)"
+    r"|torch (version )?([\w.+]+ )?is too old",
+    re.IGNORECASE,
+)
+_ASSERTS_VERSION = re.compile(r"assert [^,\n]*(version|hasattr)", re.IGNORECASE)
 # The second is how Dynamo refuses code that it cannot trace.
 _REFUSING_CLASSES = ("NotImplementedError", "Unsupported")
 
@@ -18,11 +25,21 @@ def obstacle_in(run: Observation) -> Obstacle | None:
         return Obstacle.ENVIRONMENT
     if run.outcome == "exit" and says(run.message or _last_words(run), Meaning.ENVIRONMENT):
         return Obstacle.ENVIRONMENT
+    if _asks_for_version(run):
+        return Obstacle.UNSUPPORTED
     if run.outcome != "exception":
         return None
     if run.deliberate and _ASSERTS_GPU.search(run.traceback):
         return Obstacle.ENVIRONMENT
     return _obstacle(run.name, run.message, run.in_script, run.deliberate)
+
+
+def _asks_for_version(run: Observation) -> bool:
+    """The script's own guard. An assertion on a result may name the release that mends it, and is none."""
+    if run.outcome == "exit":
+        return bool(_ASKS_FOR_VERSION.search(run.message or _last_words(run)))
+    is_guard = run.deliberate and (run.name != "AssertionError" or _ASSERTS_VERSION.search(run.traceback))
+    return bool(is_guard and _ASKS_FOR_VERSION.search(run.message))
 
 
 def _last_words(run: Observation) -> str:

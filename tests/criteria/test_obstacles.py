@@ -7,6 +7,7 @@ from support.simulation import BUG, error
 
 from repro.criteria.masking import MESSAGE_MASKS, OUTPUT_MASKS, apply_masks
 from repro.criteria.obstacles import is_refusal, obstacle_in
+from repro.model.observation import Observation
 from repro.model.obstacle import Obstacle
 
 each_phrase = pytest.mark.parametrize(
@@ -110,3 +111,24 @@ def test_the_wording_of_ordinary_bugs_means_nothing(message):
 )
 def test_obstacles(run, obstacle):
     assert obstacle_in(run) is obstacle
+
+
+@pytest.mark.parametrize(
+    ("words", "obstacle"),
+    [
+        ("needs torch >= 1.7", Obstacle.UNSUPPORTED),
+        ("This example requires at least PyTorch version 2.1", Obstacle.UNSUPPORTED),
+        ("PyTorch 2.0 or later is required", Obstacle.UNSUPPORTED),
+        ("torch>=1.13 required", Obstacle.UNSUPPORTED),
+        ("your torch is too old", Obstacle.UNSUPPORTED),
+        ("wrong on torch 1.7", None),
+        ("torch 1.7 needed 3 steps", None),
+        ("needs torch.float32", None),
+    ],
+)
+def test_a_script_that_asks_for_another_torch_has_not_met_the_bug(words, obstacle):
+    exits = [Observation("exit", "1", words), Observation("exit", "1", stdout=words)]
+    raised = error("RuntimeError", words, deliberate=True)
+    asserted = replace(BUG, message=words, traceback="    assert hasattr(torch, 'nansum'), words")
+    assert {obstacle_in(run) for run in (*exits, raised, asserted)} == {obstacle}
+    assert obstacle_in(replace(asserted, traceback="    assert total == 2, words")) is None
