@@ -1,12 +1,19 @@
 """`repro vary`, on a made-up torch whose result depends on its settings."""
 
+from types import SimpleNamespace
+
 import pytest
 from rich.console import Console
 from support.index import FakeIndex
 
 from repro.commands.explaining import VaryOptions
 from repro.commands.vary.command import vary
+from repro.commands.vary.factors import Setting
+from repro.commands.vary.trying import try_factor
+from repro.criteria.behaviour import behaviour_of
+from repro.criteria.influence import Equality
 from repro.errors import NoAnswerError
+from repro.model.observation import Observation
 from repro.progress import Progress
 from repro.render.terminal.vary import show_vary
 
@@ -56,9 +63,28 @@ def test_the_setting_under_which_runs_agree_is_named_and_no_other(varied):
         "cpu_capability": False,
         "onednn": None,
         "deterministic": False,
+        "PYTHONHASHSEED": False,
     }
     show_vary(console := Console(record=True, width=200), result)
     assert "7 runs agree with one thread" in console.export_text()
+
+
+def test_the_order_of_a_set_is_put_down_to_the_hash_seed_and_shown(varied, monkeypatch):
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    result = varied("print('start')\nprint(*set('abcdefghijklmnop'))")
+    assert result.summary.endswith("the result depends on PYTHONHASHSEED.")
+    assert [line[0] for line in result.diff] == [" ", "-", "+"]
+    show_vary(console := Console(record=True, width=200), result)
+    assert result.diff[1] in console.export_text()
+
+
+def test_a_setting_that_steadies_a_rare_difference_is_not_cleared():
+    def sample(lines):
+        runs = [Observation("passed", stdout=line) for line in lines]
+        grown_to = lambda size: [behaviour_of(run) for run in runs[: max(size, 4)]]  # noqa: E731
+        return SimpleNamespace(runs=runs, grown_to=grown_to, told=lambda _: False, setting=Setting("x", ""))
+
+    assert try_factor("x", sample("aaab" * 5), [sample("a" * 20)], Equality()).matters is None
 
 
 def test_threads_are_varied_from_the_number_asked_for(varied):

@@ -9,9 +9,10 @@ from repro.commands.comparing import comparing
 from repro.commands.documents import build_fields, without_secrets
 from repro.commands.explaining import VaryOptions, one_target
 from repro.commands.setup import Consent, Setup
-from repro.commands.vary.factors import BASELINE, LADDER, Sample, Setting, settings_besides
+from repro.commands.vary.factors import BASELINE, HASH_SEED, LADDER, Sample, Setting, settings_besides
 from repro.commands.vary.trying import BASELINE_RUNS, climb, try_factor
 from repro.criteria.behaviour import behaviour_of
+from repro.criteria.diffs import short_diff
 from repro.criteria.influence import Equality
 from repro.criteria.obstacles import obstacle_in
 from repro.criteria.steadiness import SEED
@@ -58,14 +59,17 @@ def vary(
                 )
             baseline.grown_to(BASELINE_RUNS)
         factors = tuple(_factors(baseline, sample, equality, progress))
-        steady = equality.all_agree(baseline.grown_to(BASELINE_RUNS))
+        first, *others = baseline.grown_to(BASELINE_RUNS)
+        unlike = next((other for other in others if not equality.all_agree([first, other])), None)
+        steady = unlike is None
         result = VaryResult(
             target=target.name,
             summary=_summary(factors, steady, len(baseline.runs)),
             build=BuildFields(**build_fields(point, baseline.runs)),
             steady=steady,
+            diff=None if unlike is None else short_diff(first, unlike, closeness),
             factors=factors,
-            notes=tuple(_notes(unseeded, baseline.runs)),
+            notes=tuple(_notes(unseeded, baseline.runs, steady)),
             machine=runner.executor.machine(),
         )
     return without_secrets(result, words, options)
@@ -88,6 +92,9 @@ def _factors(
     for name, settings in groupby(others, lambda one: one.factor):
         with progress.task(f"Varying {name}"):
             yield try_factor(name, baseline, map(sample, settings), equality)
+    if not equality.all_agree(baseline.grown_to(BASELINE_RUNS)):
+        with progress.task("Fixing Python's hash seed"):
+            yield try_factor(HASH_SEED.factor, baseline, [sample(HASH_SEED)], equality)
     if baseline.told(COMPILES):
         with progress.task("Climbing the backends"):
             yield climb([sample(setting) for setting in LADDER], equality)
@@ -104,10 +111,12 @@ def _summary(factors: Sequence[Factor], steady: bool, runs: int) -> str:
     return f"{repeats}, and the result depends on {listed}."
 
 
-def _notes(unseeded: Observation, baseline: Sequence[Observation]) -> Iterator[str]:
+def _notes(unseeded: Observation, baseline: Sequence[Observation], steady: bool) -> Iterator[str]:
     if failed := [run for run in baseline if not run.passed]:
         yield f"As it is, the target fails in {len(failed)} of {len(baseline)} runs: {failed[0].headline}"
-    if unseeded.random:
+    if unseeded.random and steady:
         yield "The target sets no seed, which alone makes its runs differ. These runs were given one."
+    elif unseeded.random:
+        yield "The target sets no seed. These runs were given one, so that is not why they differ."
     if not behaviour_of(unseeded):
         yield "The target prints nothing, so only a failure could show a change. Print its result."

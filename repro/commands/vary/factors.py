@@ -25,6 +25,7 @@ class Setting:
 
 
 BASELINE = Setting("", "as it is")
+HASH_SEED = Setting("PYTHONHASHSEED", "with PYTHONHASHSEED=0", (("PYTHONHASHSEED", "0"),))
 LADDER = (
     Setting("backend", "without compiling", value=UNCOMPILED),
     *(Setting("backend", f"with the backend {name}", value=name) for name in BACKENDS),

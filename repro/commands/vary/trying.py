@@ -1,6 +1,7 @@
 """Tries one factor, with only as many runs as it takes to tell a setting from chance."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from repro.commands.vary.factors import Sample
@@ -81,6 +82,9 @@ def _measure(
         if not counts(*runs):
             return Influence()
         influence = equality.influence(*runs)
+        # However rare the baseline's differences are, a setting that has had none is not cleared.
+        if equality.all_agree(runs[1]) and not equality.all_agree(runs[0]):
+            influence = replace(influence, is_possible=True)
         if influence.is_shown or not influence.is_possible:
             break
     return influence

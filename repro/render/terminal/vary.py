@@ -16,6 +16,8 @@ def show_vary(console: Console, result: VaryResult) -> None:
         table.add_row(plain(factor.name), plain(*_ANSWERS[factor.matters]), plain(factor.detail))
     console.print()
     print_table(console, table)
+    if result.diff:
+        show_section(console, "Two runs of the target as it is:", diff_lines(result.diff))
     for factor in result.factors:
         if factor.diff:
             show_section(console, f"What {factor.name} changes:", diff_lines(factor.diff))
