@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from repro.commands.shrink.slipping import slip_between
+
 NOISE = "import torch\nimport math\nscale = math.sqrt(2)\nprint(scale)\n"
 
 
@@ -92,3 +94,41 @@ def test_a_case_buried_in_a_training_script(real_user):
     result = real_user.json("shrink", str(training), "--torch", "1.6.0", "--good", "1.0.0")
     assert result["lines_after"] <= 8 and result["verified"]
     assert result["script"].count("F.embedding_bag(") == 2
+
+
+# The first releases ignore the strides of the table. In 1.7.0 argmax also changed its pick among equals.
+TWO_CHANGES = """\
+import torch
+from torch.nn.functional import embedding_bag
+table = torch.arange(35.0).view(5, 7)[:, :4]
+rows, starts = torch.tensor([4, 1, 3, 2]), torch.tensor([0, 3])
+scores = torch.zeros(2, 4)
+scores += embedding_bag(rows, table, starts, mode="mean")
+scores -= embedding_bag(rows, table.contiguous(), starts, mode="mean")
+scores[0, 0] += 0.5
+print("spare")
+assert scores.flatten().argmax().item() == 0
+"""
+
+
+@pytest.mark.releases
+def test_it_does_not_slip_to_another_change_between_the_releases(real_user):
+    real_user.write("bug.py", TWO_CHANGES)
+    result = real_user.json("shrink", "bug.py", "--torch", "1.6.0", "--good", "1.7.0")
+    assert result["verified"] and result["script"].count("embedding_bag(") == 2
+    assert "spare" not in result["script"] and "argmax" in result["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("whole", "small", "is_likely"),
+    [
+        ({"mm": "value", "randn": "random"}, {"mm": "value"}, None),
+        ({"sum": "rounding"}, {}, None),
+        ({"mm": "value"}, {"argmax": "value"}, True),
+        ({"mm": "value"}, {}, True),
+        ({"mm": "value", "argmax": "value"}, {"argmax": "value"}, False),
+    ],
+)
+def test_a_slip_is_told_by_the_operators_that_differ(whole, small, is_likely):
+    slip = slip_between(whole, small)
+    assert (slip and slip.is_likely) is is_likely

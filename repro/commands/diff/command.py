@@ -40,10 +40,10 @@ def diff(
 
         Repository(options.repo)  # A wrong path is refused before the work, not after it.
     with Setup(options, [target], progress, consent) as setup:
-        points = _two_points(setup, options)
+        points, closeness = _two_points(setup, options), Closeness(options.rtol, options.atol)
         with (
             setup.runner() as runner,
-            _pair(choose_script(target, points, runner), points, runner, options) as pair,
+            paired(choose_script(target, points, runner), points, runner, closeness) as pair,
         ):
             result = answer(target, points, _gather(pair, progress), runner.executor.machine())
     if options.repo:
@@ -90,7 +90,7 @@ def _two_points(setup: Setup, options: DiffOptions) -> list[Point]:
 
 
 @contextmanager
-def _pair(target: Script, points: Sequence[Point], runner: Runner, options: DiffOptions) -> Iterator[Pair]:
+def paired(target: Script, points: Sequence[Point], runner: Runner, closeness: Closeness) -> Iterator[Pair]:
     assert isinstance(runner.executor, LocalExecutor)
     job, sides = replace(runner.job_for(target), seed=SEED), []
     with ExitStack() as stack:
@@ -100,7 +100,7 @@ def _pair(target: Script, points: Sequence[Point], runner: Runner, options: Diff
             sides.append(
                 Side(point.label, stack.enter_context(runner.executor.bench(point.build)), job, folder)
             )
-        yield Pair(sides, runner, runner.width_for([job]), Closeness(options.rtol, options.atol))
+        yield Pair(sides, runner, runner.width_for([job]), closeness)
 
 
 def _with_suspects(result: DiffResult, repo: Path, progress: Progress) -> DiffResult:

@@ -124,6 +124,28 @@ class _Reducing:
             self.notes.append(
                 "Code that the script's check depends on was left alone. With --good it shrinks too."
             )
+        self._shrink(kept, cautious=cautious)
+        if judges_itself and len(kept) > 1:
+            self._undo_slip(kept)
+
+    def _undo_slip(self, kept: list[Candidate]) -> None:
+        """A check fails for any wrong number, and two releases differ in more than one way."""
+        from repro.commands.shrink.slipping import changes_in, slip_between
+
+        good, bad = self.sides.good, self.sides.bad
+        if good is None or self.on_good is None:
+            return
+        scripts = (self.script, replace(self.script, source=kept[-1].source))
+        with self.runner.progress.task("Checking that it is the same bug"):
+            slip = slip_between(*(changes_in(one, good, bad, self.runner, self.on_good) for one in scripts))
+        if slip and slip.is_likely:
+            self.notes.append(f"{slip.note} So code that the script's check depends on was left alone.")
+            del kept[1:]
+            self._shrink(kept, cautious=True)
+        elif slip:
+            self.notes.append(slip.note)
+
+    def _shrink(self, kept: list[Candidate], *, cautious: bool) -> None:
         shown = lines = _count_lines(self.script.source)
         with self.runner.progress.task("Shrinking", total=lines) as advance:
             for candidate in shrink(self.script.source, self._holds, keep_evidence=cautious):
