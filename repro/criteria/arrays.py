@@ -32,6 +32,8 @@ class Distance:
     relative: float = 0.0
     count: int = 0
     """How many elements have that gap."""
+    stated: float = 0.0
+    """The relative error to tell. Only that of rounding has the element's surroundings added to its size."""
 
 
 def distance_between(
@@ -60,7 +62,7 @@ def distance_between(
         errors[finite & (errors <= closeness.tolerance(sizes))] = 0
         if not errors.any():
             return Distance()
-        rounded = is_rounding(errors, sizes, share)
+        rounded, own_sizes = is_rounding(errors, sizes, share), sizes
         if share and not rounded.all():
             sizes = sizes + _added(sizes, rounded, one[~differs], inputs or {}, share)
             if terms is not None:
@@ -69,7 +71,10 @@ def distance_between(
         relative = errors / sizes
     worst = int(relative.argmax())
     gap = Gap.REAL if real else Gap.ROUNDING
-    return Distance(gap, float(errors.max()), int(places[worst]), float(relative[worst]), real or len(places))
+    stated = float(errors[worst] / (own_sizes if real else sizes)[worst])
+    return Distance(
+        gap, float(errors.max()), int(places[worst]), float(relative[worst]), real or len(places), stated
+    )
 
 
 def census(values: Array) -> Census:

@@ -25,7 +25,7 @@ class Finding(Record):
     largest_error: float | None
     """Against float64 if a side is wrong, and otherwise between the two. None unless it is finite."""
     relative_error: float | None = None
-    """The same, as the largest share of an element's size and surroundings."""
+    """The same, as a share of the element that is furthest off."""
     detail: str
     script: str | None
     prints: Mapping[str, str] | None = optional()
@@ -95,6 +95,8 @@ class VaryResult(Result):
     build: BuildFields
     steady: bool
     """Every repeat of the baseline did the same."""
+    diff: tuple[str, ...] | None = optional()
+    """Two of them that did not."""
     factors: tuple[Factor, ...]
     notes: tuple[str, ...]
     machine: Machine

@@ -48,6 +48,8 @@ class Difference:
     """The call uses the generator."""
     failing: int | None = None
     """The side that alone has an error."""
+    stated: float = 0.0
+    """The relative error that goes with `largest`. `relative` only ranks differences."""
 
 
 @dataclass(frozen=True)
@@ -168,7 +170,7 @@ def _against_reference(found: Difference, pair: Sequence[Played], ruler: "_Ruler
         return replace(found, detail=f"{found.detail}; {detail}")
     expected = str(_values(pair[1].side, reference.outputs[place])[found.index :][:4].tolist())
     return replace(
-        found, detail=detail, wrong=worse, largest=bad.largest, relative=bad.relative, expected=expected
+        found, detail=detail, wrong=worse, largest=bad.largest, stated=bad.stated, expected=expected
     )
 
 
@@ -259,7 +261,9 @@ def _shown(
 ) -> Difference:
     largest = None if kind == "random" else distance.largest
     name = outcome.outputs[place].name
-    return Difference(program, kind, detail, None, largest, distance.relative, name, distance.index)
+    return Difference(
+        program, kind, detail, None, largest, distance.relative, name, distance.index, stated=distance.stated
+    )
 
 
 def _streams_part(one: Outcome, other: Outcome) -> bool:
@@ -287,4 +291,4 @@ def _off_by(error: Distance) -> str:
 
 
 def _amount(distance: Distance) -> str:
-    return f"{distance.largest:.2g} (relative {distance.relative:.2g})"
+    return f"{distance.largest:.2g} (relative {distance.stated:.2g})"

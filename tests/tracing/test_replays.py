@@ -147,6 +147,11 @@ def test_the_table_and_the_detail_give_one_relative_error(diffed, capsys):
     assert "1.5 (relative 1.5e-06)" in finding.detail and "torch.sum  1.5e-06" in shown(result, capsys)
 
 
+def test_a_real_error_is_relative_to_the_right_result_and_not_to_the_inputs(diffed):
+    (finding,) = diffed("amin", (torch.tensor([10.0, 50, 60, 70]),), lambda a: a[0] / 2, torch.amin).findings
+    assert finding.relative_error == 0.5 and "old is off by 5 (relative 0.5)" in finding.detail
+
+
 def test_a_finding_in_a_gradient_says_that_the_upstream_one_is_made_up(diffed, capsys):
     def doubled_gradient(a):
         return 2 * SUM(a) - SUM(a).detach()

@@ -81,7 +81,7 @@ def _finding(found: Difference, script: Script | None, points: Sequence[Point]) 
         module=call.module or None,
         wrong=None if found.wrong is None else points[found.wrong].build.version,
         largest_error=found.largest if is_finite else None,
-        relative_error=found.relative if is_finite else None,
+        relative_error=found.stated if is_finite else None,
         detail="with a made-up upstream gradient, " * (found.program.pass_ == "backward") + found.detail,
         script=script.source if script else None,
         prints=dict(zip((point.label for point in points), script.prints, strict=True)) if script else None,
