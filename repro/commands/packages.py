@@ -6,6 +6,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from packaging.specifiers import SpecifierSet
+
 from repro.builds.model import BuildOptions, Environment
 from repro.builds.provider import Provider
 from repro.commands.options import Installing, Spreading
@@ -20,6 +22,8 @@ class Packages:
     build_options: BuildOptions
     own: tuple[str, ...]
     """The top-level names of the user's own projects."""
+    declared: dict[str, SpecifierSet]
+    """The versions of torch that those projects ask for."""
 
 
 def added_packages(options: Installing, progress: Progress, device: str | None = None) -> Packages:
@@ -27,6 +31,7 @@ def added_packages(options: Installing, progress: Progress, device: str | None =
     for text in texts:
         _refuse_file(text)
     own: list[str] = []
+    declared = {}
     bare = BuildOptions(options.source, options.index_url, options.full, device)
 
     def some_torch() -> AbstractContextManager[Environment]:
@@ -49,7 +54,10 @@ def added_packages(options: Installing, progress: Progress, device: str | None =
             project = build_project(Path(parts["path"]).expanduser().resolve(), progress, some_torch)
             texts[number] = f"{project.name}{parts['extras'] or ''} @ {project.wheel.as_uri()}"
             own += project.packages
-    return Packages(replace(bare, requirements=tuple(dict.fromkeys(texts))), tuple(own))
+            extras = re.findall(r"[\w.-]+", parts["extras"] or "")
+            if (versions := project.declared_torch(extras)) is not None:
+                declared[project.name] = versions
+    return Packages(replace(bare, requirements=tuple(dict.fromkeys(texts))), tuple(own), declared)
 
 
 def _refuse_file(text: str) -> None:

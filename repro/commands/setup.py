@@ -71,10 +71,10 @@ class Setup:
 
     @property
     def build_options(self) -> BuildOptions:
-        return self._packages.build_options
+        return self.packages.build_options
 
     @cached_property
-    def _packages(self) -> Packages:
+    def packages(self) -> Packages:
         return added_packages(self._options, self.progress, self._options.device)
 
     @cached_property
@@ -109,7 +109,7 @@ class Setup:
             surroundings,
             match,
             self._files,
-            self._packages.own,
+            self.packages.own,
             threads=options.threads,
             writable=self._writable,
         )

@@ -1,5 +1,6 @@
 """The criterion for each test of a suite."""
 
+import re
 from dataclasses import dataclass
 
 from repro.criteria.criterion import Criterion, Standing
@@ -8,6 +9,13 @@ from repro.criteria.phrases import says_removed
 from repro.model.findings import Judgement
 from repro.model.observation import History, Observation
 from repro.model.results import Verdict
+
+_API_NAMES = {
+    r"'([\w.]+)'(?: object)? has no attribute '(\w+)'": r"\1.\2",
+    r"cannot import name '(\w+)' from '([\w.]+)'": r"\2.\1",
+    r"No module named '([\w.]+)'": r"\1",
+    r"(\w+)\(\) got an unexpected keyword argument '(\w+)'": r"\1(\2=)",
+}
 
 
 @dataclass(frozen=True)
@@ -44,3 +52,8 @@ class FailedTest(Criterion):
 def lacks_api(run: Observation) -> bool:
     """One that may be yet to come."""
     return (looks_missing(run) or is_refusal(run)) and not says_removed(run.message)
+
+
+def api_named(message: str) -> str | None:
+    names = (found.expand(name) for words, name in _API_NAMES.items() if (found := re.search(words, message)))
+    return next((name.removeprefix("torch.") for name in names), None)

@@ -225,6 +225,8 @@ class TestStory(Record):
     """Its failure, or why it could not run."""
     needs: str | None = optional()
     """The oldest version that it can run on, where the one before lacks something."""
+    needs_api: str | None = optional()
+    """What that one lacks, if its error names it."""
 
 
 @dataclass(frozen=True, kw_only=True)

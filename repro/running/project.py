@@ -7,13 +7,17 @@ import shutil
 import sys
 import tempfile
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
+from email import message_from_bytes
+from functools import reduce
+from operator import and_
 from pathlib import Path
 
 from packaging.requirements import Requirement
-from packaging.utils import parse_wheel_filename
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from repro.builds.cache.location import cache_root
 from repro.builds.cache.workshop import Cache, Workshop
@@ -44,6 +48,14 @@ class Project:
     name: str
     wheel: Path
     packages: tuple[str, ...]
+    requires: tuple[Requirement, ...]
+    """As it declares them, with its pins on torch."""
+
+    def declared_torch(self, extras: Collection[str]) -> SpecifierSet | None:
+        """A requirement that depends on the Python or the platform does not hold for every build."""
+        markers = {"None", *(f'extra == "{canonicalize_name(extra)}"' for extra in extras)}
+        own = [one for one in self.requires if one.name.lower() == "torch" and str(one.marker) in markers]
+        return reduce(and_, (one.specifier for one in own)) if own else None
 
 
 def build_project(folder: Path, progress: Progress, some_torch: Opener) -> Project:
@@ -61,7 +73,12 @@ def build_project(folder: Path, progress: Progress, some_torch: Opener) -> Proje
             )
         with zipfile.ZipFile(built) as wheel:
             tops = {re.split(r"/|\.py$", member)[0] for member in wheel.namelist()}
-            return Project(name, _keep(wheel, built.name), tuple(sorted(filter(str.isidentifier, tops))))
+            packages = tuple(sorted(filter(str.isidentifier, tops)))
+            metadata = next(
+                one for one in wheel.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", one)
+            )
+            requires = message_from_bytes(wheel.read(metadata)).get_all("Requires-Dist", [])
+            return Project(name, _keep(wheel, built.name), packages, tuple(map(Requirement, requires)))
 
 
 def _build(job: Job, scratch: Path, progress: Progress, some_torch: Opener) -> Path:

@@ -139,3 +139,12 @@ def test_a_removed_api_is_in_the_summary_when_something_else_is_the_bug(source, 
     summary = bisect(history(("1.0.0", prints(1)), ("1.8.0", earlier), ("2.1.0", MISSING)), source)["summary"]
     assert "between 1.7.1 and 1.8.0" in summary
     assert f"It runs on 2.0.1, but 2.1.0 stops it with {MISSING.headline}" in summary
+
+
+def test_a_bug_that_was_not_seen_comes_with_what_was_not_run():
+    world = history(("1.0.0", PASS), ("1.7.1", BUG), ("1.8.0", PASS))
+    versions = ["1.6.0", "1.7.0", "1.7.1", "1.8.0", "1.8.1"]
+    assert bisect(world, versions=versions)["summary"].endswith(
+        "1.7.1 was not run: --all runs every release."
+    )
+    assert bisect(world, versions=versions, exhaustive=True)["status"] == "changed"

@@ -46,7 +46,8 @@ def test_never_is_said_only_of_what_was_tried():
     result = bisect(history(("1.0.0", PASS)))
     assert result["status"] == "never"
     assert (
-        result["summary"] == "Not in the newest release (2.16.0): the bug was not seen in 31 of 53 releases."
+        result["summary"] == "Not in the newest release (2.16.0): the bug was not seen in 31 of 53 releases. "
+        "The other 22 were not run: --all runs every release."
     )
     assert set(verdicts(result)) == {version for version in RELEASES if version.endswith(".0")}
 

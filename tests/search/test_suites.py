@@ -4,6 +4,7 @@ import random
 from dataclasses import replace
 
 import pytest
+from packaging.specifiers import SpecifierSet
 from support.simulation import (
     BROKEN,
     BUG,
@@ -19,7 +20,9 @@ from support.simulation import (
     verdicts,
 )
 
+from repro.commands.bisect.declared import with_declared
 from repro.model.observation import Observation, Runtime
+from repro.model.results import BisectResult
 from repro.model.suite import SuiteRun
 from repro.model.suite import tests_in as named_in
 from repro.targets.command import suite_command
@@ -202,3 +205,45 @@ CHANGED = error("UnpicklingError", "Weights only load failed. Unsupported global
 def test_a_missing_api_is_bad_unless_a_newer_build_shows_that_it_was_yet_to_come(old, new, wanted):
     tests = {"a.py::one": history(("1.0.0", old), ("2.7.0", new))}
     assert list(verdicts(bisect_suite(tests, versions=["2.6.0", "2.7.0"])).values()) == wanted
+
+
+def test_a_suite_in_which_nothing_changed_says_what_was_not_run():
+    result = bisect_suite({"a.py::one": ALWAYS}, versions=["1.7.0", "1.7.1", "1.8.0"])
+    assert result["summary"].endswith("tried. 1.7.1 was not run: --all runs every release.")
+
+
+NO_VECDOT = error("AttributeError", "module 'torch.linalg' has no attribute 'vecdot'")
+
+
+@pytest.mark.parametrize(
+    ("declared", "periods", "told"),
+    [
+        (">=1.5", [("1.0.0", NO_VECDOT), ("1.13.0", PASS)], "but needs 1.13.0 for `linalg.vecdot`."),
+        (
+            ">=1.5",
+            [("1.0.0", NO_VECDOT), ("1.13.0", PASS), ("2.6.0", BUG)],
+            "but needs 1.13.0 for `linalg.vecdot`, and fails tests on 2.6.0 to 2.16.0.",
+        ),
+        (
+            ">=1.5",
+            [("1.0.0", error("RuntimeError", "not implemented for 'Half'")), ("2.1.1", PASS)],
+            "but needs 2.1.1 for a.py::one.",
+        ),
+        (
+            "<2,>=1.13",
+            [("1.0.0", NO_VECDOT), ("1.13.0", PASS), ("2.0.0", BUG)],
+            "and its tests pass on the 2 releases tried in that range.",
+        ),
+        (
+            ">=2.16",
+            [("1.0.0", NO_VECDOT), ("2.14.0", PASS)],
+            "and its tests pass on the 1 release tried in that range. They also pass on 2.14.0 to 2.15.0.",
+        ),
+        (">=3", [("1.0.0", BUG)], "but no release in that range could be judged."),
+    ],
+)
+def test_the_range_that_works_is_compared_with_the_declared_one(monkeypatch, declared, periods, told):
+    monkeypatch.setattr(BisectResult, "to_json", lambda result: result)
+    result = bisect_suite({"a.py::one": history(*periods), "a.py::two": ALWAYS})
+    summary = with_declared(result, {"mylib": SpecifierSet(declared)}).summary
+    assert summary.endswith(f" mylib declares torch{declared}, {told}")

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from repro.axes.axis import Axis
 from repro.commands.bisect.causes import Cause, Edge
-from repro.commands.bisect.doubts import doubts_on
+from repro.commands.bisect.doubts import doubts_on, not_run
 from repro.commands.bisect.notes import notes_on, notes_on_packages, notes_on_reach
 from repro.commands.bisect.story import Story, kind_of
 from repro.commands.documents import build_fields, error_text
@@ -158,7 +158,8 @@ class Answer:
             # The builds that could not be had are just where the search wanted to look.
             conclusion = Conclusion("inconclusive", NOT_INSTALLED, "No answer")
         doubts = doubts_on(self.question, self.criterion, self.findings, inferred=self.inferred)
-        return replace(conclusion, doubts=(*self.other_causes(), *conclusion.doubts, *doubts))
+        unseen = not_run(self.question, self.findings) if conclusion.status == "never" else ()
+        return replace(conclusion, doubts=(*self.other_causes(), *conclusion.doubts, *doubts, *unseen))
 
     def _claims(self) -> tuple[ClaimOutcome, ...] | None:
         return claim_outcomes(self.question, self.findings) if self.inferred else None

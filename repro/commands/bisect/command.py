@@ -8,6 +8,7 @@ from pathlib import Path
 from repro.axes.axis import Axis
 from repro.axes.releases import release_axis
 from repro.commands import saving
+from repro.commands.bisect.declared import with_declared
 from repro.commands.bisect.handover import with_commands
 from repro.commands.bisect.script import search_script
 from repro.commands.cases import case_files, choose_script, save_case, with_claim
@@ -44,6 +45,8 @@ def bisect(
         convert_bisect_journal(target, axis.points, runner, options, setup.identity)
         target = choose_script(target, axis.points, runner)
         result = search_for(target, axis, runner, options)
+        if not options.package:
+            result = with_declared(result, setup.packages.declared)
 
     result = with_commands(result, target, options, axis.points[0].build)
     if options.repo and not options.build:

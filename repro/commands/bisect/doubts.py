@@ -11,6 +11,8 @@ from repro.model.question import Question
 from repro.render.text import counted
 from repro.search.chance import rarest_ruled_out
 
+MOST_NAMED = 4
+
 
 def doubts_on(
     question: Question, criterion: Criterion, findings: Findings, *, inferred: bool
@@ -20,6 +22,14 @@ def doubts_on(
     if inferred and not criterion.is_stated and question.bad not in findings.having("bad"):
         yield from _on_stray_error(question, criterion, findings)
         yield from _on_lost_api(question, findings)
+
+
+def not_run(question: Question, findings: Findings) -> Iterator[str]:
+    """For a bug that was not seen, which may live in just one of those."""
+    labels = [label for place, label in enumerate(question.labels) if place not in findings.judgements]
+    if labels:
+        which = ", ".join(labels) if len(labels) <= MOST_NAMED else f"The other {len(labels)}"
+        yield f"{which} {'were' if labels[1:] else 'was'} not run: --all runs every {question.noun}."
 
 
 def _on_reporters_release(question: Question, findings: Findings) -> Iterator[str]:

@@ -6,7 +6,8 @@ from dataclasses import replace
 from itertools import groupby, pairwise
 
 from repro.commands.bisect.answer import Answer
-from repro.criteria.failed_test import lacks_api
+from repro.commands.bisect.doubts import not_run
+from repro.criteria.failed_test import api_named, lacks_api
 from repro.model.findings import Judgement
 from repro.model.results import (
     BisectResult,
@@ -34,12 +35,15 @@ def suite_result(
         return replace(first.result(name, cost, machine), tests=())
     stories = sorted((story for group in groups for story in _stories(group)), key=lambda story: story.target)
     changes, builds = _changes(groups), tuple(_builds(groups))
+    summary = _summary(stories, changes, builds, first.axis.noun, first.package)
+    status = min((story.status for story in stories), key=_FIRST_TOLD.index)
+    doubts = not_run(first.question, first.findings) if status == "never" else ()
     confirmed = {group.whole_wheels.agree for group in groups if group.whole_wheels}
     return BisectResult(
         target=name,
-        status=min((story.status for story in stories), key=_FIRST_TOLD.index),
+        status=status,
         exhaustive=first.is_exhaustive,
-        summary=first.introduction + _summary(stories, changes, builds, first.axis.noun, first.package),
+        summary=" ".join([first.introduction + summary, *doubts]),
         criterion=first.criterion.statement,
         changes=changes,
         builds=builds,
@@ -74,6 +78,7 @@ def _stories(group: Answer) -> Iterator[TestStory]:
             changes=changes,
             detail=detail,
             needs=needs,
+            needs_api=api_named(older[-1].message) if needs else None,
         )
 
 
