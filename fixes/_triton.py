@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from contextlib import nullcontext
+from functools import lru_cache
 from typing import Any, Callable, Iterable
 
 import torch
@@ -14,8 +15,18 @@ def launch(kernel: Any, programs: int, *arguments: Any) -> None:
     """Runs a kernel on the device of its first argument."""
     first = arguments[0]
     with torch.cuda.device(first.device) if first.is_cuda else nullcontext():
-        # Fusing a product into a sum would round differently from the other paths.
-        kernel[(programs,)](*arguments, enable_fp_fusion=False)
+        kernel[(programs,)](*arguments, **_options())
+
+
+@lru_cache(maxsize=None)
+def _options() -> dict[str, bool]:
+    """Fusing a product into a sum would round differently from the other paths.
+
+    Triton 2.1 cannot be told not to. Only the sparse sum has an inexact product, and its sample shows that.
+    """
+    import triton
+
+    return {} if triton.__version__.startswith("2.1.") else {"enable_fp_fusion": False}
 
 
 def try_out(device: torch.device, pairs: Callable[[], Iterable[tuple[Tensor, Tensor]]]) -> None:

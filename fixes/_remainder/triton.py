@@ -58,9 +58,9 @@ def modulo_kernel(
     a = tl.load(dividends + at, inside, 0.0)
     b = tl.load(divisors + (at * 0 if REPEATED else at), inside, 1.0)
     if a.dtype == tl.float64:
-        result = _modulo(a, b, FLOORED, tl.int64, 52, 0x7FF)
+        result = _modulo(a, b, FLOORED, tl.zeros(a.shape, tl.int64) + 1, 52, 0x7FF)
     else:
-        result = _modulo(a, b, FLOORED, tl.int32, 23, 0xFF)
+        result = _modulo(a, b, FLOORED, tl.zeros(a.shape, tl.int32) + 1, 23, 0xFF)
     tl.store(out + at, result, inside)
 
 
@@ -69,15 +69,17 @@ def _modulo(
     a: tl.tensor,
     b: tl.tensor,
     FLOORED: tl.constexpr,
-    BITS: tl.constexpr,
+    one: tl.tensor,
     FRACTION: tl.constexpr,
     TOP: tl.constexpr,
 ) -> tl.tensor:
-    """FRACTION is the number of bits in the format's fraction, and TOP the exponent of its infinity."""
-    one = tl.full(a.shape, 1, BITS)
+    """FRACTION is the number of bits in the format's fraction, and TOP the exponent of its infinity.
+
+    `one` brings the integer type of that width, since Triton 3.1 cannot bitcast to a constexpr.
+    """
     infinity = (one * TOP) << FRACTION
     unsigned = infinity | ((one << FRACTION) - 1)
-    a_bits, b_bits = a.to(BITS, bitcast=True), b.to(BITS, bitcast=True)
+    a_bits, b_bits = a.to(one.dtype, bitcast=True), b.to(one.dtype, bitcast=True)
     a_size, b_size = a_bits & unsigned, b_bits & unsigned
     undefined = (a_size >= infinity) | (b_size > infinity) | (b_size == 0)
     divides = (a_size >= b_size) & ~undefined
@@ -105,5 +107,5 @@ def _modulo(
     )
     if FLOORED:
         size = tl.where(((a_bits ^ b_bits) < 0) & (size != 0), b_size.to(a.dtype, bitcast=True) - size, size)
-    bits = size.to(BITS, bitcast=True) | ((b_bits if FLOORED else a_bits) & ~unsigned)
+    bits = size.to(one.dtype, bitcast=True) | ((b_bits if FLOORED else a_bits) & ~unsigned)
     return tl.where(undefined, unsigned, bits).to(a.dtype, bitcast=True)

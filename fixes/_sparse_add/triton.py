@@ -22,11 +22,12 @@ TILE = 1024  # Values of the sum for one program.
 
 def prepare(device: torch.device) -> None:
     def pairs() -> Iterator[tuple[Tensor, Tensor]]:
-        values = torch.arange(6, dtype=torch.float32, device=device).view(2, 3).t()
+        values = torch.arange(2, 8, dtype=torch.float32, device=device).view(2, 3).t()
         left, right = (
             Entries(torch.tensor([rows], device=device), values) for rows in ([7, 1, 7], [0, 1, 2])
         )
-        yield from zip(merge(left, right, (9,), 0.5), portable.merge(left, right, (9,), 0.5))
+        # 3 - 0.9 * 3 comes out differently if the product is fused into the sum.
+        yield from zip(merge(left, right, (9,), -0.9), portable.merge(left, right, (9,), -0.9))
 
     try_out(device, pairs)
 
