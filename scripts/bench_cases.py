@@ -49,10 +49,10 @@ class SeeminglyEmptyCache(Provider):
         return 0 if build.id in self.opened else self.first_costs[build.id]
 
     def environment(  # type: ignore[override]
-        self, build: Build, *, full: bool = False, requirements: Sequence[str] = ()
+        self, build: Build, *, full: bool = False, requirements: Sequence[str] = (), gpu: bool = False
     ) -> AbstractContextManager[Environment]:
         self.opened.add(build.id)
-        return super().environment(build, full=full, requirements=requirements)
+        return super().environment(build, full=full, requirements=requirements, gpu=gpu)
 
 
 @dataclass(frozen=True)

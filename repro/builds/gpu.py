@@ -4,17 +4,22 @@ import ctypes
 import functools
 import os
 import re
+import threading
 from typing import NamedTuple
 
 CudaVersion = tuple[int, int]
 # From this version on, a driver also runs what was built for a later minor version, except its PTX.
 _MINOR_COMPATIBILITY = (11, 0)
+TURN = threading.Lock()
+"""Held by whatever runs on the GPU. Two runs at once would take each other's memory and time."""
 
 
 class Driver(NamedTuple):
     gpus: int
     cuda: CudaVersion
     """The newest version that it supports."""
+    capability: tuple[int, int] | None = None
+    """The cards' compute capability, if they all have the same. CUDA and NVML number them differently."""
 
 
 @functools.cache
@@ -29,8 +34,17 @@ def driver() -> Driver | None:
     count, cuda = ctypes.c_uint(), ctypes.c_int()
     nvml.nvmlDeviceGetCount_v2(ctypes.byref(count))
     nvml.nvmlSystemGetCudaDriverVersion(ctypes.byref(cuda))
+    cards = {_capability(nvml, number) for number in range(count.value)}
     nvml.nvmlShutdown()
-    return Driver(count.value, (cuda.value // 1000, cuda.value % 1000 // 10))
+    version = (cuda.value // 1000, cuda.value % 1000 // 10)
+    return Driver(count.value, version, cards.pop() if len(cards) == 1 else None)
+
+
+def _capability(nvml: ctypes.CDLL, number: int) -> tuple[int, int] | None:
+    card, major, minor = ctypes.c_void_p(), ctypes.c_int(), ctypes.c_int()
+    failed = nvml.nvmlDeviceGetHandleByIndex_v2(number, ctypes.byref(card))
+    failed = failed or nvml.nvmlDeviceGetCudaComputeCapability(card, ctypes.byref(major), ctypes.byref(minor))
+    return None if failed else (major.value, minor.value)
 
 
 def has_gpu() -> bool:

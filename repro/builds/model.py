@@ -58,11 +58,12 @@ class Source(Protocol):
         """The work left before it can run, in slim installs: 0 when ready, several for a whole wheel."""
 
     def environment(
-        self, build: Build, *, full: bool = False, requirements: Sequence[str] = ()
+        self, build: Build, *, full: bool = False, requirements: Sequence[str] = (), gpu: bool = False
     ) -> AbstractContextManager[Environment]:
         """Install it if need be, and keep it from eviction while the block lasts.
 
-        `full` and `requirements` add to the source's options. Raises InstallError or UnusableBuildError.
+        `full` and `requirements` add to the source's options. With `gpu` it must run on this machine's.
+        Raises InstallError or UnusableBuildError.
         """
 
     def spent(self) -> tuple[int, int]:

@@ -13,6 +13,7 @@ from repro.builds.cache.listings import THIS_PLATFORM
 from repro.builds.cache.location import cache_root
 from repro.builds.cache.workshop import Cache
 from repro.builds.gpu import has_gpu
+from repro.builds.gpu_wheels import remedy, why_unfit
 from repro.builds.model import BuildOptions, Environment
 from repro.builds.net.session import Session
 from repro.builds.net.settings import expand_index
@@ -39,11 +40,11 @@ class Provider:
         if options.index_url and options.source != "pypi":
             raise UsageError(f"--index-url cannot go with --source {options.source}; leave one out")
         self._options = options
-        self._index = expand_index(options.index_url) if options.index_url else None
+        self._index = expand_index(options.index_url, cuda=self._on_gpu) if options.index_url else None
         self._envs = tuple(envs)
         self._session = Session(progress)
         self._cache = Cache(self._session, cache_root())
-        self._unusable: dict[tuple[str, bool, tuple[str, ...]], str] = {}
+        self._unusable: dict[tuple[str, bool, bool, tuple[str, ...]], str] = {}
         self._suits_gpu: set[Path] = set()
 
     def select(self, spec: str | None) -> list[Build]:
@@ -88,30 +89,41 @@ class Provider:
         return builds[first : last + 1]
 
     def install_cost(self, build: Build) -> float:
-        return (
-            0
-            if build.source == "installed"
-            else self._source(build.source).install_cost(build, full=self._full)
-        )
+        if build.source == "installed" or (self._on_gpu and self._known_unfit(build)):
+            return 0
+        return self._source(build.source).install_cost(build, full=self._full)
 
     @contextlib.contextmanager
     def environment(
-        self, build: Build, *, full: bool = False, requirements: Sequence[str] = ()
+        self, build: Build, *, full: bool = False, requirements: Sequence[str] = (), gpu: bool = False
     ) -> Iterator[Environment]:
         wanted = tuple(dict.fromkeys([*self._options.requirements, *requirements]))
-        full = full or self._full
-        if reason := self._unusable.get((build.id, full, wanted)):
+        gpu = gpu or self._on_gpu
+        full = full or gpu or self._full
+        if reason := self._unusable.get((build.id, full, gpu, wanted)):
             raise UnusableBuildError(reason)
         with contextlib.ExitStack() as stack:
             try:
+                if gpu and (unfit := self._known_unfit(build)):
+                    raise _not_for_this_gpu(build, unfit)
                 environment = stack.enter_context(self._open(build, full, wanted))
-                self._check_gpu(environment)
+                if gpu:
+                    self.check_gpu(replace(environment, build=build))
             except UnusableBuildError as error:
-                self._unusable[build.id, full, wanted] = str(error)
+                self._unusable[build.id, full, gpu, wanted] = str(error)
                 raise
             packages = sorted(packages_of(environment).items())
             beside = tuple(one for one in packages if one[0] != "torch" and keeps_package(one[0]))
             yield replace(environment, build=build, packages=beside)
+
+    def check_gpu(self, environment: Environment) -> None:
+        """Raises UnusableBuildError unless this machine's GPU runs its kernels."""
+        if environment.interpreter not in self._suits_gpu:
+            from repro.builds.pythons.smoke import gpu_failure
+
+            if reason := gpu_failure(self._session, environment):
+                raise _not_for_this_gpu(environment.build, reason)
+            self._suits_gpu.add(environment.interpreter)
 
     def releases_of(self, package: str, build: Build) -> list[str]:
         """Those that can be installed beside the build, oldest first."""
@@ -271,12 +283,15 @@ class Provider:
         with with_packages(self._cache, self._wheels, base, full, requirements) as environment:
             yield environment
 
-    def _check_gpu(self, environment: Environment) -> None:
-        if self._on_gpu and environment.interpreter not in self._suits_gpu:
-            from repro.builds.pythons.smoke import gpu_test
+    def _known_unfit(self, build: Build) -> str | None:
+        """It only saves a download. A wheel that is here speaks for itself."""
+        if build.source != "pypi" or self._wheels.is_ready(build, full=True):
+            return None
+        return why_unfit(build, from_pypi=not self._index)
 
-            gpu_test(self._session, environment)
-            self._suits_gpu.add(environment.interpreter)
+
+def _not_for_this_gpu(build: Build, reason: str) -> UnusableBuildError:
+    return UnusableBuildError(f"torch {build.label} cannot run on this GPU: {reason}; {remedy(build)}")
 
 
 def _told_apart(builds: list[Build]) -> list[Build]:

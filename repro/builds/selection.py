@@ -8,6 +8,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from repro.builds.gpu import cuda_of, suitability
+from repro.builds.gpu_wheels import why_unfit
 from repro.builds.versions import parse_version, release_number
 from repro.errors import UsageError
 from repro.model.point import Build
@@ -23,7 +24,7 @@ def one_variant(builds: Sequence[Build], *, cuda: bool) -> list[Build]:
 
     def preference(build: Build) -> tuple[object, ...]:
         if cuda and cuda_of(build.local):
-            return True, suitability(build.local)
+            return True, not why_unfit(build), suitability(build.local)
         return False, not cuda and build.local == "cpu", not build.local, cuda_of(build.local) or (0, 0)
 
     variants = defaultdict(list)

@@ -75,7 +75,8 @@ class MeasuredClaim:
         return all(one.in_passing and one.kind == "output" for one in others)
 
     def metric(self, options: Measuring) -> "Metric":
-        return _metric(self.claim.metric or self.claim.kind, options)
+        is_moved = self.claim.metric == "gpu-memory" and getattr(options, "device", None) == "cpu"
+        return _metric(self.claim.kind if is_moved else self.claim.metric or self.claim.kind, options)
 
     def outcomes(self, *, is_seen: bool) -> tuple[ClaimOutcome, ...]:
         states = {one.number: one.state for one in self.earlier}

@@ -120,7 +120,7 @@ class Judging(Options):
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
 class Measuring(Judging):
     metric: str | None = option(
-        "Judge by time, memory, or the number that this regular expression's group finds in the output.",
+        "Judge by time, memory, gpu-memory, or the number that this pattern's group finds in the output.",
         "M",
         parse=values.metric,
     )

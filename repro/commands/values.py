@@ -52,11 +52,12 @@ def pattern(value: str | re.Pattern[str], flag: str) -> str:
 
 
 def metric(value: str | re.Pattern[str], flag: str) -> str:
-    if value in ("time", "memory"):
+    if value in ("time", "memory", "gpu-memory"):
         return str(value)
     if not re.compile(text := pattern(value, flag)).groups:
         raise UsageError(
-            f"{flag} takes time, memory, or a pattern with the number in brackets: 'loss: ([0-9.]+)'."
+            f"{flag} takes time, memory, gpu-memory, or a pattern with the number in brackets: "
+            "'loss: ([0-9.]+)'."
         )
     return text
 

@@ -73,7 +73,7 @@ class CommitSource:
 
     @contextmanager
     def environment(
-        self, build: Build, *, full: bool = False, requirements: Sequence[str] = ()
+        self, build: Build, *, full: bool = False, requirements: Sequence[str] = (), gpu: bool = False
     ) -> Iterator[Environment]:
         with self._lock:
             if build.version not in self._results:
@@ -81,6 +81,8 @@ class CommitSource:
         result = self._results[build.version]
         if isinstance(result, UnusableBuildError):
             raise result
+        if gpu:
+            self._packages.check_gpu(result)
         present = installed.distributions(list(result.roots))
         if all(requirement in present for requirement in requirements):
             yield result

@@ -76,9 +76,9 @@ class Claim:
     gpu_names: tuple[str, ...] = ()
     """The variables that were computed on a GPU, in lower case."""
 
-    # Time
+    # Time and memory
     metric: str = ""
-    """A pattern for the time that the script prints, as for --metric."""
+    """As for --metric, if not its kind: `gpu-memory`, or a pattern for the time that the script prints."""
 
     @property
     def is_measured(self) -> bool:

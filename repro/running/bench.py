@@ -2,17 +2,19 @@
 
 import re
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Protocol
 
 from packaging.specifiers import SpecifierSet
 
-from repro.builds.gpu import has_gpu
+from repro.builds.gpu import TURN, has_gpu
 from repro.builds.model import STAND_IN_MESSAGE, Environment, Source
 from repro.builds.pythons.bytecode import write_bytecode
+from repro.criteria.obstacles import obstacle_in
 from repro.errors import InstallError, NoAnswerError, UnusableBuildError
 from repro.model.observation import Observation
+from repro.model.obstacle import Obstacle
 from repro.model.point import Build
 from repro.progress import Progress
 from repro.running.job import Job
@@ -24,6 +26,7 @@ from repro.running.workspace.view import View
 NO_GPU = "no CUDA device"
 MOST_RETRIES = 10
 _STAND_IN_CALL = re.compile(re.escape(STAND_IN_MESSAGE) + r"(\S+)")
+_OF_A_GPU = re.compile(r"(?i)cuda|gpu|nvidia|accelerator")
 
 
 class Bench(Protocol):
@@ -45,12 +48,17 @@ class LocalBench:
         progress: Progress,
         stop: threading.Event,
         refused: set[Path] | None = None,
+        on_gpu: set[object] | None = None,
     ) -> None:
-        """`refused` gathers the paths that runs could not write, for later views to make room for."""
+        """`refused` gathers the paths that runs could not write, for later views to make room for.
+
+        `on_gpu` gathers the targets that have looked for a GPU, so that later runs start on it.
+        """
+        self._on_gpu = set() if on_gpu is None else on_gpu
         self._refused = set() if refused is None else refused
         self._source, self._build, self._progress, self._stop = source, build, progress, stop
         self._held = ExitStack()
-        self._environments: dict[tuple[bool, tuple[str, ...]], Environment] = {}
+        self._environments: dict[tuple[bool, bool, tuple[str, ...]], Environment] = {}
         self._needs_whole_wheel: set[str] = set()
         self._session: Session | None = None
         self._session_key: object = None
@@ -78,6 +86,10 @@ class LocalBench:
             observation = self._run_in_view(job, environment, fork)
         except OSError as error:
             raise NoAnswerError(f"could not start a run on {self._build.label}: {error}") from error
+        if self._session and self._is_watched(job) and (self._session.wants_gpu or _missed_gpu(observation)):
+            self._end_session()
+            self._move_to_gpu(job, environment)
+            return self.run(job)
         call = _STAND_IN_CALL.search(observation.stderr) if environment.facts.slim else None
         if call is None:
             return observation
@@ -90,33 +102,57 @@ class LocalBench:
         return self.run(job)
 
     def environment(self, job: Job) -> Environment:
-        full = job.full or job.source in self._needs_whole_wheel or _would_use_gpu(job)
-        key = (full, job.requirements)
+        full, gpu = job.full or job.source in self._needs_whole_wheel, self._needs_gpu(job)
+        key = (full, gpu, job.requirements)
         if key not in self._environments:
-            opened = self._source.environment(self._build, full=full, requirements=job.requirements)
+            opened = self._source.environment(self._build, full=full, requirements=job.requirements, gpu=gpu)
             self._environments[key] = self._held.enter_context(opened)
         return self._environments[key]
+
+    def _needs_gpu(self, job: Job) -> bool:
+        """Then a build that cannot use it is untestable, as the target would quietly test the CPU instead."""
+        if job.device:
+            return job.device == "cuda" and has_gpu()
+        return not self._on_gpu.isdisjoint([_target(job), (_target(job), self._build)])
+
+    def _is_watched(self, job: Job) -> bool:
+        """Whether it may yet turn out to need the GPU. A reproducer is told its device."""
+        is_open = not job.device and job.kind not in ("list", "check") and not self._needs_gpu(job)
+        return is_open and has_gpu()
+
+    def _move_to_gpu(self, job: Job, environment: Environment) -> None:
+        """Where torch has CUDA it may start that for its own ends, which says nothing of other builds."""
+        if not self._on_gpu:
+            self._progress.notice("The target looks for a GPU, so it runs there. --device cpu hides the GPU.")
+        self._on_gpu.add(_target(job) if environment.facts.slim else (_target(job), self._build))
 
     def _run_in_view(self, job: Job, environment: Environment, fork: bool) -> Observation:
         """A run that was refused a write is repeated, in a view that has a private place for that path."""
         for _ in range(MOST_RETRIES):
             known = self._refused.copy()
             session = self._session_for(job, plan_for(job, known), environment, fork)
-            run = session.run(job)
+            with TURN if self._uses_gpu(job) else nullcontext():
+                run = session.run(job)
             write_bytecode(environment, session.uncompiled)
             if session.refused <= known:
                 break
             self._refused |= session.refused
         return run
 
+    def _uses_gpu(self, job: Job) -> bool:
+        return job.check.device == "cuda" if job.check else self._needs_gpu(job)
+
     def _session_for(self, job: Job, plan: Plan, environment: Environment, fork: bool) -> Session:
         if self._view is None or self._view.plan != plan:
             self._end_view()
             self._view = View(plan)
-        gpu = job.check.device == "cuda" if job.check else _would_use_gpu(job)
+        watch = self._is_watched(job)
+        # A target may reach the GPU without torch.
+        gpu = self._uses_gpu(job) or (watch and job.traits.mentions_gpu)
         key = (
             environment,
             gpu,
+            watch,
             bool(job.fixed or job.check),
             job.path,
             job.sandbox,
@@ -129,7 +165,7 @@ class LocalBench:
         session = self._session
         if not (fork and session and session.can_fork and key == self._session_key and job.traits.may_fork):
             self._end_session()
-            session = Session(environment, job, self._view, self._stop, gpu=gpu)
+            session = Session(environment, job, self._view, self._stop, gpu=gpu, watch=watch)
             self._session, self._session_key = session, key
         return session
 
@@ -145,9 +181,14 @@ class LocalBench:
             self._session = None
 
 
-def _would_use_gpu(job: Job) -> bool:
-    """On a slim build, a script that asks whether CUDA is available would quietly test the CPU instead."""
-    return (job.device == "cuda" if job.device else job.traits.mentions_gpu) and has_gpu()
+def _target(job: Job) -> object:
+    return job.path or job.source, job.test, job.arguments
+
+
+def _missed_gpu(run: Observation) -> bool:
+    """Some of torch's C++ finds that there is no CUDA without asking Python."""
+    errors = (one for one in (run, *run.tests) if one.outcome == "exception")
+    return any(obstacle_in(one) == Obstacle.ENVIRONMENT and _OF_A_GPU.search(one.message) for one in errors)
 
 
 def _wrong_python(job: Job, environment: Environment) -> str | None:

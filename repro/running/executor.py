@@ -58,13 +58,14 @@ class LocalExecutor:
         self._source, self._progress = source, progress
         self._stop = threading.Event()
         self._refused: set[Path] = set()
+        self._on_gpu: set[object] = set()
 
     def perform(self, build: Build, trial: Trial, done: Sequence[Observation] = ()) -> Iterator[Observation]:
         with self.bench(build) as bench:
             yield from trial.play(bench, done)
 
     def bench(self, build: Build) -> LocalBench:
-        return LocalBench(self._source, build, self._progress, self._stop, self._refused)
+        return LocalBench(self._source, build, self._progress, self._stop, self._refused, self._on_gpu)
 
     def prefetch(self, build: Build, job: Job) -> None:
         with suppress(NoAnswerError), self.bench(build) as bench:

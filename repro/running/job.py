@@ -77,7 +77,7 @@ class Job:
     shelf: Path | None = None
     """The files that it writes and that match the first are put in the second, under their keys."""
     measures: str = ""
-    """`time` or `memory`, if either is wanted."""
+    """`time`, `memory` or `gpu-memory`, if one is wanted."""
     prelude: Prelude | None = None
     own_fix: str = ""
     """The name of the file beside a reproducer that holds its fix."""

@@ -23,6 +23,7 @@ from repro.running.reply import Exchange, observation_from, runtime_of
 from repro.running.scratch import scratch_folder
 from repro.running.shelf import shelve
 from repro.running.variables import variables_for
+from repro.running.worker.gpu_wish import WISH_FILE
 from repro.running.worker.messages import Check, Reply, Request, decode, encode
 from repro.running.worker.supervisor import IMPORT_SECONDS
 from repro.running.workspace.downloads import Downloads, shared_downloads
@@ -39,9 +40,12 @@ class CancelledError(NoAnswerError):
 
 class Session:
     def __init__(
-        self, environment: Environment, job: Job, view: View, stop: threading.Event, *, gpu: bool
+        self, environment: Environment, job: Job, view: View, stop: threading.Event, *, gpu: bool, watch: bool
     ) -> None:
-        """The job settles what cannot change afterwards: the sandbox and the environment variables."""
+        """The job settles what cannot change afterwards: the sandbox and the environment variables.
+
+        `gpu` shows the GPU in a sandbox. With `watch`, a run is stopped if it looks for one.
+        """
         self._environment, self._view, self._stop = environment, view, stop
         self._runs = 0
         self.can_fork = False
@@ -51,9 +55,15 @@ class Session:
         """The paths that the last run could not write."""
         with ExitStack() as stack:
             self._folder = stack.enter_context(scratch_folder())
+            self._wish_folder = self._folder / "gpu" if watch else None
             self._log = stack.enter_context(tempfile.TemporaryFile())
             self._process = self._start(job, stack, gpu)
             self._resources = stack.pop_all()
+
+    @property
+    def wants_gpu(self) -> bool:
+        """The last run was stopped for that, and says nothing."""
+        return self._wish_folder is not None and (self._wish_folder / WISH_FILE).exists()
 
     def run(self, job: Job) -> Observation:
         forked, self.can_fork = self.can_fork, False
@@ -149,10 +159,11 @@ class Session:
             scratch=[str(folder) for folder in (self._folder, *view.own_scratch)],
             match=job.match,
             counts_gpus=any(guard.gpus for guard in job.traits.guards),
+            wish_folder=str(self._wish_folder or ""),
         )
 
     def _exchange(self, request: Request, job: Job, forked: bool) -> Exchange | None:
-        """None if the worker died or froze."""
+        """None if the worker died or froze, or the run wants a GPU."""
         with suppress(BrokenPipeError), open(self._requests, "wb", closefd=False) as channel:
             channel.write(encode(request))
         limit = job.limits.memory_bytes or psutil.virtual_memory().total // 2
@@ -162,6 +173,8 @@ class Session:
         while not received.endswith(b"\n"):
             if self._stop.is_set():
                 raise CancelledError("the run was stopped")
+            if self.wants_gpu:
+                return None
             if select.select([self._replies], [], [], MEMORY_POLL_SECONDS)[0]:
                 if not (data := os.read(self._replies, 1 << 20)):
                     return None

@@ -12,6 +12,8 @@ from repro.running.job import Job
 _STEERS_TORCH = re.compile(
     r"(OMP|GOMP|KMP|MKL|MKLDNN|DNNL|ONEDNN|OPENBLAS|ATEN|CUDA|CUBLAS|CUDNN)_\w+|(PY)?TORCH\w+"
     r"|NVIDIA_TF32_OVERRIDE|PYTHONHASHSEED"
+    # A sandbox has none of the folders in which Triton is told to write.
+    r"|TRITON_(?!HOME|CACHE_DIR|DUMP_DIR)\w+"
 )
 _OF_ONE_MACHINE = re.compile(r"CUDA_VISIBLE_DEVICES|CUDA_DEVICE_ORDER|TORCHELASTIC_\w+")
 # Container images describe themselves with these, and nothing reads them.

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 from packaging import tags
 from support.builds import compile_library, labels, make_provider
+from support.gpu import install_driver
 
 from repro.builds.pythons import choosing, conda
 from repro.errors import UnusableBuildError, UsageError
@@ -135,11 +136,7 @@ def conda_for(index, home, monkeypatch):
 
 @pytest.fixture
 def driver(monkeypatch):
-    def install(major, minor):
-        monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-        monkeypatch.setattr("repro.builds.gpu.driver", lambda: SimpleNamespace(gpus=1, cuda=(major, minor)))
-
-    return install
+    return lambda major, minor, card=None: install_driver(monkeypatch, (major, minor), card)
 
 
 @pytest.mark.parametrize(
@@ -221,6 +218,9 @@ def test_a_conda_build_is_for_a_cuda_that_the_driver_runs(conda_for, driver):
     driver(12, 8)
     with pytest.raises(UnusableBuildError, match=r"needs a driver for CUDA 13\.0"):
         choice(provider, "2.10.0")
+    driver(13, 0, (7, 0))
+    with pytest.raises(UnusableBuildError, match="CUDA 13, which does not support this GPU"):
+        choice(provider, "2.10.0")
 
 
 def test_so_is_a_wheel_where_an_index_has_several(index, driver):
@@ -231,13 +231,17 @@ def test_so_is_a_wheel_where_an_index_has_several(index, driver):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="NVIDIA's driver is for Linux")
-def test_the_driver_is_asked_for_its_version(tmp_path):
+def test_the_driver_is_asked_for_its_version_and_its_cards(tmp_path):
     source = """
         int nvmlInit_v2(void) { return 0; } int nvmlShutdown(void) { return 0; }
         int nvmlDeviceGetCount_v2(unsigned *count) { *count = 2; return 0; }
         int nvmlSystemGetCudaDriverVersion(int *version) { *version = 12040; return 0; }
+        int nvmlDeviceGetHandleByIndex_v2(unsigned number, void **card) { *card = (void *)-1; return 0; }
+        int nvmlDeviceGetCudaComputeCapability(void *card, int *major, int *minor) {
+            *major = 8; *minor = 6; return card != (void *)-1;
+        }
     """
     compile_library(tmp_path, "libnvidia-ml.so.1", source)
     command = [sys.executable, "-c", "from repro.builds.gpu import driver; print(driver())"]
     said = subprocess.check_output(command, env={**os.environ, "LD_LIBRARY_PATH": str(tmp_path)}, text=True)
-    assert said == "Driver(gpus=2, cuda=(12, 4))\n"
+    assert said == "Driver(gpus=2, cuda=(12, 4), capability=(8, 6))\n"

@@ -40,8 +40,8 @@ class OneBuild:
     def __init__(self, usual, whole=None):
         self.usual, self.whole = usual, whole or usual
 
-    def environment(self, build, *, full=False, requirements=()):
-        return nullcontext(self.whole if full else self.usual)
+    def environment(self, build, *, full=False, requirements=(), gpu=False):
+        return nullcontext(self.whole if full or gpu else self.usual)
 
     def install_cost(self, build):
         return 0

@@ -75,8 +75,10 @@ def load_settings() -> Settings:
     )
 
 
-def expand_index(text: str) -> str:
+def expand_index(text: str, *, cuda: bool = False) -> str:
     """The URL, ending in a slash, of an index given by URL, by folder or by a short name."""
+    if cuda and text == "nightly":
+        return f"{_PYTORCH_INDEXES}nightly/"  # It has every variant, and which of them there are changes.
     if short := _SHORT_NAME.fullmatch("nightly/cpu" if text == "nightly" else text):
         return f"{_PYTORCH_INDEXES}{'nightly/' if short['nightly'] else ''}{short['variant']}/"
     if "://" not in text and os.path.isdir(text):

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from repro.builds.cache.workshop import Workshop
+from repro.builds.gpu import TURN
 from repro.builds.model import BuildFacts, Environment
 from repro.builds.net.session import Session, last_line
 from repro.errors import InstallError, UnusableBuildError
@@ -22,6 +23,10 @@ _GPU_TEST = """
 import torch
 if not torch.cuda.is_available():
     raise SystemExit("it has no CUDA, or the driver is too old for it")
+card, kernels = "%d%d" % torch.cuda.get_device_capability(0), getattr(torch.cuda, "get_arch_list", list)()
+generations = [name.partition("_")[2].rstrip("af")[:-1] for name in kernels]
+if kernels and card[:-1] not in generations and not any(name.startswith("compute_") for name in kernels):
+    raise SystemExit("it has kernels for %s, and the card is sm_%s" % (" ".join(kernels), card))
 x = torch.ones(8, 8, device="cuda")
 assert (x + x).mm(x).sum().item() == 1024, "its kernels compute wrong results"
 """
@@ -46,21 +51,19 @@ def smoke_test(workshop: Workshop, label: str, variables: Mapping[str, str], *, 
     return BuildFacts(full_version, python, numpy, slim, git_version)
 
 
-def gpu_test(session: Session, environment: Environment) -> None:
-    """Raises UnusableBuildError if this GPU or its driver cannot run the build's kernels at all."""
+def gpu_failure(session: Session, environment: Environment) -> str | None:
+    """Why this GPU or its driver cannot run the build's kernels at all, if so."""
     label = f"torch {environment.build.label}"
     command: list[str | Path] = [environment.interpreter, "-Bc", _GPU_TEST]
     try:
-        with session.progress.task(f"Checking {label} on the GPU"):
+        with TURN, session.progress.task(f"Checking {label} on the GPU"):
             test = session.run(command, variables=isolated(environment.variables), timeout=_GPU_SECONDS)
     except TimeoutError:
         # With no kernels for this GPU, the driver sets about compiling all of them.
-        raise UnusableBuildError(
-            f"{label} cannot run on this GPU: no kernel ran in {_GPU_SECONDS} s"
-        ) from None
-    if reason := failure(test, label):
-        errors = re.findall(r"^[\w.]+Error: .*", test.stderr, re.MULTILINE)
-        raise UnusableBuildError(f"{label} cannot run on this GPU: {errors[-1] if errors else reason}")
+        return f"no kernel ran in {_GPU_SECONDS} s"
+    reason = failure(test, label)
+    errors: list[str] = re.findall(r"^[\w.]+Error: .*", test.stderr, re.MULTILINE)
+    return errors[-1] if reason and errors else reason
 
 
 def failure(test: subprocess.CompletedProcess[str], label: str) -> str | None:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+from repro.builds import gpu
 from repro.builds.cache.layout import Record
 from repro.builds.cache.listings import Listing, RememberedListing, fingerprint
 from repro.builds.cache.workshop import Cache, Workshop
@@ -118,7 +119,11 @@ class CondaSource:
 
 
 def _for_this_driver(packages: list[_Package], label: str) -> list[_Package]:
-    """Those of the one version of CUDA that suits the driver best."""
+    """Those of the one version of CUDA that suits the driver best. CUDA 13 dropped the cards before 7.5."""
+    if (driver := gpu.driver()) and driver.capability and driver.capability < (7, 5):
+        packages = [package for package in packages if (cuda_of(package.build) or ()) < (13, 0)]
+        if not packages:
+            raise UnusableBuildError(f"{label} is only for CUDA 13, which does not support this GPU")
     best = max((package.build for package in packages), key=suitability)
     if not suitability(best)[0]:
         needed = ".".join(map(str, cuda_of(best) or ()))

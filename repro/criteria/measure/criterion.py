@@ -16,7 +16,8 @@ from repro.model.results import Statement
 
 
 def statement_of(metric: Metric) -> Statement:
-    text = {"time": "takes clearly longer", "memory": "uses clearly more memory"}.get(metric.name)
+    used = metric.name.replace("gpu-", "GPU ")
+    text = "takes clearly longer" if metric.name == "time" else f"uses clearly more {used}"
     if metric.is_cost:
         extent = "in the part that it times" if metric.pattern else "imports aside"
         return Statement(kind="metric", text=f"{text} than on the best build, {extent}")
@@ -79,7 +80,8 @@ class Measured(Criterion):
 def unmeasured(metric: Metric, runs: Sequence[Observation]) -> Judgement:
     """A run that fails has not done the work, so its time says nothing."""
     run = next((test for test in runs[0].tests if test.outcome not in ("passed", "skipped")), runs[0])
-    detail = run.headline or f"printed no number for `{metric.pattern}`"
+    lack = f"printed no number for `{metric.pattern}`" if metric.pattern else "held no tensor on a GPU"
+    detail = run.headline or lack
     return Judgement(
         "untestable", detail, replace(run, runtime=runs[0].runtime), runs, obstacle=obstacle_in(run)
     )

@@ -35,6 +35,7 @@ class Metric:
         known = {
             "time": cls("time", "s", floor=0.02),
             "memory": cls("memory", "MB", floor=20),
+            "gpu-memory": cls("gpu-memory", "MB", floor=1),
             PER_LOOP: cls("time", "s", PER_LOOP),
             IN_TIMERS: cls("time", "s", IN_TIMERS, floor=0.001),
         }
@@ -70,7 +71,7 @@ class Metric:
         return run.outcome == "memory" or bool(is_refused) or (run.outcome, self.name) == ("timeout", "time")
 
     def _measured(self, run: Observation) -> float | None:
-        return None if run.measured is None else run.measured / (1e6 if self.name == "memory" else 1)
+        return None if run.measured is None else run.measured / (1e6 if self.unit == "MB" else 1)
 
     def _found(self, run: Observation) -> float | None:
         """The last one, as of a loss that is logged at every step. A report's timings are added up."""

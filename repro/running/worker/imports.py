@@ -3,10 +3,29 @@
 from __future__ import annotations
 
 import importlib.util
+import os
 import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, Callable
+
+_HOOK = """
+import os, sys
+sys.path[:] = [entry for entry in sys.path if entry != {folder!r}]
+if sys.version_info >= (3, 7):
+    import importlib.util
+    with open({start!r}) as start:
+        exec(start.read(), dict(__name__={name!r}, __file__={start!r}, FOLDER={folder!r}))
+    ours = sys.modules.pop("sitecustomize")
+    if importlib.util.find_spec("sitecustomize"):
+        import sitecustomize
+    sys.modules.setdefault("sitecustomize", ours)
+"""
+
+
+def start_up_hook(name: str, folder: str) -> str:
+    """A `sitecustomize` for that folder, which runs start.py under that name in every new Python."""
+    return _HOOK.format(name=name, folder=folder, start=os.path.join(os.path.dirname(__file__), "start.py"))
 
 
 def when_imported(name: str, act: Callable[[Any], None]) -> None:

@@ -61,12 +61,14 @@ class Request(NamedTuple):
     compare: Sequence[str] = ()
     """Patterns for the files that are part of its output."""
     measures: str = ""
-    """`time` or `memory`, if either is wanted."""
+    """`time`, `memory` or `gpu-memory`, if one is wanted."""
     meter_file: str = ""
     prelude: str = ""
     prelude_arguments: Sequence[str] = ()
     own_fix: str = ""
     """The name of the file beside a reproducer that holds its fix."""
+    wish_folder: str = ""
+    """If given, a run that looks for a GPU leaves a file there and stops."""
 
 
 class Ending(NamedTuple):

@@ -16,6 +16,7 @@ from contextlib import contextmanager, suppress
 from importlib.machinery import ModuleSpec
 from typing import Any, Iterator
 
+from . import gpu
 from .messages import Request
 from .ownership import OwnCode
 
@@ -33,7 +34,7 @@ def measuring(request: Request) -> Iterator[None]:
     try:
         yield
     finally:
-        meter.pause()
+        meter.finish()
 
 
 def measure_to_the_end(request: Request) -> None:
@@ -41,7 +42,7 @@ def measure_to_the_end(request: Request) -> None:
     if request.measures:
         meter = Meter(request)
         meter.start()
-        atexit.register(meter.pause)
+        atexit.register(meter.finish)
 
 
 class Meter:
@@ -67,12 +68,17 @@ class Meter:
         bootstrap._load_unlocked = load_unmeasured
         os.register_at_fork(after_in_child=self._start_afresh)
 
-    def pause(self) -> None:
+    def finish(self) -> None:
+        """Kernels that are only queued are part of the work."""
+        gpu.finish_kernels()
+        self.pause(on_gpu=sum(gpu.peaks().values()))
+
+    def pause(self, on_gpu: int = 0) -> None:
         now = time.monotonic()
         self._is_paused = True
         held, peak = memory_of(os.getpid())
         self._held = held - self._base
-        self._note(now, base=None, held=self._held, peak=peak - self._base)
+        self._note(now, base=None, held=self._held, peak=peak - self._base, on_gpu=on_gpu)
 
     def _resume(self) -> None:
         self._is_paused = False
@@ -86,14 +92,14 @@ class Meter:
         self._held = 0
         self._resume()
 
-    def _note(self, when: float, *, base: int | None, held: int, peak: int) -> None:
+    def _note(self, when: float, *, base: int | None, held: int, peak: int, on_gpu: int = 0) -> None:
         with suppress(OSError), open(self._file, "a") as file:
-            file.write(json.dumps([os.getpid(), when, base, held, peak]) + "\n")
+            file.write(json.dumps([os.getpid(), when, base, held, peak, on_gpu]) + "\n")
 
 
 class Gauge:
     def __init__(self, request: Request, child: int) -> None:
-        self._child, self._watches_memory = child, request.measures == "memory"
+        self._child, self._measures = child, request.measures
         self._notes = open(request.meter_file, "a+")  # noqa: SIM115
         self._notes.seek(0)
         self._bases: dict[int, int] = {}
@@ -101,7 +107,7 @@ class Gauge:
         """What each process that is importing, or ending, held before that."""
         self._since: float | None = None
         self._seconds = 0.0
-        self.peak = 0
+        self.peak = self._gpu_peak = 0
 
     @property
     def seconds(self) -> float:
@@ -113,19 +119,20 @@ class Gauge:
                 self._take(*json.loads(line))
         for pid in [pid for pid in self._paused if pid != self._child and not _is_alive(pid)]:
             self._take(pid, time.monotonic(), 0, 0, 0)
-        if self._watches_memory and self._bases:
+        if self._measures == "memory" and self._bases:
             self.peak = max(self.peak, sum(map(self._held_by, _tree(self._child))))
 
-    def close(self) -> float:
-        """What was to be measured."""
+    def close(self) -> float | None:
+        """What was to be measured. A run that held nothing on a GPU has no figure for its memory."""
         self.sample()
         self._notes.close()
-        return self.peak if self._watches_memory else self.seconds
+        sizes = {"memory": self.peak + self._gpu_peak, "gpu-memory": self._gpu_peak or None}
+        return sizes.get(self._measures, self.seconds)
 
-    def _take(self, pid: int, when: float, base: int | None, held: int, peak: int) -> None:
+    def _take(self, pid: int, when: float, base: int | None, held: int, peak: int, on_gpu: int = 0) -> None:
         """The clock runs while no process is paused."""
         self._seconds += max(0.0, when - self._since) if self._since else 0
-        self.peak = max(self.peak, peak)
+        self.peak, self._gpu_peak = max(self.peak, peak), max(self._gpu_peak, on_gpu)
         if base is None:
             self._paused[pid] = held
         else:

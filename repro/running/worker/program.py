@@ -19,6 +19,7 @@ from typing import Any
 
 from . import bytecode
 from .failure import describe
+from .imports import start_up_hook
 from .logs import copy_logs
 from .messages import Ending, Facts, Request, decode, encode
 from .meter import measure_to_the_end
@@ -26,18 +27,6 @@ from .ownership import OwnCode
 from .supervisor import Run
 from .torch_watch import TorchWatch
 
-_HOOK = """
-import os, sys
-sys.path[:] = [entry for entry in sys.path if entry != {folder!r}]
-if sys.version_info >= (3, 7):
-    import importlib.util
-    with open({start!r}) as start:
-        exec(start.read(), dict(__name__="__started__", __file__={start!r}, FOLDER={folder!r}))
-    ours = sys.modules.pop("sitecustomize")
-    if importlib.util.find_spec("sitecustomize"):
-        import sitecustomize
-    sys.modules.setdefault("sitecustomize", ours)
-"""
 # The one on the user's PATH would install into their own environment.
 _NO_PIP = b"#!/bin/sh\necho 'pip is not available in a run: pass --with or -r to repro' >&2\nexit 126\n"
 _CANNOT_RUN = (126, 127)
@@ -97,10 +86,9 @@ def watch_started(folder: str) -> None:
 
 
 def _lay_out(folder: str, request: Request) -> None:
-    start = os.path.join(os.path.dirname(__file__), "start.py")
     python = os.fsencode(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
     files = {
-        "sitecustomize.py": _HOOK.format(folder=folder, start=start).encode(),
+        "sitecustomize.py": start_up_hook("__started__", folder).encode(),
         "request": encode(request),
         "told": b"",
         "log": b"",

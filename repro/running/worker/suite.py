@@ -12,6 +12,7 @@ from contextlib import redirect_stdout
 from typing import Any, Callable, Generator
 
 from .failure import describe
+from .gpu import finish_kernels
 from .messages import Ending, Facts, Tested
 from .ownership import OwnCode
 from .supervisor import Run
@@ -129,6 +130,11 @@ class _Recorder:
         failure = self._error or (_failure(self._failed) if self._failed else None)
         only_skips = self._subtests and _PASSED not in self._subtests
         ending = failure or self._skipped or (self._subtests[0] if only_skips else _PASSED)
+        error = finish_kernels()
+        if error:
+            # Every later test would fail too, so this one ends the process, as a crash does.
+            self._run.tell(Facts(ending=self._error or describe(error, self._own)))
+            os._exit(1)
         seconds = round(time.monotonic() - self._started, 4)
         self._tell(Tested(self.testing, ending, seconds, self._stdout[-OUTPUT_CHARACTERS:]))
 

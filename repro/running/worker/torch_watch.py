@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import Any, Callable
 
 from .fixing import Applied, load_fixes
+from .gpu import drew_unseeded
 from .messages import Facts
 from .supervisor import Run
 
@@ -72,6 +73,7 @@ class TorchWatch:
         if "cudnn.version" in source and self.run.request.whole:
             printable.append(_ask(lambda: torch.backends.cudnn.version()))
         before, after = self.generator_at_start, self._generator()
+        is_unseeded = before and after and before[0] == after[0]
         return Facts(
             # 1.0.0 says 1, however many it uses.
             threads=_ask(lambda: None if torch.__version__ == "1.0.0" else int(torch.get_num_threads())),
@@ -80,7 +82,7 @@ class TorchWatch:
             gpus=_ask(lambda: torch.cuda.device_count() if torch.cuda.is_available() else 0)
             if self.run.request.counts_gpus
             else None,
-            random=bool(before and after and before[0] == after[0] and before[1] != after[1]),
+            random=bool(is_unseeded and (before[1] != after[1] or _ask(drew_unseeded))),
             versions=[str(version) for version in printable if version],
         )
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from repro.model.claims import Claim
 from repro.targets.report.sentences import sentence_with
@@ -14,12 +15,16 @@ _SLOW = re.compile(
     r"|speed (?:regress|drop)|\d ?(?:x|times) faster)"
 )
 _LEAKS = re.compile(
-    r"(?i)\b(?:(?:memory|mem|ram) leak|leak(?:s|ing|ed)? (?:\w+ )?(?:memory|ram)|"
-    r"(?:high|excessive|huge) memory|(?:memory|ram|rss)(?: \w+){0,3} (?:grow|increas|balloon|explo|blow)"
-    r"|(?:more|too much) (?:memory|ram)\b|memory (?:is )?(?:not|never) (?:freed|released))"
+    r"(?i)\b(?:(?:memory|mem|v?ram) leak|leak(?:s|ing|ed)? (?:\w+ )?(?:memory|v?ram)|"
+    r"(?:high|excessive|huge) (?:gpu |cuda )?memory"
+    r"|(?:memory|v?ram|rss)(?: \w+){0,3} (?:grow|increas|balloon|explo|blow)"
+    r"|(?:more|too much) (?:gpu |cuda )?(?:memory|v?ram)\b|memory (?:is )?(?:not|never) (?:freed|released))"
 )
 _READS_A_CLOCK = re.compile(r"\b(?:timeit|perf_counter\w*|time\(\)|benchmark\.Timer)")
-_READS_MEMORY = re.compile(r"\b(?:psutil|getrusage|tracemalloc|memory_profiler)\b")
+_READS_GPU_MEMORY = r"(?:max_)?memory_(?:allocated|reserved|cached|summary)|mem_get_info"
+_READS_MEMORY = re.compile(rf"\b(?:psutil|getrusage|tracemalloc|memory_profiler|{_READS_GPU_MEMORY})\b")
+_ON_THE_HOST = re.compile(r"(?i)\b(?:(?:cpu|host|system|pinned) mem|ram\b|rss\b)")
+_ON_THE_GPU = re.compile(r"(?i)\b(?:(?:cuda|gpu|device) (?:mem|ram)|vram)")
 _TIMEIT = re.compile(r"%timeit +(?:-[nrp] ?\d+ +|-[qo] +)*([^\n`]+)")
 _TIME = re.compile(r"(?<!%)%time +([^\n`]+)")
 _TIMED_ONCE = "_start = timeit.default_timer(); {}; _took = timeit.default_timer() - _start"
@@ -35,11 +40,11 @@ def cost_claim(text: str, source: str, others: Sequence[Claim]) -> Claim | None:
         any(one.kind != "output" or one.calls_a_value_wrong for one in others),
     )
     if said := sentence_with(_LEAKS, title):
-        return Claim("memory", said)
+        return _leak(said, prose, source)
     if said := sentence_with(_SLOW, title):
         return Claim("time", said)
     if said := sentence_with(_LEAKS, prose):
-        return Claim("memory", said, in_passing=says_more and not _READS_MEMORY.search(source))
+        return replace(_leak(said, prose, source), in_passing=says_more and not _READS_MEMORY.search(source))
     clock = _READS_A_CLOCK.search(source) or re.search("%time", text)
     said = sentence_with(_SLOW, prose)
     if said or clock:
@@ -47,6 +52,14 @@ def cost_claim(text: str, source: str, others: Sequence[Claim]) -> Claim | None:
             "time", said or (clock[0] if clock else ""), in_passing=says_more and not (said and clock)
         )
     return None
+
+
+def _leak(said: str, prose: str, source: str) -> Claim:
+    """Where the report names neither memory, `memory` is the two together."""
+    on_gpu = _ON_THE_GPU.search(said) or (
+        not _ON_THE_HOST.search(prose) and (_ON_THE_GPU.search(prose) or re.search(_READS_GPU_MEMORY, source))
+    )
+    return Claim("memory", said, metric="gpu-memory" if on_gpu else "")
 
 
 def without_measurements(claims: Sequence[Claim], text: str, source: str) -> list[Claim]:

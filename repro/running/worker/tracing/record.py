@@ -10,9 +10,11 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any
 
+from ..gpu import started_cuda
 from ..imports import when_imported
 from ..supervisor import Run
 from .arguments import Arguments, Buffers, UnrecordableError
+from .flags import watch_flags
 from .places import Place, Places
 from .raw import Log
 from .wrapping import wrap, wrap_operators
@@ -53,6 +55,7 @@ class Recorder:
         _switch_off_compilers(torch)
         wrap_operators(torch, self._on_operator)
         wrap(torch, "torch", _SETTERS, self._on_setter)
+        watch_flags(torch, self._set)
         wrap(torch.Tensor, "torch.Tensor", "__repr__ __format__ __deepcopy__ __reduce_ex__", self._unseen)
         wrap(torch, "torch", "save load", self._unseen)
         wrap(torch, "torch", "compile", self._on_compiler)
@@ -69,8 +72,16 @@ class Recorder:
     def _on_setter(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
         result = function(*arguments, **keywords)
         with suppress(UnrecordableError):
-            self._settings[operator] = Arguments(self._torch).call(operator, arguments, keywords)
+            self._set(operator, Arguments(self._torch).call(operator, arguments, keywords))
         return result
+
+    def _set(self, name: str, line: str) -> None:
+        """They are kept in order, since one may undo another."""
+        self._settings.pop(name, None)
+        self._settings[name] = line
+
+    def _lines_of_settings(self) -> list[str]:
+        return [line for name, line in self._settings.items() if started_cuda() or ".backends" not in name]
 
     def _on_compiler(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
         place = self._places.current()
@@ -134,7 +145,7 @@ class Recorder:
                 text=call.text,
                 in_place=call.in_place,
                 module=self._places.module(),
-                settings=[*self._settings.values(), *self._autocasts()],
+                settings=[*self._lines_of_settings(), *self._autocasts()],
                 **call.place._asdict(),
                 **self._buffers.save(call.tensors, room, grad=self._torch.is_grad_enabled()),
             )

@@ -11,6 +11,7 @@ import signal
 import warnings
 from typing import Any, Iterator
 
+from ..gpu import finish_kernels
 from ..supervisor import Run
 from .raw import Log, bytes_of, dtype_of, fill
 
@@ -28,6 +29,8 @@ def start(run: Run) -> None:
         except Exception as error:
             outcome = {"error": f"{type(error).__name__}: {error}".strip().partition("\n")[0][:300]}
         log.write(type="Outcome", number=number, **outcome)
+        if finish_kernels():
+            break  # Every later call would fail too. The tool gives them to a new process.
     signal.alarm(0)
 
 

@@ -1,0 +1,52 @@
+"""What the worker asks of a GPU. Nothing here starts CUDA, or costs a run that has not started it."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import suppress
+from typing import Any
+
+# torch's own seeds have 53 random bits, and those that people choose seldom have over 32.
+_LARGEST_CHOSEN_SEED = 2**32
+
+
+def started_cuda() -> Any:
+    """`torch.cuda`, if this process has started it."""
+    cuda = sys.modules.get("torch.cuda")
+    is_ours = getattr(cuda, "_initialized", False) and not getattr(cuda, "_is_in_bad_fork", bool)()
+    return cuda if is_ours else None
+
+
+def peaks() -> dict[int, int]:
+    """The most bytes that tensors have held on each device that had any."""
+    cuda = started_cuda()
+    with suppress(Exception):
+        held = {device: cuda.max_memory_allocated(device) for device in range(cuda.device_count())}
+        return {device: size for device, size in held.items() if size}
+    return {}
+
+
+def finish_kernels() -> Exception | None:
+    """Waits for them. After an error here, as from a device-side assertion, every CUDA call would fail."""
+    cuda = started_cuda()
+    try:
+        if cuda:
+            cuda.synchronize()
+        for device in peaks():
+            with cuda.device(device):
+                cuda.synchronize()
+    except Exception as error:
+        return error
+    return None
+
+
+def drew_unseeded() -> bool:
+    """The state's layout varies with the release, so it is compared with that of a new generator."""
+    cuda = started_cuda()
+    if not cuda or cuda.initial_seed() <= _LARGEST_CHOSEN_SEED:
+        return False
+    state = cuda.get_rng_state()
+    cuda.manual_seed(cuda.initial_seed())
+    unused = cuda.get_rng_state()
+    cuda.set_rng_state(state)
+    return bool(state.tolist() != unused.tolist())

@@ -1,0 +1,53 @@
+"""Sees the target set the flags that steer a GPU's arithmetic, such as TF32. They are attributes.
+
+Comparing them with their first values would not do: a script may assign what is one release's default.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from operator import attrgetter
+from typing import Any, Callable
+
+_HOLDERS = "backends backends.cuda.matmul backends.cudnn backends.cudnn.conv backends.cudnn.rnn"
+_CUDNN_FLAGS = ("enabled", "benchmark", "deterministic", "allow_tf32")
+
+
+def watch_flags(torch: Any, note: Callable[[str, str], None]) -> None:
+    """`note` gets each flag's name, and a line that sets it."""
+    holders = {}
+    for path in _HOLDERS.split():
+        with suppress(AttributeError):
+            holders[f"torch.{path}"] = attrgetter(path)(torch)
+
+    def assigned(holder: Any, name: str, value: Any) -> None:
+        if type(value) in (bool, int, str) and not name.startswith("_"):
+            for path in (path for path, one in holders.items() if one is holder):
+                note(f"{path}.{name}", f"{path}.{name} = {value!r}")
+
+    for kind in {type(holder) for holder in holders.values()}:
+        with suppress(TypeError):  # A plain module has no flags.
+            _watch_assignments(kind, assigned)
+
+    # `with cudnn.flags(...)` goes past the attributes.
+    cudnn = holders["torch.backends.cudnn"]
+    set_flags = cudnn.set_flags
+
+    def set_and_note(*arguments: Any, **keywords: Any) -> Any:
+        before = set_flags(*arguments, **keywords)
+        for name in _CUDNN_FLAGS:
+            with suppress(AttributeError, RuntimeError):
+                assigned(cudnn, name, getattr(cudnn, name))
+        return before
+
+    set_flags.__globals__["set_flags"] = set_and_note
+
+
+def _watch_assignments(kind: Any, assigned: Callable[[Any, str, Any], None]) -> None:
+    assign = kind.__setattr__
+
+    def assign_and_note(holder: Any, name: str, value: Any) -> None:
+        assign(holder, name, value)
+        assigned(holder, name, value)
+
+    kind.__setattr__ = assign_and_note
