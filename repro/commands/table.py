@@ -6,6 +6,7 @@ from dataclasses import replace
 from repro.commands.loop import Request, Subject
 from repro.criteria.assess import assess
 from repro.criteria.criterion import Criterion
+from repro.criteria.forks import Forks
 from repro.criteria.patience import Patience
 from repro.model.observation import Observation
 from repro.model.point import Point
@@ -40,7 +41,8 @@ class Table(Subject):
             return [Request(place, self.trial) for place in self.history]
         if isinstance(self.trial, Sweep):
             return []
-        return [*self._after_time_outs(self.trial)] or [*self._to_compare_outputs(self.trial)]
+        steps = (self._after_time_outs, self._after_forks_failed, self._to_compare_outputs)
+        return next(filter(None, ([*step(self.trial)] for step in steps)), [])
 
     def play(self, request: Request) -> None:
         runs = self.history[request.place]
@@ -57,6 +59,12 @@ class Table(Subject):
         for probe in Patience(self.seen).reruns():
             left = max(1, trial.runs - sum(run.outcome != "timeout" for run in self.history[probe.place]))
             yield Request(probe.place, replace(trial, runs=left, timeout=probe.timeout))
+
+    def _after_forks_failed(self, trial: Repeats) -> Iterator[Request]:
+        patience = Patience(self.seen)
+        for probe in Forks(patience.evidence()).requests():
+            fresh = replace(trial, runs=probe.runs, fresh_every=1, timeout=patience.timeout)
+            yield Request(probe.place, replace(fresh, job=replace(trial.job, keep=None)))
 
     def _to_compare_outputs(self, trial: Repeats) -> Iterator[Request]:
         """Two outputs differ only if each repeats in fresh processes, with a seed where it needs one."""

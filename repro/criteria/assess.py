@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from repro.criteria.criterion import Criterion, Judgements
-from repro.criteria.forks import forks_mislead
+from repro.criteria.forks import Forks
 from repro.criteria.infer import infer
 from repro.criteria.patience import Patience
 from repro.model.findings import Findings, Judgement
@@ -22,10 +22,8 @@ def assess(
 ) -> tuple[Criterion, Findings]:
     """It is all computed afresh each time, so a new run can change what the bug is taken to be."""
     patience = Patience({place: runs for place, runs in sorted(history.items()) if runs})
-    history = patience.evidence()
-    fresh_only = forks_mislead(history)
-    if fresh_only:
-        history = {place: [run for run in runs if not run.forked] for place, runs in history.items()}
+    forks = Forks(patience.evidence())
+    history, fresh_only = forks.evidence(), forks.mislead
 
     criterion = given or _chosen(question, history, surveyed=False)
     findings = _apply(criterion, history, fresh_only)
@@ -34,6 +32,7 @@ def assess(
         findings = _apply(criterion, history, fresh_only)
     return criterion, replace(
         findings,
+        requests=(*forks.requests(), *findings.requests),
         cut_short=tuple(patience.cut_short),
         reruns=tuple(patience.reruns()),
         timeout=patience.timeout,

@@ -1,17 +1,63 @@
 """Forks share a hash seed and a memory layout, and skip Python's shutdown. To a few bugs that matters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from math import comb
 
 from repro.criteria.obstacles import is_real_failure
+from repro.model.findings import Probe
 from repro.model.observation import History, Observation
 
 # Whether each run failed: a fresh process first, then its forks.
 Family = list[bool]
+MOST_FRESH_RUNS = 60
+_FRESH_RUNS_AT_ONCE = 10
+_CHANCE = 0.001
 
 
-def forks_mislead(history: History) -> bool:
-    builds = [_families(runs) for runs in history.values()]
-    return any(map(_only_fresh_runs_fail, builds)) or _the_process_decides(builds)
+class Forks:
+    """A failure that no fresh process has shown may be the forks' own, and is no verdict."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        failures = [(place, run) for place, runs in history.items() for run in runs if is_real_failure(run)]
+        self._fresh_kinds = {_kind(run) for _, run in failures if not run.forked}
+        self._doubted = [(place, run) for place, run in failures if _kind(run) not in self._fresh_kinds]
+        self._places = dict(self._doubted)
+        self._runs = [run for place in self._places for run in history[place]]
+        self._fresh = sum(not run.forked for run in self._runs)
+
+    @cached_property
+    def mislead(self) -> bool:
+        builds = [_families(runs) for runs in self._history.values()]
+        count, forks = len(self._doubted), len(self._runs) - self._fresh
+        only_forks_fail = comb(forks, count) / comb(len(self._runs), count) < _CHANCE
+        return only_forks_fail or any(map(_only_fresh_runs_fail, builds)) or _the_process_decides(builds)
+
+    def evidence(self) -> History:
+        """Until it is known whose failure it is, a point that has it is untestable, and so is not good."""
+        history = self._history
+        if self.mislead:
+            return {place: [run for run in runs if not run.forked] for place, runs in history.items()}
+        doubted = {
+            place: [self._doubt(run, one) for run in history[place]] for place, one in self._places.items()
+        }
+        return {**history, **doubted}
+
+    def requests(self) -> Iterator[Probe]:
+        if self._places and not self.mislead and self._fresh < MOST_FRESH_RUNS:
+            yield Probe(self._doubted[0][0], _FRESH_RUNS_AT_ONCE, enough=1, fresh_every=1)
+
+    def _doubt(self, run: Observation, failure: Observation) -> Observation:
+        if _kind(run) in self._fresh_kinds:
+            return run
+        why = f"only forked repeats failed, and no fresh process: {failure.headline}"
+        return replace(run, outcome="skipped", name="", message=why, line=None, place="", part="")
+
+
+def _kind(run: Observation) -> tuple[str, str]:
+    return run.outcome, run.name
 
 
 def _families(runs: Sequence[Observation]) -> list[Family]:

@@ -38,6 +38,12 @@ class Bench(Protocol):
         """Run in a fresh process, or with `fork` in a copy of the last one's imports where that is safe."""
 
 
+def run_confirmed(bench: Bench, job: Job, *, fork: bool) -> Observation:
+    """For a run that has no repeats to be held against. A crash may be the fork's own."""
+    run = bench.run(job, fork=fork)
+    return bench.run(job) if run.forked and run.outcome == "signal" else run
+
+
 class LocalBench:
     """For one thread. Whatever it has opened stays safe from eviction until it is closed."""
 

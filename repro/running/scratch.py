@@ -7,6 +7,7 @@ import fcntl
 import os
 import shutil
 import stat
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +16,10 @@ from pathlib import Path
 from repro.running.workspace.copying import walk
 
 _PREFIX, _SUFFIX = "repro-", ".scratch"
+SHORT_FOLDER = "/tmp"
+_SOCKET_BYTES = 108 if sys.platform == "linux" else 104
+# The longest that torch or multiprocessing makes in the temporary folder, as for a DataLoader's workers.
+_SOCKET = "/torch-shm-dir-XXXXXX/manager.sock"
 
 
 @contextmanager
@@ -27,8 +32,17 @@ def scratch_folder(parent: str | None = None) -> Iterator[Path]:
         os.close(lock)
 
 
+def room_for_sockets() -> str | None:
+    """Another parent for a run's temporary folder, where its longer path alone would overflow a socket's."""
+    usual = tempfile.gettempdir()
+    ours = f"{os.path.realpath(usual)}/{_PREFIX}XXXXXXXX{_SUFFIX}"
+    theirs_fits, ours_fits = (len(os.fsencode(one + _SOCKET)) < _SOCKET_BYTES for one in (usual, ours))
+    return SHORT_FOLDER if theirs_fits and not ours_fits and os.access(SHORT_FOLDER, os.W_OK) else None
+
+
 def clear_leftovers() -> None:
-    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}????????{_SUFFIX}"):
+    parents = filter(None, [tempfile.gettempdir(), room_for_sockets()])
+    for folder in (one for parent in parents for one in Path(parent).glob(f"{_PREFIX}????????{_SUFFIX}")):
         with suppress(OSError):
             lock = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             try:

@@ -20,7 +20,7 @@ from repro.errors import NoAnswerError
 from repro.model.observation import Observation
 from repro.running.job import Job
 from repro.running.reply import Exchange, observation_from, runtime_of
-from repro.running.scratch import scratch_folder
+from repro.running.scratch import room_for_sockets, scratch_folder
 from repro.running.shelf import shelve
 from repro.running.variables import variables_for
 from repro.running.worker.gpu_wish import WISH_FILE
@@ -54,7 +54,7 @@ class Session:
         self.refused: set[Path] = set()
         """The paths that the last run could not write."""
         with ExitStack() as stack:
-            self._folder = stack.enter_context(scratch_folder())
+            self._folder = stack.enter_context(scratch_folder(room_for_sockets()))
             self._wish_folder = self._folder / "gpu" if watch else None
             self._log = stack.enter_context(tempfile.TemporaryFile())
             self._process = self._start(job, stack, gpu)

@@ -10,7 +10,7 @@ from repro.criteria.obstacles import is_real_failure, obstacle_in
 from repro.model.observation import Observation, fixes_in
 from repro.model.obstacle import Obstacle
 from repro.model.results import Check, Implementation
-from repro.running.bench import Bench
+from repro.running.bench import Bench, run_confirmed
 from repro.running.job import CheckCall, Job
 from repro.running.trial import Trial
 
@@ -56,7 +56,7 @@ class Sweep(Trial):
         steps, job, _ = self._replay(done)
         fork = False
         while job:
-            run = bench.run(job, fork=fork)
+            run = run_confirmed(bench, job, fork=fork)
             yield run
             (job, _), fork = _advance(steps, run), True
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from repro.errors import NoAnswerError
 from repro.model.observation import Observation
 from repro.model.traits import Traits
-from repro.running.bench import Bench
+from repro.running.bench import Bench, run_confirmed
 from repro.running.job import Job, Prelude
 from repro.running.suite import run_suite
 from repro.tracing.logs import Array, Call, Line, Log, Made, Outcome, Output, Skipped, Started, Total
@@ -126,4 +126,4 @@ class Side:
             traits=Traits(may_fork=True, mentions_gpu=job.traits.mentions_gpu),
             prelude=prelude,
         )
-        return self._bench.run(own, fork=True)
+        return run_confirmed(self._bench, own, fork=True)

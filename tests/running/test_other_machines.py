@@ -3,16 +3,27 @@
 import os
 import pwd
 import sys
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support.benches import bench_on, environment_with, script
+from support.benches import BUILD, OneBuild, bench_on, environment_with, script
 from support.guards import needs_sandbox
 
 from repro.builds.pythons.prefixes import roots
+from repro.commands.loop import settle
+from repro.commands.table import Table
+from repro.criteria.assess import assess
 from repro.errors import UsageError
-from repro.running import sandbox
+from repro.model.point import Point
+from repro.model.question import Question
+from repro.progress import Progress
+from repro.running import sandbox, scratch
+from repro.running.executor import LocalExecutor
+from repro.running.repeats import Repeats
+from repro.running.runner import Runner
+from repro.running.sweep import Sweep
 from repro.targets.load import load_target
 
 
@@ -61,3 +72,49 @@ def test_the_sandbox_shows_a_gpu_only_to_a_run_that_uses_it(bench, tmp_path, mon
         (tmp_path / name).touch()
     source = f"import glob\n{code}\nprint(len(glob.glob({f'{tmp_path}/*'!r})))"
     assert bench.run(script(source, sandbox=True)).stdout == ("2\n" if shown else "0\n")
+
+
+ABORTS_IN_A_FORK = """
+import os
+importer = os.getpid()
+def work(*_):
+    if os.getpid() != importer:
+        os.abort()
+    return 0, 1
+"""
+
+
+def test_a_table_does_not_count_a_crash_that_only_forks_have(tmp_path):
+    job = script("import torch\ntorch.work()")
+    question = Question(("2.0.0",), job.traits, compares_output=False)
+    with Runner(LocalExecutor(OneBuild(environment_with(tmp_path, ABORTS_IN_A_FORK)), Progress())) as runner:
+        table = Table([Point(BUILD)], runner, Repeats(job, 5), question, None)
+        settle([table], runner, 1)
+    assert assess(question, table.seen)[1].judgements[0].verdict == "good"
+
+
+def test_nor_does_a_reproducer(bench_with):
+    job = script("import torch\nCHECKS = {'it': torch.work}", kind="list")
+    sweep = Sweep(job, "size", 1, (1,), ("cpu",), implementations=("stock",))
+    assert sweep.read(list(sweep.play(bench_with(ABORTS_IN_A_FORK)))).summary.passed
+
+
+def test_without_prctl_repeats_are_held_to_the_memory_limit(tmp_path):
+    environment = environment_with(tmp_path)
+    (tmp_path / "sitecustomize.py").write_text("import ctypes, sys\nsys.platform = 'darwin'")
+    greedy = script("import time, torch\nheld = b'x' * 10**8\ntime.sleep(5)", memory_bytes=8 * 10**7)
+    with bench_on(environment) as bench:
+        assert bench.run(script("import torch")).passed
+        run = bench.run(greedy, fork=True)
+    assert (run.outcome, run.forked) == ("memory", False)
+
+
+def test_a_socket_that_fits_in_the_user_s_temporary_folder_fits_in_a_run_s(bench, monkeypatch):
+    code = "from multiprocessing.connection import Listener\nprint(len(Listener().address))"
+    monkeypatch.setattr(scratch, "_SOCKET_BYTES", 104, raising=False)
+    with tempfile.TemporaryDirectory(dir="/tmp") as short:
+        # As long as a Mac's /private/var/folders/xx/.../T.
+        os.mkdir(long := f"{short}/".ljust(56, "T"))
+        monkeypatch.setattr(tempfile, "tempdir", long)
+        run = bench.run(script(code))
+    assert run.error == "" and int(run.stdout) < 104

@@ -5,7 +5,9 @@ from dataclasses import replace
 from statistics import mean
 
 import pytest
-from support.simulation import BUG, PASS, RELEASES, bisect, changes, history, sometimes
+from support.simulation import BUG, PASS, RELEASES, bisect, changes, history, sometimes, verdicts
+
+from repro.model.observation import Observation
 
 SEARCHES = 100
 
@@ -62,3 +64,22 @@ def test_a_bug_that_depends_on_the_hash_seed_is_not_trusted_to_forks():
     world = history(("1.0.0", PASS), ("2.0.0", inherited))
     answers = [changes(bisect(world, bad="2.5.1", runs=30, seed=seed)) for seed in range(20)]
     assert answers.count([("introduced", "1.13.1", "2.0.0")]) >= 19
+
+
+@pytest.mark.parametrize("rate", [1, 0.3, 0.02])
+def test_a_crash_that_only_forks_have_is_no_verdict(rate):
+    abort = sometimes(rate, Observation("signal", "SIGABRT"))
+    world = history(
+        ("1.0.0", PASS), ("2.0.0", lambda job, chance: abort(job, chance) if chance.forked else PASS)
+    )
+    for seed in range(2):
+        result = bisect(world, seed=seed)
+        assert changes(result) == [] and "bad" not in verdicts(result).values()
+
+
+def test_nor_does_it_hide_a_bug():
+    def in_forks(otherwise):
+        return lambda job, chance: Observation("signal", "SIGABRT") if chance.forked else otherwise
+
+    result = bisect(history(("1.0.0", PASS), ("1.9.0", in_forks(PASS)), ("2.0.0", in_forks(BUG))))
+    assert changes(result) == [("introduced", "1.13.1", "2.0.0")]

@@ -50,7 +50,8 @@ def main(requests: int, replies: int) -> None:
             run.tell(Facts(ending=failure.describe(error, OwnCode(run.request))))
             os._exit(1)
         scratch = Scratch(run.request.scratch)
-        if _leave_copy(run):
+        # Never on macOS, whose own libraries can also abort a fork that is made after they have loaded.
+        if run.may_detach and _leave_copy(run):
             run, forked = serve(requests, replies, before_each=scratch.restore), True
             bytecode.follow(run)
             _dump_stack_on_crash(run)

@@ -30,8 +30,10 @@ PR_SET_CHILD_SUBREAPER = 36
 class Run:
     """A request, as the process that carries it out sees it."""
 
-    def __init__(self, request: Request, events: int, stack: int, log: int) -> None:
+    def __init__(self, request: Request, events: int, stack: int, log: int, may_detach: bool = False) -> None:
         self.request, self.events, self.stack, self.log = request, events, stack, log
+        self.may_detach = may_detach
+        """A process that it detaches stays in the tree whose memory the tool watches."""
 
     def start_prelude(self) -> None:
         if self.request.prelude:
@@ -44,7 +46,7 @@ class Run:
 
 def serve(requests: int, replies: int, before_each: Callable[[], None] = lambda: None) -> Run:
     """Returns only in a new child, with its output captured. The supervisor ends when the tool does."""
-    _adopt_orphans()
+    adopts = _adopt_orphans()
     while True:
         request = _read_request(requests)
         before_each()
@@ -55,7 +57,7 @@ def serve(requests: int, replies: int, before_each: Callable[[], None] = lambda:
             os.dup2(out, 1)
             os.dup2(err, 2)
             _close(*ours, out, err)
-            return Run(request, events, stack, log)
+            return Run(request, events, stack, log, may_detach=adopts)
         _close(out, err, events, stack, log)
         reply = _Watch(child, request, ours, replies).until_done(requests)
         _close(*ours)
@@ -193,10 +195,9 @@ def _await_tool_exit(replies: int) -> NoReturn:
     os._exit(0)
 
 
-def _adopt_orphans() -> None:
+def _adopt_orphans() -> bool:
     """On Linux, a process that detaches itself becomes our child, so that it can still be found."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    return sys.platform == "linux" and not ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def _end_descendants(spare: int | None = None) -> None:
