@@ -1,6 +1,6 @@
 """Times the fixes against stock torch: whole Python calls, with equal threads, on the CPU and any GPU.
 
-    .venv/bin/python scripts/bench_fixes.py [--threads N] [--seconds S] [--only TEXT]
+    .venv/bin/python scripts/bench_fixes.py [--threads N] [--seconds S] [--only TEXT] [--device DEVICE]
 
 Stock, the fix and a plain sum of the input take turns, and each keeps its best time. The exit status is 1 if
 a CPU target is missed.
@@ -151,9 +151,11 @@ def main() -> int:
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--seconds", type=float, default=1.5, help="time spent on each row")
     parser.add_argument("--only", default="", help="only the rows that hold this text")
+    parser.add_argument("--device", choices=["cpu", "cuda"], help="only this device")
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
     devices = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
+    devices = [options.device] if options.device else devices
 
     gpu = torch.cuda.get_device_name() if "cuda" in devices else "no GPU"
     print(f"torch {torch.__version__}, {platform.machine()}, {options.threads} threads, {gpu}\n")

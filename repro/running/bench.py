@@ -193,8 +193,12 @@ def _target(job: Job) -> object:
 
 def _missed_gpu(run: Observation) -> bool:
     """Some of torch's C++ finds that there is no CUDA without asking Python."""
-    errors = (one for one in (run, *run.tests) if one.outcome == "exception")
-    return any(obstacle_in(one) == Obstacle.ENVIRONMENT and _OF_A_GPU.search(one.message) for one in errors)
+    return any(
+        (obstacle_in(one) == Obstacle.ENVIRONMENT and _OF_A_GPU.search(one.message))
+        or "from the 'CUDA' backend" in one.message
+        for one in (run, *run.tests)
+        if one.outcome == "exception"
+    )
 
 
 def _wrong_python(job: Job, environment: Environment) -> str | None:

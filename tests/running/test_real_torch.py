@@ -7,8 +7,10 @@ from support.benches import script
 
 from repro.builds.model import BuildOptions
 from repro.builds.provider import Provider
+from repro.model.observation import Observation
 from repro.progress import Progress
 from repro.running.executor import LocalExecutor
+from repro.tracing.side import Side
 
 pytestmark = pytest.mark.releases
 DRAWS = "import random, numpy, torch\nprint(torch.rand(1).item(), numpy.random.rand(), random.random())"
@@ -53,3 +55,27 @@ def test_fixed_patches_a_torch_that_the_script_imports_late(bench):
             assert got[0].item() == numpy.float32(top) % numpy.float32(bottom)
     """
     assert [bench.run(script(code, fixed=fixed)).name for fixed in (False, True)] == ["AssertionError", ""]
+
+
+FLAGS = """
+    import torch
+    x, cudnn = torch.ones(1), torch.backends.cudnn
+    cudnn.benchmark = False
+    if hasattr(cudnn, "allow_tf32"):
+        torch.backends.cuda.matmul.allow_tf32 = True
+    x.abs()
+    torch.cuda._initialized = True
+    x.neg()
+    with cudnn.flags(enabled=False):
+        x.exp()
+    torch.cuda._initialized = False
+"""
+
+
+def test_calls_are_recorded_with_the_gpu_s_flags_once_cuda_has_started(bench, tmp_path):
+    recording = Side("", bench, script(FLAGS), tmp_path).record(Observation("passed"))
+    settings = {call.operator.rpartition(".")[2]: call.settings for call in recording.calls}
+    expected = ["torch.backends.cudnn.benchmark = False", "torch.backends.cuda.matmul.allow_tf32 = True"]
+    has_tf32 = not recording.run.runtime.full_version.startswith("1.0")
+    assert (settings["abs"], settings["neg"]) == ((), tuple(expected[: 1 + has_tf32]))
+    assert "torch.backends.cudnn.enabled = False" in settings["exp"]

@@ -1,4 +1,4 @@
-"""Runs every check on the CPU, on each path named, and prints the failures."""
+"""Runs every check on each path named, and prints the failures. `cuda:triton` names a device too."""
 
 import importlib.util
 import os
@@ -45,10 +45,11 @@ if os.environ.get("TRITON_INTERPRET") == "1":
     patch_once_a_launch()
 fixes = load_as_vendored()
 passed = failed = 0
-for path in sys.argv[1:] or ["portable", "cpp"]:
+for route in sys.argv[1:] or ["portable", "cpp"]:
+    device, _, path = route.rpartition(":")
     for name, check in CHECKS.items():
         try:
-            run_on_path(check, fixes, "cpu", path)
+            run_on_path(check, fixes, device or "cpu", path)
             passed += 1
         except Exception:
             failed += 1
