@@ -116,7 +116,9 @@ def read_claims(readings: Sequence[Reading], placed: Sequence[Placed], source: s
 
 def _crashes(text: _Text) -> Iterator[Claim]:
     if crash := crash_in(f"{text.prose}\n{text.everything}"):
-        yield Claim("crash", crash, in_passing=bool(text.hint(WRONG_RESULT) or text.hint(DISAGREE)))
+        # Beside a wish for an error, it is the input that is called wrong, and not a result.
+        is_of_a_result = not text.wish and (text.hint(WRONG_RESULT) or text.hint(DISAGREE))
+        yield Claim("crash", crash, in_passing=bool(is_of_a_result))
     elif loosely := re.search(r"(?i)\b(?:crash|abort)\w*", text.prose):
         yield Claim("crash", loosely[0], in_passing=True)
 
