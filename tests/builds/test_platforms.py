@@ -218,9 +218,12 @@ def test_a_conda_build_is_for_a_cuda_that_the_driver_runs(conda_for, driver):
     driver(12, 8)
     with pytest.raises(UnusableBuildError, match=r"needs a driver for CUDA 13\.0"):
         choice(provider, "2.10.0")
+
+
+def test_and_for_one_that_supports_the_card(conda_for, driver):
     driver(13, 0, (7, 0))
     with pytest.raises(UnusableBuildError, match="CUDA 13, which does not support this GPU"):
-        choice(provider, "2.10.0")
+        choice(conda_for("linux-64", device="cuda"), "2.10.0")
 
 
 def test_so_is_a_wheel_where_an_index_has_several(index, driver):

@@ -7,7 +7,7 @@ from repro.builds.model import BuildOptions
 from repro.builds.provider import Provider
 from repro.criteria.examples import Quoted
 from repro.criteria.masking import MESSAGE_MASKS, OUTPUT_MASKS, apply_masks
-from repro.criteria.obstacles import is_refusal, obstacle_in
+from repro.criteria.obstacles import _obstacle, is_refusal, obstacle_in
 from repro.criteria.phrases import PHRASES, Meaning, says
 from repro.model.traits import Traits
 from repro.progress import Progress
@@ -31,12 +31,17 @@ def meaning_of(run):
 
 @contextmanager
 def without(meaning, phrase):
-    says.cache_clear()
+    _forget_meanings()
     try:
         with patch.dict(PHRASES, {meaning: [other for other in PHRASES[meaning] if other != phrase]}):
             yield
     finally:
-        says.cache_clear()
+        _forget_meanings()
+
+
+def _forget_meanings():
+    says.cache_clear()
+    _obstacle.cache_clear()
 
 
 def faults_on(release):
