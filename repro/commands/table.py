@@ -62,8 +62,8 @@ class Table(Subject):
 
     def _after_forks_failed(self, trial: Repeats) -> Iterator[Request]:
         patience = Patience(self.seen)
-        for probe in Forks(patience.evidence()).requests():
-            fresh = replace(trial, runs=probe.runs, fresh_every=1, timeout=patience.timeout)
+        for probe in Forks(patience.evidence()).reruns(patience.timeout):
+            fresh = replace(trial, runs=probe.runs, fresh_every=1, timeout=probe.timeout)
             yield Request(probe.place, replace(fresh, job=replace(trial.job, keep=None)))
 
     def _to_compare_outputs(self, trial: Repeats) -> Iterator[Request]:

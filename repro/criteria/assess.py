@@ -32,9 +32,9 @@ def assess(
         findings = _apply(criterion, history, fresh_only)
     return criterion, replace(
         findings,
-        requests=(*forks.requests(), *findings.requests),
+        only_in_forks=forks.undecided,
         cut_short=tuple(patience.cut_short),
-        reruns=tuple(patience.reruns()),
+        reruns=(*patience.reruns(), *forks.reruns(patience.timeout)),
         timeout=patience.timeout,
         evidence=history,
         surveyed=surveyed,

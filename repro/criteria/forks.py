@@ -11,9 +11,10 @@ from repro.model.observation import History, Observation
 
 # Whether each run failed: a fresh process first, then its forks.
 Family = list[bool]
-MOST_FRESH_RUNS = 60
 _FRESH_RUNS_AT_ONCE = 10
 _CHANCE = 0.001
+# Fresh processes go on until they would have failed this often at the forks' rate, up to a limit.
+_FAILURES_AWAITED, _MOST_FRESH_RUNS = 10, 400
 
 
 class Forks:
@@ -25,15 +26,20 @@ class Forks:
         self._fresh_kinds = {_kind(run) for _, run in failures if not run.forked}
         self._doubted = [(place, run) for place, run in failures if _kind(run) not in self._fresh_kinds]
         self._places = dict(self._doubted)
-        self._runs = [run for place in self._places for run in history[place]]
-        self._fresh = sum(not run.forked for run in self._runs)
+        runs = [run for place in self._places for run in history[place]]
+        self._forks = sum(run.forked for run in runs)
+        self._fresh = len(runs) - self._forks
 
     @cached_property
     def mislead(self) -> bool:
         builds = [_families(runs) for runs in self._history.values()]
-        count, forks = len(self._doubted), len(self._runs) - self._fresh
-        only_forks_fail = comb(forks, count) / comb(len(self._runs), count) < _CHANCE
+        count = len(self._doubted)
+        only_forks_fail = comb(self._forks, count) / comb(self._forks + self._fresh, count) < _CHANCE
         return only_forks_fail or any(map(_only_fresh_runs_fail, builds)) or _the_process_decides(builds)
+
+    @property
+    def undecided(self) -> tuple[int, ...]:
+        return () if self.mislead else tuple(self._places)
 
     def evidence(self) -> History:
         """Until it is known whose failure it is, a point that has it is untestable, and so is not good."""
@@ -45,9 +51,10 @@ class Forks:
         }
         return {**history, **doubted}
 
-    def requests(self) -> Iterator[Probe]:
-        if self._places and not self.mislead and self._fresh < MOST_FRESH_RUNS:
-            yield Probe(self._doubted[0][0], _FRESH_RUNS_AT_ONCE, enough=1, fresh_every=1)
+    def reruns(self, timeout: float | None) -> Iterator[Probe]:
+        for place in self.undecided[:1]:
+            if self._fresh < min(_MOST_FRESH_RUNS, _FAILURES_AWAITED * self._forks / len(self._doubted)):
+                yield Probe(place, _FRESH_RUNS_AT_ONCE, enough=1, fresh_every=1, timeout=timeout)
 
     def _doubt(self, run: Observation, failure: Observation) -> Observation:
         if _kind(run) in self._fresh_kinds:

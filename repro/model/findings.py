@@ -79,7 +79,7 @@ class Findings:
     cut_short: tuple[int, ...] = ()
     """Here a run hit a time limit too near the script's usual time to be a hang, and is not counted."""
     reruns: tuple[Probe, ...] = ()
-    """They settle whether a time-out is a hang, and so are outside any cap on runs."""
+    """They settle whether a time-out is a hang, or a failure the forks' own. No cap on runs holds them."""
     timeout: float | None = None
     """The limit for further runs, once the user's has proved too tight."""
     lead: Lead = Lead.NONE
@@ -88,6 +88,8 @@ class Findings:
     seeded: bool = False
     fresh_only: bool = False
     """Forks have been seen to disagree with fresh processes, and are not counted."""
+    only_in_forks: tuple[int, ...] = ()
+    """Here only forks have failed, too seldom to tell whether a fresh process would."""
     evidence: History = field(default_factory=dict)
     """The runs that count."""
     surveyed: bool = False

@@ -31,7 +31,7 @@ def next_step(question: Question, prior: Prior, known: Known, width: int = 1) ->
     """`width` is how many points can run at once. It never changes the probes."""
     search = _Search(question, prior, known, width)
     return (
-        search.settle_time_outs()
+        search.settle_doubtful_runs()
         or search.check_what_was_given()
         or search.repeat_passing_bad()
         or search.grant_requests()
@@ -51,7 +51,7 @@ class _Search:
         self.findings, self.judgements = known.findings, known.findings.judgements
         self.sampling = Sampling(question, known)
 
-    def settle_time_outs(self) -> Step:
+    def settle_doubtful_runs(self) -> Step:
         return _step(probe for probe in self.findings.reruns if probe.place not in self.known.unavailable)
 
     def check_what_was_given(self) -> Step:

@@ -43,7 +43,8 @@ def test_a_slow_script_that_gets_no_free_repeats_is_still_right():
 
 def test_runs_is_a_cap_and_the_doubt_that_it_leaves_is_stated():
     result = bisect(history(("1.0.0", PASS), ("2.0.0", sometimes(0.5))), runs=3, seed=1)
-    assert max(build["runs"] for build in result["builds"]) == 3
+    # Only the first failure, which a fork met, is followed up until a fresh process has it too.
+    assert sorted(build["runs"] for build in result["builds"])[-2] == 3
     assert result["flaky"]["confidence"] < 0.95
     assert "raise --runs" in result["notes"][0]
 
@@ -77,7 +78,21 @@ def test_a_crash_that_only_forks_have_is_no_verdict(rate):
         assert changes(result) == [] and "bad" not in verdicts(result).values()
 
 
-def test_nor_does_it_hide_a_bug():
+def test_a_rare_bug_that_forks_met_first_is_never_said_to_be_unseen():
+    world = history(("1.0.0", PASS), ("1.9.0", sometimes(0.01, BUG)))
+    for seed in range(3):
+        result = bisect(world, runs=300, versions=["1.8.1", "1.9.0"], seed=seed)
+        assert changes(result) == [("introduced", "1.8.1", "1.9.0")]
+
+
+def test_one_failure_in_a_fork_is_no_answer():
+    failures = iter([BUG])
+    world = history(("1.0.0", lambda job, chance: next(failures, PASS) if chance.forked else PASS))
+    result = bisect(world, runs=5, versions=["1.8.1", "1.9.0"])
+    assert result["status"] == "inconclusive" and "1.9.0 failed only in forked repeats" in result["summary"]
+
+
+def test_a_crash_in_every_fork_does_not_hide_a_bug():
     def in_forks(otherwise):
         return lambda job, chance: Observation("signal", "SIGABRT") if chance.forked else otherwise
 

@@ -29,6 +29,7 @@ from repro.model.results import (
 from repro.search.chance import Chance
 
 NOT_INSTALLED = "builds that the search needed could not be installed"
+ONLY_IN_FORKS = "{} failed only in forked repeats, too seldom to tell whether a fresh process would"
 
 
 @dataclass(frozen=True)
@@ -157,6 +158,9 @@ class Answer:
         if self.problems and conclusion.status in ("never", "always"):
             # The builds that could not be had are just where the search wanted to look.
             conclusion = Conclusion("inconclusive", NOT_INSTALLED, "No answer")
+        elif conclusion.status == "never" and self.findings.only_in_forks:
+            labels = ", ".join(self.question.labels[place] for place in self.findings.only_in_forks)
+            conclusion = Conclusion("inconclusive", ONLY_IN_FORKS.format(labels), "No answer")
         doubts = doubts_on(self.question, self.criterion, self.findings, inferred=self.inferred)
         unseen = not_run(self.question, self.findings) if conclusion.status == "never" else ()
         return replace(conclusion, doubts=(*self.other_causes(), *conclusion.doubts, *doubts, *unseen))
