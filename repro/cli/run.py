@@ -55,9 +55,9 @@ def _exit_status(result: "RunResult", options: RunOptions) -> int:
     failing = ("bad", "different") if options.compare else ("bad",)
     if any(row.unexpected or (options.fail_on_bad and row.verdict in failing) for row in rows):
         return 1
-    # pytest fails a test that cannot run, so CI must not pass.
+    # pytest fails a test that cannot run, or that fails otherwise than --match says, so CI must not pass.
     tests = [row for row in rows if row.suite or ".py::" in row.target]
-    stopped = any(row.verdict == "untestable" and not row.skipped for row in tests)
+    stopped = any(row.verdict != "good" and not row.skipped for row in tests)
     if options.fail_on_bad and tests and (stopped or result.problems):
         return NoAnswerError.exit_status
     # A build that no target could use was not installed. A check that could not run has not passed.

@@ -45,7 +45,7 @@ def test_a_recent_pin_lifts_the_date_only_for_what_it_needs(serve, monkeypatch):
     how = ("2.0.0", "pinned.V, needed.V, other.V", "pinned, needed, other")
     provider = make_provider()
     assert evaluate(provider, *how, requirements=["pinned>=2", "other"]) == "2 2 1"
-    assert "no needed, pinned of that release's time" in provider.notices[-1]
+    assert "no suitable needed, pinned of that release's time" in provider.notices[-1]
     assert evaluate(provider, *how, requirements=["pinned", "inhouse", "other"]) == "1 1 1"
 
 

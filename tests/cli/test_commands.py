@@ -108,6 +108,7 @@ def test_another_python_is_refused(user):
     assert "a torch of its own" in user.run("run", "--", sys.executable, "repro.py", status=2).stderr
 
 
+PYPROJECT = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]'
 BACKEND = """
 import shutil
 def build_wheel(folder, *others, **options):
@@ -124,15 +125,24 @@ def test_the_project_is_installed_around_each_torch_whatever_it_pins(user, pytho
     name, data = make_wheel("mine", "1", code, ["torch==2.1.0", f"numpy\nRequires-Python: {python}"])
     (user.folder / name).write_bytes(data)
     user.write("backend.py", BACKEND.format(name=name, needs_torch=verdict == "bad"))
-    user.write(
-        "pyproject.toml", '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]'
-    )
+    user.write("pyproject.toml", PYPROJECT)
     command = ("--", "python", "-c", "import mine; mine.check()")
     ((found, why),) = verdicts(
         user.json("run", "--torch", "2.2.0", "--with", ".", *command, status=3 * (verdict != "bad"))
     )
     assert found == verdict and ("(mine/__init__.py:3)" if verdict == "bad" else "Python>=4") in why
     assert not (user.folder / "litter").exists()
+
+
+def test_a_suite_s_range_is_held_against_what_the_project_declares(tester):
+    requires = ["torch>=2", 'torch<3; extra == "test"', 'torch>=9; extra == "other"']
+    name, data = make_wheel("mine", "1", {"mine/__init__.py": ""}, requires)
+    (tester.folder / name).write_bytes(data)
+    tester.write("backend.py", BACKEND.format(name=name, needs_torch=False))
+    tester.write("pyproject.toml", PYPROJECT)
+    tester.write("test_it.py", "import torch\ndef test_it(): torch.answer()")
+    result = tester.json("bisect", "test_it.py", "--with", ".[test]", "--to", "2.1.0", status=1)
+    assert result["summary"].endswith("mine declares torch<3,>=2, but needs 2.1.0 for `answer`.")
 
 
 @pytest.mark.parametrize("name", ["requirements.txt", "./requirements.txt", "pyproject.toml"])

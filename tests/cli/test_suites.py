@@ -40,6 +40,7 @@ def test_a_matrix_for_ci_and_a_bisection(tester):
 
     tester.run("run", "--torch", "2.1.0", "--fail-on-bad", "--", "pytest", "-k", "answer or gpu")
     tester.run("run", "tests", "--torch", "2.0.0,2.1.0", "--fail-on-bad", status=3)
+    tester.run("run", "tests", "--torch", "2.2.0", "--match", "another bug", "--fail-on-bad", status=3)
 
     answer = tester.run(
         "bisect", "tests/test_it.py", "--from", "2.1.1", "--to", "2.2.0", "--out", "out"

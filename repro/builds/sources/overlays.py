@@ -160,7 +160,7 @@ def _install(
     expected = {*FOLLOW_TORCH, *(one.name for one in requirements if is_pinned(one))}
     newer = label if late is None else ", ".join(sorted(late - expected))
     if request.released and newer:
-        workshop.session.notice(f"There is no {newer} of that release's time; using newer packages")
+        workshop.session.notice(f"There is no suitable {newer} of that release's time; using newer ones")
     for placeholder in placeholders:
         shutil.rmtree(placeholder, ignore_errors=True)
     for origin in target.glob("*.dist-info/direct_url.json"):
