@@ -73,7 +73,13 @@ def test_an_error_that_is_wanted_is_not_the_bug():
 
 @pytest.mark.parametrize(
     ("words", "crash"),
-    [("It ends in a segfault.", "segfault"), ("There is no segfault now.", ""), ("It crashes.", "")],
+    [
+        ("It ends in a segfault.", "segfault"),
+        ("There is no segfault now.", ""),
+        ("It crashes.", ""),
+        ("The sum is wrong. I once saw a segfault too.", ""),
+        ("The shape is wrong, so this should raise an error. It ends in a segfault.", "segfault"),
+    ],
 )
 def test_only_plain_words_tell_of_a_crash(words, crash):
     assert "".join(one.quote for one in read(CODE + words).claims.of("crash") if not one.in_passing) == crash
