@@ -23,9 +23,14 @@ def later_index():
         yield index
 
 
+@pytest.fixture(scope="module")
+def later_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
 @pytest.fixture
-def stage(tmp_path, later_index, released_cache):
-    return LaterStage(tmp_path, later_index, released_cache)
+def stage(tmp_path, later_index, later_cache):
+    return LaterStage(tmp_path, later_index, later_cache)
 
 
 def sample(name):

@@ -29,8 +29,12 @@ def watch_flags(torch: Any, note: Callable[[str, str], None]) -> None:
         with suppress(TypeError):  # A plain module has no flags.
             _watch_assignments(kind, assigned)
 
-    # `with cudnn.flags(...)` goes past the attributes.
-    cudnn = holders["torch.backends.cudnn"]
+    if "torch.backends.cudnn" in holders:
+        _watch_cudnn(holders["torch.backends.cudnn"], assigned)
+
+
+def _watch_cudnn(cudnn: Any, assigned: Callable[[Any, str, Any], None]) -> None:
+    """`with cudnn.flags(...)` goes past the attributes."""
     set_flags = cudnn.set_flags
 
     def set_and_note(*arguments: Any, **keywords: Any) -> Any:
