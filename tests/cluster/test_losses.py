@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -57,8 +58,12 @@ def test_a_lost_worker_costs_one_run_and_gives_no_verdict(cluster, laptop, stall
     command = laptop.start(*three_runs(cluster))
     worker, script = stall()
     if script_first:
+        processes = cluster.tree(worker)  # On a busy machine, listing them takes seconds.
         script.terminate()
         time.sleep(0.3)
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
     else:
         # Only Dask's own processes, the nanny first: ours must end by themselves.
         for process in cluster.tree(worker):
