@@ -89,10 +89,18 @@ def sweep_installers(store: Layout) -> None:
             return
         if not store.keys():
             shutil.rmtree(store.uv_cache.parent, ignore_errors=True)
+        # uv keeps one more link to each large file, by its content. Such a file shows no package's use.
+        pool = list(store.uv_cache.glob("files-v*/*/*"))
+        pooled = {file.stat().st_ino for file in pool}
         for pattern in ("uv/archive-v*/*", "uv/.tmp*", "conda/packages/*", store.bytecode.name):
             for package in store.uv_cache.parent.glob(pattern):
-                if package.is_dir() and not any(map(is_shared, walk(package))):
+                is_used = any(is_shared(file) and file.st_ino not in pooled for file in walk(package))
+                if package.is_dir() and not is_used:
                     # Renamed first, so that being killed here leaves no part of a package to be reused.
                     with contextlib.suppress(OSError):
                         store.uv_cache.mkdir(exist_ok=True)
                         shutil.rmtree(package.rename(store.uv_cache / f".tmp-{package.name}"))
+        for file in pool:
+            with contextlib.suppress(OSError):
+                if not is_shared(file.stat()):
+                    file.unlink()
