@@ -1,11 +1,11 @@
-"""Reproduce and bisect PyTorch bugs across releases: `repro.run`, `repro.bisect` and `repro.diff`."""
+"""Reproduce and bisect PyTorch bugs across releases, with `run`, `bisect`, `diff` and `audit`."""
 
 # `repro.fixes` comes through here on Python 3.7, so nothing is imported until it is asked for.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from repro.api import bisect, diff, run
+    from repro.api import audit, bisect, diff, run
 
-__all__ = ["bisect", "diff", "run"]
+__all__ = ["audit", "bisect", "diff", "run"]
 
 
 def __getattr__(name: str) -> object:

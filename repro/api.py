@@ -7,10 +7,11 @@ from inspect import signature
 from typing import Concatenate, ParamSpec, TypeVar
 
 from repro.commands.bisect.command import bisect as _bisect
-from repro.commands.explaining import DiffOptions
+from repro.commands.explaining import AuditOptions, DiffOptions
 from repro.commands.options import BisectOptions, RunOptions
 from repro.commands.run.command import run as _run
 from repro.errors import UsageError
+from repro.model.audit import AuditResult
 from repro.model.explanations import DiffResult
 from repro.model.results import BisectResult, RunResult
 from repro.progress import Progress
@@ -70,9 +71,21 @@ def diff(target: Reference | Sequence[Reference], /, options: DiffOptions) -> Di
     A command is a list that starts with "--".
     Keywords are the options' names, with `with_` for `--with`. A report's code runs only with `yes=True`.
     """
-    from repro.commands.diff.command import diff  # It alone needs NumPy.
+    from repro.commands.diff.command import diff  # It needs NumPy, which is slow to import.
 
     return diff(_words(target), options, Progress())
+
+
+@_taking(AuditOptions)
+def audit(target: Reference | Sequence[Reference], /, options: AuditOptions) -> AuditResult:
+    """Find the operators that are less accurate than their inputs allow, as `repro audit` does.
+
+    A command is a list that starts with "--".
+    Keywords are the options' names, with `with_` for `--with`. A report's code runs only with `yes=True`.
+    """
+    from repro.commands.audit.command import audit
+
+    return audit(_words(target), options, Progress())
 
 
 def _words(target: object) -> list[str]:

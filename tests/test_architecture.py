@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
+AUDIT_STEPS = ROOT / "repro/running/worker/auditing"
 BUILDS = ["sources", "pythons", "slim", "cache", "net"]
 
 
@@ -61,7 +62,7 @@ def test_a_package_imports_only_what_the_page_allows(layer):
 
 
 def test_the_tool_never_imports_torch():
-    assert "torch" not in packages(sources("repro"))
+    assert "torch" not in packages(file for file in sources("repro") if AUDIT_STEPS not in file.parents)
 
 
 def test_importing_the_package_loads_nothing_else():
@@ -72,7 +73,7 @@ def test_importing_the_package_loads_nothing_else():
 
 
 def test_what_runs_beside_torch_stands_alone():
-    assert not packages(sources("repro/running/worker"))
+    assert packages(sources("repro/running/worker")) == {"torch"}
     assert packages(sources("issues")) <= {"torch", "numpy"}
     assert packages(sources("fixes")) <= {"torch", "triton"}
 

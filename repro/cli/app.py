@@ -22,6 +22,7 @@ COMMANDS = {
     "bisect": "Find the release that brought a bug, and the one that fixed it.",
     "read": "Turn a bug report into a case: a script that lists its claims, for you to correct.",
     "diff": "Find the operators that differ between two builds, and which side is wrong.",
+    "audit": "Find the operators that are less accurate than their inputs allow, on one build.",
     "vary": "Find which setting, such as the number of threads, changes a result on one build.",
     "plot": "Draw error rate against problem size, stock beside fixed.",
     "shrink": "Cut a script down to the least that still shows its bug.",
@@ -99,7 +100,7 @@ def main() -> NoReturn:
 def _arguments() -> list[str]:
     """The parser swallows the first `--`, so it gets a second where that marks a command."""
     words = sys.argv[1:]
-    if words[:1] in (["run"], ["bisect"], ["diff"], ["vary"]) and "--" in words:
+    if words[:1] in (["run"], ["bisect"], ["diff"], ["audit"], ["vary"]) and "--" in words:
         words.insert(words.index("--"), "--")
     return words
 

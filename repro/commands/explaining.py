@@ -1,4 +1,4 @@
-"""What `diff` and `vary` share: their options, and their one target."""
+"""What `diff`, `audit` and `vary` share: their options, and their one target."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,14 +11,21 @@ from repro.targets.model import Reproducer, Script
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
-class Explaining(Tolerating, Running, Attending):
+class Explaining(Running, Attending):
     # Their runs depend on a temporary folder, so there is nothing to go on from.
     resume: ClassVar[bool] = False  # type: ignore[misc]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class DiffOptions(Explaining, Blaming, Saving):
+class DiffOptions(Tolerating, Explaining, Blaming, Saving):
     torch: str | None = option("The two builds, such as 1.13.1,2.0.0. --env can give either.", "A,B")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class AuditOptions(Explaining, Saving):
+    torch: str | None = option("The build.  [default: yours, or else the newest release]", "V")
+    fixed: bool = option("Run the target with the fixes patched in.", default=False)
+    fail_on_bad: bool = option("Exit 1 if there is a finding.", default=False)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -14,6 +14,7 @@ from repro.commands.criterion import criterion_to_expect
 from repro.commands.options import Attending, Installing, Judging, Running, Spreading
 from repro.commands.packages import Packages, added_packages
 from repro.errors import NoAnswerError, UsageError
+from repro.model.point import Build
 from repro.progress import Progress
 from repro.running.executor import LocalExecutor
 from repro.running.job import DEFAULT_OUTPUT_BYTES, DEFAULT_TIMEOUT, Limits
@@ -89,6 +90,15 @@ class Setup:
     def identity(self) -> tuple[object, ...]:
         """What the options add to every build."""
         return (self._options.full, self.build_options.requirements, self._cluster and self._cluster.kind)
+
+    def one_build(self, command: str, torch: str | None) -> Build:
+        builds = self.provider.select(torch)
+        if len(builds) != 1:
+            raise UsageError(
+                f"{command} takes one build, and there are {len(builds)}. Choose one with --torch or --env. "
+                "`repro diff` compares two."
+            )
+        return builds[0]
 
     def runner(self, source: Source | None = None, *, built_by: str | None = None) -> Runner:
         options = self._options

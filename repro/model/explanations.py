@@ -26,10 +26,29 @@ class Finding(Record):
     """Against float64 if a side is wrong, and otherwise between the two. None unless it is finite."""
     relative_error: float | None = None
     """The same, as a share of the element that is furthest off."""
+    noise: float | None = optional()
+    """Beside a change of rounding: the older build's own largest error against float64."""
     detail: str
     script: str | None
     prints: Mapping[str, str] | None = optional()
     """What the script did on each build."""
+
+    @property
+    def times_noise(self) -> float | None:
+        return self.largest_error / self.noise if self.largest_error and self.noise else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SharedFault(Record):
+    """An operator that is less accurate than its inputs allow on both builds."""
+
+    operator: str
+    pass_: Literal["forward", "backward"] = field(metadata={"name": "pass"})
+    dtype: str
+    file: str | None
+    line: int | None
+    errors: tuple[float, ...]
+    """Relative, against float64, on each build."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +88,7 @@ class DiffResult(Result):
     """They are then the same only in that both pass."""
     diff: tuple[str, ...]
     findings: tuple[Finding, ...]
+    wrong_on_both: tuple[SharedFault, ...]
     partings: tuple[Parting, ...]
     unchecked: tuple[Unchecked, ...]
     calls_made: int

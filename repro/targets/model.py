@@ -63,6 +63,24 @@ class Command(Script):
 
 
 @dataclass(frozen=True)
+class Covered:
+    """Which of an audit's findings are an entry's bug."""
+
+    operators: tuple[str, ...]
+    """Without their module or underscores, such as `norm` and `mod`."""
+    dtypes: tuple[str, ...] = ()
+    """Any, if empty."""
+    gives_nan: bool = False
+
+    def includes(self, operator: str, dtype: str, *, gives_nan: bool) -> bool:
+        return (
+            operator.rpartition(".")[2].strip("_") in self.operators
+            and dtype in (self.dtypes or [dtype])
+            and gives_nan == self.gives_nan
+        )
+
+
+@dataclass(frozen=True)
 class Reproducer:
     """A module with `CHECKS`: a catalogue entry, or a user's file written like one."""
 
@@ -79,6 +97,7 @@ class Reproducer:
     requirements: tuple[str, ...] = ()
     fix: Path | None = None
     """Its own fix.py."""
+    covers: Covered | None = None
 
     kind: ClassVar[Literal["list"]] = "list"
     test: ClassVar[None] = None

@@ -50,6 +50,8 @@ class Difference:
     """The side that alone has an error."""
     stated: float = 0.0
     """The relative error that goes with `largest`. `relative` only ranks differences."""
+    noise: float | None = None
+    """For rounding, the first side's own largest error against float64."""
 
 
 @dataclass(frozen=True)
@@ -159,6 +161,7 @@ def _against_reference(found: Difference, pair: Sequence[Played], ruler: "_Ruler
     errors, reference = min(readings, key=lambda reading: min(error.relative for error in reading[0]))
     if not any(error.gap for error in errors):
         return found
+    found = replace(found, noise=errors[0].largest if found.kind == "rounding" else None)
     detail = "against float64, " + " and ".join(
         f"{played.side.label} {_off_by(error)}" for played, error in zip(pair, errors, strict=True)
     )

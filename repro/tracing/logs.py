@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from math import prod
 from pathlib import Path
-from typing import Annotated, BinaryIO, Literal
+from typing import Annotated, Any, BinaryIO, Literal
 
 import msgspec
 import numpy as np
@@ -14,7 +14,7 @@ import numpy as np
 from repro.criteria.arrays import Array as Array
 from repro.errors import NoAnswerError
 
-LONGEST_LINE = 10**6
+LONGEST_LINE = 4 * 10**6
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**48)]
 Operator = Annotated[str, msgspec.Meta(pattern=r"\Atorch(\.\w+){1,3}\Z")]
@@ -128,12 +128,12 @@ class Log:
     def __init__(self, path: Path) -> None:
         self.path, self.data_file = path, path.with_suffix(".data")
 
-    def lines(self) -> Iterator[Line]:
+    def lines(self, decoder: msgspec.json.Decoder[Any] = _DECODER) -> Iterator[Line]:
         """A crash may have cut one short, and a run that never imported torch leaves none."""
         with suppress(OSError), _opened(self.path.with_suffix(".jsonl")) as file:
             while line := file.readline(LONGEST_LINE):
                 with suppress(ValueError, msgspec.MsgspecError):
-                    yield _DECODER.decode(line)
+                    yield decoder.decode(line)
 
     def bytes_at(self, start: int, length: int) -> bytes:
         with suppress(OSError), _opened(self.data_file) as file:

@@ -1,4 +1,4 @@
-"""One of the two builds: it runs the target, records it, replays programs, and tries scripts."""
+"""One build: it runs the target, records it, replays programs, and tries scripts."""
 
 import json
 from collections import defaultdict
@@ -55,18 +55,22 @@ class Side:
     """For one thread at a time. Jobs whose preludes share a folder are forks of one import of torch."""
 
     def __init__(self, label: str, bench: Bench, job: Job, folder: Path) -> None:
-        self.label, self._bench, self._job, self._folder = label, bench, job, folder
+        self.label, self._bench, self._job, self.folder = label, bench, job, folder
         self._results, self._numbers = Log(folder / "results"), count()
 
+    @property
+    def timeout(self) -> float:
+        return self._job.limits.timeout
+
     def run(self) -> Observation:
-        return self._run_target(Prelude("", folder=self._folder))
+        return self.run_target(Prelude("", folder=self.folder))
 
     def record(self, bare: Observation) -> Recording:
         """It gets more time than the bare run, unless that one hung."""
-        log = Log(self._folder / "recording")
-        prelude = Prelude("tracing.record", (str(log.path), str(RECORDING_BYTES)), self._folder)
+        log = Log(self.folder / "recording")
+        prelude = Prelude("tracing.record", (str(log.path), str(RECORDING_BYTES)), self.folder)
         patience = 1 if bare.outcome == "timeout" else RECORDING_SLOWDOWN
-        return Recording(log, self._run_target(prelude, patience), tuple(log.lines()))
+        return Recording(log, self.run_target(prelude, patience), tuple(log.lines()))
 
     def replay(self, programs: Sequence[Program], *, values: bool) -> list[Outcome]:
         """Without `values`, outputs come back only as digests."""
@@ -81,9 +85,9 @@ class Side:
         return None if output.start is None else self._results.array(output.start, output.dtype, output.shape)
 
     def try_script(self, source: str) -> Observation:
-        return self._run(source, Prelude("", folder=self._folder.parent), CALL_SECONDS)
+        return self.run_alone(source, Prelude("", folder=self.folder.parent), CALL_SECONDS)
 
-    def _run_target(self, prelude: Prelude, patience: float = 1) -> Observation:
+    def run_target(self, prelude: Prelude, patience: float = 1) -> Observation:
         limits = replace(self._job.limits, timeout=patience * self._job.limits.timeout)
         job = replace(self._job, prelude=prelude, limits=limits)
         return run_suite(self._bench, job) if job.kind == "suite" else self._bench.run(job, fork=True)
@@ -97,8 +101,8 @@ class Side:
                 "seconds": CALL_SECONDS,
                 "room": RESULT_BYTES if values else -1,
             }
-            prelude = Prelude("tracing.replay", (json.dumps(order),), self._folder.parent)
-            run = self._run("", prelude, CALL_SECONDS * (len(batch) + 1))
+            prelude = Prelude("tracing.replay", (json.dumps(order),), self.folder.parent)
+            run = self.run_alone("", prelude, CALL_SECONDS * (len(batch) + 1))
             lines = [line for line in self._results.lines() if isinstance(line, Started | Outcome)]
             last = {line.number: line for line in lines}
             reached = [last[number] for number, _ in batch if number in last]
@@ -112,7 +116,7 @@ class Side:
                 return
         raise NoAnswerError(f"Replays keep failing on torch {self.label}: {run.headline}.")
 
-    def _run(self, source: str, prelude: Prelude, timeout: float) -> Observation:
+    def run_alone(self, source: str, prelude: Prelude, timeout: float) -> Observation:
         """What a stranger's code recorded stays in the sandbox."""
         job = self._job
         own = Job(

@@ -31,6 +31,7 @@ if hasattr(torch, "amax"):
 torch.ones(3).to_sparse().add(torch.ones(3).to_sparse())
 torch.cat([torch.ones(1)] * 3000)
 torch.empty(1000)
+torch.cdist(*2 * [1000 + torch.rand(64, 3)])
 print(torch.jit.script(F.relu) is not None, model(table).sum().item())
 """
 
@@ -73,6 +74,12 @@ def test_findings_come_most_serious_first_with_their_place_and_the_wrong_side(re
     assert value["largest_error"] > 1
     assert len(value["script"].splitlines()) < 25
     assert value["prints"]["1.6.0"] != value["prints"]["1.7.0"]
+
+
+@pytest.mark.releases
+def test_it_names_what_is_wrong_on_both_builds(result):
+    assert [(one.operator, one.line) for one in result.wrong_on_both] == [("torch.cdist", 21)]
+    assert result.summary.endswith("On both builds, torch.cdist is wrong.")
 
 
 @pytest.mark.releases

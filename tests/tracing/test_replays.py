@@ -176,3 +176,13 @@ def test_saving_is_offered_only_if_nothing_was_saved(diffed, capsys):
     result = diffed("sum", (torch.ones(3),), lambda a: -SUM(a), SUM)
     result = replace(result, findings=(replace(result.findings[0], script="pass"),))
     assert "--out DIR" in shown(result, capsys) and "--out DIR" not in shown(result, capsys, is_saved=True)
+
+
+def test_a_change_of_rounding_is_put_beside_the_older_build_s_noise(diffed, capsys):
+    values = torch.rand(64, 1000, generator=torch.Generator().manual_seed(0))
+    result = diffed("sum", (values, 1), SUM, lambda values, dim: SUM(values.flip(1), dim))
+    assert "within the noise that old already has" in result.summary
+    assert "the noise of old" in shown(result, capsys)
+    noisier = diffed("sum", (values, 1), SUM, lambda values, dim: SUM(values, dim) * (1 + 5e-6))
+    assert noisier.findings[0].kind == "rounding" and noisier.findings[0].times_noise > 10
+    assert "within the noise" not in noisier.summary

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
-from math import isfinite
+from math import inf, isfinite
 
 from repro.commands.documents import build_fields
 from repro.criteria.behaviour import behaviour_of
 from repro.criteria.diffs import short_diff
 from repro.criteria.lines import output_gap
 from repro.model.closeness import Closeness, Gap
-from repro.model.explanations import Agreement, DiffResult, Finding, Parting, Unchecked
+from repro.model.explanations import Agreement, DiffResult, Finding, Parting, SharedFault, Unchecked
 from repro.model.observation import Observation
 from repro.model.point import Point
 from repro.model.results import BuildFields, Machine
@@ -23,6 +23,8 @@ from repro.tracing.scripts import Script
 from repro.tracing.side import Recording
 
 MOST_PARTINGS = 20
+WITHIN_NOISE = 3
+"""Two results that are equally accurate can be twice their error apart, and a largest error varies."""
 _SILENT = " The target prints nothing to compare, so its own runs may differ unseen."
 _AGREEMENTS: dict[Gap, Agreement] = {Gap.NONE: "same", Gap.ROUNDING: "rounding", Gap.REAL: "different"}
 
@@ -36,6 +38,7 @@ class Evidence:
     scripts: Sequence[Script | None]
     """For the first of the differences."""
     closeness: Closeness
+    wrong_on_both: tuple[SharedFault, ...] = ()
 
 
 def answer(target: Target, points: Sequence[Point], evidence: Evidence, machine: Machine) -> DiffResult:
@@ -50,9 +53,12 @@ def answer(target: Target, points: Sequence[Point], evidence: Evidence, machine:
     before, after = map(behaviour_of, evidence.runs)
     gap = output_gap(before, after, evidence.closeness)
     is_silent = not (before or after)
+    sentences = [_wrong_on_both(evidence.wrong_on_both), _summary(findings, comparison, labels, parted, gap)]
+    if any(one.kind != "rounding" for one in findings):
+        sentences.reverse()
     return DiffResult(
         target=target.name,
-        summary=_summary(findings, comparison, labels, parted, gap) + _SILENT * is_silent,
+        summary=" ".join(filter(None, sentences)) + _SILENT * is_silent,
         builds=tuple(
             BuildFields(**build_fields(point, [run]))
             for point, run in zip(points, evidence.runs, strict=True)
@@ -61,6 +67,7 @@ def answer(target: Target, points: Sequence[Point], evidence: Evidence, machine:
         prints_nothing=is_silent or None,
         diff=short_diff(before, after, evidence.closeness) if gap else (),
         findings=tuple(findings),
+        wrong_on_both=evidence.wrong_on_both,
         partings=parted,
         unchecked=tuple(Unchecked(operator=operator, why=why) for operator, why in dict.fromkeys(reasons)),
         calls_made=sum(recording.total for recording in evidence.recordings),
@@ -82,6 +89,7 @@ def _finding(found: Difference, script: Script | None, points: Sequence[Point]) 
         wrong=None if found.wrong is None else points[found.wrong].build.version,
         largest_error=found.largest if is_finite else None,
         relative_error=found.stated if is_finite else None,
+        noise=found.noise if found.noise and isfinite(found.noise) else None,
         detail="with a made-up upstream gradient, " * (found.program.pass_ == "backward") + found.detail,
         script=script.source if script else None,
         prints=dict(zip((point.label for point in points), script.prints, strict=True)) if script else None,
@@ -108,12 +116,21 @@ def _summary(
         return f"{subject} {what}" + (f", at {first.file}:{first.line}." if first.file else ".")
     checked = f"the {counted(comparison.checked, 'call')} checked"
     found = f"{both} differ only by rounding in {checked}." if findings else f"No difference in {checked}."
+    if findings and all((one.times_noise or inf) <= WITHIN_NOISE for one in findings):
+        found += f" That is within the noise that {labels[0]} already has against float64."
     if gap < Gap.REAL:
         return found
     if parted and parted[0].file:
         place = f"{parted[0].file}:{parted[0].line}"
         return f"{found} Yet the runs differ, and torch's own code first makes other calls at {place}."
     return f"{found} Yet the runs differ."
+
+
+def _wrong_on_both(shared: Sequence[SharedFault]) -> str:
+    if not shared:
+        return ""
+    subject = "the gradient of " * (shared[0].pass_ == "backward") + shared[0].operator
+    return f"On both builds, {subject} is wrong."
 
 
 def _notes(target: Target, evidence: Evidence, labels: Sequence[str], gap: Gap) -> Iterator[str]:

@@ -5,6 +5,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from repro.auditing.operators import shared_faults
+from repro.auditing.steps import Inaccurate, Steps
 from repro.commands import saving
 from repro.commands.cases import choose_script
 from repro.commands.diff.answer import Evidence, answer
@@ -14,7 +16,7 @@ from repro.commands.setup import Consent, Setup
 from repro.criteria.steadiness import SEED
 from repro.errors import NoAnswerError, ReproError, UsageError
 from repro.model.closeness import Closeness
-from repro.model.explanations import DiffResult
+from repro.model.explanations import DiffResult, SharedFault
 from repro.model.point import Point
 from repro.progress import Progress
 from repro.running.executor import LocalExecutor
@@ -73,7 +75,16 @@ def _gather(pair: Pair, progress: Progress) -> Evidence:
         comparison = compare(pair, recordings)
     with progress.task("Writing scripts"):
         scripts = scripts_for(comparison.differences[:MOST_SCRIPTS], pair)
-    return Evidence(runs, recordings, comparison, scripts, pair.closeness)
+    with progress.task("Checking against float64"):
+        shared = _wrong_on_both(pair) if all(run.outcome != "timeout" for run in runs) else ()
+    return Evidence(runs, recordings, comparison, scripts, pair.closeness, shared)
+
+
+def _wrong_on_both(pair: Pair) -> tuple[SharedFault, ...]:
+    """No comparison of the two can show these."""
+    older, newer = (Steps(side) for side in pair.sides)
+    checked = newer.in_target("checking")
+    return shared_faults(older.in_target("checking"), checked) if checked.first(Inaccurate) else ()
 
 
 def _two_points(setup: Setup, options: DiffOptions) -> list[Point]:

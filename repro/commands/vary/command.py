@@ -1,6 +1,7 @@
 """From the user's options to the settings that matter."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import groupby
 
@@ -16,7 +17,7 @@ from repro.criteria.diffs import short_diff
 from repro.criteria.influence import Equality
 from repro.criteria.obstacles import obstacle_in
 from repro.criteria.steadiness import SEED
-from repro.errors import NoAnswerError, UsageError
+from repro.errors import NoAnswerError
 from repro.model.explanations import Factor, VaryResult
 from repro.model.observation import Observation
 from repro.model.point import Point
@@ -32,16 +33,12 @@ def vary(
 ) -> VaryResult:
     """`words` are one target, or `--` and a command."""
     target = one_target("vary", words, options)
-    with (
-        Setup(options, [target], progress, consent) as setup,
-        setup.runner() as runner,
-        comparing(runner.job_for(choose_script(target, [_one_point(setup, options)], runner)), options) as (
-            job,
-            closeness,
-        ),
-        scratch_folder() as folder,
-    ):
-        point = _one_point(setup, options)
+    with ExitStack() as stack:
+        setup = stack.enter_context(Setup(options, [target], progress, consent))
+        runner, folder = stack.enter_context(setup.runner()), stack.enter_context(scratch_folder())
+        point = Point(setup.one_build("vary", options.torch))
+        chosen = runner.job_for(choose_script(target, [point], runner))
+        job, closeness = stack.enter_context(comparing(chosen, options))
         equality = Equality(closeness)
 
         def sample(setting: Setting) -> Sample:
@@ -73,16 +70,6 @@ def vary(
             machine=runner.executor.machine(),
         )
     return without_secrets(result, words, options)
-
-
-def _one_point(setup: Setup, options: VaryOptions) -> Point:
-    builds = setup.provider.select(options.torch)
-    if len(builds) != 1:
-        raise UsageError(
-            f"vary takes one build, and there are {len(builds)}. Choose one with --torch or --env. "
-            "`repro diff` compares two."
-        )
-    return Point(builds[0])
 
 
 def _factors(

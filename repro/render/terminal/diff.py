@@ -1,16 +1,16 @@
 """The operators that differ, in the terminal."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from rich.console import Console
 from rich.text import Text
 
-from repro.model.explanations import DiffResult, Finding, Parting
+from repro.model.explanations import DiffResult, Finding, Parting, SharedFault
+from repro.render.audit import share
 from repro.render.terminal.console import plain
+from repro.render.terminal.sections import LISTED, diff_lines, show_notes, show_section, show_unchecked
 from repro.render.text import counted, excerpt
 
-LISTED = 8
 LISTED_PARTINGS = 3
 WIDEST_SCRIPT = 600
 
@@ -19,6 +19,7 @@ _KINDS = {"error": "an error", "value": "another value", "random": "another rand
 
 def show_diff(console: Console, result: DiffResult, *, is_saved: bool = False) -> None:
     console.print(plain(result.summary, "bold"), soft_wrap=True)
+    older, newer = (build.label for build in result.builds)
     serious = [finding for finding in result.findings if finding.kind != "rounding"]
     shown = next(filter(_has_short_script, serious), None)
     for rank, finding in enumerate(serious[:LISTED], 1):
@@ -26,11 +27,14 @@ def show_diff(console: Console, result: DiffResult, *, is_saved: bool = False) -
         show_section(console, heading, _finding_lines(finding, with_script=finding is shown))
     if rest := serious[LISTED:]:
         show_section(console, f"And {len(rest)} more:", [plain(", ".join(map(_name, rest)))])
+    if result.wrong_on_both:
+        show_section(console, "Wrong on both builds:", _shared_lines(result))
     if slight := result.findings[len(serious) :]:
-        show_section(console, "Only rounding, by a relative error of up to:", _rounding_lines(slight))
+        show_section(console, "Only rounding, by a relative error of up to:", _rounding_lines(slight, older))
     if result.diff:
-        a, b = (build.label for build in result.builds)
-        heading = f"The target's own runs, {a} to {b}{' (only rounding)' * (result.runs == 'rounding')}:"
+        heading = (
+            f"The target's own runs, {older} to {newer}{' (only rounding)' * (result.runs == 'rounding')}:"
+        )
         show_section(console, heading, diff_lines(result.diff))
     if result.runs == "different" and not serious:
         for parting in result.partings[:LISTED_PARTINGS]:
@@ -39,27 +43,10 @@ def show_diff(console: Console, result: DiffResult, *, is_saved: bool = False) -
     if result.suspects:
         lines = (plain(f"{one.sha[:10]} {one.subject}") for one in result.suspects)
         show_section(console, f"The likeliest commits behind {result.findings[0].operator}:", lines)
-    if result.unchecked:
-        show_section(console, "Not checked:", _unchecked_lines(result))
+    show_unchecked(console, result.unchecked)
     console.print()
     show_notes(console, result.notes)
     console.print(plain(_extent(result, is_saved), "dim"), soft_wrap=True)
-
-
-def show_section(console: Console, heading: str, lines: Iterable[Text]) -> None:
-    console.print()
-    console.print(plain(heading, "bold"), soft_wrap=True)
-    for line in lines:
-        console.print(Text("   " * bool(line)) + line, soft_wrap=True)
-
-
-def show_notes(console: Console, notes: Iterable[str]) -> None:
-    for note in notes:
-        console.print(Text("Note: ", "yellow") + plain(note), soft_wrap=True)
-
-
-def diff_lines(lines: Iterable[str]) -> Iterator[Text]:
-    return (plain(line, {"-": "red", "+": "green"}.get(line[:1], "")) for line in lines)
 
 
 def _has_short_script(finding: Finding) -> bool:
@@ -78,10 +65,21 @@ def _finding_lines(finding: Finding, *, with_script: bool) -> Iterator[Text]:
         yield from (plain(f"# {build}: {excerpt(text, 1)}", "cyan") for build, text in finding.prints.items())
 
 
-def _rounding_lines(findings: tuple[Finding, ...]) -> Iterator[Text]:
+def _shared_lines(result: DiffResult) -> Iterator[Text]:
+    for one in result.wrong_on_both[:LISTED]:
+        errors = " and ".join(dict.fromkeys(map(share, one.errors)))
+        yield plain(f"{_name(one)}, {one.dtype}: off by {errors}  ") + plain(_place(one), "dim")
+    yield plain("`repro audit` says why, whether it matters, and what mends it.", "dim")
+
+
+def _rounding_lines(findings: tuple[Finding, ...], older: str) -> Iterator[Text]:
     width = max(len(_name(one)) for one in findings[:LISTED])
     for one in findings[:LISTED]:
-        yield plain(f"{_name(one):{width}}  {one.relative_error or 0:<7.2g}  ") + plain(_place(one), "dim")
+        noise = (
+            f"{one.times_noise:.2g}\N{MULTIPLICATION SIGN} the noise of {older}" if one.times_noise else ""
+        )
+        line = plain(f"{_name(one):{width}}  {one.relative_error or 0:<7.2g}  {noise:<{len(older) + 20}}  ")
+        yield line + plain(_place(one), "dim")
     if any(one.pass_ == "backward" for one in findings[:LISTED]):
         yield plain("A gradient is that for a made-up upstream gradient.", "dim")
     if findings[LISTED:]:
@@ -92,17 +90,6 @@ def _parting_lines(parting: Parting) -> Iterator[Text]:
     for step in parting.steps:
         line = plain(f"{step.build}: {excerpt(step.call or 'no further call', 1, 160)}")
         yield line + plain(f"  as call {step.turn} from {step.function}" if step.function else "", "dim")
-
-
-def _unchecked_lines(result: DiffResult) -> Iterator[Text]:
-    by_reason = defaultdict(list)
-    for one in result.unchecked:
-        by_reason[one.why].append(one.operator)
-    for why, operators in list(by_reason.items())[:LISTED]:
-        more = f" and {len(operators) - 4} more" * (len(operators) > 4)
-        yield plain(f"{', '.join(operators[:4])}{more}: ") + plain(excerpt(why, 1), "dim")
-    if len(by_reason) > LISTED:
-        yield plain("and more, which --json lists", "dim")
 
 
 def _extent(result: DiffResult, is_saved: bool) -> str:
@@ -116,9 +103,9 @@ def _extent(result: DiffResult, is_saved: bool) -> str:
     )
 
 
-def _name(finding: Finding) -> str:
+def _name(finding: Finding | SharedFault) -> str:
     return finding.operator + " (gradient)" * (finding.pass_ == "backward")
 
 
-def _place(one: Finding | Parting) -> str:
+def _place(one: Finding | Parting | SharedFault) -> str:
     return f"{one.file}:{one.line}" if one.file else ""

@@ -4,7 +4,7 @@ from rich.console import Console
 
 from repro.model.explanations import VaryResult
 from repro.render.terminal.console import make_table, plain, print_table
-from repro.render.terminal.diff import diff_lines, show_notes, show_section
+from repro.render.terminal.sections import diff_lines, show_notes, show_section
 
 _ANSWERS = {True: ("yes", "bold red"), False: ("no", "green"), None: ("unknown", "dim")}
 

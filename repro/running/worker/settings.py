@@ -43,11 +43,15 @@ def _compiling_with(backend: str, original: Any, tell: Callable[[str], None]) ->
         tell(COMPILES)
         if backend == UNCOMPILED:
             return (lambda model: model) if model is None else model
-        if backend:
-            # These two are Inductor's own.
-            dropped = () if backend == "inductor" else ("mode", "options")
-            options = {name: value for name, value in options.items() if name not in dropped}
-            options["backend"] = backend
-        return original(model, **options)
+        return original(model, **with_backend(options, backend))
 
     return compile
+
+
+def with_backend(options: dict[str, Any], backend: str) -> dict[str, Any]:
+    """The keywords of `torch.compile`, with another backend if one is named."""
+    if not backend:
+        return options
+    # These two are Inductor's own.
+    dropped = () if backend == "inductor" else ("mode", "options")
+    return {**{name: value for name, value in options.items() if name not in dropped}, "backend": backend}

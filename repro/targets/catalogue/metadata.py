@@ -11,7 +11,7 @@ from packaging.specifiers import InvalidSpecifier
 from repro.errors import UsageError
 from repro.targets.catalogue.expected import parse_releases
 from repro.targets.catalogue.source import check_names, default_size_in, mistake
-from repro.targets.model import Reproducer
+from repro.targets.model import Covered, Reproducer
 from repro.text import read_text
 
 if sys.version_info >= (3, 11):
@@ -37,6 +37,7 @@ def read_metadata(file: Path, name: str, path: Path, source: str) -> Reproducer:
     for key in table:
         _require_known(file, key, key, Metadata.__struct_fields__, "key")
     metadata = checked(file, table, Metadata)
+    audit = metadata.audit
     default_size = metadata.default_size or default_size_in(path, source)
     if default_size is None:
         raise mistake(file, "default_size", f"is missing. Add it, or set DEFAULT_SIZE in {path.name}")
@@ -50,6 +51,7 @@ def read_metadata(file: Path, name: str, path: Path, source: str) -> Reproducer:
         sizes=rising(metadata.sizes),
         upstream=tuple(metadata.upstream),
         expected=_expected(file, metadata.expected, check_names(source)),
+        covers=Covered(audit.operators, audit.dtypes, audit.gives_nan) if audit else None,
     )
 
 

@@ -15,6 +15,12 @@ Size = Annotated[int, Meta(ge=1)] | Annotated[float, Meta(ge=1, multiple_of=1)]
 Sizes = Annotated[list[Size], Meta(min_length=1)]
 
 
+class Audit(Struct, forbid_unknown_fields=True):
+    operators: tuple[str, ...]
+    dtypes: tuple[str, ...] = ()
+    gives_nan: bool = False
+
+
 class Metadata(Struct):
     """issue.toml."""
 
@@ -27,6 +33,7 @@ class Metadata(Struct):
     upstream: list[Link] = []
     expected: dict[str, Any] = {}
     """Checked one by one, since msgspec's errors do not name a dict's keys."""
+    audit: Audit | None = None
 
 
 class Constants(Struct, rename="upper"):
@@ -43,6 +50,7 @@ _WANTED = {
     "default_size": "a whole number from 1",
     "sizes": "a list of whole numbers from 1, such as [10, 100, 1000]",
     "upstream": "a list of links that start with https://",
+    "audit": 'a table such as { operators = ["norm"] }, and perhaps dtypes and gives_nan',
     "expected": 'a table by check, then device, such as exact = { cpu = ">=1.3" }',
 }
 

@@ -64,6 +64,7 @@ class Arguments:
             return f"torch.sparse_coo_tensor{parts}" + ".coalesce()" * bool(tensor.is_coalesced())
         if tensor.layout is not torch.strided:
             raise UnrecordableError(f"it takes a {tensor.layout} tensor")
+        _refuse_unusual(tensor)
         for number, known in enumerate(self.tensors):
             if known is tensor:
                 return f"t{number}"
@@ -82,9 +83,8 @@ class Buffers:
         """The `buffers` and `tensors` of a recorded call."""
         groups: dict[object, list[Any]] = {}
         for tensor in tensors:
-            _refuse_unusual(tensor)
             groups.setdefault(_storage_of(tensor), []).append(tensor)
-        spans = {key: _span(group) for key, group in groups.items()}
+        spans = {key: span_of(group) for key, group in groups.items()}
         if sum(len(spans[key]) * group[0].element_size() for key, group in groups.items()) > room:
             raise UnrecordableError("its inputs do not fit in the recording")
         return {
@@ -110,6 +110,19 @@ class Buffers:
         return {"dtype": dtype_of(tensor), "device": str(tensor.device), **place}
 
 
+def autocasts(torch: Any) -> dict[str, str]:
+    """The dtype for each device on which autocast is enabled."""
+    if not hasattr(torch, "autocast"):
+        return {}
+    if hasattr(torch, "get_autocast_dtype"):
+        on = {name: torch.get_autocast_dtype(name) for name in ("cpu", "cuda")}
+        on = {name: dtype for name, dtype in on.items() if torch.is_autocast_enabled(name)}
+    else:
+        on = {"cpu": torch.get_autocast_cpu_dtype()} if torch.is_autocast_cpu_enabled() else {}
+        on.update({"cuda": torch.get_autocast_gpu_dtype()} if torch.is_autocast_enabled() else {})
+    return {name: str(dtype).partition(".")[2] for name, dtype in on.items()}
+
+
 def _refuse_unusual(tensor: Any) -> None:
     for sign in ("is_quantized", "is_meta", "is_nested", "is_conj", "is_neg"):
         found = getattr(tensor, sign, False)
@@ -123,7 +136,7 @@ def _storage_of(tensor: Any) -> object:
     return tensor.data_ptr() - tensor.storage_offset() * tensor.element_size(), tensor.dtype, tensor.device
 
 
-def _span(tensors: list[Any]) -> range:
+def span_of(tensors: list[Any]) -> range:
     """The elements of their storage from the first to the last that any of them reaches."""
     start = min(tensor.storage_offset() for tensor in tensors)
     last = max(

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ..messages import Request
 from ..ownership import OwnCode
 
-_HERE = os.path.dirname(__file__)
+_WORKER = os.path.dirname(os.path.dirname(__file__))
 
 
 class Place(NamedTuple):
@@ -60,7 +60,7 @@ class Places:
         return ""
 
     def _classify(self, file: str) -> tuple[str, str]:
-        if file.startswith(_HERE):
+        if file.startswith(_WORKER):
             return "recorder", file
         if file.startswith("<frozen importlib") or file.endswith("torch/autograd/profiler.py"):
             return "chore", file

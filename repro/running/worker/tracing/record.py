@@ -13,7 +13,7 @@ from typing import Any
 from ..gpu import started_cuda
 from ..imports import when_imported
 from ..supervisor import Run
-from .arguments import Arguments, Buffers, UnrecordableError
+from .arguments import Arguments, Buffers, UnrecordableError, autocasts
 from .flags import watch_flags
 from .places import Place, Places
 from .raw import Log
@@ -52,7 +52,7 @@ class Recorder:
 
     def start(self) -> None:
         torch = self._torch
-        _switch_off_compilers(torch)
+        switch_off_compilers(torch)
         wrap_operators(torch, self._on_operator)
         wrap(torch, "torch", _SETTERS, self._on_setter)
         watch_flags(torch, self._set)
@@ -122,7 +122,7 @@ class Recorder:
             self._skip(operator, _why(error))
             return None
         call = _Call(
-            operator, place, text, found.tensors, _is_in_place(operator, function, arguments, keywords)
+            operator, place, text, found.tensors, is_in_place(operator, function, arguments, keywords)
         )
         forms = self._forms.setdefault(call.site, Counter())
         form_or_rest = form if form in forms or len(forms) < MOST_FORMS else None
@@ -145,25 +145,13 @@ class Recorder:
                 text=call.text,
                 in_place=call.in_place,
                 module=self._places.module(),
-                settings=[*self._lines_of_settings(), *self._autocasts()],
+                settings=[*self._lines_of_settings(), *map(_entering, autocasts(self._torch).items())],
                 **call.place._asdict(),
                 **self._buffers.save(call.tensors, room, grad=self._torch.is_grad_enabled()),
             )
         except Exception as error:
             if not is_repeat:
                 self._skip(call.operator, _why(error))
-
-    def _autocasts(self) -> list[str]:
-        torch = self._torch
-        if not hasattr(torch, "autocast"):
-            return []
-        if hasattr(torch, "get_autocast_dtype"):
-            on = {name: torch.get_autocast_dtype(name) for name in ("cpu", "cuda")}
-            on = {name: dtype for name, dtype in on.items() if torch.is_autocast_enabled(name)}
-        else:
-            on = {"cpu": torch.get_autocast_cpu_dtype()} if torch.is_autocast_cpu_enabled() else {}
-            on.update({"cuda": torch.get_autocast_gpu_dtype()} if torch.is_autocast_enabled() else {})
-        return [f"torch.autocast({name!r}, dtype={dtype}).__enter__()" for name, dtype in on.items()]
 
     def _has_nan(self, result: Any) -> bool:
         """On a GPU, asking would make every call wait."""
@@ -190,7 +178,7 @@ class _Call:
         self.tensors, self.in_place, self.site = tensors, in_place, (operator, place)
 
 
-def _switch_off_compilers(torch: Any) -> None:
+def switch_off_compilers(torch: Any) -> None:
     """They cannot read wrapped functions, and would hide the calls anyway."""
     os.environ["TORCHDYNAMO_DISABLE"] = "1"
     if hasattr(torch.jit, "_state"):
@@ -199,10 +187,14 @@ def _switch_off_compilers(torch: Any) -> None:
         torch.jit._enabled = False
 
 
-def _is_in_place(operator: str, function: Any, arguments: Any, keywords: Any) -> bool:
+def is_in_place(operator: str, function: Any, arguments: Any, keywords: Any) -> bool:
     names = function.__code__.co_varnames if hasattr(function, "__code__") else ()
     asked = keywords.get("inplace") or dict(zip(names, arguments)).get("inplace")
     return asked is True or bool(_IN_PLACE.fullmatch(operator))
+
+
+def _entering(autocast: tuple[str, str]) -> str:
+    return "torch.autocast({!r}, dtype=torch.{}).__enter__()".format(*autocast)
 
 
 def _why(error: Exception) -> str:

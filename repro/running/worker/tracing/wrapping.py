@@ -54,9 +54,11 @@ class Method(Function):
         return self if instance is None else MethodType(self, instance)
 
 
-def wrap_operators(torch: Any, handle: Handler) -> None:
+def wrap_operators(torch: Any, handle: Handler, leaving: re.Pattern[str] | None = None) -> None:
     wrappers = {}
     for prefix, owner, name in list(_operators(torch)):
+        if leaving and leaving.fullmatch(f"{prefix}.{name}"):
+            continue
         original = getattr(owner, name)
         kind = Function if isinstance(original, BuiltinFunctionType) else Method
         wrappers[id(original)] = kind(f"{prefix}.{name}", original, handle)
@@ -101,7 +103,7 @@ def _defined_in(module: Any) -> list[str]:
     return [
         name
         for name, value in vars(module).items()
-        if isinstance(value, BuiltinFunctionType)
+        if isinstance(value, (BuiltinFunctionType, functools.partial))  # Our fixes are partials.
         or (isinstance(value, FunctionType) and value.__module__ in homes)
     ]
 

@@ -1,0 +1,71 @@
+"""Compares what a target compiles with eager. It costs one compilation, unless something is wrong."""
+
+from functools import cache
+
+from repro.auditing.steps import Compared, Compiles, Steps, Told
+from repro.model.audit import CompiledCall
+from repro.progress import Progress
+from repro.running.worker.settings import BACKENDS
+
+NUDGED = {"nudged-a": 1, "nudged-b": 1, "nudged-c": 4}
+"""float64 runs whose every result is moved by this many roundings. Eager alone may be close by luck."""
+
+Site = tuple[str, int]
+
+
+def compiled_calls(checked: Told, steps: Steps, progress: Progress) -> tuple[CompiledCall, ...]:
+    sites = {(one.file, one.line): one.backend for one in checked.all(Compiles)}
+    if not sites:
+        return ()
+
+    def compare(name: str, nudged: dict[str, int]) -> dict[Site, Compared]:
+        told = steps.alone("comparing", name=name, nudged=nudged)
+        return {(one.file, one.line): one for one in told.all(Compared)}
+
+    @cache
+    def with_backend(backend: str) -> dict[Site, Compared]:
+        with progress.task(f"Compiling with {backend}"):
+            steps.in_target("compiled", name=f"with-{backend}", backend=backend)
+            return compare(f"with-{backend}", NUDGED)
+
+    def first_wrong_backend(site: Site) -> str | None:
+        for backend in BACKENDS:
+            found = compared[site] if backend == sites[site] else with_backend(backend).get(site)
+            if found and found.verdict == "wrong":
+                return backend
+        return None
+
+    with progress.task("Compiling"):
+        run = steps.in_target("compiled", name="compiled").run
+        steps.in_target("compiled", name="float64", nudges=0)
+        compared = compare("compiled", {})
+        if any(one.verdict == "wrong" for one in compared.values()):
+            for name, nudges in NUDGED.items():
+                steps.in_target("compiled", name=name, nudges=nudges)
+            compared = compare("compiled", NUDGED)
+    stopped = "" if run.passed else f": {run.headline}"
+    return tuple(
+        _call(site, found, stopped, first_wrong_backend(site) if found and found.verdict == "wrong" else None)
+        for site in sites
+        for found in [compared.get(site)]
+    )
+
+
+def _call(site: Site, found: Compared | None, stopped: str, backend: str | None) -> CompiledCall:
+    file, line = site[0] or None, site[1] or None
+    if found is None:
+        why = "it was never called, or gave no tensor to compare"
+        return CompiledCall(file=file, line=line, verdict="unknown", why=why)
+    return CompiledCall(
+        file=file,
+        line=line,
+        verdict=found.verdict,
+        eager_error=found.eager_error,
+        compiled_error=found.compiled_error,
+        output=found.output,
+        call=found.turn,
+        backend=backend,
+        why=found.why + stopped * (found.verdict == "unknown") or None,
+        calls_checked=found.calls,
+        gradients_checked=found.gradients,
+    )

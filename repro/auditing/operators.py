@@ -1,0 +1,137 @@
+"""From the calls that were found inaccurate to findings that say why, whether it matters, and what to do."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import msgspec
+
+from repro.auditing.steps import Growth, Inaccurate, Remedy, Script, Steps, Told
+from repro.criteria.behaviour import behaviour_of
+from repro.criteria.diffs import short_diff
+from repro.criteria.lines import output_gap
+from repro.model.audit import Cast, Effect, ErrorAtSize, Inaccuracy, OutputChange
+from repro.model.closeness import Gap
+from repro.model.explanations import SharedFault
+from repro.model.observation import Observation
+from repro.progress import Progress
+from repro.targets.model import Reproducer
+
+MOST_EXPLAINED = 100
+MOST_RERUNS = 5
+"""Each costs a run of the target."""
+
+_CHANGES: dict[Gap, OutputChange] = {Gap.NONE: "same", Gap.ROUNDING: "rounding", Gap.REAL: "different"}
+
+
+def worst_calls(checked: Told) -> list[Inaccurate]:
+    """Most serious first. A wrong gradient follows the wrong result that it may well come from."""
+    by_error = sorted(checked.all(Inaccurate), key=lambda one: one.error)
+    worst = {(_site(one), one.backward): one for one in by_error}
+    at_site = {_site(one): one.error for one in by_error}
+    return sorted(worst.values(), key=lambda one: (-at_site[_site(one)], _site(one), one.backward))
+
+
+def shared_faults(older: Told, newer: Told) -> tuple[SharedFault, ...]:
+    errors = {(_site(one), one.backward): one.error for one in worst_calls(older)}
+    return tuple(
+        SharedFault(
+            operator=one.operator,
+            pass_="backward" if one.backward else "forward",
+            dtype=one.dtype,
+            file=one.file or None,
+            line=one.line or None,
+            errors=(errors[_site(one), one.backward], one.error),
+        )
+        for one in worst_calls(newer)
+        if (_site(one), one.backward) in errors
+    )
+
+
+def findings(
+    checked: Told, steps: Steps, entries: Iterable[Reproducer], progress: Progress
+) -> tuple[Inaccuracy, ...]:
+    calls, found = worst_calls(checked), []
+    with progress.task("Explaining", len(calls)) as advance:
+        for place, call in enumerate(calls):
+            finding = _finding(call)
+            found.append(_explained(finding, call, steps, entries) if place < MOST_EXPLAINED else finding)
+            advance(1)
+    with progress.task("Running in higher precision"):
+        effects = dict(_effects(calls, checked.run, steps))
+    return tuple(
+        replace(one, effect=effects.get(_site(call))) for one, call in zip(found, calls, strict=True)
+    )
+
+
+def _finding(call: Inaccurate) -> Inaccuracy:
+    return Inaccuracy(
+        operator=call.operator,
+        pass_="backward" if call.backward else "forward",
+        dtype=call.dtype,
+        file=call.file or None,
+        line=call.line or None,
+        module=call.module or None,
+        shapes=call.shapes,
+        output=call.output,
+        error=call.error,
+        allowed=call.allowed,
+        elements=call.elements,
+        total=call.total,
+        not_finite=call.not_finite,
+    )
+
+
+def _site(call: Inaccurate) -> tuple[str, str, str, int]:
+    return call.operator, call.dtype, call.file, call.line
+
+
+def _explained(
+    finding: Inaccuracy, call: Inaccurate, steps: Steps, entries: Iterable[Reproducer]
+) -> Inaccuracy:
+    told = steps.alone("explaining", saved=call.saved, output=call.output)
+    entry = _entry(call, entries)
+    if remedy := told.first(Remedy):
+        cast = Cast(inputs=remedy.casts, error=remedy.error) if remedy.casts else None
+        finding = replace(finding, cast=cast, has_fix=bool(entry) and remedy.fix)
+    if growth := told.first(Growth):
+        curve = tuple(ErrorAtSize(**msgspec.structs.asdict(one)) for one in growth.curve)
+        finding = replace(
+            finding, depends_on=growth.causes, size=growth.size, size_name=growth.size_name, curve=curve
+        )
+    script = told.first(Script)
+    if script and steps.side.try_script(script.source).name == "AssertionError":
+        finding = replace(finding, script=script.source)
+    return replace(finding, entry=entry)
+
+
+def _entry(call: Inaccurate, entries: Iterable[Reproducer]) -> str | None:
+    for entry in entries:
+        if entry.covers and entry.covers.includes(call.operator, call.dtype, gives_nan=bool(call.not_finite)):
+            return entry.name
+    return None
+
+
+def _effects(
+    calls: Sequence[Inaccurate], audited: Observation, steps: Steps
+) -> Iterator[tuple[tuple[str, str, str, int], Effect]]:
+    sites = list({_site(call): call for call in calls}.items())[:MOST_RERUNS]
+    before, why = behaviour_of(audited), None
+    if not before:
+        why = "the target prints nothing"
+    elif sites and output_gap(before, behaviour_of(_with_float64(None, steps))):
+        why = "two runs of the target differ anyway"
+    for site, call in sites:
+        yield site, Effect(output="unknown", why=why) if why else _effect(audited, _with_float64(call, steps))
+
+
+def _with_float64(call: Inaccurate | None, steps: Steps) -> Observation:
+    fields = ("operator", "file", "line", "dtype", "dtypes") if call else ()
+    return steps.in_target("widening", **{name: getattr(call, name) for name in fields}).run
+
+
+def _effect(audited: Observation, widened: Observation) -> Effect:
+    if audited.passed and not widened.passed and not widened.deliberate:
+        return Effect(output="unknown", why=f"with it in float64, the target fails: {widened.headline}")
+    before, after = behaviour_of(audited), behaviour_of(widened)
+    gap = output_gap(before, after)
+    return Effect(output=_CHANGES[gap], diff=short_diff(before, after) if gap else ())

@@ -1,0 +1,126 @@
+"""Starts the audit's steps in the worker, and reads their logs. A stranger's code may have written those."""
+
+import json
+from itertools import count
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+
+from repro.model.audit import Cause, CompiledVerdict
+from repro.model.observation import Observation
+from repro.running.job import Prelude
+from repro.tracing.logs import Count, Line, Log, OneLine, Operator, Skipped, Total, Word
+from repro.tracing.side import Side
+
+PATIENCE = 10
+"""How many times the usual time-out a step may take, as it makes calls several times over, and in float64."""
+
+Share = Annotated[float, msgspec.Meta(ge=0)]
+L = TypeVar("L", bound=Line)
+
+
+class Checked(Line, frozen=True, kw_only=True):
+    backward: bool
+
+
+class Inaccurate(Line, frozen=True, kw_only=True):
+    """The worst call so far of one operator at one line."""
+
+    operator: Operator
+    backward: bool
+    dtype: Word
+    dtypes: tuple[Word, ...]
+    """Its inputs'."""
+    file: str
+    line: int
+    module: str
+    shapes: dict[Word, tuple[Count, ...]]
+    output: OneLine
+    error: Share
+    allowed: Share
+    elements: Count
+    total: Count
+    not_finite: Count
+    saved: Annotated[str, msgspec.Meta(pattern=r"\A[\w-]+\Z")]
+    """The file that holds the call."""
+
+
+class Remedy(Line, frozen=True, kw_only=True):
+    fix: bool
+    casts: tuple[Literal["contiguous", "float32", "float64"], ...] = ()
+    error: Share = 0
+
+
+class Script(Line, frozen=True, kw_only=True):
+    source: str
+
+
+class Measured(msgspec.Struct, frozen=True):
+    size: Annotated[int, msgspec.Meta(ge=1, le=2**62)]
+    error: Share
+    allowed: Share
+
+
+class Growth(Line, frozen=True, kw_only=True):
+    causes: tuple[Cause, ...]
+    size: Count | None = None
+    size_name: OneLine | None = None
+    curve: tuple[Measured, ...] = ()
+
+
+class Compiles(Line, frozen=True, kw_only=True):
+    file: str
+    line: int
+    backend: str
+    """Empty for one that is given as a function."""
+
+
+class Compared(Line, frozen=True, kw_only=True):
+    file: str
+    line: int
+    verdict: CompiledVerdict
+    output: str
+    turn: Count
+    eager_error: Share | None
+    compiled_error: Share | None
+    why: str
+    calls: Count
+    gradients: Count
+
+
+_DECODER = msgspec.json.Decoder(
+    Checked | Inaccurate | Skipped | Total | Remedy | Script | Growth | Compiles | Compared
+)
+
+
+class Told:
+    """What one step did and logged."""
+
+    def __init__(self, run: Observation, log: Log) -> None:
+        self.run, self._lines = run, list(log.lines(_DECODER))
+
+    def all(self, kind: type[L]) -> list[L]:
+        return [line for line in self._lines if isinstance(line, kind)]
+
+    def first(self, kind: type[L]) -> L | None:
+        return next(iter(self.all(kind)), None)
+
+
+class Steps:
+    """Each is a module of `worker/auditing/`, and the keywords go to its `start`."""
+
+    def __init__(self, side: Side) -> None:
+        self.side, self._numbers = side, count()
+
+    def in_target(self, step: str, **order: Any) -> Told:
+        log, prelude = self._prepare(step, order)
+        return Told(self.side.run_target(prelude, PATIENCE), log)
+
+    def alone(self, step: str, **order: Any) -> Told:
+        log, prelude = self._prepare(step, order)
+        return Told(self.side.run_alone("", prelude, PATIENCE * self.side.timeout), log)
+
+    def _prepare(self, step: str, order: dict[str, Any]) -> tuple[Log, Prelude]:
+        folder = self.side.folder
+        log = Log(folder / f"audit-{next(self._numbers)}")
+        return log, Prelude("auditing", (step, str(log.path), str(folder), json.dumps(order)), folder)

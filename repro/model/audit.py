@@ -1,0 +1,112 @@
+"""What `audit` returns. docs/audit.md describes each field."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from repro.model.explanations import Unchecked
+from repro.model.record import Record, Result
+from repro.model.results import BuildFields, Machine
+
+Cause = Literal["size", "layout", "values"]
+CompiledVerdict = Literal["same", "rounding", "wrong", "unknown"]
+OutputChange = Literal["different", "rounding", "same", "unknown"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ErrorAtSize(Record):
+    size: int
+    error: float
+    allowed: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effect(Record):
+    """How the target's own output changes when the operator alone is computed in float64."""
+
+    output: OutputChange
+    diff: tuple[str, ...] = ()
+    why: str | None = None
+    """Why it is unknown."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cast(Record):
+    inputs: tuple[str, ...]
+    """What to make of the inputs: a dtype, `contiguous`, or both."""
+    error: float
+    """What is left of the error."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inaccuracy(Record):
+    operator: str
+    pass_: Literal["forward", "backward"] = field(metadata={"name": "pass"})
+    dtype: str
+    file: str | None
+    line: int | None
+    module: str | None
+    shapes: Mapping[str, tuple[int, ...]]
+    output: str
+    """`result`, or the input that the call updates or whose gradient is wrong."""
+    error: float
+    allowed: float
+    """Both are root mean squares, as shares of the float64 values'."""
+    elements: int
+    total: int
+    """They are measured on this many of the output's elements."""
+    not_finite: int
+    depends_on: tuple[Cause, ...] = ()
+    size: int | None = None
+    size_name: str | None = None
+    curve: tuple[ErrorAtSize, ...] = ()
+    effect: Effect | None = None
+    entry: str | None = None
+    has_fix: bool = False
+    """The entry's fix has been tried on this call, and mends it."""
+    cast: Cast | None = None
+    script: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.operator + " (gradient)" * (self.pass_ == "backward")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompiledCall(Record):
+    file: str | None
+    line: int | None
+    """Of the call to `torch.compile`."""
+    verdict: CompiledVerdict
+    eager_error: float | None = None
+    compiled_error: float | None = None
+    output: str | None = None
+    call: int | None = None
+    """The errors are those of this output of this call."""
+    backend: str | None = None
+    """The first that is wrong."""
+    why: str | None = None
+    calls_checked: int = 0
+    gradients_checked: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditResult(Result):
+    command: Literal["audit"] = "audit"
+    target: str
+    summary: str
+    build: BuildFields
+    findings: tuple[Inaccuracy, ...]
+    compiled: tuple[CompiledCall, ...]
+    unchecked: tuple[Unchecked, ...]
+    calls_made: int
+    calls_checked: int
+    gradients_checked: int
+    finished: bool
+    """False if the target stopped early, so that later calls were never made."""
+    notes: tuple[str, ...]
+    machine: Machine
+
+    @property
+    def is_bad(self) -> bool:
+        return bool(self.findings) or any(one.verdict == "wrong" for one in self.compiled)

@@ -1,0 +1,19 @@
+"""The steps of `repro audit` that run beside torch. Each is loaded only once the target has imported it."""
+
+from __future__ import annotations
+
+import json
+from importlib import import_module
+
+from ..imports import when_imported
+from ..supervisor import Run
+from ..tracing.raw import Log
+
+
+def start(run: Run) -> None:
+    step, path, folder, order = run.request.prelude_arguments
+
+    def begin(torch: object) -> None:
+        import_module(f"{__name__}.{step}").start(run.request, Log(path), folder, **json.loads(order))
+
+    when_imported("torch", begin)

@@ -1,0 +1,226 @@
+"""Judges a sample of the target's calls as it makes them, and again when their gradients arrive.
+
+Only a call that is found wrong is saved, so no input is too large to check.
+"""
+
+from __future__ import annotations
+
+import atexit
+import os
+import re
+import threading
+import warnings
+from collections import Counter
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, Iterator
+
+import torch
+from torch import Tensor
+
+from ..messages import Request
+from ..tracing.arguments import UnrecordableError
+from ..tracing.places import Place, Places
+from ..tracing.raw import Log, dtype_of
+from ..tracing.record import KEPT, is_in_place, switch_off_compilers
+from ..tracing.wrapping import wrap, wrap_operators
+from .calls import Call, capture, copy, is_inexact, is_narrow, tensors_in
+from .compiled import watch_eager
+from .judging import Judge
+
+MOST_FORMS = 512
+"""Of one operator at one place. Past this, new forms are sampled together."""
+# These only move or draw values.
+MOVES_DATA = re.compile(
+    r".*\.((view|reshape|expand|type|resize)_as|view\w*|reshape|(un)?(squeeze|flatten)_?|t_?|transpose_?"
+    r"|permute|(move|swap)(dim|axis|axes|dims)|contiguous|clone|copy_|(unsafe_)?(split|chunk)\w*|narrow|select"
+    r"|unbind|as_strided_?|cat|concat\w*|[hvd]?stack|zero_|fill_|new_\w+|(zeros|ones|full)_like|(as_)?tensor"
+    r"|to|cpu|cuda|float|double|half|bfloat16|long|int|short|bool|byte|char|to_\w+|coalesce"
+    r"|rand\w*_like|uniform_|normal_|random_|bernoulli_?|exponential_)"
+)
+
+
+def start(request: Request, log: Log, folder: str) -> None:
+    places = Places(torch, request)
+    checker = Checker(places, log, folder)
+    switch_off_compilers(torch)
+    wrap_operators(torch, checker.on_operator, leaving=MOVES_DATA)
+    wrap(torch.autograd, "torch.autograd", "backward grad", checker.on_backward)
+    wrap(torch.Tensor, "torch.Tensor", "__repr__ __format__ __deepcopy__ __reduce_ex__", checker.unseen)
+    wrap(torch, "torch", "save load", checker.unseen)
+    wrap(torch.jit, "torch.jit", "script trace load", checker.on_torchscript)
+    watch_eager(places, log, folder, checker.aside)
+    atexit.register(lambda: log.write(type="Total", calls=checker.made))
+
+
+class _Thread(threading.local):
+    busy = False
+
+
+class Checker:
+    def __init__(self, places: Places, log: Log, folder: str) -> None:
+        self._places, self._log, self._folder, self._thread = places, log, folder, _Thread()
+        self._turns: dict[object, Counter[object]] = {}
+        self._uncheckable: set[object] = set()
+        self._awaiting: list[tuple[Call, Place, str]] = []
+        self._worst: dict[object, tuple[float, str]] = {}
+        self._said: set[object] = set()
+        self.made = 0
+
+    def on_operator(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
+        place = None if self._thread.busy else self._places.current()
+        if place is None:
+            return function(*arguments, **keywords)
+        self.made += 1
+        site, form = (operator, place), _form(arguments, keywords)
+        turns = self._turns.get(site) or self._turns.setdefault(site, Counter())
+        form = form if form in turns or len(turns) < MOST_FORMS else None
+        turns[form] += 1
+        call = None
+        if turns[form] in KEPT and (site, form) not in self._uncheckable:
+            with self.aside():
+                try:
+                    call = self._check_forward(operator, function, arguments, keywords, place)
+                except Exception as error:
+                    self._uncheckable.add((site, form))
+                    self._skip(operator, _why(error))
+        if (site, form) in self._uncheckable:
+            return function(*arguments, **keywords)  # If it is made of other calls, those are checked.
+        result = self.unseen(operator, function, arguments, keywords)
+        if call and call.wanted:
+            self._await_gradients(call, place, arguments[0] if call.name == "setitem" else result)
+        return result
+
+    def on_backward(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
+        result = function(*arguments, **keywords)
+        while self._awaiting and not self._thread.busy:
+            call, place, module = self._awaiting.pop()
+            with self.aside():
+                try:
+                    self._check(call, place, module)
+                except Exception as error:
+                    self._skip(call.operator, f"backward, {_why(error)}")
+            # The target may keep its graph, and with it the hook that holds these.
+            call.tensors.clear()
+            call.upstream.clear()
+        return result
+
+    def on_torchscript(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
+        place = self._places.current()
+        if place and not place.through:
+            self._skip(operator, "TorchScript is checked only as far as it runs as Python")
+        return function(*arguments, **keywords)
+
+    def unseen(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
+        was_busy, self._thread.busy = self._thread.busy, True
+        try:
+            return function(*arguments, **keywords)
+        finally:
+            self._thread.busy = was_busy
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """For our own calls, of which the target must notice nothing."""
+        was_busy, self._thread.busy = self._thread.busy, True
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                yield
+        finally:
+            self._thread.busy = was_busy
+
+    def _check_forward(
+        self, operator: str, function: Any, arguments: Any, keywords: Any, place: Place
+    ) -> Call | None:
+        numbers = [one for _, one in tensors_in((arguments, keywords)) if is_inexact(one)]
+        is_slicing = operator.endswith("getitem__") and not _picks_elements(arguments[1])
+        if is_slicing or not numbers:
+            return None
+        if not any(map(is_narrow, numbers)):
+            raise UnrecordableError(f"its inputs are {dtype_of(numbers[0])}")
+        if torch.cuda._initialized and getattr(torch.cuda, "is_current_stream_capturing", bool)():
+            raise UnrecordableError("a CUDA graph was being captured")
+        in_place = is_in_place(operator, function, arguments, keywords)
+        call = capture(operator, function, arguments, keywords, in_place=in_place)
+        self._check(call, place, "")
+        return call
+
+    def _await_gradients(self, call: Call, place: Place, result: Any) -> None:
+        module = self._places.module()
+
+        def arrive(name: str, gradient: Tensor | None) -> None:
+            if gradient is not None and call.tensors:
+                with suppress(Exception), self.aside():
+                    is_first, call.upstream[name] = not call.upstream, copy(gradient)
+                    if is_first:
+                        self._awaiting.append((call, place, module))
+
+        for name, output in tensors_in(result):
+            if output.grad_fn is not None:
+                hook = partial(arrive, name)
+                vars(hook)["__torch_unserializable__"] = True  # Or saving the tensor would warn.
+                output.register_hook(hook)  # type: ignore[no-untyped-call]
+
+    def _check(self, call: Call, place: Place, module: str) -> None:
+        judge, pass_ = Judge(call), "backward" if call.upstream else "forward"
+        found = judge.verdict()
+        if found is None:
+            return
+        self._log.write(type="Checked", backward=bool(call.upstream))
+        dtype = str(judge.dtype).partition(".")[2]
+        key = (call.operator, pass_, dtype, place.file, place.line)
+        worst, saved = self._worst.get(key, (0.0, f"call-{os.getpid()}-{len(self._worst)}"))
+        if not found.is_wrong or found.error <= worst:
+            return
+        self._worst[key] = found.error, saved
+        self._log.write(
+            type="Inaccurate",
+            operator=call.operator,
+            backward=bool(call.upstream),
+            dtype=dtype,
+            file=place.file,
+            line=place.line,
+            module=module if call.upstream else self._places.module(),
+            shapes={name: list(one.shape) for name, one in call.tensors.items()},
+            dtypes=sorted({dtype_of(one) for one in call.tensors.values() if is_narrow(one)}),
+            saved=saved,
+            **found._asdict(),
+        )
+        torch.save((tuple(call), torch.get_num_threads()), os.path.join(self._folder, saved))
+
+    def _skip(self, operator: str, why: str) -> None:
+        if (operator, why) not in self._said:
+            self._said.add((operator, why))
+            self._log.write(type="Skipped", operator=operator, why=why)
+
+
+def _form(arguments: Any, keywords: Any) -> object:
+    """Calls of one form are sampled together. Sizes count to a power of two, and each layer is its own."""
+    try:
+        layer = [id(one) for one in arguments[1:] if type(one) is torch.nn.Parameter]
+        return (*map(_kind, arguments), *keywords, *map(_kind, keywords.values()), *layer)
+    except RuntimeError:  # A nested tensor has no shape.
+        return None
+
+
+def _kind(value: Any) -> object:
+    if isinstance(value, Tensor):
+        is_plain = value.layout is torch.strided and value.is_contiguous()
+        sizes = [size.bit_length() for size in value.shape]
+        return (value.dtype, value.is_cuda, value.requires_grad, is_plain, *sizes)
+    if isinstance(value, (tuple, list)):
+        return tuple(map(_kind, value[:8]))
+    if type(value) is int:
+        return value if -8 < value < 8 else (value.bit_length(),)
+    return value if isinstance(value, (str, bool, torch.dtype)) else None
+
+
+def _picks_elements(index: Any) -> bool:
+    """Otherwise indexing gives a view, whose gradient adds nothing up."""
+    return any(isinstance(one, (Tensor, list)) for one in (index if isinstance(index, tuple) else [index]))
+
+
+def _why(error: Exception) -> str:
+    if isinstance(error, UnrecordableError):
+        return str(error)
+    return f"it cannot be repeated in float64: {str(error).strip()}".partition("\n")[0][:200]

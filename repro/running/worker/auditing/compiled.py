@@ -1,0 +1,190 @@
+"""Saves what the first calls of each compiled function give, in an eager, a compiled and a float64 run.
+
+Whole runs are compared, since a call may change any state and so cannot be made twice.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import os
+import pickle
+import sys
+from collections import Counter
+from contextlib import nullcontext, suppress
+from typing import Any, Callable, ContextManager, Iterator
+
+import torch
+from torch import Tensor
+
+from ..messages import Request
+from ..settings import with_backend
+from ..tracing.places import Places
+from ..tracing.raw import Log
+from ..tracing.record import switch_off_compilers
+from .calls import tensors_in
+from .float64 import Float64
+from .judging import generator_states
+
+TURNS = 3
+"""How many calls are saved, for each set of shapes that a function is called with."""
+MOST_CALLS = 24
+MOST_ELEMENTS = 2**20
+"""Of a larger tensor, about this many are kept, evenly spread."""
+
+
+def start(request: Request, log: Log, folder: str, name: str, backend: str = "", nudges: int = -1) -> None:
+    """With `nudges` of 0 or more, in float64. Otherwise compiled, with `backend` or else the target's own."""
+    places = Places(torch, request)
+    if nudges >= 0:
+        switch_off_compilers(torch)
+        dtypes = {(*key[:2], key[3]): values.dtype for key, values, *_ in read(folder, "eager")}
+        wide = Float64(dtypes, sum(name.encode()), nudges)
+        _Watch(places, log, folder, name, _uncompiled, wide.aside, wide)
+    else:
+        _Watch(places, log, folder, name, functools.partial(_compiled, torch.compile, backend), nullcontext)
+
+
+def watch_eager(places: Places, log: Log, folder: str, aside: Callable[[], ContextManager[None]]) -> None:
+    if hasattr(torch, "compile"):
+        _Watch(places, log, folder, "eager", _uncompiled, aside)
+
+
+def _compiled(compile: Any, backend: str, model: Any, options: Any) -> Any:
+    # Inductor otherwise draws other random numbers than eager does.
+    __import__("torch._inductor.config")
+    torch._inductor.config.fallback_random = True
+    return compile(model, **with_backend(options, backend))
+
+
+def _uncompiled(model: Any, options: Any) -> Any:
+    return _Uncompiled(model) if isinstance(model, torch.nn.Module) else model
+
+
+class _Uncompiled(torch.nn.Module):
+    """Like what `torch.compile` makes of a module, it is another object with the same attributes."""
+
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self._orig_mod = vars(self)["forward"] = model
+
+    def __getattr__(self, name: str) -> Any:
+        model = vars(self).get("forward") and self._modules["_orig_mod"]
+        return model if name == "_orig_mod" else getattr(model, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "training" or "_orig_mod" not in vars(self).get("_modules", ()):
+            return super().__setattr__(name, value)
+        return setattr(self._orig_mod, name, value)
+
+
+class _Watch:
+    def __init__(
+        self,
+        places: Places,
+        log: Log,
+        folder: str,
+        name: str,
+        make: Callable[[Any, Any], Any],
+        aside: Callable[[], ContextManager[None]],
+        wide: Float64 | None = None,
+    ) -> None:
+        self._places, self._log, self._make, self._aside, self._wide = places, log, make, aside, wide
+        self._file = os.path.join(folder, name)
+        self._turns: Counter[object] = Counter()
+        self._hooks: dict[object, list[Any]] = {}
+        self._is_inside = self._has_drawn = False
+        self._original = torch.compile
+        torch.compile = functools.wraps(torch.compile)(lambda *given, **named: self._compile(*given, **named))
+
+    def _compile(self, model: Any = None, **options: Any) -> Any:
+        place = None if self._is_inside else self._places.current()
+        if place is None or not (place.through == "" or place.through.startswith("compile in torch/nn/")):
+            return self._original(model, **options)  # torch compiles some of its own functions.
+        if model is None:
+            return functools.partial(self._compile, **options)
+        made, site = self._make(model, options), (place.file, place.line)
+        backend = options.get("backend", "inductor")
+        backend = backend if isinstance(backend, str) else ""
+        self._log.write(type="Compiles", file=place.file, line=place.line, backend=backend)
+        inner = made.forward if isinstance(made, torch.nn.Module) else made
+
+        def watched(*arguments: Any, **keywords: Any) -> Any:
+            if self._is_inside:
+                return inner(*arguments, **keywords)
+            return self._call(site, model, inner, arguments, keywords)
+
+        if not isinstance(made, torch.nn.Module):
+            return functools.wraps(made)(watched)
+        vars(made)["forward"] = watched
+        return made
+
+    def _call(self, site: Any, model: Any, inner: Any, arguments: Any, keywords: Any) -> Any:
+        given = dict(tensors_in(arguments, "arguments"), **dict(tensors_in(keywords, "keywords")))
+        form = (site, *[str(one.shape) for one in given.values() if not one.is_nested])
+        self._turns.update([site, form])
+        for hook in self._hooks.pop(site, ()):
+            hook.remove()
+        is_due = self._turns[form] <= TURNS and self._turns[site, "saved"] < MOST_CALLS
+        self._turns[site, "saved"] += is_due
+        save = functools.partial(self._save, site, self._turns[site]) if is_due else None
+        state = {**dict(_state(model, arguments)), **given} if save else {}
+        versions = {name: one._version for name, one in state.items() if not one.is_inference()}
+        if save:
+            self._hooks[site] = [
+                one.register_hook(_untraced(functools.partial(save, f"the gradient of {name}")))  # type: ignore[no-untyped-call]
+                for name, one in state.items()
+                if one.requires_grad and torch.is_grad_enabled()
+            ]
+        before, self._is_inside = generator_states(), True
+        try:
+            with self._wide.inside() if self._wide else nullcontext():
+                result = inner(*arguments, **keywords)
+        finally:
+            self._is_inside = False
+        with self._aside():
+            self._has_drawn |= not all(map(torch.equal, before, generator_states()))
+            changed = {name: state[name] for name in versions if state[name]._version != versions[name]}
+            if save:
+                for name, tensor in (*tensors_in(result), *changed.items()):
+                    save(name, tensor)
+            return self._wide.narrowed(site, result) if self._wide else result
+
+    def _save(self, site: Any, turn: int, name: str, tensor: Tensor | None) -> None:
+        with suppress(Exception), self._aside():
+            assert tensor is not None
+            step = 1 + tensor.numel() // MOST_ELEMENTS
+            values = tensor.detach().to_dense().reshape(-1)[:: step + (step > 1 and step % 2 == 0)]
+            facts = (tuple(tensor.shape), self._has_drawn, self._wide and self._wide.dtype)
+            with open(self._file, "ab") as file:
+                pickle.dump(((*site, turn, name), values.cpu().clone(), *facts), file)
+
+
+def read(folder: str, name: str) -> Iterator[Any]:
+    """What a run saved. A crash may have cut it short."""
+    with suppress(OSError, EOFError, pickle.UnpicklingError), open(os.path.join(folder, name), "rb") as file:
+        while True:
+            yield pickle.load(file)
+
+
+def _state(model: Any, arguments: Any) -> Iterator[tuple[str, Tensor]]:
+    """The tensors that it can reach by a name: its own, its arguments' and those of its variables."""
+    holders = {"": getattr(model, "__self__", model)}
+    holders.update((f"arguments[{place}]", one) for place, one in enumerate(arguments))
+    with suppress(TypeError, ValueError):
+        variables = inspect.getclosurevars(model)
+        holders.update({**variables.globals, **variables.nonlocals})
+    for name, holder in holders.items():
+        if isinstance(holder, torch.nn.Module):
+            yield from (*holder.named_parameters(name), *holder.named_buffers(name))
+        elif isinstance(holder, Tensor):
+            yield name, holder
+
+
+def _untraced(hook: Any) -> Any:
+    """A backward pass inside a compiled function would otherwise compile our hook too."""
+    return (
+        sys.modules["torch._dynamo"].disable(lambda gradient: hook(gradient))
+        if "torch._dynamo" in sys.modules
+        else hook
+    )

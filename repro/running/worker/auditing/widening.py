@@ -1,0 +1,93 @@
+"""Runs the target with one operator in float64, which shows whether its error matters."""
+
+from __future__ import annotations
+
+import re
+import threading
+from typing import Any, Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from ..messages import Request
+from ..tracing.places import Places
+from ..tracing.raw import Log, dtype_of
+from ..tracing.record import switch_off_compilers
+from ..tracing.wrapping import wrap_operators
+from .calls import WIDER, is_narrow, tensors_in, widen
+
+_DTYPES = {
+    getattr(torch, narrow): getattr(torch, wide) for narrow, wide in WIDER.items() if hasattr(torch, narrow)
+}
+
+
+def start(
+    request: Request,
+    log: Log,
+    folder: str,
+    operator: str = "",
+    file: str = "",
+    line: int = 0,
+    dtype: str = "",
+    dtypes: Sequence[str] = (),
+) -> None:
+    """`dtype` is that of its results, and `dtypes` are its inputs'. With no operator, it is a control."""
+    places, thread = Places(torch, request), threading.local()
+
+    def on_operator(name: str, function: Any, arguments: Any, keywords: Any) -> Any:
+        place = None if getattr(thread, "busy", False) else places.current()
+        found = {dtype_of(one) for _, one in tensors_in((arguments, keywords)) if is_narrow(one)}
+        if place is None or (place.file, place.line) != (file, line) or found != set(dtypes):
+            return function(*arguments, **keywords)
+        thread.busy = True
+        try:
+            return narrowed(in_float64(function, arguments, keywords), getattr(torch, dtype))
+        finally:
+            thread.busy = False
+
+    switch_off_compilers(torch)
+    wrap_operators(torch, on_operator, leaving=re.compile(rf"(?!{re.escape(operator)}$).*"))
+
+
+def in_float64(function: Any, arguments: Any, keywords: Any) -> Any:
+    """Gradients flow through it, and what it writes into its inputs is copied back."""
+    originals: dict[int, tuple[Tensor, Tensor, int]] = {}
+
+    def widened(value: Any) -> Any:
+        if isinstance(value, torch.dtype):
+            return _DTYPES.get(value, value)
+        if not (isinstance(value, Tensor) and is_narrow(value)):
+            return value
+        if id(value) not in originals:  # Attention is faster, and other, when its inputs are one tensor.
+            wide = widen(value)
+            originals[id(value)] = value, wide, _version(wide)
+        return originals[id(value)][1]
+
+    result = function(*mapped(widened, arguments), **mapped(widened, keywords))
+    changed = {}
+    for original, wide, version in originals.values():
+        # batch_norm updates its statistics without a new version.
+        is_buffer = not wide.requires_grad and not wide.is_sparse
+        if _version(wide) != version or (is_buffer and not torch.equal(wide, widen(original))):
+            changed[id(wide)] = original.copy_(wide)
+    return mapped(lambda value: changed.get(id(value), value), result)
+
+
+def narrowed(value: Any, dtype: torch.dtype) -> Any:
+    return mapped(lambda one: one.to(dtype) if getattr(one, "dtype", None) == _DTYPES[dtype] else one, value)
+
+
+def mapped(change: Callable[[Any], Any], value: Any) -> Any:
+    """The same lists, tuples and dicts, with each other item changed."""
+    if type(value) is dict:
+        return {key: mapped(change, item) for key, item in value.items()}
+    if not isinstance(value, (tuple, list)):
+        return change(value)
+    items = [mapped(change, item) for item in value]
+    if all(new is old for new, old in zip(items, value)):
+        return value
+    return getattr(value, "_make", type(value))(items)
+
+
+def _version(tensor: Tensor) -> int:
+    return 0 if getattr(tensor, "is_inference", bool)() else int(tensor._version)
