@@ -81,6 +81,17 @@ def test_a_sensitive_problem_is_no_alarm(name, arguments):
     assert not verdict(name, *arguments()).is_wrong
 
 
+def test_a_gradient_that_is_truly_zero_is_no_alarm():
+    images, weight, bias = randn(32, 3, 32, 32), randn(8, 3, 3, 3), leaf(randn(8))
+    result = torch.conv2d(images, weight, bias)
+    (upstream,) = torch.autograd.grad(
+        F.batch_norm(result, None, None, training=True), result, randn(result.shape)
+    )
+    call = capture("torch.conv2d", torch.conv2d, (images, weight, bias), {}, in_place=False)
+    found = Judge(call._replace(upstream={"result": upstream})).verdict()
+    assert found.error > 0.5 and not found.is_wrong
+
+
 @pytest.mark.parametrize("value", [0.5, float("nan")])
 def test_a_mask_does_not_hide_a_few_wrong_elements(monkeypatch, value):
     def add(a, b):

@@ -31,7 +31,7 @@ def interpolate(gain):
 
 
 def norm(gain):
-    return gain * torch.norm(torch.rand(2**24))
+    return gain * torch.norm(torch.rand(2**24), 3)
 
 
 def batch_norm(gain):

@@ -15,6 +15,9 @@ MASK = 8192.0
 """Elements of this size are judged apart from the others, since a mask of -1e4 or -1e9 would hide them."""
 FAR_OFF, FAR_OFF_TIMES = 0.1, 20
 """One element is wrong if it is off by this share, and by this multiple of what is allowed."""
+CANCELLED, CANCELLED_ERROR = 1e-3, 1e-4
+"""Where this much is allowed, the true values have cancelled, as the gradient of a bias before a norm does.
+An error then counts only if it would be this large without the cancelling."""
 
 
 class Error(NamedTuple):
@@ -80,12 +83,13 @@ def _errors(off: Tensor, allowed: Tensor, size: Tensor, truth: Truth, bars: Bars
         typical = max(typical, truth.scale) or 1.0
         allowed = allowed + typical * torch.finfo(truth.dtype).eps / 2
     error, may = (rms(one) / (typical or 1.0) for one in (off, allowed))
-    is_wrong = any(error >= least and error >= times * may for least, times in bars)
+    fewest = CANCELLED_ERROR / (torch.finfo(truth.dtype).eps / 2) if may >= CANCELLED else 0
+    is_wrong = any(error >= least and error >= max(times, fewest) * may for least, times in bars)
     yield Error("", error, may, is_wrong, len(off), 0, not_finite)
     if not is_wrong and float(off.max()) > FAR_OFF * typical:
         # A few tries can leave one element's allowance small by chance, so it gets the typical one too.
         size, allowed = size + typical, allowed + rms(allowed)
-        far = (off >= FAR_OFF * size) & (off >= FAR_OFF_TIMES * allowed)
+        far = (off >= FAR_OFF * size) & (off >= max(FAR_OFF_TIMES, fewest) * allowed)
         if far.any():
             error, may = (rms(one[far]) / rms(size[far]) for one in (off, allowed))
             yield Error("", error, may, True, int(far.long().sum()), 0, not_finite)

@@ -20,7 +20,7 @@ from .calls import INTEGER, Call, Convert, copy, dense, is_inexact, is_narrow, w
 from .errors import Error, Truth, measure, rms
 
 BARS = ((1e-4, 100), (1e-2, 20), (0.1, 6))
-"""The larger an error, the less it need exceed the allowance: a total loss in bfloat16 is only 256 times."""
+"""All but the first are for half precision, where a total loss may be only 256 times the allowance."""
 NUDGES = (1, -1, 4, -4, 1, -1, 1, -1)
 """In roundings, each pair with the same random signs. The large ones cross any step that rounding could."""
 
@@ -88,8 +88,9 @@ class Judge:
         return found
 
     def error_of(self, outputs: dict[str, Tensor], output: str = "") -> Error | None:
+        bars = BARS if torch.finfo(self.dtype).bits < 32 else BARS[:1]
         errors = (
-            measure(name, dense(outputs[name].to(one.dtype)), self._truth(name), BARS)
+            measure(name, dense(outputs[name].to(one.dtype)), self._truth(name), bars)
             for name, one in self.stock.items()
             if output in ("", name)
         )
