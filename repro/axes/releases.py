@@ -19,7 +19,16 @@ def release_axis(
     reported: str | None = None,
     worked: str | None = None,
 ) -> Axis:
-    builds = provider.between(start, end)
+    return _axis_of(provider.between(start, end), provider, reported, worked)
+
+
+def ends_axis(provider: Provider, one: str, other: str, reported: str | None = None) -> Axis:
+    """Two builds, named in either order, and none between them."""
+    ends = provider.find(one), provider.find(other)
+    return _axis_of([build for build in provider.builds() if build in ends], provider, reported, None)
+
+
+def _axis_of(builds: Sequence[Build], provider: Provider, reported: str | None, worked: str | None) -> Axis:
     dear = frozenset(
         place for place, build in enumerate(builds) if build.source == "pypi" and is_never_slim(build.version)
     )

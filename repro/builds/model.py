@@ -35,6 +35,8 @@ class Environment:
     """Environment variables that the interpreter needs, such as the path to added packages."""
     packages: tuple[tuple[str, str], ...] = ()
     """What is installed beside torch, with its version. CUDA's libraries count as part of torch."""
+    patched: Path | None = None
+    """The folder that torch must be imported from, where some of its files are replaced."""
 
 
 @dataclass(frozen=True)

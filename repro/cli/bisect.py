@@ -24,7 +24,7 @@ Target = Annotated[
 @with_options
 def command(words: Target, options: BisectOptions, as_json: Json = False) -> None:
     """No bounds are needed. A script shows the bug by failing in any way, or just by printing something else.
-    With --repo, the commits most likely to be each change are listed too.
+    With --repo, the commits most likely to be each change are listed too, and proved where possible.
     """
     from repro.cli.consent import in_terminal
     from repro.cli.judging import judging_in_terminal

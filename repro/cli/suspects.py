@@ -6,7 +6,9 @@ from repro.commands.options import SuspectsOptions
 
 @with_options
 def command(reference: TargetArgument, options: SuspectsOptions, as_json: Json = False) -> None:
-    """With --from and --to nothing is run. Without them, a bisection finds the two releases first."""
+    """Without --from and --to, a bisection finds the two releases first. A suspect that changes only Python
+    is then applied to one release or reverted on the other, and is proved if that flips the verdict.
+    """
     from repro.cli.consent import in_terminal
     from repro.commands.suspects import suspects
     from repro.render.terminal.console import ConsoleProgress, make_console, print_json

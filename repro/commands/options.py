@@ -155,6 +155,15 @@ class Blaming(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
+class Proving(Blaming):
+    prove: bool = option(
+        "Run the target with each suspect that changes only Python applied or reverted.",
+        default=True,
+        negatable=True,
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
 class Saving(Options):
     out: Path | None = option("Also write the result's files here.", "DIR", shareable=False)
 
@@ -173,7 +182,7 @@ class RunOptions(Selecting, Measuring, Comparing, Sweeping, Spreading, Attending
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class BisectOptions(Measuring, Comparing, Blaming, Spreading, Attending, Saving):
+class BisectOptions(Measuring, Comparing, Proving, Spreading, Attending, Saving):
     good: str | None = option("A release without the bug. It is checked.", "V")
     bad: str | None = option("A release with the bug. It is checked.", "V")
     from_: str | None = option("Search nothing older.", "V")
@@ -193,7 +202,7 @@ class ShrinkOptions(Judging, Running, Attending, Saving):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class SuspectsOptions(Blaming, Running, Attending):
+class SuspectsOptions(Proving, Judging, Running, Attending, Saving):
     from_: str | None = option("A release, nightly or git ref before the change.", "REF")
     to: str | None = option("One after the change.", "REF")
     limit: int = option("The most commits to list.", "N", 10, within=(1, 1_000_000))

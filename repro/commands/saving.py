@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -64,6 +64,12 @@ def as_json(result: Result, *, compact: bool = False) -> str:
     for start in ('{"id": ', '{"name": ') if compact else ():
         text = text.replace(f" {start}", start).replace(start, f"\n{start}")
     return text + "\n"
+
+
+def save_files(files: Mapping[str, bytes], folder: Path) -> None:
+    with writing(folder, list(files)):
+        for name, contents in files.items():
+            (folder / name).write_bytes(contents)
 
 
 def save(result: Result, folder: Path, report: str | None = None) -> None:

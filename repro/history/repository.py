@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from bisect import bisect_left
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -62,6 +63,16 @@ class Repository:
 
     def execute(self, *arguments: str, offline: bool = False) -> tuple[int, str, str]:
         """With `offline`, a partial clone fails rather than download what it lacks."""
+        status, output, error = self._execute(arguments, offline)
+        return status, output.decode(errors="replace").removesuffix("\n"), error
+
+    def blob(self, name: str) -> bytes:
+        status, contents, _ = self._execute(["cat-file", "blob", name], offline=False)
+        if status:
+            raise NoAnswerError(f"{self.path} lacks the contents of a file, and could not fetch them")
+        return contents
+
+    def _execute(self, arguments: Sequence[str], offline: bool) -> tuple[int, bytes, str]:
         unset = [word for name in CHECKOUT_VARIABLES if name in os.environ for word in ("-u", name)]
         settings = ["-c", "log.showSignature=false", "-c", "core.quotePath=false", "-c", "color.ui=never"]
         status, output, error = self._git.execute(
@@ -69,9 +80,10 @@ class Repository:
             with_extended_output=True,
             with_exceptions=False,
             stdout_as_string=False,
+            strip_newline_in_stdout=False,
             env={"GIT_ALLOW_PROTOCOL": "none"} if offline else None,
         )
-        return status, output.decode(errors="replace"), error
+        return status, output, error
 
     def commit(self, ref: str) -> str | None:
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")

@@ -138,5 +138,9 @@ def _suspect(candidate: _Candidate, clues: dict[str, Clue], worth: dict[str, flo
     if commit.only_in_older:
         reasons.append("only the older side has this commit")
     return Suspect(
-        sha=commit.sha, subject=commit.subject, why="; ".join(reasons), pull_request=commit.pull_request
+        sha=commit.sha,
+        subject=commit.subject,
+        why="; ".join(reasons),
+        pull_request=commit.pull_request,
+        only_in_older=commit.only_in_older or None,
     )

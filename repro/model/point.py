@@ -27,6 +27,15 @@ class Build:
 
 
 @dataclass(frozen=True)
+class Patch:
+    """Files that stand in for torch's own during a run."""
+
+    name: str
+    files: tuple[tuple[str, bytes | None], ...]
+    """Each path begins with `torch/`. None takes the file away."""
+
+
+@dataclass(frozen=True)
 class Point:
     """A build, with whatever else a command varies."""
 
@@ -37,6 +46,7 @@ class Point:
     """On the whole wheel, which should make no difference, and so is no part of its name."""
     release: tuple[str, str] | None = None
     """A package and its version, where that is searched and torch stands still."""
+    patch: Patch | None = None
 
     @property
     def version(self) -> str:
@@ -62,4 +72,8 @@ class Point:
 
     @property
     def _settings(self) -> list[str]:
-        return [*self.requirements, *map("=".join, self.variables)]
+        return [
+            *self.requirements,
+            *map("=".join, self.variables),
+            *([self.patch.name] if self.patch else []),
+        ]

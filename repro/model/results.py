@@ -268,6 +268,14 @@ class Suspect(Record):
     subject: str
     why: str
     pull_request: int | None
+    only_in_older: bool | None = optional()
+    """True for a commit on the older release's branch, so that the change would be that it went away."""
+    proved: bool | None = None
+    """Whether applying or reverting it flipped the verdict. Null if that was not tried, or not settled."""
+    proof: str | None = optional()
+    """What was tried and what came of it, or why nothing was."""
+    patches: tuple[str, ...] | None = optional()
+    """Files in `--out`, each of which was seen to mend a release."""
 
 
 @dataclass(frozen=True, kw_only=True)

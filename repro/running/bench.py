@@ -15,9 +15,10 @@ from repro.criteria.obstacles import obstacle_in
 from repro.errors import InstallError, NoAnswerError, UnusableBuildError
 from repro.model.observation import Observation
 from repro.model.obstacle import Obstacle
-from repro.model.point import Build
+from repro.model.point import Build, Patch
 from repro.progress import Progress
 from repro.running.job import Job
+from repro.running.patched import patched
 from repro.running.reply import runtime_of
 from repro.running.session import Session
 from repro.running.workspace.plan import Plan, plan_for
@@ -64,7 +65,7 @@ class LocalBench:
         self._refused = set() if refused is None else refused
         self._source, self._build, self._progress, self._stop = source, build, progress, stop
         self._held = ExitStack()
-        self._environments: dict[tuple[bool, bool, tuple[str, ...]], Environment] = {}
+        self._environments: dict[tuple[bool, bool, tuple[str, ...], Patch | None], Environment] = {}
         self._needs_whole_wheel: set[str] = set()
         self._session: Session | None = None
         self._session_key: object = None
@@ -109,10 +110,13 @@ class LocalBench:
 
     def environment(self, job: Job) -> Environment:
         full, gpu = job.full or job.source in self._needs_whole_wheel, self._needs_gpu(job)
-        key = (full, gpu, job.requirements)
+        key = (full, gpu, job.requirements, job.patch)
         if key not in self._environments:
             opened = self._source.environment(self._build, full=full, requirements=job.requirements, gpu=gpu)
-            self._environments[key] = self._held.enter_context(opened)
+            environment = self._held.enter_context(opened)
+            if job.patch:
+                environment = self._held.enter_context(patched(environment, job.patch))
+            self._environments[key] = environment
         return self._environments[key]
 
     def _needs_gpu(self, job: Job) -> bool:

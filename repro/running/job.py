@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from repro.model.point import Point
+from repro.model.point import Patch, Point
 from repro.model.traits import Kind, Traits
 
 DEFAULT_TIMEOUT = 120.0
@@ -86,6 +86,7 @@ class Job:
     keep: Path | None = None
     keep_as: str = ""
     """What it writes is kept in the first, in a folder for its point, and there in the second."""
+    patch: Patch | None = None
 
     @property
     def script(self) -> Path | None:
@@ -119,5 +120,6 @@ class Job:
             full=point.whole,
             requirements=(*self.requirements, *point.requirements),
             variables=point.variables,
+            patch=point.patch,
             keep=self.keep and self.keep / point.folder_name,
         )

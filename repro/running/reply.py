@@ -107,6 +107,8 @@ def _environment_problem(exchange: Exchange, seen: Observation, environment: Env
     if _release(imported) != _release(expected):
         remedy = "start it with `python`" if exchange.request.kind == "program" else "move it"
         return f"torch {imported} at {facts.torch_file} hides torch {expected}; {remedy}, or unset PYTHONPATH"
+    if environment.patched and facts.torch_file != str(environment.patched / "__init__.py"):
+        return f"torch at {facts.torch_file} hides the patched one"
     return None
 
 

@@ -12,6 +12,12 @@ def packages_of(environment: Environment) -> dict[str, str]:
     return installed.distributions([*reversed(added), *own_path(environment)])
 
 
+def torch_folder(environment: Environment) -> Path:
+    if not environment.managed:
+        return installed.describe(environment.interpreter).torch
+    return own_path(environment)[0] / "torch"
+
+
 def own_path(environment: Environment) -> list[Path]:
     if not environment.managed:
         return installed.describe(environment.interpreter).path

@@ -3,20 +3,22 @@
 from dataclasses import replace
 from pathlib import Path
 
+from repro.commands.bisect.proving import Prover
+from repro.commands.bisect.search import Search
 from repro.errors import ReproError
 from repro.history.suspects import rank_suspects
 from repro.model.results import BisectResult
-from repro.progress import Progress
 from repro.render.spans import sides_of
-from repro.targets.model import Target
 
 SUSPECTS_LISTED = 5
 
 
-def with_suspects(result: BisectResult, target: Target, repo: Path, progress: Progress) -> BisectResult:
+def with_suspects(search: Search, result: BisectResult, repo: Path, prover: Prover | None) -> BisectResult:
     """A clone that lacks those releases costs only the list."""
     suspects, notes = {}, list(result.notes)
-    for change in filter(result.is_of_torch, result.changes):
+    target, progress = search.target, search.runner.progress
+    # Tests may change in several ways at one release, which has one list.
+    for change in {one.after_id: one for one in filter(result.is_of_torch, result.changes)}.values():
         before, after = sides_of(result, change)
         start, end = (side.git_ref or side.version for side in (before, after))
         error = after.error or before.error or ""
@@ -25,7 +27,8 @@ def with_suspects(result: BisectResult, target: Target, repo: Path, progress: Pr
                 ranked = rank_suspects(
                     repo, start, end, target, error=error, limit=SUSPECTS_LISTED, progress=progress
                 )
-            suspects[change.after_id] = tuple(ranked)
         except ReproError as failure:
             notes.append(f"No suspects between {before.label} and {after.label}: {failure}")
-    return replace(result, suspects=suspects, notes=tuple(notes))
+        else:
+            suspects[change.after_id] = prover.prove(search, change, ranked) if prover else tuple(ranked)
+    return search.with_cost_so_far(replace(result, suspects=suspects, notes=tuple(notes)))

@@ -1,7 +1,7 @@
 """From the user's options to a finished bisection."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,7 +10,8 @@ from repro.axes.releases import release_axis
 from repro.commands import saving
 from repro.commands.bisect.declared import with_declared
 from repro.commands.bisect.handover import with_commands
-from repro.commands.bisect.script import search_script
+from repro.commands.bisect.script import script_search
+from repro.commands.bisect.search import Search
 from repro.commands.cases import case_files, choose_script, save_case, with_claim
 from repro.commands.comparing import refuse_to_compare
 from repro.commands.criterion import MeasuredClaim, metric_for
@@ -37,6 +38,19 @@ def bisect(
     target = with_claim(_load(words, options), options.claim)
     _refuse_early(target, options)
 
+    patches: dict[str, bytes] = {}
+
+    def blame(search: Search, result: BisectResult) -> BisectResult:
+        if options.build or not options.repo:
+            return result
+        from repro.commands.bisect.blame import with_suspects
+        from repro.commands.bisect.proving import prover_for
+
+        prover = prover_for(options.repo, options, setup) if options.prove else None
+        result = with_suspects(search, result, options.repo, prover)
+        patches.update(prover.patches if prover else {})
+        return result
+
     with (
         Setup(options, [target], progress, consent) as setup,
         _axis(target, options, setup) as axis,
@@ -44,37 +58,43 @@ def bisect(
     ):
         convert_bisect_journal(target, axis.points, runner, options, setup.identity)
         target = choose_script(target, axis.points, runner)
-        result = search_for(target, axis, runner, options)
+        result = search_for(target, axis, runner, options, blame)
         if not options.package:
             result = with_declared(result, setup.packages.declared)
 
     result = with_commands(result, target, options, axis.points[0].build)
-    if options.repo and not options.build:
-        from repro.commands.bisect.blame import with_suspects
-
-        result = with_suspects(result, target, options.repo, progress)
     result = without_secrets(result, words, options)
     if options.out and result.builds:
         _save(result, options.out, target, words, options)
+        saving.save_files(patches, options.out)
     return result
 
 
-def search_for(target: Target, axis: Axis, runner: Runner, options: BisectOptions) -> BisectResult:
-    """By the metric, by each test, or by whole runs."""
+def search_for(
+    target: Target,
+    axis: Axis,
+    runner: Runner,
+    options: BisectOptions,
+    then: Callable[[Search, BisectResult], BisectResult] = lambda search, result: result,
+) -> BisectResult:
+    """By the metric, by each test, or by whole runs. `then` may add to the result with more runs."""
+    search: Search
     metric, claim = metric_for(target, options), None if options.metric else MeasuredClaim.of(target)
     if not metric and target.kind == "suite":
         from repro.commands.bisect.suite import SuiteSearch
 
-        return SuiteSearch(target, axis, runner, options).result(on_whole_wheels=options.confirm_full)
+        search = SuiteSearch(target, axis, runner, options)
+        return then(search, search.result(on_whole_wheels=options.confirm_full))
     if not metric:
-        result = search_script(target, axis, runner, options)
-        if not (claim := MeasuredClaim.after(result.claims, target, options)):
-            return result
+        with script_search(target, axis, runner, options) as search:
+            result = search.result(on_whole_wheels=options.confirm_full)
+            if not (claim := MeasuredClaim.after(result.claims, target, options)):
+                return then(search, result)
         metric = claim.metric(options)
     from repro.commands.bisect.metric import MetricSearch
 
     search = MetricSearch(target, metric, claim, axis, runner, options)
-    return search.result(on_whole_wheels=options.confirm_full)
+    return then(search, search.result(on_whole_wheels=options.confirm_full))
 
 
 def _load(words: Sequence[str], options: BisectOptions) -> Target:
@@ -159,7 +179,8 @@ def _save(
 
     sharing = Sharing("bisect", words, options)
     shared = sharing.without_paths(result)
-    recipe = sharing.recipe(target, also=("repo",) if options.build else ())
+    has_proof = any(one.proved for suspects in (result.suspects or {}).values() for one in suspects)
+    recipe = sharing.recipe(target, also=("repo",) if options.build or has_proof else ())
     saving.save(result, folder, bisect_report(shared, recipe, TIMELINE_FILE))
     save_case(target, result.claims, folder)
     with saving.writing(folder, [TIMELINE_FILE]):

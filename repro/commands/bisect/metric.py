@@ -30,6 +30,8 @@ from repro.targets.model import Target
 
 class MetricSearch(Search):
     is_guessing = True
+    rounds_of_proof = 2  # Each is a duel, which has its own guard against luck.
+    acts_like = "measure nearer to"
 
     def __init__(
         self,
@@ -105,6 +107,10 @@ class MetricSearch(Search):
             if abs(duel.estimate - step / 2) > duel.margin(SHOWN):
                 return duel.estimate / step > 0.5
         return None
+
+    def side_of(self, answer: Answer, point: Point, host: int, donor: int) -> int | None:
+        crossed = self.crosses(answer, point, host, donor)
+        return None if crossed is None else donor if crossed else host
 
     def acts_as_host(self, answer: Answer, point: Point, host: int, donor: int) -> bool:
         if (crossed := self.crosses(answer, point, host, donor)) is None:

@@ -33,6 +33,10 @@ INSTALL_FAILURES_IN_A_ROW = 3
 class Search(Subject):
     is_guessing = False
     """Its findings are only guesses until it ends."""
+    rounds_of_proof = 5
+    """Whatever a bug's rate, luck flips a variant and spares its control in at most one round of four."""
+    acts_like = "act as on"
+    """What `side_of` finds, in words."""
 
     def __init__(
         self, target: Target, question: Question, axis: Axis, runner: Runner, one_run: Repeats
@@ -71,6 +75,10 @@ class Search(Subject):
     def crosses(self, answer: Answer, point: Point, host: int, donor: int) -> bool | None:
         """Runs a variant of the host's point. True if it acts as the donor does, and None if as neither."""
 
+    @abstractmethod
+    def side_of(self, answer: Answer, point: Point, host: int, donor: int) -> int | None:
+        """Makes new runs of a variant of the host's point, and says which side they are exactly like."""
+
     def result(self, *, on_whole_wheels: bool = False) -> BisectResult:
         with self.narrator, self.runner.progress.task("Searching"):
             settle([self], self.runner, self.width)
@@ -103,6 +111,9 @@ class Search(Subject):
         runs = list(self.runner.observe(point, trial))
         self._runs_aside.append(len(runs))
         return runs
+
+    def with_cost_so_far(self, result: BisectResult) -> BisectResult:
+        return replace(result, cost=self._cost())
 
     def _on_whole_wheels(self, answer: Answer) -> WholeWheels | None:
         """Repeats each side of each change that ran slim."""

@@ -17,6 +17,7 @@ from repro.criteria.assess import assess
 from repro.criteria.criterion import Standing
 from repro.criteria.failed_test import lacks_api
 from repro.criteria.match import Matching
+from repro.criteria.sides import exact_side
 from repro.model.findings import Findings, Judgement, Probe
 from repro.model.observation import Observation
 from repro.model.point import Point
@@ -92,6 +93,12 @@ class SuiteSearch(Search):
             for test in answer.tests
         }
         return taken.pop() if len(taken) == 1 else None
+
+    def side_of(self, answer: Answer, point: Point, host: int, donor: int) -> int | None:
+        """By the first of the tests."""
+        runs = map(SuiteRun, self.aside(point, replace(self.one_run, timeout=answer.findings.timeout)))
+        outcomes = [run.as_run(run.outcome(answer.tests[0])) for run in runs]
+        return exact_side(answer.criterion, answer.findings, outcomes, host, donor)
 
     def told(self, answers: Sequence[Answer], cost: Cost) -> BisectResult:
         machine = self.runner.executor.machine()

@@ -12,6 +12,8 @@ from repro.model.results import (
     RunResult,
     RunRow,
     Statement,
+    Suspect,
+    SuspectsResult,
 )
 from repro.render.criterion import claim_lines, criterion_line
 from repro.render.fixes import fix_line, timing_table
@@ -35,6 +37,7 @@ from repro.render.spans import (
     sides_of,
     spans_of,
 )
+from repro.render.suspects import outcome_lines, proved_line
 from repro.render.text import code_span, counted, excerpt, fenced, is_shortened, prose
 
 ABOUT = (
@@ -58,6 +61,14 @@ def bisect_report(result: BisectResult, recipe: Recipe, picture: str | None = No
         *(f"### {prose(heading)}\n\n{_tests(groups)}" for heading, groups in other_tests(result).items()),
         *_environment(_builds_named(result), result.machine),
         cost_line(result),
+        *_how_to_repeat(recipe),
+    )
+
+
+def suspects_report(result: SuspectsResult, recipe: Recipe) -> str:
+    return _document(
+        f"## Suspects for {code_span(result.target)}, from {prose(result.start)} to {prose(result.end)}",
+        *(_suspects(result.commits) if result.commits else ["No commit mentions anything in the target."]),
         *_how_to_repeat(recipe),
     )
 
@@ -142,11 +153,20 @@ def _change(result: BisectResult, change: Change) -> Iterator[str]:
         if side.error is not None:
             yield f"On {prose(side.label)}:"
             yield fenced(excerpt(side.error, lines=40))
-    if suspects := (result.suspects or {}).get(change.after_id):
-        yield table(
-            ["suspect", "subject", "why"],
-            ([f"[{s.sha[:10]}]({PYTORCH}/commit/{s.sha})", _cell(s.subject), _cell(s.why)] for s in suspects),
-        )
+    yield from _suspects((result.suspects or {}).get(change.after_id, ()))
+
+
+def _suspects(suspects: Sequence[Suspect]) -> Iterator[str]:
+    has_outcomes = any(one.proof for one in suspects)
+
+    def cells(one: Suspect) -> list[str]:
+        link, outcome = f"[{one.sha[:10]}]({PYTORCH}/commit/{one.sha})", map(prose, outcome_lines(one))
+        return [link, _cell(one.subject), _cell(one.why), *["<br>".join(outcome)] * has_outcomes]
+
+    if proved := proved_line(suspects):
+        yield f"**{prose(proved)}**"
+    if suspects:
+        yield table(["suspect", "subject", "why", *["outcome"] * has_outcomes], map(cells, suspects))
 
 
 def _tests(groups: Iterable[tuple[Sequence[str], str]]) -> str:

@@ -19,6 +19,7 @@ from repro.render.spans import (
     spans_of,
 )
 from repro.render.terminal.console import make_table, plain, print_table, verdict_text
+from repro.render.terminal.suspects import own_outcome, shared_outcomes
 
 LISTED_FAILURES = 8
 
@@ -59,9 +60,12 @@ def _show_change(console: Console, result: BisectResult, change: Change) -> None
     lines += [plain(shift_in_words(change.metric))] if change.metric else []
     lines += [plain(backend_line(result, change))] if change.backend else []
     lines += _test_lines(changed_tests(result, change))
-    for rank, suspect in enumerate((result.suspects or {}).get(change.after_id, ()), 1):
+    suspects = (result.suspects or {}).get(change.after_id, ())
+    for rank, suspect in enumerate(suspects, 1):
         lines.append(plain(f"{rank}. {suspect.sha[:10]} {suspect.subject}"))
         lines.append(plain(f"   {suspect.why}", "dim"))
+        lines += own_outcome(suspect, suspects, "   ")
+    lines += shared_outcomes(suspects)
     if link or lines:
         what = " (only rounding)" if change.rounding else f" ({change.kind})" * bool(change.tests)
         what = " (over the whole range)" if change.drift else what

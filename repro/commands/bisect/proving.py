@@ -1,0 +1,251 @@
+"""Proving a suspect without a build: one side of a change is run with the commit applied or reverted."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from repro.builds.sources.contents import torch_folder
+from repro.commands.bisect.answer import Answer
+from repro.commands.bisect.search import Search
+from repro.commands.options import Saving
+from repro.commands.setup import Setup
+from repro.errors import NoAnswerError
+from repro.history.patches import CannotPatchError, Files, PythonChange, as_diff, merged, python_change
+from repro.history.repository import Repository
+from repro.model.point import Patch, Point
+from repro.model.results import Change, Suspect
+from repro.running.executor import LocalExecutor
+from repro.running.session import CancelledError
+
+MOST_SUSPECTS_RUN = 5
+
+_HEADER = """\
+For torch {label}: {what} commit {sha}.
+Apply it with: patch -p1 -d FOLDER < {name}
+FOLDER is the one that holds torch, which `pip show torch` gives as its Location.
+
+"""
+
+
+@dataclass(frozen=True)
+class _Edit:
+    """A commit, applied to one build or reverted on it."""
+
+    sha: str
+    reverts: bool
+    point: Point
+    own: Files
+    files: Files
+    """What the commit touches, as the build has it and as it is to be."""
+
+    @property
+    def variant(self) -> Point:
+        name = f"{self.sha[:10]} {'reverted' if self.reverts else 'applied'}"
+        return replace(self.point, patch=Patch(name, tuple(self.files.items())))
+
+    @property
+    def control(self) -> Point:
+        return replace(self.point, patch=Patch(f"the control of {self.sha[:10]}", tuple(self.own.items())))
+
+
+def without_runs(suspects: Sequence[Suspect], repo: Path, why: str) -> tuple[Suspect, ...]:
+    """`why` is given for those that could otherwise have been tried."""
+    repository = Repository(repo)
+    return tuple(_not_tried(one, _obstacle(repository, one) or why) for one in suspects)
+
+
+def any_is_python(suspects: Sequence[Suspect], repo: Path) -> bool:
+    repository = Repository(repo)
+    return not all(_obstacle(repository, one) for one in suspects)
+
+
+def _obstacle(repository: Repository, suspect: Suspect) -> str | None:
+    try:
+        python_change(repository, suspect.sha)
+    except NoAnswerError as error:
+        return str(error)
+    return None
+
+
+def _not_tried(suspect: Suspect, why: str) -> Suspect:
+    return replace(suspect, proof=f"Not tried: {why.rstrip('.')}.")
+
+
+def prover_for(repo: Path, options: Saving, setup: Setup) -> "Prover":
+    return Prover(repo, [build.version for build in setup.provider.installed] if options.out else None)
+
+
+class Prover:
+    """For one command. It gathers the patches that `--out` is to save."""
+
+    def __init__(self, repo: Path, own_versions: Sequence[str] | None = None) -> None:
+        """`own_versions` are those that the user has installed. Without it, no patch is made."""
+        self._repo, self._own_versions = repo, own_versions
+        self.patches: dict[str, bytes] = {}
+
+    def prove(self, search: Search, change: Change, suspects: Sequence[Suspect]) -> tuple[Suspect, ...]:
+        """Each with its outcome, and the proved one first."""
+        ids = [point.id for point in search.points]
+        edge = ids.index(change.before_id), ids.index(change.after_id)
+        answer = next((one for one in search.answers if edge in one.findings.edges), None)
+        if answer is None:
+            return without_runs(suspects, self._repo, "no one step made this change")
+        if not isinstance(search.runner.executor, LocalExecutor):
+            return without_runs(suspects, self._repo, "patches are not sent to a cluster")
+        if not search.can_test_causes(answer):
+            return without_runs(suspects, self._repo, "that takes too many runs with --ask or a flaky test")
+        trials = _Trials(search, answer, edge, Repository(self._repo))
+        told: list[Suspect] = []
+        for suspect in suspects:
+            if told and told[0].proved:
+                told.append(_not_tried(suspect, "another commit was proved"))
+            elif len(trials.commits_run) == MOST_SUSPECTS_RUN:
+                told.append(_not_tried(suspect, f"only {MOST_SUSPECTS_RUN} suspects are run"))
+            else:
+                suspect = self._tried(suspect, trials)
+                told.insert(0 if suspect.proved else len(told), suspect)
+        return tuple(told)
+
+    def _tried(self, suspect: Suspect, trials: "_Trials") -> Suspect:
+        try:
+            with trials.progress.task(f"Trying {suspect.sha[:10]}"):
+                suspect = trials.tried(suspect)
+        except CancelledError:
+            raise
+        except (NoAnswerError, OSError) as error:
+            return _not_tried(suspect, str(error))
+        if not suspect.proved or self._own_versions is None:
+            return suspect
+        patches = dict(trials.mending_patches(self._own_versions))
+        self.patches |= patches
+        return replace(suspect, patches=tuple(patches) or None)
+
+
+class _Trials:
+    """Of commits, on the two sides of one change."""
+
+    def __init__(self, search: Search, answer: Answer, edge: tuple[int, int], repository: Repository) -> None:
+        self._search, self._answer, self._edge, self._repository = search, answer, edge, repository
+        self.progress = search.runner.progress
+        self.commits_run: set[str] = set()
+        self._controlled: set[int] = set()
+        self._mend: tuple[int, PythonChange, _Edit] | None = None
+        """The bad side, and the proved change that made it good."""
+
+    def tried(self, suspect: Suspect) -> Suspect:
+        change = python_change(self._repository, suspect.sha)
+        having = self._edge[0 if suspect.only_in_older else 1]
+        # The bad side goes first. A patch that breaks something can pass for the bug, but not for its cure.
+        hosts = sorted(self._edge, key=lambda side: self._verdict(side) != "bad")
+        edits: dict[int, _Edit] = {}
+        misfits = []
+        for host in hosts:
+            point, reverts = self._search.points[host], host == having
+            try:
+                edits[host] = edit = self._edit(suspect.sha, change, point, reverts)
+            except CannotPatchError as error:
+                misfits.append(f"cannot be {_verb(reverts)} {point.label}, as {error}")
+                continue
+            if edit.files == edit.own:
+                raise CannotPatchError(f"{point.label} {'does not have it' if reverts else 'has it already'}")
+        if not edits:
+            raise CannotPatchError(f"it {'; it '.join(misfits)}")
+
+        self.commits_run.add(suspect.sha)
+        whom = self._answer.tests[0] if self._answer.tests else "the target"
+        seen, is_ruled_out = [], True
+        for host, edit in edits.items():
+            done = f"{_verb(edit.reverts)} {edit.point.label}, it"
+            side, donor = self._side(edit.variant, host), self._other(host)
+            if side == donor and self._repeats(edit, host):
+                if (self._verdict(host), self._verdict(donor)) == ("bad", "good"):
+                    self._mend = host, change, edit
+                like = f"{self._search.acts_like} {self._search.points[donor].label}"
+                return replace(suspect, proved=True, proof=f"Proved: {done} makes {whom} {like}.")
+            self._check_control(edit, host)
+            is_ruled_out &= side == host
+            effect: dict[int | None, str] = {host: "changes nothing for {}", donor: "flips {} only sometimes"}
+            seen.append(f"{done} {effect.get(side, 'makes {} act like neither side').format(whom)}")
+        proof = "; ".join([*seen, *(f"it {misfit}" for misfit in misfits)])
+        if is_ruled_out:
+            return replace(suspect, proved=False, proof=f"Ruled out: {proof}.")
+        return replace(suspect, proof=f"Not settled: {proof}.")
+
+    def mending_patches(self, own_versions: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+        """For the bad side, and for each release of the user's that has the bug and is seen to be mended."""
+        if self._mend is None:
+            return
+        host, change, proved = self._mend
+        yield self._patch(proved)
+        question, timeline = self._answer.question, self._answer.timeline
+        for place, point in enumerate(self._search.points):
+            is_own = place in (question.bad, question.reported) or point.version in own_versions
+            stretch = timeline[min(place, host) : max(place, host) + 1]
+            if not is_own or place == host or any(entry.verdict != "bad" for entry in stretch):
+                continue
+            try:
+                with self.progress.task(f"Trying {proved.sha[:10]} on {point.label}"):
+                    edit = self._edit(proved.sha, change, point, proved.reverts)
+                    if self._side(edit.variant, host) != self._other(host) or not self._repeats(edit, host):
+                        raise CannotPatchError("it does not mend that")
+                yield self._patch(edit)
+            except CancelledError:
+                raise
+            except (NoAnswerError, OSError) as error:
+                self.progress.notice(f"{proved.sha[:10]} gives no patch for {point.label}: {error}.")
+
+    def _edit(self, sha: str, change: PythonChange, point: Point, reverts: bool) -> _Edit:
+        executor = self._search.runner.executor
+        assert isinstance(executor, LocalExecutor)
+        own: dict[str, bytes | None] = dict.fromkeys(change.before)
+        with executor.bench(point.build) as bench:
+            torch = torch_folder(bench.environment(self._search.one_run.job.at(point)))
+            for path in own:
+                with suppress(FileNotFoundError):
+                    own[path] = (torch / path.removeprefix("torch/")).read_bytes()
+        files = merged(self._repository, change.reverted if reverts else change, own)
+        return _Edit(sha, reverts, point, own, files)
+
+    def _repeats(self, edit: _Edit, host: int) -> bool:
+        """The variant has flipped once. It must go on doing so, in turn with a control that never does."""
+        turn = [(edit.control, host), (edit.variant, self._other(host))]
+        surprises: list[NoAnswerError | None] = []
+
+        def check(point: Point, expected: int) -> None:
+            try:
+                if not surprises and self._side(point, host) != expected:
+                    surprises.append(None)
+            except NoAnswerError as error:  # Raised here, it would stop the runner for good.
+                surprises.append(error)
+
+        checks = [partial(check, *one) for one in (turn * self._search.rounds_of_proof)[:-1]]
+        self._search.runner.in_parallel(checks, self._search.width)
+        if error := next(filter(None, surprises), None):
+            raise error
+        return not surprises
+
+    def _check_control(self, edit: _Edit, host: int) -> None:
+        if host not in self._controlled and self._side(edit.control, host) != host:
+            raise NoAnswerError(f"in a private view, {edit.point.label} acts otherwise even with no patch")
+        self._controlled.add(host)
+
+    def _patch(self, edit: _Edit) -> tuple[str, bytes]:
+        name = f"{'revert' if edit.reverts else 'fix'}-{edit.sha[:10]}-for-{edit.point.folder_name}.patch"
+        what = "the reverse of" if edit.reverts else "the Python of"
+        header = _HEADER.format(label=edit.point.version, what=what, sha=edit.sha, name=name)
+        return name, header.encode() + as_diff(self._repository, edit.own, edit.files)
+
+    def _side(self, point: Point, host: int) -> int | None:
+        return self._search.side_of(self._answer, point, host, self._other(host))
+
+    def _other(self, side: int) -> int:
+        return sum(self._edge) - side
+
+    def _verdict(self, side: int) -> str:
+        return self._answer.findings.judgements[side].verdict
+
+
+def _verb(reverts: bool) -> str:
+    return "reverted on" if reverts else "applied to"

@@ -1,0 +1,40 @@
+"""Which side of a change some runs are exactly like. It is stricter than a search needs to be."""
+
+from collections.abc import Sequence
+
+from repro.criteria.criterion import Criterion, Standing
+from repro.criteria.likeness import same_failure
+from repro.criteria.numbers import Gap, gap_between, split_at_values
+from repro.model.findings import Findings, Judgement
+from repro.model.observation import Observation
+
+
+def exact_side(
+    criterion: Criterion, findings: Findings, runs: Sequence[Observation], host: int, donor: int
+) -> int | None:
+    """The runs are of a variant of the host. None if they are like neither side, or like both."""
+    variant = criterion.judge(runs, Standing(host))
+    if variant is None:
+        return None
+    sides = [side for side in (host, donor) if _is_like(criterion, variant, findings.judgements[side])]
+    return sides[0] if len(sides) == 1 else None
+
+
+def _is_like(criterion: Criterion, variant: Judgement, side: Judgement) -> bool:
+    if not (criterion.alike(variant, side) and criterion.same(variant, side)):
+        return False
+    run, usual = variant.example, side.example
+    if variant.verdict == "good" and usual.passed and not all(one.passed for one in variant.runs):
+        return False
+    if run.passed or usual.passed:
+        return run.passed == usual.passed
+    return same_failure(usual, run) and _same_values(run, side)
+
+
+def _same_values(run: Observation, side: Judgement) -> bool:
+    """Any wrong value fails a script's own check in the same way. Only its message tells them apart."""
+    usual = side.example
+    if not usual.deliberate or usual.random or any(one.message != usual.message for one in side.runs):
+        return True
+    values, others = (split_at_values(one.message)[1::2] for one in (run, usual))
+    return len(values) == len(others) and Gap.REAL not in map(gap_between, values, others)
