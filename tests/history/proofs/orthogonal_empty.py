@@ -1,0 +1,3 @@
+import torch
+
+torch.nn.init.orthogonal_(torch.empty(0, 3))
