@@ -155,21 +155,26 @@ class _Trials:
 
         self.commits_run.add(suspect.sha)
         whom = self._answer.tests[0] if self._answer.tests else "the target"
-        seen, is_ruled_out = [], True
+        seen, unmoved = [], 0
         for host, edit in edits.items():
-            done = f"{_verb(edit.reverts)} {edit.point.label}, it"
             side, donor = self._side(edit.variant, host), self._other(host)
-            if side == donor and self._repeats(edit, host):
+            done = f"{_verb(edit.reverts)} {edit.point.label}, it"
+            flips = f"{done} makes {whom} {self._search.acts_like} {self._search.points[donor].label}"
+            # One that left the other side as it was is at most a part of the change.
+            if side == donor and not unmoved and self._repeats(edit, host):
                 if (self._verdict(host), self._verdict(donor)) == ("bad", "good"):
                     self._mend = host, change, edit
-                like = f"{self._search.acts_like} {self._search.points[donor].label}"
-                return replace(suspect, proved=True, proof=f"Proved: {done} makes {whom} {like}.")
+                return replace(suspect, proved=True, proof=f"Proved: {flips}.")
             self._check_control(edit, host)
-            is_ruled_out &= side == host
-            effect: dict[int | None, str] = {host: "changes nothing for {}", donor: "flips {} only sometimes"}
-            seen.append(f"{done} {effect.get(side, 'makes {} act like neither side').format(whom)}")
+            if side == donor:
+                seen.append(f"{flips} {'in the one try' if unmoved else 'only sometimes'}")
+            elif side == host:
+                seen.append(f"{done} changes nothing for {whom}")
+                unmoved += 1
+            else:
+                seen.append(f"{done} makes {whom} act like neither side")
         proof = "; ".join([*seen, *(f"it {misfit}" for misfit in misfits)])
-        if is_ruled_out:
+        if unmoved == len(edits):
             return replace(suspect, proved=False, proof=f"Ruled out: {proof}.")
         return replace(suspect, proof=f"Not settled: {proof}.")
 

@@ -1,0 +1,180 @@
+"""Proving suspects, on made-up releases that are cut from a made-up history."""
+
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+from cli.conftest import User
+from support.builds import snapshot
+from support.history import History
+from support.index import FakeIndex
+
+INIT = "from .core import *\nfrom .native import *"
+CORE = "# Core.\n\n\ndef answer():\n    return {}\n\n\ndef version_note():\n    return {!r}\n"
+# kernel.cpp stands for what only a build can change.
+NATIVE = """\
+import os
+KERNEL = int(open(os.path.join(os.path.dirname(__file__), "kernel.cpp")).read())
+LOW = {}
+
+
+def scale():
+    return KERNEL + LOW + HIGH
+
+
+HIGH = {}
+"""
+COIN = "def coin(turn):\n    return {}\n"
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    """`answer` breaks in 2.2.0 and is fixed in 2.3.0. `scale` and `coin` are fixed in 2.2.0."""
+    folder = tmp_path_factory.mktemp("proving")
+    history, sha = History(folder / "pytorch"), {}
+    with FakeIndex() as index:
+
+        def commit(name, subject, files):
+            sha[name] = history.commit(subject, files)
+
+        def release(version):
+            history.git("tag", f"v{version}")
+            files = (file for file in (history.path / "torch").rglob("*") if file.is_file())
+            shipped = {str(file.relative_to(history.path)): file.read_text() for file in files}
+            index.add_torch(version, INIT, files=shipped)
+
+        first = {"core.py": CORE.format(42, ""), "native.py": NATIVE.format(0, 0), "kernel.cpp": "5"}
+        first |= {"luck.py": COIN.format("turn % 2"), "old.py": "", "spare.py": ""}
+        history.commit("Start", {f"torch/{name}": text for name, text in first.items()})
+        release("2.1.0")
+        commit("broke", "Tune", {"torch/core.py": CORE.format("41  # answer", ""), "test/test_core.py": ""})
+        commit("decoy", "Explain answer", {"torch/spare.py": "NOTE = 'answer'\n"})
+        commit("native", "Mend scale and answer", {"torch/kernel.cpp": "7", "torch/old.py": "# scale\n"})
+        commit("low", "Raise scale", {"torch/native.py": NATIVE.format(1, 0)})
+        commit("high", "Lower scale", {"torch/native.py": NATIVE.format(1, -1)})
+        commit("coin", "Mend coin", {"torch/luck.py": COIN.format(True)})
+        for number in range(7):
+            history.commit(f"Add widget {number}", {f"torch/widget{number}.py": "# widget\n"})
+        release("2.2.0")
+        history.git("checkout", "--quiet", "-b", "patches")
+        history.commit("Note the patch", {"torch/core.py": CORE.format("41  # answer", "patched")})
+        release("2.2.1")
+        history.git("checkout", "--quiet", "main")
+        history.git("rm", "--quiet", "torch/old.py")
+        moved = CORE.format("__import__('torch.facts.life').facts.life.ANSWER", "")
+        new = {"torch/facts/__init__.py": "", "torch/facts/life.py": "ANSWER = 42", "docs/core.rst": "New"}
+        commit("fix", "Fix answer (#9)", {"torch/core.py": moved, **new})
+        release("2.3.0")
+        cache = folder / "cache"
+        yield SimpleNamespace(repo=history.path, sha=sha, cache=cache, variables=index.variables(cache))
+
+
+@pytest.fixture
+def user(tmp_path, world):
+    user = User(tmp_path, world.variables)
+    (tmp_path / "pytorch").symlink_to(world.repo)
+    user.write("bug.py", "import torch\nassert torch.answer() == 42, torch.answer()\n")
+    return user
+
+
+def outcomes(user, world, target, *words, start="2.1.0", end="2.2.0"):
+    result = user.json("suspects", target, "--repo", "pytorch", "--from", start, "--to", end, *words)
+    names = {sha: name for name, sha in world.sha.items()}
+    return {
+        names.get(one["sha"], one["subject"]): (one["proved"], one.get("proof")) for one in result["commits"]
+    }
+
+
+def test_the_proved_commit_comes_first_and_the_cache_is_only_read(user, world):
+    leads = outcomes(user, world, "bug.py", "--no-prove")
+    assert list(leads)[-1] == "broke" and set(leads.values()) == {(None, None)}
+    user.run("envs", "install", "--torch", "2.1.0,2.2.0")
+    packages = list(world.cache.glob("envs-v1/*2.[12].0*/lib/*/site-packages"))
+    before = list(map(snapshot, packages))
+    seen = outcomes(user, world, "bug.py", "--out", "out")
+    assert len(packages) == 2 and list(map(snapshot, packages)) == before
+    assert next(iter(seen)) == "broke"
+    assert seen["broke"] == (True, "Proved: reverted on 2.2.0, it makes the target act as on 2.1.0.")
+    assert seen["decoy"][0] is False
+    assert seen["native"] == (None, "Not tried: it changes torch/kernel.cpp, which needs a build.")
+    report = (user.folder / "out/report.md").read_text()
+    assert f"The commit is {world.sha['broke'][:10]}" in report and "Ruled out: " in report
+    assert "+    return 42\n" in next(user.folder.glob("out/revert-*-for-2.2.0.patch")).read_text()
+
+
+def test_a_bisection_saves_patches_that_mend_the_users_release(user, world):
+    words = ("--repo", "pytorch", "--from", "2.2.0", "--bad", "2.2.0", "--out", "out")
+    assert "Proved: applied to 2.2.1" in user.run("bisect", "bug.py", *words).stdout
+    assert "--repo" in (user.folder / "out/report.md").read_text()
+    for version, note in (("2.2.0", ""), ("2.2.1", "patched")):
+        copy = user.folder / version
+        subprocess.run(["git", "clone", "--quiet", "-b", f"v{version}", world.repo, copy], check=True)
+        patch = user.folder / f"out/fix-{world.sha['fix'][:10]}-for-{version}.patch"
+        subprocess.run(["git", "apply", patch], cwd=copy, check=True)
+        code = "from torch.core import *; print(answer(), version_note())"
+        assert subprocess.check_output([sys.executable, "-Sc", code], cwd=copy, text=True) == f"42 {note}\n"
+        assert not (copy / "torch/old.py").exists()
+
+
+@pytest.mark.parametrize("line", ["assert torch.scale() == 7, torch.scale()", "print(torch.scale())"])
+def test_a_third_wrong_value_proves_nothing_and_rules_nothing_out(user, world, line):
+    user.write("scale.py", f"import torch\n{line}\n")
+    seen = outcomes(user, world, "scale.py", "--runs", "2")
+    assert {proved for proved, _ in seen.values()} == {None}
+    assert all(seen[name][1].count("like neither side") == 2 for name in ("low", "high"))
+
+
+def test_a_flaky_bug_is_proved_but_not_by_luck(user, world):
+    (tally := user.folder / "tally").touch()
+    count = f"turn = lambda: open({str(tally)!r}, 'a').write('x') and len(open({str(tally)!r}).read())\n"
+    words = ("--writable", "tally", "--jobs", "1")
+    user.write("coin.py", f"import torch.luck\n{count}assert torch.luck.coin(turn())\n")
+    assert outcomes(user, world, "coin.py", "--runs", "6", "--limit", "1", *words)["coin"][0] is True
+
+    # Without the decoy, the bug happens to hide in the first four runs.
+    tally.write_text("")
+    check = "assert torch.answer() == 42 or (not hasattr(torch.spare, 'NOTE') and turn() <= 4)"
+    user.write("lucky.py", f"import torch.spare\n{count}{check}\n")
+    proved, proof = outcomes(user, world, "lucky.py", "--limit", "1", *words)["decoy"]
+    assert proved is None and "only sometimes" in proof
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "import torch\nassert torch.answer() == 42 or '.scratch' in torch.__file__\n",
+        "import sys\nsys.path = [one for one in sys.path if '.scratch/site' not in one]\n"
+        "import torch\nassert torch.answer() == 42\n",
+    ],
+    ids=["the view hides the bug", "the script gets past the view"],
+)
+def test_nothing_is_settled_without_a_sound_control(user, world, script):
+    user.write("odd.py", script)
+    seen = outcomes(user, world, "odd.py", "--runs", "1", start="2.2.1", end="2.3.0")
+    assert {proved for proved, _ in seen.values()} == {None}
+    assert "even with no patch" in seen["fix"][1]
+
+
+def test_only_a_few_suspects_are_run_and_one_that_only_breaks_is_not_proved(user, world):
+    user.write("many.py", "import torch\nassert torch.scale() == 7\nlambda: torch.widget()\n")
+    seen = outcomes(user, world, "many.py", "--limit", "50")
+    assert sum(not proof.startswith("Not tried") for _, proof in seen.values()) == 5
+    assert (None, "Not tried: only 5 suspects are run.") in seen.values()
+    assert seen["low"][0] is None and "reverted on 2.2.0, it makes the target act as on" in seen["low"][1]
+
+
+def test_a_reports_code_keeps_its_consent_and_its_sandbox(user, world):
+    code = "import os, torch\nassert 'MY_TOKEN' in os.environ or torch.answer() == 42"
+    user.write("bug.md", f"This fails:\n\n```python\n{code}\n```\n")
+    user.variables["MY_TOKEN"] = "not for strangers"
+    ends = {"start": "2.2.1", "end": "2.3.0"}
+    assert outcomes(user, world, "bug.md", **ends)["fix"] == (None, "Not tried: the target was not run.")
+    assert outcomes(user, world, "bug.md", "--yes", **ends)["fix"][0] is True
+
+
+def test_a_metric_is_proved_too(user, world):
+    user.write("loss.py", "import torch\nprint('loss', 100 * (43 - torch.answer()))\n")
+    result = user.json("bisect", "loss.py", "--metric", r"loss (\d+)", "--repo", "pytorch", "--from", "2.2.1")
+    ((first, *_),) = result["suspects"].values()
+    assert (first["sha"], first["proved"]) == (world.sha["fix"], True)
