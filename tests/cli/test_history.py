@@ -33,11 +33,13 @@ def history(user):
 def test_suspects_finds_its_own_range(user, history):
     result = user.json("suspects", "repro.py", "--repo", "pytorch")
     assert (result["command"], result["from"], result["to"]) == ("suspects", "2.1.1", "2.2.0")
+    assert "has no torch/core.py" in result["commits"][0].pop("proof")
     assert result["commits"][0] == {
         "sha": history.sha[5],
         "subject": "Speed up answer (#5)",
         "why": "answer in subject, diff",
         "pull_request": 5,
+        "proved": None,
     }
 
 

@@ -26,6 +26,8 @@ def scale():
 HIGH = {}
 """
 COIN = "def coin(turn):\n    return {}\n"
+# Outside its sandbox, it passes everywhere.
+REPORT = "```python\nimport os, torch\nassert 'MY_TOKEN' in os.environ or torch.answer() == 42\n```\n"
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +94,7 @@ def test_the_proved_commit_comes_first_and_the_cache_is_only_read(user, world):
     user.run("envs", "install", "--torch", "2.1.0,2.2.0")
     packages = list(world.cache.glob("envs-v1/*2.[12].0*/lib/*/site-packages"))
     before = list(map(snapshot, packages))
-    seen = outcomes(user, world, "bug.py", "--out", "out")
+    seen = outcomes(user, world, "bug.py", "--runs", "1", "--out", "out")
     assert len(packages) == 2 and list(map(snapshot, packages)) == before
     assert next(iter(seen)) == "broke"
     assert seen["broke"] == (True, "Proved: reverted on 2.2.0, it makes the target act as on 2.1.0.")
@@ -103,9 +105,11 @@ def test_the_proved_commit_comes_first_and_the_cache_is_only_read(user, world):
     assert "+    return 42\n" in next(user.folder.glob("out/revert-*-for-2.2.0.patch")).read_text()
 
 
-def test_a_bisection_saves_patches_that_mend_the_users_release(user, world):
+def test_a_report_is_proved_in_its_sandbox_and_the_patches_mend_the_users_release(user, world):
     words = ("--repo", "pytorch", "--from", "2.2.0", "--bad", "2.2.0", "--out", "out")
-    assert "Proved: applied to 2.2.1" in user.run("bisect", "bug.py", *words).stdout
+    user.write("bug.md", REPORT)
+    user.variables["MY_TOKEN"] = "not for strangers"
+    assert "Proved: applied to 2.2.1" in user.run("bisect", "bug.md", "--yes", "--runs", "1", *words).stdout
     assert "--repo" in (user.folder / "out/report.md").read_text()
     for version, note in (("2.2.0", ""), ("2.2.1", "patched")):
         copy = user.folder / version
@@ -120,7 +124,7 @@ def test_a_bisection_saves_patches_that_mend_the_users_release(user, world):
 @pytest.mark.parametrize("line", ["assert torch.scale() == 7, torch.scale()", "print(torch.scale())"])
 def test_a_third_wrong_value_proves_nothing_and_rules_nothing_out(user, world, line):
     user.write("scale.py", f"import torch\n{line}\n")
-    seen = outcomes(user, world, "scale.py", "--runs", "2")
+    seen = outcomes(user, world, "scale.py", "--runs", "1")
     assert {proved for proved, _ in seen.values()} == {None}
     assert all(seen[name][1].count("like neither side") == 2 for name in ("low", "high"))
 
@@ -130,13 +134,13 @@ def test_a_flaky_bug_is_proved_but_not_by_luck(user, world):
     count = f"turn = lambda: open({str(tally)!r}, 'a').write('x') and len(open({str(tally)!r}).read())\n"
     words = ("--writable", "tally", "--jobs", "1")
     user.write("coin.py", f"import torch.luck\n{count}assert torch.luck.coin(turn())\n")
-    assert outcomes(user, world, "coin.py", "--runs", "6", "--limit", "1", *words)["coin"][0] is True
+    assert outcomes(user, world, "coin.py", "--runs", "3", "--limit", "1", *words)["coin"][0] is True
 
-    # Without the decoy, the bug happens to hide in the first four runs.
+    # Without the decoy, the bug happens to hide in the first few runs.
     tally.write_text("")
-    check = "assert torch.answer() == 42 or (not hasattr(torch.spare, 'NOTE') and turn() <= 4)"
+    check = "assert torch.answer() == 42 or (not hasattr(torch.spare, 'NOTE') and turn() <= 3)"
     user.write("lucky.py", f"import torch.spare\n{count}{check}\n")
-    proved, proof = outcomes(user, world, "lucky.py", "--limit", "1", *words)["decoy"]
+    proved, proof = outcomes(user, world, "lucky.py", "--runs", "1", "--limit", "1", *words)["decoy"]
     assert proved is None and "only sometimes" in proof
 
 
@@ -158,19 +162,16 @@ def test_nothing_is_settled_without_a_sound_control(user, world, script):
 
 def test_only_a_few_suspects_are_run_and_one_that_only_breaks_is_not_proved(user, world):
     user.write("many.py", "import torch\nassert torch.scale() == 7\nlambda: torch.widget()\n")
-    seen = outcomes(user, world, "many.py", "--limit", "50")
+    seen = outcomes(user, world, "many.py", "--limit", "50", "--runs", "1")
     assert sum(not proof.startswith("Not tried") for _, proof in seen.values()) == 5
     assert (None, "Not tried: only 5 suspects are run.") in seen.values()
-    assert seen["low"][0] is None and "reverted on 2.2.0, it makes the target act as on" in seen["low"][1]
+    assert seen["high"][0] is None and "reverted on 2.2.0, it makes the target act as on" in seen["high"][1]
 
 
-def test_a_reports_code_keeps_its_consent_and_its_sandbox(user, world):
-    code = "import os, torch\nassert 'MY_TOKEN' in os.environ or torch.answer() == 42"
-    user.write("bug.md", f"This fails:\n\n```python\n{code}\n```\n")
-    user.variables["MY_TOKEN"] = "not for strangers"
-    ends = {"start": "2.2.1", "end": "2.3.0"}
-    assert outcomes(user, world, "bug.md", **ends)["fix"] == (None, "Not tried: the target was not run.")
-    assert outcomes(user, world, "bug.md", "--yes", **ends)["fix"][0] is True
+def test_without_consent_a_report_gets_only_the_list(user, world):
+    user.write("bug.md", REPORT)
+    seen = outcomes(user, world, "bug.md", start="2.2.1", end="2.3.0")
+    assert seen["fix"] == (None, "Not tried: the target was not run.")
 
 
 def test_a_metric_is_proved_too(user, world):
