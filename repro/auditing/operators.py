@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 import msgspec
 
@@ -114,7 +115,8 @@ def _entry(call: Inaccurate, entries: Iterable[Reproducer]) -> str | None:
 def _effects(
     calls: Sequence[Inaccurate], audited: Observation, steps: Steps
 ) -> Iterator[tuple[tuple[str, str, str, int], Effect]]:
-    sites = list({_site(call): call for call in calls}.items())[:MOST_RERUNS]
+    # Where both passes are wrong, the forward one stands for them.
+    sites = [(site, next(alike)) for site, alike in groupby(calls, _site)][:MOST_RERUNS]
     before, why = behaviour_of(audited), None
     if not before:
         why = "the target prints nothing"
@@ -125,7 +127,7 @@ def _effects(
 
 
 def _with_float64(call: Inaccurate | None, steps: Steps) -> Observation:
-    fields = ("operator", "file", "line", "dtype", "dtypes") if call else ()
+    fields = ("operator", "file", "line", "dtype", "dtypes", "backward") if call else ()
     return steps.in_target("widening", **{name: getattr(call, name) for name in fields}).run
 
 

@@ -96,6 +96,18 @@ def test_a_catalogue_s_bug_is_named_and_its_fix_mends_it(tmp_path):
     assert found["effect"]["why"] == "the target prints nothing"
 
 
+def test_a_wrong_gradient_does_not_reach_an_output_that_comes_before_it(tmp_path):
+    source = """import torch
+torch.manual_seed(0)
+norm = torch.nn.LayerNorm(64).bfloat16()
+result = norm(torch.randn(2048, 64).bfloat16()).double()
+print(result.pow(3).sum().item())
+result.mean().backward()
+"""
+    (found,) = audit(tmp_path, source).findings
+    assert (found.pass_, found.effect.output) == ("backward", "same")
+
+
 def test_nothing_found_is_said_only_of_what_was_checked(tmp_path):
     result = audit(tmp_path, "import torch\ntorch.rand(3).exp()\nraise ValueError('halfway')")
     assert result.summary == "Nothing found in the 1 call checked, but the target stopped early."

@@ -12,9 +12,9 @@ from torch import Tensor
 from ..messages import Request
 from ..tracing.places import Places
 from ..tracing.raw import Log, dtype_of
-from ..tracing.record import switch_off_compilers
+from ..tracing.record import is_in_place, switch_off_compilers
 from ..tracing.wrapping import wrap_operators
-from .calls import WIDER, is_narrow, tensors_in, widen
+from .calls import WIDER, copy, is_narrow, tensors_in, widen
 
 _DTYPES = {
     getattr(torch, narrow): getattr(torch, wide) for narrow, wide in WIDER.items() if hasattr(torch, narrow)
@@ -30,8 +30,12 @@ def start(
     line: int = 0,
     dtype: str = "",
     dtypes: Sequence[str] = (),
+    backward: bool = False,
 ) -> None:
-    """`dtype` is that of its results, and `dtypes` are its inputs'. With no operator, it is a control."""
+    """`dtype` is that of its results, and `dtypes` are its inputs'. With no operator, it is a control.
+
+    With `backward`, only its gradient changes, as another rounding of its result could change the output.
+    """
     places, thread = Places(torch, request), threading.local()
 
     def on_operator(name: str, function: Any, arguments: Any, keywords: Any) -> Any:
@@ -41,7 +45,12 @@ def start(
             return function(*arguments, **keywords)
         thread.busy = True
         try:
-            return narrowed(in_float64(function, arguments, keywords), getattr(torch, dtype))
+            keeps_result = backward and not is_in_place(name, function, arguments, keywords)
+            stock = function(*mapped(_copied, arguments), **mapped(_copied, keywords)) if keeps_result else ()
+            result = narrowed(in_float64(function, arguments, keywords), getattr(torch, dtype))
+            for (_, wide), (_, values) in zip(tensors_in(result), tensors_in(stock)):
+                wide.data.copy_(values.data)
+            return result
         finally:
             thread.busy = False
 
@@ -87,6 +96,10 @@ def mapped(change: Callable[[Any], Any], value: Any) -> Any:
     if all(new is old for new, old in zip(items, value)):
         return value
     return getattr(value, "_make", type(value))(items)
+
+
+def _copied(value: Any) -> Any:
+    return copy(value).requires_grad_(value.requires_grad) if isinstance(value, Tensor) else value
 
 
 def _version(tensor: Tensor) -> int:
