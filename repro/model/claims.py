@@ -116,6 +116,8 @@ class CodeFacts:
     """It uses random numbers, which even a seed does not make the same on every device."""
     last_difference: tuple[int, int] | None = None
     """The lines of its last print, where that shows how far two results are apart."""
+    strings: frozenset[str] = frozenset()
+    """Its literal texts. That it prints one on every release shows nothing."""
 
 
 @dataclass(frozen=True)

@@ -419,3 +419,9 @@ def test_each_sentence_that_names_a_value_costs_only_a_few_comparisons(monkeypat
     claims = read_report(CODE + sentences, "report.md").claims
     assert choose_signs(claims.offered[0], claims.code, [prints("199.5"), prints("199.25")])
     assert len(made) < 200 * 30
+
+
+def test_a_heading_that_the_script_always_prints_is_not_the_bug():
+    report = "```python\nimport torch\nprint('first try')\nprint(torch.answer())\n```\n" + block("first try")
+    result = search(report, ("1.0.0", prints("first try\n1")), ("2.0.0", prints("first try\n2")))
+    assert "bad" not in verdicts(result).values() and result["status"] == "changed"

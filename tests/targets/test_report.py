@@ -335,3 +335,9 @@ def test_the_reporters_traceback_is_kept_as_a_clue():
 def test_a_call_that_labels_a_result_is_output(label):
     source = "import torch\nprint(torch.ones(1))\n"
     assert read_report(fenced("Threads:  1", label) + fenced(source), "report.md").source == source
+
+
+def test_code_from_a_method_is_kept_if_it_is_all_there_is_and_labels_of_output_are_not():
+    code = "```\nx = torch.ones(self.count)\nprint(x)\n```\n"
+    source = read_report(code + "## It shows\n```\nprint(x):\ntensor([1., 1.])\n```\n", "report.md").source
+    assert source == "import torch\n\nx = torch.ones(self.count)\nprint(x)\n"

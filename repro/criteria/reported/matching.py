@@ -88,7 +88,8 @@ def _whole_output(compared: Comparison) -> list[Sign]:
         return messages
     missing = [one for one in claimed if one not in reproduced]
     if not missing:
-        return as_reported
+        headings = [reproduced[one] for one in claimed if one.item.text.strip() in compared.code.strings]
+        return as_reported if set(as_reported) - set(headings) else []
     if compared.is_random or compared.code.draws:
         return _conclusions(compared, claimed, as_reported)
     telling = [one for one in claimed if compared.code.compares or not one.item.is_truth]

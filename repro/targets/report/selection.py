@@ -151,6 +151,8 @@ def _is_code(reading: Reading, defined: set[str]) -> bool:
         return language is None or len(reading.output) <= 10 * len(statements)
     if language and not _PYTHON.match(language):
         return False
+    if not language and not any(statement.tree.body for statement in statements) and reading.output:
+        return False
     if language is not None and len(reading.output) > 2 * len(statements) + 2:
         return False
     needed = needed_names(statements)
@@ -183,7 +185,11 @@ class _Draft:
         """Why a block does not belong in the script, if it does not."""
         statements, block = part.reading.statements, part.reading.block
         unknown = part.needed - self._available
-        if "self" in unknown or any(isinstance(node, ast.Return) for node in part.body):
+        # Quoted source prints nothing. What does is kept if it is all there is, so that it can be completed.
+        is_all_there_is = not self._acts and any(one.text.startswith("print(") for one in statements)
+        if ("self" in unknown and not is_all_there_is) or any(
+            isinstance(one, ast.Return) for one in part.body
+        ):
             return "it is part of a function"
         calls = sum(_has([statement], ast.Call, *DEFINITIONS) for statement in statements)
         keeps_result = any(

@@ -13,7 +13,7 @@ from repro.targets.report.complaints import is_complaint
 from repro.targets.report.remarks import announces_expectation, read_remark, split_remark, values_in
 from repro.targets.report.sides import Sides
 from repro.targets.report.statements import Reading, Statement
-from repro.targets.syntax import dotted_name
+from repro.targets.syntax import dotted_name, parse
 
 _PROMPT = re.compile(r"^\s*(?:Out ?\[\d*\]:|>>>|> )\s*")
 _LABEL = re.compile(
@@ -160,7 +160,14 @@ def _is_a_value(line: str) -> bool:
 
 
 def code_facts(source: str) -> CodeFacts:
-    return CodeFacts(bool(_COMPARES.search(source)), bool(_DRAWS.search(source)), _last_difference(source))
+    nodes = ast.walk(parse(source) or ast.Module([], []))
+    strings = (one.value for one in nodes if isinstance(one, ast.Constant) and isinstance(one.value, str))
+    return CodeFacts(
+        bool(_COMPARES.search(source)),
+        bool(_DRAWS.search(source)),
+        _last_difference(source),
+        frozenset(line.strip() for text in strings for line in text.splitlines()),
+    )
 
 
 def _last_difference(source: str) -> Span | None:
