@@ -1,5 +1,6 @@
 """A case: an ordinary script whose PEP 723 block says what is wrong. docs/cases.md describes the format."""
 
+import ast
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,6 +13,8 @@ from repro.errors import UsageError
 from repro.model.claims import Claim, ClaimKind, Claims, Complaint, Shown
 from repro.targets.model import Script
 from repro.targets.report.shown import code_facts
+from repro.targets.syntax import parse
+from repro.targets.tests import is_check
 
 SCHEMA = 1
 
@@ -60,6 +63,7 @@ class _Case(_Table):
     seen_on: str | None = None
     seen_on_nightly: bool = False
     worked_on: str | None = None
+    checks: int = 0
     claims: list[_Claim] = []
 
 
@@ -76,6 +80,10 @@ def as_case(script: Script, table: object, block: str) -> Script:
         source = script.source.replace(block, "", 1).lstrip("\n")
         script = replace(script, source=source, path=None, requirements=(), packages=script.requirements)
     offered = [_claim(one, number, script) for number, one in enumerate(case.claims, 1)]
+    is_all_read = bool(offered or case.untrusted) and all(claim.quote for claim in offered)
+    if is_all_read and _count_checks(script.source) > case.checks:
+        # Whoever added one has said what the bug is, and no guess about the report may overrule that.
+        offered.append(Claim("assertion", number=len(offered) + 1))
     claims = Claims(
         tuple(offered),
         code=code_facts(script.source),
@@ -97,12 +105,18 @@ def case_text(script: Script, code: str | None = None) -> str:
         seen_on=script.version_hint,
         seen_on_nightly=bool(script.version_hint) and not claims.is_of_a_release,
         worked_on=claims.worked_on,
+        checks=_count_checks(script.source if code is None else code),
     )
     tables: list[tuple[str, _Table]] = [("[tool.repro]", case)]
     tables += [("[[tool.repro.claims]]", _table(claim, script.source)) for claim in claims.offered]
     toml = "\n".join(f"{heading}\n{_fields(msgspec.to_builtins(table))}" for heading, table in tables)
     block = "".join(f"# {line}".rstrip() + "\n" for line in toml.split("\n")[:-1])
     return f"# /// script\n{block}# ///\n\n{script.source if code is None else code}"
+
+
+def _count_checks(source: str) -> int:
+    tree = parse(source)
+    return sum(map(is_check, ast.walk(tree))) if tree else 0
 
 
 def _fields(table: Mapping[str, Any]) -> str:
