@@ -5,8 +5,9 @@ from pathlib import Path
 
 import repro
 
-# A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
+# A background job ignores Ctrl-C and nohup a hang-up, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 # Runs write no bytecode, so in a checkout each would compile the worker again.
 compileall.compile_dir(Path(repro.__file__).parent / "running/worker", quiet=2)
