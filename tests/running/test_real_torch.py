@@ -2,6 +2,7 @@
 
 import os
 
+import msgspec
 import pytest
 from support.benches import script
 
@@ -10,6 +11,7 @@ from repro.builds.provider import Provider
 from repro.model.observation import Observation
 from repro.progress import Progress
 from repro.running.executor import LocalExecutor
+from repro.tracing.programs import Program
 from repro.tracing.side import Side
 
 pytestmark = pytest.mark.releases
@@ -72,10 +74,21 @@ FLAGS = """
 """
 
 
-def test_calls_are_recorded_with_the_gpu_s_flags_once_cuda_has_started(bench, tmp_path):
-    recording = Side("", bench, script(FLAGS), tmp_path).record(Observation("passed"))
+def test_calls_are_recorded_and_replayed_with_the_gpu_s_flags_once_cuda_has_started(bench, tmp_path):
+    (tmp_path / "side").mkdir()
+    side = Side("", bench, script(FLAGS), tmp_path / "side")
+    recording = side.record(Observation("passed"))
     settings = {call.operator.rpartition(".")[2]: call.settings for call in recording.calls}
     expected = ["torch.backends.cudnn.benchmark = False", "torch.backends.cuda.matmul.allow_tf32 = True"]
     has_tf32 = not recording.run.runtime.full_version.startswith("1.0")
     assert (settings["abs"], settings["neg"]) == ((), tuple(expected[: 1 + has_tf32]))
     assert "torch.backends.cudnn.enabled = False" in settings["exp"]
+
+    flag = "cuda.matmul.allow_tf32" if has_tf32 else "cudnn.enabled"
+    calls = {call.name: call for call in recording.calls}
+    asking = (
+        msgspec.structs.replace(calls[name], text=f"torch.ones(int(torch.backends.{flag}))")
+        for name in ("exp", "abs")
+    )
+    outcomes = side.replay([Program.of(call, "forward", recording.log) for call in asking], values=False)
+    assert [one.outputs[0].shape for one in outcomes] == ([(1,), (0,)] if has_tf32 else [(0,), (1,)])
