@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 DEFAULT_SIZE = 1_000_000
-DRAWS = 1_000
+DRAWS, MANY_DRAWS = 1_000, 100_000
 
 
 def probabilities(categories: int, seed: int) -> Any:
@@ -39,18 +39,20 @@ def exact(ops: Any, size: int, device: str, seed: int) -> tuple[int, int, dict[s
     weights = probabilities(size, seed)
     edges = np.cumsum(weights, dtype=np.float64)
     moves = np.abs(draw(ops, weights, DRAWS, device, seed) - np.searchsorted(edges / edges[-1], uniforms))
-    figures = {"furthest_move": int(moves.max()), **tiny_weights(ops, weights, seed)}
-    return int(np.count_nonzero(moves)), DRAWS, figures
+    return int(np.count_nonzero(moves)), DRAWS, {"furthest_move": int(moves.max())}
 
 
-def tiny_weights(ops: Any, weights: Any, seed: int, draws: int = 100_000) -> dict[str, float]:
-    """Find the weights too small to move a float32 running sum, and see how often they are drawn."""
+def never_drawn(ops: Any, size: int, device: str, seed: int) -> tuple[int, int, dict[str, float]] | str:
+    """Count the categories too small to move a float32 running sum, if not one of them is ever drawn."""
+    weights = probabilities(size, seed)
     tiny = np.append(False, np.diff(np.cumsum(weights, dtype=np.float32)) == 0)
-    due = round(float(weights[tiny].sum(dtype=np.float64)) * draws)
-    if not due:
-        return {}
-    seen = int(tiny[draw(ops, weights, draws, "cpu", seed)].sum())
-    return {"tiny_categories": int(tiny.sum()), "tiny_draws_due": due, "tiny_draws_seen": seen}
+    if not tiny.any():
+        return 0, size, {}
+    due = round(float(weights[tiny].sum(dtype=np.float64)) * MANY_DRAWS)
+    if due < 20:
+        return "the smallest categories are too rare to tell whether they can be drawn"
+    seen = int(tiny[draw(ops, weights, MANY_DRAWS, device, seed)].sum())
+    return 0 if seen else int(tiny.sum()), size, {"their_draws_due": due, "their_draws_seen": seen}
 
 
 def repeatable(ops: Any, size: int, device: str, seed: int) -> tuple[int, int]:
@@ -61,7 +63,7 @@ def repeatable(ops: Any, size: int, device: str, seed: int) -> tuple[int, int]:
     return int((calls != calls[0]).any(axis=0).sum()), DRAWS
 
 
-CHECKS: dict[str, Any] = {"exact": exact, "repeatable": repeatable}
+CHECKS: dict[str, Any] = {"exact": exact, "never_drawn": never_drawn, "repeatable": repeatable}
 
 if __name__ == "__main__":
     size = int(float(sys.argv[1])) if len(sys.argv) > 1 else DEFAULT_SIZE

@@ -18,22 +18,20 @@ TOLERANCE = 1e-5
 PERIOD = 100_003
 
 
-def count_lost(ops: Any, size: int, device: str, seed: int, p: int) -> tuple[int, int, dict[str, float]]:
-    """Count how many average terms the sum behind the norm is off by, unless the norm is within tolerance."""
+def error_of(ops: Any, size: int, device: str, seed: int, p: int) -> dict[str, Any]:
     period = np.random.RandomState(seed).rand(PERIOD).astype(np.float32)
     terms = period.astype(np.float64) ** p
     expected = (size // PERIOD * terms.sum() + terms[: size % PERIOD].sum()) ** (1 / p)
     ratio = float(ops.norm(torch.from_numpy(np.resize(period, size)).to(device), p)) / expected
-    lost = 0 if abs(ratio - 1) <= TOLERANCE else int(np.ceil(size * np.fmin(abs(ratio**p - 1), 1)))
-    return lost, size, {f"relative_error_of_{p}-norm": float(f"{abs(ratio - 1):.2g}")}
+    return {"error": abs(ratio - 1), "tolerance": TOLERANCE, "dtype": "float32"}
 
 
-def two_norm(ops: Any, size: int, device: str, seed: int) -> tuple[int, int, dict[str, float]]:
-    return count_lost(ops, size, device, seed, 2)
+def two_norm(ops: Any, size: int, device: str, seed: int) -> dict[str, Any]:
+    return error_of(ops, size, device, seed, 2)
 
 
-def three_norm(ops: Any, size: int, device: str, seed: int) -> tuple[int, int, dict[str, float]]:
-    return count_lost(ops, size, device, seed, 3)
+def three_norm(ops: Any, size: int, device: str, seed: int) -> dict[str, Any]:
+    return error_of(ops, size, device, seed, 3)
 
 
 CHECKS: dict[str, Any] = {"two_norm": two_norm, "three_norm": three_norm}
@@ -43,5 +41,5 @@ if __name__ == "__main__":
     device = sys.argv[2] if len(sys.argv) > 2 else "cpu"
     results = {name: check(torch, size, device, 0) for name, check in CHECKS.items()}
     for name, result in results.items():
-        print(name, result if isinstance(result, str) else "{} wrong of {}".format(*result), sep=": ")
-    sys.exit(any(not isinstance(result, str) and result[0] > 0 for result in results.values()))
+        print(f"{name}: off by {result['error']:.2g} of its size")
+    sys.exit(not all(result["error"] <= result["tolerance"] for result in results.values()))

@@ -1,5 +1,6 @@
 """From the calls that were found inaccurate to findings that say why, whether it matters, and what to do."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -100,9 +101,19 @@ def _explained(
             finding, depends_on=growth.causes, size=growth.size, size_name=growth.size_name, curve=curve
         )
     script = told.first(Script)
-    if script and steps.side.try_script(script.source).name == "AssertionError":
-        finding = replace(finding, script=script.source)
+    source = script and _with_its_size(script.source, finding)
+    if source and steps.side.try_script(source).name == "AssertionError":
+        finding = replace(finding, script=source)
     return replace(finding, entry=entry)
+
+
+def _with_its_size(source: str, finding: Inaccuracy) -> str:
+    """The size that drives the error gets a name, where the inputs are made up and so can have any."""
+    if "size" not in finding.depends_on or (finding.size or 0) < 16 or re.search("zlib|as_strided", source):
+        return source
+    number = re.compile(rf"(?<![\w.:']){finding.size}(?![\w.])")
+    lines = (number.sub("size", line) if line.startswith(" ") else line for line in source.splitlines(True))
+    return "".join(lines).replace("def compute(cast):", f"def compute(cast, size={finding.size}):")
 
 
 def _entry(call: Inaccurate, entries: Iterable[Reproducer]) -> str | None:

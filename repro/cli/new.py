@@ -14,6 +14,10 @@ def command(
             "--script", metavar="FILE", help="Start from this script, which fails when the bug shows."
         ),
     ] = None,
+    finding: Annotated[
+        Path | None,
+        typer.Option("--finding", metavar="FILE", help="Start from this script, which `audit --out` saved."),
+    ] = None,
     catalogue: Annotated[
         Path | None,
         typer.Option(
@@ -26,7 +30,8 @@ def command(
     from repro.commands.new import create_entry
     from repro.render.text import inert
 
-    folder, notes = create_entry(name, catalogue, script)
+    folder, notes = create_entry(name, catalogue, script, finding)
     run = shlex.join(["repro", "run", name, *(["--catalogue", str(catalogue)] if catalogue else [])])
-    lines = [f"Created {folder}, with reproducer.py, issue.toml and README.md.", *notes, f"Try it: {run}"]
+    files = ", ".join(sorted(path.name for path in folder.iterdir()))
+    lines = [f"Created {folder}, with {files}.", *notes, f"Try it: {run}"]
     print(inert("\n".join(lines)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from repro.commands.declaring import option
-from repro.commands.options import Attending, Blaming, Comparing, Running, Saving, Tolerating
+from repro.commands.options import Attending, Blaming, Comparing, Fixing, Running, Saving, Tolerating
 from repro.errors import UsageError
 from repro.targets.model import Reproducer, Script
 
@@ -22,9 +22,8 @@ class DiffOptions(Tolerating, Explaining, Blaming, Saving):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class AuditOptions(Explaining, Saving):
+class AuditOptions(Fixing, Explaining, Saving):
     torch: str | None = option("The build.  [default: yours, or else the newest release]", "V")
-    fixed: bool = option("Run the target with the fixes patched in.", default=False)
     fail_on_bad: bool = option("Exit 1 if there is a finding.", default=False)
 
 

@@ -3,10 +3,12 @@
 import os
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from repro.commands.writeup.markers import WRITEUP_FILE, starter_writeup
 from repro.errors import UsageError
+from repro.running.session import fixes_folder
 from repro.targets.catalogue import starter
 from repro.targets.catalogue.entries import (
     FIX_FILE,
@@ -17,35 +19,50 @@ from repro.targets.catalogue.entries import (
     in_checkout,
     reproducer_from_file,
 )
+from repro.targets.catalogue.finding import read_finding
 from repro.targets.catalogue.source import check_names, reproducer_from_constants
+from repro.targets.model import Script
 from repro.targets.script import load_script
 from repro.text import read_text
 
 
-def create_entry(name: str, catalogue: Path | None, script: Path | None) -> tuple[Path, list[str]]:
+def create_entry(
+    name: str, catalogue: Path | None, script: Path | None, finding: Path | None = None
+) -> tuple[Path, list[str]]:
     """The new folder, and what its author should know about the script that it was made from."""
-    folder = _free_folder(name, catalogue)
-    source, notes, reproducer = starter.EXAMPLE_SOURCE, [], None
-    if script is not None:
-        if script.suffix.lower() != ".py":
-            raise UsageError(f"{script} is not a Python script. Give --script a .py file.")
-        loaded = load_script(script, str(script))
-        reproducer = reproducer_from_file(script, loaded.source, name)
-        source = loaded.source if reproducer else starter.wrap_script(loaded)
-        notes = [] if reproducer else starter.caveats(loaded)
-    reproducer = reproducer or reproducer_from_constants(name, folder / REPRODUCER_FILE, source)
+    folder, notes, fix = _free_folder(name, catalogue), [], None
+    if script and finding:
+        raise UsageError("An entry starts from one file. Pass either --script or --finding.")
+    reproducer = reproducer_from_constants(name, folder / REPRODUCER_FILE, starter.EXAMPLE_SOURCE)
+    if finding:
+        found = read_finding(_loaded(finding, "--finding"))
+        reproducer = reproducer_from_constants(name, reproducer.path, found.source)
+        reproducer = replace(reproducer, title=found.title, sizes=found.sizes, covers=found.covers)
+        fix = found.fix(read_text(fixes_folder() / "_wider.py"))
+    elif script:
+        loaded = _loaded(script, "--script")
+        if given := reproducer_from_file(script, loaded.source, name):
+            reproducer, fix = given, read_text(given.fix) if given.fix else None
+        else:
+            reproducer = reproducer_from_constants(name, reproducer.path, starter.wrap_script(loaded))
+            notes = starter.caveats(loaded)
     files = {
-        REPRODUCER_FILE: source,
-        METADATA_FILE: starter.metadata_text(reproducer, (check_names(source) or ["my_check"])[0]),
+        REPRODUCER_FILE: reproducer.source,
+        METADATA_FILE: starter.metadata_text(reproducer, (check_names(reproducer.source) or ["my_check"])[0]),
         WRITEUP_FILE: starter_writeup(name),
+        **({FIX_FILE: fix} if fix else {}),
     }
-    if script and reproducer.fix:
-        files[FIX_FILE] = read_text(reproducer.fix)
     try:
         _write(folder, files)
     except OSError as error:
         raise UsageError(f"Cannot create {folder}: {error.strerror}. Choose another --catalogue.") from error
     return folder, notes
+
+
+def _loaded(path: Path, option: str) -> Script:
+    if path.suffix.lower() != ".py":
+        raise UsageError(f"{path} is not a Python script. Give {option} a .py file.")
+    return load_script(path, str(path))
 
 
 def _free_folder(name: str, catalogue: Path | None) -> Path:

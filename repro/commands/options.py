@@ -52,6 +52,11 @@ class Cataloguing(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
+class Fixing(Options):
+    fixed: bool = option("Patch the fixes into the target, with those of --catalogue.", default=False)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
 class Threading(Options):
     threads: int | None = option(
         "How many threads torch uses.  [default: OMP_NUM_THREADS, or torch's choice]", "N", within=(1, 1024)
@@ -169,9 +174,8 @@ class Saving(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class RunOptions(Selecting, Measuring, Comparing, Sweeping, Spreading, Attending, Saving):
+class RunOptions(Fixing, Selecting, Measuring, Comparing, Sweeping, Spreading, Attending, Saving):
     bad: str | None = option("One of the releases, whose failure is the bug, as for bisect.", "V")
-    fixed: bool = option("Run a script with the fixes patched in.", default=False)
     check: bool = option("Run the catalogue, and exit 1 if a release is not as expected.", default=False)
     exit_code: bool = option("For `git bisect run`: exit 0 good, 1 bad, 125 neither.", default=False)
     fail_on_bad: bool = option("Exit 1 if any result is bad.", default=False)

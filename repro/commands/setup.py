@@ -11,7 +11,7 @@ from repro.builds.cache.location import cache_root
 from repro.builds.model import BuildOptions, Source
 from repro.builds.provider import Provider
 from repro.commands.criterion import criterion_to_expect
-from repro.commands.options import Attending, Installing, Judging, Running, Spreading
+from repro.commands.options import Attending, Fixing, Installing, Judging, Running, Spreading
 from repro.commands.packages import Packages, added_packages
 from repro.errors import NoAnswerError, UsageError
 from repro.model.point import Build
@@ -23,6 +23,7 @@ from repro.running.sandbox import sandbox_problem
 from repro.running.store import Store
 from repro.running.workspace.folders import ROOT
 from repro.running.workspace.guards import choose_guard, guard_remedy
+from repro.targets.catalogue.entries import own_fixes
 from repro.targets.model import Script, Target
 
 if TYPE_CHECKING:
@@ -109,6 +110,7 @@ class Setup:
         )
         surroundings = (*self.identity, executor.machine(), built_by)
         match = options.match if isinstance(options, Judging) else None
+        fixed = isinstance(options, Fixing) and options.fixed
         settings = Settings(
             limits,
             options.jobs,
@@ -122,6 +124,8 @@ class Setup:
             self.packages.own,
             threads=options.threads,
             writable=self._writable,
+            fixed=fixed,
+            added_fixes=own_fixes(options.catalogue) if fixed else (),
         )
         return Runner(executor, settings, self.progress, Store(cache_root(), self.progress, resume=resume))
 

@@ -1,7 +1,5 @@
 """What is done to a target at one point."""
 
-from dataclasses import replace
-
 from repro.commands.options import RunOptions
 from repro.running.job import Job
 from repro.running.repeats import Repeats
@@ -22,7 +20,7 @@ def one_run_of(target: Target, job: Job) -> Repeats:
 def all_runs_of(target: Target, job: Job, options: RunOptions) -> Repeats | Sweep:
     """For `run`."""
     if not isinstance(target, Reproducer):
-        return Repeats(replace(job, fixed=options.fixed), options.runs or 1, stops_at_hang=True)
+        return Repeats(job, options.runs or 1, stops_at_hang=True)
     sizes = tuple(options.sizes or [target.default_size])
     devices = (job.device,) if job.device else ("cpu", "cuda")
     return Sweep(job, target.size_name, target.default_size, sizes, devices, options.trials or 1)

@@ -7,6 +7,7 @@ from typing import Literal
 from repro.model.claims import Claim
 from repro.model.record import Record, optional
 from repro.model.record import Result as Result
+from repro.model.shares import share
 
 Verdict = Literal["good", "bad", "different", "untestable"]
 ChangeKind = Literal["introduced", "fixed", "changed"]
@@ -73,6 +74,12 @@ class Check(Record):
     errors: int | None = optional()
     total: int | None = optional()
     trials: tuple[tuple[int, int], ...] | None = optional()
+    tolerance: float | None = optional()
+    """Of a check that measures its error. Each trial then counts as one result, wrong if it exceeds this."""
+    error: float | None = optional()
+    error_range: tuple[float, float] | None = optional()
+    """The median, least and largest relative error of its trials. None if one was not finite."""
+    dtype: str | None = optional()
     figures: Mapping[str, object] | None = optional()
     """The check's own JSON values, kept as they are: an int or a bool never becomes a float."""
     skipped: str | None = optional()
@@ -86,6 +93,17 @@ class Check(Record):
     def case(self) -> tuple[str, str, int]:
         """What its stock and its fixed run share."""
         return self.name, self.device, self.size
+
+    @property
+    def measures(self) -> bool:
+        return self.tolerance is not None
+
+    @property
+    def in_words(self) -> str:
+        """Its count, or its error."""
+        if not self.measures:
+            return f"{self.errors:,} of {self.total:,} wrong"
+        return "NaN or infinite" if self.error is None else f"off by {share(self.error)}"
 
     @property
     def lacks_fix(self) -> bool:

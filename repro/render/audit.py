@@ -1,21 +1,13 @@
 """An audit's findings in words, for the terminal and for pictures."""
 
 from repro.model.audit import CompiledCall, Inaccuracy
+from repro.model.shares import share
 from repro.render.text import counted
 
 _CAUSES = {
     "layout": "the layout (it goes away on contiguous inputs)",
     "values": "the values (it goes away on normal ones around 0)",
 }
-
-
-def share(error: float) -> str:
-    """A relative error."""
-    if error < 1e-3:
-        return f"{error:.0e}".replace("e-0", "e-") if error else "0"
-    if error < 0.995:
-        return f"{100 * error:.2g}%"
-    return f"{error:.0%}" if error < 10 else f"{error:.3g}\N{MULTIPLICATION SIGN}"
 
 
 def how_wrong(finding: Inaccuracy) -> str:

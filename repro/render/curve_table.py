@@ -4,6 +4,7 @@ import csv
 import io
 
 from repro.model.results import Check, RunResult
+from repro.model.shares import share
 from repro.render.curves import Panel, Sweep, gap, interval, rate, shown_interval
 from repro.render.fixes import NO_FIX
 
@@ -17,12 +18,12 @@ _CSV_COLUMNS = (
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def percent(share: float) -> str:
+def percent(part: float) -> str:
     """Three digits, and more where three would pass a near miss off as 100."""
     digits = 3
-    while share < 1 and f"{100 * share:.{digits}g}" == "100" and digits < 15:
+    while part < 1 and f"{100 * part:.{digits}g}" == "100" and digits < 15:
         digits += 1
-    return f"{100 * share:.{digits}g}%"
+    return f"{100 * part:.{digits}g}%"
 
 
 def sweep_table(sweep: Sweep, panel: Panel) -> Table:
@@ -39,6 +40,9 @@ def _cell(check: Check | None) -> str:
     value, bounds = rate(check), shown_interval(check)
     if value is None:
         return str(gap(check))
+    if check.measures:
+        least, largest = map(share, bounds or (value, value))
+        return share(value) + f" ({least} to {largest})" * (least != largest)
     if value == 0:
         return f"0 of {check.total:,}"
     if bounds is None or value == 1:
@@ -79,7 +83,7 @@ def _csv_fields(check: Check) -> dict[str, object]:
         "trials": len(check.trials or ()) or None,
         "errors": check.errors,
         "total": check.total,
-        "rate": rate(check),
+        **({"error": check.error, "tolerance": check.tolerance} if check.measures else {"rate": rate(check)}),
         "low": low,
         "high": high,
         "status": gap(check) or "measured",

@@ -15,7 +15,8 @@ from repro.render.text import counted
 _INVISIBLE_DIFFERENCE = 0.02
 # Few trials give intervals that overlap anything, so overlap counts only for rates this close.
 _NOISE_DIFFERENCE = 0.25
-OTHER_FAULT = "other fault"
+OTHER_FAULT, NOT_FINITE = "other fault", "NaN or inf"
+_KINDS = {False: ("error rate", "95% intervals"), True: ("relative error", "the range of the trials")}
 
 
 class Panel(NamedTuple):
@@ -75,9 +76,24 @@ class Sweep:
         alike: dict[object, list[Panel]] = {}
         for panel in (panel for panel in self.panels if panel not in self.clean_panels):
             points = [curve.points.get((panel, size)) for curve in self.curves for size in self.sizes]
-            counts = tuple(check and (gap(check), check.errors, check.total) for check in points)
+            counts = tuple(check and (gap(check), check.errors, check.total, check.error) for check in points)
             alike.setdefault((panel.device, counts), []).append(panel)
         return {name_panels(panels): panels[0] for panels in alike.values()}
+
+    def checks(self, panel: Panel) -> list[Check]:
+        return [
+            check for curve in self.curves for (where, _), check in curve.points.items() if where == panel
+        ]
+
+    def measures(self, panel: Panel) -> bool:
+        """Whether it shows how large the error is, and not how many results are wrong."""
+        return any(check.measures for check in self.checks(panel))
+
+    @property
+    def heading(self) -> str:
+        """What its tables hold."""
+        kinds = sorted({_KINDS[self.measures(panel)] for panel in self.panels})
+        return " and ".join(what + f", with {spread}" * (self.trials > 1) for what, spread in kinds)
 
     @property
     def notes(self) -> list[str]:
@@ -97,15 +113,20 @@ def _is_faulty(check: Check) -> bool:
 
 
 def rate(check: Check) -> float | None:
-    return (check.errors or 0) / check.total if check.total and not check.other_fault else None
+    """The share of wrong results, or else the relative error that the check measured."""
+    if not check.total or check.other_fault:
+        return None
+    return check.error if check.measures else (check.errors or 0) / check.total
 
 
 def interval(check: Check) -> tuple[float, float] | None:
-    return error_rate_interval(check.trials or ())
+    return check.error_range if check.measures else error_rate_interval(check.trials or ())
 
 
 def shown_interval(check: Check) -> tuple[float, float] | None:
     """None where several trials all gave one count: the seed plays no part, so there is no spread to show."""
+    if check.measures:
+        return check.error_range if len(set(check.error_range or ())) > 1 else None
     trials = check.trials or ()
     return None if len(trials) > 2 and len(set(trials)) == 1 else interval(check)
 
@@ -116,7 +137,9 @@ def gap(check: Check) -> str | None:
         return "crashed"
     if check.other_fault:
         return OTHER_FAULT
-    return "skipped" if rate(check) is None else None
+    if rate(check) is None:
+        return NOT_FINITE if check.measures else "skipped"
+    return None
 
 
 def why_empty(result: RunResult) -> str | None:
@@ -207,6 +230,9 @@ def _same_point(first: Check, second: Check) -> bool:
     first_rate, second_rate = rate(first), rate(second)
     if first_rate is None or second_rate is None:
         return gap(first) == gap(second)
+    if first.measures:
+        is_close = math.isclose(first_rate, second_rate, rel_tol=_NOISE_DIFFERENCE)
+        return is_close or not (first.failed or second.failed)
     one, other = interval(first), interval(second)
     overlap = one and other and one[0] <= other[1] and other[0] <= one[1]
     tolerance = _NOISE_DIFFERENCE if overlap else _INVISIBLE_DIFFERENCE

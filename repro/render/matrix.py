@@ -139,6 +139,4 @@ def _in_words(check: Check) -> str:
         return NO_FIX
     if check.skipped is not None:
         return f"skipped: {check.skipped}"
-    return (
-        f"crashed: {check.crashed}" if check.crashed is not None else f"{check.errors:,} of {check.total:,}"
-    )
+    return f"crashed: {check.crashed}" if check.crashed is not None else check.in_words.removesuffix(" wrong")

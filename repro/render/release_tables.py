@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from repro.model.results import Check, RunRow
+from repro.model.shares import share
 from repro.render.curve_table import Table
 from repro.render.curves import Panel, Sweep, gap
 from repro.render.fixes import NO_FIX
@@ -99,6 +100,9 @@ def _errors(checks: Sequence[Check | None]) -> str:
         return state_of(checks[0])
     said = "; ".join(dict.fromkeys(f"{name}: {text}" for c in counted for name, text in _words(c).items()))
     counts = f"{_span([c.errors for c in counted])} of {_span([c.total for c in counted])}"
+    if counted[0].measures:
+        errors = [check.error or 0 for check in counted]
+        counts = "off by " + " to ".join(dict.fromkeys(map(share, (min(errors), max(errors)))))
     return f"{counts} ({said})" if said else counts
 
 

@@ -81,6 +81,8 @@ class Job:
     prelude: Prelude | None = None
     own_fix: str = ""
     """The name of the file beside a reproducer that holds its fix."""
+    added_fixes: tuple[tuple[str, str], ...] = ()
+    """The name of each of the user's entries and the text of its fix, which `fixed` patches in too."""
     python: str = ""
     """The versions of Python that the target asks for."""
     keep: Path | None = None

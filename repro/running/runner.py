@@ -46,6 +46,8 @@ class Settings:
     own_packages: tuple[str, ...] = ()
     threads: int | None = None
     writable: tuple[Path, ...] = ()
+    fixed: bool = False
+    added_fixes: tuple[tuple[str, str], ...] = ()
 
 
 class Runner:
@@ -101,6 +103,8 @@ class Runner:
             threads=self.settings.threads,
             writable=self._writable_for(target),
         )
+        if not isinstance(target, Reproducer):
+            job = replace(job, fixed=self.settings.fixed, added_fixes=self.settings.added_fixes)
         job = _in_its_folder(job, target)
         if isinstance(self.executor, LocalExecutor):
             plan_for(job)

@@ -147,6 +147,7 @@ class Session:
             check=Check(call.name, call.size, call.device, call.seed, call.timed) if call else None,
             fixed=job.fixed,
             own_fix=job.own_fix,
+            added_fixes=job.added_fixes,
             fixes=str(fixes_folder()),
             seed=job.seed,
             preload=job.traits.may_fork,

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from statistics import median
 from urllib.parse import quote
 
 from repro.criteria.obstacles import is_real_failure, obstacle_in
@@ -30,12 +31,17 @@ class Measurement:
     def counted(self) -> Check:
         trials = tuple((run.value["errors"], run.value["total"]) for run in self.runs)
         errors, total = map(sum, zip(*trials, strict=True))
+        first, sizes = self.runs[0].value, [run.value.get("error") for run in self.runs]
         return replace(
             self.check,
             errors=errors,
             total=total,
             trials=trials,
-            figures=self.runs[0].value["figures"] or None,
+            tolerance=first.get("tolerance"),
+            error=None if None in sizes else median(sizes),
+            error_range=None if None in sizes else (min(sizes), max(sizes)),
+            dtype=first.get("dtype"),
+            figures=first["figures"] or None,
         )
 
 
@@ -119,9 +125,7 @@ class Measurements:
         counts = [one.counted for one in deciding if not one.failure]
         failures = [replace(one.failure, part=_name(one.check)) for one in deciding if one.failure]
         at = f"{self.sweep.size_name} {self.sweep.default_size:,}"
-        if wrong := [
-            f"{_name(check)}: {check.errors:,} of {check.total:,} wrong" for check in counts if check.errors
-        ]:
+        if wrong := [f"{_name(check)}: {check.in_words}" for check in counts if check.errors]:
             faults = [*wrong, *(run.headline for run in failures if is_real_failure(run))]
             return replace(
                 whole, outcome="exception", message=f"{'; '.join(faults)}, at {at}", deliberate=True

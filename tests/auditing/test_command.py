@@ -10,7 +10,8 @@ from rich.console import Console
 from support.warm import run_repro
 
 import repro
-from repro.errors import NoAnswerError
+from repro.commands.new import create_entry
+from repro.errors import NoAnswerError, UsageError
 from repro.render.terminal.audit import show_audit
 
 TARGET = """\
@@ -119,3 +120,22 @@ def test_compiled_calls_that_differ_by_no_more_than_rounding(tmp_path):
     result = audit(tmp_path, COMPILED)
     assert [(one.line, one.verdict) for one in result.compiled] == [(7, "same"), (8, "rounding")]
     assert result.compiled[0].gradients_checked == 1 and not result.is_bad
+
+
+def test_a_finding_becomes_an_entry_whose_check_sizes_and_fix_work(result, folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    create_entry("ours", folder / "bugs", None, folder / "out/finding_1.py")
+    (row,) = repro.run("ours", catalogue="bugs", device="cpu", sizes="16").results
+    assert row.verdict == "bad" and "accurate (cpu): off by" in row.detail
+    stock, fixed = row.checks
+    assert (stock.dtype, fixed.fixes) == ("bfloat16", ("nn.functional.embedding (fix.py)",))
+    assert stock.error < stock.tolerance
+    (row,) = repro.run("out/finding_1.py", catalogue="bugs", fixed=True).results
+    assert (row.verdict, row.fixes) == ("good", ("nn.functional.embedding (ours)",))
+
+
+def test_another_script_is_refused_as_a_finding(tmp_path):
+    (tmp_path / "bug.py").write_text("import torch\nassert torch.ones(1) < 0.5\n")
+    with pytest.raises(UsageError, match="Pass any other as --script"):
+        create_entry("ours", tmp_path, None, tmp_path / "bug.py")
+    assert not (tmp_path / "ours").exists()

@@ -40,7 +40,7 @@ def audit(
     with Setup(options, [target], progress, consent) as setup, setup.runner() as runner:
         assert isinstance(runner.executor, LocalExecutor)
         point = Point(setup.one_build("audit", options.torch))
-        job = replace(runner.job_for(choose_script(target, [point], runner)), seed=SEED, fixed=options.fixed)
+        job = replace(runner.job_for(choose_script(target, [point], runner)), seed=SEED)
         with scratch_folder() as folder, runner.executor.bench(point.build) as bench:
             (folder / "audit").mkdir()
             steps = Steps(Side(point.label, bench, job, folder / "audit"))

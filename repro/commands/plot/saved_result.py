@@ -81,6 +81,8 @@ def _checked_run(result: RunResult) -> RunResult:
         if counted and None in (check.errors, check.total):
             raise _ImpossibleError(f"{where} has no {'errors' if check.errors is None else 'total'}")
         pairs = [(check.errors or 0, check.total or 0), *(check.trials or ())]
+        if min(check.error or 0, *(check.error_range or (0,))) < 0:
+            raise _ImpossibleError(f"the error of {where} is negative")
         if check.size < 1 or not all(0 <= errors <= total for errors, total in pairs):
             raise _ImpossibleError(f"the counts of {where} are impossible")
     return result

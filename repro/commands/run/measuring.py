@@ -34,7 +34,7 @@ def measure(
     options: RunOptions,
     keep_as: str,
 ) -> tuple[list[RunRow], list[Problem]]:
-    job = kept(replace(runner.job_for(target), fixed=options.fixed), options, keep_as)
+    job = kept(runner.job_for(target), options, keep_as)
     turns = _Turns(points, runner, measured_run(job, metric), metric, options)
     with runner.progress.task("Measuring"):
         settle([turns], runner, width=1)

@@ -25,8 +25,8 @@ def writeup_sections(history: RunResult, curves: RunResult, recipe: Recipe) -> d
             _markdown(history_table(history.results, at_default)),
         ),
         "curves": _paragraphs(
-            f"![Error rate against {prose(sweep.size_name)}, stock beside fixed]({CURVES_PICTURE})",
-            "<details><summary>The rates, with 95% intervals</summary>",
+            f"![Errors against {prose(sweep.size_name)}, stock beside fixed]({CURVES_PICTURE})",
+            f"<details><summary>The {sweep.heading}</summary>",
             *(
                 f"{prose(title)}:\n\n{_markdown(sweep_table(sweep, panel))}"
                 for title, panel in sweep.distinct_panels.items()

@@ -12,31 +12,53 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from repro.model.results import Machine
-from repro.render.curves import OTHER_FAULT, Curve, Panel, Sweep, gap, interval, rate, shown_interval
+from repro.model.results import Check, Machine
+from repro.model.shares import share
+from repro.render.curves import (
+    NOT_FINITE,
+    OTHER_FAULT,
+    Curve,
+    Panel,
+    Sweep,
+    gap,
+    interval,
+    rate,
+    shown_interval,
+)
 from repro.render.pictures import page as picture
 from repro.render.text import counted
 
 _CLEAN_COLOURS = (picture.BLUE, picture.SKY)
 _ERRING_COLOURS = (picture.VERMILION, picture.PURPLE, picture.ORANGE, picture.INK, picture.MUTED)
 _MARKERS = "osD^v<>h"
-_GAP_MARKERS = {"crashed": "X", OTHER_FAULT: "P", "skipped": "d"}
+_GAP_MARKERS = {"crashed": "X", OTHER_FAULT: "P", NOT_FINITE: "*", "skipped": "d"}
 _LOG_SCALE_BELOW = 0.02
 _ROW = 0.11
 _MOST_NOTES = 6
+_ROUNDING = {"float64": 2**-53, "float32": 2**-24, "float16": 2**-11, "bfloat16": 2**-8}
+_HEADROOM = 0.2
+"""An error this many decades over the top still fits."""
 
 
 @dataclass(frozen=True)
 class _RateAxis:
-    """Places rates from 0 to 1 on the page. A log scale has no zero, so zero gets a row beneath it."""
+    """Places values on the page, from 0 to 1. A log scale has no zero, so zero gets a row beneath it."""
 
     decades: int | None
     gaps: Sequence[str]
+    measures: bool = False
+    """Its values are relative errors, which may exceed 1."""
+    top: int = 0
+    """The power of ten at its top."""
+
+    @property
+    def label(self) -> str:
+        return "relative error" if self.measures else "error rate" + " (log scale)" * bool(self.decades)
 
     def height(self, value: float) -> float:
         if self.decades is None or value == 0:
             return value
-        return _ROW + (1 - _ROW) * max(1 + math.log10(value) / self.decades, 0)
+        return _ROW + (1 - _ROW) * max(1 + (math.log10(value) - self.top) / self.decades, 0)
 
     def gap_height(self, kind: str) -> float:
         return 1 + _ROW * (1 + self.gaps.index(kind))
@@ -45,12 +67,15 @@ class _RateAxis:
         if self.decades is None:
             values = [0.25, 0.5, 0.75, 1]
         else:
-            values = [10.0**-power for power in range(0, self.decades + 1, -(-self.decades // 6))]
+            step = -(-self.decades // 6)
+            powers = range(self.top - self.decades, self.top + 1)
+            values = [10.0**power for power in powers if power % step == 0]
             axes.axhspan(-_ROW / 2, _ROW / 2, color=picture.FAINT, alpha=0.6, linewidth=0)
-        ticks = {0.0: "0", **{self.height(value): f"{100 * value:g}%" for value in values}}
+        labels = {value: share(value) if self.measures else f"{100 * value:g}%" for value in values}
+        ticks = {0.0: "0", **{self.height(value): label for value, label in labels.items()}}
         ticks |= {self.gap_height(kind): kind for kind in self.gaps}
         axes.set_yticks(list(ticks), list(ticks.values()))
-        top = max(ticks) + _ROW / 2
+        top = max(1, *ticks) + _ROW / 2
         axes.set_ylim(-_ROW / 2, top)
         if self.gaps:
             axes.axhspan(1 + _ROW / 2, top, color=picture.FAINT, alpha=0.6, linewidth=0)
@@ -59,8 +84,8 @@ class _RateAxis:
 def draw_curves(sweep: Sweep, machine: Machine, paths: Sequence[Path]) -> None:
     """Save the picture to each path, in the format that its suffix names."""
     looks = _looks(sweep.curves)
-    rate_axis = _rate_axis(sweep)
     panels = sweep.distinct_panels
+    kinds = {sweep.measures(panel) for panel in panels.values()}
     columns = 3 if len(panels) in (3, 5, 6) else min(len(panels), 2)
     rows = -(-len(panels) // columns)
     about = [sweep.target] * (sweep.target != sweep.title)
@@ -79,11 +104,13 @@ def draw_curves(sweep: Sweep, machine: Machine, paths: Sequence[Path]) -> None:
         for position, (title, panel) in enumerate(panels.items()):
             axes = figure.add_subplot(rows, columns, position + 1)
             _decorate(axes, sweep, title, ticks=12 // columns + 1)
+            rate_axis = _rate_axis(sweep, sweep.measures(panel))
             rate_axis.decorate(axes)
-            if position % columns:
+            _draw_rounding(axes, sweep.checks(panel), rate_axis)
+            if position % columns and len(kinds) == 1:
                 axes.tick_params(labelleft=False)
             else:
-                axes.set_ylabel("error rate" if rate_axis.decades is None else "error rate (log scale)")
+                axes.set_ylabel(rate_axis.label)
             for curve, look in zip(sweep.curves, looks, strict=True):
                 _draw_curve(axes, curve, panel, rate_axis, look)
 
@@ -119,14 +146,31 @@ def _looks(curves: Sequence[Curve]) -> list[dict[str, Any]]:
     return looks
 
 
-def _rate_axis(sweep: Sweep) -> _RateAxis:
-    checks = [check for curve in sweep.curves for check in curve.points.values()]
+def _rate_axis(sweep: Sweep, measures: bool) -> _RateAxis:
+    """Panels of one kind share it."""
+    alike = (panel for panel in sweep.panels if sweep.measures(panel) == measures)
+    checks = [check for panel in alike for check in sweep.checks(panel)]
     gaps = [kind for kind in _GAP_MARKERS if any(gap(check) == kind for check in checks)]
+    if measures:
+        errors = [
+            error for check in checks for error in (check.error, *(check.error_range or ())[1:]) if error
+        ]
+        errors += [_ROUNDING.get(check.dtype or "", 1e-3) for check in checks if check.measures]
+        top = max(math.ceil(math.log10(max(errors)) - _HEADROOM), 0)
+        return _RateAxis(top - math.floor(math.log10(min(errors))) or 1, gaps, measures, top)
     erring = [(value, interval(check)) for check in checks if (value := rate(check))]
     if all(value >= _LOG_SCALE_BELOW for value, _ in erring):
         return _RateAxis(None, gaps)
     lowest = min(max(bounds[0], value / 10) if bounds else value for value, bounds in erring)
     return _RateAxis(math.ceil(-math.log10(lowest)), gaps)
+
+
+def _draw_rounding(axes: Axes, checks: Sequence[Check], rate_axis: _RateAxis) -> None:
+    for dtype in _ROUNDING.keys() & {check.dtype for check in checks}:
+        height, place = rate_axis.height(_ROUNDING[dtype]), axes.get_yaxis_transform()
+        axes.axhline(height, color=picture.MUTED, linestyle=":", linewidth=1.1, zorder=1.5)
+        words: dict[str, Any] = {"color": picture.MUTED, "size": 8.5, "ha": "right", "va": "bottom"}
+        axes.text(1, height + 0.01, f"one rounding in {dtype}", transform=place, **words)
 
 
 def _decorate(axes: Axes, sweep: Sweep, title: str, ticks: int) -> None:
@@ -172,19 +216,19 @@ def _draw_curve(axes: Axes, curve: Curve, panel: Panel, rate_axis: _RateAxis, lo
         if kind := gap(check):
             mark: dict[str, Any] = {"marker": _GAP_MARKERS[kind], "markersize": 3 + look["markersize"]}
             axes.plot(size, rate_axis.gap_height(kind), **look | mark)
-        elif bounds and value not in (0, 1):
+        elif bounds and (check.measures or value not in (0, 1)):
             bar: dict[str, Any] = {"marker": "_", "linestyle": "-", "linewidth": 1.1, "markersize": 5}
             axes.plot([size, size], [rate_axis.height(bound) for bound in bounds], **look | bar)
     axes.plot([size for size, _ in points], heights, **look)
 
 
 def _notes(sweep: Sweep) -> list[str]:
-    checks = (check for curve in sweep.curves for check in curve.points.values())
-    notes = []
-    if sweep.trials == 1:
-        notes.append("One trial gives no interval: ask for more with --trials.")
-    elif any(shown_interval(check) and rate(check) not in (None, 0, 1) for check in checks):
-        notes.append("Bars are 95% intervals. A point has none if every trial gave the same count.")
+    checks = [check for panel in sweep.panels for check in sweep.checks(panel) if shown_interval(check)]
+    notes = ["One trial gives no interval: ask for more with --trials."] * (sweep.trials == 1)
+    if not notes and any(not check.measures and rate(check) not in (None, 0, 1) for check in checks):
+        notes.append("A rate's bar is its 95% interval. It has none if every trial gave the same count.")
+    if any(check.measures for check in checks):
+        notes.append("An error is the median of its trials, and its bar spans them all.")
     notes += [f"{note.rstrip('.')}." for note in sweep.notes[:_MOST_NOTES]]
     if len(sweep.notes) > _MOST_NOTES:
         notes.append(f"And {len(sweep.notes) - _MOST_NOTES} more, which result.json lists.")

@@ -7,7 +7,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
 
 from repro.model.audit import AuditResult, Inaccuracy
-from repro.render.audit import cause_sentence, error_sentence, place_of, share
+from repro.model.shares import share
+from repro.render.audit import cause_sentence, error_sentence, place_of
 from repro.render.pictures import page as picture
 
 _ERROR: dict[str, Any] = {"color": picture.VERMILION, "marker": "o", "linewidth": 1.8}

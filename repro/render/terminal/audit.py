@@ -6,7 +6,8 @@ from rich.console import Console
 from rich.text import Text
 
 from repro.model.audit import AuditResult, CompiledCall, Effect, Inaccuracy
-from repro.render.audit import cause_sentence, error_sentence, how_wrong, place_of, share
+from repro.model.shares import share
+from repro.render.audit import cause_sentence, error_sentence, how_wrong, place_of
 from repro.render.terminal.console import plain
 from repro.render.terminal.sections import diff_lines, show_notes, show_section, show_unchecked
 from repro.render.text import counted

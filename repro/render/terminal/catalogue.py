@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from repro.model.catalogue_results import ListedEntry
 from repro.render.text import inert
-from repro.targets.catalogue.expected import widest
+from repro.targets.catalogue.expected import union
 
 
 def list_lines(entries: Sequence[ListedEntry]) -> list[str]:
@@ -18,5 +18,5 @@ def _bad_on(entry: ListedEntry) -> str:
     parts = []
     for device in ("cpu", "cuda"):
         if ranges := [by_device[device] for by_device in entry.expected.values() if device in by_device]:
-            parts.append(" or ".join(widest(ranges)) + " (cuda)" * (device == "cuda"))
+            parts.append(union(ranges) + " (cuda)" * (device == "cuda"))
     return "; ".join(parts) or "not recorded"

@@ -12,8 +12,7 @@ from repro.render.text import counted
 
 def show_sweep(console: Console, result: RunResult) -> None:
     sweep = build_sweep(result)
-    intervals = ", with 95% intervals" * (sweep.trials > 1)
-    console.print(plain(f"{sweep.target}: error rate in {counted(sweep.trials, 'trial')}{intervals}", "bold"))
+    console.print(plain(f"{sweep.target}, {counted(sweep.trials, 'trial')}: {sweep.heading}", "bold"))
     for panel in sweep.panels:
         headings, *lines = sweep_table(sweep, panel)
         table = make_table(*headings, right=(headings[0],))

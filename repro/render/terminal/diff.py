@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.text import Text
 
 from repro.model.explanations import DiffResult, Finding, Parting, SharedFault
-from repro.render.audit import share
+from repro.model.shares import share
 from repro.render.terminal.console import plain
 from repro.render.terminal.sections import LISTED, diff_lines, show_notes, show_section, show_unchecked
 from repro.render.text import counted, excerpt

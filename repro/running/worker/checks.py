@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import math
 import time
 from typing import Any, Callable
 
@@ -68,6 +69,8 @@ def _timings(check: Callable[[Any], Any], operators: Operators, finish: Callable
 def _counts(result: Any) -> Facts:
     if isinstance(result, str):
         return skipped(result)
+    if isinstance(result, dict):
+        return _measured(result)
     try:
         errors, total, *more = result
         figures = {str(name): _plain(figure) for name, figure in (more[0] if more else {}).items()}
@@ -76,6 +79,21 @@ def _counts(result: Any) -> Facts:
     except (AttributeError, TypeError, ValueError):
         pass
     return skipped(f"the check must return (errors, total) with errors <= total, not {result!r:.80}")
+
+
+def _measured(result: dict[str, Any]) -> Facts:
+    """It counts as one result, which is wrong unless its error is within the tolerance."""
+    figures = {str(name): _plain(figure) for name, figure in result.items()}
+    dtype = str(figures.pop("dtype", "")).rpartition(".")[2]
+    try:
+        error, tolerance = abs(float(result["error"])), float(result["tolerance"])
+    except (KeyError, TypeError, ValueError):
+        error = tolerance = -1
+    if not 0 <= tolerance < math.inf:
+        return skipped(f"the check must return numbers as error and tolerance, not {result!r:.80}")
+    del figures["error"], figures["tolerance"]
+    size = {"error": error if math.isfinite(error) else None, "tolerance": tolerance, "dtype": dtype or None}
+    return Facts(value={"errors": int(not error <= tolerance), "total": 1, "figures": figures, **size})
 
 
 def _plain(figure: Any) -> Any:

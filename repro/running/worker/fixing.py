@@ -5,12 +5,16 @@ from __future__ import annotations
 import importlib.util
 import os
 import sys
-from functools import reduce
+import threading
+from contextlib import ExitStack, suppress
+from functools import partial, reduce, wraps
+from operator import attrgetter
 from types import FunctionType, ModuleType
 from typing import Any, Callable, Iterator
 
 from .messages import Facts, Request
 from .supervisor import Run
+from .targets import skipped
 
 FIXES_NAME = "_repro_fixes"
 # Each operator's name in torch, and in `repro.fixes`.
@@ -42,6 +46,50 @@ class Applied:
         if name not in self._names:
             self._names.add(name)
             self._run.tell(Facts(fixes=sorted(self._names)))
+
+
+def patch_in(torch: Any, run: Run, undo: ExitStack) -> None:
+    """Ours, and over them those of the user's entries."""
+    fixes, applied = load_fixes(run.request), Applied(run)
+    fixes._usage.listeners.append(applied.note)
+    undo.enter_context(fixes.patched())
+    for entry, source in run.request.added_fixes:
+        module = sys.modules[f"_fix_of_{entry}"] = ModuleType(f"_fix_of_{entry}")
+        try:
+            exec(compile(source, f"{entry}/fix.py", "exec", dont_inherit=True), vars(module))
+        except Exception as error:
+            # It says nothing about the target, and the target must not be able to catch it.
+            run.tell(skipped(f"{entry}/fix.py cannot be loaded: {type(error).__name__}: {error}"))
+            os._exit(1)
+        for name, fix in list(_public_functions(module, module.__name__, torch)):
+            path, _, last = name.rpartition(".")
+            owner = attrgetter(path)(torch) if path else torch
+            if hasattr(owner, last):
+                note = partial(applied.note, f"{name} ({entry})")
+                undo.callback(setattr, owner, last, getattr(owner, last))
+                setattr(owner, last, _in_place_of(getattr(owner, last), fix, note))
+
+
+def _in_place_of(stock: Function, fix: Function, note: Callable[[], None]) -> Function:
+    """The fix itself still reaches stock's operator by that name."""
+    thread = threading.local()
+
+    @wraps(stock)
+    def operator(*args: Any, **kwargs: Any) -> Any:
+        if getattr(thread, "is_inside", False):
+            return stock(*args, **kwargs)
+        note()
+        thread.is_inside = True
+        try:
+            return fix(*args, **kwargs)
+        finally:
+            thread.is_inside = False
+
+    # TorchScript would try to compile this function. It keeps stock's, as with our own fixes.
+    with suppress(AttributeError, KeyError):
+        builtins = sys.modules["torch.jit._builtins"]._get_builtin_table()
+        builtins[id(operator)] = builtins[id(stock)]
+    return operator
 
 
 class Operators:
@@ -93,13 +141,13 @@ class _Ops:
 
 
 def _public_functions(owner: Any, home: str, stock: Any) -> Iterator[tuple[str, Function]]:
-    """Not those that it imports, unless `__all__` has them. A class named like a module stands for that."""
+    """Not those that it imports, unless `__all__` has them. A class stands for its namesake in torch."""
     listed = getattr(owner, "__all__", None)
     for name in [name for name in vars(owner) if not name.startswith("_")] if listed is None else listed:
         value, module = getattr(owner, name), getattr(stock, name, None)
         if listed is None and getattr(value, "__module__", None) != home:
             continue
-        if isinstance(value, type) and isinstance(module, ModuleType):
+        if isinstance(value, type) and isinstance(module, (ModuleType, type)):
             for inner, function in _public_functions(value, home, module):
                 yield f"{name}.{inner}", function
         elif callable(value) if listed else isinstance(getattr(value, "__wrapped__", value), FunctionType):

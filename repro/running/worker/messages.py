@@ -67,6 +67,8 @@ class Request(NamedTuple):
     prelude_arguments: Sequence[str] = ()
     own_fix: str = ""
     """The name of the file beside a reproducer that holds its fix."""
+    added_fixes: Sequence[Sequence[str]] = ()
+    """The name of each of the user's entries and the text of its fix, which `fixed` patches in too."""
     wish_folder: str = ""
     """If given, a run that looks for a GPU leaves a file there and stops."""
 

@@ -11,7 +11,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, Callable
 
-from .fixing import Applied, load_fixes
+from .fixing import patch_in
 from .gpu import drew_unseeded
 from .messages import Facts
 from .supervisor import Run
@@ -110,9 +110,7 @@ class TorchWatch:
         else:
             self.generator_at_start = self._generator()
         if request.fixed and request.kind not in ("list", "check"):
-            fixes = load_fixes(request)
-            fixes._usage.listeners.append(Applied(self.run).note)
-            self.patches.enter_context(fixes.patched())
+            patch_in(self.torch, self.run, self.patches)
 
     def _seed_torch(self, seed: int) -> None:
         _ask(lambda: self.torch.manual_seed(seed))

@@ -23,6 +23,7 @@ __all__ = [
     "in_checkout",
     "load_catalogue",
     "load_entry",
+    "own_fixes",
     "reproducer_from_file",
 ]
 
@@ -66,6 +67,12 @@ def load_entry(name: str, extra: Sequence[Path] = ()) -> Reproducer:
     nearest = difflib.get_close_matches(name, folders, n=1) or [known for known in folders if name in known]
     advice = f"Did you mean {nearest[0]}?" if nearest else "`repro list` shows the entries."
     raise UsageError(f"The catalogue has no entry named {name!r}. {advice}")
+
+
+def own_fixes(extra: Sequence[Path] = ()) -> tuple[tuple[str, str], ...]:
+    """The name of each entry that has a fix.py, and that file's text."""
+    files = {name: folder / FIX_FILE for name, folder in entry_folders(extra).items()}
+    return tuple((name, read_text(file)) for name, file in files.items() if file.is_file())
 
 
 def reproducer_from_file(path: Path, source: str, name: str) -> Reproducer | None:

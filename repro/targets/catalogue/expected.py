@@ -1,9 +1,10 @@
 """The releases in which an entry says that its bug shows, and the results that contradict it."""
 
 from collections.abc import Sequence
+from itertools import groupby, zip_longest
 from typing import TYPE_CHECKING
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import InvalidSpecifier, Specifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from repro.targets.model import Reproducer
@@ -38,20 +39,34 @@ def expects_bug(releases: str, version: str) -> bool | None:
     return answers.pop() if len(answers) == 1 else None
 
 
-def widest(ranges: Sequence[str]) -> list[str]:
-    """The ranges that no other one covers. Two can differ only at or beside a version that they name."""
-    named = {
-        Version(s.version.removesuffix(".*"))
-        for text in ranges
-        for span in parse_releases(text)
-        for s in span
-    }
-    probes = {
-        probe for v in named for probe in (str(_just_before(v)), v.base_version, f"{v.base_version}.0.1")
-    }
-    probes.add("0")
-    covered = {text: {probe for probe in probes if expects_bug(text, probe)} for text in ranges}
-    return [text for text, own in covered.items() if not any(own < other for other in covered.values())]
+def union(ranges: Sequence[str]) -> str:
+    """The releases that any of them has, as few ranges. They can end only at a version that one names."""
+    named = sorted(
+        {end for text in ranges for span in parse_releases(text) for one in span for end in _ends(one)}
+    )
+    # Each stretch has a version in it, and the bounds with which a range would start and stop there.
+    stretches = [("0", "", f"<{named[0]}" if named else "")]
+    for version, following in zip_longest(named, named[1:]):
+        just_after = f"{version.major}.{version.minor}.{version.micro}.1"
+        stretches.append((version.base_version, f">={version}", f"<={version}"))
+        stretches.append((just_after, f">{version}", f"<{following}" if following else ""))
+    parts = []
+    for is_bad, group in groupby(stretches, lambda one: any(expects_bug(text, one[0]) for text in ranges)):
+        if is_bad:
+            span = list(group)
+            start, stop = span[0][1], span[-1][2]
+            is_one = stop == start.replace(">=", "<=") != ""
+            parts.append(f"=={stop[2:]}" if is_one else ",".join(filter(None, (start, stop))) or "all")
+    return " or ".join(parts) or "none"
+
+
+def _ends(bound: Specifier) -> list[Version]:
+    """`==1.5.*` and `~=1.5.1` also end at 1.6."""
+    version = Version(bound.version.removesuffix(".*"))
+    if not bound.version.endswith(".*") and bound.operator != "~=":
+        return [version]
+    *kept, last = version.release[:-1] if bound.operator == "~=" else version.release
+    return [version, Version(".".join(map(str, [*kept, last + 1])))]
 
 
 def disagreements(reproducer: Reproducer, version: str, checks: Sequence["Check"]) -> list[str]:
@@ -65,11 +80,14 @@ def disagreements(reproducer: Reproducer, version: str, checks: Sequence["Check"
         expected = expects_bug(releases, version)
         if expected is None or expected == check.failed:
             continue
-        seen = (
-            f"crashed ({check.crashed})"
-            if check.crashed is not None
-            else f"has {check.errors:,} errors in {check.total:,}"
-        )
+        if check.crashed is not None:
+            seen = f"crashed ({check.crashed})"
+        else:
+            seen = (
+                f"is {check.in_words}"
+                if check.measures
+                else f"has {check.errors:,} errors in {check.total:,}"
+            )
         lines.append(
             f"{check.name} on {check.device} {seen}, but should {'fail' if expected else 'pass'} "
             f"on {version} (expected bad: {releases})"

@@ -9,7 +9,7 @@ from repro.targets.catalogue.metadata import SCHEMA
 from repro.targets.catalogue.source import sets_default_size
 from repro.targets.model import Reproducer, Script
 
-_HEAD = '''\
+HEAD = '''\
 """Say in one line what goes wrong.
 
 Usage: python reproducer.py [size] [device]
@@ -91,7 +91,7 @@ size_name = {size_name}
 [expected]
 """
 
-EXAMPLE_SOURCE = _HEAD + _EXAMPLE + _MAIN
+EXAMPLE_SOURCE = HEAD + _EXAMPLE + _MAIN
 
 
 def metadata_text(reproducer: Reproducer, check: str) -> str:
@@ -107,7 +107,13 @@ def metadata_text(reproducer: Reproducer, check: str) -> str:
         for device, releases in by_device.items()
     )
     example = f'# {json.dumps(check)} = {{ cpu = ">=1.3.0,<1.6.0" }}\n'
-    return _METADATA.format(schema=SCHEMA, **values) + (recorded or example)
+    text = _METADATA.format(schema=SCHEMA, **values) + (recorded or example)
+    if reproducer.covers:
+        text += "\n# The findings of `repro audit` that are this bug.\n[audit]\n"
+        text += "".join(
+            f"{key} = {json.dumps(value)}\n" for key, value in vars(reproducer.covers).items() if value
+        )
+    return text
 
 
 def wrap_script(script: Script) -> str:
@@ -169,8 +175,8 @@ def _wrap(source: str) -> str:
         preamble += f"    global {', '.join(shared)}\n"
     if any(isinstance(node, ast.Name) and node.id == "__name__" for node in nodes):
         preamble += '    __name__ = "__main__"\n'
-    wanted = [line for line in dict.fromkeys(imports) if f"\n{line}\n" not in _HEAD]
-    return _HEAD + _SCRIPT.format(imports="\n".join(wanted), body=preamble + body.strip("\n")) + _MAIN
+    wanted = [line for line in dict.fromkeys(imports) if f"\n{line}\n" not in HEAD]
+    return HEAD + _SCRIPT.format(imports="\n".join(wanted), body=preamble + body.strip("\n")) + _MAIN
 
 
 def _through_ops(source: str, nodes: list[ast.AST]) -> list[str]:
