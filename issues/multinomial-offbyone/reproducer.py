@@ -12,12 +12,12 @@ import numpy as np
 import torch
 
 DEFAULT_SIZE = 1_000_000
-DRAWS, MANY_DRAWS = 1_000, 100_000
+DRAWS = 1_000
 
 
-def probabilities(categories: int, seed: int) -> Any:
-    """The report's distribution: the softmax of logits that are uniform over a band 5 wide."""
-    weights = np.exp(np.random.RandomState(seed).uniform(0, 5, categories))
+def probabilities(categories: int, seed: int, band: int = 5) -> Any:
+    """The softmax of logits that are uniform over a band. The report's is 5 wide."""
+    weights = np.exp(np.random.RandomState(seed).uniform(0, band, categories))
     return (weights / weights.sum()).astype(np.float32)
 
 
@@ -44,14 +44,15 @@ def exact(ops: Any, size: int, device: str, seed: int) -> tuple[int, int, dict[s
 
 def never_drawn(ops: Any, size: int, device: str, seed: int) -> tuple[int, int, dict[str, float]] | str:
     """Count the categories too small to move a float32 running sum, if not one of them is ever drawn."""
-    weights = probabilities(size, seed)
+    weights = probabilities(size, seed, band=10)
     tiny = np.append(False, np.diff(np.cumsum(weights, dtype=np.float32)) == 0)
     if not tiny.any():
         return 0, size, {}
-    due = round(float(weights[tiny].sum(dtype=np.float64)) * MANY_DRAWS)
-    if due < 20:
+    share = float(weights[tiny].sum(dtype=np.float64))
+    draws = max(100_000, int(30 / share))
+    if draws > 10_000_000:
         return "the smallest categories are too rare to tell whether they can be drawn"
-    seen = int(tiny[draw(ops, weights, MANY_DRAWS, device, seed)].sum())
+    due, seen = round(share * draws), int(tiny[draw(ops, weights, draws, device, seed)].sum())
     return 0 if seen else int(tiny.sum()), size, {"their_draws_due": due, "their_draws_seen": seen}
 
 

@@ -5,13 +5,14 @@ import io
 
 import numpy as np
 import pytest
-from support.documents import check, row, run_result
+from support.documents import check, measured, row, run_result
 
 from repro.render.curve_table import percent, sweep_table, to_csv
 from repro.render.curves import build_sweep
 from repro.render.intervals import error_rate_interval
 from repro.render.release_history import telling_releases
 from repro.render.release_tables import figures_table, history_table
+from repro.targets.catalogue.expected import union
 
 
 @pytest.mark.parametrize("trials", [3, 10])
@@ -40,6 +41,36 @@ def test_one_trial_has_no_interval():
 def labels(*errors):
     rows = [row(f"1.{minor}.0", [check(10, counts)]) for minor, counts in enumerate(errors)]
     return [curve.label for curve in build_sweep(run_result(*rows)).curves]
+
+
+def test_measured_errors_are_told_as_such():
+    errors = [(1e-8, 2e-8), (3e-8, 0.029), (9e-8, 0.031)]
+    rows = [
+        row(f"1.{n}.0", [measured(10, small), measured(100, large)])
+        for n, (small, large) in enumerate(errors)
+    ]
+    sweep = build_sweep(run_result(*rows))
+    assert sweep_table(sweep, sweep.panels[0]) == [
+        ["rows", "stock 1.0.0", "stock 1.1.0, 1.2.0"],
+        ["10", "1e-8", "9e-8"],
+        ["100", "2e-8", "3.1%"],
+    ]
+    last = list(csv.DictReader(io.StringIO(to_csv(run_result(*rows)))))[-1]
+    assert (last["error"], last["rate"]) == ("0.031", "")
+
+
+@pytest.mark.parametrize(
+    ("ranges", "joined"),
+    [
+        (["<1.6.0", ">=1.6.0", "none"], "all"),
+        (["<1.0.1 or >=1.1.0,<2.16.0", ">=2"], "<1.0.1 or >=1.1.0"),
+        (["==1.5.*", "==1.7.1", "~=2.1.1"], ">=1.5,<1.6 or ==1.7.1 or >=2.1.1,<2.2"),
+        (["!=1.5.0"], "<1.5.0 or >1.5.0"),
+        (["none"], "none"),
+    ],
+)
+def test_an_entry_s_ranges_are_joined(ranges, joined):
+    assert union(ranges) == joined
 
 
 def test_builds_that_behave_alike_share_a_curve():

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 from matplotlib.figure import Figure
-from support.documents import MACHINE, bisect_result, check, row, run_result
+from support.documents import MACHINE, bisect_result, check, measured, row, run_result
 
 from repro.render.curves import build_sweep
 from repro.render.pictures.curves import draw_curves
@@ -43,6 +43,13 @@ def test_zero_crashed_and_skipped_each_have_their_own_row(tmp_path, monkeypatch)
     assert line[:2] == [[1, ticks["0"]], [10, pytest.approx(ticks["0.1%"])]]
     assert all(math.isnan(height) for _, height in line[2:])
     assert ticks["0"] < bar[0][1] < ticks["0.1%"] < bar[1][1]
+
+
+def test_measured_errors_are_drawn_beside_the_rounding_of_their_dtype(tmp_path):
+    checks = [measured(10, 1e-7), measured(100, 0.5), measured(1000, 200), measured(10_000, None)]
+    shown = curves(tmp_path / "curves.svg", row("1.0.0", [*checks, check(10, [1, 2], name="counted")]))
+    assert {"relative error", "one rounding in float32", "NaN or inf", "1e-6", "100%"} <= set(shown)
+    assert "error rate (log scale)" in shown
 
 
 def test_a_users_text_stays_text(tmp_path):

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from repro import fixes
+from repro.running.worker.checks import _counts
 from repro.targets.catalogue.entries import load_catalogue, load_entry
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse invariant checks")
@@ -44,6 +45,7 @@ def test_a_reproducer_alone_has_the_size_that_its_metadata_has(entry):
     ("name", "check", "size", "operator", "right", "wrong"),
     [
         ("multinomial-offbyone", "exact", 100_000, "multinomial", in_float64, torch.multinomial),
+        ("multinomial-offbyone", "never_drawn", 10**6, "multinomial", in_float64, torch.multinomial),
         ("multinomial-offbyone", "repeatable", 100, "multinomial", torch.multinomial, unseeded),
         ("multinomial-contract", "valid_draws", 4, "multinomial", torch.multinomial, always_first),
         ("multinomial-contract", "tiny_weight", 4, "multinomial", torch.multinomial, always_first),
@@ -77,8 +79,15 @@ def test_a_reproducer_alone_has_the_size_that_its_metadata_has(entry):
     ],
 )
 def test_a_check_tells_a_right_operator_from_a_wrong_one(name, check, size, operator, right, wrong):
-    assert run_check(name, check, size, **{operator: right})[0] == 0
-    assert run_check(name, check, size, **{operator: wrong})[0] > 0
+    assert _counts(run_check(name, check, size, **{operator: right})).value["errors"] == 0
+    assert _counts(run_check(name, check, size, **{operator: wrong})).value["errors"] > 0
+
+
+@pytest.mark.parametrize(
+    "result", [{"error": 0.1}, {"error": "much", "tolerance": 1}, {"error": 0, "tolerance": -1}]
+)
+def test_a_measure_without_its_numbers_is_no_result(result):
+    assert "must return numbers as error and tolerance" in _counts(result).ending.message
 
 
 def test_a_sampler_with_other_uniforms_is_not_blamed_for_rounding():

@@ -1,5 +1,7 @@
 """Results written by hand, for the code that draws them."""
 
+from dataclasses import replace
+
 from repro.model.results import (
     BisectResult,
     Change,
@@ -38,6 +40,14 @@ def build(version):
         "threads": 2,
         "cpu_capability": "AVX2",
     }
+
+
+def measured(size, error):
+    """With None, the error was not finite."""
+    counted = check(size, [int(error is None or error > 1e-5)])
+    return replace(
+        counted, tolerance=1e-5, error=error, error_range=error and (error, error), dtype="float32"
+    )
 
 
 def row(version, checks, **fields):
