@@ -11,6 +11,10 @@ Unit = Literal["bytes", "steps"]
 class Progress:
     """Says nothing. The command line passes a subclass that draws on stderr. Any thread may call it."""
 
+    answers_ctrl_c = False
+    """Ctrl-C ends the work with what is known, and is not raised."""
+    was_interrupted = False
+
     def notice(self, message: str) -> None:
         """Show one line of plain text that stays on the screen."""
 

@@ -1,6 +1,7 @@
 """Compares what a target compiles with eager. It costs one compilation, unless something is wrong."""
 
 from functools import cache
+from itertools import takewhile
 
 from repro.auditing.steps import Compared, Compiles, Steps, Told
 from repro.model.audit import CompiledCall
@@ -29,7 +30,7 @@ def compiled_calls(checked: Told, steps: Steps, progress: Progress) -> tuple[Com
             return compare(f"with-{backend}", NUDGED)
 
     def first_wrong_backend(site: Site) -> str | None:
-        for backend in BACKENDS:
+        for backend in takewhile(lambda _: not steps.stopped, BACKENDS):
             found = compared[site] if backend == sites[site] else with_backend(backend).get(site)
             if found and found.verdict == "wrong":
                 return backend
@@ -43,6 +44,11 @@ def compiled_calls(checked: Told, steps: Steps, progress: Progress) -> tuple[Com
             for name, nudges in NUDGED.items():
                 steps.in_target("compiled", name=name, nudges=nudges)
             compared = compare("compiled", NUDGED)
+    if steps.stopped:
+        return tuple(
+            CompiledCall(file=file or None, line=line or None, verdict="unknown", why=steps.stopped)
+            for file, line in sites
+        )
     stopped = "" if run.passed else f": {run.headline}"
     return tuple(
         _call(site, found, stopped, first_wrong_backend(site) if found and found.verdict == "wrong" else None)

@@ -102,9 +102,9 @@ def _explained(
         )
     script = told.first(Script)
     source = script and _with_its_size(script.source, finding)
-    if source and steps.side.try_script(source).name == "AssertionError":
+    if source and steps.try_script(source).name == "AssertionError":
         finding = replace(finding, script=source)
-    return replace(finding, entry=entry)
+    return replace(finding, entry=entry, explained=not steps.stopped)
 
 
 def _with_its_size(source: str, finding: Inaccuracy) -> str:
@@ -134,7 +134,8 @@ def _effects(
     elif sites and output_gap(before, behaviour_of(_with_float64(None, steps))):
         why = "two runs of the target differ anyway"
     for site, call in sites:
-        yield site, Effect(output="unknown", why=why) if why else _effect(audited, _with_float64(call, steps))
+        effect = Effect(output="unknown", why=why) if why else _effect(audited, _with_float64(call, steps))
+        yield site, Effect(output="unknown", why=steps.stopped) if steps.stopped else effect
 
 
 def _with_float64(call: Inaccurate | None, steps: Steps) -> Observation:

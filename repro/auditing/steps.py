@@ -1,6 +1,7 @@
 """Starts the audit's steps in the worker, and reads their logs. A stranger's code may have written those."""
 
 import json
+from collections.abc import Callable
 from itertools import count
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -8,6 +9,7 @@ import msgspec
 
 from repro.model.audit import Cause, CompiledVerdict
 from repro.model.observation import Observation
+from repro.running.budget import Budget
 from repro.running.job import Prelude
 from repro.tracing.logs import Count, Line, Log, OneLine, Operator, Skipped, Total, Word
 from repro.tracing.side import Side
@@ -109,18 +111,31 @@ class Told:
 class Steps:
     """Each is a module of `worker/auditing/`, and the keywords go to its `start`."""
 
-    def __init__(self, side: Side) -> None:
-        self.side, self._numbers = side, count()
+    def __init__(self, side: Side, budget: Budget) -> None:
+        self._side, self._budget, self._numbers = side, budget, count()
+
+    @property
+    def stopped(self) -> str:
+        """Why, if they were. What a step had logged by then still counts."""
+        return self._budget.stopped
 
     def in_target(self, step: str, **order: Any) -> Told:
         log, prelude = self._prepare(step, order)
-        return Told(self.side.run_target(prelude, PATIENCE), log)
+        return Told(self._run(lambda: self._side.run_target(prelude, PATIENCE)), log)
 
     def alone(self, step: str, **order: Any) -> Told:
         log, prelude = self._prepare(step, order)
-        return Told(self.side.run_alone("", prelude, PATIENCE * self.side.timeout), log)
+        return Told(self._run(lambda: self._side.run_alone("", prelude, PATIENCE * self._side.timeout)), log)
+
+    def try_script(self, source: str) -> Observation:
+        return self._run(lambda: self._side.try_script(source))
+
+    def _run(self, run: Callable[[], Observation]) -> Observation:
+        runs: list[Observation] = []
+        self._budget.attempt(lambda: runs.append(run()))
+        return runs[0] if runs else Observation("skipped", message=self.stopped)
 
     def _prepare(self, step: str, order: dict[str, Any]) -> tuple[Log, Prelude]:
-        folder = self.side.folder
+        folder = self._side.folder
         log = Log(folder / f"audit-{next(self._numbers)}")
         return log, Prelude("auditing", (step, str(log.path), str(folder), json.dumps(order)), folder)

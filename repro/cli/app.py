@@ -92,8 +92,7 @@ def main() -> NoReturn:
         command = getattr(getattr(error, "ctx", None), "command_path", "repro")
         _fail(f"{error.format_message().rstrip('.')}. See `{command} --help`.", UsageError.exit_status)
     if status == INTERRUPTED:
-        resumable = sys.argv[1:2] in (["run"], ["bisect"], ["shrink"], ["suspects"])
-        print("Interrupted." + " Add --resume to go on from here." * resumable, file=sys.stderr)
+        print("Interrupted.", file=sys.stderr)
     sys.exit(status)
 
 
@@ -109,8 +108,16 @@ def _fail(message: str, status: int) -> NoReturn:
     from repro.credentials import Secrets, redact
     from repro.render.text import inert
 
-    print("error:", inert(Secrets(sys.argv).mask(redact(message))), file=sys.stderr)
-    if "--exit-code" in takewhile("--".__ne__, sys.argv):
+    message, own_words = Secrets(sys.argv).mask(redact(message)), list(takewhile("--".__ne__, sys.argv))
+    print("error:", inert(message), file=sys.stderr)
+    if "--json" in own_words:
+        import json
+
+        from repro.model.record import SCHEMA
+
+        command = next((word for word in own_words[1:2] if word in COMMANDS), None)
+        print(json.dumps({"schema": SCHEMA, "command": command, "error": message}, indent=2))
+    if "--exit-code" in own_words:
         from repro.cli.run import GIT_BISECT_SKIP
 
         status = GIT_BISECT_ABORT if status == UsageError.exit_status else GIT_BISECT_SKIP

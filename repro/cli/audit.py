@@ -1,10 +1,9 @@
 """`repro audit`."""
 
-import typer
-
 from repro.cli.diff import Target
-from repro.cli.options import Json, with_options
+from repro.cli.options import Json, finish, with_options
 from repro.commands.explaining import AuditOptions
+from repro.errors import NoAnswerError
 
 
 @with_options
@@ -17,10 +16,11 @@ def command(words: Target, options: AuditOptions, as_json: Json = False) -> None
     from repro.render.terminal.audit import show_audit
     from repro.render.terminal.console import ConsoleProgress, make_console, print_json
 
-    result = audit(words, options, ConsoleProgress(), in_terminal(yes=options.yes))
+    progress = ConsoleProgress()
+    result = audit(words, options, progress, in_terminal(yes=options.yes))
     if as_json:
         print_json(result)
     else:
         show_audit(make_console(), result, is_saved=options.out is not None)
-    if options.fail_on_bad and result.is_bad:
-        raise typer.Exit(1)
+    status = 1 if result.is_bad else 0 if result.complete else NoAnswerError.exit_status
+    finish(progress, status if options.fail_on_bad else 0)

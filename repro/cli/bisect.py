@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from repro.cli.options import COMMAND_HELP, TARGET_HELP, Json, complete_name, with_options
+from repro.cli.options import COMMAND_HELP, TARGET_HELP, Json, complete_name, finish, with_options
 from repro.commands.options import BisectOptions
 from repro.errors import NoAnswerError
 
@@ -42,4 +42,4 @@ def command(words: Target, options: BisectOptions, as_json: Json = False) -> Non
         raise NoAnswerError(result.problems[0].message)
     else:
         show_bisection(make_console(), result)
-    raise typer.Exit(_EXIT_STATUS[result.status])
+    finish(progress, _EXIT_STATUS[result.status])

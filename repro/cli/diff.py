@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from repro.cli.options import COMMAND_HELP, Json, with_options
+from repro.cli.options import COMMAND_HELP, Json, finish, with_options
 from repro.commands.explaining import DiffOptions
 
 Target = Annotated[
@@ -25,8 +25,10 @@ def command(words: Target, options: DiffOptions, as_json: Json = False) -> None:
     from repro.render.terminal.console import ConsoleProgress, make_console, print_json
     from repro.render.terminal.diff import show_diff
 
-    result = diff(words, options, ConsoleProgress(), in_terminal(yes=options.yes))
+    progress = ConsoleProgress()
+    result = diff(words, options, progress, in_terminal(yes=options.yes))
     if as_json:
         print_json(result)
     else:
         show_diff(make_console(), result, is_saved=bool(options.out))
+    finish(progress)

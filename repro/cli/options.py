@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import Field, fields
 from functools import wraps
 from inspect import Parameter, get_annotations, signature
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, NoReturn, TypeVar
 
 import typer
 
 from repro.commands.declaring import Option, Options, flag_of, shape_of
+from repro.progress import Progress
 
 T = TypeVar("T")
 
@@ -64,3 +65,8 @@ def _parameter(one: Field[Any]) -> Parameter:
     return Parameter(
         one.name, Parameter.KEYWORD_ONLY, default=None if repeated else one.default, annotation=annotation
     )
+
+
+def finish(progress: Progress, status: int = 0) -> NoReturn:
+    """After an answer has been shown. One that Ctrl-C cut short still exits as interrupted."""
+    raise typer.Abort if progress.was_interrupted else typer.Exit(status)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from repro.cli.options import COMMAND_HELP, TARGET_HELP, Json, complete_name, with_options
+from repro.cli.options import COMMAND_HELP, TARGET_HELP, Json, complete_name, finish, with_options
 from repro.commands.options import RunOptions
 from repro.errors import NoAnswerError
 
@@ -34,20 +34,21 @@ def command(
     from repro.render.terminal.console import ConsoleProgress, make_console, print_json
     from repro.render.terminal.run import show_run
 
-    result = run(references or [], options, ConsoleProgress(), in_terminal(yes=options.yes))
+    progress = ConsoleProgress()
+    result = run(references or [], options, progress, in_terminal(yes=options.yes))
     causes = {problem.message for problem in result.problems if problem.id}
     if as_json:
         print_json(result)
-    elif not result.results and len(causes) == 1:
+    elif not result.results and len(causes) == 1 and result.complete:
         raise NoAnswerError(causes.pop())
     else:
         show_run(make_console(), result, verbose=verbose)
-    raise typer.Exit(_for_git_bisect(result) if options.exit_code else _exit_status(result, options))
+    finish(progress, _for_git_bisect(result) if options.exit_code else _exit_status(result, options))
 
 
 def _for_git_bisect(result: "RunResult") -> int:
     verdicts = {row.verdict for row in result.results if not row.skipped}
-    return 1 if "bad" in verdicts else 0 if verdicts == {"good"} else GIT_BISECT_SKIP
+    return 1 if "bad" in verdicts else 0 if verdicts == {"good"} and result.complete else GIT_BISECT_SKIP
 
 
 def _exit_status(result: "RunResult", options: RunOptions) -> int:
@@ -64,4 +65,4 @@ def _exit_status(result: "RunResult", options: RunOptions) -> int:
     missing = {problem.id for problem in result.problems if problem.id} - {row.id for row in rows}
     unchecked = any(row.unexpected is not None and row.verdict == "untestable" for row in rows)
     nothing_tested = all(row.verdict == "untestable" for row in rows)
-    return NoAnswerError.exit_status if missing or unchecked or nothing_tested else 0
+    return NoAnswerError.exit_status if missing or unchecked or nothing_tested or not result.complete else 0

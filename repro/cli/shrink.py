@@ -1,16 +1,12 @@
 """`repro shrink`."""
 
-import typer
-
-from repro.cli.options import Json, TargetArgument, with_options
+from repro.cli.options import Json, TargetArgument, finish, with_options
 from repro.commands.options import ShrinkOptions
-
-_EXIT_STATUS = {"finished": 0, "never": 1, "interrupted": 130}
 
 
 @with_options
 def command(reference: TargetArgument, options: ShrinkOptions, as_json: Json = False) -> None:
-    """The script goes to stdout, and with --out to shrunk.py. Ctrl-C gives the best one so far."""
+    """The script goes to stdout, and with --out to shrunk.py. A stop gives the best one so far."""
     from repro.cli.consent import in_terminal
     from repro.commands.shrink.command import shrink
     from repro.render.terminal.console import ConsoleProgress, print_json
@@ -25,4 +21,4 @@ def command(reference: TargetArgument, options: ShrinkOptions, as_json: Json = F
         print(inert(result.script) if result.untrusted else result.script, end="", flush=True)
     for line in (shrink_summary(result), *result.notes):
         progress.notice(line)
-    raise typer.Exit(_EXIT_STATUS[result.status])
+    finish(progress, int(result.status == "never"))

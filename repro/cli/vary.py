@@ -1,7 +1,7 @@
 """`repro vary`."""
 
 from repro.cli.diff import Target
-from repro.cli.options import Json, with_options
+from repro.cli.options import Json, finish, with_options
 from repro.commands.explaining import VaryOptions
 
 
@@ -15,8 +15,10 @@ def command(words: Target, options: VaryOptions, as_json: Json = False) -> None:
     from repro.render.terminal.console import ConsoleProgress, make_console, print_json
     from repro.render.terminal.vary import show_vary
 
-    result = vary(words, options, ConsoleProgress(), in_terminal(yes=options.yes))
+    progress = ConsoleProgress()
+    result = vary(words, options, progress, in_terminal(yes=options.yes))
     if as_json:
         print_json(result)
     else:
         show_vary(make_console(), result)
+    finish(progress)

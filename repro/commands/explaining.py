@@ -5,13 +5,24 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from repro.commands.declaring import option
-from repro.commands.options import Attending, Blaming, Comparing, Fixing, Running, Saving, Tolerating
+from repro.commands.options import (
+    Attending,
+    Blaming,
+    Budgeting,
+    Comparing,
+    Fixing,
+    Running,
+    Saving,
+    Tolerating,
+)
 from repro.errors import UsageError
 from repro.targets.model import Reproducer, Script
 
+FACTORS = ("backend", "threads", "cpu_capability", "onednn", "deterministic", "PYTHONHASHSEED")
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
-class Explaining(Running, Attending):
+class Explaining(Running, Attending, Budgeting):
     # Their runs depend on a temporary folder, so there is nothing to go on from.
     resume: ClassVar[bool] = False  # type: ignore[misc]
 
@@ -29,6 +40,7 @@ class AuditOptions(Fixing, Explaining, Saving):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class VaryOptions(Explaining, Comparing):
+    factor: Sequence[str] = option(f"Try only this one of {', '.join(FACTORS)}. Repeatable.", "NAME", ())
     torch: str | None = option("The build.  [default: yours, or else the newest release]", "V")
 
 

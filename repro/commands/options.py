@@ -111,6 +111,13 @@ class Attending(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
+class Budgeting(Options):
+    budget: float | None = option(
+        "Stop after this time, such as 90 or 5m, and give what is known.", "TIME", parse=values.duration
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
 class Judging(Options):
     match: str | None = option(
         "The bug is a run whose output or error matches this regular expression.",
@@ -174,7 +181,7 @@ class Saving(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class RunOptions(Fixing, Selecting, Measuring, Comparing, Sweeping, Spreading, Attending, Saving):
+class RunOptions(Fixing, Selecting, Measuring, Comparing, Sweeping, Spreading, Attending, Budgeting, Saving):
     bad: str | None = option("One of the releases, whose failure is the bug, as for bisect.", "V")
     check: bool = option("Run the catalogue, and exit 1 if a release is not as expected.", default=False)
     exit_code: bool = option("For `git bisect run`: exit 0 good, 1 bad, 125 neither.", default=False)
@@ -186,7 +193,7 @@ class RunOptions(Fixing, Selecting, Measuring, Comparing, Sweeping, Spreading, A
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class BisectOptions(Measuring, Comparing, Proving, Spreading, Attending, Saving):
+class BisectOptions(Measuring, Comparing, Proving, Spreading, Attending, Budgeting, Saving):
     good: str | None = option("A release without the bug. It is checked.", "V")
     bad: str | None = option("A release with the bug. It is checked.", "V")
     from_: str | None = option("Search nothing older.", "V")
@@ -200,7 +207,7 @@ class BisectOptions(Measuring, Comparing, Proving, Spreading, Attending, Saving)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class ShrinkOptions(Judging, Running, Attending, Saving):
+class ShrinkOptions(Judging, Running, Attending, Budgeting, Saving):
     torch: str | None = option("A release with the bug.  [default: the reporter's, or yours]", "SPEC")
     good: str | None = option("A release on which the script must keep passing.", "V")
 

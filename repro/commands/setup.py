@@ -2,20 +2,22 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from contextlib import ExitStack
+from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from repro.builds.cache.location import cache_root
 from repro.builds.model import BuildOptions, Source
 from repro.builds.provider import Provider
 from repro.commands.criterion import criterion_to_expect
-from repro.commands.options import Attending, Fixing, Installing, Judging, Running, Spreading
+from repro.commands.options import Attending, Budgeting, Fixing, Installing, Judging, Running, Spreading
 from repro.commands.packages import Packages, added_packages
 from repro.errors import NoAnswerError, UsageError
 from repro.model.point import Build
 from repro.progress import Progress
+from repro.running.budget import Budget
 from repro.running.executor import LocalExecutor
 from repro.running.job import DEFAULT_OUTPUT_BYTES, DEFAULT_TIMEOUT, Limits
 from repro.running.runner import Runner, Settings
@@ -56,20 +58,21 @@ class Setup:
         self._files = tuple(_existing(path, "--file") for path in options.file)
         self._writable = tuple(_existing(path, "--writable") for path in options.writable)
         self._cluster: ClusterExecutor | None = None
+        self._budget = Budget(options.budget, progress) if isinstance(options, Budgeting) else Budget()
+        self._stack = ExitStack()
 
     def __enter__(self) -> "Setup":
-        if isinstance(self._options, Spreading) and self._options.cluster is not None:
-            self._cluster = self._connect(self._options.cluster)
-        try:
+        with ExitStack() as stack:
+            if isinstance(self._options, Spreading) and self._options.cluster is not None:
+                self._cluster = self._connect(self._options.cluster)
+                stack.callback(self._cluster.close)
             self._agree_to_run()
-        except BaseException:
-            self.__exit__()
-            raise
+            stack.enter_context(self._budget)
+            self._stack = stack.pop_all()
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        if self._cluster:
-            self._cluster.close()
+    def __exit__(self, *exception: Any) -> None:
+        self._stack.__exit__(*exception)
 
     @property
     def build_options(self) -> BuildOptions:
@@ -124,10 +127,12 @@ class Setup:
             self.packages.own,
             threads=options.threads,
             writable=self._writable,
+            can_resume="resume" in (field.name for field in fields(options)),
             fixed=fixed,
             added_fixes=own_fixes(options.catalogue) if fixed else (),
         )
-        return Runner(executor, settings, self.progress, Store(cache_root(), self.progress, resume=resume))
+        store = Store(cache_root(), self.progress, resume=resume)
+        return Runner(executor, settings, self.progress, store, self._budget)
 
     def _agree_to_run(self) -> None:
         options, wants_sandbox = self._options, self._options.sandbox or bool(self._strangers)

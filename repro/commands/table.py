@@ -8,6 +8,7 @@ from repro.criteria.assess import assess
 from repro.criteria.criterion import Criterion
 from repro.criteria.forks import Forks
 from repro.criteria.patience import Patience
+from repro.errors import NoAnswerError
 from repro.model.observation import Observation
 from repro.model.point import Point
 from repro.model.question import Question
@@ -30,6 +31,7 @@ class Table(Subject):
         self.trial, self.question, self.given = trial, question, given
         self.history = {place: self._recalled(point) for place, point in enumerate(points)}
         self._has_begun = False
+        self._played: set[int] = set()
 
     @property
     def seen(self) -> dict[int, list[Observation]]:
@@ -50,6 +52,13 @@ class Table(Subject):
         for run in self.runner.observe(self.points[request.place], request.trial, done):
             runs.append(run)
             self.after_run(request)
+        self._played.add(request.place)
+
+    def stop(self, why: str) -> None:
+        """A script's runs count however few they are, but half a sweep has no verdict."""
+        for place, runs in self.seen.items():
+            if not runs or (isinstance(self.trial, Sweep) and place not in self._played):
+                self.failures[place] = NoAnswerError(f"it was not run to its end, as {why}")
 
     def after_run(self, request: Request) -> None:
         """For a progress bar."""

@@ -41,6 +41,14 @@ def seconds(value: str | float, flag: str) -> float:
     raise UsageError(f"{flag} takes a positive number of seconds, not {value!r}.")
 
 
+def duration(value: str | float, flag: str) -> float:
+    """Seconds, from `90`, `90s`, `5m` or `1.5h`."""
+    found = re.fullmatch(r"(\d{1,7}(?:\.\d*)?|\.\d+) ?([smh]?)", str(value).strip())
+    if not found or not 0 < (total := float(found[1]) * {"m": 60, "h": 3600}.get(found[2], 1)) <= 10**7:
+        raise UsageError(f"{flag} takes a time of up to 100 days, such as 90, 5m or 1.5h, not {value!r}.")
+    return total
+
+
 def pattern(value: str | re.Pattern[str], flag: str) -> str:
     value = value.pattern if isinstance(value, re.Pattern) else value
     try:

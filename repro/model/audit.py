@@ -56,6 +56,8 @@ class Inaccuracy(Record):
     total: int
     """They are measured on this many of the output's elements."""
     not_finite: int
+    explained: bool = False
+    """Its sizes, casts and script were all tried."""
     depends_on: tuple[Cause, ...] = ()
     size: int | None = None
     size_name: str | None = None
@@ -93,6 +95,7 @@ class CompiledCall(Record):
 @dataclass(frozen=True, kw_only=True)
 class AuditResult(Result):
     command: Literal["audit"] = "audit"
+    complete: bool = True
     target: str
     summary: str
     build: BuildFields

@@ -79,6 +79,7 @@ class Parting(Record):
 @dataclass(frozen=True, kw_only=True)
 class DiffResult(Result):
     command: Literal["diff"] = "diff"
+    complete: bool = True
     target: str
     summary: str
     builds: tuple[BuildFields, ...]
@@ -110,6 +111,7 @@ class Factor(Record):
 @dataclass(frozen=True, kw_only=True)
 class VaryResult(Result):
     command: Literal["vary"] = "vary"
+    complete: bool = True
     target: str
     summary: str
     build: BuildFields

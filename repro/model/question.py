@@ -27,6 +27,8 @@ class Question:
     """Whether a mere difference in output may be the answer. That takes seeded runs to make sure of."""
     compared_files: tuple[str, ...] = ()
     """The patterns of `--compare`."""
+    is_hurried: bool = False
+    """Time is limited, so a change in sight is narrowed before others are looked for."""
     is_a_table: bool = False
     """Each point needs a verdict that stands by itself, as no changes are reported."""
 

@@ -103,7 +103,9 @@ class Check(Record):
         """Its count, or its error."""
         if not self.measures:
             return f"{self.errors:,} of {self.total:,} wrong"
-        return "NaN or infinite" if self.error is None else f"off by {share(self.error)}"
+        if self.error is None:
+            return "NaN or infinite"
+        return f"{'off by' if self.errors else 'right to'} {share(self.error)}"
 
     @property
     def lacks_fix(self) -> bool:
@@ -198,6 +200,7 @@ class Machine(Record):
 @dataclass(frozen=True, kw_only=True)
 class RunResult(Result):
     command: Literal["run"] = "run"
+    complete: bool = True
     results: tuple[RunRow, ...]
     problems: tuple[Problem, ...] = ()
     machine: Machine
@@ -305,6 +308,7 @@ class Flakiness(Record):
 @dataclass(frozen=True, kw_only=True)
 class BisectResult(Result):
     command: Literal["bisect"] = "bisect"
+    complete: bool = True
     target: str
     status: Status
     exhaustive: bool
@@ -334,6 +338,7 @@ class BisectResult(Result):
 @dataclass(frozen=True, kw_only=True)
 class ShrinkResult(Result):
     command: Literal["shrink"] = "shrink"
+    complete: bool = True
     target: str
     status: Literal["finished", "interrupted", "never"]
     criterion: Statement | None = optional()

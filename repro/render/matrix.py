@@ -11,6 +11,8 @@ NO_ANSWER = "no answer"
 MOST_TESTS_SHOWN = 20
 MOST_ALIKE_SHOWN = 3
 
+INCOMPLETE = "Incomplete: the work was stopped early, so some runs were not made."
+
 
 @dataclass(frozen=True)
 class Matrix:

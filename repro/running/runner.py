@@ -13,6 +13,7 @@ from repro.errors import ReproError
 from repro.model.observation import Observation
 from repro.model.point import Point
 from repro.progress import Progress
+from repro.running.budget import Budget
 from repro.running.conditions import conditions_of, last_change
 from repro.running.executor import Executor, LocalExecutor
 from repro.running.job import Job, Limits
@@ -46,6 +47,8 @@ class Settings:
     own_packages: tuple[str, ...] = ()
     threads: int | None = None
     writable: tuple[Path, ...] = ()
+    can_resume: bool = False
+    """The command has that option."""
     fixed: bool = False
     added_fixes: tuple[tuple[str, str], ...] = ()
 
@@ -59,9 +62,11 @@ class Runner:
         settings: Settings | None = None,
         progress: Progress | None = None,
         store: Store | None = None,
+        budget: Budget | None = None,
     ) -> None:
         self.executor, self.settings, self.progress = executor, settings or Settings(), progress or Progress()
-        self.store = store or Store()
+        self.store, self.budget = store or Store(), budget or Budget()
+        self._has_reusable_runs = False
         self._conditions: dict[Job, str] = {}
         self._changed: dict[Job, float] = {}
         self._secrets: Callable[[tuple[str, ...]], Secrets] = cache(Secrets)
@@ -80,7 +85,10 @@ class Runner:
     def __exit__(self, failure: object, *_: object) -> None:
         self.executor.close()
         self._ahead.shutdown(cancel_futures=True)
-        self.store.close(finished=not (failure or self.left_work))
+        self.store.close(finished=not (failure or self.left_work or self.budget.stopped))
+        was_stopped = self.budget.stopped or failure is KeyboardInterrupt
+        if was_stopped and self.settings.can_resume and (self._has_reusable_runs or self.reused):
+            self.progress.notice("Add --resume to go on from here.")
 
     def job_for(self, target: Target) -> Job:
         """Raises what `plan_for` does, so that a job which cannot be run safely costs no download."""
@@ -122,8 +130,7 @@ class Runner:
         """This command's runs of the trial so far. With `--resume`, those begin with an earlier command's."""
         key = self.key(point, trial)
         runs = self.store.runs(key)
-        # A measurement is only of its moment, and files to compare last only as long as their command.
-        if runs or not self.settings.resume or trial.job.traits.is_measured or trial.job.compare:
+        if runs or not self.settings.resume or not is_reusable(trial.job):
             return runs
         runs = self._reusable(self.store.earlier(key), point, trial.job)
         if trial.job.match and any(run.truncated and run.matched != trial.job.match for run in runs):
@@ -145,6 +152,7 @@ class Runner:
         try:
             for run in self.executor.perform(point.build, replace(trial, job=trial.job.at(point)), done):
                 self.store.add(key, [run], self._secrets(trial.job.arguments))
+                self._has_reusable_runs |= is_reusable(trial.job)
                 self._check_threads(trial.job, run)
                 yield run
         except ReproError:
@@ -169,6 +177,7 @@ class Runner:
             asked[turn] += 1
             observation = bench.run(job.at(point), fork=fork)
             self.store.add(key, [observation], self._secrets(job.arguments))
+            self._has_reusable_runs |= is_reusable(job)
             self._check_threads(job, observation)
             return observation
 
@@ -234,6 +243,11 @@ class Runner:
         current = [one for one in reversed(earlier) if one.began > self._changed[job]]
         runs = max(current, key=lambda one: len(one.offsets)).runs() if current else []
         return [] if any(run.outcome in ("timeout", "memory") for run in runs) else runs
+
+
+def is_reusable(job: Job) -> bool:
+    """A measurement is only of its moment, and files to compare last only as long as their command."""
+    return not (job.traits.is_measured or job.compare)
 
 
 def _in_its_folder(job: Job, target: Target) -> Job:

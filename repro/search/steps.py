@@ -35,6 +35,7 @@ def next_step(question: Question, prior: Prior, known: Known, width: int = 1) ->
         or search.check_what_was_given()
         or search.repeat_passing_bad()
         or search.grant_requests()
+        or (question.is_hurried and search.narrow_edges())
         or search.look_for_the_bug()
         or search.rule_out_luck()
         or search.look_for_a_prompt_fix()

@@ -27,13 +27,13 @@ def test_each_release_gets_a_line_with_what_is_known(said):
     assert any("So far: fixed at 1.7.0." in line for line in said)
 
 
-def test_an_interrupt_tells_what_was_known(said):
-    def interrupt(job, chance):
-        raise KeyboardInterrupt
+def interrupt(job, chance):
+    raise KeyboardInterrupt
 
+
+def test_ctrl_c_is_raised_in_a_program():
     with pytest.raises(KeyboardInterrupt):
         bisect(history(("1.0.0", BUG), ("1.0.1", interrupt), ("2.16.0", PASS)), jobs=1)
-    assert said[-1] == "So far, and not yet confirmed: fixed somewhere in 1.0.1 to 2.16.0."
 
 
 def test_a_slow_script_is_told_the_cost_once_and_at_once(said):

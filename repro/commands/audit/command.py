@@ -43,11 +43,13 @@ def audit(
         job = replace(runner.job_for(choose_script(target, [point], runner)), seed=SEED)
         with scratch_folder() as folder, runner.executor.bench(point.build) as bench:
             (folder / "audit").mkdir()
-            steps = Steps(Side(point.label, bench, job, folder / "audit"))
+            steps = Steps(Side(point.label, bench, job, folder / "audit"), runner.budget)
             with progress.task("Checking each operator"):
                 checked = steps.in_target("checking")
             found = findings(checked, steps, entries, progress), compiled_calls(checked, steps, progress)
-        result = _answer(target, point, checked, *found, runner.executor.machine())
+        if runner.budget.stopped and not checked.first(Checked):
+            runner.budget.give_up()
+        result = _answer(target, point, checked, *found, runner.executor.machine(), runner.budget.stopped)
     result = without_secrets(result, words, options)
     if options.out:
         _save(result, options.out)
@@ -61,6 +63,7 @@ def _answer(
     found: tuple[Inaccuracy, ...],
     compiled: tuple[CompiledCall, ...],
     machine: Machine,
+    stopped: str,
 ) -> AuditResult:
     run, passes = checked.run, [one.backward for one in checked.all(Checked)]
     reasons = dict.fromkeys((one.operator, one.why) for one in checked.all(Skipped))
@@ -70,6 +73,7 @@ def _answer(
         )
     result = AuditResult(
         target=target.name,
+        complete=not stopped,
         summary="",
         build=BuildFields(**build_fields(point, [run])),
         findings=found,
@@ -79,10 +83,10 @@ def _answer(
         calls_checked=passes.count(False),
         gradients_checked=passes.count(True),
         finished=not _failures(run),
-        notes=tuple(_notes(target, run, found)),
+        notes=tuple(_notes(target, run, found, stopped)),
         machine=machine,
     )
-    return replace(result, summary=_summary(result))
+    return replace(result, summary=_summary(result) + f" That is incomplete, as {stopped}." * bool(stopped))
 
 
 def _why_nothing(run: Observation, reasons: Sequence[tuple[str, str]]) -> str:
@@ -116,8 +120,8 @@ def _summary(result: AuditResult) -> str:
     return f"Nothing found in the {counted(result.calls_checked, 'call')}{gradients} checked{but}."
 
 
-def _notes(target: Script, run: Observation, found: Sequence[Inaccuracy]) -> Iterator[str]:
-    if failures := _failures(run):
+def _notes(target: Script, run: Observation, found: Sequence[Inaccuracy], stopped: str) -> Iterator[str]:
+    if (failures := _failures(run)) and not (stopped and run.message == stopped):
         what = counted(len(failures), "test") if run.tests else "The target"
         yield f"{what} failed, so any later calls were not seen: {failures[0].headline}"
     if target.untrusted and any(one.script for one in found):

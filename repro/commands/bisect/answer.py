@@ -61,10 +61,15 @@ class Answer:
     backends: Mapping[int, str] = field(default_factory=dict)
     """For the bad sides of a target that compiles."""
     whole_wheels: WholeWheels | None = None
+    stopped: str = ""
+    """Why the search did not get to its end."""
+    unchecked: str = ""
+    """Why the checks of its answer did not."""
 
     def result(self, target: str, cost: Cost, machine: Machine) -> BisectResult:
         return BisectResult(
             target=target,
+            complete=self.is_complete,
             status=self.conclusion.status,
             exhaustive=self.is_exhaustive,
             summary=self.introduction + self.conclusion.sentence,
@@ -73,7 +78,7 @@ class Answer:
             changes=self.changes,
             builds=self.builds,
             timeline=self.timeline,
-            notes=(*self._own_notes(), *self.shared_notes(), *self.notes_on_checks()),
+            notes=() if self.stopped else (*self._own_notes(), *self.shared_notes(), *self.notes_on_checks()),
             problems=self.problems,
             cost=cost,
             machine=machine,
@@ -84,12 +89,28 @@ class Answer:
 
     @cached_property
     def conclusion(self) -> Conclusion:
+        if self.stopped:
+            return self._so_far()
         why = self._why_it_is_void()
         return Conclusion("inconclusive", why, "No answer") if why else self._concluded()
 
     @cached_property
     def changes(self) -> tuple[Change, ...]:
+        if self.stopped:
+            # Such a side has still to show that it gives the same each time.
+            sides = self.findings.judgements.items()
+            unsteady = {self.axis.points[place].id for place, one in sides if one.wanted}
+            return tuple(one for one in self._changes() if unsteady.isdisjoint((one.before_id, one.after_id)))
         return () if self.conclusion.status == "inconclusive" else tuple(self._changes())
+
+    @property
+    def is_complete(self) -> bool:
+        return not (self.stopped or self.unchecked)
+
+    @property
+    def lead_of_a_stop(self) -> str:
+        tried = f"{len(self.findings.judgements)} of {len(self.axis.points)} {self.axis.noun}s"
+        return f"Incomplete, as {self.stopped} after {tried}"
 
     @cached_property
     def builds(self) -> tuple[TestedBuild, ...]:
@@ -131,12 +152,24 @@ class Answer:
 
     def notes_on_checks(self) -> Iterator[str]:
         whole = self.whole_wheels
+        if self.unchecked:
+            yield f"Incomplete: {self.unchecked} while testing whether torch itself made each change."
         if self._why_it_is_void():
             yield f"{'On slim builds: ' if whole else ''}{self._concluded().sentence}"
         elif whole and whole.problem:
             yield f"Not confirmed on whole wheels: {whole.problem}"
         elif whole:
             yield "Whole wheels gave the same result on both sides of each change."
+
+    def _so_far(self) -> Conclusion:
+        """Only what was seen. "Never" and "always" would need the runs that were not made."""
+        if told := [f"{one.kind} between {one.before} and {one.after}" for one in self.changes]:
+            return Conclusion("changed", f"so far, and not confirmed, {'; '.join(told)}", self.lead_of_a_stop)
+        labels: dict[str, list[str]] = {}
+        for build in self.builds:
+            labels.setdefault("measured" if build.metric else build.verdict, []).append(build.label)
+        seen = "; ".join(f"{verdict} on {', '.join(names)}" for verdict, names in labels.items())
+        return Conclusion("inconclusive", f"no change is known yet. It is {seen}", self.lead_of_a_stop)
 
     def _why_it_is_void(self) -> str:
         """Something that leaves the search's own conclusion worth nothing."""
@@ -222,7 +255,7 @@ class Answer:
         judgements, behaviours = self.findings.judgements, self.findings.behaviours
         stands_for = {place: place for place in judgements}
         for left, right in pairwise(judgements):
-            if behaviours[left] == behaviours[right]:
+            if behaviours[left] == behaviours[right] and not self.stopped:
                 stands_for |= dict.fromkeys(range(left + 1, right), left)
         for place, point in enumerate(self.axis.points):
             like = stands_for.get(place)

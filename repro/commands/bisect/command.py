@@ -59,7 +59,7 @@ def bisect(
         convert_bisect_journal(target, axis.points, runner, options, setup.identity)
         target = choose_script(target, axis.points, runner)
         result = search_for(target, axis, runner, options, blame)
-        if not options.package:
+        if not options.package and result.complete:
             result = with_declared(result, setup.packages.declared)
 
     result = with_commands(result, target, options, axis.points[0].build)
@@ -88,7 +88,7 @@ def search_for(
     if not metric:
         with script_search(target, axis, runner, options) as search:
             result = search.result(on_whole_wheels=options.confirm_full)
-            if not (claim := MeasuredClaim.after(result.claims, target, options)):
+            if not (result.complete and (claim := MeasuredClaim.after(result.claims, target, options))):
                 return then(search, result)
         metric = claim.metric(options)
     from repro.commands.bisect.metric import MetricSearch

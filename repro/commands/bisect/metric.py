@@ -89,6 +89,10 @@ class MetricSearch(Search):
             return Step(tuple(map(Probe, ends)))
         return self._next_round()
 
+    def judge_what_ran(self) -> None:
+        self._dueling = None  # Half a round compares nothing.
+        self.next_step()
+
     def trial_for(self, probe: Probe) -> Repeats:
         """Always one run."""
         return replace(self.one_run, timeout=probe.timeout or self._limit)

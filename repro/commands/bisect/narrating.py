@@ -17,8 +17,6 @@ ROUNDS_PER_LINE = 10
 
 
 class Narrator:
-    """Leaving its block by Ctrl-C tells what was known."""
-
     def __init__(
         self, axis: Axis, progress: Progress, *, exhaustive: bool, is_guessing: bool = False
     ) -> None:
@@ -36,10 +34,8 @@ class Narrator:
     def __enter__(self) -> "Narrator":
         return self
 
-    def __exit__(self, kind: object, *_: object) -> None:
+    def __exit__(self, *_: object) -> None:
         self._progress.status("")
-        if kind is KeyboardInterrupt and self._so_far:
-            self._progress.notice(f"So far, and not yet confirmed: {self._so_far}.")
 
     def update(self, searches: Sequence[Known], one_run: float = 0) -> None:
         """A suite has a search for each group of tests, and says how long all of them take."""
@@ -100,5 +96,5 @@ class Narrator:
             self._has_warned = True
             self._progress.notice(
                 f"One run takes {duration(one_run)}, so this search may take {duration(seconds_left)} more. "
-                "--from and --to cut it most, then --good and --bad. --resume keeps the runs made so far."
+                "--from and --to cut it most, then --good and --bad. Ctrl-C or --budget gives what is known."
             )

@@ -80,12 +80,29 @@ class Search(Subject):
         """Makes new runs of a variant of the host's point, and says which side they are exactly like."""
 
     def result(self, *, on_whole_wheels: bool = False) -> BisectResult:
+        budget = self.runner.budget
         with self.narrator, self.runner.progress.task("Searching"):
-            settle([self], self.runner, self.width)
-        answers = [self.explained(replace(one, problems=self._problems())) for one in self.answers]
-        if on_whole_wheels:
-            answers = [replace(one, whole_wheels=self._on_whole_wheels(one)) for one in answers]
+            is_settled = budget.attempt(partial(settle, [self], self.runner, self.width))
+        if not is_settled:
+            self.judge_what_ran()
+            if not any(one.findings.judgements for one in self.answers):
+                budget.give_up()
+        answers = [replace(one, problems=self._problems(), stopped=budget.stopped) for one in self.answers]
+
+        def check() -> None:
+            for place, answer in enumerate(answers):
+                answer = answers[place] = self.explained(answer)
+                if on_whole_wheels:
+                    answers[place] = replace(answer, whole_wheels=self._on_whole_wheels(answer))
+
+        if is_settled and not budget.attempt(check):
+            answers = [replace(one, unchecked=budget.stopped) for one in answers]
         return self.told(answers, self._cost())
+
+    def judge_what_ran(self) -> None:
+        """After a stop, which may have come in the middle of a step."""
+        self.reveal(list(self._held))
+        self.next_step()
 
     def told(self, answers: Sequence[Answer], cost: Cost) -> BisectResult:
         return answers[0].result(self.target.name, cost, self.runner.executor.machine())
@@ -245,4 +262,5 @@ def question_for(target: Target, job: Job, axis: Axis, options: BisectOptions) -
         compares_output=target.kind != "suite",
         compared_files=job.compare,
         claims=None if job.compare else target.claims,
+        is_hurried=bool(options.budget),
     )

@@ -35,12 +35,17 @@ def suite_result(
         return replace(first.result(name, cost, machine), tests=())
     stories = sorted((story for group in groups for story in _stories(group)), key=lambda story: story.target)
     changes, builds = _changes(groups), tuple(_builds(groups))
-    summary = _summary(stories, changes, builds, first.axis.noun, first.package)
+    if first.stopped:
+        told = "; ".join(_told(changes, first.package)) or "no test is known to have changed"
+        summary = f"{first.lead_of_a_stop}: so far, and not confirmed, {told}."
+    else:
+        summary = _summary(stories, changes, builds, first.axis.noun, first.package)
     status = min((story.status for story in stories), key=_FIRST_TOLD.index)
     doubts = not_run(first.question, first.findings) if status == "never" else ()
     confirmed = {group.whole_wheels.agree for group in groups if group.whole_wheels}
     return BisectResult(
         target=name,
+        complete=all(group.is_complete for group in groups),
         status=status,
         exhaustive=first.is_exhaustive,
         summary=" ".join([first.introduction + summary, *doubts]),
@@ -132,7 +137,8 @@ def _timeline(groups: Sequence[Answer], builds: Sequence[TestedBuild]) -> Iterat
     numbers = {one: number for number, one in enumerate(dict.fromkeys(state.values()))}
     like = {place: place for place in ran}
     for left, right in pairwise(ran):
-        like |= dict.fromkeys(range(left + 1, right) if state[left] == state[right] else (), left)
+        if state[left] == state[right] and not groups[0].stopped:
+            like |= dict.fromkeys(range(left + 1, right), left)
     for place, entry in enumerate(entries):
         if place in like:
             yield replace(
@@ -154,10 +160,20 @@ def _notes(groups: Sequence[Answer], order_matters: bool) -> Iterator[str]:
             told = group.conclusion.sentence if group.whole_wheels.unlike else next(group.notes_on_checks())
             yield f"{name}: {told}"
     checked = [group for group in groups if group.whole_wheels]
-    if checked and all(group.whole_wheels and group.whole_wheels.agree for group in checked):
+    if unchecked := next((group for group in groups if group.unchecked), None):
+        yield next(unchecked.notes_on_checks())
+    elif checked and all(group.whole_wheels and group.whole_wheels.agree for group in checked):
         yield from checked[0].notes_on_checks()
     if order_matters:
         yield "Some test did otherwise when only its own file ran, so only whole runs were counted."
+
+
+def _told(changes: Sequence[Change], package: str | None) -> list[str]:
+    return [
+        f"{len(one.tests or ()):,} {_HAPPENED[one.kind]} between {one.before} and {one.after}"
+        + f" because of {one.cause}" * (one.cause not in (None, "torch", package))
+        for one in changes
+    ]
 
 
 def _summary(
@@ -171,11 +187,7 @@ def _summary(
     total, tried = counted(len(stories), "test"), counted(len(builds), noun)
     if statuses["inconclusive"] == len(stories):
         return f"No test could run on any of the {tried} tried. {stories[0].target}: {stories[0].detail}"
-    parts = [
-        f"{len(one.tests or ()):,} {_HAPPENED[one.kind]} between {one.before} and {one.after}"
-        + f" because of {one.cause}" * (one.cause not in (None, "torch", package))
-        for one in changes
-    ]
+    parts = _told(changes, package)
     if len(parts) > MOST_CHANGES_IN_SUMMARY:
         parts = [f"{statuses['changed']:,} changed, at {len({one.after_id for one in changes})} {noun}s"]
     needs = sorted(

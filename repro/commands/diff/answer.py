@@ -26,6 +26,7 @@ MOST_PARTINGS = 20
 WITHIN_NOISE = 3
 """Two results that are equally accurate can be twice their error apart, and a largest error varies."""
 _SILENT = " The target prints nothing to compare, so its own runs may differ unseen."
+_RUNS = {Gap.NONE: "agree", Gap.ROUNDING: "differ by rounding", Gap.REAL: "differ"}
 _AGREEMENTS: dict[Gap, Agreement] = {Gap.NONE: "same", Gap.ROUNDING: "rounding", Gap.REAL: "different"}
 
 
@@ -39,12 +40,16 @@ class Evidence:
     """For the first of the differences."""
     closeness: Closeness
     wrong_on_both: tuple[SharedFault, ...] = ()
+    stopped: str = ""
+    """Why not all was done. If that came before the replays ended, there are no recordings."""
 
 
 def answer(target: Target, points: Sequence[Point], evidence: Evidence, machine: Machine) -> DiffResult:
     comparison, labels = evidence.comparison, [point.label for point in points]
     findings = [_finding(*both, points) for both in zip_longest(comparison.differences, evidence.scripts)]
-    parted = tuple(islice(partings(evidence.recordings, labels), MOST_PARTINGS))
+    parted = (
+        tuple(islice(partings(evidence.recordings, labels), MOST_PARTINGS)) if evidence.recordings else ()
+    )
     reasons = [(one.operator, one.why) for recording in evidence.recordings for one in recording.skipped]
     reasons += [
         (one.program.call.operator, "backward, " * (one.program.pass_ == "backward") + one.why)
@@ -56,8 +61,12 @@ def answer(target: Target, points: Sequence[Point], evidence: Evidence, machine:
     sentences = [_wrong_on_both(evidence.wrong_on_both), _summary(findings, comparison, labels, parted, gap)]
     if any(one.kind != "rounding" for one in findings):
         sentences.reverse()
+    if not evidence.recordings:
+        sentences = [f"The target's own runs {_RUNS[gap]}, and no operator was compared."]
+    sentences += [f"That is incomplete, as {evidence.stopped}."] * bool(evidence.stopped)
     return DiffResult(
         target=target.name,
+        complete=not evidence.stopped,
         summary=" ".join(filter(None, sentences)) + _SILENT * is_silent,
         builds=tuple(
             BuildFields(**build_fields(point, [run]))
@@ -72,7 +81,7 @@ def answer(target: Target, points: Sequence[Point], evidence: Evidence, machine:
         unchecked=tuple(Unchecked(operator=operator, why=why) for operator, why in dict.fromkeys(reasons)),
         calls_made=sum(recording.total for recording in evidence.recordings),
         calls_checked=comparison.checked,
-        notes=tuple(dict.fromkeys(_notes(target, evidence, labels, gap))),
+        notes=tuple(dict.fromkeys(_notes(target, evidence, labels, gap))) if evidence.recordings else (),
         machine=machine,
     )
 

@@ -23,7 +23,7 @@ from repro.running.executor import LocalExecutor
 from repro.running.runner import Runner
 from repro.running.scratch import scratch_folder
 from repro.targets.model import Script
-from repro.tracing.comparing import Pair, compare
+from repro.tracing.comparing import Comparison, Pair, compare
 from repro.tracing.scripts import scripts_for
 from repro.tracing.side import Side
 
@@ -48,7 +48,7 @@ def diff(
             paired(choose_script(target, points, runner), points, runner, closeness) as pair,
         ):
             result = answer(target, points, _gather(pair, progress), runner.executor.machine())
-    if options.repo:
+    if options.repo and result.complete:
         result = _with_suspects(result, options.repo, progress)
     result = without_secrets(result, words, options)
     if options.out:
@@ -66,23 +66,31 @@ def _gather(pair: Pair, progress: Progress) -> Evidence:
     for side, run in zip(pair.sides, runs, strict=True):
         if run.outcome in ("broken", "skipped"):
             raise NoAnswerError(f"The target cannot run on torch {side.label}: {run.headline}.")
-    with progress.task("Recording"):
-        recordings = pair.each(lambda side: side.record(runs[pair.sides.index(side)]))
-    if not any(recording.skipped or recording.calls for recording in recordings):
-        why = next((f": {one.run.headline}" for one in recordings if not one.run.passed), "")
-        raise NoAnswerError(f"The target called no operator of torch, so there is nothing to compare{why}.")
-    with progress.task("Replaying"):
-        comparison = compare(pair, recordings)
-    with progress.task("Writing scripts"):
-        scripts = scripts_for(comparison.differences[:MOST_SCRIPTS], pair)
+    found = Evidence(runs, (), Comparison((), (), 0), (), pair.closeness)
+
+    def replay() -> None:
+        nonlocal found
+        with progress.task("Recording"):
+            recordings = pair.each(lambda side: side.record(runs[pair.sides.index(side)]))
+        if not any(recording.skipped or recording.calls for recording in recordings):
+            why = next((f": {one.run.headline}" for one in recordings if not one.run.passed), "")
+            raise NoAnswerError(
+                f"The target called no operator of torch, so there is nothing to compare{why}."
+            )
+        with progress.task("Replaying"):
+            found = replace(found, recordings=recordings, comparison=compare(pair, recordings))
+        with progress.task("Writing scripts"):
+            found = replace(found, scripts=scripts_for(found.comparison.differences[:MOST_SCRIPTS], pair))
+
+    pair.runner.budget.attempt(replay)
     with progress.task("Checking against float64"):
         shared = _wrong_on_both(pair) if all(run.outcome != "timeout" for run in runs) else ()
-    return Evidence(runs, recordings, comparison, scripts, pair.closeness, shared)
+    return replace(found, wrong_on_both=shared, stopped=pair.runner.budget.stopped)
 
 
 def _wrong_on_both(pair: Pair) -> tuple[SharedFault, ...]:
     """No comparison of the two can show these."""
-    older, newer = (Steps(side) for side in pair.sides)
+    older, newer = (Steps(side, pair.runner.budget) for side in pair.sides)
     checked = newer.in_target("checking")
     return shared_faults(older.in_target("checking"), checked) if checked.first(Inaccurate) else ()
 

@@ -93,7 +93,12 @@ def _run_all(
             measured, more = measure(target, metric, claim, points, runner, options, keep_as[target.name])
             rows = [*(row for row in rows if row.target != target.name), *measured]
             problems += more
-    return RunResult(results=tuple(rows), problems=tuple(problems), machine=result.machine)
+    return RunResult(
+        results=tuple(rows),
+        problems=tuple(problems),
+        machine=result.machine,
+        complete=not runner.budget.stopped,
+    )
 
 
 def _save(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 
 from repro.commands.comparing import comparing
 from repro.commands.criterion import given_criterion
@@ -51,7 +52,10 @@ def run_matrix(
         with runner.progress.task("Running", total=len(points) * sum(map(_weight, tables))) as advance:
             for table in tables.values():
                 table.advance = advance
-            settle(list(tables.values()), runner, runner.width_for(trial.job for trial in tables))
+            width = runner.width_for(trial.job for trial in tables)
+            if not runner.budget.attempt(partial(settle, list(tables.values()), runner, width)):
+                for table in tables.values():
+                    table.stop(runner.budget.stopped)
         rows = [row for target, table in zip(targets, own, strict=True) for row in table.rows(target)]
     problems = (one for target, table in zip(targets, own, strict=True) for one in table.problems(target))
     return RunResult(results=tuple(rows), problems=tuple(problems), machine=runner.executor.machine())

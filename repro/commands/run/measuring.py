@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from statistics import median
 
 from repro.commands.criterion import MeasuredClaim
@@ -14,6 +15,7 @@ from repro.criteria.measure.criterion import statement_of, unmeasured
 from repro.criteria.measure.duel import FEWEST_ROUNDS
 from repro.criteria.measure.metric import Metric
 from repro.criteria.measure.study import Study
+from repro.errors import NoAnswerError
 from repro.model.observation import fixes_in
 from repro.model.point import Point
 from repro.model.results import Problem, RunRow, Verdict
@@ -37,9 +39,13 @@ def measure(
     job = kept(runner.job_for(target), options, keep_as)
     turns = _Turns(points, runner, measured_run(job, metric), metric, options)
     with runner.progress.task("Measuring"):
-        settle([turns], runner, width=1)
+        is_whole = runner.budget.attempt(partial(settle, [turns], runner, width=1))
     study = turns.study()
-    rows = [_row(target, study, points, place, options) for place in study.history]
+    # "No difference" is a verdict only once enough rounds have been played.
+    undecided = [] if is_whole else [pair[1] for pair in study.rounds if not study.duel(pair).is_over]
+    for place in [] if is_whole else [*undecided, *(turns.history.keys() - study.history.keys())]:
+        turns.failures.setdefault(place, NoAnswerError(f"it has too few runs, as {runner.budget.stopped}"))
+    rows = [_row(target, study, points, place, options) for place in study.history if place not in undecided]
     claims = claim.outcomes(is_seen=any(row.verdict == "bad" for row in rows)) if claim else None
     failures = sorted(turns.failures.items())
     return (

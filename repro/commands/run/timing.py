@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import psutil
 
@@ -30,7 +31,7 @@ def with_timings(result: RunResult, target: Reproducer, points: Sequence[Point],
     seconds: dict[object, float] = {}
     with runner.progress.task("Timing the fix", total=len(_to_time(row))) as advance:
         for check in _to_time(row):
-            seconds |= dict(_timed(check, job, point, runner))
+            runner.budget.attempt(partial(seconds.update, _timed(check, job, point, runner)))
             advance(1)
     checks = tuple(
         replace(check, seconds=seconds.get((check.case, check.implementation))) for check in row.checks or ()

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from repro.commands.criterion import given_criterion
@@ -70,16 +71,13 @@ class _Reducing:
         status: Literal["finished", "interrupted", "never"] = "never"
         if self.baseline.bad.verdict == "bad":
             self._check_good()
-            try:
-                self._reduce(kept)
-                self._verify(kept)
-                status = "finished"
-            except KeyboardInterrupt:
-                status, self.runner.left_work = "interrupted", True
+            steps = (partial(step, kept) for step in (self._reduce, self._verify))
+            status = "finished" if all(map(self.runner.budget.attempt, steps)) else "interrupted"
 
         best, last, good = self._text(kept[-1]), self.runs_of[kept[-1].source], self.sides.good
         return ShrinkResult(
             target=self.script.name,
+            complete=status != "interrupted",
             status=status,
             criterion=(self.baseline.criterion if status == "never" else self.criterion).statement,
             claims=self.baseline.claims,

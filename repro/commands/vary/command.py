@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import groupby
+from functools import partial
 
 from repro.commands.cases import choose_script
 from repro.commands.comparing import comparing
 from repro.commands.documents import build_fields, without_secrets
-from repro.commands.explaining import VaryOptions, one_target
+from repro.commands.explaining import FACTORS, VaryOptions, one_target
 from repro.commands.setup import Consent, Setup
 from repro.commands.vary.factors import BASELINE, HASH_SEED, LADDER, Sample, Setting, settings_besides
 from repro.commands.vary.trying import BASELINE_RUNS, climb, try_factor
@@ -17,13 +17,14 @@ from repro.criteria.diffs import short_diff
 from repro.criteria.influence import Equality
 from repro.criteria.obstacles import obstacle_in
 from repro.criteria.steadiness import SEED
-from repro.errors import NoAnswerError
+from repro.errors import NoAnswerError, UsageError
 from repro.model.explanations import Factor, VaryResult
 from repro.model.observation import Observation
 from repro.model.point import Point
 from repro.model.results import BuildFields
 from repro.progress import Progress
 from repro.running.repeats import Repeats
+from repro.running.runner import Runner
 from repro.running.scratch import scratch_folder
 from repro.running.worker.settings import COMPILES
 
@@ -33,6 +34,8 @@ def vary(
 ) -> VaryResult:
     """`words` are one target, or `--` and a command."""
     target = one_target("vary", words, options)
+    if unknown := set(options.factor) - set(FACTORS):
+        raise UsageError(f"There is no factor {min(unknown)!r}. Give --factor one of {', '.join(FACTORS)}.")
     with ExitStack() as stack:
         setup = stack.enter_context(Setup(options, [target], progress, consent))
         runner, folder = stack.enter_context(setup.runner()), stack.enter_context(scratch_folder())
@@ -54,14 +57,15 @@ def vary(
                 raise NoAnswerError(
                     f"The target wrote no file that matches {' or '.join(options.compare)}. Check the path."
                 )
-            baseline.grown_to(BASELINE_RUNS)
-        factors = tuple(_factors(baseline, sample, equality, progress))
-        first, *others = baseline.grown_to(BASELINE_RUNS)
+        factors = tuple(_factors(baseline, sample, equality, options.factor, runner))
+        runner.budget.attempt(partial(baseline.grown_to, BASELINE_RUNS))
+        first, *others = map(behaviour_of, baseline.runs)
         unlike = next((other for other in others if not equality.all_agree([first, other])), None)
         steady = unlike is None
         result = VaryResult(
             target=target.name,
-            summary=_summary(factors, steady, len(baseline.runs)),
+            complete=not runner.budget.stopped,
+            summary=_summary(factors, steady, len(baseline.runs), runner.budget.stopped),
             build=BuildFields(**build_fields(point, baseline.runs)),
             steady=steady,
             diff=None if unlike is None else short_diff(first, unlike, closeness),
@@ -73,29 +77,46 @@ def vary(
 
 
 def _factors(
-    baseline: Sample, sample: Callable[[Setting], Sample], equality: Equality, progress: Progress
-) -> Iterator[Factor]:
-    others = settings_besides(baseline.runs[0].runtime, baseline.threads)
-    for name, settings in groupby(others, lambda one: one.factor):
-        with progress.task(f"Varying {name}"):
-            yield try_factor(name, baseline, map(sample, settings), equality)
-    if not equality.all_agree(baseline.grown_to(BASELINE_RUNS)):
-        with progress.task("Fixing Python's hash seed"):
-            yield try_factor(HASH_SEED.factor, baseline, [sample(HASH_SEED)], equality)
-    if baseline.told(COMPILES):
-        with progress.task("Climbing the backends"):
-            yield climb([sample(setting) for setting in LADDER], equality)
+    baseline: Sample,
+    sample: Callable[[Setting], Sample],
+    equality: Equality,
+    chosen: Sequence[str],
+    runner: Runner,
+) -> list[Factor]:
+    """The compiler comes first, as the likeliest cause where there is one."""
+    settings = [*settings_besides(baseline.runs[0].runtime, baseline.threads), HASH_SEED]
+    factors = []
+
+    def try_one(name: str) -> None:
+        if name == "backend":
+            factors.append(climb([sample(setting) for setting in LADDER], equality))
+        elif name != HASH_SEED.factor or chosen or not equality.all_agree(baseline.grown_to(BASELINE_RUNS)):
+            samples = (sample(setting) for setting in settings if setting.factor == name)
+            baseline.grown_to(BASELINE_RUNS)
+            factors.append(try_factor(name, baseline, samples, equality))
+
+    for name in (name for name in FACTORS if name in (chosen or FACTORS)):
+        if name == "backend" and not baseline.told(COMPILES):
+            factors += [Factor(name=name, matters=None, detail="the target compiles nothing")] * bool(chosen)
+            continue
+        with runner.progress.task(f"Varying {name}"):
+            if not runner.budget.attempt(partial(try_one, name)):
+                factors.append(
+                    Factor(name=name, matters=None, detail=f"not settled, as {runner.budget.stopped}")
+                )
+    return factors
 
 
-def _summary(factors: Sequence[Factor], steady: bool, runs: int) -> str:
+def _summary(factors: Sequence[Factor], steady: bool, runs: int, stopped: str) -> str:
     names = [factor.name for factor in factors if factor.matters]
     repeats = f"{runs} seeded runs " + ("agree" if steady else "differ from each other")
-    if not names:
-        return (
-            f"{repeats}, and no setting that was tried {'changes the result' if steady else 'explains it'}."
-        )
-    listed = " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
-    return f"{repeats}, and the result depends on {listed}."
+    if runs == 1:
+        repeats = "the target was not repeated"
+    if names:
+        found = "the result depends on " + " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+    else:
+        found = f"no setting that was tried {'changes the result' if steady else 'explains it'}"
+    return f"{repeats}, and {found}." + f" That is incomplete, as {stopped}." * bool(stopped)
 
 
 def _notes(unseeded: Observation, baseline: Sequence[Observation], steady: bool) -> Iterator[str]:

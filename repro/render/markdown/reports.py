@@ -18,6 +18,7 @@ from repro.model.results import (
 from repro.render.criterion import claim_lines, criterion_line
 from repro.render.fixes import fix_line, timing_table
 from repro.render.matrix import (
+    INCOMPLETE,
     Matrix,
     hidden_line,
     passing_lines,
@@ -92,6 +93,7 @@ def run_report(result: RunResult, recipe: Recipe, picture: str | None = None) ->
         *body,
         _pointer_to(picture),
         _bullets(f"No answer for {line}" for line in problem_lines(result)),
+        INCOMPLETE * (not result.complete),
         _bullets(f"Unexpected: {line}" for line in unexpected_lines(result)),
         *_environment(list({row.id: row for row in rows}.values()), result.machine),
         *_how_to_repeat(recipe),

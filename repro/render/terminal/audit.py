@@ -60,6 +60,8 @@ def _finding_lines(finding: Inaccuracy, rank: int) -> Iterator[Text]:
         yield from _curve_lines(finding)
     if finding.effect:
         yield from _effect_lines(finding.effect)
+    if not finding.explained:
+        return
     yield plain(_remedy(finding))
     if finding.script and rank == 1 and max(map(len, finding.script.splitlines())) <= WIDEST_SCRIPT:
         yield Text()
@@ -107,7 +109,9 @@ def _compiled_line(call: CompiledCall) -> Text:
 
 
 def _extent(result: AuditResult, is_saved: bool) -> str:
-    checked = f"{result.calls_checked:,} were checked against float64"
+    checked = (
+        f"{result.calls_checked:,} {'was' if result.calls_checked == 1 else 'were'} checked against float64"
+    )
     backward = f", and {result.gradients_checked:,} backward too" * bool(result.gradients_checked)
     extent = f"Of {counted(result.calls_made, 'call')} on torch {result.build.label}, {checked}{backward}."
     if not any(one.script for one in result.findings):

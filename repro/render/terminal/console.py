@@ -74,6 +74,8 @@ class _Bars(progress.Progress):
 class ConsoleProgress(Progress):
     """Bars and a status in a terminal. In a log, a line for each download, milestone and long minute."""
 
+    answers_ctrl_c = True
+
     def __init__(self) -> None:
         self._console = make_console(stderr=True)
         self._lock = threading.Lock()

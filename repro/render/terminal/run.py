@@ -11,6 +11,7 @@ from repro.model.results import RunResult, RunRow
 from repro.render.criterion import claim_lines, criterion_clause, criterion_line
 from repro.render.fixes import NO_FIX, fix_line, fixes_applied, timing_lines
 from repro.render.matrix import (
+    INCOMPLETE,
     Matrix,
     hidden_line,
     passing_lines,
@@ -50,6 +51,8 @@ def show_run(console: Console, result: RunResult, *, verbose: bool = False) -> N
             console.print(plain(criterion_line(criterion)), soft_wrap=True)
         if rows[0].claims:
             console.print(plain("\n".join(claim_lines(rows[0].claims)), "dim"), soft_wrap=True)
+    if not result.complete:
+        console.print(plain(INCOMPLETE, "bold yellow"), soft_wrap=True)
     for heading, lines in (
         ("No answer for", problem_lines(result)),
         ("Unexpected:", unexpected_lines(result)),
@@ -134,7 +137,9 @@ def _footnotes(row: RunRow) -> Iterator[str]:
 
 def _cell(words: str) -> Text:
     what = words.partition(": ")[0]
-    return Text(what, "dim" if what in ("skipped", NO_FIX) else "" if what.startswith("0 of") else "red")
+    return Text(
+        what, "dim" if what in ("skipped", NO_FIX) else "" if what.startswith(("0 of", "right to")) else "red"
+    )
 
 
 def _name(row: RunRow, label: str) -> Text:
