@@ -16,7 +16,7 @@ from repro.builds.gpu import has_gpu
 from repro.builds.gpu_wheels import remedy, why_unfit
 from repro.builds.model import BuildOptions, Environment
 from repro.builds.net.session import Session
-from repro.builds.net.settings import expand_index
+from repro.builds.net.settings import expand_index, has_candidates
 from repro.builds.slim.members import keeps_package
 from repro.builds.sources import installed
 from repro.builds.sources.contents import packages_of
@@ -184,6 +184,7 @@ class Provider:
             return self._select_one("installed")
         source, cached = self._source(self._options.source), self.cached()
         try:
+            refresh = refresh or has_candidates(getattr(source, "chosen_index", None))
             listed = list(map(source.build, source.listing.get(refresh=refresh).sizes))
         except InstallError as error:
             if not cached:

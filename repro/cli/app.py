@@ -32,6 +32,7 @@ COMMANDS = {
     "list": "Show the catalogue of documented bugs.",
     "new": "Start a catalogue entry that runs at once.",
     "writeup": "Measure an entry again, and refresh its write-up.",
+    "skill": "Print a guide for coding agents that triage bug reports.",
     "envs": "List, fetch and remove cached builds.",
 }
 

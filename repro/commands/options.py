@@ -24,7 +24,9 @@ class Selecting(Options):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
 class Indexing(Options):
-    index_url: str | None = option("Another package index, or one of PyTorch's: cpu, cu126, nightly.", "URL")
+    index_url: str | None = option(
+        "Another package index, or one of PyTorch's: cpu, cu126, nightly, test.", "URL"
+    )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)

@@ -1,8 +1,11 @@
 import sys
+from hashlib import sha256
 
 import pytest
 from support.builds import evaluate, labels, make_provider
+from support.index import make_wheel, torch_files
 
+from repro.builds.net import settings
 from repro.errors import UsageError
 
 VERSIONS = ["1.0.1", "1.0.1.post2", "1.9.0", "1.10.0", "2.1.0", "2.1.2", "2.5.0", "2.5.1", "2.6.0rc1"]
@@ -154,3 +157,16 @@ def test_other_platforms_get_the_releases_they_can_run(index, monkeypatch, platf
     index.add_torch("2.7.0", tag="cp312-cp312-manylinux_2_28_aarch64")
     index.add_torch("2.8.0", tag="cp313-cp313t-manylinux_2_28_aarch64")
     assert labels(make_provider().builds()) == expected
+
+
+def test_a_replaced_release_candidate_is_not_taken_from_the_cache(index, home, cache, monkeypatch):
+    monkeypatch.setenv("REPRO_CACHE_DIR", str(cache))
+    monkeypatch.setattr(settings, "_PYTORCH_INDEXES", f"{home.as_uri()}/")
+    (folder := home / "test/cpu/torch").mkdir(parents=True)
+    for candidate in ("first", "second"):
+        name, data = make_wheel("torch", "2.9.0", torch_files("2.9.0", f"WHICH = {candidate!r}"))
+        (folder / name).write_bytes(data)
+        (folder / "index.html").write_text(f'<a href="{name}#sha256={sha256(data).hexdigest()}">{name}</a>')
+        provider = make_provider(index_url="test")
+        assert evaluate(provider, "2.9.0", "torch.WHICH") == candidate
+        assert len(provider.builds()) == 1

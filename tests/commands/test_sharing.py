@@ -43,7 +43,6 @@ def test_a_real_report_has_no_local_path(write, tmp_path, tmp_path_factory, monk
         "repro bisect ./my_bug.py ",
         "('./my_bug.py', '.')",
         "`MINE`",
-        "`timeline.png`",
     ):
         assert part in report
 

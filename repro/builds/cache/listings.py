@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from repro.builds.cache.stored import read_stored
@@ -29,6 +29,8 @@ class Listing:
     """The bytes of each version that this machine can run."""
     elsewhere: list[str]
     """The release numbers that were built only for other platforms."""
+    digests: dict[str, str] = field(default_factory=dict)
+    """For each version, one that changes when any of its files does."""
 
 
 def fingerprint(*parts: str) -> str:

@@ -12,7 +12,7 @@ from repro.errors import UsageError
 from repro.tool_settings import is_on, pip_settings, uv_settings
 
 _PYTORCH_INDEXES = "https://download.pytorch.org/whl/"
-_SHORT_NAME = re.compile(r"(?P<nightly>nightly[-/])?(?P<variant>cpu|cu\d{2,3})")
+_SHORT_NAME = re.compile(r"((?P<channel>nightly|test)[-/])?(?P<variant>cpu|cu\d{2,3})")
 
 Login = tuple[str, str]
 
@@ -75,12 +75,18 @@ def load_settings() -> Settings:
     )
 
 
+def has_candidates(index: str | None) -> bool:
+    """PyTorch publishes each release candidate there under the release's own number, over the last one."""
+    return (index or "").startswith(f"{_PYTORCH_INDEXES}test/")
+
+
 def expand_index(text: str, *, cuda: bool = False) -> str:
     """The URL, ending in a slash, of an index given by URL, by folder or by a short name."""
-    if cuda and text == "nightly":
-        return f"{_PYTORCH_INDEXES}nightly/"  # It has every variant, and which of them there are changes.
-    if short := _SHORT_NAME.fullmatch("nightly/cpu" if text == "nightly" else text):
-        return f"{_PYTORCH_INDEXES}{'nightly/' if short['nightly'] else ''}{short['variant']}/"
+    is_channel = text in ("nightly", "test")
+    if cuda and is_channel:
+        return f"{_PYTORCH_INDEXES}{text}/"  # It has every variant, and which of them there are changes.
+    if short := _SHORT_NAME.fullmatch(f"{text}/cpu" if is_channel else text):
+        return _PYTORCH_INDEXES + "".join(f"{part}/" for part in short.group("channel", "variant") if part)
     if "://" not in text and os.path.isdir(text):
         text = Path(text).resolve().as_uri()
     try:
@@ -93,7 +99,7 @@ def expand_index(text: str, *, cuda: bool = False) -> str:
         shown = redact(text if "://" in text else f"://{text}").removeprefix("://")
         raise UsageError(
             f"'{shown}' is not a package index; give a URL, a folder, or a short name for one of "
-            "PyTorch's: cpu, cu126, nightly, nightly/cu126"
+            "PyTorch's: cpu, cu126, nightly, nightly/cu126, test"
         )
     return parts._replace(path=parts.path.rstrip("/") + "/").geturl()
 

@@ -15,7 +15,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import BuildTag, parse_wheel_filename
 from packaging.version import Version
 
-from repro.builds.cache.listings import Listing
+from repro.builds.cache.listings import Listing, fingerprint
 from repro.builds.net.client import NotFoundError
 from repro.builds.net.pages import DEFAULT_INDEX, linked_files, project_files
 from repro.builds.net.session import Session
@@ -50,7 +50,11 @@ class Index:
         sizes = {str(wheel.version): wheel.size for wheel in wheels if wheel.pythons}
         here = {release_number(wheel.version) for wheel in wheels if wheel.pythons}
         elsewhere = {release_number(wheel.version) for wheel in wheels} - here
-        return Listing(sizes, sorted(elsewhere, key=Version))
+        files: dict[str, list[str]] = {version: [] for version in sizes}
+        for wheel in (wheel for wheel in wheels if wheel.pythons):
+            files[str(wheel.version)].append(wheel.sha256 or f"{wheel.size} {wheel.uploaded}")
+        digests = {version: fingerprint(*sorted(parts)) for version, parts in files.items()}
+        return Listing(sizes, sorted(elsewhere, key=Version), digests)
 
     def wheels(self, version: str, local: str) -> dict[int, Wheel]:
         """The best wheel of a build for each Python: the last post-release, then the last rebuild."""

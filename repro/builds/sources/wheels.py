@@ -13,6 +13,7 @@ from repro.builds.cache.layout import Record
 from repro.builds.cache.listings import THIS_PLATFORM, Listing, RememberedListing, fingerprint
 from repro.builds.cache.workshop import Cache, Workshop
 from repro.builds.model import Environment
+from repro.builds.net.settings import has_candidates
 from repro.builds.net.waiting import CancelledError
 from repro.builds.pythons.prefixes import managed_environment
 from repro.builds.slim.members import NotSlimError
@@ -49,7 +50,11 @@ class WheelSource:
         version = Version(text)
         number, local = release_number(version), version.local or ""
         label = f"{number}+{local}" if local else number
-        return Build(f"pypi-{label}{self._suffix}", number, "pypi", label, local)
+        suffix = self._suffix
+        if has_candidates(self._url):
+            # A candidate that was replaced is another build, with runs of its own.
+            suffix = f"@{fingerprint(self.name, self.listing.get(refresh=True).digests.get(text, ''))}"
+        return Build(f"pypi-{label}{suffix}", number, "pypi", label, local)
 
     def is_ready(self, build: Build, *, full: bool) -> bool:
         has = self._cache.store.has

@@ -181,7 +181,7 @@ def _save(
     shared = sharing.without_paths(result)
     has_proof = any(one.proved for suspects in (result.suspects or {}).values() for one in suspects)
     recipe = sharing.recipe(target, also=("repo",) if options.build or has_proof else ())
-    saving.save(result, folder, bisect_report(shared, recipe, TIMELINE_FILE))
+    saving.save(result, folder, bisect_report(shared, recipe))
     save_case(target, result.claims, folder)
     with saving.writing(folder, [TIMELINE_FILE]):
         draw_timeline(shared, folder / TIMELINE_FILE)

@@ -110,7 +110,7 @@ def _save(
     sharing = Sharing("run", words, options)
     shared, recipe = sharing.without_paths(result), sharing.recipe(targets[0] if len(targets) == 1 else None)
     picture = METRIC_PICTURE if any(row.metric for row in result.results) else None
-    saving.save(result, folder, run_report(shared, recipe, picture))
+    saving.save(result, folder, run_report(shared, recipe))
     if len(targets) == 1 and result.results:
         save_case(targets[0], result.results[0].claims, folder)
     if picture:

@@ -47,16 +47,14 @@ ABOUT = (
 )
 
 
-def bisect_report(result: BisectResult, recipe: Recipe, picture: str | None = None) -> str:
+def bisect_report(result: BisectResult, recipe: Recipe) -> str:
     spans = spans_of(result)
     timeline = ([prose(span.name), span.verdict, prose(span.evidence), _cell(span.shown)] for span in spans)
     return _document(
-        f"## Bisection of {code_span(result.target)}",
         f"**{prose(result.summary)}**",
         _criterion(result.criterion),
         _bullets(claim_lines(result.claims)),
         table([prose(result.package or "torch"), "verdict", "evidence", "output or error"], timeline),
-        _pointer_to(picture),
         _bullets([*result.notes, *(f"Skipped {p.version}: {p.message}" for p in result.problems)]),
         *(part for change in result.changes for part in _change(result, change)),
         *(f"### {prose(heading)}\n\n{_tests(groups)}" for heading, groups in other_tests(result).items()),
@@ -74,24 +72,27 @@ def suspects_report(result: SuspectsResult, recipe: Recipe) -> str:
     )
 
 
-def run_report(result: RunResult, recipe: Recipe, picture: str | None = None) -> str:
+def run_report(result: RunResult, recipe: Recipe) -> str:
     matrix, rows = Matrix.of(result), result.results
     if matrix.has_tests:
         shown = matrix.worth_showing()
-        body = [f"## {counted(len(matrix.rows), 'test')}", *map(prose, passing_lines(matrix))]
+        body = [f"**{prose(line)}**" for line in passing_lines(matrix)]
         body += [_matrix(shown) if shown.rows else "", hidden_line(matrix)]
     elif len(matrix.rows) == 1 and rows:
         body = [
-            f"## {code_span(rows[0].target)}",
+            _verdicts(rows),
             *(_checks if rows[0].checks is not None else _script)(rows),
         ]
         body += [_bullets(remark_lines(rows)), _criterion(matrix.criterion(rows[0].target))]
         body += [_bullets(claim_lines(rows[0].claims)), *fix_paragraphs(rows)]
     else:
-        body = [f"## {len(matrix.rows)} targets", _matrix(matrix)]
+        bad = len({row.target for row in rows if row.verdict == "bad"})
+        body = [
+            f"**Of {counted(len(matrix.rows), 'target')}, {bad:,} failed on some build.**",
+            _matrix(matrix),
+        ]
     return _document(
         *body,
-        _pointer_to(picture),
         _bullets(f"No answer for {line}" for line in problem_lines(result)),
         INCOMPLETE * (not result.complete),
         _bullets(f"Unexpected: {line}" for line in unexpected_lines(result)),
@@ -117,9 +118,12 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (headers, ["---"] * len(headers), *rows))
 
 
-def _pointer_to(picture: str | None) -> str:
-    """An embedded picture would be broken once the text is pasted."""
-    return f"`{picture}`, which was saved with this report, shows this as a picture." if picture else ""
+def _verdicts(rows: Sequence[RunRow]) -> str:
+    labels: dict[str, list[str]] = {}
+    for row in rows:
+        labels.setdefault(row.verdict, []).append(row.label)
+    told = "; ".join(f"{verdict} on {', '.join(names)}" for verdict, names in labels.items())
+    return f"**{code_span(rows[0].target)} is {prose(told)}.**"
 
 
 def _builds_named(result: BisectResult) -> Sequence[BuildFields]:
@@ -185,7 +189,7 @@ def _script(rows: Sequence[RunRow]) -> Iterator[str]:
         ([prose(r.label), r.verdict, _cell(r.detail), _cell(excerpt(r.output or ""))] for r in rows),
     )
     if any(is_shortened(row.output or "") for row in rows):
-        yield "Long output is shortened here. `result.json`, which was saved with this report, has the rest."
+        yield "Long output is shortened here."
 
 
 def _checks(rows: Sequence[RunRow]) -> Iterator[str]:
