@@ -5,6 +5,12 @@ class ReproError(Exception):
     """Its message names the cause and the next step."""
 
     exit_status = 3
+    follows_result = False
+
+    def after_result(self) -> "ReproError":
+        """A result has been printed, and `--json` must print only one document."""
+        self.follows_result = True
+        return self
 
 
 class UsageError(ReproError):

@@ -83,7 +83,7 @@ def main() -> NoReturn:
     try:
         status = make_app("".join(sys.argv[1:2]))(_arguments(), standalone_mode=False) or 0
     except ReproError as error:
-        _fail(str(error), error.exit_status)
+        _fail(str(error), error.exit_status, follows_result=error.follows_result)
     except (KeyboardInterrupt, typer.Abort):
         status = INTERRUPTED
     except Exception as error:
@@ -105,13 +105,13 @@ def _arguments() -> list[str]:
     return words
 
 
-def _fail(message: str, status: int) -> NoReturn:
+def _fail(message: str, status: int, *, follows_result: bool = False) -> NoReturn:
     from repro.credentials import Secrets, redact
     from repro.render.text import inert
 
     message, own_words = Secrets(sys.argv).mask(redact(message)), list(takewhile("--".__ne__, sys.argv))
     print("error:", inert(message), file=sys.stderr)
-    if "--json" in own_words:
+    if "--json" in own_words and not follows_result:
         import json
 
         from repro.model.record import SCHEMA

@@ -19,4 +19,4 @@ def command(options: Cataloguing, as_json: Json = False) -> None:
 
         print(*list_lines(result.entries), sep="\n", flush=True)
     if result.problems:
-        raise UsageError("\n".join(problem.message for problem in result.problems))
+        raise UsageError("\n".join(problem.message for problem in result.problems)).after_result()

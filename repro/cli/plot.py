@@ -33,7 +33,7 @@ def command(reference: Target, options: PlotOptions, as_json: Json = False) -> N
     if as_json:
         print_json(result)
     if plotted.why_empty:
-        raise NoAnswerError(f"Nothing was measured. {plotted.why_empty}")
+        raise NoAnswerError(f"Nothing was measured. {plotted.why_empty}").after_result()
     if not as_json and result.command == "run":
         show_sweep(make_console(), result)
     if plotted.files:

@@ -21,6 +21,8 @@ EAGER = EXACT.float()
 class Steps:
     """Each run saves the tensor that it is given here, and the real comparison reads those."""
 
+    stopped = ""
+
     def __init__(self, folder, draws, results):
         self.folder, self.draws, self.results, self.compilations = folder, draws, results, []
         self.save("eager", EAGER)

@@ -96,7 +96,7 @@ def test_threads_are_varied_from_the_number_asked_for(varied):
 def test_the_first_backend_that_fails_is_named(varied):
     result = varied("print(torch.compile(abs)(-1))")
     assert [one.name for one in result.factors if one.matters] == ["backend"]
-    assert result.factors[-1].detail.startswith("aot_eager_decomp_partition is the first backend that fails")
+    assert result.factors[0].detail.startswith("aot_eager_decomp_partition is the first backend that fails")
     assert result.notes[0].startswith("As it is, the target fails in 3 of 3 runs: RuntimeError: no lowering")
 
 
