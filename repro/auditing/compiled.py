@@ -3,8 +3,11 @@
 from functools import cache
 from itertools import takewhile
 
+import msgspec
+
 from repro.auditing.steps import Compared, Compiles, Steps, Told
 from repro.model.audit import CompiledCall
+from repro.model.observation import Observation
 from repro.progress import Progress
 from repro.running.worker.settings import BACKENDS
 
@@ -19,15 +22,15 @@ def compiled_calls(checked: Told, steps: Steps, progress: Progress) -> tuple[Com
     if not sites:
         return ()
 
-    def compare(name: str, nudged: dict[str, int]) -> dict[Site, Compared]:
-        told = steps.alone("comparing", name=name, nudged=nudged)
+    def compare(name: str, run: Observation, nudged: dict[str, int]) -> dict[Site, Compared]:
+        told = steps.alone("comparing", name=name, nudged=nudged, ended=run.passed)
         return {(one.file, one.line): one for one in told.all(Compared)}
 
     @cache
     def with_backend(backend: str) -> dict[Site, Compared]:
         with progress.task(f"Compiling with {backend}"):
-            steps.in_target("compiled", name=f"with-{backend}", backend=backend)
-            return compare(f"with-{backend}", NUDGED)
+            told = steps.in_target("compiled", name=f"with-{backend}", backend=backend)
+            return compare(f"with-{backend}", told.run, NUDGED)
 
     def first_wrong_backend(site: Site) -> str | None:
         for backend in takewhile(lambda _: not steps.stopped, BACKENDS):
@@ -39,25 +42,31 @@ def compiled_calls(checked: Told, steps: Steps, progress: Progress) -> tuple[Com
     with progress.task("Compiling"):
         run = steps.in_target("compiled", name="compiled").run
         steps.in_target("compiled", name="float64", nudges=0)
-        compared = compare("compiled", {})
+        compared = compare("compiled", run, {})
         if any(one.verdict == "wrong" for one in compared.values()):
             for name, nudges in NUDGED.items():
                 steps.in_target("compiled", name=name, nudges=nudges)
-            compared = compare("compiled", NUDGED)
+            compared = compare("compiled", run, NUDGED)
     if steps.stopped:
         return tuple(
             CompiledCall(file=file or None, line=line or None, verdict="unknown", why=steps.stopped)
             for file, line in sites
         )
-    stopped = "" if run.passed else f": {run.headline}"
+    # The target's own check may fail for rounding. Any other failure may be that of a compiled gradient.
+    if checked.run.passed and not (run.passed or run.name == "AssertionError"):
+        unfinished = {"verdict": "unknown", "why": f"the compiled run failed: {run.headline}"}
+        compared = {
+            site: found if found.verdict == "wrong" else msgspec.structs.replace(found, **unfinished)
+            for site, found in compared.items()
+        }
     return tuple(
-        _call(site, found, stopped, first_wrong_backend(site) if found and found.verdict == "wrong" else None)
+        _call(site, found, first_wrong_backend(site) if found and found.verdict == "wrong" else None)
         for site in sites
         for found in [compared.get(site)]
     )
 
 
-def _call(site: Site, found: Compared | None, stopped: str, backend: str | None) -> CompiledCall:
+def _call(site: Site, found: Compared | None, backend: str | None) -> CompiledCall:
     file, line = site[0] or None, site[1] or None
     if found is None:
         why = "it was never called, or gave no tensor to compare"
@@ -71,7 +80,7 @@ def _call(site: Site, found: Compared | None, stopped: str, backend: str | None)
         output=found.output,
         call=found.turn,
         backend=backend,
-        why=found.why + stopped * (found.verdict == "unknown") or None,
+        why=found.why or None,
         calls_checked=found.calls,
         gradients_checked=found.gradients,
     )

@@ -127,6 +127,9 @@ class Steps:
         log, prelude = self._prepare(step, order)
         return Told(self._run(lambda: self._side.run_alone("", prelude, PATIENCE * self._side.timeout)), log)
 
+    def bare(self) -> Observation:
+        return self._run(self._side.run)
+
     def try_script(self, source: str) -> Observation:
         return self._run(lambda: self._side.try_script(source))
 

@@ -21,9 +21,10 @@ from torch import nn
 torch.manual_seed(0)
 tokens = torch.randint(1, 50, (16, 256)) * (torch.rand(16, 256) < 0.2)
 model = nn.Sequential(nn.Embedding(50, 8), nn.Dropout(0.1), nn.Linear(8, 2)).bfloat16()
-for step in range(30):
+for step in range(40):
     model.zero_grad()
-    model(tokens).float().mean().backward()
+    with torch.set_grad_enabled(step >= 10): loss = model(tokens).float().mean()
+    if step >= 10: loss.backward()
 with torch.autocast("cpu"):
     torch.mm(torch.randn(8, 512), torch.randn(512, 8))
 print(f"gradient {model[0].weight.grad.float().norm():.3f}")

@@ -16,6 +16,7 @@ from repro.tracing.logs import Log
 
 EXACT = torch.linspace(1, 2, 1000, dtype=torch.float64)
 EAGER = EXACT.float()
+PASSED = Observation("passed")
 
 
 class Steps:
@@ -25,26 +26,34 @@ class Steps:
 
     def __init__(self, folder, draws, results):
         self.folder, self.draws, self.results, self.compilations = folder, draws, results, []
-        self.save("eager", EAGER)
+        self.save("eager", results.get("uncompiled", EAGER))
 
     def save(self, name, values):
-        record = (("a.py", 1, 1, "result"), values, tuple(values.shape), self.draws, torch.float32)
-        (self.folder / name).write_bytes(pickle.dumps(record))
+        outputs = values if isinstance(values, dict) else {"result": values}
+        records = (
+            (("a.py", 1, 1, output), one, tuple(one.shape), self.draws, torch.float32)
+            for output, one in outputs.items()
+        )
+        (self.folder / name).write_bytes(b"".join(map(pickle.dumps, records)))
 
     def in_target(self, step, name, backend="inductor", nudges=-1):
         self.compilations += [backend] * (nudges < 0)
-        self.save(name, EXACT if nudges >= 0 else self.results.get(backend, EAGER))
-        return SimpleNamespace(run=Observation("passed"))
+        self.save(
+            name, self.results.get("uncompiled", EXACT) if nudges >= 0 else self.results.get(backend, EAGER)
+        )
+        return SimpleNamespace(run=self.results.get("ending", PASSED))
 
-    def alone(self, step, name, nudged):
+    def alone(self, step, name, nudged, ended):
         path = self.folder / f"log-{name}-{len(nudged)}"
-        comparing.start(None, raw.Log(str(path)), str(self.folder), name, nudged)
+        comparing.start(None, raw.Log(str(path)), str(self.folder), name, nudged, ended)
         return Told(Observation("passed"), Log(path))
 
 
 def judged(folder, draws=False, **results):
     steps = Steps(folder, draws, results)
-    checked = SimpleNamespace(all=lambda kind: [Compiles(file="a.py", line=1, backend="inductor")])
+    checked = SimpleNamespace(
+        run=PASSED, all=lambda kind: [Compiles(file="a.py", line=1, backend="inductor")]
+    )
     (call,) = compiled_calls(checked, steps, Progress())
     return call, steps.compilations
 
@@ -66,3 +75,28 @@ def test_wrong_code_is_followed_to_the_first_backend_that_shows_it(tmp_path, res
 
 def test_code_that_draws_random_numbers_is_not_blamed(tmp_path):
     assert judged(tmp_path, draws=True, inductor=EAGER * 2)[0].verdict == "unknown"
+
+
+INPUT = "before the call: x"
+
+
+@pytest.mark.parametrize(
+    ("uncompiled", "inductor", "verdict"),
+    [
+        ({"result": EAGER, "the gradient of x": EAGER}, {"result": EAGER}, "wrong"),
+        ({"result": EAGER, "the gradient of x": EAGER * 0}, {"result": EAGER}, "same"),
+        ({INPUT: EAGER, "result": EAGER}, {INPUT: EAGER * 1.04, "result": EAGER * 1.04}, "unknown"),
+        (
+            {"result": torch.arange(10**6, 10**6 + 9)},
+            {"result": torch.arange(10**6 + 1, 10**6 + 10)},
+            "unknown",
+        ),
+    ],
+)
+def test_lost_gradients_other_inputs_and_integers(tmp_path, uncompiled, inductor, verdict):
+    assert judged(tmp_path, uncompiled=uncompiled, inductor=inductor)[0].verdict == verdict
+
+
+def test_a_compiled_run_that_fails_later_is_not_called_the_same(tmp_path):
+    call, _ = judged(tmp_path, ending=Observation("exception", "RuntimeError", "in backward"))
+    assert (call.verdict, call.why) == ("unknown", "the compiled run failed: RuntimeError: in backward")

@@ -29,6 +29,11 @@ from repro.targets.model import Script
 from repro.tracing.logs import Skipped, Total
 from repro.tracing.side import Side
 
+OUR_DOING = (
+    "The target passes by itself, so that failure comes from the audit, which wraps torch's functions and "
+    "switches off its compilers."
+)
+
 
 def audit(
     words: Sequence[str], options: AuditOptions, progress: Progress, consent: Consent | None = None
@@ -46,10 +51,12 @@ def audit(
             steps = Steps(Side(point.label, bench, job, folder / "audit"), runner.budget)
             with progress.task("Checking each operator"):
                 checked = steps.in_target("checking")
+            is_our_doing = not checked.run.passed and steps.bare().passed
             found = findings(checked, steps, entries, progress), compiled_calls(checked, steps, progress)
         if runner.budget.stopped and not checked.first(Checked):
             runner.budget.give_up()
         result = _answer(target, point, checked, *found, runner.executor.machine(), runner.budget.stopped)
+        result = replace(result, notes=(*result.notes, *[OUR_DOING] * is_our_doing))
     result = without_secrets(result, words, options)
     if options.out:
         _save(result, options.out)

@@ -6,14 +6,16 @@ Only a call that is found wrong is saved, so no input is too large to check.
 from __future__ import annotations
 
 import atexit
+import multiprocessing.process
 import os
 import re
+import sys
 import threading
 import warnings
 from collections import Counter
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
-from typing import Any, Iterator
+from typing import Any, ContextManager, Iterator
 
 import torch
 from torch import Tensor
@@ -49,6 +51,7 @@ def start(request: Request, log: Log, folder: str) -> None:
     wrap(torch.Tensor, "torch.Tensor", "__repr__ __format__ __deepcopy__ __reduce_ex__", checker.unseen)
     wrap(torch, "torch", "save load", checker.unseen)
     wrap(torch.jit, "torch.jit", "script trace load", checker.on_torchscript)
+    wrap(multiprocessing.process.BaseProcess, "multiprocessing.Process", "start", checker.on_process)
     watch_eager(places, log, folder, checker.aside)
     atexit.register(lambda: log.write(type="Total", calls=checker.made))
 
@@ -111,6 +114,12 @@ class Checker:
             self._skip(operator, "TorchScript is checked only as far as it runs as Python")
         return function(*arguments, **keywords)
 
+    def on_process(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
+        result = function(*arguments, **keywords)
+        if getattr(arguments[0]._popen, "method", "fork") != "fork":
+            self._skip("multiprocessing.Process", "calls in a child that is not a fork are not seen")
+        return result
+
     def unseen(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
         was_busy, self._thread.busy = self._thread.busy, True
         try:
@@ -123,7 +132,7 @@ class Checker:
         """For our own calls, of which the target must notice nothing."""
         was_busy, self._thread.busy = self._thread.busy, True
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), _without_dispatch_modes():
                 warnings.simplefilter("ignore")
                 yield
         finally:
@@ -194,11 +203,23 @@ class Checker:
             self._log.write(type="Skipped", operator=operator, why=why)
 
 
+def _without_dispatch_modes() -> ContextManager[Any]:
+    """Such as a FLOP counter's, or that of selective checkpointing, which would count our calls."""
+    modes = sys.modules.get("torch.utils._python_dispatch")
+    return getattr(modes, "_disable_current_modes", nullcontext)()
+
+
 def _form(arguments: Any, keywords: Any) -> object:
     """Calls of one form are sampled together. Sizes count to a power of two, and each layer is its own."""
     try:
         layer = [id(one) for one in arguments[1:] if type(one) is torch.nn.Parameter]
-        return (*map(_kind, arguments), *keywords, *map(_kind, keywords.values()), *layer)
+        return (
+            torch.is_grad_enabled(),
+            *map(_kind, arguments),
+            *keywords,
+            *map(_kind, keywords.values()),
+            *layer,
+        )
     except RuntimeError:  # A nested tensor has no shape.
         return None
 

@@ -9,14 +9,16 @@ import torch
 
 from ..messages import Request
 from ..tracing.raw import Log
-from .calls import dense
-from .compiled import read
-from .errors import Truth, measure
+from .calls import dense, is_inexact
+from .compiled import GRADIENT, INPUT, read
+from .errors import Truth, measure, rms
 
 BARS = ((1e-4, 5),)
 """Compiled code is wrong if it is this many times as far from float64 as eager code, or rounding, can be."""
 NO_YARDSTICK = 0.25
 """If eager is this far from float64, the runs have parted ways and say nothing of the compiler."""
+OTHER_INPUTS = 0.01
+"""A call whose inputs are this far apart in the two runs is not judged."""
 _ORDER = ("same", "rounding", "unknown", "wrong")
 
 
@@ -29,26 +31,48 @@ class _Verdict(NamedTuple):
     why: str = ""
 
 
-def start(request: Request, log: Log, folder: str, name: str, nudged: dict[str, int]) -> None:
-    """`nudged` names the float64 runs whose results were rounded at random, each with its nudges."""
+def start(request: Request, log: Log, folder: str, name: str, nudged: dict[str, int], ended: bool) -> None:
+    """`nudged` names the float64 runs whose results were rounded at random, each with its nudges.
+
+    If the compiled run `ended` as the eager one did, what it never gave has been lost.
+    """
     runs = {
         run: {key: rest for key, *rest in read(folder, run)} for run in ("eager", name, "float64", *nudged)
     }
     sites = defaultdict(list)
+    unlike = {key[:3] for key, one in runs["eager"].items() if _is_another_input(key, one, runs[name])}
     for key, eager in runs["eager"].items():
-        if key in runs[name]:
+        turn, output, compiled = key[2], key[3], runs[name].get(key)
+        if output.startswith(INPUT) or key[:3] in unlike:
+            continue
+        if compiled is None and ended and output.startswith(GRADIENT):
+            compiled = [torch.zeros_like(eager[0]), *eager[1:]]
+        if compiled is not None:
             noise = [(runs[run][key][0], size) for run, size in nudged.items() if key in runs[run]]
-            found = _judge(eager, runs[name][key], runs["float64"].get(key), noise)
-            sites[key[:2]].append(found._replace(turn=key[2], output=key[3]))
-        elif key[3].startswith("result"):
-            sites[key[:2]].append(_Verdict("unknown", key[3], key[2], why="the compiled run did not give it"))
+            found = _judge(eager, compiled, runs["float64"].get(key), noise)
+            sites[key[:2]].append(found._replace(turn=turn, output=output))
+        elif not output.startswith(GRADIENT):
+            sites[key[:2]].append(
+                _Verdict("unknown", output, turn, why=f"the compiled run did not give {output}")
+            )
+    for key in unlike:
+        sites.setdefault(key[:2], [_Verdict("unknown", why="its inputs differ from run to run")])
     for (file, line), verdicts in sites.items():
-        calls = len({one.turn for one in verdicts})
-        gradients = sum(one.output.startswith("the gradient") for one in verdicts)
+        calls = len({one.turn for one in verdicts if one.turn})
+        gradients = sum(one.output.startswith(GRADIENT) for one in verdicts)
         worst = max(verdicts, key=_rank)
         if worst.verdict == "rounding" and (worst.eager_error or 0) > NO_YARDSTICK:
             worst = worst._replace(verdict="unknown", why="eager is far from float64 itself")
         log.write(type="Compared", file=file, line=line, calls=calls, gradients=gradients, **worst._asdict())
+
+
+def _is_another_input(key: Any, eager: Any, compiled_run: Any) -> bool:
+    if not (key[3].startswith(INPUT) and key in compiled_run):
+        return False
+    if eager[1] != compiled_run[key][1]:
+        return True
+    ours, theirs = (torch.nan_to_num(dense(one[0]), 0, 0, 0) for one in (eager, compiled_run[key]))
+    return rms(ours - theirs) > OTHER_INPUTS * rms(ours)
 
 
 def _rank(found: _Verdict) -> tuple[int, bool, float]:
@@ -61,6 +85,7 @@ def _judge(eager: Any, compiled: Any, wide: Any, noise: list[tuple[torch.Tensor,
     if (shape, expected.dtype) != (other_shape, got.dtype):
         why = f"eager gives {expected.dtype} {list(shape)}, and compiled {got.dtype} {list(other_shape)}"
         return _Verdict("unknown" if has_drawn else "wrong", why=why)
+    are_integers = not is_inexact(expected)
     expected, got = dense(expected), dense(got)
     is_same = bool(((expected == got) | ((expected != expected) & (got != got))).all())
     if wide is None or wide[1] != shape:
@@ -78,4 +103,8 @@ def _judge(eager: Any, compiled: Any, wide: Any, noise: list[tuple[torch.Tensor,
         return found._replace(verdict="unknown", why="it draws random numbers, perhaps others when compiled")
     if theirs.is_wrong:
         return found._replace(verdict="wrong")
+    if are_integers and not is_same:
+        return found._replace(
+            verdict="unknown", why="its integers differ, which is wrong unless they come from floats"
+        )
     return found

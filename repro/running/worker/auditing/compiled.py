@@ -25,12 +25,14 @@ from ..tracing.record import switch_off_compilers
 from .calls import tensors_in
 from .float64 import Float64
 from .judging import generator_states
+from .widening import mapped
 
 TURNS = 3
 """How many calls are saved, for each set of shapes that a function is called with."""
 MOST_CALLS = 24
 MOST_ELEMENTS = 2**20
 """Of a larger tensor, about this many are kept, evenly spread."""
+INPUT, GRADIENT = "before the call: ", "the gradient of "
 
 
 def start(request: Request, log: Log, folder: str, name: str, backend: str = "", nudges: int = -1) -> None:
@@ -131,8 +133,10 @@ class _Watch:
         state = {**dict(_state(model, arguments)), **given} if save else {}
         versions = {name: one._version for name, one in state.items() if not one.is_inference()}
         if save:
+            for name, one in given.items():
+                save(f"{INPUT}{name}", one)
             self._hooks[site] = [
-                one.register_hook(_untraced(functools.partial(save, f"the gradient of {name}")))  # type: ignore[no-untyped-call]
+                one.register_hook(_untraced(functools.partial(save, f"{GRADIENT}{name}")))  # type: ignore[no-untyped-call]
                 for name, one in state.items()
                 if one.requires_grad and torch.is_grad_enabled()
             ]
@@ -144,9 +148,14 @@ class _Watch:
             self._is_inside = False
         with self._aside():
             self._has_drawn |= not all(map(torch.equal, before, generator_states()))
-            changed = {name: state[name] for name in versions if state[name]._version != versions[name]}
+            # Parameters are many, so only those that it changed. Anything else may have been overwritten.
+            after = {
+                name: one
+                for name, one in state.items()
+                if not one.requires_grad or (name in versions and one._version != versions[name])
+            }
             if save:
-                for name, tensor in (*tensors_in(result), *changed.items()):
+                for name, tensor in (*tensors_in(mapped(_as_tensor, result)), *after.items()):
                     save(name, tensor)
             return self._wide.narrowed(site, result) if self._wide else result
 
@@ -179,6 +188,11 @@ def _state(model: Any, arguments: Any) -> Iterator[tuple[str, Tensor]]:
             yield from (*holder.named_parameters(name), *holder.named_buffers(name))
         elif isinstance(holder, Tensor):
             yield name, holder
+
+
+def _as_tensor(value: Any) -> Any:
+    is_number = type(value) is float or (type(value) in (bool, int) and abs(value) < 2**63)
+    return torch.tensor(value, dtype=torch.float64 if type(value) is float else None) if is_number else value
 
 
 def _untraced(hook: Any) -> Any:
