@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
@@ -36,6 +36,7 @@ _LOG_SCALE_BELOW = 0.02
 _ROW = 0.11
 _MOST_NOTES = 6
 _ROUNDING = {"float64": 2**-53, "float32": 2**-24, "float16": 2**-11, "bfloat16": 2**-8}
+_ROUNDING_LOOK: dict[str, Any] = {"color": picture.MUTED, "linestyle": ":", "linewidth": 1.1, "zorder": 1.5}
 _HEADROOM = 0.2
 """An error this many decades over the top still fits."""
 
@@ -86,6 +87,7 @@ def draw_curves(sweep: Sweep, machine: Machine, paths: Sequence[Path]) -> None:
     looks = _looks(sweep.curves)
     panels = sweep.distinct_panels
     kinds = {sweep.measures(panel) for panel in panels.values()}
+    dtypes = _roundings(check for panel in panels.values() for check in sweep.checks(panel))
     columns = 3 if len(panels) in (3, 5, 6) else min(len(panels), 2)
     rows = -(-len(panels) // columns)
     about = [sweep.target] * (sweep.target != sweep.title)
@@ -97,7 +99,8 @@ def draw_curves(sweep: Sweep, machine: Machine, paths: Sequence[Path]) -> None:
         legend=[
             (Line2D([], [], **look), _label(sweep, curve))
             for curve, look in zip(sweep.curves, looks, strict=True)
-        ],
+        ]
+        + [(Line2D([], [], **_ROUNDING_LOOK), f"one rounding in {' or '.join(dtypes)}")] * bool(dtypes),
         notes=_notes(sweep),
         body_height=(3.3 if rows == 1 else 2.8) * rows,
     ) as figure:
@@ -106,7 +109,8 @@ def draw_curves(sweep: Sweep, machine: Machine, paths: Sequence[Path]) -> None:
             _decorate(axes, sweep, title, ticks=12 // columns + 1)
             rate_axis = _rate_axis(sweep, sweep.measures(panel))
             rate_axis.decorate(axes)
-            _draw_rounding(axes, sweep.checks(panel), rate_axis)
+            for dtype in _roundings(sweep.checks(panel)):
+                axes.axhline(rate_axis.height(_ROUNDING[dtype]), **_ROUNDING_LOOK)
             if position % columns and len(kinds) == 1:
                 axes.tick_params(labelleft=False)
             else:
@@ -165,12 +169,8 @@ def _rate_axis(sweep: Sweep, measures: bool) -> _RateAxis:
     return _RateAxis(math.ceil(-math.log10(lowest)), gaps)
 
 
-def _draw_rounding(axes: Axes, checks: Sequence[Check], rate_axis: _RateAxis) -> None:
-    for dtype in _ROUNDING.keys() & {check.dtype for check in checks}:
-        height, place = rate_axis.height(_ROUNDING[dtype]), axes.get_yaxis_transform()
-        axes.axhline(height, color=picture.MUTED, linestyle=":", linewidth=1.1, zorder=1.5)
-        words: dict[str, Any] = {"color": picture.MUTED, "size": 8.5, "ha": "right", "va": "bottom"}
-        axes.text(1, height + 0.01, f"one rounding in {dtype}", transform=place, **words)
+def _roundings(checks: Iterable[Check]) -> list[str]:
+    return sorted(_ROUNDING.keys() & {check.dtype for check in checks})
 
 
 def _decorate(axes: Axes, sweep: Sweep, title: str, ticks: int) -> None:
