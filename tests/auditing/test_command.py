@@ -51,7 +51,7 @@ def audit(folder, source, **options):
     (folder / "train.py").write_text(source)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        return repro.audit("train.py", threads=1, **options)
+        return repro.audit("train.py", env=sys.executable, threads=1, **options)
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +90,7 @@ def test_the_result_is_saved_and_shown_and_the_script_fails(result, folder):
 def test_a_catalogue_s_bug_is_named_and_its_fix_mends_it(tmp_path):
     source = "import torch\npoints = 1000 + torch.randn(64, 3)\ntorch.cdist(points, points + 0.01)"
     (tmp_path / "near.py").write_text(source)
-    words = ["audit", "near.py", "--fail-on-bad", "--json"]
+    words = ["audit", "near.py", "--env", sys.executable, "--fail-on-bad", "--json"]
     stock, fixed = (run_repro(words + more, tmp_path, dict(os.environ)) for more in ([], ["--fixed"]))
     assert (stock.returncode, fixed.returncode) == (1, 0)
     (found,) = json.loads(stock.stdout)["findings"]
@@ -126,12 +126,12 @@ def test_compiled_calls_that_differ_by_no_more_than_rounding(tmp_path):
 def test_a_finding_becomes_an_entry_whose_check_sizes_and_fix_work(result, folder, monkeypatch):
     monkeypatch.chdir(folder)
     create_entry("ours", folder / "bugs", None, folder / "out/finding_1.py")
-    (row,) = repro.run("ours", catalogue="bugs", device="cpu", sizes="16").results
+    (row,) = repro.run("ours", catalogue="bugs", env=sys.executable, device="cpu", sizes="16").results
     assert row.verdict == "bad" and "accurate (cpu): off by" in row.detail
     stock, fixed = row.checks
     assert (stock.dtype, fixed.fixes) == ("bfloat16", ("nn.functional.embedding (fix.py)",))
     assert stock.error < stock.tolerance
-    (row,) = repro.run("out/finding_1.py", catalogue="bugs", fixed=True).results
+    (row,) = repro.run("out/finding_1.py", catalogue="bugs", env=sys.executable, fixed=True).results
     assert (row.verdict, row.fixes) == ("good", ("nn.functional.embedding (ours)",))
 
 
