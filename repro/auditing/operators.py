@@ -11,9 +11,8 @@ from repro.auditing.steps import Growth, Inaccurate, Remedy, Script, Steps, Told
 from repro.criteria.behaviour import behaviour_of
 from repro.criteria.diffs import short_diff
 from repro.criteria.lines import output_gap
-from repro.model.audit import Cast, Effect, ErrorAtSize, Inaccuracy, OutputChange
-from repro.model.closeness import Gap
-from repro.model.explanations import SharedFault
+from repro.model.audit import Cast, Effect, ErrorAtSize, Inaccuracy
+from repro.model.explanations import AGREEMENTS, SharedFault
 from repro.model.observation import Observation
 from repro.progress import Progress
 from repro.targets.model import Reproducer
@@ -21,8 +20,6 @@ from repro.targets.model import Reproducer
 MOST_EXPLAINED = 100
 MOST_RERUNS = 5
 """Each costs a run of the target."""
-
-_CHANGES: dict[Gap, OutputChange] = {Gap.NONE: "same", Gap.ROUNDING: "rounding", Gap.REAL: "different"}
 
 
 def worst_calls(checked: Told) -> list[Inaccurate]:
@@ -148,4 +145,4 @@ def _effect(audited: Observation, widened: Observation) -> Effect:
         return Effect(output="unknown", why=f"with it in float64, the target fails: {widened.headline}")
     before, after = behaviour_of(audited), behaviour_of(widened)
     gap = output_gap(before, after)
-    return Effect(output=_CHANGES[gap], diff=short_diff(before, after) if gap else ())
+    return Effect(output=AGREEMENTS[gap], diff=short_diff(before, after) if gap else ())

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from repro.model.closeness import Gap
 from repro.model.record import Record, Result, optional
 from repro.model.results import BuildFields, Machine, Suspect
 
 FindingKind = Literal["error", "value", "random", "rounding"]
 """Most serious first."""
 Agreement = Literal["same", "rounding", "different"]
+AGREEMENTS: dict[Gap, Agreement] = {Gap.NONE: "same", Gap.ROUNDING: "rounding", Gap.REAL: "different"}
 
 
 @dataclass(frozen=True, kw_only=True)

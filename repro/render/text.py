@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 # Controls, direction marks, unassigned and private characters, and line and paragraph separators.
 _UNSAFE_CATEGORIES = {"Cc", "Cf", "Cn", "Co", "Cs", "Zl", "Zp"}
@@ -69,3 +70,11 @@ def duration(seconds: float) -> str:
 
 def _ticks_beyond(text: str, least: int) -> str:
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def verdicts_on(pairs: Iterable[tuple[str, str]]) -> str:
+    """From (verdict, label) pairs to "good on 2.4, 2.5; bad on 2.6"."""
+    labels: dict[str, list[str]] = {}
+    for verdict, label in pairs:
+        labels.setdefault(verdict, []).append(label)
+    return "; ".join(f"{verdict} on {', '.join(names)}" for verdict, names in labels.items())

@@ -26,6 +26,7 @@ from repro.model.results import (
     TestedBuild,
     TimelineEntry,
 )
+from repro.render.text import verdicts_on
 from repro.search.chance import Chance
 
 NOT_INSTALLED = "builds that the search needed could not be installed"
@@ -165,10 +166,7 @@ class Answer:
         """Only what was seen. "Never" and "always" would need the runs that were not made."""
         if told := [f"{one.kind} between {one.before} and {one.after}" for one in self.changes]:
             return Conclusion("changed", f"so far, and not confirmed, {'; '.join(told)}", self.lead_of_a_stop)
-        labels: dict[str, list[str]] = {}
-        for build in self.builds:
-            labels.setdefault("measured" if build.metric else build.verdict, []).append(build.label)
-        seen = "; ".join(f"{verdict} on {', '.join(names)}" for verdict, names in labels.items())
+        seen = verdicts_on(("measured" if one.metric else one.verdict, one.label) for one in self.builds)
         return Conclusion("inconclusive", f"no change is known yet. It is {seen}", self.lead_of_a_stop)
 
     def _why_it_is_void(self) -> str:

@@ -10,7 +10,14 @@ from repro.criteria.behaviour import behaviour_of
 from repro.criteria.diffs import short_diff
 from repro.criteria.lines import output_gap
 from repro.model.closeness import Closeness, Gap
-from repro.model.explanations import Agreement, DiffResult, Finding, Parting, SharedFault, Unchecked
+from repro.model.explanations import (
+    AGREEMENTS,
+    DiffResult,
+    Finding,
+    Parting,
+    SharedFault,
+    Unchecked,
+)
 from repro.model.observation import Observation
 from repro.model.point import Point
 from repro.model.results import BuildFields, Machine
@@ -27,7 +34,6 @@ WITHIN_NOISE = 3
 """Two results that are equally accurate can be twice their error apart, and a largest error varies."""
 _SILENT = " The target prints nothing to compare, so its own runs may differ unseen."
 _RUNS = {Gap.NONE: "agree", Gap.ROUNDING: "differ by rounding", Gap.REAL: "differ"}
-_AGREEMENTS: dict[Gap, Agreement] = {Gap.NONE: "same", Gap.ROUNDING: "rounding", Gap.REAL: "different"}
 
 
 @dataclass(frozen=True)
@@ -72,7 +78,7 @@ def answer(target: Target, points: Sequence[Point], evidence: Evidence, machine:
             BuildFields(**build_fields(point, [run]))
             for point, run in zip(points, evidence.runs, strict=True)
         ),
-        runs=_AGREEMENTS[gap],
+        runs=AGREEMENTS[gap],
         prints_nothing=is_silent or None,
         diff=short_diff(before, after, evidence.closeness) if gap else (),
         findings=tuple(findings),

@@ -39,7 +39,7 @@ from repro.render.spans import (
     spans_of,
 )
 from repro.render.suspects import outcome_lines, proved_line
-from repro.render.text import code_span, counted, excerpt, fenced, is_shortened, prose
+from repro.render.text import code_span, counted, excerpt, fenced, is_shortened, prose, verdicts_on
 
 ABOUT = (
     "Made with `repro` (the Python package `torch-repro`), a tool that runs the same code on many builds of "
@@ -119,10 +119,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _verdicts(rows: Sequence[RunRow]) -> str:
-    labels: dict[str, list[str]] = {}
-    for row in rows:
-        labels.setdefault(row.verdict, []).append(row.label)
-    told = "; ".join(f"{verdict} on {', '.join(names)}" for verdict, names in labels.items())
+    told = verdicts_on((row.verdict, row.label) for row in rows)
     return f"**{code_span(rows[0].target)} is {prose(told)}.**"
 
 
