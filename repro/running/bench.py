@@ -137,14 +137,17 @@ class LocalBench:
         self._on_gpu.add(_target(job) if environment.facts.slim else (_target(job), self._build))
 
     def _run_in_view(self, job: Job, environment: Environment, fork: bool) -> Observation:
-        """A run that was refused a write is repeated, in a view that has a private place for that path."""
+        """A run that was refused a write is repeated, in a view that has a private place for that path.
+
+        So is one whose mounts failed, as a new worker mounts only what still exists.
+        """
         for _ in range(MOST_RETRIES):
             known = self._refused.copy()
             session = self._session_for(job, plan_for(job, known), environment, fork)
             with TURN if self._uses_gpu(job) else nullcontext():
                 run = session.run(job)
             write_bytecode(environment, session.uncompiled)
-            if session.refused <= known:
+            if session.refused <= known and not session.could_not_mount:
                 break
             self._refused |= session.refused
         return run

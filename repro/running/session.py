@@ -53,6 +53,8 @@ class Session:
         """The modules that the last run had to compile, as it keeps no bytecode."""
         self.refused: set[Path] = set()
         """The paths that the last run could not write."""
+        self.could_not_mount = False
+        """Nothing ran. Most often, another program removed a folder or a socket just as it was mounted."""
         with ExitStack() as stack:
             self._folder = stack.enter_context(scratch_folder(room_for_sockets()))
             self._wish_folder = self._folder / "gpu" if watch else None
@@ -214,6 +216,7 @@ class Session:
     def _lost_worker(self) -> Observation:
         self._log.seek(0)
         last_words = self._log.read(100_000).decode(errors="replace").strip().rpartition("\n")[2]
+        self.could_not_mount = last_words.startswith("bwrap: ")
         message = f"its Python ended without a report: {last_words or 'it said nothing'}"
         return Observation("broken", message=message, runtime=runtime_of(self._environment))
 

@@ -1,6 +1,7 @@
 """A run reads the user's files as they are, and changes none: with layers, and with a copy."""
 
 import os
+import shutil
 import socket
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from repro.errors import UsageError
 from repro.running.job import Job
 from repro.running.workspace import copying, plan
 from repro.running.workspace.copying import Size
+from repro.running.workspace.view import View
 
 sandboxed_or_not = pytest.mark.parametrize("sandbox", [False, pytest.param(True, marks=needs_sandbox)])
 with_bubblewrap = pytest.mark.parametrize("either_way", ["layers", "copy"], indirect=True)
@@ -374,3 +376,21 @@ def test_a_writable_temporary_folder_is_not_emptied_between_repeats(bench):
     for file in files:
         file.unlink()
     assert len(set(files)) == 2
+
+
+@with_layers
+def test_a_folder_that_another_program_removes_as_it_is_mounted_costs_no_run(
+    either_way, bench, project, tmp_path_factory, monkeypatch
+):
+    theirs = tmp_path_factory.mktemp("theirs")
+    chosen, opened = plan.folders_to_layer, View.open
+
+    def open_and_remove(*arguments, **keywords):
+        words = opened(*arguments, **keywords)
+        shutil.rmtree(theirs, ignore_errors=True)
+        return words
+
+    monkeypatch.setattr(plan, "folders_to_layer", lambda needed: (*chosen(needed), theirs))
+    monkeypatch.setattr(View, "open", open_and_remove)
+    assert bench.run(script("print('ran')", project / "bug.py")).stdout == "ran\n"
+    assert not theirs.exists()
