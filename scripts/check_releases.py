@@ -30,12 +30,12 @@ def main() -> int:
         try:
             with provider.environment(build) as environment:
                 seconds, facts = time.perf_counter() - started, environment.facts
-                own, shared = measure(environment.interpreter.parent.parent)
+                size = measure(environment.interpreter.parent.parent)
         except ReproError as error:
             print(f"{build.label:8} {error}", flush=True)
             continue
         usable, slim = usable + 1, slim + facts.slim
-        fetched, disk = (provider.spent()[1] - before) / 1e6, (own + sum(shared.values())) / 1e6
+        fetched, disk = (provider.spent()[1] - before) / 1e6, size.total / 1e6
         print(
             f"{build.label:8} {facts.python:8} {facts.numpy or '-':8} {'slim' if facts.slim else 'whole':6} "
             f"{fetched:10.0f} {disk:8.0f} {seconds:8.1f}",

@@ -1,54 +1,37 @@
 """What is in the cache, and taking things out of it on request."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import chain, compress
 
 from packaging.version import Version
 
 from repro.builds import selection
 from repro.builds.cache import eviction
 from repro.builds.cache.layout import Entry, Layout
-from repro.builds.cache.sizes import measure
+from repro.builds.cache.sizes import measure, remembered
 from repro.builds.versions import parse_version
 from repro.errors import UsageError
 from repro.model.point import Build
 
 
-@dataclass(frozen=True)
-class Usage:
-    """True sizes: a file with several links counts once in each figure."""
-
-    total: int
-    bytes: dict[str, int]
-    own_bytes: dict[str, int]
-    """The part of each entry that no other entry shares."""
-
-
-def usage(store: Layout) -> Usage:
-    keys = store.keys()
-    total, everything_shared = measure(store.root, skip={str(store.folder(key)) for key in keys})
-    measured = {key: measure(store.folder(key)) for key in keys}
-    owners: dict[int, str | None] = {}
-    for key, (own, shared) in measured.items():
-        total += own
-        everything_shared |= shared
-        owners |= {inode: None if inode in owners else key for inode in shared}
-    return Usage(
-        total + sum(everything_shared.values()),
-        {key: own + sum(shared.values()) for key, (own, shared) in measured.items()},
-        {
-            key: own + sum(size for inode, size in shared.items() if owners[inode] == key)
-            for key, (own, shared) in measured.items()
-        },
-    )
+def sizes_of(entries: Sequence[Entry]) -> dict[str, tuple[int, int]]:
+    """Each entry's bytes, and the part of them that no other entry shares."""
+    sizes = {entry.key: remembered(entry.folder) for entry in entries}
+    users = Counter(chain.from_iterable(size.inodes for size in sizes.values()))
+    alone = {inode for inode, count in users.items() if count == 1}
+    return {
+        key: (size.total, size.own + sum(compress(size.sizes, map(alone.__contains__, size.inodes))))
+        for key, size in sizes.items()
+    }
 
 
-def recorded_total(store: Layout) -> int:
-    """Takes each entry at the size it had when made, as walking a full cache takes seconds."""
+def total(store: Layout) -> int:
+    """What the entries share lies in the installers' caches, and so counts once."""
     entries = store.entries()
-    own, shared = measure(store.root, skip={str(entry.folder) for entry in entries})
-    return own + sum(shared.values()) + sum(entry.own_bytes for entry in entries)
+    rest = measure(store.root, skip={str(store.installers), *(str(entry.folder) for entry in entries)})
+    return rest.total + remembered(store.installers).total + sum(entry.own_bytes for entry in entries)
 
 
 def choose(entries: Sequence[Entry], spec: str) -> list[Entry]:

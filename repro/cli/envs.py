@@ -16,7 +16,7 @@ Specs = Annotated[list[str] | None, typer.Argument(metavar="[SPEC]...", help="Th
 @app.command("list")
 @with_options
 def list_(options: EnvsListOptions, as_json: Json = False) -> None:
-    """Show the cached builds with their true sizes, and your own environments.
+    """Show the cached builds with their sizes, and your own environments.
 
     With --torch, show just those builds, cached or not: `--torch all` is everything that can be fetched.
     """

@@ -32,19 +32,19 @@ _MOST_JOBS = 4
 def list_environments(given: EnvsListOptions, progress: Progress) -> ListResult:
     options, spec = BuildOptions(given.source, given.index_url), given.torch
     store, provider = Layout(cache_root()), Provider(options, progress)
-    entries = sorted(store.entries(), key=inventory.display_order)
+    entries = every_entry = sorted(store.entries(), key=inventory.display_order)
     if spec is None and options == BuildOptions():
         builds = provider.installed
     else:
         builds = provider.select(spec) if spec or options.source == "installed" else provider.cached()
         entries = _of_builds(entries, builds)
     with progress.task("Measuring the cache"), _explained(store):
-        usage = inventory.usage(store)
+        sizes, total = inventory.sizes_of(every_entry), inventory.total(store)
         rows = [
             CachedRow(
                 **vars(_entry_row(entry)),
-                bytes=usage.bytes.get(entry.key, 0),
-                own_bytes=usage.own_bytes.get(entry.key, 0),
+                bytes=sizes[entry.key][0],
+                own_bytes=sizes[entry.key][1],
                 last_used=datetime.fromtimestamp(entry.last_used, timezone.utc).isoformat(timespec="seconds"),
                 in_use=eviction.is_in_use(store, entry.key),
             )
@@ -57,7 +57,7 @@ def list_environments(given: EnvsListOptions, progress: Progress) -> ListResult:
         available=tuple(
             _row(b.id, b.label, "available", b) for b in builds if not b.location and b.id not in cached
         ),
-        cache=_summary(store, usage.total),
+        cache=_summary(store, total),
     )
 
 
@@ -103,7 +103,7 @@ def remove_environments(spec: str, options: EnvsRemoveOptions) -> RemoveResult:
         entries = _of_builds(entries, Provider(only, Progress()).cached())
     chosen = inventory.choose(entries, spec)
     with _explained(store):
-        before = inventory.recorded_total(store)
+        before = inventory.total(store)
         return _removal("envs remove", store, before, *inventory.remove(store, chosen))
 
 
@@ -114,7 +114,7 @@ def prune_environments(limit: int | None, days: float | None, *, everything: boo
     days = 0 if everything else days
     old = [] if days is None else inventory.unused_for(entries, days)
     with _explained(store):
-        before = inventory.recorded_total(store)
+        before = inventory.total(store)
         removed, kept = inventory.remove(store, [e for e in entries if e in old or not store.is_intact(e)])
         if everything:
             forget_runs(store.root)
@@ -131,7 +131,7 @@ def _removal(
     removed: list[Entry],
     kept: list[Entry],
 ) -> RemoveResult:
-    after = inventory.recorded_total(store)
+    after = inventory.total(store)
     return RemoveResult(
         command=command,
         removed=tuple(_entry_row(entry) for entry in sorted(removed, key=inventory.display_order)),

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 
 from repro.builds.cache.layout import Entry, Layout, try_lock
-from repro.builds.cache.sizes import is_shared, measure, walk
+from repro.builds.cache.sizes import forget, is_shared, remembered, walk
 from repro.sizes import parse_size
 
 DEFAULT_LIMIT = "40GB"
@@ -61,10 +61,8 @@ def make_room(
         disk = shutil.disk_usage(store.root)
         if needed and disk.free < needed + min(_SPARE_BYTES, disk.total // 20):
             return False
-        own, shared = measure(store.uv_cache.parent)
-        return (
-            sum(entry.own_bytes for entry in store.entries()) + own + sum(shared.values()) + needed <= limit
-        )
+        held = sum(entry.own_bytes for entry in store.entries()) + remembered(store.installers).total
+        return held + needed <= limit
 
     sweep_half_made(store)
     evicted: list[str] = []
@@ -88,12 +86,12 @@ def sweep_installers(store: Layout) -> None:
         if not try_lock(lock):
             return
         if not store.keys():
-            shutil.rmtree(store.uv_cache.parent, ignore_errors=True)
+            shutil.rmtree(store.installers, ignore_errors=True)
         # uv keeps one more link to each large file, by its content. Such a file shows no package's use.
         pool = list(store.uv_cache.glob("files-v*/*/*"))
         pooled = {file.stat().st_ino for file in pool}
         for pattern in ("uv/archive-v*/*", "uv/.tmp*", "conda/packages/*", store.bytecode.name):
-            for package in store.uv_cache.parent.glob(pattern):
+            for package in store.installers.glob(pattern):
                 is_used = any(is_shared(file) and file.st_ino not in pooled for file in walk(package))
                 if package.is_dir() and not is_used:
                     # Renamed first, so that being killed here leaves no part of a package to be reused.
@@ -104,3 +102,4 @@ def sweep_installers(store: Layout) -> None:
             with contextlib.suppress(OSError):
                 if not is_shared(file.stat()):
                     file.unlink()
+        forget(store.installers)

@@ -14,7 +14,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
-from repro.builds.cache.sizes import measure
+from repro.builds.cache.sizes import remember
 from repro.builds.cache.stored import read_stored
 from repro.builds.model import BuildFacts
 from repro.model.point import Build
@@ -66,6 +66,7 @@ class _Contents:
 class Layout:
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.installers = root / "installers"
         self.uv_cache = root / "installers/uv"
         self.conda_cache = root / "installers/conda"
         self.bytecode = root / "installers/bytecode"
@@ -114,7 +115,7 @@ class Layout:
                     sizes[os.path.join(relative, name)] = size
         (folder / _CONTENTS).write_text(json.dumps(vars(_Contents(str(folder), names, sizes))))
         draft = folder / f"{_RECORD}.draft"
-        draft.write_text(json.dumps(asdict(_Sealed(record, measure(folder)[0]))))
+        draft.write_text(json.dumps(asdict(_Sealed(record, remember(folder).own))))
         draft.replace(folder / _RECORD)
 
     def is_intact(self, entry: Entry) -> bool:

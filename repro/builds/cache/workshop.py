@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from repro.builds.cache import eviction
+from repro.builds.cache import eviction, sizes
 from repro.builds.cache.layout import Entry, Layout, Record, try_lock
 from repro.builds.net.session import NO_SPACE_ERRORS, Session
 from repro.errors import InstallError
@@ -44,7 +44,10 @@ class Workshop:
     ) -> subprocess.CompletedProcess[str]:
         """The installers' caches are not swept meanwhile."""
         with self.cache.lock(eviction.INSTALLERS_LOCK, shared=True) as lock:
-            return self.session.run(command, locks=(*self.locks, lock), variables=variables)
+            try:
+                return self.session.run(command, locks=(*self.locks, lock), variables=variables)
+            finally:
+                sizes.forget(self.cache.store.installers)
 
 
 Maker = Callable[[Workshop], Record]
