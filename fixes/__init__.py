@@ -4,6 +4,19 @@ The folder imports itself by relative import only, so it can be copied into a pr
 """
 
 from ._cdist import cdist
+from ._functional import (
+    adaptive_avg_pool3d,
+    batch_norm,
+    cross_entropy,
+    embedding,
+    group_norm,
+    index_add,
+    index_put,
+    layer_norm,
+    log_softmax,
+    logsumexp,
+    nll_loss,
+)
 from ._histogram import histc, histogram
 from ._multinomial import multinomial
 from ._norm import linalg_norm, norm, vector_norm
@@ -12,12 +25,23 @@ from ._remainder import fmod, remainder
 from ._sparse_add import sparse_add
 
 __all__ = [
+    "adaptive_avg_pool3d",
+    "batch_norm",
     "cdist",
+    "cross_entropy",
+    "embedding",
     "fmod",
+    "group_norm",
     "histc",
     "histogram",
+    "index_add",
+    "index_put",
+    "layer_norm",
     "linalg_norm",
+    "log_softmax",
+    "logsumexp",
     "multinomial",
+    "nll_loss",
     "norm",
     "patched",
     "remainder",

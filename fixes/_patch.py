@@ -12,7 +12,19 @@ from typing import Any, Callable, Iterator, Sequence
 import torch
 from torch import Tensor
 
-from . import _cdist, _histogram, _multinomial, _norm, _remainder, _sparse_add, _stock, _usage
+from . import (
+    _cdist,
+    _half_sums,
+    _histogram,
+    _indexed_sums,
+    _multinomial,
+    _norm,
+    _normalization,
+    _remainder,
+    _sparse_add,
+    _stock,
+    _usage,
+)
 
 Function = Callable[..., Any]
 Names = Sequence[str]
@@ -48,7 +60,7 @@ def patched() -> Iterator[None]:
 
 
 def _install() -> None:
-    for owner, names in ((torch, _FUNCTIONS), (Tensor, _METHODS), (_LINALG, _OF_LINALG)):
+    for owner, names in _MAKERS.items():
         for name in names:
             stock = getattr(owner, name, None)
             if stock is None:  # Old releases have no __imod__, histogram or linalg.
@@ -89,8 +101,8 @@ def _replacement(owner: object, name: str, stock: Function) -> Function:
     """Made once and kept, since TorchScript remembers it by its address."""
     if owner is Tensor:
         return update_wrapper(_MethodReplacement(_METHODS[name](stock, ())), stock)
-    makers, prefix = (_OF_LINALG, "linalg_") if owner is _LINALG else (_FUNCTIONS, "")
-    replacement = update_wrapper(_Replacement(makers[name](stock, ("out",))), stock)
+    prefix = "linalg_" if owner is _LINALG else ""
+    replacement = update_wrapper(_Replacement(_MAKERS[owner][name](stock, ("out",))), stock)
     if hasattr(getattr(torch, "jit", None), "script"):
         scripting: Any = getattr(torch.jit, "_builtins", torch.jit)
         scripting._get_builtin_table()[id(replacement)] = f"aten::{prefix}{name}"
@@ -171,6 +183,38 @@ def _whole(fix: Function, stock: Function, options: Names) -> Function:
     return operator
 
 
+def _before(fix: Function, stock: Function, options: Names) -> Function:
+    """For a fix that takes stock and then its arguments. It gives None to leave a call to stock."""
+    bind = signature(fix).bind
+
+    def operator(*args: Any, **kwargs: Any) -> Any:
+        if _stock.is_compiling():
+            return stock(*args, **kwargs)
+        try:
+            first = bind(stock, *args, **kwargs).args[1]
+        except TypeError:
+            return stock(*args, **kwargs)
+        tensors = [first, *(one for one in (*args, *kwargs.values()) if isinstance(one, Tensor))]
+        is_ours = all(map(_stock.is_dense, tensors)) and _stock.can_branch()
+        result = fix(stock, *args, **kwargs) if is_ours else None
+        return stock(*args, **kwargs) if result is None else result
+
+    return operator
+
+
+class WithFixes:
+    """A module of torch's, whose names lead to the fixes. The module itself is not changed."""
+
+    def __init__(self, module: object) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._module, name)
+        if name in _MAKERS.get(self._module, ()) and not isinstance(found, _Replacement):
+            return _replacement(self._module, name, found)
+        return WithFixes(found) if found is torch._C or found is torch._C._nn else found
+
+
 # __rmod__ is Python code that calls torch.remainder, and __radd__ never gets two tensors.
 _METHODS: dict[str, Maker] = {
     "multinomial": _sampling,
@@ -182,10 +226,19 @@ _METHODS: dict[str, Maker] = {
     **dict.fromkeys(("add_", "__iadd__"), partial(_adding, in_place=True)),
     "histc": partial(_whole, _histogram.histc),
     "histogram": partial(_whole, _histogram.histogram),
+    **dict.fromkeys(("index_add", "index_add_"), partial(_before, _indexed_sums.index_add)),
+    **dict.fromkeys(("index_put", "index_put_"), partial(_before, _indexed_sums.index_put)),
+    "log_softmax": partial(_before, _half_sums.log_softmax),
+    "logsumexp": partial(_before, _half_sums.logsumexp),
 }
-# Tensor.norm is Python code that calls torch.norm.
+# Tensor.norm is Python code that calls torch.norm, and torch.nn.functional calls these and those of _OF_NN.
 _FUNCTIONS: dict[str, Maker] = {
     **{name: _METHODS[name] for name in ("multinomial", "remainder", "fmod", "add", "histc", "histogram")},
+    **{name: _METHODS[name] for name in ("index_add", "index_put", "log_softmax", "logsumexp")},
+    "batch_norm": partial(_before, _normalization.batch_norm),
+    "group_norm": partial(_before, _normalization.group_norm),
+    "layer_norm": partial(_before, _half_sums.layer_norm),
+    "embedding": partial(_before, _indexed_sums.embedding),
     "cdist": partial(_whole, _cdist.cdist),
     "norm": partial(_whole, _norm.norm),
 }
@@ -193,4 +246,15 @@ _LINALG = getattr(torch, "linalg", None)
 _OF_LINALG: dict[str, Maker] = {
     "norm": partial(_whole, _norm.linalg_norm),
     "vector_norm": partial(_whole, _norm.vector_norm),
+}
+_OF_NN: dict[str, Maker] = {
+    **dict.fromkeys(("nll_loss", "nll_loss2d", "nll_loss_nd"), partial(_before, _half_sums.nll_loss)),
+    "cross_entropy_loss": partial(_before, _half_sums.cross_entropy),
+    "adaptive_avg_pool3d": partial(_before, _half_sums.adaptive_avg_pool3d),
+}
+_MAKERS: dict[object, dict[str, Maker]] = {
+    torch: _FUNCTIONS,
+    Tensor: _METHODS,
+    _LINALG: _OF_LINALG,
+    torch._C._nn: _OF_NN,
 }

@@ -6,6 +6,7 @@ A call that the fixes do not recognise goes to stock, so it gets that release's 
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from typing import Any, Callable
 
 import torch
@@ -19,6 +20,8 @@ RELEASE = tuple(int(number) for number in re.findall(r"\d+", torch.__version__)[
 FLOATS = frozenset(
     getattr(torch, name) for name in ("float16", "bfloat16", "float32", "float64") if hasattr(torch, name)
 )
+
+HALVES = FLOATS - {torch.float32, torch.float64}
 
 KERNEL_DTYPES = (torch.float32, torch.float64)
 
@@ -106,6 +109,14 @@ def resolved(tensor: Tensor) -> Tensor:
         if is_lazy(tensor):
             return tensor.clone()
     return tensor
+
+
+def model(input: Tensor, small_call: Callable[[], Tensor]) -> Tensor | None:
+    """Stock's result for a corner of the input. None if stock refuses it, or autocast widens it anyway."""
+    with suppress(Exception), torch.no_grad():
+        result = small_call()
+        return result if result.dtype == input.dtype else None
+    return None
 
 
 def given(**options: object) -> dict[str, Any]:

@@ -1,7 +1,11 @@
-"""What only recent releases can be asked of histc, norm and cdist. The rest is in the conformance checks."""
+"""What only recent releases can be asked of the accurate operators. The rest is in the conformance checks."""
+
+from functools import partial
+from inspect import signature
 
 import pytest
 import torch
+import torch.nn.functional as F
 from support.conformance.accuracy import differences
 
 from repro import fixes
@@ -93,3 +97,61 @@ def test_cdist_keeps_its_digits_under_autocast_and_in_float64():
     with torch.autocast("cpu"):
         torch.testing.assert_close(fixes.cdist(points, points), differences(points, points).float())
     torch.testing.assert_close(fixes.cdist(POINTS.double(), POINTS.double()), differences(POINTS, POINTS))
+
+
+ROWS = torch.rand(2000, 2, generator=torch.Generator().manual_seed(0)) + 10
+
+
+def normalized(norm, values):
+    """The weight depends on the input too, so each path to it must count once."""
+    return norm(values, None, None, values[0] - 9, None, True).pow(3).mean()
+
+
+def test_a_norm_can_be_differentiated_twice():
+    def second(norm, values):
+        values = values.clone().requires_grad_()
+        (first,) = torch.autograd.grad(normalized(norm, values), values, create_graph=True)
+        return first, *torch.autograd.grad(first.pow(2).sum(), values)
+
+    for got, exact in zip(second(fixes.batch_norm, ROWS), second(F.batch_norm, ROWS.double()), strict=True):
+        assert (got - exact).norm() < 1e-3 * exact.norm()
+
+
+def test_a_norm_is_accurate_under_functorch():
+    got = torch.func.grad(partial(normalized, fixes.batch_norm))(ROWS)
+    exact = torch.func.grad(partial(normalized, F.batch_norm))(ROWS.double())
+    assert (got - exact).norm() < 1e-5 * exact.norm()
+
+
+def test_autocast_keeps_its_dtypes():
+    def dtypes():
+        volume, logits = torch.rand(1, 2, 8, 8, 8).bfloat16(), torch.rand(99, 3).bfloat16()
+        with torch.autocast("cpu"):
+            target = torch.zeros(99, dtype=torch.long)
+            results = (
+                F.adaptive_avg_pool3d(volume, 2),
+                F.cross_entropy(logits, target),
+                F.nll_loss(logits, target),
+            )
+            return [one.dtype for one in (*results, torch.nn.BatchNorm1d(2)(ROWS.bfloat16()))]
+
+    assert fixes.patched()(dtypes)() == dtypes()
+
+
+@pytest.mark.parametrize("name", ["batch_norm", "cross_entropy", "embedding", "group_norm", "layer_norm"])
+def test_the_signature_is_torchs(name):
+    assert signature(getattr(fixes, name)) == signature(getattr(F, name))
+
+
+def test_a_fix_needs_no_patch_and_makes_none():
+    weight, stock = torch.zeros(1, 1, dtype=torch.bfloat16, requires_grad=True), torch.embedding
+    fixes.embedding(torch.zeros(4096, dtype=torch.long), weight).sum().backward()
+    assert weight.grad.item() == 4096 and torch.embedding is stock
+
+
+def test_modules_can_still_be_scripted_and_compiled():
+    model = torch.nn.Sequential(torch.nn.BatchNorm1d(2), torch.nn.LayerNorm(2), torch.nn.LogSoftmax(1))
+    expected = model(ROWS)
+    with fixes.patched():
+        for compiled in (torch.jit.script(model), torch.compile(model, backend="eager", fullgraph=True)):
+            torch.testing.assert_close(compiled(ROWS), expected, rtol=0, atol=0.01)

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.conformance import CHECKS
+from support.conformance import checks_for
 from support.conformance.common import run_on_path
 
 from repro import fixes
@@ -23,12 +23,15 @@ def assert_conforms(interpreter, paths, **variables):
         capture_output=True,
         text=True,
     )
-    assert f": {len(CHECKS) * len(paths)} passed, 0 failed" in done.stdout, done.stdout + done.stderr
+    count = sum(len(checks_for(path)) for path in paths)
+    assert f": {count} passed, 0 failed" in done.stdout, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("name", CHECKS)
+@pytest.mark.parametrize("name", checks_for("portable"))
 def test_this_torch(name, route):
-    run_on_path(CHECKS[name], fixes, *route)
+    if name not in checks_for(route[1]):
+        pytest.skip("it has only the portable path")
+    run_on_path(checks_for(route[1])[name], fixes, *route)
 
 
 def test_cpp_without_avx2():

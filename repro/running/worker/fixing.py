@@ -17,9 +17,20 @@ from .supervisor import Run
 from .targets import skipped
 
 FIXES_NAME = "_repro_fixes"
+_FUNCTIONAL = (
+    "adaptive_avg_pool3d",
+    "batch_norm",
+    "cross_entropy",
+    "embedding",
+    "group_norm",
+    "layer_norm",
+    "nll_loss",
+)
 # Each operator's name in torch, and in `repro.fixes`.
 BUILT_IN = {
     **{name: name for name in ("multinomial", "remainder", "fmod", "histc", "histogram", "cdist", "norm")},
+    **{name: name for name in ("index_add", "index_put", "log_softmax", "logsumexp")},
+    **{f"nn.functional.{name}": name for name in _FUNCTIONAL},
     "add": "sparse_add",
     "linalg.norm": "linalg_norm",
     "linalg.vector_norm": "vector_norm",

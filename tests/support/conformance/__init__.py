@@ -5,11 +5,15 @@ A check takes the package of fixes and a device. To run all of them with some ot
     python -m support.conformance [PATH...]
 """
 
-from . import accuracy, multinomial, patching, remainder, sparse_add
+from . import accuracy, multinomial, patching, remainder, sparse_add, sums
 
-CHECKS = {
-    f"{module.__name__.rpartition('.')[2]}-{name[len('check_') :]}": check
-    for module in (multinomial, remainder, sparse_add, accuracy, patching)
-    for name, check in vars(module).items()
-    if name.startswith("check_")
-}
+
+def checks_for(path):
+    """Those of `accuracy` and `sums` are plain torch operations, which no other path would change."""
+    plain = (accuracy, sums) if path == "portable" else ()
+    return {
+        f"{module.__name__.rpartition('.')[2]}-{name[len('check_') :]}": check
+        for module in (multinomial, remainder, sparse_add, *plain, patching)
+        for name, check in vars(module).items()
+        if name.startswith("check_")
+    }

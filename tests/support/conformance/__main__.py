@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from . import CHECKS
+from . import checks_for
 from .common import run_on_path
 
 
@@ -47,7 +47,7 @@ fixes = load_as_vendored()
 passed = failed = 0
 for route in sys.argv[1:] or ["portable", "cpp"]:
     device, _, path = route.rpartition(":")
-    for name, check in CHECKS.items():
+    for name, check in checks_for(path).items():
         try:
             run_on_path(check, fixes, device or "cpu", path)
             passed += 1

@@ -1,0 +1,110 @@
+"""Computes an operator in a wider dtype one block at a time, so that no whole tensor is widened."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from . import _stock
+from ._wider import in_wider_dtype
+
+FEW_TERMS = 16
+"""A sum of so few is left to stock, even in half precision."""
+# A block stays in a core's cache. A GPU needs more to be kept busy.
+_FOR_A_THREAD, _FOR_A_GPU = 2**17, 2**23
+
+Operator = Callable[..., Tensor]
+Backward = Callable[..., Sequence[Any]]
+
+
+def blocks(like: Tensor, count: int, elements: int, least: int = 1) -> Iterator[slice]:
+    """Slices of `count` items, which have `elements` between them."""
+    room = _FOR_A_GPU if like.is_cuda else _FOR_A_THREAD * torch.get_num_threads()
+    step = max(least, room * count // elements)
+    return (slice(start, start + step) for start in range(0, count, step))
+
+
+def differentiable(stock: Operator, forward: Operator, backward: Backward, *tensors: Any) -> Tensor:
+    """All three take the tensors. `backward` first takes the gradient, and which of theirs are wanted."""
+    if not is_plain():
+        return widened(stock, *tensors)
+    if not _stock.needs_grad(*tensors):
+        return forward(*tensors)
+    result: Tensor = _Differentiable.apply(stock, forward, backward, *tensors)  # type: ignore[no-untyped-call]
+    return result
+
+
+def is_plain() -> bool:
+    """Otherwise a tracer or a transform follows the call, and knows only torch's own operators."""
+    return not (_stock.is_transformed() or _stock.is_forward_mode())
+
+
+def widened(operator: Operator, *tensors: Any) -> Tensor:
+    """All at once. The first tensor has the result's dtype."""
+    wide = torch.float32 if tensors[0].dtype in _stock.HALVES else torch.float64
+    result: Tensor = in_wider_dtype(operator, wide, tensors, {})
+    return result
+
+
+def in_blocks(operator: Operator, input: Tensor, *shared: Any, keep_result: bool = False) -> Tensor:
+    """For a half-precision operator that treats each item of its input's first dimension by itself.
+
+    With `keep_result`, the result is stock's, and only the gradients are computed in float32.
+    """
+
+    def parts(*tensors: Tensor) -> Iterator[slice]:
+        # Some kernels give each item to one thread.
+        least = torch.get_num_threads()
+        return blocks(input, len(input), max(one.numel() for one in tensors), least)
+
+    def forward(input: Tensor, *shared: Any) -> Tensor:
+        return torch.cat([widened(operator, input[part], *shared) for part in parts(input)])
+
+    def backward(gradient: Tensor, wanted: Sequence[bool], input: Tensor, *shared: Any) -> list[Any]:
+        leaves = [_leaf(one, is_wanted) for one, is_wanted in zip(shared, wanted[1:])]
+        of_input = torch.empty_like(input) if wanted[0] else None
+        for part in parts(input, gradient):
+            leaf = _leaf(input[part], wanted[0])
+            with torch.enable_grad():
+                operator(leaf, *leaves).backward(gradient[part].float())  # type: ignore[no-untyped-call]
+            if of_input is not None:
+                of_input[part] = leaf.grad
+        return [of_input, *(getattr(leaf, "grad", None) for leaf in leaves)]
+
+    return differentiable(operator, operator if keep_result else forward, backward, input, *shared)
+
+
+def _leaf(tensor: Tensor | None, is_wanted: bool) -> Any:
+    return None if tensor is None else tensor.detach().float().requires_grad_(is_wanted)
+
+
+class _Differentiable(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        context: Any, stock: Operator, forward: Operator, backward: Backward, *tensors: Any
+    ) -> Tensor:
+        context.stock, context.gradients = stock, backward
+        context.save_for_backward(*tensors)
+        # A view that is made in here could not be changed in place afterwards, as by ReLU(inplace=True).
+        return forward(*tensors).detach()
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Any:
+        tensors, wanted = context.saved_tensors, context.needs_input_grad[3:]
+        if torch.is_grad_enabled() or not is_plain():
+            with torch.enable_grad():
+                # Views, since one of the tensors may have been computed from another.
+                tensors = [one if one is None else one.view_as(one) for one in tensors]
+                result = widened(context.stock, *tensors)
+            leaves = [one for one, is_wanted in zip(tensors, wanted) if is_wanted]
+            found = iter(torch.autograd.grad(result, leaves, gradient, create_graph=torch.is_grad_enabled()))
+            return (None, None, None, *(next(found) if is_wanted else None for is_wanted in wanted))
+        found_all = zip(context.gradients(gradient, wanted, *tensors), tensors, wanted)
+        return (
+            None,
+            None,
+            None,
+            *(new.to(one.dtype) if is_wanted else None for new, one, is_wanted in found_all),
+        )

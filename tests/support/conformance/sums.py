@@ -1,0 +1,176 @@
+"""The norms, and the operators that add in half precision. The oracle is stock in float64."""
+
+import itertools
+from unittest import mock
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from .accuracy import assert_same_error
+from .common import RELEASE, array, outcome
+
+HALVES = [getattr(torch, name) for name in ("bfloat16", "float16") if hasattr(torch, name)]
+
+
+def uniform(device, *shape, around=0):
+    values = around + np.random.RandomState(sum(shape)).rand(*shape)
+    return torch.from_numpy(values.astype(np.float32)).to(device)
+
+
+def picks(device, among, *shape):
+    return (uniform(device, *shape) * among).long()
+
+
+def channels_last(tensor):
+    last = tensor.dim() - 1
+    return tensor.permute(0, *range(2, last + 1), 1).contiguous().permute(0, last, *range(1, last))
+
+
+def both_passes(function, tensors, upstream_dtype):
+    leaves = [one.detach().requires_grad_() for one in tensors]
+    result = function(*leaves)
+    upstream = (uniform(result.device, *result.shape, 1)[..., 0] + 1) / (64 if result.dim() else 1)
+    return [result, *torch.autograd.grad(result, leaves, upstream.to(upstream_dtype).to(result.dtype))]
+
+
+def assert_accurate(fixes, name, function, *tensors, tolerance=None):
+    """The fix takes the call, and gives float64's values with stock's dtypes, shapes and layout."""
+    dtype, noted = tensors[0].dtype, []
+    stock = outcome(both_passes, function, tensors, dtype)
+    if isinstance(stock, Exception):
+        assert RELEASE < (2, 4), stock  # Older releases lack some of these in half precision.
+        return
+    exact = both_passes(function, [one.double().contiguous() for one in tensors], dtype)
+    # Small blocks, so that there are several.
+    small_blocks = mock.patch.multiple(fixes._blocks, _FOR_A_THREAD=2000, _FOR_A_GPU=2000)
+    with small_blocks, mock.patch.object(fixes._usage, "listeners", [noted.append]), fixes.patched():
+        got = both_passes(function, tensors, dtype)
+    assert name in noted or (RELEASE < (1, 9) and noted), (name, noted)
+    assert got[0].is_contiguous() == stock[0].is_contiguous()
+    for ours, theirs, truth in zip(got, stock, exact):
+        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+        error = np.linalg.norm(array(ours) - array(truth)) / np.linalg.norm(array(truth))
+        assert error < (tolerance or (0.008 if str(dtype) == "torch.bfloat16" else 0.002)), (
+            name,
+            dtype,
+            error,
+        )
+
+
+def check_batch_norm_is_float64s(fixes, device):
+    def function(x, weight, bias):
+        return F.batch_norm(x, None, None, weight, bias, True)
+
+    for shape, dtype in itertools.product(
+        ((20_011, 3), (3, 70, 20, 21), (5, 2, 300)), [torch.float32, *HALVES]
+    ):
+        if dtype == torch.float32 or RELEASE >= (1, 13):
+            x, scales = uniform(device, *shape, around=10), uniform(device, 2, shape[1]).to(dtype)
+            tolerance = 2e-5 if dtype == torch.float32 else None
+            assert_accurate(
+                fixes, "batch_norm", function, channels_last(x.to(dtype)), *scales, tolerance=tolerance
+            )
+
+
+def check_batch_norm_keeps_running_statistics(fixes, device):
+    values = uniform(device, 5000, 2, around=100)
+    for momentum, affine in ((0.3, True), (None, False)):
+        ours, exact = (torch.nn.BatchNorm1d(2, momentum=momentum, affine=affine).to(device) for _ in range(2))
+        for batch in (values, 2 * values):
+            with fixes.patched():
+                ours(batch).relu_().sum().item()
+            exact.double()(batch.double())
+        for name, buffer in exact.named_buffers():
+            np.testing.assert_allclose(array(getattr(ours, name)), array(buffer), rtol=1e-6)
+    assert_same_error(fixes.batch_norm, F.batch_norm, values, None, None, values[:3, 0], None, True)
+
+
+def check_group_norm_is_float64s(fixes, device):
+    for shape, groups in (((2, 6, 41, 43), 2), ((50, 8, 3, 3), 8), ((2, 4, 5, 6, 7), 1)):
+        x, scales = channels_last(uniform(device, *shape, around=100)), uniform(device, 2, shape[1])
+
+        def function(x, *scales, groups=groups):
+            return F.group_norm(x, groups, *scales)
+
+        assert_accurate(fixes, "group_norm", function, x, *scales, tolerance=5e-5)
+        assert_accurate(fixes, "group_norm", function, x, tolerance=5e-5)
+    assert_same_error(fixes.group_norm, F.group_norm, x, 3)
+
+
+def halves(device):
+    return HALVES if RELEASE >= (1, 10) else []
+
+
+def check_layer_norm_has_float64s_gradient(fixes, device):
+    for dtype in halves(device):
+        x, scales = uniform(device, 50, 90, 2, 4).to(dtype), uniform(device, 2, 2, 4).to(dtype)
+        assert_accurate(
+            fixes, "layer_norm", lambda x, *both: F.layer_norm(x, (2, 4), *both), x, *scales, tolerance=0.01
+        )
+
+
+def check_embedding_has_float64s_gradient(fixes, device):
+    kinds = ({}, {"padding_idx": -3}, {"scale_grad_by_freq": True})
+    for dtype, rows, options in itertools.product(halves(device), (4, 5000), kinds):
+        indices = picks(device, 3, 30, 200) + rows - 3
+
+        def function(weight, indices=indices, options=options):
+            return F.embedding(indices, weight, **options)
+
+        assert_accurate(fixes, "embedding", function, uniform(device, rows, 3).to(dtype))
+
+
+def check_indexed_sums_are_float64s(fixes, device):
+    index, other = picks(device, 3, 9000), picks(device, 2, 9000, 1)[:, 0] - 2
+    for dtype, rows in itertools.product(halves(device), (3, 4000)):
+        total, terms = uniform(device, rows, 2).to(dtype), uniform(device, 9000, 2).to(dtype)
+        for name, function in (
+            ("index_add", lambda a, b: a.index_add(0, index, b)),
+            ("index_add", lambda a, b: torch.index_add(a.t().contiguous(), -1, index, b.t(), alpha=2)),
+            ("index_add", lambda a, b: a.clone().index_add_(0, index=index, source=b)),
+            ("index_put", lambda a, b: a.index_put((index,), b, accumulate=True)),
+            ("index_put", lambda a, b: a.clone().index_put_((index, other), b[:, 0], True)),
+        ):
+            assert_accurate(fixes, name, function, total, terms)
+        assert_same_error(fixes.index_add, torch.index_add, total, 0, index + rows, terms)
+        assert_same_error(fixes.index_put, torch.index_put, total, (index, other + 4), terms[:, 0], True)
+
+
+def check_pooling_is_float64s(fixes, device):
+    for dtype, shape in itertools.product(halves(device), ((2, 3, 20, 21, 22), (3, 20, 21, 22))):
+        pool = torch.nn.AdaptiveAvgPool3d((2, 1, 2))
+        assert_accurate(
+            fixes, "adaptive_avg_pool3d", pool, uniform(device, *shape).to(dtype), tolerance=0.005
+        )
+
+
+def check_losses_are_float64s(fixes, device):
+    target = picks(device, 3, 70_000)
+    kinds = ({}, {"ignore_index": 1}, {"weight": uniform(device, 3, around=1)}, {"reduction": "sum"})
+    for dtype, name, options in itertools.product(halves(device), ("nll_loss", "cross_entropy"), kinds):
+        rows = 9000 if "reduction" in options else len(target)
+
+        def function(x, dtype=dtype, name=name, options=options):
+            typed = {
+                key: one.to(dtype).to(x.dtype) if key == "weight" else one for key, one in options.items()
+            }
+            return getattr(F, name)(x, target[: len(x)], **typed)
+
+        # The gradients of a float16 mean are subnormal, and so are coarse.
+        assert_accurate(fixes, name, function, -uniform(device, rows, 3).to(dtype), tolerance=0.01)
+
+
+def check_exponentials_do_not_overflow(fixes, device):
+    if RELEASE < (2, 4):
+        return
+    x, target = (uniform(device, 3, 70_000) / 100).half(), picks(device, 70_000, 3)
+    for name, function in (
+        ("log_softmax", torch.nn.LogSoftmax(-1)),
+        ("log_softmax", lambda x: torch.log_softmax(x.view(1, 3, -1), dim=2)),
+        ("logsumexp", lambda x: 9000 * (x.t().logsumexp(0, keepdim=True) - 8)),
+        ("logsumexp", lambda x: 9000 * (torch.logsumexp(x, (0, 1)) - 8)),
+        ("cross_entropy", lambda x: F.cross_entropy(x, target)),
+        ("cross_entropy", lambda x: F.cross_entropy(x, target, label_smoothing=0.1, reduction="none")),
+    ):
+        assert_accurate(fixes, name, function, x, tolerance=0.005)
