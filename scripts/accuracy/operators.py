@@ -1,12 +1,11 @@
 """Operators that accumulate, normalise or index, at large sizes, as a target for `repro audit`.
 
-    repro audit -- python scripts/accuracy/operators.py [NAME...]
-
-Each case has a line of its own, since the audit tells its findings apart by their lines.
+repro audit -- python scripts/accuracy/operators.py [NAME...]
 """
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -18,7 +17,7 @@ LENGTHS = torch.tensor([4096]), torch.tensor([64])
 
 
 class Inputs:
-    """Nothing here cancels, so a large error is never the problem's own."""
+    """Uniform random tensors, which all ask for their gradient."""
 
     def __init__(self, dtype: torch.dtype) -> None:
         self.dtype = dtype
@@ -128,16 +127,22 @@ CASES: dict[str, Callable[[Inputs], Any]] = {
 }
 
 
-def main(names: list[str]) -> None:
+def forward(name: str, dtype: torch.dtype) -> Any:
     torch.manual_seed(0)
+    return CASES[name](Inputs(dtype))
+
+
+def upstream_for(result: torch.Tensor) -> torch.Tensor:
+    """Small enough for the sum of a gradient to fit in float16."""
+    return ((1 + torch.rand(result.shape)) / (64 if result.dim() else 1)).to(result.dtype)
+
+
+def main(names: list[str]) -> None:
     for name in names or CASES:
         for dtype in DTYPES:
-            try:
-                result = CASES[name](Inputs(dtype))
-                # Small enough for the sum of a gradient to fit in float16.
-                result.backward(((1 + torch.rand(result.shape)) / (64 if result.dim() else 1)).to(dtype))
-            except NotImplementedError:
-                print(f"unsupported: {name} in {dtype}")
+            with suppress(NotImplementedError):  # The audit lists it as not checked.
+                result = forward(name, dtype)
+                result.backward(upstream_for(result))
 
 
 if __name__ == "__main__":
