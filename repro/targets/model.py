@@ -70,13 +70,14 @@ class Covered:
     """Without their module or underscores, such as `norm` and `mod`."""
     dtypes: tuple[str, ...] = ()
     """Any, if empty."""
-    gives_nan: bool = False
+    gives_nan: bool | None = None
+    """Either, if None."""
 
     def includes(self, operator: str, dtype: str, *, gives_nan: bool) -> bool:
         return (
             operator.rpartition(".")[2].strip("_") in self.operators
             and dtype in (self.dtypes or [dtype])
-            and gives_nan == self.gives_nan
+            and self.gives_nan in (None, gives_nan)
         )
 
 

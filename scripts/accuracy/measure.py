@@ -14,6 +14,7 @@ from operators import CASES
 HERE = Path(__file__).resolve().parent
 SCHEMA = 1
 _KEPT = (
+    "not_finite",
     "operator",
     "pass",
     "dtype",
@@ -73,7 +74,14 @@ def _bisect(version: str, work: Path, scripts: list[str | None]) -> list[Documen
     options = ["--to", version, "--match", "is off by", "--threads", "1", "--json"]
     answer = _saved(work / "bisection.json", "bisect", "test_findings.py", *options)
     by_number = {int(test["target"].rpartition("_")[2]): test for test in answer["tests"]}
-    return [{"history": by_number.get(number)} for number in range(len(scripts))]
+    return [{"history": _history(by_number.get(number))} for number in range(len(scripts))]
+
+
+def _history(test: Document | None) -> Document | None:
+    if test is None:
+        return None
+    changes = [{key: one[key] for key in ("kind", "before", "after")} for one in test["changes"]]
+    return {"status": test["status"], "needs": test.get("needs"), "changes": changes}
 
 
 def _confirm(version: str, work: Path, findings: list[list[str]]) -> Any:

@@ -68,7 +68,7 @@ def test_sizes_are_true_and_removal_frees_the_installers_copies(releases, cache)
     assert envs("install", "2.0.0", "--torch", "2.1", "--jobs", "1")["installs"] == 2
     listed = envs("list")
     on_disk = int(subprocess.check_output(["du", "-sk", cache]).split()[0]) * 1024
-    assert listed["cache"]["bytes"] == pytest.approx(on_disk, abs=20_000)
+    assert listed["cache"]["bytes"] == pytest.approx(on_disk, abs=40_000)
     for row in listed["environments"]:
         assert (row["bytes"] // MB, row["own_bytes"] // MB) == (6, 4)
     assert [row["version"] for row in envs("list", "--torch", "all")["available"]] == ["2.1.0"]

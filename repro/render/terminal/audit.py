@@ -83,10 +83,10 @@ def _effect_lines(effect: Effect) -> Iterator[Text]:
 
 
 def _remedy(finding: Inaccuracy) -> str:
-    known = f"It is the catalogue's {finding.entry}" if finding.entry else ""
     if finding.has_fix:
+        known = f"It is the catalogue's {finding.entry}"
         return f"{known}, whose fix mends this call: use `with repro.fixes.patched():`."
-    known += ". " * bool(known)
+    known = f"It may be related to the catalogue's {finding.entry}. " if finding.entry else ""
     if not finding.cast:
         return f"{known}No cast that was tried mends it."
     casts = "".join(_CASTS[name] for name in finding.cast.inputs)

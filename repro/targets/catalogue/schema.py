@@ -18,7 +18,7 @@ Sizes = Annotated[list[Size], Meta(min_length=1)]
 class Audit(Struct, forbid_unknown_fields=True):
     operators: tuple[str, ...]
     dtypes: tuple[str, ...] = ()
-    gives_nan: bool = False
+    gives_nan: bool | None = None
 
 
 class Metadata(Struct):

@@ -111,7 +111,9 @@ def metadata_text(reproducer: Reproducer, check: str) -> str:
     if reproducer.covers:
         text += "\n# The findings of `repro audit` that are this bug.\n[audit]\n"
         text += "".join(
-            f"{key} = {json.dumps(value)}\n" for key, value in vars(reproducer.covers).items() if value
+            f"{key} = {json.dumps(value)}\n"
+            for key, value in vars(reproducer.covers).items()
+            if value not in (None, ())
         )
     return text
 
