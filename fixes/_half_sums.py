@@ -128,7 +128,7 @@ def _reduced(losses: Tensor, target: Tensor, weight: Tensor | None, reduction: i
     if target.is_floating_point():
         count: Any = losses.numel()
     elif weight is None:
-        count = (target != ignored).count_nonzero()
+        count = (target != ignored).sum()
     else:
         count = weight.float()[target[target != ignored].long()].sum()
     return torch.div(total, count).to(losses.dtype)

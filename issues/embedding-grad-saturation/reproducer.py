@@ -16,9 +16,8 @@ DEFAULT_SIZE = 65_536
 TOLERANCE = 0.04
 
 
-def uniform(shape: tuple[int, ...], dtype: str, device: str, seed: int) -> Any:
-    """From 0.5 to 1.5."""
-    values = (0.5 + np.random.RandomState(seed).rand(*shape)).astype(np.float32)
+def uniform(shape: tuple[int, ...], dtype: str, device: str, seed: int, scale: float = 1) -> Any:
+    values = (scale * np.random.RandomState(seed).uniform(0.5, 1.5, shape)).astype(np.float32)
     return torch.from_numpy(values).to(device, getattr(torch, dtype))
 
 
@@ -34,7 +33,7 @@ def measured(got: Any, exact: Any, dtype: str) -> dict[str, Any]:
 def error_in(dtype: str, ops: Any, size: int, device: str, seed: int) -> dict[str, Any]:
     table = uniform((2, 8), dtype, device, seed).requires_grad_()
     # Small enough for the true gradient to fit in float16.
-    upstream = uniform((size, 8), dtype, device, seed) / 64
+    upstream = uniform((size, 8), dtype, device, seed, scale=1 / 64)
     ops.nn.functional.embedding(torch.zeros(size, dtype=torch.long, device=device), table).backward(upstream)
     return measured(table.grad[0], array(upstream).sum(0), dtype)
 

@@ -5,6 +5,7 @@ Usage: python reproducer.py [terms] [device]
 
 from __future__ import annotations
 
+import re
 import sys
 from typing import Any
 
@@ -16,9 +17,8 @@ DEFAULT_SIZE = 131_072
 TOLERANCE = 0.04
 
 
-def uniform(shape: tuple[int, ...], dtype: str, device: str, seed: int) -> Any:
-    """From 0.5 to 1.5."""
-    values = (0.5 + np.random.RandomState(seed).rand(*shape)).astype(np.float32)
+def uniform(shape: tuple[int, ...], dtype: str, device: str, seed: int, scale: float = 1) -> Any:
+    values = (scale * np.random.RandomState(seed).uniform(0.5, 1.5, shape)).astype(np.float32)
     return torch.from_numpy(values).to(device, getattr(torch, dtype))
 
 
@@ -38,7 +38,9 @@ def layer_norm_gradient(ops: Any, size: int, device: str, seed: int) -> dict[str
     return measured(bias.grad, array(upstream).sum(0), "bfloat16")
 
 
-def adaptive_avg_pool3d(ops: Any, size: int, device: str, seed: int) -> dict[str, Any]:
+def adaptive_avg_pool3d(ops: Any, size: int, device: str, seed: int) -> dict[str, Any] | str:
+    if re.match(r"1\.[2-9]\.", torch.__version__):
+        return "this release lacks it in bfloat16, and aborts instead of saying so"
     # Two windows, since torch gives a single one to `mean`, which is accurate.
     volume = uniform((1, 4, 2, 1, size), "bfloat16", device, seed)
     pooled = ops.nn.functional.adaptive_avg_pool3d(volume, (2, 1, 1))
@@ -46,7 +48,7 @@ def adaptive_avg_pool3d(ops: Any, size: int, device: str, seed: int) -> dict[str
 
 
 def nll_loss(ops: Any, size: int, device: str, seed: int) -> dict[str, Any]:
-    logs, target = -uniform((size, 2), "float16", device, seed) / 4, torch.zeros(size, dtype=torch.long)
+    logs, target = uniform((size, 2), "float16", device, seed, -0.25), torch.zeros(size, dtype=torch.long)
     return measured(ops.nn.functional.nll_loss(logs, target.to(device)), -array(logs)[:, 0].mean(), "float16")
 
 
@@ -60,6 +62,7 @@ if __name__ == "__main__":
     size = int(float(sys.argv[1])) if len(sys.argv) > 1 else DEFAULT_SIZE
     device = sys.argv[2] if len(sys.argv) > 2 else "cpu"
     results = {name: check(torch, size, device, 0) for name, check in CHECKS.items()}
+    errors = {name: result["error"] for name, result in results.items() if not isinstance(result, str)}
     for name, result in results.items():
-        print(f"{name}: off by {result['error']:.2g} of its size")
-    sys.exit(not all(result["error"] <= result["tolerance"] for result in results.values()))
+        print(f"{name}: off by {errors[name]:.2g} of its size" if name in errors else f"{name}: {result}")
+    sys.exit(not all(error <= TOLERANCE for error in errors.values()))

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from .accuracy import assert_same_error
 from .common import RELEASE, array, outcome
 
-HALVES = [getattr(torch, name) for name in ("bfloat16", "float16") if hasattr(torch, name)]
+HALVES = [getattr(torch, name) for name in ("bfloat16", "float16") if RELEASE >= (1, 5)]
 
 
 def uniform(device, *shape, around=0):
@@ -98,12 +98,8 @@ def check_group_norm_is_float64s(fixes, device):
     assert_same_error(fixes.group_norm, F.group_norm, x, 3)
 
 
-def halves(device):
-    return HALVES if RELEASE >= (1, 10) else []
-
-
 def check_layer_norm_has_float64s_gradient(fixes, device):
-    for dtype in halves(device):
+    for dtype in HALVES:
         x, scales = uniform(device, 50, 90, 2, 4).to(dtype), uniform(device, 2, 2, 4).to(dtype)
         assert_accurate(
             fixes, "layer_norm", lambda x, *both: F.layer_norm(x, (2, 4), *both), x, *scales, tolerance=0.01
@@ -112,7 +108,7 @@ def check_layer_norm_has_float64s_gradient(fixes, device):
 
 def check_embedding_has_float64s_gradient(fixes, device):
     kinds = ({}, {"padding_idx": -3}, {"scale_grad_by_freq": True})
-    for dtype, rows, options in itertools.product(halves(device), (4, 5000), kinds):
+    for dtype, rows, options in itertools.product(HALVES, (4, 5000), kinds):
         indices = picks(device, 3, 30, 200) + rows - 3
 
         def function(weight, indices=indices, options=options):
@@ -123,7 +119,7 @@ def check_embedding_has_float64s_gradient(fixes, device):
 
 def check_indexed_sums_are_float64s(fixes, device):
     index, other = picks(device, 3, 9000), picks(device, 2, 9000, 1)[:, 0] - 2
-    for dtype, rows in itertools.product(halves(device), (3, 4000)):
+    for dtype, rows in itertools.product(HALVES, (3, 4000)):
         total, terms = uniform(device, rows, 2).to(dtype), uniform(device, 9000, 2).to(dtype)
         for name, function in (
             ("index_add", lambda a, b: a.index_add(0, index, b)),
@@ -138,7 +134,9 @@ def check_indexed_sums_are_float64s(fixes, device):
 
 
 def check_pooling_is_float64s(fixes, device):
-    for dtype, shape in itertools.product(halves(device), ((2, 3, 20, 21, 22), (3, 20, 21, 22))):
+    if RELEASE < (1, 10):  # Stock aborts in bfloat16.
+        return
+    for dtype, shape in itertools.product(HALVES, ((2, 3, 20, 21, 22), (3, 20, 21, 22))):
         pool = torch.nn.AdaptiveAvgPool3d((2, 1, 2))
         assert_accurate(
             fixes, "adaptive_avg_pool3d", pool, uniform(device, *shape).to(dtype), tolerance=0.005
@@ -148,7 +146,7 @@ def check_pooling_is_float64s(fixes, device):
 def check_losses_are_float64s(fixes, device):
     target = picks(device, 3, 70_000)
     kinds = ({}, {"ignore_index": 1}, {"weight": uniform(device, 3, around=1)}, {"reduction": "sum"})
-    for dtype, name, options in itertools.product(halves(device), ("nll_loss", "cross_entropy"), kinds):
+    for dtype, name, options in itertools.product(HALVES, ("nll_loss", "cross_entropy"), kinds):
         rows = 9000 if "reduction" in options else len(target)
 
         def function(x, dtype=dtype, name=name, options=options):
@@ -158,7 +156,7 @@ def check_losses_are_float64s(fixes, device):
             return getattr(F, name)(x, target[: len(x)], **typed)
 
         # The gradients of a float16 mean are subnormal, and so are coarse.
-        assert_accurate(fixes, name, function, -uniform(device, rows, 3).to(dtype), tolerance=0.01)
+        assert_accurate(fixes, name, function, uniform(device, rows, 3, around=-1).to(dtype), tolerance=0.01)
 
 
 def check_exponentials_do_not_overflow(fixes, device):
