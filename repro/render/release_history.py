@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from repro.model.results import Check, RunRow
-from repro.render.curves import OTHER_FAULT, Panel, gap
+from repro.render.curves import NOT_FINITE, OTHER_FAULT, Panel, gap
 from repro.render.fixes import NO_FIX
 
 
@@ -21,7 +21,11 @@ def deciding_check(row: RunRow, panel: Panel, size: int) -> Check | None:
 def state_of(check: Check | None) -> str:
     if check is None:
         return "untestable"
-    return NO_FIX if check.lacks_fix else gap(check) or ("bad" if check.errors else "good")
+    if check.lacks_fix:
+        return NO_FIX
+    if gap(check) == NOT_FINITE:
+        return "bad"
+    return gap(check) or ("bad" if check.errors else "good")
 
 
 def state_with_fix(row: RunRow) -> str:

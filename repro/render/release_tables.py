@@ -97,7 +97,7 @@ def _errors(checks: Sequence[Check | None]) -> str:
     """With what the checks said in words, which would leave a column of its own mostly blank."""
     counted = [check for check in checks if check and not gap(check)]
     if not counted:
-        return state_of(checks[0])
+        return (checks[0] and gap(checks[0])) or state_of(checks[0])
     said = "; ".join(dict.fromkeys(f"{name}: {text}" for c in counted for name, text in _words(c).items()))
     counts = f"{_span([c.errors for c in counted])} of {_span([c.total for c in counted])}"
     if counted[0].measures:
@@ -110,5 +110,5 @@ def _span(values: Sequence[object]) -> str:
     numbers = sorted(value for value in values if isinstance(value, int | float))
     if not numbers:
         return "none" if values[0] is None else str(values[0])
-    ends = (f"{end:,.0f}" if abs(end) >= 1000 else f"{end:.4g}" for end in (numbers[0], numbers[-1]))
+    ends = (f"{end:,.0f}" if abs(end) >= 1000 else f"{end + 0.0:.4g}" for end in (numbers[0], numbers[-1]))
     return " to ".join(dict.fromkeys(ends))
