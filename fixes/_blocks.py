@@ -59,8 +59,13 @@ def in_blocks(operator: Operator, input: Tensor, *shared: Any, keep_result: bool
         least = torch.get_num_threads()
         return blocks(input, len(input), max(one.numel() for one in tensors), least)
 
-    def forward(input: Tensor, *shared: Any) -> Tensor:
-        return torch.cat([widened(operator, input[part], *shared) for part in parts(input)])
+    def forward(input: Tensor, *shared: Any) -> Any:
+        result: Any = None
+        for part in parts(input):
+            wide = operator(*(_leaf(one, False) for one in (input[part], *shared)))
+            result = input.new_empty((len(input), *wide.shape[1:])) if result is None else result
+            result[part] = wide
+        return result
 
     def backward(gradient: Tensor, wanted: Sequence[bool], input: Tensor, *shared: Any) -> list[Any]:
         leaves = [_leaf(one, is_wanted) for one, is_wanted in zip(shared, wanted[1:])]

@@ -2,7 +2,7 @@
 
     .venv/bin/python scripts/bench_sums.py [--threads N] [--seconds S] [--only TEXT] [--device DEVICE]
 
-Each row is a forward and a backward pass. The memory is the peak of torch's tensors, the inputs among them.
+The figures are multiples of stock's. The memory is the peak of torch's tensors, the inputs among them.
 The exit status is 1 if a fix takes over twice stock's time or memory on the CPU.
 """
 
@@ -98,11 +98,25 @@ def works() -> Iterator[Work]:
     yield "logsumexp, 256 x 2^17, float16", lambda x: x.logsumexp(1), lambda: [values(256, 2**17, dtype=half)]
 
 
-def both_passes(operator: Callable[..., Tensor], inputs: list[Tensor]) -> tuple[Callable[[], object], int]:
-    """The call, and the bytes that it is given."""
+def ratios(call: Callable[[], object], given: list[Tensor], device: str, seconds: float) -> list[float]:
+    """The fix's time and its peak memory, as multiples of stock's."""
+    calls = [call, fixes.patched()(call)]
+    before, after = best_times(calls, device, seconds)
+    least, most = (sum(one.nbytes for one in given) + peak_bytes(one) for one in calls)
+    return [after / before, most / least]
+
+
+def compared(
+    operator: Callable[..., Tensor], inputs: list[Tensor], device: str, seconds: float
+) -> list[float]:
+    """For the forward pass alone, and then with the backward pass."""
     upstream, leaves = torch.rand_like(operator(*inputs)), [one for one in inputs if one.requires_grad]
-    given = sum(one.nbytes for one in (*inputs, upstream))
-    return lambda: torch.autograd.grad(operator(*inputs), leaves, upstream), given
+
+    def both() -> object:
+        return torch.autograd.grad(operator(*inputs), leaves, upstream)
+
+    forward = torch.no_grad()(lambda: operator(*inputs))
+    return ratios(forward, inputs, device, seconds) + ratios(both, [*inputs, upstream], device, seconds)
 
 
 def peak_bytes(call: Callable[[], object]) -> int:
@@ -121,17 +135,14 @@ def main() -> int:
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
     print(f"torch {torch.__version__}, {options.threads} threads, {options.device}\n")
-    print("| work | stock ms | fix ms | time | memory |\n|---|--:|--:|--:|--:|")
+    print("| work | forward: time | memory | both passes: time | memory |\n|---|--:|--:|--:|--:|")
     missed = False
     for name, operator, make in (work for work in works() if options.only in work[0]):
         with torch.device(options.device):
-            stock, given = both_passes(operator, make())
-        calls = [stock, fixes.patched()(stock)]
-        before, after = best_times(calls, options.device, options.seconds)
-        least, most = (given + peak_bytes(call) for call in calls)
-        missed |= options.device == "cpu" and max(after / before, most / least) > MOST
-        figures = f"{1000 * before:.0f} | {1000 * after:.0f} | {after / before:.2f}x | {most / least:.2f}x"
-        print(f"| {name} | {figures} |", flush=True)
+            inputs = make()
+        found = compared(operator, inputs, options.device, options.seconds)
+        missed |= options.device == "cpu" and max(found) > MOST
+        print(f"| {name} | {' | '.join(f'{one:.2f}' for one in found)} |", flush=True)
     return int(missed)
 
 

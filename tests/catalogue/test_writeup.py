@@ -115,3 +115,16 @@ def test_expected_releases_are_those_that_were_measured(entry):
         releases = entry.expected.get(line["check"], {}).get(line["device"])
         if line["implementation"] == "stock" and releases:
             assert expects_bug(releases, line["version"]) == (line["errors"] != "0"), line
+
+
+def test_an_error_that_is_not_finite_is_bad_in_stock_and_in_a_fix(entry):
+    def measured(name, implementation, error):
+        wrong = [int(error is None)]
+        return check(
+            1000, wrong, name=name, implementation=implementation, total=1, tolerance=0.1, error=error
+        )
+
+    errors = [("a", "stock", None), ("a", "fixed", None), ("b", "stock", 0.0), ("b", "fixed", 0.0)]
+    result = run_result(row("2.5.1", [measured(*one) for one in errors]))
+    writeup.rewrite(entry, result, result, Recipe(""))
+    assert "| 2.5.1 | NaN or inf | off by 0 | bad |" in entry.path.with_name("README.md").read_text()
