@@ -17,7 +17,6 @@ from repro.builds.provider import Provider
 from repro.builds.sources import installed
 from repro.commands.documents import problem
 from repro.commands.options import EnvsInstallOptions, EnvsListOptions, EnvsRemoveOptions
-from repro.commands.setup import build_options
 from repro.errors import NoAnswerError, UsageError
 from repro.model.envs_results import CachedRow, CacheSummary, InstallResult, ListResult, RemoveResult, Row
 from repro.model.point import Build
@@ -62,6 +61,8 @@ def list_environments(given: EnvsListOptions, progress: Progress) -> ListResult:
 
 
 def install_environments(spec: str, options: EnvsInstallOptions, progress: Progress) -> InstallResult:
+    from repro.commands.setup import build_options  # It is slow to import, and `envs list` must be quick.
+
     provider = Provider(build_options(options), progress)
 
     def install(build: Build) -> Environment | Problem:

@@ -26,6 +26,8 @@ class Probe:
     """The first run, and every so many after it, start a fresh process. The others are forks."""
     timeout: float | None = None
     """For each run, in place of the user's limit."""
+    reuses_kernels: bool = False
+    """Otherwise each fresh process compiles all that it needs, as the user's own would."""
 
 
 @dataclass(frozen=True)

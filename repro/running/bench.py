@@ -17,6 +17,7 @@ from repro.model.observation import Observation
 from repro.model.obstacle import Obstacle
 from repro.model.point import Build, Patch
 from repro.progress import Progress
+from repro.running.inductor_cache import InductorCache
 from repro.running.job import Job
 from repro.running.patched import patched
 from repro.running.reply import runtime_of
@@ -56,6 +57,7 @@ class LocalBench:
         stop: threading.Event,
         refused: set[Path] | None = None,
         on_gpu: set[object] | None = None,
+        kernels: InductorCache | None = None,
     ) -> None:
         """`refused` gathers the paths that runs could not write, for later views to make room for.
 
@@ -64,7 +66,7 @@ class LocalBench:
         self._on_gpu = set() if on_gpu is None else on_gpu
         self._refused = set() if refused is None else refused
         self._source, self._build, self._progress, self._stop = source, build, progress, stop
-        self._held = ExitStack()
+        self._held, self._kernels = ExitStack(), kernels
         self._environments: dict[tuple[bool, bool, tuple[str, ...], Patch | None], Environment] = {}
         self._needs_whole_wheel: set[str] = set()
         self._session: Session | None = None
@@ -178,7 +180,7 @@ class LocalBench:
         session = self._session
         if not (fork and session and session.can_fork and key == self._session_key and job.traits.may_fork):
             self._end_session()
-            session = Session(environment, job, self._view, self._stop, gpu=gpu, watch=watch)
+            session = Session(environment, job, self._view, self._stop, self._kernels, gpu=gpu, watch=watch)
             self._session, self._session_key = session, key
         return session
 

@@ -14,6 +14,7 @@ from repro.model.point import Build
 from repro.model.results import Machine
 from repro.progress import Progress
 from repro.running.bench import LocalBench
+from repro.running.inductor_cache import InductorCache
 from repro.running.job import Job
 from repro.running.machine import MOST_JOBS_BY_DEFAULT, this_machine
 from repro.running.trial import Trial
@@ -59,13 +60,16 @@ class LocalExecutor:
         self._stop = threading.Event()
         self._refused: set[Path] = set()
         self._on_gpu: set[object] = set()
+        self._kernels = InductorCache()
 
     def perform(self, build: Build, trial: Trial, done: Sequence[Observation] = ()) -> Iterator[Observation]:
         with self.bench(build) as bench:
             yield from trial.play(bench, done)
 
     def bench(self, build: Build) -> LocalBench:
-        return LocalBench(self._source, build, self._progress, self._stop, self._refused, self._on_gpu)
+        return LocalBench(
+            self._source, build, self._progress, self._stop, self._refused, self._on_gpu, self._kernels
+        )
 
     def prefetch(self, build: Build, job: Job) -> None:
         with suppress(NoAnswerError), self.bench(build) as bench:
@@ -89,3 +93,4 @@ class LocalExecutor:
 
     def close(self) -> None:
         self.cancel()
+        self._kernels.close()

@@ -87,8 +87,10 @@ class Job:
     """The versions of Python that the target asks for."""
     keep: Path | None = None
     keep_as: str = ""
-    """What it writes is kept in the first, in a folder for its point, and there in the second."""
+    """What it writes is saved in `keep/<build>/<keep_as>`."""
     patch: Patch | None = None
+    reuses_kernels: bool = False
+    """It starts with the kernels that torch.compile built in this command's earlier runs of the target."""
 
     @property
     def script(self) -> Path | None:

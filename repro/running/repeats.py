@@ -28,7 +28,8 @@ class Repeats(Trial):
     enough: int | None = None
     fresh_every: int = sys.maxsize
     timeout: float | None = None
-    """These five are a Probe's limits."""
+    reuses_kernels: bool = False
+    """These six are as in a Probe."""
     criterion: Criterion | None = None
     """It counts the failures after which it may stop."""
     checks: Sweep | None = None
@@ -48,6 +49,7 @@ class Repeats(Trial):
             enough=probe.enough,
             fresh_every=probe.fresh_every,
             timeout=probe.timeout,
+            reuses_kernels=probe.reuses_kernels,
             criterion=criterion,
         )
 
@@ -73,7 +75,8 @@ class Repeats(Trial):
                 return
 
     def _run(self, bench: Bench, number: int, *, fork: bool) -> Observation:
-        job, limit = self.job, self.timeout or self.job.limits.timeout
+        job = replace(self.job, reuses_kernels=self.reuses_kernels)
+        limit = self.timeout or job.limits.timeout
         if limit != job.limits.timeout:
             job = replace(job, limits=replace(job.limits, timeout=limit))
         if job.keep and self.runs > 1:

@@ -18,6 +18,7 @@ from repro.builds.cache.location import cache_root
 from repro.builds.model import Environment
 from repro.errors import NoAnswerError
 from repro.model.observation import Observation
+from repro.running.inductor_cache import InductorCache
 from repro.running.job import Job
 from repro.running.reply import Exchange, observation_from, runtime_of
 from repro.running.scratch import room_for_sockets, scratch_folder
@@ -40,14 +41,22 @@ class CancelledError(NoAnswerError):
 
 class Session:
     def __init__(
-        self, environment: Environment, job: Job, view: View, stop: threading.Event, *, gpu: bool, watch: bool
+        self,
+        environment: Environment,
+        job: Job,
+        view: View,
+        stop: threading.Event,
+        kernels: InductorCache | None,
+        *,
+        gpu: bool,
+        watch: bool,
     ) -> None:
         """The job settles what cannot change afterwards: the sandbox and the environment variables.
 
         `gpu` shows the GPU in a sandbox. With `watch`, a run is stopped if it looks for one.
         """
         self._environment, self._view, self._stop = environment, view, stop
-        self._runs = 0
+        self._runs, self._kernels = 0, kernels if job.traits.compiles else None
         self.can_fork = False
         self.uncompiled: Sequence[str] = ()
         """The modules that the last run had to compile, as it keeps no bytecode."""
@@ -59,6 +68,8 @@ class Session:
             self._folder = stack.enter_context(scratch_folder(room_for_sockets()))
             self._wish_folder = self._folder / "gpu" if watch else None
             self._log = stack.enter_context(tempfile.TemporaryFile())
+            if self._kernels and job.reuses_kernels:
+                self._kernels.lend(environment, job, self._folder)
             self._process = self._start(job, stack, gpu)
             self._resources = stack.pop_all()
 
@@ -80,6 +91,9 @@ class Session:
             self._view.keep(job, job.keep / job.keep_as)
         self.can_fork = (forked or exchange.reply.facts.successor is not None) and self._view.is_reusable
         observation = observation_from(exchange, job, self._environment)
+        # A run that was cut short may have left half of a library.
+        if self._kernels and observation.outcome in ("passed", "exception"):
+            self._kernels.keep(self._environment, job, self._folder)
         observation, self.refused = without_our_failures(observation, job, self._view, self._folder)
         observation = replace(
             self._view.as_the_user_s(observation, job), overwrote=self._view.overwritten(job)

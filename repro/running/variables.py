@@ -96,6 +96,9 @@ def variables_for(
     variables.update(TMPDIR=str(private), PYTHONUNBUFFERED="1", PYTHONIOENCODING="utf-8", MPLBACKEND="agg")
     # Bytecode would be thrown away with the layer, and writing it would stop repeats from being forks.
     variables["PYTHONDONTWRITEBYTECODE"] = "1"
+    # Idle OpenMP threads spin for milliseconds, which made two runs side by side up to ten times slower.
+    if not (job.traits.is_measured or job.traits.times_itself or "OMP_WAIT_POLICY" in variables):
+        variables.setdefault("GOMP_SPINCOUNT", "1000")
     variables.update(for_threads(job.threads))
     variables.update(job.variables)
     if job.device == "cpu":

@@ -57,7 +57,7 @@ class Sampling:
         if judgement.verdict != "bad" or not self._findings.by_chance:
             return []
         if not self.chance.flaky and (lacking := self._failures_to_rule_out_luck(place)):
-            return self.more(Probe(place, lacking))
+            return self.more(Probe(place, lacking, reuses_kernels=True))
         if judgement.bad_when_fresh:
             return []
         patience = min(MOST_FRESH_RUNS, ceil(4 / self.chance.rate_at(place).estimate))

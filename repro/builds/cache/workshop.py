@@ -57,6 +57,7 @@ class Cache:
     def __init__(self, session: Session, root: Path) -> None:
         self.session = session
         self.store = Layout(root)
+        self._intact: set[str] = set()
         self._holders: Counter[int] = Counter()
         self._arrivals: Counter[int] = Counter()
         self._short_of_room: set[int] = set()
@@ -101,7 +102,11 @@ class Cache:
 
     def _ready(self, key: str) -> Entry | None:
         entry = self.store.entry(key)
-        return entry if entry and self.store.is_intact(entry) else None
+        # Checking takes a tenth of a second, and a search opens most builds several times.
+        if entry and (key in self._intact or self.store.is_intact(entry)):
+            self._intact.add(key)
+            return entry
+        return None
 
     def _make(self, key: str, workshop: Workshop, make: Maker) -> None:
         def attempt() -> None:

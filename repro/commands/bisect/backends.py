@@ -38,7 +38,7 @@ def _first_that_shows(search: Search, criterion: Criterion, probe: Probe) -> str
     with scratch_folder() as folder, suppress(NoAnswerError):
         for backend in (UNCOMPILED, *BACKENDS):
             job = replace(trial.job, prelude=Prelude("settings", (str(folder), "backend", backend), folder))
-            runs = search.aside(search.points[probe.place], replace(trial, job=job))
+            runs = search.aside(search.points[probe.place], replace(trial, job=job, reuses_kernels=True))
             if not (folder / COMPILES).exists():
                 return None
             judgement = criterion.judge(runs, Standing(probe.place))

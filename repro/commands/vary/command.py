@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 
 from repro.commands.cases import choose_script
 from repro.commands.comparing import comparing
 from repro.commands.documents import build_fields, without_secrets
 from repro.commands.explaining import FACTORS, VaryOptions, one_target
 from repro.commands.setup import Consent, Setup
-from repro.commands.vary.factors import BASELINE, HASH_SEED, LADDER, Sample, Setting, settings_besides
+from repro.commands.vary.factors import BASELINE, HASH_SEED, LADDER, Sample, Setting, grow, settings_besides
 from repro.commands.vary.trying import BASELINE_RUNS, climb, try_factor
 from repro.criteria.behaviour import behaviour_of
 from repro.criteria.diffs import short_diff
@@ -23,10 +24,9 @@ from repro.model.observation import Observation
 from repro.model.point import Point
 from repro.model.results import BuildFields
 from repro.progress import Progress
-from repro.running.repeats import Repeats
 from repro.running.runner import Runner
 from repro.running.scratch import scratch_folder
-from repro.running.worker.settings import COMPILES
+from repro.running.worker.settings import COMPILES, OTHER_BACKEND
 
 
 def vary(
@@ -48,8 +48,9 @@ def vary(
             return Sample(setting, point, replace(job, seed=SEED), runner, folder)
 
         with progress.task("Repeating the baseline"):
-            unseeded, baseline = next(runner.observe(point, Repeats(job))), sample(BASELINE)
-            baseline.grown_to(1)
+            baseline, as_given = sample(BASELINE), Sample(BASELINE, point, job, runner, folder)
+            grow([as_given, baseline], 1)
+            (unseeded,) = as_given.runs
             # That the compiler refuses something is just what the ladder is for.
             if obstacle_in(unseeded) and not baseline.told(COMPILES):
                 raise NoAnswerError(f"The target cannot run on torch {point.label}: {unseeded.headline}.")
@@ -85,15 +86,22 @@ def _factors(
 ) -> list[Factor]:
     """The compiler comes first, as the likeliest cause where there is one."""
     settings = [*settings_besides(baseline.runs[0].runtime, baseline.threads), HASH_SEED]
-    factors = []
+    samples, factors = [sample(setting) for setting in settings], []
+    # Each of these needs at least one run, so those are made together.
+    by_factor = groupby(samples[:-1], lambda one: one.setting.factor)
+    certain = [next(alike) for name, alike in by_factor if name in (chosen or FACTORS)]
 
     def try_one(name: str) -> None:
         if name == "backend":
-            factors.append(climb([sample(setting) for setting in LADDER], equality))
+            ladder = [sample(setting) for setting in LADDER]
+            if not baseline.told(OTHER_BACKEND):
+                ladder[-1].runs = baseline.runs  # The last rung is the target as it is.
+            factors.append(climb(ladder, equality))
         elif name != HASH_SEED.factor or chosen or not equality.all_agree(baseline.grown_to(BASELINE_RUNS)):
-            samples = (sample(setting) for setting in settings if setting.factor == name)
             baseline.grown_to(BASELINE_RUNS)
-            factors.append(try_factor(name, baseline, samples, equality))
+            grow(certain, 1)
+            own = (one for one in samples if one.setting.factor == name)
+            factors.append(try_factor(name, baseline, own, equality))
 
     for name in (name for name in FACTORS if name in (chosen or FACTORS)):
         if name == "backend" and not baseline.told(COMPILES):

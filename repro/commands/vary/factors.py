@@ -1,6 +1,7 @@
 """The settings to try, and each one's runs."""
 
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -66,20 +67,28 @@ class Sample:
     """The runs under one setting. Each is a fresh process, as forks share their parent's luck."""
 
     def __init__(self, setting: Setting, point: Point, job: Job, runner: Runner, parent: Path) -> None:
-        self.setting, self._runner = setting, runner
+        self.setting, self.runner = setting, runner
         self._folder = Path(tempfile.mkdtemp(dir=parent))
         self._point = replace(point, variables=(*point.variables, *setting.variables))
         arguments = (str(self._folder), setting.factor, setting.value)
         self.threads = setting.threads or job.threads
-        self._job = replace(job, threads=self.threads, prelude=Prelude("settings", arguments, self._folder))
+        self.job = replace(job, threads=self.threads, prelude=Prelude("settings", arguments, self._folder))
         self.runs: list[Observation] = []
 
     def grown_to(self, size: int) -> list[Lines]:
-        """What each run did. It stops short if the target cannot run at all."""
-        self.runs += self._runner.observe(
-            self._point, Repeats(self._job, size, fresh_every=1), tuple(self.runs)
-        )
+        """What each run did."""
+        grow([self], size)
         return [behaviour_of(run) for run in self.runs]
+
+    def run_once_more(self) -> None:
+        self.runs.append(next(self.runner.observe(self._point, Repeats(self.job, reuses_kernels=True))))
 
     def told(self, name: str) -> bool:
         return (self._folder / name).exists()
+
+
+def grow(samples: Sequence[Sample], size: int) -> None:
+    """Side by side, until each has that many runs."""
+    if tasks := [sample.run_once_more for sample in samples for _ in range(size - len(sample.runs))]:
+        runner = samples[0].runner
+        runner.in_parallel(tasks, runner.width_for([samples[0].job]))

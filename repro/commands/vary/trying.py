@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from repro.commands.vary.factors import Sample
+from repro.commands.vary.factors import Sample, grow
 from repro.criteria.behaviour import behaviour_of
 from repro.criteria.diffs import short_diff
 from repro.criteria.influence import Equality, Influence
@@ -41,11 +41,10 @@ def try_factor(name: str, baseline: Sample, samples: Iterable[Sample], equality:
 def climb(ladder: Sequence[Sample], equality: Equality) -> Factor:
     """The first backend that fails, or that gives another result than no compiling, by more than rounding."""
     plain, *rungs = ladder
-    plain.grown_to(1)
+    grow(ladder, 1)
     passed: list[str] = []
     for rung in rungs:
         backend = rung.setting.value
-        rung.grown_to(1)
         if "Invalid backend" in rung.runs[0].message:
             continue
         if obstacle_in(rung.runs[0]) == Obstacle.ENVIRONMENT:
@@ -78,6 +77,7 @@ def _measure(
     counts: Callable[[Sequence[Lines], Sequence[Lines]], bool] = lambda *_: True,
 ) -> Influence:
     for size in SIZES:
+        grow([sample, baseline], size)
         runs = baseline.grown_to(size), sample.grown_to(size)
         if not counts(*runs):
             return Influence()

@@ -20,7 +20,8 @@ LEAST_OF_A_COST = log(1.1)
 LEAST_OF_A_NOISY_VALUE = log(1.01)
 LEAST_OF_AN_EXACT_VALUE = 1e-4
 LARGE = log(5)
-LEAST_BESIDE_A_LARGE_ONE = log(1.3)
+# The larger the largest step, the less the others matter. Beside one of 100 times, only a doubling does.
+SHARE_OF_A_LARGE_ONE, ALWAYS_FOLLOWED = 0.15, log(2)
 RUNS_TO_KNOW_THE_NOISE = 4
 NEIGHBOURS_TO_KNOW_THE_NOISE = 12
 RUNS_TO_BELIEVE_A_LEVEL = 3
@@ -74,9 +75,9 @@ class Study:
             any(self.metric.is_timing(self.history[place][0]) for place in self.readings)
             or self.metric.is_cost
         ):
-            return (
-                LEAST_BESIDE_A_LARGE_ONE if self.has_large_step and not self.every_step else LEAST_OF_A_COST
-            )
+            if self.has_large_step and not self.every_step:
+                return min(SHARE_OF_A_LARGE_ONE * self.span, ALWAYS_FOLLOWED)
+            return LEAST_OF_A_COST
         least = LEAST_OF_A_NOISY_VALUE if self.noise > LEAST_OF_AN_EXACT_VALUE else LEAST_OF_AN_EXACT_VALUE
         return least if self.every_step else max(least, min(self.span, 1) / 10)
 

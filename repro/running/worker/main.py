@@ -14,6 +14,7 @@ import io
 import os
 import sys
 import threading
+import weakref
 from contextlib import suppress
 
 from . import bytecode, failure, first_failure, targets
@@ -45,6 +46,7 @@ def main(requests: int, replies: int) -> None:
         try:
             gc.disable()  # Importing torch makes many objects and little garbage.
             __import__("torch")
+            gc.freeze()  # Or each collection would go through them all, and those at exit take half a second.
             gc.enable()
         except BaseException as error:
             run.tell(Facts(ending=failure.describe(error, OwnCode(run.request))))
@@ -52,6 +54,7 @@ def main(requests: int, replies: int) -> None:
         scratch = Scratch(run.request.scratch)
         # Never on macOS, whose own libraries can also abort a fork that is made after they have loaded.
         if run.may_detach and _leave_copy(run):
+            _skip_finalizers()
             run, forked = serve(requests, replies, before_each=scratch.restore), True
             bytecode.follow(run)
             _dump_stack_on_crash(run)
@@ -59,7 +62,7 @@ def main(requests: int, replies: int) -> None:
     os.close(requests)
     os.close(replies)
     status = _run_target(run, watch)
-    if forked:
+    if forked or run.request.measures:
         _exit_quickly(status)
     sys.exit(status)
 
@@ -87,6 +90,12 @@ def _leave_copy(run: Run) -> bool:
         os._exit(0)
     silence(run)
     return True
+
+
+def _skip_finalizers() -> None:
+    """torch takes its operators out of its tables at exit, which would be half of a fork's time."""
+    for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
+        finalizer.atexit = False
 
 
 def _run_target(run: Run, watch: TorchWatch) -> int:

@@ -12,6 +12,7 @@ from .supervisor import Run
 # Empty files of these names tell the tool what happened.
 LACKING = "lacking"
 COMPILES = "compiles"
+OTHER_BACKEND = "other-backend"
 UNCOMPILED = "none"
 # Each does all that the one before does, and more.
 BACKENDS = ("eager", "aot_eager", "aot_eager_decomp_partition", "inductor")
@@ -41,6 +42,8 @@ def _compiling_with(backend: str, original: Any, tell: Callable[[str], None]) ->
     @functools.wraps(original)
     def compile(model: Any = None, **options: Any) -> Any:
         tell(COMPILES)
+        if options.get("backend", "inductor") != "inductor":
+            tell(OTHER_BACKEND)
         if backend == UNCOMPILED:
             return (lambda model: model) if model is None else model
         return original(model, **with_backend(options, backend))

@@ -1,0 +1,55 @@
+"""Keeps the kernels that torch.compile built for a target, so that its later runs need no C++ compiler.
+
+Only libraries and precompiled headers are kept. Their names are hashes of their source and flags, so a run
+that generates other code builds its own. Graphs are traced and lowered anew each time.
+"""
+
+import os
+import threading
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from repro.builds.model import Environment
+from repro.running.job import Job
+from repro.running.keys import fingerprint
+from repro.running.scratch import scratch_folder
+from repro.running.workspace.copying import walk
+
+_FOLDERS = "torchinductor_*"
+_KEPT = (".so", ".so.load_ok", ".gch")
+
+
+class InductorCache:
+    """It lasts for one command. No target gets another's kernels, nor another build's."""
+
+    def __init__(self) -> None:
+        self._resources, self._lock = ExitStack(), threading.Lock()
+        self._root: Path | None = None
+
+    def keep(self, environment: Environment, job: Job, temporary: Path) -> None:
+        """`temporary` is the temporary folder of a run that has ended."""
+        _link(temporary, self._folder(environment, job))
+
+    def lend(self, environment: Environment, job: Job, temporary: Path) -> None:
+        _link(self._folder(environment, job), temporary)
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def _folder(self, environment: Environment, job: Job) -> Path:
+        with self._lock:
+            self._root = self._root or self._resources.enter_context(scratch_folder())
+        return self._root / fingerprint(
+            environment.interpreter, job.source, job.path, job.arguments, job.sandbox
+        )
+
+
+def _link(source: Path, target: Path) -> None:
+    """A stranger's code may have made these files, so no link among them is followed."""
+    folders = [one for one in source.glob(_FOLDERS) if not one.is_symlink()]
+    for entry in (entry for folder in folders for entry in walk(folder)):
+        if entry.name.endswith(_KEPT) and entry.is_file(follow_symlinks=False):
+            link = target / Path(entry).relative_to(source)
+            with suppress(OSError):  # It is there already, or else it is built again.
+                link.parent.mkdir(parents=True, exist_ok=True)
+                os.link(entry, link, follow_symlinks=False)
