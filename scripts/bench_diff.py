@@ -100,10 +100,10 @@ def measure_cost(words: Sequence[str], options: DiffOptions) -> None:
     with Setup(options, [target], Progress()) as setup, setup.runner() as runner:
         assert isinstance(runner.executor, LocalExecutor)
         (build,) = setup.provider.select(options.torch)
-        with runner.executor.bench(build) as bench:
+        with runner.executor.session(build) as session:
             for _ in range(REPEATS):
                 with tempfile.TemporaryDirectory() as folder:
-                    side = Side(build.label, bench, replace(runner.job_for(target), seed=0), Path(folder))
+                    side = Side(build.label, session, replace(runner.job_for(target), seed=0), Path(folder))
                     recording = side.record(run := side.run())
                     bare.append(run.seconds)
                     recorded.append(recording.run.seconds)

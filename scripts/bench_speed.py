@@ -47,7 +47,8 @@ def compare(old: Path, group: str, every: int) -> None:
     times = []
     for target, expected in list(targets(group))[::every]:
         sides = [search(program, target, expected) for program in (old / ".venv/bin/repro", REPRO)]
-        times.append([seconds for seconds, _ in sides])
+        if all(is_right for _, is_right in sides):  # A wrong answer can be quick.
+            times.append([seconds for seconds, _ in sides])
         told = (f"{seconds:.1f} s{'' if is_right else ', WRONG'}" for seconds, is_right in sides)
         print(f"{target.name}: {' before, '.join(told)} now", flush=True)
     before, now = map(sum, zip(*times, strict=True))

@@ -48,14 +48,14 @@ def main() -> None:
     seen: dict[str, dict[str, list[str]]] = {name: {} for name in expected}
     for build in builds:
         progress.notice(build.version)
-        with LocalExecutor(provider, progress).bench(build) as bench:
+        with LocalExecutor(provider, progress).session(build) as session:
             for name, case in expected.items():
                 limits = HANG_LIMITS if "--timeout" in case["options"] else Limits()
                 script = Script(name, (CASES / f"{name}.py").read_text())
                 job = Job("script", script.source, limits=limits, traits=traits_of(script))
-                runs = [bench.run(job, fork=True)]
+                runs = [session.run(job, fork=True)]
                 if runs[0].random and "--bad" in case["options"] and has_bug(case, build.version):
-                    runs += [bench.run(job, fork=True) for _ in range(FLAKY_RUNS)]
+                    runs += [session.run(job, fork=True) for _ in range(FLAKY_RUNS)]
                 for run in {run.passed: run for run in runs}.values():
                     seen[name].setdefault(json.dumps(essentials(run)), []).append(build.version)
     lines = [

@@ -74,13 +74,13 @@ def main() -> None:
     }
 
     def record(build: Build) -> None:
-        with LocalExecutor(provider, progress).bench(build) as bench:
+        with LocalExecutor(provider, progress).session(build) as session:
             for digest, (script, first, last) in scripts.items():
                 if first <= Version(build.version) <= last and (digest, build.version, False) not in seen:
                     job = Job(script.kind, script.source, sandbox=True, traits=traits_of(script))
-                    seen[digest, build.version, False] = essentials(run := bench.run(job))
+                    seen[digest, build.version, False] = essentials(run := session.run(job))
                     if run.random and run.stdout:
-                        seen[digest, build.version, True] = essentials(bench.run(replace(job, seed=SEED)))
+                        seen[digest, build.version, True] = essentials(session.run(replace(job, seed=SEED)))
         progress.notice(build.version)
 
     try:

@@ -5,7 +5,7 @@ from itertools import takewhile
 
 import msgspec
 
-from repro.auditing.steps import Compared, Compiles, Steps, Told
+from repro.auditing.steps import Compared, Compiles, StepLog, Steps
 from repro.model.audit import CompiledCall
 from repro.model.observation import Observation
 from repro.progress import Progress
@@ -17,7 +17,7 @@ NUDGED = {"nudged-a": 1, "nudged-b": 1, "nudged-c": 4}
 Site = tuple[str, int]
 
 
-def compiled_calls(checked: Told, steps: Steps, progress: Progress) -> tuple[CompiledCall, ...]:
+def compiled_calls(checked: StepLog, steps: Steps, progress: Progress) -> tuple[CompiledCall, ...]:
     sites = {(one.file, one.line): one.backend for one in checked.all(Compiles)}
     if not sites:
         return ()

@@ -7,7 +7,7 @@ from itertools import groupby
 
 import msgspec
 
-from repro.auditing.steps import Growth, Inaccurate, Remedy, Script, Steps, Told
+from repro.auditing.steps import Growth, Inaccurate, Remedy, Script, StepLog, Steps
 from repro.criteria.behaviour import behaviour_of
 from repro.criteria.diffs import short_diff
 from repro.criteria.lines import output_gap
@@ -22,7 +22,7 @@ MOST_RERUNS = 5
 """Each costs a run of the target."""
 
 
-def worst_calls(checked: Told) -> list[Inaccurate]:
+def worst_calls(checked: StepLog) -> list[Inaccurate]:
     """Most serious first. A wrong gradient follows the wrong result that it may well come from."""
     by_error = sorted(checked.all(Inaccurate), key=lambda one: one.error)
     worst = {(_site(one), one.backward): one for one in by_error}
@@ -30,7 +30,7 @@ def worst_calls(checked: Told) -> list[Inaccurate]:
     return sorted(worst.values(), key=lambda one: (-at_site[_site(one)], _site(one), one.backward))
 
 
-def shared_faults(older: Told, newer: Told) -> tuple[SharedFault, ...]:
+def shared_faults(older: StepLog, newer: StepLog) -> tuple[SharedFault, ...]:
     errors = {(_site(one), one.backward): one.error for one in worst_calls(older)}
     return tuple(
         SharedFault(
@@ -47,7 +47,7 @@ def shared_faults(older: Told, newer: Told) -> tuple[SharedFault, ...]:
 
 
 def findings(
-    checked: Told, steps: Steps, entries: Iterable[Reproducer], progress: Progress
+    checked: StepLog, steps: Steps, entries: Iterable[Reproducer], progress: Progress
 ) -> tuple[Inaccuracy, ...]:
     calls, found = worst_calls(checked), []
     with progress.task("Explaining", len(calls)) as advance:

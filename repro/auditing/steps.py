@@ -10,22 +10,22 @@ import msgspec
 from repro.model.audit import Cause, CompiledVerdict
 from repro.model.observation import Observation
 from repro.running.budget import Budget
-from repro.running.job import Prelude
-from repro.tracing.logs import Count, Line, Log, OneLine, Operator, Skipped, Total, Word
+from repro.running.job import StartupHook
+from repro.tracing.logs import Count, Log, LogLine, OneLine, Operator, Skipped, Total, Word
 from repro.tracing.side import Side
 
 PATIENCE = 10
 """How many times the usual time-out a step may take, as it makes calls several times over, and in float64."""
 
 Share = Annotated[float, msgspec.Meta(ge=0)]
-L = TypeVar("L", bound=Line)
+L = TypeVar("L", bound=LogLine)
 
 
-class Checked(Line, frozen=True, kw_only=True):
+class Checked(LogLine, frozen=True, kw_only=True):
     backward: bool
 
 
-class Inaccurate(Line, frozen=True, kw_only=True):
+class Inaccurate(LogLine, frozen=True, kw_only=True):
     """The worst call so far of one operator at one line."""
 
     operator: Operator
@@ -47,37 +47,37 @@ class Inaccurate(Line, frozen=True, kw_only=True):
     """The file that holds the call."""
 
 
-class Remedy(Line, frozen=True, kw_only=True):
+class Remedy(LogLine, frozen=True, kw_only=True):
     fix: bool
     casts: tuple[Literal["contiguous", "float32", "float64"], ...] = ()
     error: Share = 0
 
 
-class Script(Line, frozen=True, kw_only=True):
+class Script(LogLine, frozen=True, kw_only=True):
     source: str
 
 
-class Measured(msgspec.Struct, frozen=True):
+class MeasuredSize(msgspec.Struct, frozen=True):
     size: Annotated[int, msgspec.Meta(ge=1, le=2**62)]
     error: Share
     allowed: Share
 
 
-class Growth(Line, frozen=True, kw_only=True):
+class Growth(LogLine, frozen=True, kw_only=True):
     causes: tuple[Cause, ...]
     size: Count | None = None
     size_name: OneLine | None = None
-    curve: tuple[Measured, ...] = ()
+    curve: tuple[MeasuredSize, ...] = ()
 
 
-class Compiles(Line, frozen=True, kw_only=True):
+class Compiles(LogLine, frozen=True, kw_only=True):
     file: str
     line: int
     backend: str
     """Empty for one that is given as a function."""
 
 
-class Compared(Line, frozen=True, kw_only=True):
+class Compared(LogLine, frozen=True, kw_only=True):
     file: str
     line: int
     verdict: CompiledVerdict
@@ -95,7 +95,7 @@ _DECODER = msgspec.json.Decoder(
 )
 
 
-class Told:
+class StepLog:
     """What one step did and logged."""
 
     def __init__(self, run: Observation, log: Log) -> None:
@@ -119,13 +119,13 @@ class Steps:
         """Why, if they were. What a step had logged by then still counts."""
         return self._budget.stopped
 
-    def in_target(self, step: str, **order: Any) -> Told:
-        log, prelude = self._prepare(step, order)
-        return Told(self._run(lambda: self._side.run_target(prelude, PATIENCE)), log)
+    def in_target(self, step: str, **order: Any) -> StepLog:
+        log, hook = self._prepare(step, order)
+        return StepLog(self._run(lambda: self._side.run_target(hook, PATIENCE)), log)
 
-    def alone(self, step: str, **order: Any) -> Told:
-        log, prelude = self._prepare(step, order)
-        return Told(self._run(lambda: self._side.run_alone("", prelude, PATIENCE * self._side.timeout)), log)
+    def alone(self, step: str, **order: Any) -> StepLog:
+        log, hook = self._prepare(step, order)
+        return StepLog(self._run(lambda: self._side.run_alone("", hook, PATIENCE * self._side.timeout)), log)
 
     def bare(self) -> Observation:
         return self._run(self._side.run)
@@ -138,7 +138,7 @@ class Steps:
         self._budget.attempt(lambda: runs.append(run()))
         return runs[0] if runs else Observation("skipped", message=self.stopped)
 
-    def _prepare(self, step: str, order: dict[str, Any]) -> tuple[Log, Prelude]:
+    def _prepare(self, step: str, order: dict[str, Any]) -> tuple[Log, StartupHook]:
         folder = self._side.folder
         log = Log(folder / f"audit-{next(self._numbers)}")
-        return log, Prelude("auditing", (step, str(log.path), str(folder), json.dumps(order)), folder)
+        return log, StartupHook("auditing", (step, str(log.path), str(folder), json.dumps(order)), folder)

@@ -8,7 +8,7 @@ from repro.builds.provider import Provider
 from repro.builds.versions import parse_version
 from repro.errors import UsageError
 from repro.model.point import Build, Point
-from repro.search.survey import Survey
+from repro.search.release_prior import ReleasePrior
 
 
 def package_axis(provider: Provider, package: str, build: Build, start: str | None, end: str | None) -> Axis:
@@ -34,7 +34,7 @@ def package_axis(provider: Provider, package: str, build: Build, start: str | No
     return Axis(
         "release",
         tuple(Point(build, release=(package, version)) for version in searched),
-        Survey(number_series(searched)),
+        ReleasePrior(number_series(searched)),
         provider,
         find=lambda text: Point(build, release=(package, matching(text)[-1])),
         limited=searched[-1] != versions[-1],

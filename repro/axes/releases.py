@@ -9,7 +9,7 @@ from repro.builds.provider import Provider
 from repro.builds.versions import is_never_slim
 from repro.errors import UsageError
 from repro.model.point import Build, Point
-from repro.search.survey import Survey
+from repro.search.release_prior import ReleasePrior
 
 
 def release_axis(
@@ -35,7 +35,9 @@ def _axis_of(builds: Sequence[Build], provider: Provider, reported: str | None, 
     return Axis(
         _noun(builds),
         tuple(map(Point, builds)),
-        Survey(number_series("" if build.source == "installed" else build.version for build in builds), dear),
+        ReleasePrior(
+            number_series("" if build.source == "installed" else build.version for build in builds), dear
+        ),
         provider,
         find=lambda text: Point(provider.find(text)),
         limited=builds[-1] != provider.builds()[-1],

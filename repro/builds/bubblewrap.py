@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from repro.builds.cache.layout import Record
-from repro.builds.cache.workshop import Cache, Workshop
+from repro.builds.cache.entries import Cache, NewEntry
+from repro.builds.cache.layout import EntryRecord
 from repro.builds.pythons.conda import create_prefix
 from repro.errors import InstallError
 
@@ -28,15 +28,15 @@ def forget_failure(cache_root: Path) -> None:
         (cache_root / _FAILED).unlink()
 
 
-def _install(workshop: Workshop) -> Record:
+def _install(new_entry: NewEntry) -> EntryRecord:
     """A firewall that drops packets would cost every command a minute, so a slow failure is remembered."""
-    failed, started = workshop.cache.store.root / _FAILED, time.time()
+    failed, started = new_entry.cache.store.root / _FAILED, time.time()
     if failed.exists() and started - failed.stat().st_mtime < _NOT_AGAIN_SECONDS:
         raise InstallError("conda-forge did not answer earlier today; `repro envs doctor` tries it again")
     try:
-        create_prefix(workshop, "bubblewrap", ["bubblewrap >=0.11"], seconds=_DOWNLOAD_SECONDS)
+        create_prefix(new_entry, "bubblewrap", ["bubblewrap >=0.11"], seconds=_DOWNLOAD_SECONDS)
     except InstallError:
         if time.time() - started > _SLOW_FAILURE_SECONDS:
             failed.touch()
         raise
-    return Record("program", "bubblewrap")
+    return EntryRecord("program", "bubblewrap")

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from repro.builds import selection
+from repro.builds.cache.entries import Cache
 from repro.builds.cache.listings import THIS_PLATFORM
 from repro.builds.cache.location import cache_root
-from repro.builds.cache.workshop import Cache
 from repro.builds.gpu import has_gpu
 from repro.builds.gpu_wheels import remedy, why_unfit
 from repro.builds.model import BuildOptions, Environment
-from repro.builds.net.session import Session
+from repro.builds.net.session import InstallSession
 from repro.builds.net.settings import expand_index, has_candidates
 from repro.builds.slim.members import keeps_package
 from repro.builds.sources import installed
@@ -42,7 +42,7 @@ class Provider:
         self._options = options
         self._index = expand_index(options.index_url, cuda=self._on_gpu) if options.index_url else None
         self._envs = tuple(envs)
-        self._session = Session(progress)
+        self._session = InstallSession(progress)
         self._cache = Cache(self._session, cache_root())
         self._unusable: dict[tuple[str, bool, bool, tuple[str, ...]], str] = {}
         self._suits_gpu: set[Path] = set()

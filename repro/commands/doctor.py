@@ -18,25 +18,25 @@ from pathlib import Path
 from repro.builds import gpu
 from repro.builds.bubblewrap import forget_failure
 from repro.builds.cache import eviction
+from repro.builds.cache.entries import Cache
 from repro.builds.cache.location import cache_root
-from repro.builds.cache.workshop import Cache
 from repro.builds.net.client import NotFoundError
 from repro.builds.net.pages import DEFAULT_INDEX, linked_files, project_files
-from repro.builds.net.session import Session
+from repro.builds.net.session import InstallSession
 from repro.builds.net.settings import expand_index
 from repro.builds.pythons import conda
 from repro.builds.slim.standins import find_compiler
 from repro.builds.sources.index import Index
 from repro.credentials import redact
 from repro.errors import ReproError
-from repro.model.envs_results import Check, DoctorResult
+from repro.model.envs_results import DoctorCheck, DoctorResult
+from repro.network.transport import tls_context
 from repro.progress import Progress
 from repro.running.job import Job
 from repro.running.sandbox import sandbox_problem
 from repro.running.workspace.guards import choose_guard, guard_remedy
 from repro.running.workspace.plan import plan_for
 from repro.sizes import format_size
-from repro.transport import tls_context
 
 _CONDA_SECONDS = 20
 # What a bisection over slim builds holds at once.
@@ -44,26 +44,26 @@ _ENOUGH_BYTES = 5 * 10**9
 
 
 @dataclass(frozen=True)
-class Subject:
+class Topic:
     cache: Cache
     index: str | None
     """From --index-url."""
 
     @property
-    def session(self) -> Session:
+    def session(self) -> InstallSession:
         return self.cache.session
 
 
 def diagnose(index_url: str | None, progress: Progress) -> DoctorResult:
-    subject = Subject(
-        Cache(Session(Progress()), cache_root()), expand_index(index_url) if index_url else None
+    subject = Topic(
+        Cache(InstallSession(Progress()), cache_root()), expand_index(index_url) if index_url else None
     )
 
-    def rows(topic: str) -> list[Check]:
+    def rows(topic: str) -> list[DoctorCheck]:
         try:
             return list(CHECKS[topic](subject))
         except ReproError as error:
-            return [_failure(Check(topic=topic, found=""), error)]
+            return [_failure(DoctorCheck(topic=topic, found=""), error)]
 
     with progress.task("Checking this machine"), ThreadPoolExecutor(len(CHECKS)) as pool:
         try:
@@ -73,21 +73,21 @@ def diagnose(index_url: str | None, progress: Progress) -> DoctorResult:
     return DoctorResult(checks=tuple(replace(check, found=redact(check.found)) for check in checks))
 
 
-def _failure(check: Check, error: ReproError, *, fatal: bool = True) -> Check:
+def _failure(check: DoctorCheck, error: ReproError, *, fatal: bool = True) -> DoctorCheck:
     """Our errors give the cause, a semicolon, and the next step."""
     cause, _, remedy = redact(str(error)).rpartition("; ")
     found = ": ".join(filter(None, [check.found, cause]))
     return replace(check, state="problem" if fatal else "warning", found=found, remedy=remedy)
 
 
-def _tried(check: Check, trial: Callable[[], str], *, fatal: bool = True) -> Check:
+def _tried(check: DoctorCheck, trial: Callable[[], str], *, fatal: bool = True) -> DoctorCheck:
     try:
         return replace(check, found=f"{check.found} {trial()}")
     except ReproError as error:
         return _failure(check, error, fatal=fatal)
 
 
-def _indexes(subject: Subject) -> Iterator[Check]:
+def _indexes(subject: Topic) -> Iterator[DoctorCheck]:
     session, settings = subject.session, subject.session.settings
     usual = settings.index or DEFAULT_INDEX
 
@@ -106,16 +106,16 @@ def _indexes(subject: Subject) -> Iterator[Check]:
         return f"has {len(linked_files(session, link, patient=True))} file(s)"
 
     source = subject.index or ("find-links, as no-index is set," if settings.no_index else usual)
-    yield _tried(Check(topic="index", found=source), releases)
+    yield _tried(DoctorCheck(topic="index", found=source), releases)
     if subject.index and not settings.no_index:
-        yield _tried(Check(topic="usual index", found=usual), lambda: answers(usual))
+        yield _tried(DoctorCheck(topic="usual index", found=usual), lambda: answers(usual))
     for index in () if settings.no_index else settings.extra_indexes:
-        yield _tried(Check(topic="extra index", found=index), partial(answers, index), fatal=False)
+        yield _tried(DoctorCheck(topic="extra index", found=index), partial(answers, index), fatal=False)
     for link in settings.find_links:
-        yield _tried(Check(topic="find-links", found=link), partial(files, link), fatal=False)
+        yield _tried(DoctorCheck(topic="find-links", found=link), partial(files, link), fatal=False)
 
 
-def _conda_forge(subject: Subject) -> Iterator[Check]:
+def _conda_forge(subject: Topic) -> Iterator[DoctorCheck]:
     """It is needed only for a Python that this machine lacks, and for --source conda-forge."""
 
     def packages() -> str:
@@ -123,25 +123,25 @@ def _conda_forge(subject: Subject) -> Iterator[Check]:
             found = conda.list_torch_packages(Cache(subject.session, Path(scratch)), _CONDA_SECONDS)
         return f"has {len(found)} of torch's builds for this platform"
 
-    yield _tried(Check(topic="conda channel", found=conda.channel()), packages, fatal=False)
+    yield _tried(DoctorCheck(topic="conda channel", found=conda.channel()), packages, fatal=False)
 
 
-def _proxy(subject: Subject) -> Iterator[Check]:
+def _proxy(subject: Topic) -> Iterator[DoctorCheck]:
     connection = subject.session.connection
     found = ", ".join(f"{proxy} for {scheme}" for scheme, proxy in connection.proxies.items())
     exceptions = f", but not for {', '.join(connection.no_proxy)}" if connection.no_proxy else ""
-    yield Check(topic="proxy", found=found + exceptions if found else "none is set")
+    yield DoctorCheck(topic="proxy", found=found + exceptions if found else "none is set")
 
 
-def _certificates(subject: Subject) -> Iterator[Check]:
+def _certificates(subject: Topic) -> Iterator[DoctorCheck]:
     connection = subject.session.connection
     tls_context(connection)
     named = dict.fromkeys(filter(None, [connection.certificate, *connection.certificate_folders]))
-    yield Check(topic="certificates", found=", ".join([*named, "the system's"]))
+    yield DoctorCheck(topic="certificates", found=", ".join([*named, "the system's"]))
     if connection.client_certificate:
-        yield Check(topic="client certificate", found=connection.client_certificate)
+        yield DoctorCheck(topic="client certificate", found=connection.client_certificate)
     if connection.trusted_hosts:
-        yield Check(
+        yield DoctorCheck(
             topic="certificates",
             state="warning",
             found=f"those of {', '.join(connection.trusted_hosts)} are not checked",
@@ -149,36 +149,38 @@ def _certificates(subject: Subject) -> Iterator[Check]:
         )
 
 
-def _isolation(subject: Subject) -> Iterator[Check]:
+def _isolation(subject: Topic) -> Iterator[DoctorCheck]:
     forget_failure(subject.cache.store.root)
     choice = choose_guard()
     if problem := sandbox_problem():
-        yield Check(topic="sandbox", state="warning", found=problem, remedy=guard_remedy())
+        yield DoctorCheck(topic="sandbox", state="warning", found=problem, remedy=guard_remedy())
     else:
-        yield Check(topic="sandbox", found="bubblewrap works")
+        yield DoctorCheck(topic="sandbox", found="bubblewrap works")
     if choice.guard is None:
         remedy = f"{guard_remedy()}, or pass `--writable /` for real writes"
-        yield Check(topic="isolation", state="problem", found=", and ".join(choice.problems), remedy=remedy)
+        yield DoctorCheck(
+            topic="isolation", state="problem", found=", and ".join(choice.problems), remedy=remedy
+        )
     elif plan_for(Job("program", "", folder=Path.cwd())).in_place:
-        yield Check(topic="isolation", found="runs write to private layers")
+        yield DoctorCheck(topic="isolation", found="runs write to private layers")
     else:
         found = f"runs get a copy of this folder, and {choice.guard.name} refuses writes elsewhere"
         remedy = guard_remedy() if choice.problems or problem else "use a local disk, also for TMPDIR"
-        yield Check(topic="isolation", state="warning", found=found, remedy=remedy)
+        yield DoctorCheck(topic="isolation", state="warning", found=found, remedy=remedy)
 
 
-def _compiler(subject: Subject) -> Iterator[Check]:
+def _compiler(subject: Topic) -> Iterator[DoctorCheck]:
     """Only Linux wheels carry CUDA, and so can be slim."""
     if sys.platform != "linux":
         return
     if compiler := find_compiler():
-        yield Check(topic="compiler", found=shlex.join(compiler))
+        yield DoctorCheck(topic="compiler", found=shlex.join(compiler))
     else:
         found = "there is none, so whole wheels are fetched in place of slim builds"
-        yield Check(topic="compiler", state="warning", found=found, remedy="install gcc, or set CC")
+        yield DoctorCheck(topic="compiler", state="warning", found=found, remedy="install gcc, or set CC")
 
 
-def _disk(subject: Subject) -> Iterator[Check]:
+def _disk(subject: Topic) -> Iterator[DoctorCheck]:
     store = subject.cache.store
     existing = next(folder for folder in (store.root, *store.root.parents) if os.path.exists(folder))
     try:
@@ -188,7 +190,7 @@ def _disk(subject: Subject) -> Iterator[Check]:
             f"{store.root} cannot be written ({error.strerror}); set REPRO_CACHE_DIR to a writable folder"
         ) from None
     free, limit = shutil.disk_usage(existing).free, eviction.cache_limit()
-    check = Check(
+    check = DoctorCheck(
         topic="disk", found=f"{store.root} has {format_size(free)} free, and a limit of {format_size(limit)}"
     )
     remedy = f"give it {format_size(_ENOUGH_BYTES)}, with REPRO_CACHE_DIR or REPRO_CACHE_LIMIT"
@@ -196,7 +198,7 @@ def _disk(subject: Subject) -> Iterator[Check]:
     if bare := [
         entry.key for entry in store.entries() if entry.record.facts and not entry.record.facts.numpy
     ]:
-        yield Check(
+        yield DoctorCheck(
             topic="cache",
             state="warning",
             found=f"there is no NumPy in {', '.join(bare)}",
@@ -204,12 +206,14 @@ def _disk(subject: Subject) -> Iterator[Check]:
         )
 
 
-def _gpu(subject: Subject) -> Iterator[Check]:
+def _gpu(subject: Topic) -> Iterator[DoctorCheck]:
     driver = gpu.driver()
     if driver is None or not driver.gpus:
-        yield Check(topic="GPU", found="no NVIDIA GPU was found, so runs on CUDA are untestable")
+        yield DoctorCheck(topic="GPU", found="no NVIDIA GPU was found, so runs on CUDA are untestable")
         return
-    check = Check(topic="GPU", found="{}, with a driver for CUDA {}.{}".format(driver.gpus, *driver.cuda))
+    check = DoctorCheck(
+        topic="GPU", found="{}, with a driver for CUDA {}.{}".format(driver.gpus, *driver.cuda)
+    )
     yield (
         check
         if gpu.has_gpu()
@@ -217,7 +221,7 @@ def _gpu(subject: Subject) -> Iterator[Check]:
     )
 
 
-CHECKS: dict[str, Callable[[Subject], Iterator[Check]]] = {
+CHECKS: dict[str, Callable[[Topic], Iterator[DoctorCheck]]] = {
     "index": _indexes,
     "conda channel": _conda_forge,
     "proxy": _proxy,

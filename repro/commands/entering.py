@@ -23,11 +23,13 @@ _SIGNALLED = 128
 def enter(spec: str, command: Sequence[str], options: EnteringOptions, progress: Progress) -> int:
     """With no command, a shell. Returns the exit status."""
     provider = Provider(
-        added_packages(options, progress, options.device).build_options, progress, [spec] * _is_path(spec)
+        added_packages(options, progress, options.device).build_options,
+        progress,
+        [spec] if _is_path(spec) else [],
     )
     build = _one(provider.select(None if _is_path(spec) else spec), spec)
     needs_pytest = "pytest" in command[:3]
-    with provider.environment(build, requirements=["pytest"] * needs_pytest) as environment:
+    with provider.environment(build, requirements=["pytest"] if needs_pytest else []) as environment:
         variables = inside(environment, os.environ) | {"PS1": f"(torch {build.version}) $ "}
         variables |= for_threads(options.threads)
         if options.device == "cpu":

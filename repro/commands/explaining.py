@@ -6,11 +6,11 @@ from typing import ClassVar
 
 from repro.commands.declaring import option
 from repro.commands.options import (
-    Attending,
     Blaming,
     Budgeting,
     Comparing,
     Fixing,
+    LongRunning,
     Running,
     Saving,
     Tolerating,
@@ -22,7 +22,7 @@ FACTORS = ("backend", "threads", "cpu_capability", "onednn", "deterministic", "P
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
-class Explaining(Running, Attending, Budgeting):
+class Explaining(Running, LongRunning, Budgeting):
     # Their runs depend on a temporary folder, so there is nothing to go on from.
     resume: ClassVar[bool] = False  # type: ignore[misc]
 

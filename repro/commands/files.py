@@ -97,7 +97,9 @@ def _compare_arrays(before: Arrays, after: Arrays, closeness: Closeness) -> tupl
     if gap < Gap.REAL and (lone := sorted(before.keys() ^ after.keys())):
         return Gap.REAL, f"{lone[0].strip()} is {'gone' if lone[0] in before else 'new'}"
     others = sum(one[0] == gap for one, _ in found) - 1
-    return gap, f"in {name}, " * bool(name) + how + f"; {others} more arrays differ" * (others > 0)
+    return gap, (f"in {name}, " if name else "") + how + (
+        f"; {others} more arrays differ" if others > 0 else ""
+    )
 
 
 def _array_gap(name: str, a: Any, b: Any, closeness: Closeness) -> tuple[Gap, str]:

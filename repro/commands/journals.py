@@ -20,16 +20,16 @@ from repro.model.point import Point
 from repro.running.job import Job
 from repro.running.keys import fingerprint
 from repro.running.neighbours import local_sources
+from repro.running.run_plan import RunPlan
 from repro.running.runner import Runner
 from repro.running.sweep import Sweep
-from repro.running.trial import Trial
 from repro.targets.model import Target
 
 _JOB = "kind source path test check device fixed seed sandbox full requirements"
 _LIMITS = "timeout memory_bytes output_bytes"
 _SWEEP = "size_name default_size sizes devices seeds implementations"
 
-_Task = tuple[str, Trial]
+_Task = tuple[str, RunPlan]
 """A task's name in the journal, and the trial whose runs it holds."""
 
 
@@ -63,19 +63,19 @@ def _journal(command: str, *arguments: object) -> Path:
 
 def _run_tasks(targets: Sequence[Target], runner: Runner, options: RunOptions) -> Iterator[_Task]:
     for target in targets:
-        trial = all_runs_of(target, runner.job_for(target), options)
+        run_plan = all_runs_of(target, runner.job_for(target), options)
         plan = (
-            _fields(trial, _SWEEP)
-            if isinstance(trial, Sweep)
-            else {"runs": trial.runs, "match": options.match}
+            _fields(run_plan, _SWEEP)
+            if isinstance(run_plan, Sweep)
+            else {"runs": run_plan.runs, "match": options.match}
         )
-        yield fingerprint({"job": _described(trial.job), **plan}, local_sources(trial.job)), trial
+        yield fingerprint({"job": _described(run_plan.job), **plan}, local_sources(run_plan.job)), run_plan
 
 
 def _bisect_tasks(target: Target, runner: Runner) -> Iterator[_Task]:
-    trial = one_run_of(target, runner.job_for(target))
-    size = trial.checks and trial.checks.default_size
-    yield fingerprint(_described(trial.job), local_sources(trial.job), size), trial
+    run_plan = one_run_of(target, runner.job_for(target))
+    size = run_plan.checks and run_plan.checks.default_size
+    yield fingerprint(_described(run_plan.job), local_sources(run_plan.job), size), run_plan
 
 
 def _convert(journal: Path, tasks: Iterable[_Task], points: Sequence[Point], runner: Runner) -> None:
@@ -85,8 +85,8 @@ def _convert(journal: Path, tasks: Iterable[_Task], points: Sequence[Point], run
     with suppress(OSError):
         written, saved = journal.stat().st_mtime_ns, _read(journal)
         converted = {
-            runner.key(point, trial): runs
-            for (task, trial), point in product(tasks, points)
+            runner.key(point, run_plan): runs
+            for (task, run_plan), point in product(tasks, points)
             if (runs := saved.get((point.build.id, point.build.version, task)))
         }
         if converted:

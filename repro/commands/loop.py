@@ -11,14 +11,14 @@ from repro.model.observation import Observation
 from repro.model.point import Point
 from repro.running.repeats import Repeats
 from repro.running.runner import Runner
-from repro.running.session import CancelledError
 from repro.running.sweep import Sweep
+from repro.running.worker_process import CancelledError
 
 
 @dataclass(frozen=True)
-class Request:
+class RunRequest:
     place: int
-    trial: Repeats | Sweep
+    run_plan: Repeats | Sweep
 
 
 class Subject(ABC):
@@ -31,27 +31,27 @@ class Subject(ABC):
         """Why it could not be run at a place."""
 
     @abstractmethod
-    def requests(self) -> Sequence[Request]:
+    def requests(self) -> Sequence[RunRequest]:
         """None of them depends on another's result. An empty list means that it is settled."""
 
-    def play(self, request: Request) -> None:
-        for run in self.runner.observe(self.points[request.place], request.trial):
+    def play(self, request: RunRequest) -> None:
+        for run in self.runner.observe(self.points[request.place], request.run_plan):
             self.history[request.place].append(run)
 
-    def give_up(self, request: Request, error: Exception) -> None:
+    def give_up(self, request: RunRequest, error: Exception) -> None:
         """Raises an error that the command cannot go on after."""
         if not isinstance(error, NoAnswerError):
             raise error
         self.failures[request.place] = error
 
 
-_Work = Sequence[tuple[Subject, Request]]
+_Work = Sequence[tuple[Subject, RunRequest]]
 
 
 def settle(subjects: Sequence[Subject], runner: Runner, width: int) -> None:
     """`width` is how many runs may be under way at once."""
     while True:
-        by_point: dict[Point, list[tuple[Subject, Request]]] = defaultdict(list)
+        by_point: dict[Point, list[tuple[Subject, RunRequest]]] = defaultdict(list)
         for subject in subjects:
             for request in subject.requests():
                 by_point[subject.points[request.place]].append((subject, request))
@@ -76,5 +76,5 @@ def _play_at_one_point(work: _Work) -> None:
         except Exception as error:
             subject.give_up(request, error)
             # Packages that cannot be had cost only the target that asks for them.
-            if isinstance(error, NoAnswerError) and not request.trial.job.requirements:
+            if isinstance(error, NoAnswerError) and not request.run_plan.job.requirements:
                 missing_build = error

@@ -5,8 +5,8 @@ from dataclasses import replace
 from math import exp, isfinite, log
 from statistics import median
 
-from repro.criteria.measure.duel import SHOWN, Duel
 from repro.criteria.measure.metric import Metric, Reading
+from repro.criteria.measure.paired import SHOWN, PairedComparison
 from repro.criteria.measure.study import Study
 from repro.model.observation import Observation
 from repro.model.results import Shift, Spread
@@ -68,8 +68,10 @@ def shift_of(study: Study, rounds: Sequence[tuple[Observation, Observation]]) ->
     ratios = [b.value / a.value for a, b in pairs if a.value and not (a.stopped or b.stopped)]
     if len(ratios) < 2 or min(ratios) <= 0:
         return shift
-    duel = Duel(list(map(log, ratios)), study.noise, study.least)
-    low, ratio, high = (float(f"{exp(duel.estimate + sign * duel.margin(SHOWN)):.6g}") for sign in (-1, 0, 1))
+    comparison = PairedComparison(list(map(log, ratios)), study.noise, study.least)
+    low, ratio, high = (
+        float(f"{exp(comparison.estimate + sign * comparison.margin(SHOWN)):.6g}") for sign in (-1, 0, 1)
+    )
     return replace(shift, ratio=ratio, interval=(low, high))
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from repro.commands.writeup.markers import WRITEUP_FILE, starter_writeup
 from repro.errors import UsageError
-from repro.running.session import fixes_folder
+from repro.running.worker_process import fixes_folder
 from repro.targets.catalogue import starter
 from repro.targets.catalogue.entries import (
     FIX_FILE,

@@ -96,7 +96,7 @@ class Spreading(Running):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
-class Attending(Options):
+class LongRunning(Options):
     """For commands that take any target, a stranger's included, and may take long."""
 
     yes: bool = option("Run a report's code without asking.", default=False, short="-y", shareable=False)
@@ -183,7 +183,9 @@ class Saving(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class RunOptions(Fixing, Selecting, Measuring, Comparing, Sweeping, Spreading, Attending, Budgeting, Saving):
+class RunOptions(
+    Fixing, Selecting, Measuring, Comparing, Sweeping, Spreading, LongRunning, Budgeting, Saving
+):
     bad: str | None = option("One of the releases, whose failure is the bug, as for bisect.", "V")
     check: bool = option("Run the catalogue, and exit 1 if a release is not as expected.", default=False)
     exit_code: bool = option("For `git bisect run`: exit 0 good, 1 bad, 125 neither.", default=False)
@@ -195,7 +197,7 @@ class RunOptions(Fixing, Selecting, Measuring, Comparing, Sweeping, Spreading, A
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class BisectOptions(Measuring, Comparing, Proving, Spreading, Attending, Budgeting, Saving):
+class BisectOptions(Measuring, Comparing, Proving, Spreading, LongRunning, Budgeting, Saving):
     good: str | None = option("A release without the bug. It is checked.", "V")
     bad: str | None = option("A release with the bug. It is checked.", "V")
     from_: str | None = option("Search nothing older.", "V")
@@ -209,13 +211,13 @@ class BisectOptions(Measuring, Comparing, Proving, Spreading, Attending, Budgeti
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class ShrinkOptions(Judging, Running, Attending, Budgeting, Saving):
+class ShrinkOptions(Judging, Running, LongRunning, Budgeting, Saving):
     torch: str | None = option("A release with the bug.  [default: the reporter's, or yours]", "SPEC")
     good: str | None = option("A release on which the script must keep passing.", "V")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class SuspectsOptions(Proving, Judging, Running, Attending, Saving):
+class SuspectsOptions(Proving, Judging, Running, LongRunning, Saving):
     from_: str | None = option("A release, nightly or git ref before the change.", "REF")
     to: str | None = option("One after the change.", "REF")
     limit: int = option("The most commits to list.", "N", 10, within=(1, 1_000_000))

@@ -12,7 +12,7 @@ from repro.builds.cache.location import cache_root
 from repro.builds.model import BuildOptions, Source
 from repro.builds.provider import Provider
 from repro.commands.criterion import criterion_to_expect
-from repro.commands.options import Attending, Budgeting, Fixing, Installing, Judging, Running, Spreading
+from repro.commands.options import Budgeting, Fixing, Installing, Judging, LongRunning, Running, Spreading
 from repro.commands.packages import Packages, added_packages
 from repro.errors import NoAnswerError, UsageError
 from repro.model.point import Build
@@ -106,7 +106,7 @@ class Setup:
 
     def runner(self, source: Source | None = None, *, built_by: str | None = None) -> Runner:
         options = self._options
-        resume = isinstance(options, Attending) and options.resume
+        resume = isinstance(options, LongRunning) and options.resume
         executor = self._cluster or LocalExecutor(source or self.provider, self.progress)
         limits = Limits(
             options.timeout or DEFAULT_TIMEOUT, options.max_memory, options.max_output or DEFAULT_OUTPUT_BYTES
@@ -149,7 +149,7 @@ class Setup:
             choose_guard().required()
         if self._strangers and self._consent:
             self._consent({one: criterion_to_expect(one, options) for one in self._strangers}, problem)
-        elif self._strangers and not (isinstance(options, Attending) and options.yes):
+        elif self._strangers and not (isinstance(options, LongRunning) and options.yes):
             raise UsageError(f"{self._strangers[0].name} is a stranger's code. To run it, pass yes=True.")
         elif problem:
             self.progress.notice(
@@ -162,11 +162,11 @@ class Setup:
         return self._cluster.sandbox_problem and f"on the workers, {self._cluster.sandbox_problem}"
 
     def _connect(self, address: str) -> "ClusterExecutor":
-        from repro.running.cluster import ClusterExecutor, Wants
+        from repro.running.cluster import ClusterExecutor, WorkerNeeds
         from repro.targets.traits import traits_of
 
         options = self._options
-        wants = Wants.of(
+        wants = WorkerNeeds.of(
             map(traits_of, self._targets), options.device, sandbox=options.sandbox or bool(self._strangers)
         )
         return ClusterExecutor(address, self.build_options, self.progress, options.env, wants)

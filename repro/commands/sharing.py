@@ -73,7 +73,7 @@ def _short_names(words: Sequence[str]) -> dict[str, str]:
             others = (f"./{path.stem}-{number}{path.suffix}" for number in count(2))
             name = next(one for one in chain([f"./{path.name}"], others) if one not in taken)
             taken.add(name)
-            spellings = [str(path), os.path.realpath(path), *[typed] * os.path.isabs(typed)]
+            spellings = [str(path), os.path.realpath(path), *([typed] if os.path.isabs(typed) else [])]
             short |= dict.fromkeys(spellings, name)
             if os.path.isfile(path):
                 short.setdefault(str(path.parent), ".")

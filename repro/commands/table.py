@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from repro.commands.loop import Request, Subject
+from repro.commands.loop import RunRequest, Subject
 from repro.criteria.assess import assess
 from repro.criteria.criterion import Criterion
 from repro.criteria.forks import Forks
-from repro.criteria.patience import Patience
+from repro.criteria.timeouts import Timeouts
 from repro.errors import NoAnswerError
 from repro.model.observation import Observation
 from repro.model.point import Point
@@ -22,13 +22,13 @@ class Table(Subject):
         self,
         points: Sequence[Point],
         runner: Runner,
-        trial: Repeats | Sweep,
+        run_plan: Repeats | Sweep,
         question: Question,
         given: Criterion | None,
     ) -> None:
         """`points` are oldest first."""
         super().__init__(points, runner)
-        self.trial, self.question, self.given = trial, question, given
+        self.run_plan, self.question, self.given = run_plan, question, given
         self.history = {place: self._recalled(point) for place, point in enumerate(points)}
         self._has_begun = False
         self._played: set[int] = set()
@@ -37,19 +37,19 @@ class Table(Subject):
     def seen(self) -> dict[int, list[Observation]]:
         return {place: runs for place, runs in self.history.items() if place not in self.failures}
 
-    def requests(self) -> Sequence[Request]:
+    def requests(self) -> Sequence[RunRequest]:
         if not self._has_begun:
             self._has_begun = True
-            return [Request(place, self.trial) for place in self.history]
-        if isinstance(self.trial, Sweep):
+            return [RunRequest(place, self.run_plan) for place in self.history]
+        if isinstance(self.run_plan, Sweep):
             return []
         steps = (self._after_time_outs, self._after_forks_failed, self._to_compare_outputs)
-        return next(filter(None, ([*step(self.trial)] for step in steps)), [])
+        return next(filter(None, ([*step(self.run_plan)] for step in steps)), [])
 
-    def play(self, request: Request) -> None:
+    def play(self, request: RunRequest) -> None:
         runs = self.history[request.place]
-        done = list(runs) if request.trial is self.trial else []
-        for run in self.runner.observe(self.points[request.place], request.trial, done):
+        done = list(runs) if request.run_plan is self.run_plan else []
+        for run in self.runner.observe(self.points[request.place], request.run_plan, done):
             runs.append(run)
             self.after_run(request)
         self._played.add(request.place)
@@ -57,37 +57,37 @@ class Table(Subject):
     def stop(self, why: str) -> None:
         """A script's runs count however few they are, but half a sweep has no verdict."""
         for place, runs in self.seen.items():
-            if not runs or (isinstance(self.trial, Sweep) and place not in self._played):
+            if not runs or (isinstance(self.run_plan, Sweep) and place not in self._played):
                 self.failures[place] = NoAnswerError(f"it was not run to its end, as {why}")
 
-    def after_run(self, request: Request) -> None:
+    def after_run(self, request: RunRequest) -> None:
         """For a progress bar."""
 
-    def _after_time_outs(self, trial: Repeats) -> Iterator[Request]:
+    def _after_time_outs(self, run_plan: Repeats) -> Iterator[RunRequest]:
         """They may be no hangs."""
-        for probe in Patience(self.seen).reruns():
-            left = max(1, trial.runs - sum(run.outcome != "timeout" for run in self.history[probe.place]))
-            yield Request(probe.place, replace(trial, runs=left, timeout=probe.timeout))
+        for probe in Timeouts(self.seen).reruns():
+            left = max(1, run_plan.runs - sum(run.outcome != "timeout" for run in self.history[probe.place]))
+            yield RunRequest(probe.place, replace(run_plan, runs=left, timeout=probe.timeout))
 
-    def _after_forks_failed(self, trial: Repeats) -> Iterator[Request]:
-        patience = Patience(self.seen)
+    def _after_forks_failed(self, run_plan: Repeats) -> Iterator[RunRequest]:
+        patience = Timeouts(self.seen)
         for probe in Forks(patience.evidence()).reruns(patience.timeout):
-            fresh = replace(trial, runs=probe.runs, fresh_every=1, timeout=probe.timeout)
-            yield Request(probe.place, replace(fresh, job=replace(trial.job, keep=None)))
+            fresh = replace(run_plan, runs=probe.runs, fresh_every=1, timeout=probe.timeout)
+            yield RunRequest(probe.place, replace(fresh, job=replace(run_plan.job, keep=None)))
 
-    def _to_compare_outputs(self, trial: Repeats) -> Iterator[Request]:
+    def _to_compare_outputs(self, run_plan: Repeats) -> Iterator[RunRequest]:
         """Two outputs differ only if each repeats in fresh processes, with a seed where it needs one."""
         if not self.question.compares_output:
             return
         criterion, findings = assess(self.question, self.seen, self.given)
         unsure = {side for edge in findings.edges for side in edge if findings.judgements[side].wanted}
-        again = Repeats(replace(trial.job, seed=criterion.seed, keep=None), timeout=findings.timeout)
-        yield from (Request(place, again) for place in sorted(findings.waiting or unsure))
+        again = Repeats(replace(run_plan.job, seed=criterion.seed, keep=None), timeout=findings.timeout)
+        yield from (RunRequest(place, again) for place in sorted(findings.waiting or unsure))
 
     def _recalled(self, point: Point) -> list[Observation]:
-        runs = self.runner.recall(point, self.trial) if self.runner.settings.resume else []
-        if isinstance(self.trial, Sweep):
+        runs = self.runner.recall(point, self.run_plan) if self.runner.settings.resume else []
+        if isinstance(self.run_plan, Sweep):
             return list(runs)
         # A search may have left more runs than are wanted here, and ones with a seed or a longer limit.
-        usual = (None, self.trial.job.limits.timeout)
-        return [run for run in runs if run.seed is None and run.limit in usual][: self.trial.runs]
+        usual = (None, self.run_plan.job.limits.timeout)
+        return [run for run in runs if run.seed is None and run.limit in usual][: self.run_plan.runs]

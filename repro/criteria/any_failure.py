@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from repro.criteria.criterion import Criterion, Standing
+from repro.criteria.criterion import Criterion, Position
 from repro.criteria.failure import NoFailureYet
 from repro.model.observation import Observation
 from repro.model.results import Verdict
@@ -20,8 +20,8 @@ class AnyFailure(Criterion):
         return NoFailureYet().describe()
 
     def shows(self, run: Observation) -> bool:
-        return self.verdict_on(run, Standing()) == "bad"
+        return self.verdict_on(run, Position()) == "bad"
 
-    def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
-        verdict = self.followed.verdict_on(run, standing)
+    def verdict_on(self, run: Observation, position: Position) -> Verdict:
+        verdict = self.followed.verdict_on(run, position)
         return "bad" if verdict == "different" else verdict

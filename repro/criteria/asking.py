@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from repro.criteria.criterion import Conclusion, Criterion, Standing
+from repro.criteria.criterion import Conclusion, Criterion, Position
 from repro.criteria.likeness import same_failure
 from repro.criteria.masking import mask_output
 from repro.errors import UsageError
@@ -29,7 +29,7 @@ class UsersVerdicts(Criterion):
     def shows(self, run: Observation) -> bool:
         return self._answer_for(run) == "bad"
 
-    def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
+    def verdict_on(self, run: Observation, position: Position) -> Verdict:
         return self._answer_for(run) or "untestable"
 
     def detail(self, run: Observation, verdict: Verdict) -> str:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from repro.criteria.criterion import Criterion, Judgements
 from repro.criteria.forks import Forks
 from repro.criteria.infer import infer
-from repro.criteria.patience import Patience
+from repro.criteria.timeouts import Timeouts
 from repro.model.findings import Findings, Judgement
 from repro.model.observation import History
 from repro.model.question import Question
@@ -21,7 +21,7 @@ def assess(
     is_surveyed: Callable[[Findings], bool] = lambda findings: True,
 ) -> tuple[Criterion, Findings]:
     """It is all computed afresh each time, so a new run can change what the bug is taken to be."""
-    patience = Patience({place: runs for place, runs in sorted(history.items()) if runs})
+    patience = Timeouts({place: runs for place, runs in sorted(history.items()) if runs})
     forks = Forks(patience.evidence())
     history, fresh_only = forks.evidence(), forks.mislead
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from repro.criteria.criterion import Criterion, Standing
+from repro.criteria.criterion import Criterion, Position
 from repro.criteria.obstacles import is_real_failure, is_refusal
 from repro.model.observation import Observation
 from repro.model.results import Verdict
@@ -21,9 +21,9 @@ class FailedCheck(Criterion):
     def shows(self, run: Observation) -> bool:
         return is_real_failure(run)
 
-    def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
-        not_yet = standing.nothing_older_ran and standing.place < self.first_counted and is_refusal(run)
-        return "untestable" if not_yet else super().verdict_on(run, standing)
+    def verdict_on(self, run: Observation, position: Position) -> Verdict:
+        not_yet = position.nothing_older_ran and position.place < self.first_counted and is_refusal(run)
+        return "untestable" if not_yet else super().verdict_on(run, position)
 
     def detail(self, run: Observation, verdict: Verdict) -> str:
         return run.message if run.passed or not (run.name or run.part) else run.headline

@@ -16,7 +16,7 @@ Judgements = Mapping[int, Judgement]
 
 
 @dataclass(frozen=True)
-class Standing:
+class Position:
     """Where a point stands among the others. The same error means "not yet" only at the start."""
 
     place: int = 0
@@ -65,14 +65,14 @@ class Criterion(ABC):
 
     # Judging one point
 
-    def judge(self, runs: Sequence[Observation], standing: Standing) -> Judgement | None:
+    def judge(self, runs: Sequence[Observation], position: Position) -> Judgement | None:
         """One run with the bug makes a point bad. Otherwise it is what most of its runs were.
 
         None means that it must be run again, since none of these runs will do.
         """
         groups: dict[Verdict, list[Observation]] = {"different": [], "good": [], "untestable": [], "bad": []}
         for run in runs:
-            groups[self.verdict_on(run, standing)].append(run)
+            groups[self.verdict_on(run, position)].append(run)
         bad = groups["bad"]
         verdict: Verdict = "bad" if bad else max(groups, key=lambda name: len(groups[name]))
         example = groups[verdict][0]
@@ -92,16 +92,16 @@ class Criterion(ABC):
         judgements: dict[int, Judgement] = {}
         for place, runs in history.items():
             nothing_older_ran = all(older.verdict == "untestable" for older in judgements.values())
-            if judgement := self.judge(runs, Standing(place, nothing_older_ran)):
+            if judgement := self.judge(runs, Position(place, nothing_older_ran)):
                 judgements[place] = judgement
         return judgements
 
-    def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
+    def verdict_on(self, run: Observation, position: Position) -> Verdict:
         if self.shows(run):
             return "bad"
         if run.passed:
             return "good"
-        not_yet = standing.nothing_older_ran and is_refusal(run)
+        not_yet = position.nothing_older_ran and is_refusal(run)
         return "untestable" if not_yet or obstacle_in(run) else "different"
 
     def detail(self, run: Observation, verdict: Verdict) -> str:

@@ -29,7 +29,7 @@ def short_diff(before: Lines, after: Lines, closeness: Closeness = USUAL) -> Lin
             files.append(f"{'-' if name in old else '+'} {name}is written")
         elif (told := closeness.files(old[name], new[name]))[0] >= least:
             files.append(f"! {name.rstrip()}: {told[1]}")
-    rest = [f"… and {len(files) - DIFF_LINES} more files"] * (len(files) > DIFF_LINES)
+    rest = [f"… and {len(files) - DIFF_LINES} more files"] if len(files) > DIFF_LINES else []
     return (*_line_diff(was, now, least, closeness), *files[:DIFF_LINES], *rest)
 
 
@@ -97,4 +97,8 @@ def _alike_at_start(one: Lines | str, other: Lines | str) -> int:
 
 def _excerpt(text: str, place: int) -> str:
     start = max(0, min(place - LINE_WIDTH // 4, len(text) - LINE_WIDTH))
-    return "…" * (start > 0) + text[start : start + LINE_WIDTH] + "…" * (start + LINE_WIDTH < len(text))
+    return (
+        ("…" if start > 0 else "")
+        + text[start : start + LINE_WIDTH]
+        + ("…" if start + LINE_WIDTH < len(text) else "")
+    )

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from repro.criteria.criterion import Criterion, Standing
+from repro.criteria.criterion import Criterion, Position
 from repro.criteria.obstacles import is_real_failure, is_refusal, looks_missing
 from repro.criteria.phrases import says_removed
 from repro.model.findings import Judgement
@@ -38,15 +38,15 @@ class FailedTest(Criterion):
         judgements = super().judge_all(history)
         if all(one.verdict == "untestable" for one in judgements.values()):
             return {
-                place: self.judge(history[place], Standing(place)) or one for place, one in judgements.items()
+                place: self.judge(history[place], Position(place)) or one for place, one in judgements.items()
             }
         return judgements
 
-    def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
-        too_early = standing.nothing_older_ran and standing.place != self.named_bad
+    def verdict_on(self, run: Observation, position: Position) -> Verdict:
+        too_early = position.nothing_older_ran and position.place != self.named_bad
         if too_early and lacks_api(run):
             return "untestable"
-        return super().verdict_on(run, standing)
+        return super().verdict_on(run, position)
 
 
 def lacks_api(run: Observation) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from repro.criteria.criterion import Conclusion, Criterion, Judgements, Standing
+from repro.criteria.criterion import Conclusion, Criterion, Judgements, Position
 from repro.criteria.likeness import is_crash, is_raised_by_library, same_failure
 from repro.criteria.obstacles import is_real_failure, is_refusal, obstacle_in
 from repro.criteria.phrases import Meaning, says
@@ -55,17 +55,17 @@ class SameFailure(Criterion):
             return run.line == self.anchor.line
         return same_failure(self.anchor, run)
 
-    def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
-        verdict, anchor = super().verdict_on(run, standing), self.anchor
-        if verdict in ("bad", "good") or (standing.nothing_older_ran and is_refusal(run)):
+    def verdict_on(self, run: Observation, position: Position) -> Verdict:
+        verdict, anchor = super().verdict_on(run, position), self.anchor
+        if verdict in ("bad", "good") or (position.nothing_older_ran and is_refusal(run)):
             return verdict
         fixed_into_error = (
-            is_crash(anchor) and standing.place > self.place and run.top_line == anchor.top_line
+            is_crash(anchor) and position.place > self.place and run.top_line == anchor.top_line
         )
         if fixed_into_error and obstacle_in(run) == Obstacle.UNSUPPORTED:
             return "different"
         stopped_short = (run.top_line or 0) < (anchor.top_line or 0) and is_raised_by_library(run)
-        return "untestable" if standing.nothing_older_ran and stopped_short else verdict
+        return "untestable" if position.nothing_older_ran and stopped_short else verdict
 
     def stops_for(self, run: Observation) -> bool:
         return is_real_failure(run) if self.doubtful else self.shows(run)
@@ -82,7 +82,7 @@ class SameFailure(Criterion):
             )
         if self.anchor.outcome == "timeout" and not findings.having("good"):
             return replace(conclusion, doubts=("No run passed, so it may only be slow: raise --timeout.",))
-        doubt = ", unless that error only means that a feature had not arrived" * self.doubtful
+        doubt = ", unless that error only means that a feature had not arrived" if self.doubtful else ""
         return replace(conclusion, story=conclusion.story + doubt)
 
     def detail_alone(self, judgement: Judgement, findings: Findings) -> str:

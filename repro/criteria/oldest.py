@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from repro.criteria.criterion import Standing
+from repro.criteria.criterion import Position
 from repro.criteria.diffs import short_diff
 from repro.criteria.lines import Lines
 from repro.criteria.numbers import Gap
@@ -40,9 +40,9 @@ class OutputOfOldest(ByOutput):
     def shows(self, run: Observation) -> bool:
         return is_real_failure(run)
 
-    def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
+    def verdict_on(self, run: Observation, position: Position) -> Verdict:
         if not run.passed:
-            return super().verdict_on(run, standing)
+            return super().verdict_on(run, position)
         if self.missing:
             return "untestable"
         if self._gap_of(run) == Gap.REAL:

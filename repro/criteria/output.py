@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from repro.criteria.criterion import Conclusion, Criterion, Judgements, Standing
+from repro.criteria.criterion import Conclusion, Criterion, Judgements, Position
 from repro.criteria.diffs import short_diff
 from repro.criteria.lines import Contrast, Lines, by_key, contrast
 from repro.criteria.masking import mask_output
@@ -50,13 +50,13 @@ class ByOutput(Criterion):
     def seed(self) -> int | None:
         return self.outputs.seed
 
-    def judge(self, runs: Sequence[Observation], standing: Standing) -> Judgement | None:
+    def judge(self, runs: Sequence[Observation], position: Position) -> Judgement | None:
         runs = [run for run in runs if run.seed == self.seed or not run.passed]
-        judgement = super().judge(runs, standing) if runs else None
+        judgement = super().judge(runs, position) if runs else None
         if judgement is None or not judgement.example.passed:
             return judgement
         # Forks share their hash seed, so only fresh processes show that the order of a set varies.
-        wanted = Probe(standing.place, 4, seconds=1) if judgement.fresh_runs < FRESH_RUNS else None
+        wanted = Probe(position.place, 4, seconds=1) if judgement.fresh_runs < FRESH_RUNS else None
         return replace(judgement, output=self.outputs.of(judgement.example), wanted=wanted)
 
     def same(self, one: Judgement, other: Judgement) -> bool:
@@ -131,7 +131,7 @@ class OutputChange(ByOutput):
     def describe(self) -> str:
         return (
             "fails; short of that, any change in what it prints"
-            + " or writes" * bool(self.outputs.closeness.files)
+            + (" or writes" if self.outputs.closeness.files else "")
             + " is reported"
         )
 
@@ -157,9 +157,9 @@ class OutputChange(ByOutput):
                 return _UNSTABLE
             if _was_cut(findings):
                 return _CUT
-        seeded = " when seeded" * (self.seed is not None)
+        seeded = " when seeded" if self.seed is not None else ""
         if findings.edges:
-            part = ", in the part that repeats" * bool(self.outputs.unstable_places)
+            part = ", in the part that repeats" if self.outputs.unstable_places else ""
             return replace(conclusion, lead="", story=conclusion.story + part + seeded)
         partial = self.outputs.unstable_places or self.outputs.tosses or _was_cut(findings)
         if (
@@ -167,9 +167,9 @@ class OutputChange(ByOutput):
             and not partial
             and any(one.output for one in findings.judgements.values())
         ):
-            but = " but for its format" * bool(self._change_of_format(findings))
-            but += " within the tolerance" * self.outputs.closeness.is_given
-            but += " up to rounding" * self.outputs.jitters
+            but = " but for its format" if self._change_of_format(findings) else ""
+            but += " within the tolerance" if self.outputs.closeness.is_given else ""
+            but += " up to rounding" if self.outputs.jitters else ""
             return replace(conclusion, story=f"{conclusion.story}, and the output is the same{but}{seeded}")
         return conclusion
 
@@ -238,9 +238,9 @@ class SameOutput(ByOutput):
         lines = self.outputs.of(run)
         return self.telling.is_bad(lines) if self.telling else self.outputs.gap(self.lines, lines) < Gap.REAL
 
-    def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
-        verdict = super().verdict_on(run, standing)
-        if verdict == "good" and self.telling and standing.place in self.beyond:
+    def verdict_on(self, run: Observation, position: Position) -> Verdict:
+        verdict = super().verdict_on(run, position)
+        if verdict == "good" and self.telling and position.place in self.beyond:
             # Another wrong value is no fix.
             return "good" if self.telling.is_good(self.outputs.of(run)) else "different"
         return verdict

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from repro.criteria.criterion import Criterion, Standing
+from repro.criteria.criterion import Criterion, Position
 from repro.criteria.likeness import same_failure
 from repro.criteria.numbers import Gap, gap_between, split_at_values
 from repro.model.findings import Findings, Judgement
@@ -13,7 +13,7 @@ def exact_side(
     criterion: Criterion, findings: Findings, runs: Sequence[Observation], host: int, donor: int
 ) -> int | None:
     """The runs are of a variant of the host. None if they are like neither side, or like both."""
-    variant = criterion.judge(runs, Standing(host))
+    variant = criterion.judge(runs, Position(host))
     if variant is None:
         return None
     sides = [side for side in (host, donor) if _is_like(criterion, variant, findings.judgements[side])]

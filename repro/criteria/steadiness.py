@@ -17,7 +17,7 @@ VARIES = "<varies>"
 
 
 @dataclass(frozen=True)
-class Toss:
+class VaryingLine:
     """A line that came out in a few ways on unseeded runs, as a bug that shows only sometimes would."""
 
     place: int
@@ -38,7 +38,7 @@ class Outputs:
     """Where runs stop having the same number of lines, so that nothing later can be lined up."""
     jitters: bool = False
     """Rounding differs between the runs at one point, so it says nothing about two points."""
-    tosses: tuple[Toss, ...] = ()
+    tosses: tuple[VaryingLine, ...] = ()
     closeness: Closeness = USUAL
 
     def of(self, run: Observation) -> Lines:
@@ -65,7 +65,9 @@ def study_outputs(history: History, closeness: Closeness = USUAL) -> Outputs:
     if not any(_really_varies(printed, closeness) for printed in unseeded.values()):
         return Outputs(seed=None, jitters=bool(unseeded), closeness=closeness)
     tosses = (
-        Toss(place, *toss) for place, printed in unseeded.items() for toss in _tosses(printed, closeness)
+        VaryingLine(place, *toss)
+        for place, printed in unseeded.items()
+        for toss in _tosses(printed, closeness)
     )
     seeded = _varied(history, SEED, closeness)
     return replace(

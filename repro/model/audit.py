@@ -71,7 +71,7 @@ class Inaccuracy(Record):
 
     @property
     def name(self) -> str:
-        return self.operator + " (gradient)" * (self.pass_ == "backward")
+        return self.operator + (" (gradient)" if self.pass_ == "backward" else "")
 
 
 @dataclass(frozen=True, kw_only=True)

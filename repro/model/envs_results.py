@@ -69,7 +69,7 @@ class RemoveResult(Result):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Check(Record):
+class DoctorCheck(Record):
     topic: str
     state: Literal["ok", "warning", "problem"] = "ok"
     """A problem stops installs. A warning costs only some feature."""
@@ -80,7 +80,7 @@ class Check(Record):
 @dataclass(frozen=True, kw_only=True)
 class DoctorResult(Result):
     command: Literal["envs doctor"] = "envs doctor"
-    checks: tuple[Check, ...]
+    checks: tuple[DoctorCheck, ...]
 
     @property
     def has_problems(self) -> bool:

@@ -60,7 +60,7 @@ class Unchecked(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Step(Record):
+class PartingStep(Record):
     build: str
     call: str | None = None
     """None if this build made no more calls there."""
@@ -75,7 +75,7 @@ class Parting(Record):
 
     file: str | None
     line: int | None
-    steps: tuple[Step, ...]
+    steps: tuple[PartingStep, ...]
 
 
 @dataclass(frozen=True, kw_only=True)

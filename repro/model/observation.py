@@ -107,7 +107,7 @@ class Observation:
         """The failure in one line, with its place."""
         first, _, rest = _COLOUR.sub("", self.error).strip().partition("\n")
         # A tensor's first row ends in a comma.
-        first = first.rstrip(": ") + " …" * bool(rest and first.endswith(","))
+        first = first.rstrip(": ") + (" …" if rest and first.endswith(",") else "")
         first = first if len(first) <= 200 else first[:199] + "…"
         first = f"{self.part}: {first}" if self.part else first
         where = self.place or (self.line and f"line {self.line}")

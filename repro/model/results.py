@@ -235,7 +235,7 @@ class Change(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TestStory(Record):
+class TestAnswer(Record):
     """One test's own bisection."""
 
     target: str
@@ -326,7 +326,7 @@ class BisectResult(Result):
     confirmed_full: bool | None = optional()
     suspects: Mapping[str, tuple[Suspect, ...]] | None = optional()
     """By the `after_id` of each change."""
-    tests: tuple[TestStory, ...] | None = optional()
+    tests: tuple[TestAnswer, ...] | None = optional()
     package: str | None = optional()
     """With `--package`: the versions are this package's."""
 

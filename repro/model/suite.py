@@ -79,7 +79,7 @@ def tests_in(runs: Sequence[SuiteRun]) -> list[str]:
     for one in runs:
         failed = {test.test for test in one.run.tests if test.outcome != "skipped"} & collected
         collected -= {holder for test in one.run.tests if failed for holder in holders(test.test)} & failed
-    whole = [WHOLE] * any(one.run.tests and not one.run.passed for one in runs)
+    whole = [WHOLE] if any(one.run.tests and not one.run.passed for one in runs) else []
     return sorted((name for name in names if name not in collected), key=file_of) + whole
 
 

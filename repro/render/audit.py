@@ -29,9 +29,9 @@ def error_sentence(finding: Inaccuracy) -> str:
 def cause_sentence(finding: Inaccuracy) -> str | None:
     others = " and on ".join(_CAUSES[cause] for cause in finding.depends_on if cause != "size")
     if "size" in finding.depends_on:
-        return f"It grows with {finding.size_name}" + f", and depends on {others}" * bool(others) + "."
+        return f"It grows with {finding.size_name}" + (f", and depends on {others}" if others else "") + "."
     if others:
-        return f"It depends on {others}" + ", and not on the size" * bool(finding.curve) + "."
+        return f"It depends on {others}" + (", and not on the size" if finding.curve else "") + "."
     return "It is as large at the smaller sizes that were tried." if finding.curve else None
 
 
@@ -40,4 +40,8 @@ def place_of(one: Inaccuracy | CompiledCall) -> str:
 
 
 def _extent(finding: Inaccuracy) -> str:
-    return f" in {finding.elements:,} of its {finding.total:,} elements" * (finding.elements < finding.total)
+    return (
+        f" in {finding.elements:,} of its {finding.total:,} elements"
+        if finding.elements < finding.total
+        else ""
+    )

@@ -5,7 +5,7 @@ import io
 
 from repro.model.results import Check, RunResult
 from repro.model.shares import share
-from repro.render.curves import Panel, Sweep, gap, interval, rate, shown_interval
+from repro.render.curves import CurveSet, Panel, gap, interval, rate, shown_interval
 from repro.render.fixes import NO_FIX
 
 Table = list[list[str]]
@@ -26,7 +26,7 @@ def percent(part: float) -> str:
     return f"{100 * part:.{digits}g}%"
 
 
-def sweep_table(sweep: Sweep, panel: Panel) -> Table:
+def sweep_table(sweep: CurveSet, panel: Panel) -> Table:
     curves = [curve for curve in sweep.curves if any(where == panel for where, _ in curve.points)]
     table = [[sweep.size_name, *(curve.label for curve in curves)]]
     for size in sweep.sizes:
@@ -42,7 +42,7 @@ def _cell(check: Check | None) -> str:
         return str(gap(check))
     if check.measures:
         least, largest = map(share, bounds or (value, value))
-        return share(value) + f" ({least} to {largest})" * (least != largest)
+        return share(value) + (f" ({least} to {largest})" if least != largest else "")
     if value == 0:
         return f"0 of {check.total:,}"
     if bounds is None or value == 1:

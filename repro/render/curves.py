@@ -49,7 +49,7 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Sweep:
+class CurveSet:
     target: str
     title: str
     size_name: str
@@ -93,11 +93,11 @@ class Sweep:
     def heading(self) -> str:
         """What its tables hold."""
         kinds = sorted({_KINDS[self.measures(panel)] for panel in self.panels})
-        return " and ".join(what + f", with {spread}" * (self.trials > 1) for what, spread in kinds)
+        return " and ".join(what + (f", with {spread}" if self.trials > 1 else "") for what, spread in kinds)
 
     @property
     def notes(self) -> list[str]:
-        clean = [f"No errors at any size: {name_panels(self.clean_panels)}"] * bool(self.clean_panels)
+        clean = [f"No errors at any size: {name_panels(self.clean_panels)}"] if self.clean_panels else []
         return [*clean, *self.unmeasured]
 
 
@@ -154,7 +154,7 @@ def why_empty(result: RunResult) -> str | None:
     return reasons[0]
 
 
-def build_sweep(result: RunResult) -> Sweep:
+def build_sweep(result: RunResult) -> CurveSet:
     rows = result.results
     checks = [check for row in rows for check in row.checks or ()]
     by_panel: dict[Panel, list[Check]] = {}
@@ -176,7 +176,7 @@ def build_sweep(result: RunResult) -> Sweep:
         unmeasured += filter(None, [fix_line(rows).rstrip(".")])
 
     described = next(row for row in rows if row.checks)
-    return Sweep(
+    return CurveSet(
         target=described.target,
         title=described.title or described.target,
         size_name=described.size_name or "size",

@@ -83,7 +83,7 @@ def hidden_line(matrix: Matrix) -> str:
         "with the same verdicts as one above": troubled - shown,
     }
     hidden = [f"{counted(count, 'test')} {kind}" for kind, count in kinds.items() if count]
-    return f"Not shown: {'; '.join(hidden)}." * bool(hidden)
+    return f"Not shown: {'; '.join(hidden)}." if hidden else ""
 
 
 def passing_lines(matrix: Matrix) -> list[str]:
@@ -119,7 +119,7 @@ def remark_lines(rows: Iterable[RunRow]) -> list[str]:
     said: dict[tuple[str, str], dict[str, None]] = {}
     for row in rows:
         for check in row.checks or ():
-            name = check.name + " with the fix" * (check.implementation == "fixed")
+            name = check.name + (" with the fix" if check.implementation == "fixed" else "")
             for key, figure in ({} if check.lacks_fix else check.figures or {}).items():
                 if isinstance(figure, str) and (check.failed or check.other_fault):
                     said.setdefault((name, f"{key.replace('_', ' ')}: {figure}"), {})[row.label] = None

@@ -30,13 +30,13 @@ def spread_in_words(spread: Spread) -> str:
         bound = f", at {quantity(spread.median, spread.unit)}" if spread.median else ""
         return f"stopped{bound}" if spread.unit else "not finite"
     low, high = (quantity(value, spread.unit) for value in (spread.low, spread.high))
-    return quantity(spread.median, spread.unit) + f" ({low} to {high})" * (low != high)
+    return quantity(spread.median, spread.unit) + (f" ({low} to {high})" if low != high else "")
 
 
 def shift_in_words(shift: Shift, *, sides: bool = True) -> str:
     """Such as "240x slower: 10 ms to 2.4 s (95% interval 210x to 270x)"."""
     before, after = (
-        "over " * (shift.stopped == side and value is not None) + quantity(value, shift.unit)
+        ("over " if shift.stopped == side and value is not None else "") + quantity(value, shift.unit)
         for side, value in (("before", shift.before), ("after", shift.after))
     )
     rose = shift.stopped == "after" if shift.stopped else (shift.after or 0) > (shift.before or 0)
@@ -47,4 +47,8 @@ def shift_in_words(shift: Shift, *, sides: bool = True) -> str:
     ratio, *ends = (1 / one if words and not rose else one for one in (shift.ratio, *shift.interval))
     low, high = map(times, sorted(ends))
     what = f"{times(ratio)} {words[rose]}" if words else f"{shift.name} {times(ratio)}"
-    return what + f": {before} to {after}" * sides + f" (95% interval {low} to {high})" * (low != high)
+    return (
+        what
+        + (f": {before} to {after}" if sides else "")
+        + (f" (95% interval {low} to {high})" if low != high else "")
+    )

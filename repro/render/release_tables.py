@@ -6,12 +6,12 @@ from itertools import groupby
 from repro.model.results import Check, RunRow
 from repro.model.shares import share
 from repro.render.curve_table import Table
-from repro.render.curves import Panel, Sweep, gap
+from repro.render.curves import CurveSet, Panel, gap
 from repro.render.fixes import NO_FIX
 from repro.render.release_history import deciding_check, find_check, state_of, state_with_fix
 
 
-def history_table(rows: Sequence[RunRow], sweep: Sweep) -> Table:
+def history_table(rows: Sequence[RunRow], sweep: CurveSet) -> Table:
     """Neighbours share a line while the same checks fail and the same figures are zero."""
     size = sweep.sizes[0]
     stock = {row.id: [deciding_check(row, panel, size) for panel in sweep.panels] for row in rows}
@@ -39,7 +39,7 @@ def history_table(rows: Sequence[RunRow], sweep: Sweep) -> Table:
     return table
 
 
-def figures_table(rows: Sequence[RunRow], sweep: Sweep) -> Table:
+def figures_table(rows: Sequence[RunRow], sweep: CurveSet) -> Table:
     """The checks' further figures at the largest size. Empty where they report none."""
     size = sweep.sizes[-1]
     figures = _figure_columns(rows, sweep.panels, ["stock", "fixed"], size, kinds=(int, float, str))

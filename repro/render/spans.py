@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from statistics import median
 
-from repro.model.results import BisectResult, Change, Spread, TestedBuild, TestStory, TimelineEntry
+from repro.model.results import BisectResult, Change, Spread, TestAnswer, TestedBuild, TimelineEntry
 from repro.render.quantities import spread_in_words
 from repro.render.text import counted, excerpt
 
@@ -42,7 +42,7 @@ class Span:
             return f"ran all {len(self.tested)}"
         few = len(self.tested) <= LISTED_BUILDS
         ran = ", ".join(build.label for build in self.tested) if few else f"{len(self.tested)} of them"
-        return f"ran {ran}" + f"; {inferred} inferred" * bool(inferred)
+        return f"ran {ran}" + (f"; {inferred} inferred" if inferred else "")
 
     @property
     def shown(self) -> str:
@@ -58,7 +58,7 @@ class Span:
         other = next(place for place, text in enumerate(texts) if text != texts[-1])
         lines = [_under_label(self.tested[place].label, texts[place]) for place in (other, -1)]
         rest = len(set(texts)) - 2
-        return "\n".join(lines + [f"and {counted(rest, 'other result')}"] * bool(rest))
+        return "\n".join(lines + ([f"and {counted(rest, 'other result')}"] if rest else []))
 
     def _text_of(self, build: TestedBuild) -> str:
         return build.detail if build.error is not None or self.by_detail else build.output or ""
@@ -99,7 +99,7 @@ def changed_tests(result: BisectResult, change: Change) -> list[tuple[list[str],
 
 def other_tests(result: BisectResult) -> dict[str, list[tuple[list[str], str]]]:
     """Under a heading, those that have no change but are not simply passing."""
-    headed: dict[str, list[TestStory]] = {}
+    headed: dict[str, list[TestAnswer]] = {}
     for story in result.tests or ():
         heading = _WITHOUT_CHANGE.get(story.status) or (story.needs and f"Cannot run before {story.needs}")
         if heading:
@@ -110,8 +110,8 @@ def other_tests(result: BisectResult) -> dict[str, list[tuple[list[str], str]]]:
 
 
 def named(tests: Sequence[str]) -> str:
-    return ", ".join(tests[:LISTED_TESTS]) + f" and {len(tests) - LISTED_TESTS} more" * (
-        len(tests) > LISTED_TESTS
+    return ", ".join(tests[:LISTED_TESTS]) + (
+        f" and {len(tests) - LISTED_TESTS} more" if len(tests) > LISTED_TESTS else ""
     )
 
 
@@ -143,5 +143,5 @@ def cost_line(result: BisectResult) -> str:
     parts = [counted(cost.runs, "run"), counted(cost.installs, "install")]
     if cost.downloaded_bytes >= 1e6:
         parts.append(f"{cost.downloaded_bytes / 1e6:,.0f} MB")
-    tried = f"Tried {len(builds)} of {len(result.timeline)}" + f" ({slim} slim)" * bool(slim)
+    tried = f"Tried {len(builds)} of {len(result.timeline)}" + (f" ({slim} slim)" if slim else "")
     return f"{tried}: {', '.join(parts)}, {cost.seconds:.0f} s."

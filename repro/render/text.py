@@ -37,7 +37,7 @@ def code_span(text: str, *, in_table: bool = False) -> str:
     if not text.strip():
         return ""
     ticks = _ticks_beyond(text, 1)
-    padding = " " * ("`" in text)
+    padding = " " if "`" in text else ""
     return f"{ticks}{padding}{text.replace('|', chr(92) + '|') if in_table else text}{padding}{ticks}"
 
 

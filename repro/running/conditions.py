@@ -14,8 +14,8 @@ from urllib.parse import unquote
 from repro.running.job import Job
 from repro.running.keys import fingerprint
 from repro.running.neighbours import COPY_FILES, local_sources, neighbours_of
-from repro.running.session import fixes_folder
 from repro.running.variables import steering
+from repro.running.worker_process import fixes_folder
 from repro.running.workspace.copying import is_never_copied, walk
 from repro.running.workspace.folders import project_of
 

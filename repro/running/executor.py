@@ -13,11 +13,11 @@ from repro.model.observation import Observation
 from repro.model.point import Build
 from repro.model.results import Machine
 from repro.progress import Progress
-from repro.running.bench import LocalBench
+from repro.running.build_session import LocalSession
 from repro.running.inductor_cache import InductorCache
 from repro.running.job import Job
 from repro.running.machine import MOST_JOBS_BY_DEFAULT, this_machine
-from repro.running.trial import Trial
+from repro.running.run_plan import RunPlan
 
 
 class JobError(ReproError):
@@ -27,7 +27,9 @@ class JobError(ReproError):
 class Executor(Protocol):
     """Any thread may call it."""
 
-    def perform(self, build: Build, trial: Trial, done: Sequence[Observation] = ()) -> Iterator[Observation]:
+    def perform(
+        self, build: Build, run_plan: RunPlan, done: Sequence[Observation] = ()
+    ) -> Iterator[Observation]:
         """Play the rest of the trial on the build, and pass on each run as it ends.
 
         Raises NoAnswerError if the build cannot be had, and JobError if only this trial cannot be played.
@@ -62,18 +64,20 @@ class LocalExecutor:
         self._on_gpu: set[object] = set()
         self._kernels = InductorCache()
 
-    def perform(self, build: Build, trial: Trial, done: Sequence[Observation] = ()) -> Iterator[Observation]:
-        with self.bench(build) as bench:
-            yield from trial.play(bench, done)
+    def perform(
+        self, build: Build, run_plan: RunPlan, done: Sequence[Observation] = ()
+    ) -> Iterator[Observation]:
+        with self.session(build) as session:
+            yield from run_plan.play(session, done)
 
-    def bench(self, build: Build) -> LocalBench:
-        return LocalBench(
+    def session(self, build: Build) -> LocalSession:
+        return LocalSession(
             self._source, build, self._progress, self._stop, self._refused, self._on_gpu, self._kernels
         )
 
     def prefetch(self, build: Build, job: Job) -> None:
-        with suppress(NoAnswerError), self.bench(build) as bench:
-            bench.environment(job)
+        with suppress(NoAnswerError), self.session(build) as session:
+            session.environment(job)
 
     def install_cost(self, build: Build) -> float:
         return self._source.install_cost(build)

@@ -29,7 +29,7 @@ class CheckCall:
 
 
 @dataclass(frozen=True)
-class Prelude:
+class StartupHook:
     """A module of the worker's, whose `start(run)` is called just before the target."""
 
     module: str
@@ -78,7 +78,7 @@ class Job:
     """The files that it writes and that match the first are put in the second, under their keys."""
     measures: str = ""
     """`time`, `memory` or `gpu-memory`, if one is wanted."""
-    prelude: Prelude | None = None
+    hook: StartupHook | None = None
     own_fix: str = ""
     """The name of the file beside a reproducer that holds its fix."""
     added_fixes: tuple[tuple[str, str], ...] = ()

@@ -13,7 +13,7 @@ from typing import Any
 from repro.model.point import Point
 from repro.model.results import Machine
 from repro.model.traits import Guard, Traits
-from repro.running.job import CheckCall, Job, Limits, Prelude
+from repro.running.job import CheckCall, Job, Limits, StartupHook
 
 
 def _each(value: object, names: str) -> dict[str, object]:
@@ -33,7 +33,7 @@ _SPELT_OUT: Mapping[type, Mapping[str, object]] = {
     Guard: {"first_line": None, "last_line": None, "gpus": None, "certain": False},
     Limits: {"timeout": 120.0, "memory_bytes": None, "output_bytes": 256_000},
     CheckCall: _each(None, "name size device seed") | {"timed": False},
-    Prelude: {"module": None, "arguments": (), "folder": None},
+    StartupHook: {"module": None, "arguments": (), "folder": None},
     Machine: _each(None, "system processor cores"),
 }
 

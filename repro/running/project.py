@@ -19,10 +19,10 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
+from repro.builds.cache.entries import Cache, NewEntry
 from repro.builds.cache.location import cache_root
-from repro.builds.cache.workshop import Cache, Workshop
 from repro.builds.model import Environment
-from repro.builds.net.session import Session
+from repro.builds.net.session import InstallSession
 from repro.builds.pythons.packages import UnresolvableError, build_wheel
 from repro.builds.pythons.requirements import for_any_torch
 from repro.builds.sources.installed import describe
@@ -82,28 +82,30 @@ def build_project(folder: Path, progress: Progress, some_torch: Opener) -> Proje
 
 
 def _build(job: Job, scratch: Path, progress: Progress, some_torch: Opener) -> Path:
-    workshop = Workshop(Cache(Session(progress), cache_root()), scratch, ())
+    new_entry = NewEntry(Cache(InstallSession(progress), cache_root()), scratch, ())
     try:
         try:
-            _build_with(workshop, job, Path(sys.executable), {})
+            _build_with(new_entry, job, Path(sys.executable), {})
         except UnresolvableError as error:
             if not re.search(r"No module named '(torch|numpy)'", str(error)):
                 raise
             with some_torch() as environment:
                 path = os.pathsep.join(map(str, describe(environment.interpreter).path))
-                _build_with(workshop, job, environment.interpreter, {"PYTHONPATH": path})
+                _build_with(new_entry, job, environment.interpreter, {"PYTHONPATH": path})
     except UnresolvableError as error:
         raise UsageError(f"{job.folder} does not build: {error}. {_INSTEAD}") from None
     return next(scratch.glob("*.whl"))
 
 
-def _build_with(workshop: Workshop, job: Job, python: Path, variables: dict[str, str]) -> None:
-    downloads = workshop.cache.store.uv_cache
+def _build_with(new_entry: NewEntry, job: Job, python: Path, variables: dict[str, str]) -> None:
+    downloads = new_entry.cache.store.uv_cache
     downloads.mkdir(parents=True, exist_ok=True)
     with closing(View(plan_for(job))) as view:
-        around = view.open(job, readable=(), writable=(workshop.folder, downloads))
-        variables["TMPDIR"] = tempfile.mkdtemp(dir=workshop.folder)
-        build_wheel(workshop, view.start_of(job), python, [*around, "env", *map("=".join, variables.items())])
+        around = view.open(job, readable=(), writable=(new_entry.folder, downloads))
+        variables["TMPDIR"] = tempfile.mkdtemp(dir=new_entry.folder)
+        build_wheel(
+            new_entry, view.start_of(job), python, [*around, "env", *map("=".join, variables.items())]
+        )
 
 
 def _keep(wheel: zipfile.ZipFile, file_name: str) -> Path:

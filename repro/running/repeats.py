@@ -10,10 +10,10 @@ from repro.criteria.obstacles import obstacle_in
 from repro.model.findings import Probe
 from repro.model.observation import Observation
 from repro.model.obstacle import Obstacle
-from repro.running.bench import Bench
+from repro.running.build_session import BuildSession
+from repro.running.run_plan import RunPlan
 from repro.running.suite import run_suite
 from repro.running.sweep import Sweep
-from repro.running.trial import Trial
 
 # About what each kind of process costs before the script starts.
 IMPORT_SECONDS = 1.0
@@ -22,7 +22,7 @@ _CERTAIN = ("ModuleNotFoundError", "SyntaxError")
 
 
 @dataclass(frozen=True)
-class Repeats(Trial):
+class Repeats(RunPlan):
     runs: int = 1
     seconds: float | None = None
     enough: int | None = None
@@ -53,13 +53,13 @@ class Repeats(Trial):
             criterion=criterion,
         )
 
-    def play(self, bench: Bench, done: Sequence[Observation] = ()) -> Iterator[Observation]:
+    def play(self, session: BuildSession, done: Sequence[Observation] = ()) -> Iterator[Observation]:
         shown, spent = 0, 0.0
         for number in range(self.runs):
             if number < len(done):
                 run = done[number]
             else:
-                run = self._run(bench, number, fork=number > len(done) and number % self.fresh_every > 0)
+                run = self._run(session, number, fork=number > len(done) and number % self.fresh_every > 0)
                 yield run
             shown += bool(self.criterion and self.criterion.stops_for(run))
             hangs = self.stops_at_hang and run.outcome == "timeout"
@@ -69,12 +69,12 @@ class Repeats(Trial):
             )
             if shown == self.enough or hangs or is_hopeless or run.outcome in ("broken", "skipped"):
                 return
-            forks_next = (number + 1) % self.fresh_every > 0 and bench.can_fork
+            forks_next = (number + 1) % self.fresh_every > 0 and session.can_fork
             spent += run.seconds + (FORK_SECONDS if forks_next else IMPORT_SECONDS)
             if self.seconds is not None and spent > self.seconds:
                 return
 
-    def _run(self, bench: Bench, number: int, *, fork: bool) -> Observation:
+    def _run(self, session: BuildSession, number: int, *, fork: bool) -> Observation:
         job = replace(self.job, reuses_kernels=self.reuses_kernels)
         limit = self.timeout or job.limits.timeout
         if limit != job.limits.timeout:
@@ -82,8 +82,8 @@ class Repeats(Trial):
         if job.keep and self.runs > 1:
             job = replace(job, keep_as=os.path.join(job.keep_as, f"run-{number + 1}"))
         if job.kind == "suite":
-            return replace(run_suite(bench, job), limit=limit)
+            return replace(run_suite(session, job), limit=limit)
         if self.checks is None:
-            return replace(bench.run(job, fork=fork), limit=limit)
+            return replace(session.run(job, fork=fork), limit=limit)
         sweep = replace(self.checks, job=job)
-        return replace(sweep.read(list(sweep.play(bench))).summary, limit=limit)
+        return replace(sweep.read(list(sweep.play(session))).summary, limit=limit)

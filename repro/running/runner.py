@@ -20,9 +20,9 @@ from repro.running.job import Job, Limits
 from repro.running.keys import key_of
 from repro.running.neighbours import look_again, starts_beside_itself
 from repro.running.repeats import Repeats
+from repro.running.run_plan import RunPlan
 from repro.running.scratch import clear_leftovers
 from repro.running.store import Earlier, Store
-from repro.running.trial import Trial
 from repro.running.workspace.folders import ROOT, project_of
 from repro.running.workspace.plan import forget_plans, plan_for
 from repro.targets.model import Command, Reproducer, Target
@@ -118,26 +118,26 @@ class Runner:
             plan_for(job)
         return job
 
-    def key(self, point: Point, trial: Trial) -> str:
+    def key(self, point: Point, run_plan: RunPlan) -> str:
         """Under which the store keeps the trial's runs."""
         # Taken once, so that a script which changes its own files does not lose its runs.
-        job = replace(trial.job, seed=None)
+        job = replace(run_plan.job, seed=None)
         if job not in self._conditions:
             self._conditions[job] = conditions_of(job)
-        return key_of(self._conditions[job], trial.method, point, self.settings.surroundings)
+        return key_of(self._conditions[job], run_plan.method, point, self.settings.surroundings)
 
-    def recall(self, point: Point, trial: Trial) -> list[Observation]:
+    def recall(self, point: Point, run_plan: RunPlan) -> list[Observation]:
         """This command's runs of the trial so far. With `--resume`, those begin with an earlier command's."""
-        key = self.key(point, trial)
+        key = self.key(point, run_plan)
         runs = self.store.runs(key)
-        if runs or not self.settings.resume or not is_reusable(trial.job):
+        if runs or not self.settings.resume or not is_reusable(run_plan.job):
             return runs
-        runs = self._reusable(self.store.earlier(key), point, trial.job)
-        if trial.job.match and any(run.truncated and run.matched != trial.job.match for run in runs):
+        runs = self._reusable(self.store.earlier(key), point, run_plan.job)
+        if run_plan.job.match and any(run.truncated and run.matched != run_plan.job.match for run in runs):
             runs = []  # What was cut from them may never have been searched for this pattern.
         # A broken environment may have been mended since.
         runs = [] if any(run.outcome == "broken" for run in runs) else runs
-        self.store.add(key, runs, self._secrets(trial.job.arguments))
+        self.store.add(key, runs, self._secrets(run_plan.job.arguments))
         self.reused += len(runs)
         return runs
 
@@ -146,14 +146,18 @@ class Runner:
             resumed = f"Resuming after {self.reused} run{'s' * (self.reused != 1)}."
             self.progress.notice(resumed if self.reused else "Nothing to resume, so starting afresh.")
 
-    def observe(self, point: Point, trial: Trial, done: Sequence[Observation] = ()) -> Iterator[Observation]:
+    def observe(
+        self, point: Point, run_plan: RunPlan, done: Sequence[Observation] = ()
+    ) -> Iterator[Observation]:
         """Play the rest of the trial, and store each run as it ends. Raises what `Executor.perform` does."""
-        key = self.key(point, trial)
+        key = self.key(point, run_plan)
         try:
-            for run in self.executor.perform(point.build, replace(trial, job=trial.job.at(point)), done):
-                self.store.add(key, [run], self._secrets(trial.job.arguments))
-                self._has_reusable_runs |= is_reusable(trial.job)
-                self._check_threads(trial.job, run)
+            for run in self.executor.perform(
+                point.build, replace(run_plan, job=run_plan.job.at(point)), done
+            ):
+                self.store.add(key, [run], self._secrets(run_plan.job.arguments))
+                self._has_reusable_runs |= is_reusable(run_plan.job)
+                self._check_threads(run_plan.job, run)
                 yield run
         except ReproError:
             self.left_work = True
@@ -166,22 +170,22 @@ class Runner:
         asked: Counter[str] = Counter()
 
         def run(job: Job, fork: bool) -> Observation:
-            trial = Repeats(job)
-            key = self.key(point, trial)
-            stored = [run for run in self.recall(point, trial) if run.seed == job.seed]
+            run_plan = Repeats(job)
+            key = self.key(point, run_plan)
+            stored = [run for run in self.recall(point, run_plan) if run.seed == job.seed]
             turn = f"{key} {job.seed}"
             while asked[turn] < len(stored):
                 asked[turn] += 1
                 if fork or not stored[asked[turn] - 1].forked:
                     return stored[asked[turn] - 1]
             asked[turn] += 1
-            observation = bench.run(job.at(point), fork=fork)
+            observation = session.run(job.at(point), fork=fork)
             self.store.add(key, [observation], self._secrets(job.arguments))
             self._has_reusable_runs |= is_reusable(job)
             self._check_threads(job, observation)
             return observation
 
-        with self.executor.bench(point.build) as bench:
+        with self.executor.session(point.build) as session:
             yield run
 
     def prefetch(self, point: Point, job: Job) -> None:

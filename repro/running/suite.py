@@ -3,18 +3,18 @@
 from dataclasses import replace
 
 from repro.model.observation import Observation
-from repro.running.bench import Bench
+from repro.running.build_session import BuildSession
 from repro.running.job import Job
 
 # Each costs an import, or a whole time limit.
 MOST_RESTARTS = 50
 
 
-def run_suite(bench: Bench, job: Job) -> Observation:
+def run_suite(session: BuildSession, job: Job) -> Observation:
     """A test that crashes or hangs takes its process along, and another goes on from the next test."""
     tests: dict[str, Observation] = {}
     for _ in range(MOST_RESTARTS + 1):
-        run = bench.run(replace(job, done_tests=tuple(tests)))
+        run = session.run(replace(job, done_tests=tuple(tests)))
         tests |= {test.test: test for test in run.tests}
         if not run.test or run.test in tests:
             break

@@ -11,9 +11,9 @@ from repro.criteria.obstacles import is_real_failure, obstacle_in
 from repro.model.observation import Observation, fixes_in
 from repro.model.obstacle import Obstacle
 from repro.model.results import Check, Implementation
-from repro.running.bench import Bench, run_confirmed
+from repro.running.build_session import BuildSession, run_confirmed
 from repro.running.job import CheckCall, Job
-from repro.running.trial import Trial
+from repro.running.run_plan import RunPlan
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Measurement:
 
 
 @dataclass(frozen=True)
-class Sweep(Trial):
+class Sweep(RunPlan):
     size_name: str
     default_size: int
     sizes: tuple[int, ...]
@@ -58,11 +58,11 @@ class Sweep(Trial):
     def method(self) -> object:
         return (self.default_size, self.sizes, self.devices, self.seeds, self.implementations)
 
-    def play(self, bench: Bench, done: Sequence[Observation] = ()) -> Iterator[Observation]:
+    def play(self, session: BuildSession, done: Sequence[Observation] = ()) -> Iterator[Observation]:
         steps, job, _ = self._replay(done)
         fork = False
         while job:
-            run = run_confirmed(bench, job, fork=fork)
+            run = run_confirmed(session, job, fork=fork)
             yield run
             (job, _), fork = _advance(steps, run), True
 

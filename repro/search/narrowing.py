@@ -14,7 +14,7 @@ LIKELY = 0.7
 
 
 @dataclass(frozen=True)
-class Gap:
+class OpenRange:
     left: int
     """-1 when nothing older has been tried."""
     right: int
@@ -30,7 +30,7 @@ class Split:
     is_likely: bool = False
 
 
-def split(prior: Prior, gap: Gap, cost: Callable[[int], float]) -> Split:
+def split(prior: Prior, gap: OpenRange, cost: Callable[[int], float]) -> Split:
     """At the point that tells most for its cost."""
     for suspect in prior.suspects:
         for place in (suspect, suspect - 1):
@@ -39,11 +39,11 @@ def split(prior: Prior, gap: Gap, cost: Callable[[int], float]) -> Split:
     best, share_before = _best(prior, gap, cost)
     left, right = (gap.left, best) if share_before > 0.5 else (best, gap.right)
     rest = [place for place in gap.candidates if left < place < right]
-    following = _best(prior, Gap(left, right, rest, gap.ends_bug), cost)[0] if rest else None
+    following = _best(prior, OpenRange(left, right, rest, gap.ends_bug), cost)[0] if rest else None
     return Split(best, following, max(share_before, 1 - share_before) >= LIKELY)
 
 
-def _best(prior: Prior, gap: Gap, cost: Callable[[int], float]) -> tuple[int, float]:
+def _best(prior: Prior, gap: OpenRange, cost: Callable[[int], float]) -> tuple[int, float]:
     changed_at = range(gap.left + 1, gap.right + 1)
     weights = [prior.weight(place, ends_bug=gap.ends_bug) for place in changed_at]
     if gap.left < 0:

@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 from repro.model.findings import Probe
 from repro.model.obstacle import Obstacle
 from repro.model.question import Question
-from repro.search.narrowing import Gap, Split, split
+from repro.search.narrowing import OpenRange, Split, split
 from repro.search.prior import MAX_UNTESTABLE_RUN, Known, Prior
 from repro.search.sampling import Sampling
 
@@ -85,7 +85,7 @@ class _Search:
             return Step()
         fix = self.prior.likely_fix(reported)
         is_open = fix is not None and any(left < fix < right for left, right in self.findings.edges)
-        return self._look_at([fix] * is_open)
+        return self._look_at([fix] if is_open else [])
 
     def narrow_edges(self) -> Step:
         picks = [self._split(gap) for gap in self._gaps()]
@@ -120,13 +120,13 @@ class _Search:
     def _pass_beside_the_bug(self) -> Step:
         return _step(probe for edge in self.findings.edges for probe in self.sampling.for_edge(*edge))
 
-    def _gaps(self) -> Iterator[Gap]:
+    def _gaps(self) -> Iterator[OpenRange]:
         for left, right in self.findings.edges:
             yield from self._gaps_between(left, right)
         if self.findings.testable and self.prior.open_ended:
             yield from self._gaps_beyond(self.findings.testable[0], self.findings.testable[-1])
 
-    def _gaps_between(self, left: int, right: int) -> list[Gap]:
+    def _gaps_between(self, left: int, right: int) -> list[OpenRange]:
         """Untestable points cut a gap up. Its outer parts come first, since a change may be found there."""
         untestable = [place for place in self.judgements if left < place < right]
         ends_bug = self.judgements[left].verdict == "bad"
@@ -135,7 +135,7 @@ class _Search:
         inner = [gap for part in parts[1:-1] for gap in part] if len(untestable) < MAX_UNTESTABLE_RUN else []
         return (outer or sorted(inner, key=lambda gap: len(gap.candidates)))[-1:]
 
-    def _gaps_beyond(self, first: int, last: int) -> Iterator[Gap]:
+    def _gaps_beyond(self, first: int, last: int) -> Iterator[OpenRange]:
         """Where testing starts or stops being possible matters beside the bug, and when it may be the bug."""
         if self.judgements[first].verdict == "bad":
             older = [place for place in self.judgements if place < first and not self._is_broken(place)]
@@ -144,11 +144,11 @@ class _Search:
         if newer and (self.judgements[last].verdict == "bad" or not self.findings.having("bad")):
             yield from self._gap(last, next((one for one in newer if not self._is_broken(one)), newer[-1]))
 
-    def _gap(self, left: int, right: int, ends_bug: bool = False) -> list[Gap]:
+    def _gap(self, left: int, right: int, ends_bug: bool = False) -> list[OpenRange]:
         candidates = list(self.known.untried(range(left + 1, right)))
-        return [Gap(left, right, candidates, ends_bug)] if candidates else []
+        return [OpenRange(left, right, candidates, ends_bug)] if candidates else []
 
-    def _split(self, gap: Gap) -> Split:
+    def _split(self, gap: OpenRange) -> Split:
         return split(self.prior, gap, lambda place: self.prior.cost(place, self.known))
 
     def _is_broken(self, place: int) -> bool:

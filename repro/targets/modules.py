@@ -17,7 +17,7 @@ def local_modules(script: Path, source: str, *, is_test: bool = False) -> dict[P
     beside = entries_of(script.parent)
     beside.pop(script.name, None)
     found: dict[Path, list[str]] = {}
-    pending = [source + "\nimport conftest" * is_test]
+    pending = [source + ("\nimport conftest" if is_test else "")]
     while pending:
         for name in re.findall(r"\w+", " ".join(map(" ".join, _IMPORT.findall(pending.pop())))):
             path = beside.get(f"{name}.py") or beside.get(name)

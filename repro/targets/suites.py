@@ -64,7 +64,7 @@ def _to_collect(folder: Path) -> list[Path]:
     for file in _files(folder):
         if is_found_by_pytest(file.name):
             return [folder]
-        others += [file] * is_named_as_tests(file.name)
+        others += [file] if is_named_as_tests(file.name) else []
     return sorted(filter(_defines_tests, others))
 
 

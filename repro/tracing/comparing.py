@@ -8,7 +8,7 @@ from typing import TypeVar, get_args
 from repro.model.closeness import Closeness
 from repro.model.explanations import FindingKind
 from repro.running.runner import Runner
-from repro.tracing.judging import Difference, Doubt, Played, are_identical, judge
+from repro.tracing.judging import Difference, Doubt, Replayed, are_identical, judge
 from repro.tracing.logs import Call, Pass
 from repro.tracing.programs import Program
 from repro.tracing.side import Recording, Side
@@ -44,7 +44,7 @@ class Pair:
         found = []
         for place, program in zip(places, rest, strict=True):
             pair = [
-                Played(
+                Replayed(
                     side,
                     outcome=next(look),
                     repeats=(next(look), glance[place]),

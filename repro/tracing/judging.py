@@ -20,7 +20,7 @@ MUCH_FURTHER = 10
 
 
 @dataclass(frozen=True)
-class Played:
+class Replayed:
     """A program on one side."""
 
     side: Side
@@ -70,7 +70,7 @@ def are_identical(one: Outcome, other: Outcome) -> bool:
     return not (one.error or other.error or _streams_part(one, other)) and _digests(one) == _digests(other)
 
 
-def judge(program: Program, pair: Sequence[Played], closeness: Closeness) -> Difference | Doubt | None:
+def judge(program: Program, pair: Sequence[Replayed], closeness: Closeness) -> Difference | Doubt | None:
     try:
         found = (
             _judge_errors(program, pair)
@@ -83,7 +83,7 @@ def judge(program: Program, pair: Sequence[Played], closeness: Closeness) -> Dif
     return replace(found, draws=draws) if isinstance(found, Difference) else found
 
 
-def _judge_errors(program: Program, pair: Sequence[Played]) -> Difference | Doubt | None:
+def _judge_errors(program: Program, pair: Sequence[Replayed]) -> Difference | Doubt | None:
     a, b = (played.outcome for played in pair)
     if not (a.error or b.error):
         return None
@@ -97,7 +97,7 @@ def _judge_errors(program: Program, pair: Sequence[Played]) -> Difference | Doub
     return Difference(program, "error", detail, wrong, failing=1 if not a.error else None if b.error else 0)
 
 
-def _judge_forms(program: Program, pair: Sequence[Played]) -> Difference | None:
+def _judge_forms(program: Program, pair: Sequence[Replayed]) -> Difference | None:
     """Another number of results, or another shape. Another dtype is left until the values are known."""
     a, b = ({one.name: one.shape for one in played.outcome.outputs} for played in pair)
     if list(a.values()) == list(b.values()):
@@ -111,7 +111,7 @@ def _judge_forms(program: Program, pair: Sequence[Played]) -> Difference | None:
 
 
 def _judge_values(
-    program: Program, pair: Sequence[Played], closeness: Closeness
+    program: Program, pair: Sequence[Replayed], closeness: Closeness
 ) -> Difference | Doubt | None:
     first, second = pair
     a, b = first.outcome, second.outcome
@@ -143,7 +143,9 @@ def _judge_values(
     return found
 
 
-def _against_reference(found: Difference, pair: Sequence[Played], ruler: "_Ruler", place: int) -> Difference:
+def _against_reference(
+    found: Difference, pair: Sequence[Replayed], ruler: "_Ruler", place: int
+) -> Difference:
     """float64 has a say only where the two builds agree on it. The user's tolerance blames no side."""
     shapes, readings = _shapes(pair[0].outcome), []
     for old, new in zip(*(played.references for played in pair), strict=True):
@@ -180,7 +182,7 @@ def _against_reference(found: Difference, pair: Sequence[Played], ruler: "_Ruler
 class _Ruler:
     """Measures one program's outcomes, by the precision of the dtypes that it really gives."""
 
-    def __init__(self, program: Program, pair: Sequence[Played]) -> None:
+    def __init__(self, program: Program, pair: Sequence[Replayed]) -> None:
         outputs = [played.outcome.outputs for played in pair]
         self._dtypes = [_coarser(a.dtype, b.dtype) for a, b in zip(*outputs, strict=True)]
         self._terms = [_terms(pair, place) for place in range(len(self._dtypes))]
@@ -209,7 +211,7 @@ class _Ruler:
                 widest = max(widest, (distance, place), key=lambda one: (one[0].gap, one[0].relative))
         return widest
 
-    def varies(self, played: Played, least: Gap, closeness: Closeness) -> bool:
+    def varies(self, played: Replayed, least: Gap, closeness: Closeness) -> bool:
         """Whether the side differs that much from itself."""
         for again in played.repeats:
             if _shapes(again) != _shapes(played.outcome):
@@ -230,7 +232,7 @@ def _values(side: Side, output: Output) -> Array:
     return values
 
 
-def _terms(pair: Sequence[Played], place: int) -> Array | None:
+def _terms(pair: Sequence[Replayed], place: int) -> Array | None:
     """The smaller of what the two sides say, so that a faulty one excuses nothing."""
     found = []
     for one in pair:

@@ -23,7 +23,7 @@ Word = Annotated[str, msgspec.Meta(pattern=r"\A[\w:]+\Z")]
 Pass = Literal["forward", "backward"]
 
 
-class Line(msgspec.Struct, frozen=True, kw_only=True, tag=True):
+class LogLine(msgspec.Struct, frozen=True, kw_only=True, tag=True):
     """One line of a log. Its `type` is the name of its class."""
 
 
@@ -45,7 +45,7 @@ class Tensor(msgspec.Struct, frozen=True):
     grad: bool
 
 
-class _Placed(Line, frozen=True, kw_only=True):
+class _Placed(LogLine, frozen=True, kw_only=True):
     operator: Operator
     text: OneLine
     """The call as Python, with `t0`, `t1`... for its tensors."""
@@ -82,16 +82,16 @@ class Call(_Placed, frozen=True, kw_only=True):
         return self.operator.rpartition(".")[2].strip("_")
 
 
-class Skipped(Line, frozen=True, kw_only=True):
+class Skipped(LogLine, frozen=True, kw_only=True):
     operator: Operator
     why: str
 
 
-class Total(Line, frozen=True, kw_only=True):
+class Total(LogLine, frozen=True, kw_only=True):
     calls: Count
 
 
-class Started(Line, frozen=True, kw_only=True):
+class Started(LogLine, frozen=True, kw_only=True):
     number: int
 
 
@@ -105,7 +105,7 @@ class Output(msgspec.Struct, frozen=True):
     """None if its values were not kept."""
 
 
-class Outcome(Line, frozen=True, kw_only=True):
+class Outcome(LogLine, frozen=True, kw_only=True):
     number: int
     error: str = ""
     crashed: bool = False
@@ -128,7 +128,7 @@ class Log:
     def __init__(self, path: Path) -> None:
         self.path, self.data_file = path, path.with_suffix(".data")
 
-    def lines(self, decoder: msgspec.json.Decoder[Any] = _DECODER) -> Iterator[Line]:
+    def lines(self, decoder: msgspec.json.Decoder[Any] = _DECODER) -> Iterator[LogLine]:
         """A crash may have cut one short, and a run that never imported torch leaves none."""
         with suppress(OSError), _opened(self.path.with_suffix(".jsonl")) as file:
             while line := file.readline(LONGEST_LINE):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from math import isclose
 
-from repro.model.explanations import Parting, Step
+from repro.model.explanations import Parting, PartingStep
 from repro.tracing.logs import Made
 from repro.tracing.side import Recording
 
@@ -29,11 +29,11 @@ def partings(recordings: Sequence[Recording], labels: Sequence[str]) -> Iterator
             return
 
 
-def _step(build: str, made: Made | None) -> Step:
+def _step(build: str, made: Made | None) -> PartingStep:
     return (
-        Step(build=build, call=made.text, turn=made.turn, function=made.through)
+        PartingStep(build=build, call=made.text, turn=made.turn, function=made.through)
         if made
-        else Step(build=build)
+        else PartingStep(build=build)
     )
 
 

@@ -62,7 +62,7 @@ class Program:
         if not _SUMS.fullmatch(self.call.name) or any("complex" in dtype for dtype in dtypes):
             return None
         sources = (
-            one + ".double().abs()" * ("float" in dtype)
+            one + (".double().abs()" if "float" in dtype else "")
             for one, dtype in zip(self.sources, dtypes, strict=True)
         )
         return replace(self.reference, sources=tuple(sources))
@@ -107,7 +107,9 @@ class Program:
                 sources[number] = f"shared{number}"
         for number, tensor in enumerate(self.call.tensors):
             source = sources[tensor.buffer] + _view(tensor, alone=users[tensor.buffer] == 1)
-            source += ".contiguous()" * self.is_reference + ".requires_grad_()" * tensor.grad
+            source += (".contiguous()" if self.is_reference else "") + (
+                ".requires_grad_()" if tensor.grad else ""
+            )
             yield f"t{number} = {source}"
 
 

@@ -28,13 +28,13 @@ _IMPORTS = {
 
 
 @dataclass(frozen=True)
-class Script:
+class StandAloneScript:
     source: str
     prints: tuple[str, ...]
     """What it did on each side."""
 
 
-def scripts_for(differences: Sequence[Difference], pair: Pair) -> list[Script | None]:
+def scripts_for(differences: Sequence[Difference], pair: Pair) -> list[StandAloneScript | None]:
     """Made-up inputs keep a script readable, so it gets the recorded ones only if it needs them."""
     short = [_with_inputs(one.program, made_up=True) for one in differences]
     again = {
@@ -53,7 +53,7 @@ def scripts_for(differences: Sequence[Difference], pair: Pair) -> list[Script | 
     ]
 
 
-def _tried(found: Difference, pair: Pair) -> Script | None:
+def _tried(found: Difference, pair: Pair) -> StandAloneScript | None:
     source = _source(found)
     if source.count("\n") > MOST_LINES:
         return None
@@ -62,7 +62,7 @@ def _tried(found: Difference, pair: Pair) -> Script | None:
     shows = (
         a.outcome != b.outcome if found.kind == "error" else a.passed and b.passed and a.stdout != b.stdout
     )
-    return Script(source, tuple(map(_what_it_did, runs))) if shows else None
+    return StandAloneScript(source, tuple(map(_what_it_did, runs))) if shows else None
 
 
 def _what_it_did(run: Observation) -> str:

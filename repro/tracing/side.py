@@ -10,10 +10,10 @@ from pathlib import Path
 from repro.errors import NoAnswerError
 from repro.model.observation import Observation
 from repro.model.traits import Traits
-from repro.running.bench import Bench, run_confirmed
-from repro.running.job import Job, Prelude
+from repro.running.build_session import BuildSession, run_confirmed
+from repro.running.job import Job, StartupHook
 from repro.running.suite import run_suite
-from repro.tracing.logs import Array, Call, Line, Log, Made, Outcome, Output, Skipped, Started, Total
+from repro.tracing.logs import Array, Call, Log, LogLine, Made, Outcome, Output, Skipped, Started, Total
 from repro.tracing.programs import Program
 
 RECORDING_BYTES = 256 * 10**6
@@ -27,7 +27,7 @@ MOST_CRASHES = 50
 class Recording:
     log: Log
     run: Observation
-    lines: tuple[Line, ...]
+    lines: tuple[LogLine, ...]
 
     @property
     def calls(self) -> list[Call]:
@@ -54,8 +54,8 @@ class Recording:
 class Side:
     """For one thread at a time. Jobs whose preludes share a folder are forks of one import of torch."""
 
-    def __init__(self, label: str, bench: Bench, job: Job, folder: Path) -> None:
-        self.label, self._bench, self._job, self.folder = label, bench, job, folder
+    def __init__(self, label: str, session: BuildSession, job: Job, folder: Path) -> None:
+        self.label, self._bench, self._job, self.folder = label, session, job, folder
         self._results, self._numbers = Log(folder / "results"), count()
 
     @property
@@ -63,14 +63,14 @@ class Side:
         return self._job.limits.timeout
 
     def run(self) -> Observation:
-        return self.run_target(Prelude("", folder=self.folder))
+        return self.run_target(StartupHook("", folder=self.folder))
 
     def record(self, bare: Observation) -> Recording:
         """It gets more time than the bare run, unless that one hung."""
         log = Log(self.folder / "recording")
-        prelude = Prelude("tracing.record", (str(log.path), str(RECORDING_BYTES)), self.folder)
+        hook = StartupHook("tracing.record", (str(log.path), str(RECORDING_BYTES)), self.folder)
         patience = 1 if bare.outcome == "timeout" else RECORDING_SLOWDOWN
-        return Recording(log, self.run_target(prelude, patience), tuple(log.lines()))
+        return Recording(log, self.run_target(hook, patience), tuple(log.lines()))
 
     def replay(self, programs: Sequence[Program], *, values: bool) -> list[Outcome]:
         """Without `values`, outputs come back only as digests."""
@@ -85,11 +85,11 @@ class Side:
         return None if output.start is None else self._results.array(output.start, output.dtype, output.shape)
 
     def try_script(self, source: str) -> Observation:
-        return self.run_alone(source, Prelude("", folder=self.folder.parent), CALL_SECONDS)
+        return self.run_alone(source, StartupHook("", folder=self.folder.parent), CALL_SECONDS)
 
-    def run_target(self, prelude: Prelude, patience: float = 1) -> Observation:
+    def run_target(self, hook: StartupHook, patience: float = 1) -> Observation:
         limits = replace(self._job.limits, timeout=patience * self._job.limits.timeout)
-        job = replace(self._job, prelude=prelude, limits=limits)
+        job = replace(self._job, hook=hook, limits=limits)
         return run_suite(self._bench, job) if job.kind == "suite" else self._bench.run(job, fork=True)
 
     def _play(self, batch: list[tuple[int, str]], values: bool) -> Iterator[Outcome]:
@@ -101,8 +101,8 @@ class Side:
                 "seconds": CALL_SECONDS,
                 "room": RESULT_BYTES if values else -1,
             }
-            prelude = Prelude("tracing.replay", (json.dumps(order),), self.folder.parent)
-            run = self.run_alone("", prelude, CALL_SECONDS * (len(batch) + 1))
+            hook = StartupHook("tracing.replay", (json.dumps(order),), self.folder.parent)
+            run = self.run_alone("", hook, CALL_SECONDS * (len(batch) + 1))
             lines = [line for line in self._results.lines() if isinstance(line, Started | Outcome)]
             last = {line.number: line for line in lines}
             reached = [last[number] for number, _ in batch if number in last]
@@ -116,7 +116,7 @@ class Side:
                 return
         raise NoAnswerError(f"Replays keep failing on torch {self.label}: {run.headline}.")
 
-    def run_alone(self, source: str, prelude: Prelude, timeout: float) -> Observation:
+    def run_alone(self, source: str, hook: StartupHook, timeout: float) -> Observation:
         """What a stranger's code recorded stays in the sandbox."""
         job = self._job
         own = Job(
@@ -128,6 +128,6 @@ class Side:
             threads=job.threads,
             limits=replace(job.limits, timeout=timeout),
             traits=Traits(may_fork=True, mentions_gpu=job.traits.mentions_gpu),
-            prelude=prelude,
+            hook=hook,
         )
         return run_confirmed(self._bench, own, fork=True)

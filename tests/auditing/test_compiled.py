@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from repro.auditing.compiled import compiled_calls
-from repro.auditing.steps import Compiles, Told
+from repro.auditing.steps import Compiles, StepLog
 from repro.model.observation import Observation
 from repro.progress import Progress
 from repro.running.worker.auditing import comparing
@@ -46,7 +46,7 @@ class Steps:
     def alone(self, step, name, nudged, ended):
         path = self.folder / f"log-{name}-{len(nudged)}"
         comparing.start(None, raw.Log(str(path)), str(self.folder), name, nudged, ended)
-        return Told(Observation("passed"), Log(path))
+        return StepLog(Observation("passed"), Log(path))
 
 
 def judged(folder, draws=False, **results):

@@ -10,9 +10,9 @@ import pytest
 from support.builds import cached, evaluate, hold, make_provider, noise
 from typer.testing import CliRunner
 
-from repro.builds.cache.layout import Layout, Record
-from repro.builds.cache.workshop import Cache
-from repro.builds.net.session import Session
+from repro.builds.cache.entries import Cache
+from repro.builds.cache.layout import EntryRecord, Layout
+from repro.builds.net.session import InstallSession
 from repro.cli.envs import app
 from repro.errors import UsageError
 from repro.progress import Progress
@@ -128,33 +128,33 @@ def test_shared_bytecode_names_the_right_file_and_survives_damage(index, cache):
 def test_a_damaged_record_is_no_entry(tmp_path, damage):
     store = Layout(tmp_path)
     store.folder("one").mkdir(parents=True)
-    store.seal("one", Record("python", "Python 3.7"))
-    assert store.entry("one").record == Record("python", "Python 3.7")
+    store.seal("one", EntryRecord("python", "Python 3.7"))
+    assert store.entry("one").record == EntryRecord("python", "Python 3.7")
     (store.folder("one") / "repro-record.json").write_text(damage)
     assert store.entry("one") is None
 
 
 def test_a_retry_waits_for_an_install_that_took_its_room(cache):
     """The disk holds one entry. The second starts while the first is trying again, after an eviction."""
-    shared, attempts = Cache(Session(Progress()), cache), []
+    shared, attempts = Cache(InstallSession(Progress()), cache), []
     retrying, second_is_in, retry_failed = (threading.Event() for _ in range(3))
 
-    def fill(workshop):
+    def fill(new_entry):
         if list(cache.glob("envs-v1/*/big")):
             raise OSError(errno.ENOSPC, "No space left on device")
-        (workshop.folder / "big").touch()
-        return Record("packages", "big")
+        (new_entry.folder / "big").touch()
+        return EntryRecord("packages", "big")
 
-    def fill_late(workshop):
+    def fill_late(new_entry):
         attempts.append(None)
         if len(attempts) == 2:
             retrying.set()
             assert second_is_in.wait(30)
             try:
-                return fill(workshop)
+                return fill(new_entry)
             finally:
                 retry_failed.set()
-        return fill(workshop)
+        return fill(new_entry)
 
     def second():
         assert retrying.wait(30)

@@ -15,9 +15,9 @@ from support.index import torch_files
 
 from repro.builds.bubblewrap import fetched_bubblewrap
 from repro.builds.cache import eviction
+from repro.builds.cache.entries import Cache
 from repro.builds.cache.layout import Layout
-from repro.builds.cache.workshop import Cache
-from repro.builds.net.session import Session
+from repro.builds.net.session import InstallSession
 from repro.builds.pythons import conda
 from repro.builds.pythons.choosing import rank_pythons
 from repro.errors import InstallError, NoAnswerError, UsageError
@@ -176,7 +176,7 @@ def test_a_python_of_the_release_s_own_time_is_preferred():
 
 def test_bubblewrap_is_fetched_once_and_only_if_new_enough(index, channel, cache):
     def fetch():
-        with fetched_bubblewrap(Cache(Session(Progress()), cache)) as program:
+        with fetched_bubblewrap(Cache(InstallSession(Progress()), cache)) as program:
             return program.read_text()
 
     channel.add("bubblewrap", "0.10.0", files={"bin/bwrap": "old"})

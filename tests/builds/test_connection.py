@@ -6,7 +6,7 @@ import time
 import pytest
 from support.builds import evaluate, labels, make_provider
 
-from repro.builds.net.waiting import Patience
+from repro.builds.net.waiting import Retrier
 from repro.errors import InstallError, UsageError
 
 
@@ -51,7 +51,9 @@ def test_a_folder_of_certificates(secure, authority, home, monkeypatch, variable
 
 
 def test_the_system_s_store_counts_beside_a_named_bundle(secure, authority, home, monkeypatch):
-    monkeypatch.setattr("repro.connection.SYSTEM_CERTIFICATES", authority.copy_to(home / "etc", hashed=True))
+    monkeypatch.setattr(
+        "repro.network.connection.SYSTEM_CERTIFICATES", authority.copy_to(home / "etc", hashed=True)
+    )
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", pytest.importorskip("certifi").where())
     assert installs()
 
@@ -115,7 +117,7 @@ def test_a_proxy_that_fails_is_named_without_its_password(secure, proxy, monkeyp
 def test_a_busy_server_may_name_a_date(index, monkeypatch):
     index.add_torch("2.0.0")
     pauses, later = [], {"Retry-After": email.utils.formatdate(time.time() + 3600, usegmt=True)}
-    monkeypatch.setattr(Patience, "pause", lambda self, seconds=0: seconds and pauses.append(seconds))
+    monkeypatch.setattr(Retrier, "pause", lambda self, seconds=0: seconds and pauses.append(seconds))
     index.fault = lambda request: not pauses and not request.send(503, headers=later)
     assert labels(make_provider().builds()) == ["2.0.0"]
     assert pauses == [60], "the longest that is waited"

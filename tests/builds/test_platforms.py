@@ -64,7 +64,7 @@ def choice(provider, version):
     return chosen.value.args[0]
 
 
-def stop_at_prefix(workshop, label, specs, before=None):
+def stop_at_prefix(new_entry, label, specs, before=None):
     raise ChosenError(specs[0])
 
 

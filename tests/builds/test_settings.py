@@ -5,9 +5,9 @@ import pytest
 from support.builds import evaluate, make_provider, make_venv
 
 from repro.builds.net.settings import expand_index, load_settings
-from repro.connection import load_connection
 from repro.credentials import redact
 from repro.errors import InstallError, UsageError
+from repro.network.connection import load_connection
 
 
 @pytest.mark.parametrize(

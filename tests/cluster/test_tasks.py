@@ -15,7 +15,7 @@ from support.cluster import has_ended, wait_until
 from repro.builds.model import BuildOptions
 from repro.errors import NoAnswerError
 from repro.progress import Progress
-from repro.running.cluster import ClusterExecutor, ClusterProvider, Wants, stock, survey
+from repro.running.cluster import ClusterExecutor, ClusterProvider, WorkerNeeds, survey, worker_builds
 from repro.running.cluster.messages import Sealed
 from repro.running.job import Job
 from repro.running.repeats import Repeats
@@ -24,7 +24,7 @@ WHO = Job("script", "import os\nprint(os.environ['WORKER'], end='')")
 
 
 def connect(cluster):
-    return closing(ClusterExecutor(cluster.address, BuildOptions(), Progress(), (), Wants()))
+    return closing(ClusterExecutor(cluster.address, BuildOptions(), Progress(), (), WorkerNeeds()))
 
 
 def find(executor, version):
@@ -53,7 +53,7 @@ def test_a_trial_is_one_task_and_a_large_file_is_sent_once(cluster, laptop):
 
 
 def test_a_build_leaves_a_busy_worker_once_installing_it_is_quicker(cluster, laptop, monkeypatch):
-    monkeypatch.setattr(stock, "SLIM_INSTALL_SECONDS", 0.5)
+    monkeypatch.setattr(worker_builds, "SLIM_INSTALL_SECONDS", 0.5)
     with connect(cluster) as executor:
         build = find(executor, "2.1.0")
         cluster.empty_caches()

@@ -12,7 +12,7 @@ from repro.credentials import Secrets
 from repro.model.observation import Observation
 from repro.progress import Progress
 from repro.running import store
-from repro.running.bench import LocalBench
+from repro.running.build_session import LocalSession
 from repro.running.store import Store
 
 PROCESS = "import os, torch, helper\nprint(os.getpid(), open('data.txt').read(), os.getenv('MINE'))\n"
@@ -65,7 +65,7 @@ def test_a_finished_search_serves_the_next_command(write):
 def test_shrinking_again_makes_no_run(write, monkeypatch):
     script = write("bug.py", "import torch\nspare = 1\nassert torch.halve(4) == 3\n")
     first = shrink(script, ShrinkOptions(torch="2.1.0"), Progress())
-    monkeypatch.delattr(LocalBench, "run")
+    monkeypatch.delattr(LocalSession, "run")
     assert shrink(script, ShrinkOptions(torch="2.1.0", resume=True), Progress()).script == first.script
 
 

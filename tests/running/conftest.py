@@ -2,7 +2,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
-from support.benches import bench_on, environment_with, script
+from support.sessions import environment_with, script, session_on
 
 from repro.criteria.assess import assess
 from repro.model.question import Question
@@ -10,25 +10,25 @@ from repro.targets.model import Script
 
 
 @pytest.fixture
-def bench_with(tmp_path_factory):
+def session_with(tmp_path_factory):
     """A function from the code of a made-up torch to a bench."""
-    with ExitStack() as benches:
-        yield lambda code: benches.enter_context(
-            bench_on(environment_with(tmp_path_factory.mktemp("site"), code))
+    with ExitStack() as sessions:
+        yield lambda code: sessions.enter_context(
+            session_on(environment_with(tmp_path_factory.mktemp("site"), code))
         )
 
 
 @pytest.fixture
-def bench(bench_with):
-    return bench_with("")
+def session(session_with):
+    return session_with("")
 
 
 @pytest.fixture
-def judged(bench, tmp_path, monkeypatch):
+def judged(session, tmp_path, monkeypatch):
     """A function from a file's code to its verdict and its run, as `repro run` would give them."""
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
 
-    def judged(code, name="bug.py", on=bench, **details):
+    def judged(code, name="bug.py", on=session, **details):
         job = script(code, tmp_path / name, **details)
         run = on.run(replace(job, kind=Script(name, job.source, job.path).kind))
         _, findings = assess(Question(("2.0.0",), job.traits, compares_output=False), {0: [run]})

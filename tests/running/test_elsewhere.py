@@ -80,15 +80,15 @@ def load(function):
 
 
 @pytest.mark.parametrize("start", [THREAD, POOL, "torch.load(work)"])
-def test_a_missing_api_is_untestable_anywhere(judged, bench_with, start):
-    verdict, run = judged(SCRIPT.format(work="object().nansum()", start=start), on=bench_with(RELAY))
+def test_a_missing_api_is_untestable_anywhere(judged, session_with, start):
+    verdict, run = judged(SCRIPT.format(work="object().nansum()", start=start), on=session_with(RELAY))
     assert (verdict, run.message, run.line) == ("untestable", "'object' object has no attribute 'nansum'", 3)
 
 
 @pytest.mark.parametrize(
     ("code", "expected"), [("object().nansum()", "untestable"), ("torch.broken()", "bad")]
 )
-def test_a_module_of_the_users_is_like_the_script(judged, bench_with, tmp_path, code, expected):
+def test_a_module_of_the_users_is_like_the_script(judged, session_with, tmp_path, code, expected):
     (tmp_path / "helper.py").write_text(f"import torch\ndef total(): {code}")
-    on = bench_with("def broken(): object().state")
+    on = session_with("def broken(): object().state")
     assert judged("import helper\nhelper.total()", on=on)[0] == expected

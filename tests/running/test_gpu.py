@@ -6,16 +6,16 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
-from support.benches import BUILD, OneBuild, environment_with, script
 from support.gpu import cuda_code, install_driver
+from support.sessions import BUILD, OneBuild, environment_with, script
 
 from repro.criteria.measure.metric import Metric
 from repro.progress import Progress
 from repro.running.executor import LocalExecutor
 from repro.running.job import Job
-from repro.running.session import Session
 from repro.running.suite import run_suite
 from repro.running.variables import variables_for
+from repro.running.worker_process import WorkerProcess
 from repro.targets.model import Command
 from repro.targets.traits import traits_of
 from repro.tracing.side import Side
@@ -37,9 +37,9 @@ def executor(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def bench(executor):
-    with executor.bench(BUILD) as bench:
-        yield bench
+def session(executor):
+    with executor.session(BUILD) as session:
+        yield session
 
 
 def command(folder, kind, *arguments):
@@ -59,21 +59,23 @@ def command(folder, kind, *arguments):
     ],
     ids=["torch asks", "it hides the GPU", "a library asks", "a subprocess asks", "a tensor", "C++ asks"],
 )
-def test_the_whole_wheel_is_for_a_run_that_looks_for_the_gpu(bench, executor, tmp_path, code, slim, printed):
+def test_the_whole_wheel_is_for_a_run_that_looks_for_the_gpu(
+    session, executor, tmp_path, code, slim, printed
+):
     for environment in (executor._source.usual, executor._source.whole):
         (environment.roots[0] / "library.py").write_text(CHOOSES)
         with (environment.roots[0] / "torch/cuda.py").open("a") as module:
             module.write(f"get = lambda: {not environment.facts.slim}")
     (tmp_path / "helper.py").write_text("import library")
-    run = bench.run(replace(script(code, tmp_path / "bug.py"), files=(tmp_path / "helper.py",)))
+    run = session.run(replace(script(code, tmp_path / "bug.py"), files=(tmp_path / "helper.py",)))
     assert (run.error, run.runtime.slim, run.stdout.strip()) == ("", slim, printed)
 
 
 @pytest.mark.parametrize(("code", "slim"), [("import torch; torch.step()", True), (CHOOSES, False)])
-def test_so_it_is_for_a_suite_or_a_shell_command(bench, tmp_path, code, slim):
+def test_so_it_is_for_a_suite_or_a_shell_command(session, tmp_path, code, slim):
     (tmp_path / "test_it.py").write_text(f"{code}\ndef test_it(): pass")
-    suite = run_suite(bench, command(tmp_path, "suite", "test_it.py"))
-    shell = bench.run(command(tmp_path, "program", "sh", "-c", "python test_it.py; true"))
+    suite = run_suite(session, command(tmp_path, "suite", "test_it.py"))
+    shell = session.run(command(tmp_path, "program", "sh", "-c", "python test_it.py; true"))
     assert [test.outcome for test in suite.tests] == ["passed"]
     assert (suite.runtime.slim, shell.runtime.slim, shell.stdout) == (slim, slim, "" if slim else "cuda\n")
 
@@ -90,58 +92,58 @@ def test_runs_on_the_gpu_take_turns(executor, monkeypatch):
         def __exit__(self, *_):
             lock.release()
 
-    def counted(session, job, run=Session.run):
+    def counted(session, job, run=WorkerProcess.run):
         running.append(job)
         seen = run(session, job)
         most.append(len(running))
         running.pop()
         return seen
 
-    monkeypatch.setattr("repro.running.bench.TURN", Turn(), raising=False)
-    monkeypatch.setattr(Session, "run", counted)
+    monkeypatch.setattr("repro.running.build_session.TURN", Turn(), raising=False)
+    monkeypatch.setattr(WorkerProcess, "run", counted)
     with ExitStack() as stack, ThreadPoolExecutor(2) as pool:
-        benches = [stack.enter_context(executor.bench(BUILD)) for _ in range(2)]
-        runs = list(pool.map(lambda bench: bench.run(script(CHOOSES, device="cuda")), benches))
+        sessions = [stack.enter_context(executor.session(BUILD)) for _ in range(2)]
+        runs = list(pool.map(lambda session: session.run(script(CHOOSES, device="cuda")), sessions))
     assert ([run.stdout for run in runs], most) == (["cuda\n"] * 2, [1, 1])
 
 
-def test_a_suite_goes_on_in_a_new_process_after_a_device_side_assertion(bench, tmp_path):
+def test_a_suite_goes_on_in_a_new_process_after_a_device_side_assertion(session, tmp_path):
     use = "torch.ones(1, device='cuda')"
     (tmp_path / "test_it.py").write_text(
         f"import torch\ndef test_asserts(): torch.cuda.asserted = True; {use}\ndef test_next(): {use}\n"
         f"def test_does_not_wait(): {use}; torch.cuda.asserted = True\ndef test_last(): {use}"
     )
-    run = run_suite(bench, replace(command(tmp_path, "suite", "test_it.py"), device="cuda"))
+    run = run_suite(session, replace(command(tmp_path, "suite", "test_it.py"), device="cuda"))
     error = "RuntimeError: CUDA error: device-side assert triggered"
     assert [test.error for test in run.tests] == [error, "", error, ""]
 
 
-def test_so_do_replays(bench, executor, tmp_path):
+def test_so_do_replays(session, executor, tmp_path):
     with (executor._source.whole.roots[0] / "torch/__init__.py").open("a") as module:
         module.write("randint = lambda *_, device: len(ones(device=device).values)")
     (tmp_path / "side").mkdir()
-    side = Side("2.0.0", bench, Job("script", "", device="cuda"), tmp_path / "side")
+    side = Side("2.0.0", session, Job("script", "", device="cuda"), tmp_path / "side")
     programs = ["result = 'cuda'; torch.cuda.asserted = True", "result = 'cuda'"]
     outcomes = side._play(list(enumerate(programs)), values=False)
     assert [bool(outcome.error) for outcome in outcomes] == [True, False]
 
 
 @pytest.mark.parametrize(("metric", "value"), [("time", 1000), ("memory", 500), ("gpu-memory", 500)])
-def test_metrics_wait_for_kernels_and_see_the_gpu_s_memory(bench, metric, value):
+def test_metrics_wait_for_kernels_and_see_the_gpu_s_memory(session, metric, value):
     code = "import torch\ntorch.ones(1, device='cuda', megabytes=500, seconds=1000)"
-    run = bench.run(script(code, measures=metric, device="cuda", timeout=5000))
+    run = session.run(script(code, measures=metric, device="cuda", timeout=5000))
     assert Metric.named(metric).read(run).value == pytest.approx(value, rel=0.1)
 
 
-def test_a_run_on_the_cpu_has_no_figure_for_the_gpu_s_memory(bench):
-    run = bench.run(script("import torch", measures="gpu-memory"))
+def test_a_run_on_the_cpu_has_no_figure_for_the_gpu_s_memory(session):
+    run = session.run(script("import torch", measures="gpu-memory"))
     assert run.passed and Metric.named("gpu-memory").read(run) is None
 
 
-def test_unseeded_draws_on_the_gpu_are_random(bench):
+def test_unseeded_draws_on_the_gpu_are_random(session):
     starts = ["", "torch.manual_seed(1); ", "torch.cuda.manual_seed(1); "]
     codes = [*(f"{start}torch.rand('cuda')" for start in starts), "torch.ones(1, device='cuda')"]
-    runs = [bench.run(script(f"import torch\n{code}", device="cuda"), fork=True) for code in codes]
+    runs = [session.run(script(f"import torch\n{code}", device="cuda"), fork=True) for code in codes]
     assert [(run.error, run.random) for run in runs] == [("", True), ("", False), ("", False), ("", False)]
 
 

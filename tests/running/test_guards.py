@@ -7,8 +7,8 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
-from support.benches import Notices, script
 from support.guards import BEST, needs_landlock, needs_layers, use_guard, without_namespaces
+from support.sessions import Notices, script
 
 from repro.commands.options import RunOptions
 from repro.commands.setup import Setup
@@ -65,7 +65,7 @@ def test_a_guard_that_does_not_guard_is_not_used(program, monkeypatch, text, pro
     assert guards.choose_guard() == guards.Choice(None, (f"sandbox-exec does not work here ({problem})",))
 
 
-def test_without_a_guard_nothing_runs_until_protection_is_turned_off(bench, tmp_path, monkeypatch):
+def test_without_a_guard_nothing_runs_until_protection_is_turned_off(session, tmp_path, monkeypatch):
     use_guard(monkeypatch, None)
     with (
         pytest.raises(NoAnswerError, match=r"Nothing was run.*`--writable /`"),
@@ -74,10 +74,10 @@ def test_without_a_guard_nothing_runs_until_protection_is_turned_off(bench, tmp_
         pass
     job = script("open('real', 'w')", tmp_path / "bug.py")
     with pytest.raises(NoAnswerError):
-        bench.run(job)
+        session.run(job)
     assert not (tmp_path / "real").exists()
     with Setup(RunOptions(writable=["/"]), [], Notices()):
-        assert bench.run(script(job.source, job.path, writable=(Path("/"),))).passed
+        assert session.run(script(job.source, job.path, writable=(Path("/"),))).passed
     assert (tmp_path / "real").exists()
 
 

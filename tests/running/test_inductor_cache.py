@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from support.benches import script
+from support.sessions import script
 
 from repro.running.inductor_cache import InductorCache
 
@@ -19,10 +19,10 @@ for name in ("kernel.so", "graph.pickle"):
 
 
 @pytest.fixture
-def compiling(bench):
-    bench._kernels = InductorCache()
-    yield bench
-    bench._kernels.close()
+def compiling(session):
+    session._kernels = InductorCache()
+    yield session
+    session._kernels.close()
 
 
 def job(source=COMPILES, **fields):
@@ -45,9 +45,9 @@ def test_a_run_that_was_cut_short_leaves_none(compiling):
     assert [compiling.run(crashing).stdout for _ in range(2)] == ["[]\n", "[]\n"]
 
 
-def test_idle_threads_spin_briefly_unless_the_run_is_timed_or_the_user_says(bench, monkeypatch):
+def test_idle_threads_spin_briefly_unless_the_run_is_timed_or_the_user_says(session, monkeypatch):
     plain = script("import os\nprint(os.environ.get('GOMP_SPINCOUNT'))")
     timed = replace(plain, traits=replace(plain.traits, times_itself=True))
-    assert [bench.run(one).stdout for one in (plain, timed)] == ["1000\n", "None\n"]
+    assert [session.run(one).stdout for one in (plain, timed)] == ["1000\n", "None\n"]
     monkeypatch.setenv("OMP_WAIT_POLICY", "ACTIVE")
-    assert bench.run(plain).stdout == "None\n"
+    assert session.run(plain).stdout == "None\n"

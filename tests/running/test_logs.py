@@ -1,7 +1,7 @@
 """What the user's own code logs is kept apart from the rest of stderr."""
 
 import pytest
-from support.benches import bench_on, environment_with, script
+from support.sessions import environment_with, script, session_on
 
 NOISY = """
 import logging, sys, warnings
@@ -25,9 +25,9 @@ def test_only_the_users_own_lines_are_logged(tmp_path, fork):
         helper.speak()
     """
     (tmp_path / "helper.py").write_text("import logging\ndef speak(): logging.getLogger('h').error('helped')")
-    with bench_on(environment_with(tmp_path / "site", NOISY)) as bench:
-        bench.run(script("import torch", tmp_path / "bug.py"))
-        run = bench.run(script(code, tmp_path / "bug.py"), fork=fork)
+    with session_on(environment_with(tmp_path / "site", NOISY)) as session:
+        session.run(script("import torch", tmp_path / "bug.py"))
+        run = session.run(script(code, tmp_path / "bug.py"), fork=fork)
     assert (run.logged, run.forked) == ("equal: True\nprinted 1\nhelped\n", fork)
     assert "<module> equal: True" in run.stderr and "a print of torch" in run.stderr
 
@@ -40,6 +40,6 @@ def test_only_the_users_own_lines_are_logged(tmp_path, fork):
         ("logging.error('no: %s', traceback.format_exc())", "no: ZeroDivisionError: division by zero\n\n"),
     ],
 )
-def test_a_caught_error_is_logged_as_its_class_and_message(bench, handler, logged):
-    run = bench.run(script(f"import logging, traceback\ntry: 1 / 0\nexcept Exception: {handler}"))
+def test_a_caught_error_is_logged_as_its_class_and_message(session, handler, logged):
+    run = session.run(script(f"import logging, traceback\ntry: 1 / 0\nexcept Exception: {handler}"))
     assert (run.outcome, run.logged) == ("passed", logged)

@@ -1,7 +1,7 @@
 """What is cut from the middle of a long output can still be matched and compared."""
 
 import pytest
-from support.benches import script
+from support.sessions import script
 
 from repro.criteria.masking import mask_output
 from repro.criteria.match import Matching
@@ -22,14 +22,16 @@ def captured(text, pattern=None, chunk=1000):
 
 
 @pytest.mark.parametrize("stream", ["stdout", "stderr"])
-def test_a_match_is_seen_in_the_middle(bench, stream):
-    runs = [bench.run(script(LONG.format(equal=one, stream=stream), match="False$")) for one in (False, True)]
+def test_a_match_is_seen_in_the_middle(session, stream):
+    runs = [
+        session.run(script(LONG.format(equal=one, stream=stream), match="False$")) for one in (False, True)
+    ]
     assert [Matching("False$").shows(run) for run in runs] == [True, False]
     assert not any(Matching("left out|False").shows(run) for run in runs)
 
 
-def test_a_change_in_the_middle_is_a_change(bench):
-    runs = [bench.run(script(LONG.format(equal=one, stream="stdout"))) for one in (False, False, True)]
+def test_a_change_in_the_middle_is_a_change(session):
+    runs = [session.run(script(LONG.format(equal=one, stream="stdout"))) for one in (False, False, True)]
     assert mask_output(runs[0]) == mask_output(runs[1]) != mask_output(runs[2])
 
 

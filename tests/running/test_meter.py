@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from support.benches import bench_on, environment_with, script
+from support.sessions import environment_with, script, session_on
 
 from repro.running.job import Job
 
@@ -24,8 +24,8 @@ def measured(tmp_path):
         job = script(code, tmp_path / "work/bug.py", measures=what)
         if command:
             job = Job("program", "", folder=tmp_path / "work", arguments=command, measures=what)
-        with bench_on(environment) as bench:
-            run = bench.run(job)
+        with session_on(environment) as session:
+            run = session.run(job)
         assert run.error == ""
         return run.measured
 

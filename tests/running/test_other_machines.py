@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support.benches import BUILD, OneBuild, bench_on, environment_with, script
 from support.guards import needs_sandbox
+from support.sessions import BUILD, OneBuild, environment_with, script, session_on
 
 from repro.builds.pythons.prefixes import roots
 from repro.commands.loop import settle
@@ -28,22 +28,22 @@ from repro.targets.load import load_target
 
 
 @pytest.mark.parametrize(("name", "seen"), [("ada", "ada"), (None, f"uid{os.getuid()}")])
-def test_a_user_who_is_not_in_passwd_has_a_name(bench, monkeypatch, name, seen):
+def test_a_user_who_is_not_in_passwd_has_a_name(session, monkeypatch, name, seen):
     monkeypatch.setattr(pwd, "getpwuid", lambda uid: {}[uid])
     for variable in ("USER", "LOGNAME", "LNAME", "USERNAME"):
         monkeypatch.delenv(variable, raising=False)
     if name:
         monkeypatch.setenv("LOGNAME", name)
-    assert bench.run(script("import getpass; print(getpass.getuser())", sandbox=True)).stdout == f"{seen}\n"
+    assert session.run(script("import getpass; print(getpass.getuser())", sandbox=True)).stdout == f"{seen}\n"
 
 
-def test_a_python_that_the_script_rules_out_is_untestable(bench, tmp_path):
+def test_a_python_that_the_script_rules_out_is_untestable(session, tmp_path):
     def job(wanted):
         (tmp_path / "bug.py").write_text(f'# /// script\n# requires-python = "{wanted}"\n# ///\nassert False')
         target = load_target(str(tmp_path / "bug.py"))
         return script(target.source, python=target.python)
 
-    assert [bench.run(job(wanted)).outcome for wanted in (">=3", ">=4")] == ["exception", "skipped"]
+    assert [session.run(job(wanted)).outcome for wanted in (">=3", ">=4")] == ["exception", "skipped"]
     with pytest.raises(UsageError, match=r"block of .* is invalid"):
         job("new")
 
@@ -57,21 +57,21 @@ def test_the_sandbox_follows_every_link_to_the_interpreter(tmp_path):
     interpreter = tmp_path / "venv/bin/python"
     interpreter.symlink_to(tmp_path / "pythons/minor/bin" / real.name)
     environment = environment_with(tmp_path / "site")
-    with bench_on(
+    with session_on(
         replace(environment, interpreter=interpreter, roots=roots(interpreter, tmp_path / "site"))
-    ) as bench:
-        assert bench.run(script("import torch", sandbox=True)).error == ""
+    ) as session:
+        assert session.run(script("import torch", sandbox=True)).error == ""
 
 
 @needs_sandbox
 @pytest.mark.parametrize(("code", "shown"), [("pass", False), ("'cuda'", True)])
-def test_the_sandbox_shows_a_gpu_only_to_a_run_that_uses_it(bench, tmp_path, monkeypatch, code, shown):
+def test_the_sandbox_shows_a_gpu_only_to_a_run_that_uses_it(session, tmp_path, monkeypatch, code, shown):
     monkeypatch.setattr(sandbox, "DEVICES", tmp_path)
-    monkeypatch.setattr("repro.running.bench.has_gpu", lambda: True)
+    monkeypatch.setattr("repro.running.build_session.has_gpu", lambda: True)
     for name in ("dxg", "nvidia0", "sda"):
         (tmp_path / name).touch()
     source = f"import glob\n{code}\nprint(len(glob.glob({f'{tmp_path}/*'!r})))"
-    assert bench.run(script(source, sandbox=True)).stdout == ("2\n" if shown else "0\n")
+    assert session.run(script(source, sandbox=True)).stdout == ("2\n" if shown else "0\n")
 
 
 ABORTS_IN_A_FORK = """
@@ -93,28 +93,28 @@ def test_a_table_does_not_count_a_crash_that_only_forks_have(tmp_path):
     assert assess(question, table.seen)[1].judgements[0].verdict == "good"
 
 
-def test_nor_does_a_reproducer(bench_with):
+def test_nor_does_a_reproducer(session_with):
     job = script("import torch\nCHECKS = {'it': torch.work}", kind="list")
     sweep = Sweep(job, "size", 1, (1,), ("cpu",), implementations=("stock",))
-    assert sweep.read(list(sweep.play(bench_with(ABORTS_IN_A_FORK)))).summary.passed
+    assert sweep.read(list(sweep.play(session_with(ABORTS_IN_A_FORK)))).summary.passed
 
 
 def test_without_prctl_repeats_are_held_to_the_memory_limit(tmp_path):
     environment = environment_with(tmp_path)
     (tmp_path / "sitecustomize.py").write_text("import ctypes, sys\nsys.platform = 'darwin'")
     greedy = script("import time, torch\nheld = b'x' * 10**8\ntime.sleep(5)", memory_bytes=8 * 10**7)
-    with bench_on(environment) as bench:
-        assert bench.run(script("import torch")).passed
-        run = bench.run(greedy, fork=True)
+    with session_on(environment) as session:
+        assert session.run(script("import torch")).passed
+        run = session.run(greedy, fork=True)
     assert (run.outcome, run.forked) == ("memory", False)
 
 
-def test_a_socket_that_fits_in_the_user_s_temporary_folder_fits_in_a_run_s(bench, monkeypatch):
+def test_a_socket_that_fits_in_the_user_s_temporary_folder_fits_in_a_run_s(session, monkeypatch):
     code = "from multiprocessing.connection import Listener\nprint(len(Listener().address))"
     monkeypatch.setattr(scratch, "_SOCKET_BYTES", 104, raising=False)
     with tempfile.TemporaryDirectory(dir="/tmp") as short:
         # As long as a Mac's /private/var/folders/xx/.../T.
         os.mkdir(long := f"{short}/".ljust(56, "T"))
         monkeypatch.setattr(tempfile, "tempdir", long)
-        run = bench.run(script(code))
+        run = session.run(script(code))
     assert run.error == "" and int(run.stdout) < 104

@@ -2,7 +2,7 @@
 
 import psutil
 import pytest
-from support.benches import Notices, bench_on, environment_with, script
+from support.sessions import Notices, environment_with, script, session_on
 
 from repro.builds.model import STAND_IN_EXIT_STATUS, STAND_IN_MESSAGE
 from repro.model.observation import Observation
@@ -25,17 +25,17 @@ from repro.model.observation import Observation
         ("os.closerange(3, 99); 1 / 0", ("exception", "ZeroDivisionError", 2)),
     ],
 )
-def test_endings(bench, code, ending, fork):
-    bench.run(script("import torch"))
-    run = bench.run(script(f"import ctypes, os, sys, torch\n{code}"), fork=fork)
+def test_endings(session, code, ending, fork):
+    session.run(script("import torch"))
+    run = session.run(script(f"import ctypes, os, sys, torch\n{code}"), fork=fork)
     assert (run.outcome, run.name, run.line) == ending
     assert Observation.from_json(run.to_json()) == run
 
 
-def test_it_tells_the_scripts_own_errors_from_a_librarys(bench):
-    own = bench.run(script("def check():\n    raise ValueError('mine')\ncheck()"))
-    native = bench.run(script("int('x')"))
-    library = bench.run(script("import json\njson.loads('{')"))
+def test_it_tells_the_scripts_own_errors_from_a_librarys(session):
+    own = session.run(script("def check():\n    raise ValueError('mine')\ncheck()"))
+    native = session.run(script("int('x')"))
+    library = session.run(script("import json\njson.loads('{')"))
     assert (own.line, own.top_line) == (2, 3)
     assert [(run.in_script, run.deliberate) for run in (own, native, library)] == [
         (True, True),
@@ -45,8 +45,8 @@ def test_it_tells_the_scripts_own_errors_from_a_librarys(bench):
     assert 'File "json/decoder.py"' in library.traceback
 
 
-def test_a_testing_function_checks_on_the_scripts_behalf(bench):
-    run = bench.run(script("import unittest\nunittest.TestCase().assertEqual(1, 2)"))
+def test_a_testing_function_checks_on_the_scripts_behalf(session):
+    run = session.run(script("import unittest\nunittest.TestCase().assertEqual(1, 2)"))
     assert (run.name, run.deliberate) == ("AssertionError", True)
 
 
@@ -57,64 +57,64 @@ def test_a_testing_function_checks_on_the_scripts_behalf(bench):
         "import torch, unittest\nclass T(unittest.TestCase):\n    def test(_): torch.absent\nunittest.main()",
     ],
 )
-def test_an_exit_is_traced_to_the_error_behind_it(bench, code):
-    run = bench.run(script(code))
+def test_an_exit_is_traced_to_the_error_behind_it(session, code):
+    run = session.run(script(code))
     assert (run.name, run.line) == ("AttributeError", 3)
 
 
-def test_a_hang_counts_while_python_shuts_down_but_not_after(bench):
+def test_a_hang_counts_while_python_shuts_down_but_not_after(session):
     waits = "import threading, time; threading.Thread(target=time.sleep, args=(300,)).start()"
     in_destructor = "import ctypes; libc = ctypes.CDLL(None); libc['__cxa_atexit'](libc.pause, None, None)"
-    assert [bench.run(script(code, timeout=1)).outcome for code in (waits, in_destructor)] == [
+    assert [session.run(script(code, timeout=1)).outcome for code in (waits, in_destructor)] == [
         "timeout",
         "passed",
     ]
 
 
-def test_a_hang_is_stopped_with_its_line_and_its_output(bench):
-    run = bench.run(script("import torch\nprint('started')\nwhile True: pass", timeout=1))
+def test_a_hang_is_stopped_with_its_line_and_its_output(session):
+    run = session.run(script("import torch\nprint('started')\nwhile True: pass", timeout=1))
     assert (run.outcome, run.line, run.stdout) == ("timeout", 3, "started\n")
 
 
 def test_a_slow_import_does_not_count_against_the_time_out(tmp_path):
-    with bench_on(environment_with(tmp_path, "import time; time.sleep(1.5)")) as bench:
-        assert bench.run(script("import torch", timeout=1)).passed
+    with session_on(environment_with(tmp_path, "import time; time.sleep(1.5)")) as session:
+        assert session.run(script("import torch", timeout=1)).passed
 
 
-def test_memory_is_limited(bench):
-    run = bench.run(
+def test_memory_is_limited(session):
+    run = session.run(
         script("import time\nheld = b'x' * 400_000_000\ntime.sleep(50)", memory_bytes=200_000_000)
     )
     assert run.outcome == "memory"
 
 
-def test_output_is_bounded_and_keeps_both_ends(bench):
-    run = bench.run(script("print('first'); print('x' * 5_000_000); print('last')"))
+def test_output_is_bounded_and_keeps_both_ends(session):
+    run = session.run(script("print('first'); print('x' * 5_000_000); print('last')"))
     assert run.truncated
     assert len(run.stdout) < 10_100
     assert run.stdout.startswith("first\n") and run.stdout.endswith("last\n")
 
 
-def test_bytes_that_are_not_text_do_no_harm(bench):
-    assert bench.run(script("import os; os.write(1, b'a\\xffb')")).stdout == "a\ufffdb"
+def test_bytes_that_are_not_text_do_no_harm(session):
+    assert session.run(script("import os; os.write(1, b'a\\xffb')")).stdout == "a\ufffdb"
 
 
 @pytest.mark.parametrize("fork", [False, True], ids=["fresh", "forked"])
-def test_every_process_that_it_started_is_ended(bench, fork):
-    bench.run(script("import torch"))
+def test_every_process_that_it_started_is_ended(session, fork):
+    session.run(script("import torch"))
     code = "import subprocess, torch; print(subprocess.Popen(['sleep', '300'], start_new_session=True).pid)"
-    assert not psutil.pid_exists(int(bench.run(script(code), fork=fork).stdout))
+    assert not psutil.pid_exists(int(session.run(script(code), fork=fork).stdout))
 
 
 def test_an_environment_whose_torch_does_not_import_is_broken_not_bad(tmp_path):
-    with bench_on(environment_with(tmp_path, "import ctypes; ctypes.string_at(0)")) as bench:
-        run = bench.run(script("import torch"))
+    with session_on(environment_with(tmp_path, "import ctypes; ctypes.string_at(0)")) as session:
+        run = session.run(script("import torch"))
     assert (run.outcome, run.message) == ("broken", "torch does not import: killed by SIGSEGV")
 
 
 def test_another_torch_on_the_path_is_never_taken_for_the_build(tmp_path):
-    with bench_on(environment_with(tmp_path, "__version__ = '9.9.9'")) as bench:
-        run = bench.run(script("import torch"))
+    with session_on(environment_with(tmp_path, "__version__ = '9.9.9'")) as session:
+        run = session.run(script("import torch"))
     assert run.outcome == "broken"
     assert "hides torch 2.0.0" in run.message
 
@@ -129,8 +129,8 @@ def version():
     slim = environment_with(tmp_path / "slim", stand_in, slim=True)
     whole = environment_with(tmp_path / "whole", "def version(): return 9")
     notices = Notices()
-    with bench_on(slim, whole, progress=notices) as bench:
-        run = bench.run(script("import torch; print(torch.version())"))
+    with session_on(slim, whole, progress=notices) as session:
+        run = session.run(script("import torch; print(torch.version())"))
     assert (run.outcome, run.stdout, run.runtime.slim) == ("passed", "9\n", False)
     assert notices.lines == ["torch 2.0.0: the run called cudnnGetVersion, so using the whole wheel"]
 
@@ -158,8 +158,8 @@ def test_skipped(): ...
         ("test_absent", ("skipped", None, "")),
     ],
 )
-def test_a_pytest_id_is_a_target(bench, tmp_path, monkeypatch, test, expected):
+def test_a_pytest_id_is_a_target(session, tmp_path, monkeypatch, test, expected):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    run = bench.run(script(PYTEST_FILE, tmp_path / "test_bug.py", kind="pytest", test=test))
+    run = session.run(script(PYTEST_FILE, tmp_path / "test_bug.py", kind="pytest", test=test))
     assert (run.outcome, run.line, run.stdout) == expected
     assert [path.name for path in tmp_path.iterdir()] == ["test_bug.py"]

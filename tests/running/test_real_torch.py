@@ -4,7 +4,7 @@ import os
 
 import msgspec
 import pytest
-from support.benches import script
+from support.sessions import script
 
 from repro.builds.model import BuildOptions
 from repro.builds.provider import Provider
@@ -19,35 +19,35 @@ DRAWS = "import random, numpy, torch\nprint(torch.rand(1).item(), numpy.random.r
 
 
 @pytest.fixture(scope="module", params=["1.0.0", "2.5.1"])
-def bench(request):
+def session(request):
     provider = Provider(BuildOptions(), Progress())
-    with LocalExecutor(provider, Progress()).bench(provider.find(request.param)) as bench:
-        yield bench
+    with LocalExecutor(provider, Progress()).session(provider.find(request.param)) as session:
+        yield session
 
 
-def test_forks_draw_their_own_random_numbers(bench):
-    runs = [bench.run(script(DRAWS), fork=True) for _ in range(3)]
+def test_forks_draw_their_own_random_numbers(session):
+    runs = [session.run(script(DRAWS), fork=True) for _ in range(3)]
     assert runs[-1].forked and all(run.random for run in runs)
     assert len({number for run in runs for number in run.stdout.split()}) == 9
 
 
-def test_a_seed_makes_them_all_repeat(bench):
-    runs = [bench.run(script(DRAWS, seed=0), fork=True) for _ in range(2)]
+def test_a_seed_makes_them_all_repeat(session):
+    runs = [session.run(script(DRAWS, seed=0), fork=True) for _ in range(2)]
     assert runs[0].stdout == runs[1].stdout != ""
 
 
-def test_parallel_operators_work_in_forks(bench):
+def test_parallel_operators_work_in_forks(session):
     job = script("import torch\nprint(int((torch.ones(600, 600) @ torch.ones(600, 600)).double().sum()))")
-    assert [bench.run(job, fork=True).stdout for _ in range(3)] == ["216000000\n"] * 3
+    assert [session.run(job, fork=True).stdout for _ in range(3)] == ["216000000\n"] * 3
 
 
-def test_threads_may_outnumber_the_cores(bench):
+def test_threads_may_outnumber_the_cores(session):
     wanted = os.cpu_count() + 1
-    runtime = bench.run(script("import torch", threads=wanted)).runtime
+    runtime = session.run(script("import torch", threads=wanted)).runtime
     assert runtime.threads == (None if runtime.full_version == "1.0.0" else wanted)
 
 
-def test_fixed_patches_a_torch_that_the_script_imports_late(bench):
+def test_fixed_patches_a_torch_that_the_script_imports_late(session):
     code = """
         import os
         os.environ["OMP_NUM_THREADS"] = "1"
@@ -56,7 +56,7 @@ def test_fixed_patches_a_torch_that_the_script_imports_late(bench):
             got = torch.full((64,), top) % torch.full((64,), bottom)
             assert got[0].item() == numpy.float32(top) % numpy.float32(bottom)
     """
-    assert [bench.run(script(code, fixed=fixed)).name for fixed in (False, True)] == ["AssertionError", ""]
+    assert [session.run(script(code, fixed=fixed)).name for fixed in (False, True)] == ["AssertionError", ""]
 
 
 FLAGS = """
@@ -74,9 +74,9 @@ FLAGS = """
 """
 
 
-def test_calls_are_recorded_and_replayed_with_the_gpu_s_flags_once_cuda_has_started(bench, tmp_path):
+def test_calls_are_recorded_and_replayed_with_the_gpu_s_flags_once_cuda_has_started(session, tmp_path):
     (tmp_path / "side").mkdir()
-    side = Side("", bench, script(FLAGS), tmp_path / "side")
+    side = Side("", session, script(FLAGS), tmp_path / "side")
     recording = side.record(Observation("passed"))
     settings = {call.operator.rpartition(".")[2]: call.settings for call in recording.calls}
     expected = ["torch.backends.cudnn.benchmark = False", "torch.backends.cuda.matmul.allow_tf32 = True"]

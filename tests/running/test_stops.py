@@ -18,14 +18,14 @@ ONE_GPU = "device = str\ncuda.is_available = lambda: True\ncuda.device_count = l
 
 
 @pytest.mark.parametrize("code", GPU_SCRIPTS)
-def test_it_is_untestable_without_a_gpu_and_tested_with_one(judged, bench_with, code):
-    verdict, run = judged(HEAD + code, on=bench_with("device = str"))
+def test_it_is_untestable_without_a_gpu_and_tested_with_one(judged, session_with, code):
+    verdict, run = judged(HEAD + code, on=session_with("device = str"))
     assert verdict == "untestable" and run.message.startswith("it needs a GPU")
-    assert judged(HEAD + code, on=bench_with(ONE_GPU))[0] == "bad"
+    assert judged(HEAD + code, on=session_with(ONE_GPU))[0] == "bad"
 
 
-def test_one_gpu_may_be_too_few(judged, bench_with):
-    verdict, run = judged(HEAD + "if torch.cuda.device_count() < 2: exit('sorry')", on=bench_with(ONE_GPU))
+def test_one_gpu_may_be_too_few(judged, session_with):
+    verdict, run = judged(HEAD + "if torch.cuda.device_count() < 2: exit('sorry')", on=session_with(ONE_GPU))
     assert (verdict, run.message) == ("untestable", "it needs 2 GPUs: sorry")
 
 

@@ -34,7 +34,7 @@ TESTS = """
 
 
 @pytest.fixture
-def ran(bench, tmp_path, monkeypatch):
+def ran(session, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
 
     def ran(files, *arguments, timeout=60, **details):
@@ -42,7 +42,7 @@ def ran(bench, tmp_path, monkeypatch):
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(dedent(text).lstrip())
         job = Job("suite", "", folder=tmp_path, arguments=arguments, limits=Limits(timeout), **details)
-        return run_suite(bench, job)
+        return run_suite(session, job)
 
     return ran
 

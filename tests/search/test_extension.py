@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from support.benches import BUILD, OneBuild, environment_with
+from support.sessions import BUILD, OneBuild, environment_with
 from support.simulation import RELEASES, SimulatedSource, Simulator, history, prints
 
 from repro.axes.axis import Axis

@@ -47,27 +47,27 @@ def _forget_meanings():
 def faults_on(release):
     """A sentence for each example of this release that is not what its row says."""
     provider = Provider(BuildOptions(), Progress())
-    with LocalExecutor(provider, Progress()).bench(provider.find(release)) as bench:
+    with LocalExecutor(provider, Progress()).session(provider.find(release)) as session:
         for meaning, phrase in PHRASE_ROWS:
             if phrase.origin.release == release:
-                yield from _phrase_faults(bench, meaning, phrase)
+                yield from _phrase_faults(session, meaning, phrase)
         for masks, part in ((MESSAGE_MASKS, "message"), (OUTPUT_MASKS, "stdout")):
             for mask in (mask for mask in masks if mask.origin.release == release):
                 # Addresses and versions differ from the example's, so only the masked text can be compared.
-                text = getattr(_run(bench, mask.origin), part)
+                text = getattr(_run(session, mask.origin), part)
                 if mask.after in text or mask.after not in apply_masks(masks, text):
                     yield f"{mask.origin} gives {text!r}, which does not become {mask.after!r}"
 
 
-def _phrase_faults(bench, meaning, phrase):
+def _phrase_faults(session, meaning, phrase):
     origin = phrase.origin
     if isinstance(origin, Quoted):
-        prefix = bench.environment(Job("script", "")).interpreter.parent.parent
+        prefix = session.environment(Job("script", "")).interpreter.parent.parent
         (file,) = prefix.glob(f"lib/python*/site-packages/torch/{origin.file}")
         if phrase.example.encode() not in file.read_bytes():
             yield f"{origin} lacks {phrase.example!r}"
         return
-    run = _run(bench, origin)
+    run = _run(session, origin)
     if phrase.example not in run.message or meaning_of(run) is not meaning:
         yield f"{origin} gives {run.error!r}, which means {meaning_of(run)}"
     with without(meaning, phrase):
@@ -76,5 +76,5 @@ def _phrase_faults(bench, meaning, phrase):
         yield f"{origin} gives {run.error!r}, which does not need {phrase.pattern!r}"
 
 
-def _run(bench, origin):
-    return bench.run(Job("script", PRELUDE + origin.code, traits=Traits(may_fork=True)), fork=True)
+def _run(session, origin):
+    return session.run(Job("script", PRELUDE + origin.code, traits=Traits(may_fork=True)), fork=True)

@@ -129,7 +129,7 @@ class Simulator(LocalExecutor):
         super().__init__(source, Progress())
         self.world, self.source, self.seed, self.chances = world, source, seed, {}
 
-    def bench(self, build):
+    def session(self, build):
         return SimulatedBench(self, build)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from repro.model.closeness import Closeness
-from repro.tracing.judging import Doubt, Played, are_identical, judge
+from repro.tracing.judging import Doubt, Replayed, are_identical, judge
 from repro.tracing.logs import Call, Log, Outcome, Output
 from repro.tracing.programs import Program
 
@@ -51,8 +51,8 @@ def judged(old, new, exact=None, *, old_exact=None, old_again=None, **tolerance)
         return fails("no float64") if values is None else gives(values, "float64")
 
     pair = [
-        Played(Side("old"), old, [old_again or old], [reference(old_exact or exact)]),
-        Played(Side("new"), new, [new], [reference(exact)]),
+        Replayed(Side("old"), old, [old_again or old], [reference(old_exact or exact)]),
+        Replayed(Side("new"), new, [new], [reference(exact)]),
     ]
     return judge(PROGRAM, pair, Closeness(**tolerance))
 

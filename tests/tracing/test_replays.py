@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from repro.commands.diff.answer import Evidence, answer
+from repro.commands.diff.answer import DiffEvidence, answer
 from repro.model.closeness import USUAL
 from repro.model.observation import Observation
 from repro.model.point import Build, Point
@@ -61,7 +61,7 @@ def diffed(tmp_path):
         runner = SimpleNamespace(in_parallel=lambda tasks, width: [task() for task in tasks])
         comparison = compare(Pair(sides, runner, 1, USUAL), recordings)
         points = [Point(Build(label, label, "pypi", label)) for label in LABELS]
-        evidence = Evidence(runs, recordings, comparison, [], USUAL)
+        evidence = DiffEvidence(runs, recordings, comparison, [], USUAL)
         return answer(Script("a.py", ""), points, evidence, None)
 
     return diffed

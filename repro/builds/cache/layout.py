@@ -27,7 +27,7 @@ Kind = Literal["slim", "whole", "conda", "packages", "python", "program"]
 
 
 @dataclass(frozen=True)
-class Record:
+class EntryRecord:
     kind: Kind
     label: str
     build: Build | None = None
@@ -42,7 +42,7 @@ class Record:
 class Entry:
     key: str
     folder: Path
-    record: Record
+    record: EntryRecord
     own_bytes: int
     """When it was made, without the files that it shares with the installers' caches."""
     last_used: float
@@ -50,7 +50,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class _Sealed:
-    record: Record
+    record: EntryRecord
     own_bytes: int
 
 
@@ -103,7 +103,7 @@ class Layout:
         """The least recently used first."""
         return sorted(filter(None, map(self.entry, self.keys())), key=lambda entry: entry.last_used)
 
-    def seal(self, key: str, record: Record) -> None:
+    def seal(self, key: str, record: EntryRecord) -> None:
         folder = self.folder(key)
         names, sizes = {}, {}
         for parent, folders, files in os.walk(folder):

@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from repro.builds.cache.stored import read_stored
-from repro.builds.net.session import Session
+from repro.builds.net.session import InstallSession
 from repro.builds.net.waiting import CancelledError
 from repro.errors import InstallError
 
@@ -38,7 +38,9 @@ def fingerprint(*parts: str) -> str:
 
 
 class RememberedListing:
-    def __init__(self, session: Session, root: Path, name: str, fetch: Callable[[bool], Listing]) -> None:
+    def __init__(
+        self, session: InstallSession, root: Path, name: str, fetch: Callable[[bool], Listing]
+    ) -> None:
         """`fetch` is told whether to be patient, which it need not be when an older answer will do."""
         self._session = session
         self._path = root / "listings-v1" / f"{fingerprint(name, THIS_PLATFORM)}.json"

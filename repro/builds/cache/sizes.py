@@ -32,7 +32,7 @@ def is_shared(status: os.stat_result) -> bool:
 
 
 @dataclass(frozen=True)
-class Size:
+class DiskUse:
     own: int
     """The bytes that are the folder's alone."""
     inodes: list[int]
@@ -46,26 +46,26 @@ class Size:
         return self.own + sum(self.sizes)
 
 
-def measure(folder: Path, skip: Container[str] = ()) -> Size:
+def measure(folder: Path, skip: Container[str] = ()) -> DiskUse:
     own, shared = 0, {}
     for status in walk(folder, skip):
         if is_shared(status):
             shared[status.st_ino] = status.st_blocks * 512
         else:
             own += status.st_blocks * 512
-    return Size(own, list(shared), list(shared.values()))
+    return DiskUse(own, list(shared), list(shared.values()))
 
 
-def remembered(folder: Path) -> Size:
+def remembered(folder: Path) -> DiskUse:
     """As it was when last measured, since walking a full cache takes many seconds."""
-    size = read_stored(folder / _NOTE, Size)
+    size = read_stored(folder / _NOTE, DiskUse)
     with contextlib.suppress(OSError):
         if size and size.folder_inode == folder.stat().st_ino:
             return size
     return remember(folder)
 
 
-def remember(folder: Path) -> Size:
+def remember(folder: Path) -> DiskUse:
     size = measure(folder)
     # The cache may be read-only. A note that is cut short is taken for none.
     with contextlib.suppress(OSError):

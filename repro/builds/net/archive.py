@@ -13,7 +13,7 @@ from pathlib import Path
 from isal import igzip_lib, isal_zlib
 
 from repro.builds.net.files import CorruptError, File
-from repro.builds.net.session import Session
+from repro.builds.net.session import InstallSession
 from repro.errors import InstallError
 from repro.progress import Advance
 
@@ -59,7 +59,11 @@ class Archive:
         return b"".join(_contents(member, _Stream(self._file.chunks(member.start, member.end), member.start)))
 
     def unpack(
-        self, session: Session, members: Sequence[Member], place: Callable[[str], str], advance: Advance
+        self,
+        session: InstallSession,
+        members: Sequence[Member],
+        place: Callable[[str], str],
+        advance: Advance,
     ) -> None:
         """Write each member to `place(name)`. `advance` counts up to `span_bytes(members)`."""
         paths = {member.name: place(member.name) for member in members}

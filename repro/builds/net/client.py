@@ -12,12 +12,12 @@ import requests
 import urllib3
 
 from repro.builds.net.logins import Logins, host_of
-from repro.builds.net.settings import Settings
-from repro.builds.net.waiting import Patience, in_background
-from repro.connection import Connection
+from repro.builds.net.settings import IndexSettings
+from repro.builds.net.waiting import Retrier, in_background
 from repro.credentials import redact
 from repro.errors import InstallError, UsageError
-from repro.transport import TRUST_ADVICE, Transport, retry_after, root_cause
+from repro.network.connection import Connection
+from repro.network.transport import TRUST_ADVICE, Transport, retry_after, root_cause
 
 T = TypeVar("T")
 
@@ -51,7 +51,7 @@ class ForbiddenError(InstallError):
 
 
 class Client:
-    def __init__(self, settings: Settings, connection: Connection, patience: Patience) -> None:
+    def __init__(self, settings: IndexSettings, connection: Connection, patience: Retrier) -> None:
         self._patience = patience
         self._http = Transport(connection)
         self._http.auth = self.logins = Logins(settings)

@@ -15,7 +15,7 @@ from urllib.request import url2pathname
 import requests
 
 from repro.builds.net.client import PassingError
-from repro.builds.net.session import Session
+from repro.builds.net.session import InstallSession
 from repro.builds.net.waiting import in_background
 from repro.errors import InstallError
 from repro.progress import Advance
@@ -54,7 +54,7 @@ class LocalFile:
 class RemoteFile:
     """Raises NoRangesError."""
 
-    def __init__(self, session: Session, url: str) -> None:
+    def __init__(self, session: InstallSession, url: str) -> None:
         self._session = session
         self._url = url
         self.size = session.client.retrying(url, self._measure)
@@ -106,13 +106,15 @@ def local_path(url: str) -> Path | None:
     return Path(url2pathname(urlsplit(url).path)) if url.startswith("file:") else None
 
 
-def open_file(session: Session, url: str) -> File:
+def open_file(session: InstallSession, url: str) -> File:
     """Raises NoRangesError."""
     path = local_path(url)
     return LocalFile(path) if path else RemoteFile(session, url)
 
 
-def download(session: Session, url: str, sha256: str | None, path: Path, advance: Advance) -> LocalFile:
+def download(
+    session: InstallSession, url: str, sha256: str | None, path: Path, advance: Advance
+) -> LocalFile:
     """Fetch the whole file, over several connections where the server allows it, and check its hash."""
     with path.open("wb") as output:
         digest = hashlib.sha256()
@@ -142,7 +144,7 @@ def download(session: Session, url: str, sha256: str | None, path: Path, advance
     return LocalFile(path)
 
 
-def _body(session: Session, response: requests.Response) -> Iterator[bytes]:
+def _body(session: InstallSession, response: requests.Response) -> Iterator[bytes]:
     for piece in response.iter_content(_READ_BYTES):
         session.count(downloaded=len(piece))
         session.pause()

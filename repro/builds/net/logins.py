@@ -15,7 +15,7 @@ from requests.auth import HTTPBasicAuth
 from requests.utils import get_netrc_auth
 from uv import find_uv_bin
 
-from repro.builds.net.settings import Login, Settings
+from repro.builds.net.settings import IndexSettings, Login
 
 _HELPER_SECONDS = 60
 
@@ -23,7 +23,7 @@ _HELPER_SECONDS = 60
 class Logins:
     """A session's `auth`."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: IndexSettings) -> None:
         self._settings = settings
         # An index's links to its own files often come without its login.
         self._by_server: dict[str, Login] = {}

@@ -9,14 +9,16 @@ from pypi_simple import DistributionPackage, ProjectPage
 
 from repro.builds.net.client import NotFoundError
 from repro.builds.net.files import local_path
-from repro.builds.net.session import Session
+from repro.builds.net.session import InstallSession
 from repro.credentials import redact
 from repro.errors import InstallError
 
 DEFAULT_INDEX = pypi_simple.PYPI_SIMPLE_ENDPOINT
 
 
-def project_files(session: Session, index: str, project: str, patient: bool) -> list[DistributionPackage]:
+def project_files(
+    session: InstallSession, index: str, project: str, patient: bool
+) -> list[DistributionPackage]:
     """Raises NotFoundError."""
     parts = urlsplit(index)
     url = parts._replace(path=f"{parts.path.rstrip('/')}/{project}/").geturl()
@@ -25,7 +27,7 @@ def project_files(session: Session, index: str, project: str, patient: bool) -> 
     return _fetch(session, url, patient)
 
 
-def linked_files(session: Session, url: str, patient: bool) -> list[DistributionPackage]:
+def linked_files(session: InstallSession, url: str, patient: bool) -> list[DistributionPackage]:
     """What a find-links has."""
     path = local_path(url)
     if path is None:
@@ -46,7 +48,7 @@ def _read(path: Path, url: str) -> list[DistributionPackage]:
         raise InstallError(f"cannot read {path} ({error.strerror}); check that setting") from None
 
 
-def _fetch(session: Session, url: str, patient: bool) -> list[DistributionPackage]:
+def _fetch(session: InstallSession, url: str, patient: bool) -> list[DistributionPackage]:
     client = session.client
 
     def fetch(timeout: float) -> list[DistributionPackage]:

@@ -10,19 +10,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from repro.builds.net.settings import Settings, load_settings
-from repro.builds.net.waiting import POLL_SECONDS, Patience
+from repro.builds.net.settings import IndexSettings, load_settings
+from repro.builds.net.waiting import POLL_SECONDS, Retrier
 from repro.credentials import redact
 from repro.progress import Progress
 
 if TYPE_CHECKING:
     from repro.builds.net.client import Client
-    from repro.connection import Connection
+    from repro.network.connection import Connection
 
 NO_SPACE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-class Session(Patience):
+class InstallSession(Retrier):
     def __init__(self, progress: Progress) -> None:
         super().__init__()
         self.progress = progress
@@ -32,12 +32,12 @@ class Session(Patience):
         self._lock = threading.Lock()
 
     @functools.cached_property
-    def settings(self) -> Settings:
+    def settings(self) -> IndexSettings:
         return load_settings()
 
     @functools.cached_property
     def connection(self) -> "Connection":
-        from repro.connection import load_connection
+        from repro.network.connection import load_connection
 
         return load_connection()
 

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from repro.credentials import redact
 from repro.errors import UsageError
-from repro.tool_settings import is_on, pip_settings, uv_settings
+from repro.network.tool_settings import is_on, pip_settings, uv_settings
 
 _PYTORCH_INDEXES = "https://download.pytorch.org/whl/"
 _SHORT_NAME = re.compile(r"((?P<channel>nightly|test)[-/])?(?P<variant>cpu|cu\d{2,3})")
@@ -18,7 +18,7 @@ Login = tuple[str, str]
 
 
 @dataclass(frozen=True, repr=False)
-class Settings:
+class IndexSettings:
     index: str | None
     """None stands for PyPI."""
     extra_indexes: tuple[str, ...]
@@ -30,7 +30,7 @@ class Settings:
     keyring: bool
 
 
-def load_settings() -> Settings:
+def load_settings() -> IndexSettings:
     """Variables win over files, and uv's over pip's."""
     variables, pip, uv = os.environ, pip_settings(), uv_settings()
     default = [_named(text) for text in [variables.get("UV_DEFAULT_INDEX")] if text]
@@ -61,7 +61,7 @@ def load_settings() -> Settings:
     keyring = (
         variables.get("UV_KEYRING_PROVIDER") or uv.get("keyring-provider") or pip.get("keyring-provider")
     )
-    return Settings(
+    return IndexSettings(
         index=next(map(expand_index, filter(None, candidates)), None),
         extra_indexes=_urls(extras),
         find_links=_urls(links),

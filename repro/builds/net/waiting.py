@@ -17,7 +17,7 @@ class CancelledError(InstallError):
         super().__init__("the install was cancelled")
 
 
-class Patience:
+class Retrier:
     def __init__(self) -> None:
         self.seems_offline = False
         """Once retries have been in vain, the installers are told not to retry for every other build."""

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 
-from repro.builds.cache.layout import Record
-from repro.builds.cache.workshop import Cache, Workshop
+from repro.builds.cache.entries import Cache, NewEntry
+from repro.builds.cache.layout import EntryRecord
 from repro.builds.net.waiting import CancelledError
 from repro.builds.pythons.conda import create_prefix
 from repro.builds.pythons.places import conda_roots, python_installations
@@ -76,12 +76,12 @@ def _key(minor: int) -> str:
     return f"python-3.{minor}"
 
 
-def _install(minor: int, workshop: Workshop) -> Record:
-    workshop.reserve(_PYTHON_BYTES)
+def _install(minor: int, new_entry: NewEntry) -> EntryRecord:
+    new_entry.reserve(_PYTHON_BYTES)
     # Neither PyPy nor a free-threaded build.
     build = "*_cpython" if minor < 13 else f"*_cp3{minor}"
-    create_prefix(workshop, f"Python 3.{minor}", [f"python 3.{minor}.* {build}"])
-    return Record("python", f"Python 3.{minor}")
+    create_prefix(new_entry, f"Python 3.{minor}", [f"python 3.{minor}.* {build}"])
+    return EntryRecord("python", f"Python 3.{minor}")
 
 
 def _first_found(minors: list[int]) -> Python | None:

@@ -9,13 +9,13 @@ from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Any
 
-from repro.builds.cache.workshop import Cache, Workshop
+from repro.builds.cache.entries import Cache, NewEntry
 from repro.builds.net.condarc import conda_forge_channel, conda_settings, entry, texts
-from repro.builds.net.session import Session, last_line
+from repro.builds.net.session import InstallSession, last_line
 from repro.builds.pythons.places import conda_roots
-from repro.connection import Connection, proxy_url
 from repro.credentials import redact
 from repro.errors import InstallError, UnusableBuildError
+from repro.network.connection import Connection, proxy_url
 
 DOWNLOAD_SECONDS = 1800
 BRIEF_SECONDS = 5
@@ -32,18 +32,18 @@ def list_torch_packages(cache: Cache, seconds: int) -> list[dict[str, Any]]:
 
 
 def create_prefix(
-    workshop: Workshop,
+    new_entry: NewEntry,
     label: str,
     specs: list[str],
     before: date | None = None,
     seconds: int = DOWNLOAD_SECONDS,
 ) -> None:
-    request = {"create": {"prefix": str(workshop.folder), "specs": specs, "before": before and str(before)}}
-    with workshop.session.progress.task(f"Installing {label}"):
-        done = workshop.run_installer(*_helper(workshop.cache, request, seconds))
+    request = {"create": {"prefix": str(new_entry.folder), "specs": specs, "before": before and str(before)}}
+    with new_entry.session.progress.task(f"Installing {label}"):
+        done = new_entry.run_installer(*_helper(new_entry.cache, request, seconds))
     if last_line(done.stderr).startswith("SolverError"):
         raise UnusableBuildError(f"conda-forge cannot provide {label} here: {last_line(done.stderr)[:300]}")
-    workshop.session.count(downloaded=_answer(workshop.session, done))
+    new_entry.session.count(downloaded=_answer(new_entry.session, done))
 
 
 def _helper(cache: Cache, request: dict[str, Any], seconds: int) -> tuple[list[str], dict[str, str]]:
@@ -77,7 +77,7 @@ def _connection(settings: dict[str, Any], usual: Connection) -> Connection:
     )
 
 
-def _answer(session: Session, done: CompletedProcess[str]) -> Any:
+def _answer(session: InstallSession, done: CompletedProcess[str]) -> Any:
     if done.returncode:
         session.seems_offline = True
         reason = last_line(done.stderr).partition(": ")[2][:300] or f"exit status {done.returncode}"

@@ -11,11 +11,11 @@ from pathlib import Path
 from packaging.version import Version
 from uv import find_uv_bin
 
-from repro.builds.cache.workshop import Workshop
+from repro.builds.cache.entries import NewEntry
 from repro.builds.net.client import ForbiddenError, NotFoundError
 from repro.builds.net.pages import DEFAULT_INDEX, project_files
-from repro.builds.net.session import Session
-from repro.builds.net.settings import Settings
+from repro.builds.net.session import InstallSession
+from repro.builds.net.settings import IndexSettings
 from repro.builds.pythons.smoke import isolated
 from repro.builds.versions import python_date
 from repro.credentials import redact
@@ -47,7 +47,7 @@ class UnresolvableError(Exception):
 
 
 @dataclass(frozen=True)
-class Request:
+class PackageRequest:
     interpreter: Path
     python_minor: int
     torch: str
@@ -70,18 +70,18 @@ class _Attempt:
 
 
 def install_packages(
-    workshop: Workshop, request: Request, requirements: Sequence[str]
+    new_entry: NewEntry, request: PackageRequest, requirements: Sequence[str]
 ) -> frozenset[str] | None:
     """Gives those that are not of the release's time, or None if no date held. Raises UnresolvableError."""
-    session = workshop.session
+    session = new_entry.session
     failure: Exception = UnresolvableError()
     for attempt in _attempts(request, session.settings):
         tried = None
         # Asking the indexes about a failure may turn up a login that uv did not have.
-        while tried != (attempt, variables := _variables(workshop, attempt)):
+        while tried != (attempt, variables := _variables(new_entry, attempt)):
             tried = attempt, variables
             try:
-                _run_uv(workshop, request, requirements, attempt, variables)
+                _run_uv(new_entry, request, requirements, attempt, variables)
             except UnresolvableError as error:
                 failure = _refusal(session, attempt, error.unknown_package) or error
                 if request.target:
@@ -91,20 +91,22 @@ def install_packages(
     raise failure
 
 
-def build_wheel(workshop: Workshop, source: Path, python: Path, around: Sequence[str]) -> None:
+def build_wheel(new_entry: NewEntry, source: Path, python: Path, around: Sequence[str]) -> None:
     """Into the workshop's folder. `around` goes before the command. Raises UnresolvableError."""
-    settings = workshop.session.settings
+    settings = new_entry.session.settings
     indexes = () if settings.no_index else (*settings.extra_indexes, settings.index or DEFAULT_INDEX)
     command = [*around, find_uv_bin(), "build", "--wheel", "--no-config", "--no-sources", str(source)]
-    command += ["--python", str(python), "--out-dir", str(workshop.folder)]
+    command += ["--python", str(python), "--out-dir", str(new_entry.folder)]
     command += ["--index-strategy", "unsafe-first-match"] if indexes else ["--no-index"]
-    done = workshop.run_installer(command, _variables(workshop, _Attempt(indexes, None, settings.find_links)))
+    done = new_entry.run_installer(
+        command, _variables(new_entry, _Attempt(indexes, None, settings.find_links))
+    )
     if done.returncode:
         raised = re.findall(r"^\s*(\w+Error: .+)", done.stderr, re.MULTILINE)
         raise UnresolvableError(raised[-1] if raised else _reason(done.stderr))
 
 
-def _attempts(request: Request, settings: Settings) -> Iterator[_Attempt]:
+def _attempts(request: PackageRequest, settings: IndexSettings) -> Iterator[_Attempt]:
     """From the strictest. Extra indexes come last, as they seldom tell upload times."""
     chosen = (request.index,) if request.index else ()
     if settings.no_index:
@@ -125,8 +127,8 @@ def _attempts(request: Request, settings: Settings) -> Iterator[_Attempt]:
 
 
 def _run_uv(
-    workshop: Workshop,
-    request: Request,
+    new_entry: NewEntry,
+    request: PackageRequest,
     requirements: Sequence[str],
     attempt: _Attempt,
     variables: dict[str, str],
@@ -135,7 +137,7 @@ def _run_uv(
         *request.constraints,
         *([] if attempt.cutoff or request.target else _known_limits(request.torch)),
     ]
-    with tempfile.TemporaryDirectory(dir=workshop.folder) as scratch:
+    with tempfile.TemporaryDirectory(dir=new_entry.folder) as scratch:
         # In a file, because a requirement's URL may hold a password, and arguments are public.
         Path(scratch, "requirements.txt").write_text("\n".join(requirements), encoding="utf-8")
         Path(scratch, "constraints.txt").write_text("\n".join(limits))
@@ -146,21 +148,21 @@ def _run_uv(
         command += [f"--exclude-newer-package={name}=false" for name in sorted(attempt.late)]
         command += ["--index-strategy", "unsafe-first-match"] if attempt.looks_further else []
         command += [] if attempt.indexes else ["--no-index"]
-        done = workshop.run_installer(command, variables)
+        done = new_entry.run_installer(command, variables)
     for size, unit in _DOWNLOAD.findall(done.stderr):
-        workshop.session.count(downloaded=int(float(size) * 1024 ** ("KMG".index(unit) + 1)))
+        new_entry.session.count(downloaded=int(float(size) * 1024 ** ("KMG".index(unit) + 1)))
     if re.search(r"No solution found|Failed to build|can't be installed", done.stderr) and done.returncode:
         error = UnresolvableError(_reason(done.stderr))
         error.too_late = frozenset(_TOO_LATE.findall(done.stderr))
         raise error
     if done.returncode:
-        workshop.session.seems_offline = True
+        new_entry.session.seems_offline = True
         raise InstallError(
             f"cannot install the packages beside torch ({_reason(done.stderr)}); check the network"
         )
 
 
-def _refusal(session: Session, attempt: _Attempt, package: str | None) -> InstallError | None:
+def _refusal(session: InstallSession, attempt: _Attempt, package: str | None) -> InstallError | None:
     """uv says "not found" of an index that turned it away too, so ask each. A 401 is raised at once."""
     if package is None:
         return None
@@ -179,7 +181,7 @@ def _refusal(session: Session, attempt: _Attempt, package: str | None) -> Instal
     return refusal
 
 
-def _has_torch(session: Session, index: str) -> bool:
+def _has_torch(session: InstallSession, index: str) -> bool:
     """If so, it lets us in, and its 403 only means that it lacks a package."""
     try:
         return bool(project_files(session, index, "torch", True))
@@ -192,19 +194,19 @@ def _known_limits(torch: str) -> list[str]:
     return ["numpy<2", _OLD_SETUPTOOLS] if Version(torch).release < (2, 3) else []
 
 
-def _variables(workshop: Workshop, attempt: _Attempt) -> dict[str, str]:
+def _variables(new_entry: NewEntry, attempt: _Attempt) -> dict[str, str]:
     """uv's own files are not read, as they could change what is installed."""
-    connection, logins = workshop.session.connection, workshop.session.client.logins
+    connection, logins = new_entry.session.connection, new_entry.session.client.logins
     indexes = [logins.into(url).replace(" ", "%20") for url in attempt.indexes]
     ours = {
-        "UV_CACHE_DIR": str(workshop.cache.store.uv_cache),
+        "UV_CACHE_DIR": str(new_entry.cache.store.uv_cache),
         "UV_DEFAULT_INDEX": "".join(indexes[-1:]),
         "UV_INDEX": " ".join(indexes[:-1]),
         "UV_FIND_LINKS": ",".join(logins.into(url).replace(",", "%2C") for url in attempt.links),
         "UV_INSECURE_HOST": " ".join(connection.trusted_hosts),
         "UV_HTTP_TIMEOUT": os.environ.get("UV_HTTP_TIMEOUT")
-        or str(max(1, round(2 * workshop.session.client.timeout))),
-        "UV_HTTP_RETRIES": workshop.session.seems_offline and "0",
+        or str(max(1, round(2 * new_entry.session.client.timeout))),
+        "UV_HTTP_RETRIES": new_entry.session.seems_offline and "0",
         "UV_LINK_MODE": "hardlink",
         "UV_SYSTEM_CERTS": "1",
         "UV_PYTHON_DOWNLOADS": "never",

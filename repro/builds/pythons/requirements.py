@@ -83,7 +83,7 @@ def matching_torch(torch: str, asked: Sequence[Requirement], present: Mapping[st
     version = Version(torch)
     if version.major not in (1, 2):
         return []
-    minor, first = version.minor, ".dev0" * version.is_prerelease
+    minor, first = version.minor, ".dev0" if version.is_prerelease else ""
     vision, audio = ((0, minor + 1), (0, minor)) if version.major == 1 else ((0, minor + 15), (2, minor))
     limits = []
     for name, series in (("torchvision", vision), ("torchaudio", audio)):

@@ -8,10 +8,10 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from repro.builds.cache.workshop import Workshop
+from repro.builds.cache.entries import NewEntry
 from repro.builds.gpu import TURN
 from repro.builds.model import BuildFacts, Environment
-from repro.builds.net.session import Session, last_line
+from repro.builds.net.session import InstallSession, last_line
 from repro.errors import InstallError, UnusableBuildError
 
 SCRIPT = Path(__file__).with_name("smoke_script.py")
@@ -38,20 +38,20 @@ def isolated(variables: Mapping[str, str]) -> dict[str, str]:
     return inherited | {"PYTHONNOUSERSITE": "1", **variables}
 
 
-def smoke_test(workshop: Workshop, label: str, variables: Mapping[str, str], *, slim: bool) -> BuildFacts:
+def smoke_test(new_entry: NewEntry, label: str, variables: Mapping[str, str], *, slim: bool) -> BuildFacts:
     """Raises UnusableBuildError."""
-    with workshop.session.progress.task(f"Checking {label}"):
-        _allow_loading(workshop.folder)
-        bytecode = workshop.cache.store.bytecode
-        command: list[str | Path] = [workshop.folder / "bin/python", "-I", SCRIPT, bytecode]
-        test = workshop.run(command, isolated(variables), _TIMEOUT_SECONDS)
+    with new_entry.session.progress.task(f"Checking {label}"):
+        _allow_loading(new_entry.folder)
+        bytecode = new_entry.cache.store.bytecode
+        command: list[str | Path] = [new_entry.folder / "bin/python", "-I", SCRIPT, bytecode]
+        test = new_entry.run(command, isolated(variables), _TIMEOUT_SECONDS)
     if reason := failure(test, label):
         raise UnusableBuildError(f"{label} does not run on this machine: {reason}")
     full_version, python, numpy, git_version = json.loads(last_line(test.stdout))
     return BuildFacts(full_version, python, numpy, slim, git_version)
 
 
-def gpu_failure(session: Session, environment: Environment) -> str | None:
+def gpu_failure(session: InstallSession, environment: Environment) -> str | None:
     """Why this GPU or its driver cannot run the build's kernels at all, if so."""
     label = f"torch {environment.build.label}"
     command: list[str | Path] = [environment.interpreter, "-Bc", _GPU_TEST]

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from repro.builds.cache.workshop import Workshop
+from repro.builds.cache.entries import NewEntry
 from repro.builds.slim.elf import Library, Reference, read_library
 from repro.builds.slim.standin_source import StandIn, c_source, version_script
 from repro.errors import UnusableBuildError
@@ -35,7 +35,7 @@ def find_compiler() -> list[str] | None:
     return next((command for command in choices if command and shutil.which(command[0])), None)
 
 
-def add_stand_ins(workshop: Workshop, site_packages: Path, also: Iterable[str] = ()) -> None:
+def add_stand_ins(new_entry: NewEntry, site_packages: Path, also: Iterable[str] = ()) -> None:
     """For the libraries that loading torch needs, and for those in `also`. Raises UnusableBuildError."""
     libraries, missing = _loaded(_entry_points(site_packages), _torch_libraries(site_packages))
     plan = {name: StandIn() for name in (*missing, *also)}
@@ -52,14 +52,14 @@ def add_stand_ins(workshop: Workshop, site_packages: Path, also: Iterable[str] =
     paths = {name: site_packages / "torch/lib" / _plain(name) for name in plan}
     empty = [name for name, stand_in in plan.items() if stand_in == StandIn()]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(lambda name: _compile(workshop, plan[name], paths[name]), plan.keys() - empty[1:]))
+        list(pool.map(lambda name: _compile(new_entry, plan[name], paths[name]), plan.keys() - empty[1:]))
     for name in empty[1:]:
         # A copy, as the loader takes a second link to one file for the same library.
         shutil.copy(paths[empty[0]], paths[name])
 
 
 def add_stand_ins_for(
-    workshop: Workshop, extensions: Sequence[Path], site_packages: Path, added: Path
+    new_entry: NewEntry, extensions: Sequence[Path], site_packages: Path, added: Path
 ) -> None:
     """Let the extensions among the `added` packages load beside a slim torch. Raises UnusableBuildError."""
     present = list(added.rglob("*.so*"))
@@ -72,7 +72,7 @@ def add_stand_ins_for(
         }
     if lacking:
         library = added / "librepro_stand_ins.so"
-        _compile(workshop, StandIn(symbols=lacking), library)
+        _compile(new_entry, StandIn(symbols=lacking), library)
         (added / "sitecustomize.py").write_text(_LOADER.format(name=library.name))
 
 
@@ -125,14 +125,14 @@ def _plain(name: str) -> str:
     return name
 
 
-def _compile(workshop: Workshop, stand_in: StandIn, library: Path) -> None:
+def _compile(new_entry: NewEntry, stand_in: StandIn, library: Path) -> None:
     """The source stays in the cache entry, for whoever wonders what a stand-in does."""
     compiler = find_compiler()
     if compiler is None:
         raise UnusableBuildError("there is no C compiler")
     for name in (*stand_in.versions, *stand_in.symbols):
         _plain(name)
-    source, script = (workshop.folder / "stand-ins" / f"{library.name}.{suffix}" for suffix in ("c", "map"))
+    source, script = (new_entry.folder / "stand-ins" / f"{library.name}.{suffix}" for suffix in ("c", "map"))
     source.parent.mkdir(exist_ok=True)
     source.write_text(c_source(stand_in))
     command = [*compiler, "-shared", "-fPIC", "-nostdlib", "-w", "-pipe", "-o", str(library), str(source)]
@@ -143,7 +143,7 @@ def _compile(workshop: Workshop, stand_in: StandIn, library: Path) -> None:
         command += ["-Xlinker", f"-soname={library.name}"]
     if stand_in.is_cxx:
         command += ["-l:libstdc++.so.6"]
-    compiled = workshop.run(command)
+    compiled = new_entry.run(command)
     if compiled.returncode:
         # The last line is only the driver's summary.
         complaint = " ".join(compiled.stderr.splitlines()[:2]) or f"exit status {compiled.returncode}"

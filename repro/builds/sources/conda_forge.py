@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from repro.builds import gpu
-from repro.builds.cache.layout import Record
+from repro.builds.cache.entries import Cache, NewEntry
+from repro.builds.cache.layout import EntryRecord
 from repro.builds.cache.listings import Listing, RememberedListing, fingerprint
-from repro.builds.cache.workshop import Cache, Workshop
 from repro.builds.gpu import cuda_of, suitability
 from repro.builds.model import Environment
 from repro.builds.pythons.choosing import rank_pythons
@@ -73,11 +73,11 @@ class CondaSource:
         """A conda build is always whole."""
         label = f"torch {build.label} from {self.name}"
         with self._cache.provide(
-            build.id, label, lambda workshop: self._install(workshop, build, label)
+            build.id, label, lambda new_entry: self._install(new_entry, build, label)
         ) as entry:
             yield managed_environment(entry)
 
-    def _install(self, workshop: Workshop, build: Build, label: str) -> Record:
+    def _install(self, new_entry: NewEntry, build: Build, label: str) -> EntryRecord:
         packages = [package for package in self._all_packages(True) if package.release == build.version]
         if not packages:
             raise InstallError(
@@ -93,12 +93,12 @@ class CondaSource:
             key=lambda package: ("generic" not in package.build, package.number, package.build),
         )
         specs = [f"pytorch =={package.version} {package.build}", "numpy", "setuptools", "packaging"]
-        workshop.reserve(_CUDA_BYTES if self._cuda else _CPU_BYTES)
+        new_entry.reserve(_CUDA_BYTES if self._cuda else _CPU_BYTES)
         before = date.fromisoformat(package.built) + _AFTER_BUILD if package.built else None
-        create_prefix(workshop, label, specs, before)
-        facts = smoke_test(workshop, label, activation(workshop.folder), slim=False)
-        workshop.session.count(installs=1)
-        return Record("conda", f"torch {build.label}", build, facts)
+        create_prefix(new_entry, label, specs, before)
+        facts = smoke_test(new_entry, label, activation(new_entry.folder), slim=False)
+        new_entry.session.count(installs=1)
+        return EntryRecord("conda", f"torch {build.label}", build, facts)
 
     def _list(self, patient: bool) -> Listing:
         return Listing(

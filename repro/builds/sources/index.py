@@ -18,7 +18,7 @@ from packaging.version import Version
 from repro.builds.cache.listings import Listing, fingerprint
 from repro.builds.net.client import NotFoundError
 from repro.builds.net.pages import DEFAULT_INDEX, linked_files, project_files
-from repro.builds.net.session import Session
+from repro.builds.net.session import InstallSession
 from repro.builds.versions import OLDEST_PYTHON, OLDEST_TORCH, release_number
 from repro.credentials import redact
 from repro.errors import InstallError, UsageError
@@ -37,7 +37,7 @@ class Wheel:
 
 
 class Index:
-    def __init__(self, session: Session, url: str | None, *, forbidden: bool = False) -> None:
+    def __init__(self, session: InstallSession, url: str | None, *, forbidden: bool = False) -> None:
         """Where the index is `forbidden`, the user's find-links stand in for it."""
         self._session = session
         self._url = url or DEFAULT_INDEX

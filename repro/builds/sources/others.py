@@ -7,12 +7,12 @@ from pypi_simple import DistributionPackage
 
 from repro.builds.net.client import NotFoundError
 from repro.builds.net.pages import DEFAULT_INDEX, linked_files, project_files
-from repro.builds.net.session import Session
+from repro.builds.net.session import InstallSession
 from repro.builds.sources.index import wheels_among
 from repro.errors import UsageError
 
 
-def releases_of(session: Session, chosen_index: str | None, package: str, python: int) -> list[str]:
+def releases_of(session: InstallSession, chosen_index: str | None, package: str, python: int) -> list[str]:
     """Oldest first. Each has a wheel for that minor version of Python 3, so none needs compiling."""
     files = list(_files(session, chosen_index, package))
     if not files:
@@ -24,7 +24,7 @@ def releases_of(session: Session, chosen_index: str | None, package: str, python
     return [str(version) for version in sorted(versions)]
 
 
-def _files(session: Session, chosen_index: str | None, package: str) -> Iterator[DistributionPackage]:
+def _files(session: InstallSession, chosen_index: str | None, package: str) -> Iterator[DistributionPackage]:
     settings = session.settings
     usual = () if settings.no_index else (*settings.extra_indexes, settings.index or DEFAULT_INDEX)
     for index in dict.fromkeys(filter(None, (chosen_index, *usual))):

@@ -12,9 +12,9 @@ from urllib.parse import unquote
 
 from packaging.requirements import Requirement
 
-from repro.builds.cache.layout import Record
+from repro.builds.cache.entries import Cache, NewEntry
+from repro.builds.cache.layout import EntryRecord
 from repro.builds.cache.listings import fingerprint
-from repro.builds.cache.workshop import Cache, Workshop
 from repro.builds.model import Environment
 from repro.builds.pythons.requirements import (
     FOLLOW_TORCH,
@@ -99,7 +99,7 @@ def _adding(
 def _listed(requirements: list[Requirement]) -> str:
     shown = [one.name if (one.url or "").startswith("file:") else str(one) for one in requirements]
     rest = len(shown) - _LISTED
-    return redact(", ".join(shown[:_LISTED])) + f" and {rest} more" * (rest > 0)
+    return redact(", ".join(shown[:_LISTED])) + (f" and {rest} more" if rest > 0 else "")
 
 
 def _is_only_a_runner(requirements: list[Requirement]) -> bool:
@@ -129,17 +129,17 @@ def _install(
     present: dict[str, str],
     requirements: list[Requirement],
     label: str,
-    workshop: Workshop,
-) -> Record:
-    from repro.builds.pythons.packages import Request, UnresolvableError, install_packages
+    new_entry: NewEntry,
+) -> EntryRecord:
+    from repro.builds.pythons.packages import PackageRequest, UnresolvableError, install_packages
 
-    build, target = base.build, workshop.folder / "site-packages"
-    workshop.reserve(_EXPECTED_BYTES)
+    build, target = base.build, new_entry.folder / "site-packages"
+    new_entry.reserve(_EXPECTED_BYTES)
     torch = f"{build.version}+{build.local}" if build.local else build.version
     with_extras = {requirement.name for requirement in requirements if requirement.extras}
     kept = {name: version for name, version in present.items() if name not in with_extras} | {"torch": torch}
     placeholders = [_placeholder(target, name, version) for name, version in kept.items()]
-    request = Request(
+    request = PackageRequest(
         base.interpreter,
         python_minor=int(base.facts.python.split(".")[1]),
         torch=build.version,
@@ -149,8 +149,8 @@ def _install(
         constraints=(f"torch=={torch}", *matching_torch(build.version, requirements, present)),
     )
     try:
-        with workshop.session.progress.task(f"Installing {label}"):
-            late = install_packages(workshop, request, list(map(str, requirements)))
+        with new_entry.session.progress.task(f"Installing {label}"):
+            late = install_packages(new_entry, request, list(map(str, requirements)))
     except UnresolvableError as error:
         if error.unknown_package in {requirement.name for requirement in requirements}:
             raise UsageError(
@@ -160,15 +160,15 @@ def _install(
     expected = {*FOLLOW_TORCH, *(one.name for one in requirements if is_pinned(one))}
     newer = label if late is None else ", ".join(sorted(late - expected))
     if request.released and newer:
-        workshop.session.notice(f"There is no suitable {newer} of that release's time; using newer ones")
+        new_entry.session.notice(f"There is no suitable {newer} of that release's time; using newer ones")
     for placeholder in placeholders:
         shutil.rmtree(placeholder, ignore_errors=True)
     for origin in target.glob("*.dist-info/direct_url.json"):
         origin.unlink()  # Its URL may hold a token.
-    needs_whole = base.facts.slim and not _fit_beside_slim(workshop, base, target, label)
+    needs_whole = base.facts.slim and not _fit_beside_slim(new_entry, base, target, label)
     if needs_whole:
         shutil.rmtree(target)
-    return Record("packages", label, build, needs_whole=needs_whole)
+    return EntryRecord("packages", label, build, needs_whole=needs_whole)
 
 
 def _placeholder(target: Path, name: str, version: str) -> Path:
@@ -180,7 +180,7 @@ def _placeholder(target: Path, name: str, version: str) -> Path:
     return folder
 
 
-def _fit_beside_slim(workshop: Workshop, base: Environment, target: Path, label: str) -> bool:
+def _fit_beside_slim(new_entry: NewEntry, base: Environment, target: Path, label: str) -> bool:
     """Stand in for what the libraries that link to torch need of CUDA, and say whether they then load."""
     from repro.builds.slim.elf import needed_libraries
     from repro.builds.slim.standins import add_stand_ins_for
@@ -193,9 +193,9 @@ def _fit_beside_slim(workshop: Workshop, base: Environment, target: Path, label:
     if not extensions:
         return True
     try:
-        add_stand_ins_for(workshop, extensions, own_path(base)[0], target)
+        add_stand_ins_for(new_entry, extensions, own_path(base)[0], target)
     except UnusableBuildError:
         return False
     command: list[str | Path] = [base.interpreter, "-c", _LOAD_TEST, *extensions]
-    test = workshop.run(command, isolated(_extended(base, target).variables), _LOAD_SECONDS)
+    test = new_entry.run(command, isolated(_extended(base, target).variables), _LOAD_SECONDS)
     return failure(test, label) is None

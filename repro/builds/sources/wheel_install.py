@@ -12,13 +12,13 @@ from elftools.common.exceptions import ELFError
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from repro.builds.cache.layout import Record
-from repro.builds.cache.workshop import Workshop
+from repro.builds.cache.entries import NewEntry
+from repro.builds.cache.layout import EntryRecord
 from repro.builds.net.archive import Archive, Member, span_bytes
 from repro.builds.net.files import CorruptError, NoRangesError, download, open_file
 from repro.builds.net.session import last_line
 from repro.builds.pythons.choosing import Python, python_for
-from repro.builds.pythons.packages import Request, UnresolvableError, install_packages
+from repro.builds.pythons.packages import PackageRequest, UnresolvableError, install_packages
 from repro.builds.pythons.prefixes import activation
 from repro.builds.pythons.smoke import isolated, smoke_test
 from repro.builds.slim import members as slim
@@ -46,41 +46,43 @@ class WheelInstall:
 
     @property
     def label(self) -> str:
-        return f"torch {self.build.label}" + f" on Python 3.{self.build.python}" * bool(self.build.python)
+        return f"torch {self.build.label}" + (
+            f" on Python 3.{self.build.python}" if self.build.python else ""
+        )
 
-    def slim(self, workshop: Workshop) -> Record:
+    def slim(self, new_entry: NewEntry) -> EntryRecord:
         """Raises NotSlimError."""
         try:
-            return self._install(workshop, self._install_slim)
+            return self._install(new_entry, self._install_slim)
         except NoRangesError:
             raise NotSlimError("its server does not serve parts of files") from None
         except (UnusableBuildError, ELFError) as error:
             reason = str(error).removeprefix(f"{self.label} does not run on this machine: ")
             raise NotSlimError(f"its slim build failed its check ({reason})") from None
 
-    def whole(self, workshop: Workshop) -> Record:
-        return self._install(workshop, self._install_whole)
+    def whole(self, new_entry: NewEntry) -> EntryRecord:
+        return self._install(new_entry, self._install_whole)
 
-    def _install(self, workshop: Workshop, fill: Callable[[Workshop, Python], Record]) -> Record:
-        with python_for(workshop.cache, self.wheels, self.released) as python:
+    def _install(self, new_entry: NewEntry, fill: Callable[[NewEntry, Python], EntryRecord]) -> EntryRecord:
+        with python_for(new_entry.cache, self.wheels, self.released) as python:
             for _ in range(_ATTEMPTS_WHEN_CORRUPT):
                 try:
-                    record = fill(workshop, python)
+                    record = fill(new_entry, python)
                 except CorruptError as error:
                     corruption = error
                 else:
-                    workshop.session.count(installs=1)
+                    new_entry.session.count(installs=1)
                     return record
         raise InstallError(
             f"the download of {self.label} is corrupt ({corruption}); try again, or another index"
         )
 
-    def _checked(self, workshop: Workshop, python: Python, *, is_slim: bool) -> Record:
-        facts = smoke_test(workshop, self.label, activation(workshop.folder), slim=is_slim)
-        return Record("slim" if is_slim else "whole", self.label, self.build, facts, python.entry)
+    def _checked(self, new_entry: NewEntry, python: Python, *, is_slim: bool) -> EntryRecord:
+        facts = smoke_test(new_entry, self.label, activation(new_entry.folder), slim=is_slim)
+        return EntryRecord("slim" if is_slim else "whole", self.label, self.build, facts, python.entry)
 
-    def _install_slim(self, workshop: Workshop, python: Python) -> Record:
-        archive = Archive(open_file(workshop.session, self.wheels[python.minor].url))
+    def _install_slim(self, new_entry: NewEntry, python: Python) -> EntryRecord:
+        archive = Archive(open_file(new_entry.session, self.wheels[python.minor].url))
         names = [member.name for member in archive.members]
         if not slim.can_be_slim(names):
             raise NotSlimError(
@@ -90,27 +92,27 @@ class WheelInstall:
             raise NotSlimError("there is no C compiler for a slim build (install gcc, or set CC)")
 
         def finish(site_packages: Path) -> None:
-            add_stand_ins(workshop, site_packages, slim.opened_by_name(names))
+            add_stand_ins(new_entry, site_packages, slim.opened_by_name(names))
             slim.disown_cuda(site_packages)
 
         members = [member for member in archive.members if slim.keeps_member(member.name)]
         requirements = [text for name, text in _requirements(archive) if slim.keeps_package(name)]
         headers = [member for member in members if member.name.startswith(_HEADERS)]
         members = [member for member in members if not member.name.startswith(_HEADERS)]
-        self._fill(workshop, python, archive, members, requirements, "Downloading", _PACKAGES_SHARE, finish)
+        self._fill(new_entry, python, archive, members, requirements, "Downloading", _PACKAGES_SHARE, finish)
         # Most files are headers, which no import reads, so they use the core that the check leaves idle.
         with ThreadPoolExecutor(1) as pool:
-            check = pool.submit(self._checked, workshop, python, is_slim=True)
-            folder = _site_packages(workshop, python)
-            archive.unpack(workshop.session, headers, lambda name: f"{folder}/{name}", lambda _: None)
+            check = pool.submit(self._checked, new_entry, python, is_slim=True)
+            folder = _site_packages(new_entry, python)
+            archive.unpack(new_entry.session, headers, lambda name: f"{folder}/{name}", lambda _: None)
             return check.result()
 
-    def _install_whole(self, workshop: Workshop, python: Python) -> Record:
+    def _install_whole(self, new_entry: NewEntry, python: Python) -> EntryRecord:
         wheel = self.wheels[python.minor]
-        path = workshop.folder / "torch.whl"
-        workshop.reserve(wheel.size or 0)
-        with workshop.session.progress.task(f"Downloading {self.label}", wheel.size, "bytes") as advance:
-            archive = Archive(download(workshop.session, wheel.url, wheel.sha256, path, advance))
+        path = new_entry.folder / "torch.whl"
+        new_entry.reserve(wheel.size or 0)
+        with new_entry.session.progress.task(f"Downloading {self.label}", wheel.size, "bytes") as advance:
+            archive = Archive(download(new_entry.session, wheel.url, wheel.sha256, path, advance))
         requirements = _requirements(archive)
         share = (
             _PACKAGES_SHARE
@@ -119,13 +121,13 @@ class WheelInstall:
         )
         texts = [text for _, text in requirements]
         self._fill(
-            workshop, python, archive, archive.members, texts, "Unpacking", share, lambda _: path.unlink()
+            new_entry, python, archive, archive.members, texts, "Unpacking", share, lambda _: path.unlink()
         )
-        return self._checked(workshop, python, is_slim=False)
+        return self._checked(new_entry, python, is_slim=False)
 
     def _fill(
         self,
-        workshop: Workshop,
+        new_entry: NewEntry,
         python: Python,
         archive: Archive,
         members: list[Member],
@@ -135,10 +137,10 @@ class WheelInstall:
         finish: Callable[[Path], None],
     ) -> None:
         """uv fetches the dependencies while torch itself is unpacked."""
-        session, prefix = workshop.session, workshop.folder
-        site_packages = _site_packages(workshop, python)
-        workshop.reserve(int(sum(member.info.file_size for member in members) * (1 + packages_share)))
-        made = workshop.run([python.interpreter, "-IBm", "venv", "--without-pip", prefix], isolated({}))
+        session, prefix = new_entry.session, new_entry.folder
+        site_packages = _site_packages(new_entry, python)
+        new_entry.reserve(int(sum(member.info.file_size for member in members) * (1 + packages_share)))
+        made = new_entry.run([python.interpreter, "-IBm", "venv", "--without-pip", prefix], isolated({}))
         if made.returncode:
             raise InstallError(
                 f"{python.interpreter} cannot make a virtual environment: {last_line(made.stderr)}"
@@ -155,7 +157,7 @@ class WheelInstall:
             return f"{folder.get(data[1], prefix / 'share')}/{data[2]}"
 
         with ThreadPoolExecutor(1) as pool:
-            dependencies = pool.submit(self._add_dependencies, workshop, python, requirements)
+            dependencies = pool.submit(self._add_dependencies, new_entry, python, requirements)
             with session.progress.task(f"{verb} {self.label}", span_bytes(code), "bytes") as advance:
                 archive.unpack(session, code, place, advance)
             archive.unpack(session, metadata, lambda name: f"{prefix}/metadata/{name}", lambda _: None)
@@ -166,14 +168,14 @@ class WheelInstall:
             folder.rename(site_packages / folder.name)
         (prefix / "metadata").rmdir()
 
-    def _add_dependencies(self, workshop: Workshop, python: Python, requirements: list[str]) -> None:
-        request = Request(
-            workshop.folder / "bin/python", python.minor, self.build.version, self.released, self.index
+    def _add_dependencies(self, new_entry: NewEntry, python: Python, requirements: list[str]) -> None:
+        request = PackageRequest(
+            new_entry.folder / "bin/python", python.minor, self.build.version, self.released, self.index
         )
         companions = list(_COMPANIONS)
         while requirements or companions:
             try:
-                install_packages(workshop, request, [*requirements, *companions])
+                install_packages(new_entry, request, [*requirements, *companions])
                 return
             except UnresolvableError as error:
                 if (lacking := error.lacking_package) not in companions:
@@ -181,11 +183,11 @@ class WheelInstall:
                         f"the dependencies of {self.label} cannot be installed: {error}"
                     ) from None
                 companions.remove(lacking)
-                workshop.session.notice(f"The index has no suitable {lacking}; going on without it")
+                new_entry.session.notice(f"The index has no suitable {lacking}; going on without it")
 
 
-def _site_packages(workshop: Workshop, python: Python) -> Path:
-    return workshop.folder / f"lib/python3.{python.minor}/site-packages"
+def _site_packages(new_entry: NewEntry, python: Python) -> Path:
+    return new_entry.folder / f"lib/python3.{python.minor}/site-packages"
 
 
 def _requirements(archive: Archive) -> list[tuple[str, str]]:

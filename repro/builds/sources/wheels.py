@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from packaging.version import Version
 
-from repro.builds.cache.layout import Record
+from repro.builds.cache.entries import Cache, NewEntry
+from repro.builds.cache.layout import EntryRecord
 from repro.builds.cache.listings import THIS_PLATFORM, Listing, RememberedListing, fingerprint
-from repro.builds.cache.workshop import Cache, Workshop
 from repro.builds.model import Environment
 from repro.builds.net.settings import has_candidates
 from repro.builds.net.waiting import CancelledError
@@ -76,10 +76,10 @@ class WheelSource:
         label, has = f"torch {build.label}", self._cache.store.has
         slim, whole = f"{build.id}-slim", f"{build.id}-whole"
 
-        def make_slim(workshop: Workshop) -> Record:
+        def make_slim(new_entry: NewEntry) -> EntryRecord:
             if has(whole):  # Another process fell back to it while this one waited.
                 raise NotSlimError
-            return self._install(build).slim(workshop)
+            return self._install(build).slim(new_entry)
 
         with contextlib.ExitStack() as stack:
             entry = None
@@ -91,7 +91,7 @@ class WheelSource:
                         self._session.notice(f"Using the whole wheel of {label}: {reason}")
             if entry is None:
                 provided = self._cache.provide(
-                    whole, label, lambda workshop: self._install(build).whole(workshop)
+                    whole, label, lambda new_entry: self._install(build).whole(new_entry)
                 )
                 entry = stack.enter_context(provided)
             yield managed_environment(entry)

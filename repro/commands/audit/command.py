@@ -6,7 +6,7 @@ from pathlib import Path
 
 from repro.auditing.compiled import compiled_calls
 from repro.auditing.operators import MOST_EXPLAINED, findings
-from repro.auditing.steps import Checked, Steps, Told
+from repro.auditing.steps import Checked, StepLog, Steps
 from repro.commands import saving
 from repro.commands.cases import choose_script
 from repro.commands.documents import build_fields, without_secrets
@@ -46,9 +46,9 @@ def audit(
         assert isinstance(runner.executor, LocalExecutor)
         point = Point(setup.one_build("audit", options.torch))
         job = replace(runner.job_for(choose_script(target, [point], runner)), seed=SEED)
-        with scratch_folder() as folder, runner.executor.bench(point.build) as bench:
+        with scratch_folder() as folder, runner.executor.session(point.build) as session:
             (folder / "audit").mkdir()
-            steps = Steps(Side(point.label, bench, job, folder / "audit"), runner.budget)
+            steps = Steps(Side(point.label, session, job, folder / "audit"), runner.budget)
             with progress.task("Checking each operator"):
                 checked = steps.in_target("checking")
             is_our_doing = not checked.run.passed and steps.bare().passed
@@ -56,7 +56,7 @@ def audit(
         if runner.budget.stopped and not checked.first(Checked):
             runner.budget.give_up()
         result = _answer(target, point, checked, *found, runner.executor.machine(), runner.budget.stopped)
-        result = replace(result, notes=(*result.notes, *[OUR_DOING] * is_our_doing))
+        result = replace(result, notes=(*result.notes, *([OUR_DOING] if is_our_doing else [])))
     result = without_secrets(result, words, options)
     if options.out:
         _save(result, options.out)
@@ -66,7 +66,7 @@ def audit(
 def _answer(
     target: Script,
     point: Point,
-    checked: Told,
+    checked: StepLog,
     found: tuple[Inaccuracy, ...],
     compiled: tuple[CompiledCall, ...],
     machine: Machine,
@@ -93,7 +93,9 @@ def _answer(
         notes=tuple(_notes(target, run, found, stopped)),
         machine=machine,
     )
-    return replace(result, summary=_summary(result) + f" That is incomplete, as {stopped}." * bool(stopped))
+    return replace(
+        result, summary=_summary(result) + (f" That is incomplete, as {stopped}." if stopped else "")
+    )
 
 
 def _why_nothing(run: Observation, reasons: Sequence[tuple[str, str]]) -> str:
@@ -106,24 +108,32 @@ def _why_nothing(run: Observation, reasons: Sequence[tuple[str, str]]) -> str:
 
 def _failures(run: Observation) -> list[Observation]:
     failed = [test for test in run.tests if test.outcome not in ("passed", "skipped")]
-    return failed or [run] * (not run.passed)
+    return failed or ([run] if not run.passed else [])
 
 
 def _summary(result: AuditResult) -> str:
     wrong = [one for one in result.compiled if one.verdict == "wrong"]
     if result.findings:
         first, others = result.findings[0], len({one.operator for one in result.findings}) - 1
-        subject = "The gradient of " * (first.pass_ == "backward") + first.operator
-        where = f", at {place_of(first)}" * bool(first.file)
-        more = [counted(others, "other operator")] * bool(others) + ["compiled code"] * bool(wrong)
-        also = f" There is a fault in {' and in '.join(more)} too." * bool(more)
+        subject = ("The gradient of " if first.pass_ == "backward" else "") + first.operator
+        where = f", at {place_of(first)}" if first.file else ""
+        more = ([counted(others, "other operator")] if others else []) + (["compiled code"] if wrong else [])
+        also = f" There is a fault in {' and in '.join(more)} too." if more else ""
         return f"{subject} is {how_wrong(first)} in {first.dtype}{where}.{also}"
     if wrong:
-        return "Compiled code gives a wrong result" + f", at {place_of(wrong[0])}" * bool(wrong[0].file) + "."
-    limits = ["the target stopped early"] * (not result.finished)
-    limits += ["compiled code could not be judged"] * any(one.verdict == "unknown" for one in result.compiled)
-    gradients = f" and {counted(result.gradients_checked, 'gradient')}" * bool(result.gradients_checked)
-    but = f", but {' and '.join(limits)}" * bool(limits)
+        return (
+            "Compiled code gives a wrong result"
+            + (f", at {place_of(wrong[0])}" if wrong[0].file else "")
+            + "."
+        )
+    limits = ["the target stopped early"] if not result.finished else []
+    limits += (
+        ["compiled code could not be judged"]
+        if any(one.verdict == "unknown" for one in result.compiled)
+        else []
+    )
+    gradients = f" and {counted(result.gradients_checked, 'gradient')}" if result.gradients_checked else ""
+    but = f", but {' and '.join(limits)}" if limits else ""
     return f"Nothing found in the {counted(result.calls_checked, 'call')}{gradients} checked{but}."
 
 

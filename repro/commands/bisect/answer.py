@@ -9,7 +9,7 @@ from repro.axes.axis import Axis
 from repro.commands.bisect.causes import Cause, Edge
 from repro.commands.bisect.doubts import doubts_on, not_run
 from repro.commands.bisect.notes import notes_on, notes_on_packages, notes_on_reach
-from repro.commands.bisect.story import Story, kind_of
+from repro.commands.bisect.summary import Summary, kind_of
 from repro.commands.documents import build_fields, error_text
 from repro.criteria.assess import claim_outcomes
 from repro.criteria.criterion import Conclusion, Criterion
@@ -180,7 +180,7 @@ class Answer:
         return ""
 
     def _concluded(self) -> Conclusion:
-        story = Story(self.question, self.axis, self.findings, self._rounding_edges())
+        story = Summary(self.question, self.axis, self.findings, self._rounding_edges())
         conclusion = self.criterion.amend(story.told(), self.findings)
         if self.question.claims and self.inferred:
             from repro.criteria.reported.confirming import hedged

@@ -6,11 +6,11 @@ from functools import partial
 
 from repro.commands.bisect.answer import Answer
 from repro.commands.bisect.search import Search
-from repro.criteria.criterion import Criterion, Standing
+from repro.criteria.criterion import Criterion, Position
 from repro.errors import NoAnswerError
 from repro.model.findings import Probe
 from repro.running.executor import LocalExecutor
-from repro.running.job import Prelude
+from repro.running.job import StartupHook
 from repro.running.scratch import scratch_folder
 from repro.running.worker.settings import BACKENDS, COMPILES, UNCOMPILED
 
@@ -34,14 +34,16 @@ def first_backends(search: Search, answer: Answer) -> dict[int, str]:
 
 
 def _first_that_shows(search: Search, criterion: Criterion, probe: Probe) -> str | None:
-    trial = search.trial_for(probe)
+    run_plan = search.run_plan_for(probe)
     with scratch_folder() as folder, suppress(NoAnswerError):
         for backend in (UNCOMPILED, *BACKENDS):
-            job = replace(trial.job, prelude=Prelude("settings", (str(folder), "backend", backend), folder))
-            runs = search.aside(search.points[probe.place], replace(trial, job=job, reuses_kernels=True))
+            job = replace(
+                run_plan.job, hook=StartupHook("settings", (str(folder), "backend", backend), folder)
+            )
+            runs = search.aside(search.points[probe.place], replace(run_plan, job=job, reuses_kernels=True))
             if not (folder / COMPILES).exists():
                 return None
-            judgement = criterion.judge(runs, Standing(probe.place))
+            judgement = criterion.judge(runs, Position(probe.place))
             if judgement and judgement.verdict == "bad":
                 return backend
     return None

@@ -11,7 +11,7 @@ from repro.errors import NoAnswerError
 from repro.model.findings import Findings, Judgement
 from repro.model.point import Point
 from repro.running.runner import Runner
-from repro.running.session import CancelledError
+from repro.running.worker_process import CancelledError
 
 PYTHON = "python"
 MOST_PACKAGES = 40
@@ -90,7 +90,7 @@ class Boundary:
         packages = [name for name in self._differing if name not in (PYTHON, *FOLLOW_TORCH)]
         if not self._is_known or len(packages) > MOST_PACKAGES:
             return self.untried()
-        for names in filter(None, ([PYTHON, *packages] * self._can_hold_python(), packages)):
+        for names in filter(None, ([PYTHON, *packages] if self._can_hold_python() else [], packages)):
             for host, donor in (self._edge[::-1], self._edge):
                 trying = partial(self._try, crosses, host, donor)
                 if (crossed := trying(names)) is not None:

@@ -26,7 +26,7 @@ def _compared(result: BisectResult, versions: SpecifierSet) -> str:
     verdicts = [build.verdict for build in result.builds if build.version in allowed]
     if not (good := verdicts.count("good")):
         return "but no release in that range could be judged"
-    share = f"{good} of " * (good < len(verdicts))
+    share = f"{good} of " if good < len(verdicts) else ""
     wider = _spans(result, "good", {build.version for build in result.builds} - allowed)
     told = f"and its tests pass on {share}the {counted(len(verdicts), 'release')} tried in that range"
     return f"{told}. They also pass on {wider}" if wider else told

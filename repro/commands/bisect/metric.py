@@ -12,11 +12,11 @@ from repro.commands.criterion import MeasuredClaim
 from repro.commands.metrics import measured_run, time_limit
 from repro.commands.options import BisectOptions
 from repro.criteria.assess import assess
-from repro.criteria.measure.criterion import Measured
-from repro.criteria.measure.duel import MOST_ROUNDS, SHOWN
+from repro.criteria.measure.criterion import MetricCriterion
 from repro.criteria.measure.metric import Metric
+from repro.criteria.measure.paired import MOST_ROUNDS, SHOWN
 from repro.criteria.measure.study import Pair, Study
-from repro.criteria.patience import Patience
+from repro.criteria.timeouts import Timeouts
 from repro.errors import NoAnswerError
 from repro.model.findings import Probe
 from repro.model.observation import Observation
@@ -56,19 +56,21 @@ class MetricSearch(Search):
         super().__init__(target, question, axis, runner, one_run)
         self._claim, self._named_bad = claim, named.bad
         self._rounds: dict[Pair, list[tuple[Observation, Observation]]] = defaultdict(list)
-        self._dueling: Pair | None = None
+        self._comparing: Pair | None = None
         self._limit: float | None = None
         most_rounds = options.runs or MOST_ROUNDS
         self._study = Study(metric, {}, self._rounds, most_rounds, options.all, options.rtol, options.atol)
 
     def next_step(self) -> Step:
-        if (pair := self._dueling) and self.unavailable.isdisjoint(pair):
+        if (pair := self._comparing) and self.unavailable.isdisjoint(pair):
             self._rounds[pair].append((self.history[pair[0]][-1], self.history[pair[1]][-1]))
-        self._dueling = None
-        history = Patience({place: runs for place, runs in self.history.items() if runs}).evidence()
+        self._comparing = None
+        history = Timeouts({place: runs for place, runs in self.history.items() if runs}).evidence()
         study = self._study = replace(self._study, history=history)
-        criterion, findings = assess(self.question, self.history, Measured(study))
-        steps = replace(findings, edges=tuple(pair for pair in study.suspects if study.duel(pair).differs))
+        criterion, findings = assess(self.question, self.history, MetricCriterion(study))
+        steps = replace(
+            findings, edges=tuple(pair for pair in study.suspects if study.comparison(pair).differs)
+        )
         self.answers = [
             MetricAnswer(
                 self.question,
@@ -90,26 +92,26 @@ class MetricSearch(Search):
         return self._next_round()
 
     def judge_what_ran(self) -> None:
-        self._dueling = None  # Half a round compares nothing.
+        self._comparing = None  # Half a round compares nothing.
         self.next_step()
 
-    def trial_for(self, probe: Probe) -> Repeats:
+    def run_plan_for(self, probe: Probe) -> Repeats:
         """Always one run."""
         return replace(self.one_run, timeout=probe.timeout or self._limit)
 
     def crosses(self, answer: Answer, point: Point, host: int, donor: int) -> bool | None:
         """The variant duels with the point that it was made from, until it has clearly moved or not."""
         study, pair = self._study, (min(host, donor), max(host, donor))
-        step = study.duel(pair).estimate * (1 if host < donor else -1)
+        step = study.comparison(pair).estimate * (1 if host < donor else -1)
         rounds: list[Sequence[Observation]] = []
         while len(rounds) < 2 * len(study.rounds[pair]):
-            runs = [self.aside(one, self.trial_for(Probe(host)))[0] for one in (self.points[host], point)]
+            runs = [self.aside(one, self.run_plan_for(Probe(host)))[0] for one in (self.points[host], point)]
             if not all(map(study.metric.read, runs)):
                 return None
             rounds.append(runs)
-            duel = study.duel_of([(usual, variant) for usual, variant in rounds])
-            if abs(duel.estimate - step / 2) > duel.margin(SHOWN):
-                return duel.estimate / step > 0.5
+            comparison = study.comparison_of([(usual, variant) for usual, variant in rounds])
+            if abs(comparison.estimate - step / 2) > comparison.margin(SHOWN):
+                return comparison.estimate / step > 0.5
         return None
 
     def side_of(self, answer: Answer, point: Point, host: int, donor: int) -> int | None:
@@ -125,9 +127,9 @@ class MetricSearch(Search):
         study = self._study
         steps = sorted(study.suspects, key=study.guessed_size, reverse=True)
         for pair in (*steps, *study.drifts):
-            if self.unavailable.isdisjoint(pair) and not study.duel(pair).is_over:
-                self._dueling, played = pair, len(self._rounds.get(pair, ()))
-                self.narrator.duel(pair, played + 1, study.duel(pair).most_rounds)
+            if self.unavailable.isdisjoint(pair) and not study.comparison(pair).is_over:
+                self._comparing, played = pair, len(self._rounds.get(pair, ()))
+                self.narrator.comparison(pair, played + 1, study.comparison(pair).most_rounds)
                 # The side that goes first changes, in case that helps or hurts.
                 return Step(tuple(map(Probe, pair[:: (-1) ** played])))
         return Step()

@@ -12,7 +12,7 @@ from repro.commands.bisect.causes import Cause
 from repro.commands.criterion import MeasuredClaim
 from repro.commands.metrics import shift_of, spread_of
 from repro.criteria.criterion import Conclusion
-from repro.criteria.measure.duel import SHOWN
+from repro.criteria.measure.paired import SHOWN
 from repro.criteria.measure.study import Pair, Study
 from repro.model.results import Change, ChangeKind, ClaimOutcome, TestedBuild
 from repro.render.quantities import quantity, shift_in_words, spread_in_words, times
@@ -31,9 +31,9 @@ class MetricAnswer(Answer):
     def _moves(self) -> list[tuple[Pair, bool]]:
         """The largest first, each with whether it is a drift."""
         study = self.study
-        drifts = [(pair, True) for pair in study.drifts if study.duel(pair).differs]
+        drifts = [(pair, True) for pair in study.drifts if study.comparison(pair).differs]
         moves = [*((pair, False) for pair in self.findings.edges), *drifts]
-        return sorted(moves, key=lambda move: -abs(study.duel(move[0]).estimate))
+        return sorted(moves, key=lambda move: -abs(study.comparison(move[0]).estimate))
 
     def _concluded(self) -> Conclusion:
         study = self.study
@@ -87,7 +87,7 @@ def _change(pair: Pair, study: Study, answer: Answer, named_bad: int | None, *, 
 def _kind(pair: Pair, study: Study, named_bad: int | None) -> ChangeKind:
     """Whether more of a printed number is worse, only --bad can say. A NaN or an infinity always is."""
     if study.metric.is_cost or any(map(study.was_stopped, pair)):
-        return "introduced" if study.duel(pair).estimate > 0 else "fixed"
+        return "introduced" if study.comparison(pair).estimate > 0 else "fixed"
     if named_bad is None or named_bad not in study.samples:
         return "changed"
     before, after = (abs(median(study.samples[side]) - median(study.samples[named_bad])) for side in pair)
@@ -102,7 +102,7 @@ def _summary(changes: Sequence[Change], blurred: Sequence[bool]) -> str:
             if is_blurred:
                 return f"Somewhere {where}, {shift_in_words(change.metric)}, in one step or several"
             return f"In a drift {where}, with no one step, {shift_in_words(change.metric)}"
-        untested = f" ({len(change.untested)} between could not be judged)" * bool(change.untested)
+        untested = f" ({len(change.untested)} between could not be judged)" if change.untested else ""
         return f"Between {change.before} and {change.after}{untested}, {shift_in_words(change.metric)}"
 
     rest = len(changes) - CHANGES_IN_SUMMARY
@@ -134,10 +134,10 @@ def _unsettled_sides(study: Study, axis: Axis) -> str:
 
 def _unsettled(study: Study) -> Iterator[Pair]:
     for pair in study.rounds:
-        duel = study.duel(pair)
-        size = abs(duel.estimate)
-        may_matter = size >= study.least or size + duel.margin(SHOWN) > study.resolution
-        if duel.is_over and not (duel.differs or duel.is_level) and may_matter:
+        comparison = study.comparison(pair)
+        size = abs(comparison.estimate)
+        may_matter = size >= study.least or size + comparison.margin(SHOWN) > study.resolution
+        if comparison.is_over and not (comparison.differs or comparison.is_level) and may_matter:
             yield pair
 
 

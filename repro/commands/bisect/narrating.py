@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from math import ceil, log2
 
 from repro.axes.axis import Axis
-from repro.commands.bisect.story import kind_of
+from repro.commands.bisect.summary import kind_of
 from repro.model.findings import Findings
 from repro.progress import Progress
 from repro.render.text import counted, duration
@@ -16,7 +16,7 @@ MOST_CHANGES_TOLD = 3
 ROUNDS_PER_LINE = 10
 
 
-class Narrator:
+class SearchProgress:
     def __init__(
         self, axis: Axis, progress: Progress, *, exhaustive: bool, is_guessing: bool = False
     ) -> None:
@@ -31,7 +31,7 @@ class Narrator:
         self._so_far = ""
         self._has_warned = False
 
-    def __enter__(self) -> "Narrator":
+    def __enter__(self) -> "SearchProgress":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -46,8 +46,10 @@ class Narrator:
         self._so_far = self._what_is_known([known.findings for known in searches])
         left = min(len(self._axis.points) - len(self._told), max(map(self._points_left, searches)))
         seconds = left * (time.monotonic() - self._started) / len(self._told)
-        ahead = f" About {counted(left, 'more ' + self._axis.noun)} to try, in {duration(seconds)}." * bool(
-            left
+        ahead = (
+            f" About {counted(left, 'more ' + self._axis.noun)} to try, in {duration(seconds)}."
+            if left
+            else ""
         )
         status = f"So far: {self._so_far}.{ahead}"
         self._progress.status(status)
@@ -58,7 +60,7 @@ class Narrator:
             )
         self._warn_if_slow(one_run or judgements[new[0]].example.seconds, seconds)
 
-    def duel(self, pair: tuple[int, int], number: int, most: int) -> None:
+    def comparison(self, pair: tuple[int, int], number: int, most: int) -> None:
         sides = " against ".join(self._axis.points[side].label for side in pair)
         line = f"Measuring {sides} in turns: round {number} of at most {most}."
         self._progress.status(f"So far: {self._so_far}. {line}")
@@ -82,7 +84,9 @@ class Narrator:
             for left, right, kind in sorted(edges)
         ]
         if told:
-            return "; ".join(told[:MOST_CHANGES_TOLD]) + "; and more" * (len(told) > MOST_CHANGES_TOLD)
+            return "; ".join(told[:MOST_CHANGES_TOLD]) + (
+                "; and more" if len(told) > MOST_CHANGES_TOLD else ""
+            )
         return f"no change in {counted(len(self._told), self._axis.noun)}"
 
     def _points_left(self, known: Known) -> int:

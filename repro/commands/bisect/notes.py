@@ -99,7 +99,9 @@ def _on_chance(question: Question, findings: Findings) -> Iterator[str]:
     note = f"{counts} ({rate.estimate:.0%}) on the {question.noun}s that have it."
     if findings.edges:
         note += f" The answer is {int(chance.confidence * 1000) / 10}% sure."
-        note += " That is too little to rely on: raise --runs." * (chance.confidence < WANTED_CONFIDENCE)
+        note += (
+            " That is too little to rely on: raise --runs." if chance.confidence < WANTED_CONFIDENCE else ""
+        )
     yield note
 
     rates = {place: chance.rate_at(place) for place in findings.having("bad")}

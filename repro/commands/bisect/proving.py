@@ -17,7 +17,7 @@ from repro.history.repository import Repository
 from repro.model.point import Patch, Point
 from repro.model.results import Change, Suspect
 from repro.running.executor import LocalExecutor
-from repro.running.session import CancelledError
+from repro.running.worker_process import CancelledError
 
 MOST_SUSPECTS_RUN = 5
 
@@ -205,8 +205,8 @@ class _Trials:
         executor = self._search.runner.executor
         assert isinstance(executor, LocalExecutor)
         own: dict[str, bytes | None] = dict.fromkeys(change.before)
-        with executor.bench(point.build) as bench:
-            torch = torch_folder(bench.environment(self._search.one_run.job.at(point)))
+        with executor.session(point.build) as session:
+            torch = torch_folder(session.environment(self._search.one_run.job.at(point)))
             for path in own:
                 with suppress(FileNotFoundError):
                     own[path] = (torch / path.removeprefix("torch/")).read_bytes()

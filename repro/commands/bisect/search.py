@@ -9,9 +9,9 @@ from functools import partial
 from repro.axes.axis import Axis
 from repro.commands.bisect.answer import Answer, WholeWheels
 from repro.commands.bisect.causes import Boundary, find_causes
-from repro.commands.bisect.narrating import Narrator
+from repro.commands.bisect.narrating import SearchProgress
 from repro.commands.documents import problem
-from repro.commands.loop import Request, Subject, settle
+from repro.commands.loop import RunRequest, Subject, settle
 from repro.commands.options import BisectOptions
 from repro.errors import NoAnswerError, UsageError
 from repro.model.findings import Findings, Probe
@@ -44,7 +44,7 @@ class Search(Subject):
         super().__init__(axis.points, runner)
         self.target, self.question, self.axis, self.one_run = target, question, axis, one_run
         self.width = 1 if axis.one_at_a_time else runner.width_for([one_run.job])
-        self.narrator = Narrator(
+        self.narrator = SearchProgress(
             axis, runner.progress, exhaustive=question.exhaustive, is_guessing=self.is_guessing
         )
         self.answers: list[Answer] = []
@@ -69,7 +69,7 @@ class Search(Subject):
         """Judges the runs so far into `answers`."""
 
     @abstractmethod
-    def trial_for(self, probe: Probe) -> Repeats: ...
+    def run_plan_for(self, probe: Probe) -> Repeats: ...
 
     @abstractmethod
     def crosses(self, answer: Answer, point: Point, host: int, donor: int) -> bool | None:
@@ -123,9 +123,9 @@ class Search(Subject):
     def acts_as_host(self, answer: Answer, point: Point, host: int, donor: int) -> bool:
         return self.crosses(answer, point, host, donor) is False
 
-    def aside(self, point: Point, trial: Repeats) -> list[Observation]:
+    def aside(self, point: Point, run_plan: Repeats) -> list[Observation]:
         """Runs that check the answer, and are no part of the search."""
-        runs = list(self.runner.observe(point, trial))
+        runs = list(self.runner.observe(point, run_plan))
         self._runs_aside.append(len(runs))
         return runs
 
@@ -161,29 +161,29 @@ class Search(Subject):
             self.history[place] += self._held.pop(place)
         return revealed
 
-    def requests(self) -> Sequence[Request]:
+    def requests(self) -> Sequence[RunRequest]:
         while step := self.next_step():
             revealed = self.reveal(probe.place for probe in step.probes)
             if now := [probe for probe in step.probes if probe.place not in revealed]:
                 ahead = [probe for probe in step.ahead if probe.place not in self._held]
                 self._ahead, self._costs_at_step = {probe.place for probe in ahead}, self._costs()
                 self._prefetch(step.likely_next)
-                return [Request(probe.place, self.trial_for(probe)) for probe in (*now, *ahead)]
+                return [RunRequest(probe.place, self.run_plan_for(probe)) for probe in (*now, *ahead)]
         return []
 
-    def play(self, request: Request) -> None:
+    def play(self, request: RunRequest) -> None:
         place, point = request.place, self.points[request.place]
         if place in self.unavailable:
             return
         with self.runner.progress.task(f"Running on {point.label}"):
             if place in self._ahead:
-                self._held[place] = list(self.runner.observe(point, request.trial))
+                self._held[place] = list(self.runner.observe(point, request.run_plan))
                 return
             super().play(request)
         if self._costs_at_step[place]:
             self._failures_in_a_row = 0
 
-    def give_up(self, request: Request, error: Exception) -> None:
+    def give_up(self, request: RunRequest, error: Exception) -> None:
         if request.place in self._ahead and isinstance(error, NoAnswerError):
             return  # It will fail again if the search ever needs that point.
         super().give_up(request, error)

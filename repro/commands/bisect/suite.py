@@ -14,7 +14,7 @@ from repro.commands.bisect.suite_answer import suite_result
 from repro.commands.criterion import given_criterion
 from repro.commands.options import BisectOptions
 from repro.criteria.assess import assess
-from repro.criteria.criterion import Standing
+from repro.criteria.criterion import Position
 from repro.criteria.failed_test import lacks_api
 from repro.criteria.match import Matching
 from repro.criteria.sides import exact_side
@@ -58,7 +58,7 @@ class SuiteSearch(Search):
         waiting = [] if self.question.exhaustive else first_looks[self.width :]
         return Step(tuple(asked[0][0] for place, asked in wanted.items() if place not in waiting))
 
-    def trial_for(self, probe: Probe) -> Repeats:
+    def run_plan_for(self, probe: Probe) -> Repeats:
         whole, asked = self.one_run, self._wanted[probe.place]
         limit = max((one.timeout for one, _ in asked if one.timeout), default=None)
         if not self._runs[probe.place]:
@@ -81,12 +81,12 @@ class SuiteSearch(Search):
             outcomes = []
             for turn in islice(turns, answer.runs_to_tell(host, donor)):
                 if turn == len(runs):
-                    trial = replace(self.one_run, timeout=answer.findings.timeout)
-                    runs.extend(map(SuiteRun, self.aside(point, trial)))
+                    run_plan = replace(self.one_run, timeout=answer.findings.timeout)
+                    runs.extend(map(SuiteRun, self.aside(point, run_plan)))
                 outcomes.append(runs[turn].as_run(runs[turn].outcome(test)))
                 if answer.criterion.shows(outcomes[-1]):
                     break
-            return answer.criterion.judge(outcomes, Standing(host))
+            return answer.criterion.judge(outcomes, Position(host))
 
         taken = {
             side_taken(answer.criterion, partial(judge, test, count()), judgements[host], judgements[donor])

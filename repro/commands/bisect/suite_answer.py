@@ -15,8 +15,8 @@ from repro.model.results import (
     Cost,
     Machine,
     Status,
+    TestAnswer,
     TestedBuild,
-    TestStory,
     TimelineEntry,
     Verdict,
 )
@@ -63,7 +63,7 @@ def suite_result(
     )
 
 
-def _stories(group: Answer) -> Iterator[TestStory]:
+def _stories(group: Answer) -> Iterator[TestAnswer]:
     findings, points = group.findings, group.axis.points
     first = min(findings.testable, default=0)
     older = [one.example for place, one in findings.judgements.items() if place < first]
@@ -76,7 +76,7 @@ def _stories(group: Answer) -> Iterator[TestStory]:
         for one in group.changes
     )
     for test in group.tests:
-        yield TestStory(
+        yield TestAnswer(
             target=test,
             status=group.conclusion.status,
             summary=group.conclusion.sentence,
@@ -171,13 +171,13 @@ def _notes(groups: Sequence[Answer], order_matters: bool) -> Iterator[str]:
 def _told(changes: Sequence[Change], package: str | None) -> list[str]:
     return [
         f"{len(one.tests or ()):,} {_HAPPENED[one.kind]} between {one.before} and {one.after}"
-        + f" because of {one.cause}" * (one.cause not in (None, "torch", package))
+        + (f" because of {one.cause}" if one.cause not in (None, "torch", package) else "")
         for one in changes
     ]
 
 
 def _summary(
-    stories: Sequence[TestStory],
+    stories: Sequence[TestAnswer],
     changes: Sequence[Change],
     builds: Sequence[TestedBuild],
     noun: str,
@@ -195,6 +195,6 @@ def _summary(
     )
     parts = parts or [f"none changed in the {tried} tried"]
     parts += [f"{len(list(same)):,} cannot run before {version}" for version, same in groupby(needs)]
-    parts += [f"{statuses['always']:,} failed on every {noun} tried"] * bool(statuses["always"])
-    parts += [f"{statuses['inconclusive']:,} could not be judged"] * bool(statuses["inconclusive"])
+    parts += [f"{statuses['always']:,} failed on every {noun} tried"] if statuses["always"] else []
+    parts += [f"{statuses['inconclusive']:,} could not be judged"] if statuses["inconclusive"] else []
     return f"Of {total}, {'; '.join(parts)}."

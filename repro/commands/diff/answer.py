@@ -26,7 +26,7 @@ from repro.targets.model import Script as Target
 from repro.tracing.comparing import Comparison
 from repro.tracing.judging import Difference
 from repro.tracing.partings import partings
-from repro.tracing.scripts import Script
+from repro.tracing.scripts import StandAloneScript
 from repro.tracing.side import Recording
 
 MOST_PARTINGS = 20
@@ -37,12 +37,12 @@ _RUNS = {Gap.NONE: "agree", Gap.ROUNDING: "differ by rounding", Gap.REAL: "diffe
 
 
 @dataclass(frozen=True)
-class Evidence:
+class DiffEvidence:
     runs: Sequence[Observation]
     """Without recording."""
     recordings: Sequence[Recording]
     comparison: Comparison
-    scripts: Sequence[Script | None]
+    scripts: Sequence[StandAloneScript | None]
     """For the first of the differences."""
     closeness: Closeness
     wrong_on_both: tuple[SharedFault, ...] = ()
@@ -50,7 +50,7 @@ class Evidence:
     """Why not all was done. If that came before the replays ended, there are no recordings."""
 
 
-def answer(target: Target, points: Sequence[Point], evidence: Evidence, machine: Machine) -> DiffResult:
+def answer(target: Target, points: Sequence[Point], evidence: DiffEvidence, machine: Machine) -> DiffResult:
     comparison, labels = evidence.comparison, [point.label for point in points]
     findings = [_finding(*both, points) for both in zip_longest(comparison.differences, evidence.scripts)]
     parted = (
@@ -58,7 +58,7 @@ def answer(target: Target, points: Sequence[Point], evidence: Evidence, machine:
     )
     reasons = [(one.operator, one.why) for recording in evidence.recordings for one in recording.skipped]
     reasons += [
-        (one.program.call.operator, "backward, " * (one.program.pass_ == "backward") + one.why)
+        (one.program.call.operator, ("backward, " if one.program.pass_ == "backward" else "") + one.why)
         for one in comparison.doubts
     ]
     before, after = map(behaviour_of, evidence.runs)
@@ -69,7 +69,7 @@ def answer(target: Target, points: Sequence[Point], evidence: Evidence, machine:
         sentences.reverse()
     if not evidence.recordings:
         sentences = [f"The target's own runs {_RUNS[gap]}, and no operator was compared."]
-    sentences += [f"That is incomplete, as {evidence.stopped}."] * bool(evidence.stopped)
+    sentences += [f"That is incomplete, as {evidence.stopped}."] if evidence.stopped else []
     return DiffResult(
         target=target.name,
         complete=not evidence.stopped,
@@ -92,7 +92,7 @@ def answer(target: Target, points: Sequence[Point], evidence: Evidence, machine:
     )
 
 
-def _finding(found: Difference, script: Script | None, points: Sequence[Point]) -> Finding:
+def _finding(found: Difference, script: StandAloneScript | None, points: Sequence[Point]) -> Finding:
     call, is_finite = found.program.call, found.largest is not None and isfinite(found.largest)
     return Finding(
         operator=call.operator,
@@ -105,7 +105,8 @@ def _finding(found: Difference, script: Script | None, points: Sequence[Point]) 
         largest_error=found.largest if is_finite else None,
         relative_error=found.stated if is_finite else None,
         noise=found.noise if found.noise and isfinite(found.noise) else None,
-        detail="with a made-up upstream gradient, " * (found.program.pass_ == "backward") + found.detail,
+        detail=("with a made-up upstream gradient, " if found.program.pass_ == "backward" else "")
+        + found.detail,
         script=script.source if script else None,
         prints=dict(zip((point.label for point in points), script.prints, strict=True)) if script else None,
     )
@@ -121,7 +122,7 @@ def _summary(
     both = " and ".join(labels)
     if findings and findings[0].kind != "rounding":
         first, wrong = findings[0], comparison.differences[0].wrong
-        subject = "The gradient of " * (first.pass_ == "backward") + first.operator
+        subject = ("The gradient of " if first.pass_ == "backward" else "") + first.operator
         failing = comparison.differences[0].failing if wrong is None else wrong
         what = {
             "error": f"fails on {labels[failing or 0]}",
@@ -144,17 +145,17 @@ def _summary(
 def _wrong_on_both(shared: Sequence[SharedFault]) -> str:
     if not shared:
         return ""
-    subject = "the gradient of " * (shared[0].pass_ == "backward") + shared[0].operator
+    subject = ("the gradient of " if shared[0].pass_ == "backward" else "") + shared[0].operator
     return f"On both builds, {subject} is wrong."
 
 
-def _notes(target: Target, evidence: Evidence, labels: Sequence[str], gap: Gap) -> Iterator[str]:
+def _notes(target: Target, evidence: DiffEvidence, labels: Sequence[str], gap: Gap) -> Iterator[str]:
     recorded = [recording.run for recording in evidence.recordings]
     for label, bare, run in zip(labels, evidence.runs, recorded, strict=True):
         if not run.passed and (bare.outcome, bare.name) != (run.outcome, run.name):
             yield f"On {label} the recorded run ended early, so later calls were not seen: {run.headline}"
     if not any(run.passed for run in evidence.runs) and gap < Gap.REAL:
-        unseen = ", so later calls were not seen" * (not any(run.passed for run in recorded))
+        unseen = ", so later calls were not seen" if not any(run.passed for run in recorded) else ""
         yield f"The target fails on both builds{unseen}: {evidence.runs[1].headline}"
     if not any(map(behaviour_of, evidence.runs)):
         yield "Print the target's result, or name the files that hold it in `repro run --compare`."

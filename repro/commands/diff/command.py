@@ -9,7 +9,7 @@ from repro.auditing.operators import shared_faults
 from repro.auditing.steps import Inaccurate, Steps
 from repro.commands import saving
 from repro.commands.cases import choose_script
-from repro.commands.diff.answer import Evidence, answer
+from repro.commands.diff.answer import DiffEvidence, answer
 from repro.commands.documents import without_secrets
 from repro.commands.explaining import DiffOptions, one_target
 from repro.commands.setup import Consent, Setup
@@ -60,13 +60,13 @@ def script_name(place: int) -> str:
     return f"finding_{place + 1}.py"
 
 
-def _gather(pair: Pair, progress: Progress) -> Evidence:
+def _gather(pair: Pair, progress: Progress) -> DiffEvidence:
     with progress.task("Running"):
         runs = pair.each(Side.run)
     for side, run in zip(pair.sides, runs, strict=True):
         if run.outcome in ("broken", "skipped"):
             raise NoAnswerError(f"The target cannot run on torch {side.label}: {run.headline}.")
-    found = Evidence(runs, (), Comparison((), (), 0), (), pair.closeness)
+    found = DiffEvidence(runs, (), Comparison((), (), 0), (), pair.closeness)
 
     def replay() -> None:
         nonlocal found
@@ -117,7 +117,7 @@ def paired(target: Script, points: Sequence[Point], runner: Runner, closeness: C
         for point, name in zip(points, "ab", strict=True):
             (folder := shared / name).mkdir()
             sides.append(
-                Side(point.label, stack.enter_context(runner.executor.bench(point.build)), job, folder)
+                Side(point.label, stack.enter_context(runner.executor.session(point.build)), job, folder)
             )
         yield Pair(sides, runner, runner.width_for([job]), closeness)
 

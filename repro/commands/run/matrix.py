@@ -7,7 +7,7 @@ from functools import partial
 from repro.commands.comparing import comparing
 from repro.commands.criterion import given_criterion
 from repro.commands.documents import problem
-from repro.commands.loop import Request, settle
+from repro.commands.loop import RunRequest, settle
 from repro.commands.options import RunOptions
 from repro.commands.run.keeping import kept
 from repro.commands.run.rows import is_called, rows_for
@@ -43,16 +43,20 @@ def run_matrix(
         own = []
         for target in targets:
             job, closeness = stack.enter_context(comparing(runner.job_for(target), options))
-            trial = all_runs_of(target, kept(job, options, keep_as[target.name] if keep_as else ""), options)
-            if trial not in tables:
-                tables[trial] = _TargetTable(target, trial, closeness, points, runner, options, len(targets))
-            own.append(tables[trial])
+            run_plan = all_runs_of(
+                target, kept(job, options, keep_as[target.name] if keep_as else ""), options
+            )
+            if run_plan not in tables:
+                tables[run_plan] = _TargetTable(
+                    target, run_plan, closeness, points, runner, options, len(targets)
+                )
+            own.append(tables[run_plan])
         runner.say_what_was_reused()
         own[-1].tells_of_points = len(points) > 1
         with runner.progress.task("Running", total=len(points) * sum(map(_weight, tables))) as advance:
             for table in tables.values():
                 table.advance = advance
-            width = runner.width_for(trial.job for trial in tables)
+            width = runner.width_for(run_plan.job for run_plan in tables)
             if not runner.budget.attempt(partial(settle, list(tables.values()), runner, width)):
                 for table in tables.values():
                     table.stop(runner.budget.stopped)
@@ -67,7 +71,7 @@ class _TargetTable(Table):
     def __init__(
         self,
         target: Target,
-        trial: Repeats | Sweep,
+        run_plan: Repeats | Sweep,
         closeness: Closeness,
         points: Sequence[Point],
         runner: Runner,
@@ -78,33 +82,33 @@ class _TargetTable(Table):
         versions = [point.build.version for point in points]
         question = Question(
             tuple(point.label for point in points),
-            trial.job.traits,
+            run_plan.job.traits,
             bad=bad,
             reported=versions.index(target.version_hint) if target.version_hint in versions else None,
             compares_output=target.kind != "suite" and (bad is not None or bool(options.compare)),
-            compared_files=trial.job.compare,
+            compared_files=run_plan.job.compare,
             claims=None if options.compare else target.claims,
             closeness=closeness,
             is_a_table=True,
         )
-        super().__init__(points, runner, trial, question, given_criterion(target, options, bad))
+        super().__init__(points, runner, run_plan, question, given_criterion(target, options, bad))
         self._options, self._is_alone = options, target_count == 1
-        self._steps_left = dict.fromkeys(self.history, _weight(trial))
+        self._steps_left = dict.fromkeys(self.history, _weight(run_plan))
         self.advance: Advance = lambda _: None
         self.tells_of_points = False
 
-    def play(self, request: Request) -> None:
+    def play(self, request: RunRequest) -> None:
         super().play(request)
         self._advance(request.place, leaving=0)
-        if self.tells_of_points and request.trial is self.trial:
+        if self.tells_of_points and request.run_plan is self.run_plan:
             self.runner.progress.milestone(f"{self.points[request.place].label}: done.")
 
-    def after_run(self, request: Request) -> None:
+    def after_run(self, request: RunRequest) -> None:
         self._advance(request.place, leaving=max(1, self._steps_left[request.place] - 1))
 
-    def give_up(self, request: Request, error: Exception) -> None:
+    def give_up(self, request: RunRequest, error: Exception) -> None:
         self._advance(request.place, leaving=0)
-        lacks_packages = isinstance(error, UsageError) and request.trial.job.requirements
+        lacks_packages = isinstance(error, UsageError) and request.run_plan.job.requirements
         is_foreseen = isinstance(error, NoAnswerError | JobError) or (lacks_packages and not self._is_alone)
         self.failures[request.place] = error if is_foreseen else self._unforeseen(error)
 
@@ -131,6 +135,6 @@ class _TargetTable(Table):
         self.advance(steps)
 
 
-def _weight(trial: Repeats | Sweep) -> int:
+def _weight(run_plan: Repeats | Sweep) -> int:
     """About how many runs it takes, for the progress bar: checks are not known until they are listed."""
-    return trial.runs if isinstance(trial, Repeats) else 1 + 4 * len(trial.sizes) * trial.seeds
+    return run_plan.runs if isinstance(run_plan, Repeats) else 1 + 4 * len(run_plan.sizes) * run_plan.seeds

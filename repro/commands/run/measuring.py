@@ -7,13 +7,13 @@ from statistics import median
 
 from repro.commands.criterion import MeasuredClaim
 from repro.commands.documents import build_fields, error_text, problem
-from repro.commands.loop import Request, Subject, settle
+from repro.commands.loop import RunRequest, Subject, settle
 from repro.commands.metrics import measured_run, shift_of, spread_of, time_limit
 from repro.commands.options import RunOptions
 from repro.commands.run.keeping import kept
 from repro.criteria.measure.criterion import statement_of, unmeasured
-from repro.criteria.measure.duel import FEWEST_ROUNDS
 from repro.criteria.measure.metric import Metric
+from repro.criteria.measure.paired import FEWEST_ROUNDS
 from repro.criteria.measure.study import Study
 from repro.errors import NoAnswerError
 from repro.model.observation import fixes_in
@@ -42,7 +42,7 @@ def measure(
         is_whole = runner.budget.attempt(partial(settle, [turns], runner, width=1))
     study = turns.study()
     # "No difference" is a verdict only once enough rounds have been played.
-    undecided = [] if is_whole else [pair[1] for pair in study.rounds if not study.duel(pair).is_over]
+    undecided = [] if is_whole else [pair[1] for pair in study.rounds if not study.comparison(pair).is_over]
     for place in [] if is_whole else [*undecided, *(turns.history.keys() - study.history.keys())]:
         turns.failures.setdefault(place, NoAnswerError(f"it has too few runs, as {runner.budget.stopped}"))
     rows = [_row(target, study, points, place, options) for place in study.history if place not in undecided]
@@ -67,20 +67,20 @@ class _Turns(Subject):
         rtol, atol = self._options.rtol, self._options.atol
         return _paired(Study(self._metric, history, {}, self._most_rounds, True, rtol, atol))
 
-    def requests(self) -> Sequence[Request]:
+    def requests(self) -> Sequence[RunRequest]:
         study, played = self.study(), self._rounds
-        is_settled = played >= FEWEST_ROUNDS and all(study.duel(pair).is_over for pair in study.rounds)
+        is_settled = played >= FEWEST_ROUNDS and all(study.comparison(pair).is_over for pair in study.rounds)
         if played == self._most_rounds or (is_settled and not self._options.runs):
             return []
         self._rounds += 1
         # Each run that is stopped costs a whole limit, so two are enough.
         going = [place for place in study.readings if played < 2 or not study.was_stopped(place)]
         turns = going if played else list(self.history)
-        return [Request(place, self._one_run) for place in turns[:: -1 if played % 2 else 1]]
+        return [RunRequest(place, self._one_run) for place in turns[:: -1 if played % 2 else 1]]
 
-    def play(self, request: Request) -> None:
+    def play(self, request: RunRequest) -> None:
         limit = time_limit(self.study(), self._one_run.job)
-        super().play(replace(request, trial=replace(self._one_run, timeout=limit)))
+        super().play(replace(request, run_plan=replace(self._one_run, timeout=limit)))
 
 
 def _paired(study: Study) -> Study:
@@ -125,12 +125,12 @@ def _row(target: Target, study: Study, points: Sequence[Point], place: int, opti
     if place == base:
         alone = "measured, with nothing to compare" if len(study.readings) == 1 else None
         return replace(row, detail=alone or ("the best" if metric.is_cost else "the oldest"))
-    duel, label = study.duel((base, place)), points[base].label
-    if duel.differs:
+    comparison, label = study.comparison((base, place)), points[base].label
+    if comparison.differs:
         shift = shift_in_words(shift_of(study, study.rounds[base, place]), sides=False)
         verdict: Verdict = "bad" if metric.is_cost else "different"
         return replace(
             row, verdict=verdict, bad_runs=len(runs) * metric.is_cost, detail=f"against {label}, {shift}"
         )
     hidden = f"not told from {label}, but the noise could hide a change: raise --runs"
-    return replace(row, detail=f"level with {label}" if duel.is_level else hidden)
+    return replace(row, detail=f"level with {label}" if comparison.is_level else hidden)

@@ -40,8 +40,8 @@ def rows_for(target: Target, table: Table, options: RunOptions, room: int | None
 
 
 def _rows(target: Target, table: Table, seen: History, options: RunOptions, room: int | None) -> list[RunRow]:
-    trial, question = table.trial, table.question
-    measured = {place: trial.read(runs) for place, runs in seen.items() if isinstance(trial, Sweep)}
+    run_plan, question = table.run_plan, table.question
+    measured = {place: run_plan.read(runs) for place, runs in seen.items() if isinstance(run_plan, Sweep)}
     history = {place: [one.summary] for place, one in measured.items()} or seen
     criterion, findings = assess(question, history, table.given)
     if isinstance(criterion, SameFailure) and question.bad is None and findings.having("different"):

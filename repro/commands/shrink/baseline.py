@@ -19,7 +19,7 @@ from repro.targets.model import Script
 
 
 @dataclass(frozen=True)
-class Sides:
+class GoodAndBad:
     bad: Point
     good: Point | None = None
     good_is_older: bool = False
@@ -37,7 +37,7 @@ class Baseline:
 def find_baseline(
     script: Script,
     job: Job,
-    sides: Sides,
+    sides: GoodAndBad,
     runner: Runner,
     given: Criterion | None,
     *,
@@ -61,8 +61,8 @@ def find_baseline(
         claims=script.claims,
     )
 
-    trial = Repeats(job, runs, enough=1, criterion=given or NoFailureYet())
-    table = Table(points, runner, trial, question, given)
+    run_plan = Repeats(job, runs, enough=1, criterion=given or NoFailureYet())
+    table = Table(points, runner, run_plan, question, given)
     settle([table], runner, runner.width_for([job]))
     for error in table.failures.values():
         raise error

@@ -10,7 +10,7 @@ from repro.commands.cases import choose_script, with_claim, with_confirmed_claim
 from repro.commands.documents import without_secrets
 from repro.commands.options import ShrinkOptions
 from repro.commands.setup import Consent, Setup
-from repro.commands.shrink.baseline import Sides
+from repro.commands.shrink.baseline import GoodAndBad
 from repro.commands.shrink.reducing import reduce
 from repro.errors import UsageError
 from repro.model.point import Build, Point
@@ -64,20 +64,20 @@ def _shrinkable(target: Target) -> Script:
     return target
 
 
-def _sides(script: Script, options: ShrinkOptions, setup: Setup) -> Sides:
+def _sides(script: Script, options: ShrinkOptions, setup: Setup) -> GoodAndBad:
     bad = _one(
         setup.provider.select(options.torch or (None if options.env else script.version_hint)),
         "--torch or --env",
     )
     if not options.good:
-        return Sides(Point(bad))
+        return GoodAndBad(Point(bad))
     good = _one(Provider(setup.build_options, setup.progress).select(options.good), "--good")
-    return Sides(Point(bad), Point(good), good_is_older=by_version([bad, good])[0] == good)
+    return GoodAndBad(Point(bad), Point(good), good_is_older=by_version([bad, good])[0] == good)
 
 
 def _one(builds: list[Build], option: str) -> Build:
     if len(builds) > 1:
-        found = ", ".join(build.label for build in builds[:4]) + ", ..." * (len(builds) > 4)
+        found = ", ".join(build.label for build in builds[:4]) + (", ..." if len(builds) > 4 else "")
         raise UsageError(f"Shrinking needs one build, but there are {found}. Choose one with {option}.")
     return builds[0]
 

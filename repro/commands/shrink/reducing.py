@@ -10,7 +10,7 @@ from typing import Literal
 from repro.commands.criterion import given_criterion
 from repro.commands.documents import build_fields
 from repro.commands.options import ShrinkOptions
-from repro.commands.shrink.baseline import Sides, find_baseline
+from repro.commands.shrink.baseline import GoodAndBad, find_baseline
 from repro.criteria.failure import FailureAnywhere
 from repro.criteria.likeness import is_crash, is_raised_by_library
 from repro.errors import UsageError
@@ -29,7 +29,7 @@ _CONFIRMATIONS = 3
 _Benches = Mapping[Point, Callable[[Job, bool], Observation]]
 
 
-def reduce(script: Script, sides: Sides, runner: Runner, options: ShrinkOptions) -> ShrinkResult:
+def reduce(script: Script, sides: GoodAndBad, runner: Runner, options: ShrinkOptions) -> ShrinkResult:
     with ExitStack() as stack:
         benches = {
             point: stack.enter_context(runner.holding(point)) for point in {sides.bad, sides.good} if point
@@ -39,7 +39,7 @@ def reduce(script: Script, sides: Sides, runner: Runner, options: ShrinkOptions)
 
 class _Reducing:
     def __init__(
-        self, script: Script, sides: Sides, runner: Runner, benches: _Benches, options: ShrinkOptions
+        self, script: Script, sides: GoodAndBad, runner: Runner, benches: _Benches, options: ShrinkOptions
     ) -> None:
         self.script, self.sides, self.runner, self.benches = script, sides, runner, benches
         self.runs, self.patience = options.runs or 1, runner.settings.limits.timeout

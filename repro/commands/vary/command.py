@@ -105,7 +105,9 @@ def _factors(
 
     for name in (name for name in FACTORS if name in (chosen or FACTORS)):
         if name == "backend" and not baseline.told(COMPILES):
-            factors += [Factor(name=name, matters=None, detail="the target compiles nothing")] * bool(chosen)
+            factors += (
+                [Factor(name=name, matters=None, detail="the target compiles nothing")] if chosen else []
+            )
             continue
         with runner.progress.task(f"Varying {name}"):
             if not runner.budget.attempt(partial(try_one, name)):
@@ -124,7 +126,7 @@ def _summary(factors: Sequence[Factor], steady: bool, runs: int, stopped: str) -
         found = "the result depends on " + " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
     else:
         found = f"no setting that was tried {'changes the result' if steady else 'explains it'}"
-    return f"{repeats}, and {found}." + f" That is incomplete, as {stopped}." * bool(stopped)
+    return f"{repeats}, and {found}." + (f" That is incomplete, as {stopped}." if stopped else "")
 
 
 def _notes(unseeded: Observation, baseline: Sequence[Observation], steady: bool) -> Iterator[str]:

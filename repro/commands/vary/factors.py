@@ -9,7 +9,7 @@ from repro.criteria.behaviour import behaviour_of
 from repro.criteria.lines import Lines
 from repro.model.observation import Observation, Runtime
 from repro.model.point import Point
-from repro.running.job import Job, Prelude
+from repro.running.job import Job, StartupHook
 from repro.running.repeats import Repeats
 from repro.running.runner import Runner
 from repro.running.worker.settings import BACKENDS, UNCOMPILED
@@ -39,7 +39,11 @@ def settings_besides(baseline: Runtime, asked_threads: int | None) -> list[Setti
         _threads(2 if (asked_threads or baseline.threads) == 1 else 1),
         _capability("default", onednn="SSE41", mkl="SSE4_2"),
         # Before 2.1, torch does not say what it uses.
-        *[_capability("avx2", onednn="AVX2", mkl="AVX2")] * (baseline.cpu_capability in (None, "AVX512")),
+        *(
+            [_capability("avx2", onednn="AVX2", mkl="AVX2")]
+            if baseline.cpu_capability in (None, "AVX512")
+            else []
+        ),
         Setting("onednn", "with torch.backends.mkldnn.enabled = False"),
         Setting(
             "deterministic",
@@ -72,7 +76,7 @@ class Sample:
         self._point = replace(point, variables=(*point.variables, *setting.variables))
         arguments = (str(self._folder), setting.factor, setting.value)
         self.threads = setting.threads or job.threads
-        self.job = replace(job, threads=self.threads, prelude=Prelude("settings", arguments, self._folder))
+        self.job = replace(job, threads=self.threads, hook=StartupHook("settings", arguments, self._folder))
         self.runs: list[Observation] = []
 
     def grown_to(self, size: int) -> list[Lines]:

@@ -112,7 +112,7 @@ def _mattering(baseline: Sample, sample: Sample, influence: Influence, closeness
     if not influence.was_steady:
         return Factor(name=name, matters=True, detail=f"{len(sample.runs)} runs agree {words}")
     what = "another result" if influence.is_steady else "runs differ from each other"
-    rounding = ", by rounding" * (output_gap(before, after, closeness) == Gap.ROUNDING)
+    rounding = ", by rounding" if output_gap(before, after, closeness) == Gap.ROUNDING else ""
     return Factor(
         name=name, matters=True, detail=f"{what} {words}{rounding}", diff=short_diff(before, after, closeness)
     )

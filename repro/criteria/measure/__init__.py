@@ -1,4 +1,4 @@
 """A bug that is a number: time, memory, or one that the target prints.
 
-`metric` reads it off a run. `levels` guesses where it steps, and only a `duel` of new runs can confirm that.
+`metric` reads it from a run. `levels` guesses where it steps, and `paired` confirms that with new runs.
 """

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
-from repro.criteria.criterion import Criterion, Judgements, Standing
+from repro.criteria.criterion import Criterion, Judgements, Position
 from repro.criteria.measure.levels import level_of
 from repro.criteria.measure.metric import Metric
 from repro.criteria.measure.study import Study
@@ -25,7 +25,7 @@ def statement_of(metric: Metric) -> Statement:
 
 
 @dataclass(frozen=True)
-class Measured(Criterion):
+class MetricCriterion(Criterion):
     study: Study
 
     kind = "metric"
@@ -37,12 +37,12 @@ class Measured(Criterion):
     def shows(self, run: Observation) -> bool:
         return False
 
-    def judge(self, runs: Sequence[Observation], standing: Standing) -> Judgement:
-        stretch = self._stretch_of.get(standing.place)
+    def judge(self, runs: Sequence[Observation], position: Position) -> Judgement:
+        stretch = self._stretch_of.get(position.place)
         if stretch is None:
             return unmeasured(self.study.metric, runs)
         example = next(run for run in runs if self.study.metric.read(run))
-        is_worse = (not self.study.metric.is_cost and self.study.was_stopped(standing.place)) or (
+        is_worse = (not self.study.metric.is_cost and self.study.was_stopped(position.place)) or (
             self.study.metric.is_cost and self._levels[stretch] >= min(self._levels) + 0.75 * self.study.least
         )
         return Judgement(
@@ -72,8 +72,11 @@ class Measured(Criterion):
         study, levels = self.study, [0.0]
         for before, after in pairwise(study.between_suspects):
             rise = level_of(study.samples, after) - level_of(study.samples, before)
-            duel = study.duel((before[-1], after[0]))
-            levels.append(levels[-1] + (duel.estimate if duel.differs and duel.estimate * rise < 0 else rise))
+            comparison = study.comparison((before[-1], after[0]))
+            levels.append(
+                levels[-1]
+                + (comparison.estimate if comparison.differs and comparison.estimate * rise < 0 else rise)
+            )
         return levels
 
 

@@ -7,9 +7,9 @@ from itertools import pairwise
 from math import ceil, log, sqrt
 from statistics import median
 
-from repro.criteria.measure.duel import MOST_ROUNDS, SHOWN, Duel
 from repro.criteria.measure.levels import PENALTY, Samples, level_of, noise_of, scatter_of, stretches
 from repro.criteria.measure.metric import Metric, Reading, Scale
+from repro.criteria.measure.paired import MOST_ROUNDS, SHOWN, PairedComparison
 from repro.model.observation import History, Observation
 
 Pair = tuple[int, int]
@@ -25,12 +25,12 @@ SHARE_OF_A_LARGE_ONE, ALWAYS_FOLLOWED = 0.15, log(2)
 RUNS_TO_KNOW_THE_NOISE = 4
 NEIGHBOURS_TO_KNOW_THE_NOISE = 12
 RUNS_TO_BELIEVE_A_LEVEL = 3
-ROUNDS_FOR_ANY_DUEL = 6
+ROUNDS_FOR_ANY_PAIR = 6
 # Enough runs are made to find a step of this many times the least.
 SOUGHT = 1.8
 # In deviations: a test's own threshold, and 1.65 more to pass it 19 times in 20.
 _TO_STAND_OUT = sqrt(PENALTY) + 1.65
-_TO_WIN_A_DUEL = 3.5 + 1.65
+_TO_PROVE_A_STEP = 3.5 + 1.65
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Study:
 
     @cached_property
     def stretches(self) -> list[list[int]]:
-        level = {pair for pair in self.rounds if self.duel(pair).is_level}
+        level = {pair for pair in self.rounds if self.comparison(pair).is_level}
         return stretches(self.samples, self._scatter, self.least, level) if self.samples else []
 
     @cached_property
@@ -99,9 +99,11 @@ class Study:
             if abs(level_of(self.samples, after) - level_of(self.samples, before)) >= 0.75 * self.least
         ]
         neighbours = set(pairwise(self.samples))
-        won = [pair for pair in self.rounds if pair in neighbours and self.duel(pair).differs]
+        won = [pair for pair in self.rounds if pair in neighbours and self.comparison(pair).differs]
         return sorted(
-            pair for pair in {*found, *won} if self.duel(pair).differs or not self.duel(pair).is_over
+            pair
+            for pair in {*found, *won}
+            if self.comparison(pair).differs or not self.comparison(pair).is_over
         )
 
     @cached_property
@@ -109,7 +111,7 @@ class Study:
         starts = {after for _, after in self.suspects}
         parts: list[list[int]] = []
         for place in self.samples:
-            parts += [[]] * (place in starts or not parts)
+            parts += [[]] if place in starts or not parts else []
             parts[-1].append(place)
         return parts
 
@@ -144,13 +146,13 @@ class Study:
     def resolution(self) -> float:
         """The smallest lasting step that would have been found, 19 times in 20."""
         fewest = min(len(self.samples[end]) for end in (min(self.samples), max(self.samples)))
-        in_a_duel = _TO_WIN_A_DUEL * self.noise * sqrt(2 / self.most_rounds)
-        return max(SOUGHT * self.least, _TO_STAND_OUT * self._scatter / sqrt(fewest), in_a_duel)
+        in_a_comparison = _TO_PROVE_A_STEP * self.noise * sqrt(2 / self.most_rounds)
+        return max(SOUGHT * self.least, _TO_STAND_OUT * self._scatter / sqrt(fewest), in_a_comparison)
 
     def may_hide_a_step(self, drift: Pair) -> bool:
         """Whether one step that is too small to be found could account for all of it."""
-        duel = self.duel(drift)
-        return abs(duel.estimate) - duel.margin(SHOWN) < self.resolution
+        comparison = self.comparison(drift)
+        return abs(comparison.estimate) - comparison.margin(SHOWN) < self.resolution
 
     def _strays(self, part: Sequence[int]) -> Sequence[int]:
         if sum(len(self.samples[place]) for place in part) < RUNS_TO_BELIEVE_A_LEVEL:
@@ -166,25 +168,27 @@ class Study:
             return self.noise
         return scatter_of(self.samples)
 
-    def duel(self, pair: Pair) -> Duel:
+    def comparison(self, pair: Pair) -> PairedComparison:
         rounds = self.rounds.get(pair, ())
         # Each round with a stopped run costs a whole limit.
-        return self.duel_of(rounds, 2 if any(map(self.was_stopped, pair)) else self._rounds_for(pair))
+        return self.comparison_of(rounds, 2 if any(map(self.was_stopped, pair)) else self._rounds_for(pair))
 
     def _rounds_for(self, pair: Pair) -> int:
         """All duels share one allowance, since real releases differ a little almost everywhere."""
         left = max(0, self.most_rounds - sum(map(len, self.rounds.values())))
         had = len(self.rounds.get(pair, ()))
-        return min(self.most_rounds, max(had + left, ROUNDS_FOR_ANY_DUEL))
+        return min(self.most_rounds, max(had + left, ROUNDS_FOR_ANY_PAIR))
 
     def guessed_size(self, pair: Pair) -> float:
         return abs(median(self.samples[pair[1]]) - median(self.samples[pair[0]]))
 
-    def duel_of(self, rounds: Sequence[tuple[Observation, Observation]], most: int | None = None) -> Duel:
+    def comparison_of(
+        self, rounds: Sequence[tuple[Observation, Observation]], most: int | None = None
+    ) -> PairedComparison:
         read = ((self.metric.read(a), self.metric.read(b)) for a, b in rounds)
         differences = [self.scale.place(b) - self.scale.place(a) for a, b in read if a and b]
         failed = len(rounds) - len(differences)
-        return Duel(differences, self.noise, self.least, (most or self.most_rounds) - failed)
+        return PairedComparison(differences, self.noise, self.least, (most or self.most_rounds) - failed)
 
     def was_stopped(self, place: int) -> bool:
         return all(one.stopped for one in self.readings[place])

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from repro.criteria.criterion import Conclusion, Criterion, Standing
+from repro.criteria.criterion import Conclusion, Criterion, Position
 from repro.criteria.likeness import is_raised_by_library
 from repro.criteria.reported.caught import stopped_early
 from repro.model.findings import Findings, Judgement
@@ -34,23 +34,23 @@ class Reported(Criterion):
             first_judged=min(bad + passing, default=0),
             first_bad=min(bad, default=max(history, default=0)),
         )
-        judgements = {place: fitted.judge(runs, Standing(place)) for place, runs in history.items()}
+        judgements = {place: fitted.judge(runs, Position(place)) for place, runs in history.items()}
         verdicts = {place: one.verdict for place, one in judgements.items() if one}
         decided = [place for place, verdict in verdicts.items() if verdict in ("good", "bad")]
         gaps = [range(*ends) for ends in pairwise(decided) if set(ends) & set(bad)]
         undecided = (place for gap in gaps for place in gap if verdicts.get(place) == "different")
         return replace(fitted, undecided=frozenset((*undecided, *stopped_early(history, bad))))
 
-    def judge(self, runs: Sequence[Observation], standing: Standing) -> Judgement | None:
-        judgement = super().judge(runs, standing)
-        if judgement is None or standing.place not in self.undecided:
+    def judge(self, runs: Sequence[Observation], position: Position) -> Judgement | None:
+        judgement = super().judge(runs, position)
+        if judgement is None or position.place not in self.undecided:
             return judgement
         detail = judgement.example.headline or "catches another error"
         return replace(judgement, verdict="untestable", detail=detail)
 
-    def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
-        verdict = super().verdict_on(run, standing)
-        too_early = standing.place < self.first_judged and is_raised_by_library(run)
+    def verdict_on(self, run: Observation, position: Position) -> Verdict:
+        verdict = super().verdict_on(run, position)
+        too_early = position.place < self.first_judged and is_raised_by_library(run)
         return "untestable" if verdict == "different" and too_early else verdict
 
     def alike(self, one: Judgement, other: Judgement) -> bool:

@@ -15,7 +15,7 @@ from repro.criteria.reported.base import Reported
 from repro.criteria.reported.comparison import (
     FEW_RESULTS,
     MOST_ITEMS_TO_PAIR,
-    Comparison,
+    OutputComparison,
     is_a_difference,
     items_of,
 )
@@ -29,7 +29,16 @@ from repro.criteria.reported.failure import (
 )
 from repro.criteria.reported.matching import Signs, choose_signs
 from repro.criteria.reported.output import ReportedOutput
-from repro.criteria.reported.signs import MATERIAL, Differ, Mentions, Prints, PrintsAbout, Says, Sign, Slot
+from repro.criteria.reported.signs import (
+    MATERIAL,
+    Differ,
+    Mentions,
+    PrintsAbout,
+    PrintsSign,
+    Says,
+    Sign,
+    Slot,
+)
 from repro.criteria.reported.stated import FailsItsCheck, PassesItsCheck, StatedOutput, Uncheckable
 from repro.criteria.reported.values import Likeness
 from repro.criteria.reported.wording import is_quoted, resembles
@@ -219,10 +228,10 @@ def _failure_spoken_of(claim: Claim, seen: _Seen) -> Observation | None:
 def _is_printed_before_an_error(output: Claim, seen: _Seen) -> bool:
     """Then the pasted output may be only background. So may one that no release prints."""
     failing = [run for run in seen.samples if is_clean_error(run) and run.stdout]
-    in_all = len(Comparison(output, seen.claims.code, seen.samples).reproduced)
+    in_all = len(OutputComparison(output, seen.claims.code, seen.samples).reproduced)
     if not in_all:
         return seen.surveyed
-    return bool(failing) and len(Comparison(output, seen.claims.code, failing).reproduced) >= in_all
+    return bool(failing) and len(OutputComparison(output, seen.claims.code, failing).reproduced) >= in_all
 
 
 def _own_verdict(runs: Sequence[Observation]) -> Sign | None:
@@ -261,7 +270,7 @@ def _as_for_the_reporter(seen: _Seen) -> Criterion | None:
         return None
     later = [run for place, run in passes.items() if place > question.reported]
     others = [passes[question.worked]] if question.worked in passes else later[-1:]
-    candidates = (Prints(slot, Likeness.TYPES) for slot in _slots(reporters.stdout))
+    candidates = (PrintsSign(slot, Likeness.TYPES) for slot in _slots(reporters.stdout))
     signs = tuple(sign for sign in candidates if any(sign.in_run(run) is False for run in others))
     if len({tuple(map(sign.in_run, passes.values())) for sign in signs}) != 1:
         return None

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from repro.criteria.reported.signs import Prints, PrintsAbout, Sign, Slot
+from repro.criteria.reported.signs import PrintsAbout, PrintsSign, Sign, Slot
 from repro.criteria.reported.values import ROUNDING, Item, Likeness, items_in
 from repro.model.claims import Claim, CodeFacts, Shown
 from repro.model.observation import Observation
@@ -35,7 +35,7 @@ class Claimed:
         return self.shown.on_gpu or bool(_GPU.search(self.item.text))
 
 
-class Comparison:
+class OutputComparison:
     """`runs` end with the likeliest to be like the reporter's. With none, all is taken at its word."""
 
     def __init__(self, claim: Claim, code: CodeFacts, runs: Sequence[Observation]) -> None:
@@ -91,8 +91,8 @@ class Comparison:
     def _reproducing(self, slot: Slot) -> Sign | None:
         item = slot.item
         has_dtype = self.claim.is_about_types or "dtype" in item.text or not item.values
-        levels = [Likeness.TYPES] * has_dtype + [Likeness.VALUES, Likeness.NON_FINITE]
-        signs: list[Sign] = [Prints(slot, likeness, self.tolerance) for likeness in levels]
+        levels = ([Likeness.TYPES] if has_dtype else []) + [Likeness.VALUES, Likeness.NON_FINITE]
+        signs: list[Sign] = [PrintsSign(slot, likeness, self.tolerance) for likeness in levels]
         if is_a_difference(slot, self.code) and item.numbers[-1]:
             # Its exact size depends on the machine as well as on the inputs.
             signs.insert(0, PrintsAbout(slot))

@@ -41,7 +41,7 @@ class Support(IntEnum):
 
 
 @dataclass(frozen=True)
-class Weighed:
+class JudgedClaim:
     claim: Claim
     criterion: Criterion | None
     shown_at: frozenset[int]
@@ -51,15 +51,15 @@ class Weighed:
 
 @dataclass(frozen=True)
 class Confirmation:
-    weighed: tuple[Weighed, ...]
+    weighed: tuple[JudgedClaim, ...]
     """The best first."""
 
     @property
-    def chosen(self) -> Weighed | None:
+    def chosen(self) -> JudgedClaim | None:
         return next((one for one in self.weighed if one.support < Support.NONE), None)
 
     @property
-    def rivals(self) -> list[Weighed]:
+    def rivals(self) -> list[JudgedClaim]:
         """Claims that are as good as the chosen one, and would give another answer."""
         chosen = self.chosen
         if chosen is None:
@@ -86,7 +86,7 @@ def confirm(question: Question, history: History, *, surveyed: bool = False) -> 
     if question.bad in history and not any(one.shown_at for one in weighed):
         weighed = [replace(one, support=Support.NONE) if one.claim.quote else one for one in weighed]
 
-    def order(one: Weighed) -> tuple[object, ...]:
+    def order(one: JudgedClaim) -> tuple[object, ...]:
         knows_right = any(shown.expected for shown in one.claim.shown)
         is_weak = one.support == Support.EVERYWHERE and one.claim.kind == "no-error"
         return one.support, is_weak, not knows_right, _GRAVEST_FIRST.index(one.claim.kind)
@@ -94,11 +94,11 @@ def confirm(question: Question, history: History, *, surveyed: bool = False) -> 
     return Confirmation(tuple(sorted(weighed, key=order)))
 
 
-def _weigh(claim: Claim, question: Question, history: History, surveyed: bool) -> Weighed:
+def _weigh(claim: Claim, question: Question, history: History, surveyed: bool) -> JudgedClaim:
     assert question.claims is not None
     criterion = criterion_for(claim, question, history, surveyed=surveyed)
     if criterion is None:
-        return Weighed(claim, None, frozenset(), False, Support.NONE)
+        return JudgedClaim(claim, None, frozenset(), False, Support.NONE)
     judgements = criterion.judge_all(history)
     shown_at = frozenset(place for place, one in judgements.items() if one.verdict == "bad")
     absent_at = {place for place, one in judgements.items() if one.verdict == "good"}
@@ -117,14 +117,14 @@ def _weigh(claim: Claim, question: Question, history: History, surveyed: bool) -
         support = Support.COMES_AND_GOES if absent_at else Support.EVERYWHERE
     else:
         support = Support.FAILS_AS_CLAIMED
-    return Weighed(claim, criterion, shown_at, bool(absent_at), support)
+    return JudgedClaim(claim, criterion, shown_at, bool(absent_at), support)
 
 
 def outcomes(question: Question, confirmation: Confirmation) -> tuple[ClaimOutcome, ...]:
     """What became of each claim, for the answer to list."""
     weighed = {one.claim: one for one in confirmation.weighed}
 
-    def state(one: Weighed | None) -> ClaimState:
+    def state(one: JudgedClaim | None) -> ClaimState:
         if one is None:
             return "not checked"
         if not one.shown_at:
@@ -180,7 +180,7 @@ def hedged(
     return conclusion
 
 
-def _where_shown(one: Weighed, question: Question) -> str:
+def _where_shown(one: JudgedClaim, question: Question) -> str:
     labels = [question.labels[place] for place in sorted(one.shown_at)]
     if not labels:
         return f"claim {one.claim.number} was not seen"

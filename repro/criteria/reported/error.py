@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from repro.criteria.criterion import Conclusion, Criterion, Standing
+from repro.criteria.criterion import Conclusion, Criterion, Position
 from repro.criteria.failure import FailureAnywhere
 from repro.criteria.likeness import is_raised_by_library, same_failure
 from repro.criteria.obstacles import obstacle_in
@@ -58,12 +58,12 @@ class ReportedError(Reported):
         placed = Reported.fitted_to(fitted, history)
         return replace(placed, undecided=placed.undecided.union(stopped_otherwise(history, bad)))
 
-    def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
-        verdict = super().verdict_on(run, standing)
+    def verdict_on(self, run: Observation, position: Position) -> Verdict:
+        verdict = super().verdict_on(run, position)
         if verdict == "bad" or self.anchor is None or run.outcome != "exception":
             return verdict
         got_past_it = (run.top_line or 0) > (self.anchor.top_line or float("inf"))
-        is_later = standing.place > self.first_bad and not self.errors[1:]
+        is_later = position.place > self.first_bad and not self.errors[1:]
         return "good" if is_later and (got_past_it or self._is_clean_refusal(run)) else verdict
 
     def detail(self, run: Observation, verdict: Verdict) -> str:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from repro.criteria.reported.comparison import Claimed, Comparison, items_of
+from repro.criteria.reported.comparison import Claimed, OutputComparison, items_of
 from repro.criteria.reported.signs import MATERIAL, Misses
 from repro.criteria.reported.values import Likeness
 from repro.model.claims import Shown
 
 
-def missed_expectations(compared: Comparison) -> Iterator[Misses]:
+def missed_expectations(compared: OutputComparison) -> Iterator[Misses]:
     """Of several for one place, the first that some release meets. The others may be for other inputs."""
     signs = sorted(_all_missed(compared), key=lambda sign: False not in compared.outcomes(sign))
     if not (compared.pasted or compared.mentioned) and _is_misread(signs, compared):
@@ -19,7 +19,7 @@ def missed_expectations(compared: Comparison) -> Iterator[Misses]:
             yield sign
 
 
-def _all_missed(compared: Comparison) -> Iterator[Misses]:
+def _all_missed(compared: OutputComparison) -> Iterator[Misses]:
     places: dict[object, list[Claimed]] = {}
     for wish in compared.expected:
         # Wishes that differ only in their numbers have the same places, and a report may have a thousand.
@@ -46,7 +46,7 @@ def _all_missed(compared: Comparison) -> Iterator[Misses]:
                 yield sign
 
 
-def _places_for(wish: Claimed, compared: Comparison) -> list[Claimed]:
+def _places_for(wish: Claimed, compared: OutputComparison) -> list[Claimed]:
     """What may have been seen instead of it, the likeliest first."""
     corrected = [one.slot for one in items_of(Shown(wish.shown.instead_of))][-1:]
 
@@ -85,13 +85,13 @@ def _has_its_form(one: Claimed, wish: Claimed) -> bool:
     return is_explicit or len(wish.item.values) in (1, len(one.item.values))
 
 
-def _was_seen_too(wish: Claimed, compared: Comparison) -> bool:
+def _was_seen_too(wish: Claimed, compared: OutputComparison) -> bool:
     """An expected output repeats the lines that were right."""
     alike = (one for one in compared.pasted if one.slot.position == wish.slot.position)
     return any(wish.item.likeness(one.item) == Likeness.TYPES for one in alike)
 
 
-def _stands_alone(sign: Misses, wish: Claimed, compared: Comparison) -> bool:
+def _stands_alone(sign: Misses, wish: Claimed, compared: OutputComparison) -> bool:
     """Whether it can be trusted as all that the report shows, though the releases do not differ on it."""
     right = wish.item
     if compared.pasted or compared.mentioned or (compared.is_random and not right.is_truth):
@@ -102,7 +102,7 @@ def _stands_alone(sign: Misses, wish: Claimed, compared: Comparison) -> bool:
     return has_a_place and (False in compared.outcomes(sign) or not is_a_stray_number)
 
 
-def _is_misread(signs: list[Misses], compared: Comparison) -> bool:
+def _is_misread(signs: list[Misses], compared: OutputComparison) -> bool:
     """No release meets it, though they differ. "Always" would then hide a change on a doubtful reading."""
     steady = [run for run in compared.runs if not run.random]
     for sign in (sign for sign in signs if False not in compared.outcomes(sign)):

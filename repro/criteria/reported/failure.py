@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from repro.criteria.criterion import Standing
+from repro.criteria.criterion import Position
 from repro.criteria.likeness import is_raised_by_library, same_failure
 from repro.criteria.obstacles import is_real_failure, obstacle_in
 from repro.criteria.phrases import Meaning, says
@@ -31,11 +31,11 @@ class ReportedCrash(Reported):
     def shows(self, run: Observation) -> bool:
         return run.outcome == "signal" or bool(run.signal_at_exit)
 
-    def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
+    def verdict_on(self, run: Observation, position: Position) -> Verdict:
         """A clean error is what a crash is usually fixed into."""
-        verdict = super().verdict_on(run, standing)
+        verdict = super().verdict_on(run, position)
         refuses_it = is_raised_by_library(run) and (run.top_line or 0) >= (self.top_line or 0)
-        is_later = standing.place > self.first_judged and not standing.nothing_older_ran
+        is_later = position.place > self.first_judged and not position.nothing_older_ran
         obstacle = obstacle_in(run)
         is_clean = (
             obstacle is None
@@ -109,9 +109,9 @@ class MissingError(Reported):
         is_fixed = refuses and any(runs[0].passed for runs in history.values())
         return Reported.fitted_to(replace(self, wanted=newest if is_fixed else None), history)
 
-    def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
-        is_wanted = is_the_wanted_error(run, standing) or (self.wanted and same_failure(self.wanted, run))
-        return "good" if is_wanted else super().verdict_on(run, standing)
+    def verdict_on(self, run: Observation, position: Position) -> Verdict:
+        is_wanted = is_the_wanted_error(run, position) or (self.wanted and same_failure(self.wanted, run))
+        return "good" if is_wanted else super().verdict_on(run, position)
 
     def detail(self, run: Observation, verdict: Verdict) -> str:
         return "raises no error" if run.passed else run.headline
@@ -123,10 +123,10 @@ def is_clean_error(run: Observation) -> bool:
     return is_meant and is_raised_by_library(run) and is_real_failure(run)
 
 
-def is_the_wanted_error(run: Observation, standing: Standing) -> bool:
+def is_the_wanted_error(run: Observation, position: Position) -> bool:
     """Before anything has run, an error may as well be a missing feature."""
     return (
         is_raised_by_library(run)
         and obstacle_in(run) in (None, Obstacle.UNSUPPORTED)
-        and not standing.nothing_older_ran
+        and not position.nothing_older_ran
     )

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from repro.criteria.reported.comparison import FEW_RESULTS, MOST_ITEMS_TO_PAIR, Claimed, Comparison
+from repro.criteria.reported.comparison import FEW_RESULTS, MOST_ITEMS_TO_PAIR, Claimed, OutputComparison
 from repro.criteria.reported.expectations import missed_expectations
-from repro.criteria.reported.signs import Differ, DifferInForm, Mentions, Prints, PrintsAbout, Sign, Slot
+from repro.criteria.reported.signs import Differ, DifferInForm, Mentions, PrintsAbout, PrintsSign, Sign, Slot
 from repro.criteria.reported.values import Likeness
 from repro.criteria.reported.wording import QUOTED_WORDS
 from repro.model.claims import Claim, CodeFacts
@@ -35,7 +35,7 @@ class Signs:
 
 def choose_signs(claim: Claim, code: CodeFacts, runs: Sequence[Observation]) -> Signs | None:
     """The surest reading that the runs allow. None leaves it open."""
-    compared = Comparison(claim, code, runs)
+    compared = OutputComparison(claim, code, runs)
     for reading in (missed_expectations, _blamed, _pairs_that_come_to_agree, _whole_output, _words):
         if signs := tuple(dict.fromkeys(reading(compared))):
             pairs = list(_pairs(compared)) if claim.compares_results else []
@@ -45,7 +45,7 @@ def choose_signs(claim: Claim, code: CodeFacts, runs: Sequence[Observation]) -> 
     return None
 
 
-def _blamed(compared: Comparison) -> Iterator[Sign]:
+def _blamed(compared: OutputComparison) -> Iterator[Sign]:
     """What the author calls wrong, and any NaN in a report that complains of one."""
     names_nan = _is_blamed_outright("nan", compared.claim)
     for one in compared.pasted:
@@ -54,7 +54,7 @@ def _blamed(compared: Comparison) -> Iterator[Sign]:
             yield compared.reproduced[one]
 
 
-def _pairs_that_come_to_agree(compared: Comparison) -> Iterator[Sign]:
+def _pairs_that_come_to_agree(compared: OutputComparison) -> Iterator[Sign]:
     for sign in _pairs(compared):
         if False in compared.outcomes(sign) and compared.may_be_as_reported(sign):
             yield sign
@@ -70,7 +70,7 @@ def _pairs_that_come_to_agree(compared: Comparison) -> Iterator[Sign]:
             yield in_form
 
 
-def _whole_output(compared: Comparison) -> list[Sign]:
+def _whole_output(compared: OutputComparison) -> list[Sign]:
     reproduced = compared.reproduced
     claimed = [
         one
@@ -97,20 +97,20 @@ def _whole_output(compared: Comparison) -> list[Sign]:
     if conclusions and all(True in compared.outcomes(sign) for sign in conclusions):
         return conclusions
     # The background is there, but what the report is about has not been seen.
-    return [Prints(one.slot, Likeness.VALUES, compared.tolerance) for one in missing]
+    return [PrintsSign(one.slot, Likeness.VALUES, compared.tolerance) for one in missing]
 
 
 def _messages(claimed: list[Claimed]) -> Iterator[Sign]:
     """A whole sentence, such as a caught error's, comes or goes whatever its numbers are."""
     for one in claimed:
         if len(one.item.label) >= QUOTED_WORDS:
-            yield Prints(Slot(replace(one.item, values=())), Likeness.TYPES)
+            yield PrintsSign(Slot(replace(one.item, values=())), Likeness.TYPES)
 
 
-def _conclusions(compared: Comparison, claimed: list[Claimed], as_reported: list[Sign]) -> list[Sign]:
+def _conclusions(compared: OutputComparison, claimed: list[Claimed], as_reported: list[Sign]) -> list[Sign]:
     """Random numbers cannot be reproduced, but what the script makes of them can."""
     if telling := [one for one in claimed if one.item.is_truth or one.item.non_finite]:
-        return [compared.reproduced.get(one) or Prints(one.slot, Likeness.NON_FINITE) for one in telling]
+        return [compared.reproduced.get(one) or PrintsSign(one.slot, Likeness.NON_FINITE) for one in telling]
     if sizes := [sign for sign in as_reported if isinstance(sign, PrintsAbout)]:
         return [*sizes]
     pairs: list[Sign] = [
@@ -119,7 +119,7 @@ def _conclusions(compared: Comparison, claimed: list[Claimed], as_reported: list
     return pairs if compared.claim.compares_results and len(pairs) == 1 else []
 
 
-def _words(compared: Comparison) -> list[Sign]:
+def _words(compared: OutputComparison) -> list[Sign]:
     """NaN, or the wrong one of True and False, where only a sentence speaks of it."""
     opposites = (_OPPOSITES.get(_word(one)) for one in compared.expected)
     for word in filter(None, [*map(_word, compared.mentioned), *opposites]):
@@ -133,7 +133,7 @@ def _is_blamed_outright(word: str, claim: Claim) -> bool:
     return any(one.in_passing and one.blamed and one.text == word for one in claim.shown)
 
 
-def _pairs(compared: Comparison) -> Iterator[Differ]:
+def _pairs(compared: OutputComparison) -> Iterator[Differ]:
     results = [one for one in compared.pasted if one.item.values and not one.item.is_truth]
     if len(results) > FEW_RESULTS:
         results = [

@@ -6,12 +6,21 @@ from itertools import pairwise, takewhile
 from math import inf
 from weakref import WeakKeyDictionary
 
-from repro.criteria.criterion import Criterion, Standing
+from repro.criteria.criterion import Criterion, Position
 from repro.criteria.reported.base import AS_REPORTED, Reported
 from repro.criteria.reported.caught import prints_a_refusal
 from repro.criteria.reported.failure import is_clean_error, is_the_wanted_error
 from repro.criteria.reported.matching import Signs
-from repro.criteria.reported.signs import MATERIAL, Differ, DifferInForm, Misses, Prints, Sign, Slot, short
+from repro.criteria.reported.signs import (
+    MATERIAL,
+    Differ,
+    DifferInForm,
+    Misses,
+    PrintsSign,
+    Sign,
+    Slot,
+    short,
+)
 from repro.criteria.reported.values import ROUNDING, Item, Likeness, items_in
 from repro.model.findings import Findings, Judgement
 from repro.model.observation import History, Observation
@@ -45,7 +54,7 @@ class ReportedOutput(Reported):
         signs = self.wrong.signs
         signs = signs[-1:] if all(isinstance(sign, Differ) for sign in signs) else signs
         told = list(dict.fromkeys(sign.describe() for sign in signs[-SIGNS_TOLD:]))
-        more = [f"{len(signs) - SIGNS_TOLD} more such lines"] * (len(signs) > SIGNS_TOLD)
+        more = [f"{len(signs) - SIGNS_TOLD} more such lines"] if len(signs) > SIGNS_TOLD else []
         return (" or " if self.wrong.each_is_wrong else " and ").join([*told, *more]) + self.source
 
     def shows(self, run: Observation) -> bool:
@@ -75,28 +84,30 @@ class ReportedOutput(Reported):
         )
         return Reported.fitted_to(fitted, history)
 
-    def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
+    def verdict_on(self, run: Observation, position: Position) -> Verdict:
         """What was printed counts, even if the script fails further on."""
         outcome = self._outcome(run)
-        if outcome and standing.nothing_older_ran and standing.place < self.first_as_pasted:
+        if outcome and position.nothing_older_ran and position.place < self.first_as_pasted:
             # The script may have meant something else then.
             return "untestable"
         if outcome is not None:
             return "bad" if outcome else "untestable" if self._is_a_third_value(run) else "good"
-        if self.should_raise and is_the_wanted_error(run, standing):
+        if self.should_raise and is_the_wanted_error(run, position):
             return "good"
         # A wrong result is often fixed by refusing the input.
         is_refused = is_clean_error(run) or (run.passed and prints_a_refusal(run))
-        if is_refused and self.last_wrong is not None and standing.place > self.last_wrong:
+        if is_refused and self.last_wrong is not None and position.place > self.last_wrong:
             return "good"
-        return "untestable" if run.passed else super().verdict_on(run, standing)
+        return "untestable" if run.passed else super().verdict_on(run, position)
 
     def detail(self, run: Observation, verdict: Verdict) -> str:
         if self._outcome(run) is None:
             return run.headline or "prints nothing like what the report shows"
         printed = self._evidence(run)
         told = f"prints {short('; '.join(item.text for item in printed[-SIGNS_TOLD:]), 150)}"
-        third = ", which is neither the reported output nor known to be right" * (verdict == "untestable")
+        third = (
+            ", which is neither the reported output nor known to be right" if verdict == "untestable" else ""
+        )
         return told + third if printed else "passes"
 
     def same(self, one: Judgement, other: Judgement) -> bool:
@@ -123,7 +134,7 @@ class ReportedOutput(Reported):
         wrong = [
             item for item in printed if all(item.likeness(other) < Likeness.TYPES for other in right)
         ] or printed
-        signs = tuple(Prints(Slot(item), Likeness.TYPES) for item in wrong[-1:])
+        signs = tuple(PrintsSign(Slot(item), Likeness.TYPES) for item in wrong[-1:])
         return replace(self, wrong=Signs(signs, each_is_wrong=False)) if signs else self
 
     def _telling_signs(self, newest: Observation) -> tuple[Sign, ...]:
@@ -135,7 +146,7 @@ class ReportedOutput(Reported):
     def _knows_right(self) -> bool:
         """Only a wrong number leaves it open, since there are many others."""
         signs = self.wrong.signs
-        is_a_number = any(isinstance(sign, Prints) and sign.is_exact for sign in signs)
+        is_a_number = any(isinstance(sign, PrintsSign) and sign.is_exact for sign in signs)
         return not is_a_number or any(isinstance(sign, Misses | Differ | DifferInForm) for sign in signs)
 
     def _is_a_third_value(self, run: Observation) -> bool:
@@ -167,7 +178,7 @@ class ReportedOutput(Reported):
 
     def _is_nearly_as_pasted(self, run: Observation) -> bool:
         """A result that moves a little, and does not come to agree with the others, is still wrong."""
-        signs = [sign for sign in self.wrong.signs if isinstance(sign, Prints) and not sign.in_run(run)]
+        signs = [sign for sign in self.wrong.signs if isinstance(sign, PrintsSign) and not sign.in_run(run)]
         return all(
             any(sign.slot.item.distance(item) < self.wrong.drift for item in sign.evidence(run))
             for sign in signs
@@ -178,7 +189,7 @@ class ReportedOutput(Reported):
             sign for sign in self.wrong.signs if isinstance(sign, Misses) and sign.slot.item != sign.expected
         ]
         return self.shows(run) and any(
-            Prints(one.slot, one.likeness, one.tolerance).in_run(run) for one in seen
+            PrintsSign(one.slot, one.likeness, one.tolerance).in_run(run) for one in seen
         )
 
     def _print_the_same(self, one: Observation, other: Observation, tolerance: float = ROUNDING) -> bool:

@@ -78,7 +78,7 @@ class _AtSlot(Sign):
 
 
 @dataclass(frozen=True)
-class Prints(_AtSlot):
+class PrintsSign(_AtSlot):
     likeness: Likeness
     tolerance: float = ROUNDING
 
@@ -203,7 +203,7 @@ class Mentions(Sign):
         return False if run.passed and items_in(run.stdout) else None
 
     def describe(self) -> str:
-        return f"prints {self.word}" + f" in {self.items} places" * (self.items > 1)
+        return f"prints {self.word}" + (f" in {self.items} places" if self.items > 1 else "")
 
     def evidence(self, run: Observation) -> list[Item]:
         return [

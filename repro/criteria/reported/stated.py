@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from repro.criteria.criterion import Standing
+from repro.criteria.criterion import Position
 from repro.criteria.obstacles import obstacle_in
 from repro.criteria.reported.base import Reported
 from repro.criteria.reported.signs import Slot, short
@@ -58,8 +58,8 @@ class PassesItsCheck(Reported):
     def shows(self, run: Observation) -> bool:
         return run.passed
 
-    def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
-        return "good" if FailsItsCheck().shows(run) else super().verdict_on(run, standing)
+    def verdict_on(self, run: Observation, position: Position) -> Verdict:
+        return "good" if FailsItsCheck().shows(run) else super().verdict_on(run, position)
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Uncheckable(Reported):
     def shows(self, run: Observation) -> bool:
         return False
 
-    def verdict_on(self, run: Observation, standing: Standing) -> Verdict:
+    def verdict_on(self, run: Observation, position: Position) -> Verdict:
         return "untestable"
 
     def detail(self, run: Observation, verdict: Verdict) -> str:

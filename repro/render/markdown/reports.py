@@ -145,7 +145,7 @@ def _change(result: BisectResult, change: Change) -> Iterator[str]:
     if link := comparison_link(result, change):
         yield f"[Compare them]({link})"
     if change.metric:
-        yield prose("Over the whole range, " * bool(change.drift) + shift_in_words(change.metric))
+        yield prose(("Over the whole range, " if change.drift else "") + shift_in_words(change.metric))
     if change.backend:
         yield prose(backend_line(result, change))
     if change.tests:
@@ -164,12 +164,14 @@ def _suspects(suspects: Sequence[Suspect]) -> Iterator[str]:
 
     def cells(one: Suspect) -> list[str]:
         link, outcome = f"[{one.sha[:10]}]({PYTORCH}/commit/{one.sha})", map(prose, outcome_lines(one))
-        return [link, _cell(one.subject), _cell(one.why), *["<br>".join(outcome)] * has_outcomes]
+        return [link, _cell(one.subject), _cell(one.why), *(["<br>".join(outcome)] if has_outcomes else [])]
 
     if proved := proved_line(suspects):
         yield f"**{prose(proved)}**"
     if suspects:
-        yield table(["suspect", "subject", "why", *["outcome"] * has_outcomes], map(cells, suspects))
+        yield table(
+            ["suspect", "subject", "why", *(["outcome"] if has_outcomes else [])], map(cells, suspects)
+        )
 
 
 def _tests(groups: Iterable[tuple[Sequence[str], str]]) -> str:
@@ -208,10 +210,15 @@ def _matrix(matrix: Matrix) -> str:
         failure, criterion = matrix.latest_failure(target), matrix.criterion(target)
         verdicts = (matrix.verdict(target, build_id) for build_id in matrix.builds)
         emphasised = (f"**{verdict}**" if verdict == "bad" else verdict for verdict in verdicts)
-        bad_if = [_cell(criterion.text) if criterion else ""] * stated
+        bad_if = [_cell(criterion.text) if criterion else ""] if stated else []
         return [_cell(target), *emphasised, _cell(failure.detail) if failure else "", *bad_if]
 
-    headers = ["target", *map(prose, matrix.builds.values()), "failure", *["a run is bad if it"] * stated]
+    headers = [
+        "target",
+        *map(prose, matrix.builds.values()),
+        "failure",
+        *(["a run is bad if it"] if stated else []),
+    ]
     return table(headers, map(cells, matrix.rows))
 
 

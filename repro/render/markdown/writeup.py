@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from repro.model.recipe import Recipe
 from repro.model.results import RunResult
 from repro.render.curve_table import Table, sweep_table
-from repro.render.curves import Sweep, build_sweep, threads_in_words
+from repro.render.curves import CurveSet, build_sweep, threads_in_words
 from repro.render.markdown.reports import fix_paragraphs, own_fix, table
 from repro.render.release_tables import figures_table, history_table
 from repro.render.text import code_span, counted, prose
@@ -39,7 +39,7 @@ def writeup_sections(history: RunResult, curves: RunResult, recipe: Recipe) -> d
     }
 
 
-def _setup(history: RunResult, curves: RunResult, sweep: Sweep, command: str) -> str:
+def _setup(history: RunResult, curves: RunResult, sweep: CurveSet, command: str) -> str:
     rows, machine = history.results, history.machine
     hardware = [
         machine.system,
@@ -50,7 +50,7 @@ def _setup(history: RunResult, curves: RunResult, sweep: Sweep, command: str) ->
         *(_distinct(row.gpu for row in rows) or ["no GPU"]),
     ]
     slim = sum(bool(row.slim) for row in rows)
-    origin = " and ".join(_distinct(row.source for row in rows)) + f", {slim} of them slim" * bool(slim)
+    origin = " and ".join(_distinct(row.source for row in rows)) + (f", {slim} of them slim" if slim else "")
     swept = ", ".join(row.label for row in curves.results)
     return "\n".join(
         [
@@ -64,7 +64,7 @@ def _setup(history: RunResult, curves: RunResult, sweep: Sweep, command: str) ->
     )
 
 
-def _size(sweep: Sweep) -> str:
+def _size(sweep: CurveSet) -> str:
     return f"{prose(sweep.size_name)} = {sweep.sizes[-1]:,}"
 
 

@@ -18,8 +18,8 @@ from repro.render.curves import (
     NOT_FINITE,
     OTHER_FAULT,
     Curve,
+    CurveSet,
     Panel,
-    Sweep,
     gap,
     interval,
     rate,
@@ -54,7 +54,7 @@ class _RateAxis:
 
     @property
     def label(self) -> str:
-        return "relative error" if self.measures else "error rate" + " (log scale)" * bool(self.decades)
+        return "relative error" if self.measures else "error rate" + (" (log scale)" if self.decades else "")
 
     def height(self, value: float) -> float:
         if self.decades is None or value == 0:
@@ -82,7 +82,7 @@ class _RateAxis:
             axes.axhspan(1 + _ROW / 2, top, color=picture.FAINT, alpha=0.6, linewidth=0)
 
 
-def draw_curves(sweep: Sweep, machine: Machine, paths: Sequence[Path]) -> None:
+def draw_curves(sweep: CurveSet, machine: Machine, paths: Sequence[Path]) -> None:
     """Save the picture to each path, in the format that its suffix names."""
     looks = _looks(sweep.curves)
     panels = sweep.distinct_panels
@@ -90,7 +90,7 @@ def draw_curves(sweep: Sweep, machine: Machine, paths: Sequence[Path]) -> None:
     dtypes = _roundings(check for panel in panels.values() for check in sweep.checks(panel))
     columns = 3 if len(panels) in (3, 5, 6) else min(len(panels), 2)
     rows = -(-len(panels) // columns)
-    about = [sweep.target] * (sweep.target != sweep.title)
+    about = [sweep.target] if sweep.target != sweep.title else []
     about += [f"{counted(sweep.trials, 'trial')} at each size", sweep.threads]
     with picture.page(
         paths,
@@ -100,7 +100,7 @@ def draw_curves(sweep: Sweep, machine: Machine, paths: Sequence[Path]) -> None:
             (Line2D([], [], **look), _label(sweep, curve))
             for curve, look in zip(sweep.curves, looks, strict=True)
         ]
-        + [(Line2D([], [], **_ROUNDING_LOOK), f"one rounding in {' or '.join(dtypes)}")] * bool(dtypes),
+        + ([(Line2D([], [], **_ROUNDING_LOOK), f"one rounding in {' or '.join(dtypes)}")] if dtypes else []),
         notes=_notes(sweep),
         body_height=(3.3 if rows == 1 else 2.8) * rows,
     ) as figure:
@@ -119,7 +119,7 @@ def draw_curves(sweep: Sweep, machine: Machine, paths: Sequence[Path]) -> None:
                 _draw_curve(axes, curve, panel, rate_axis, look)
 
 
-def _label(sweep: Sweep, curve: Curve) -> str:
+def _label(sweep: CurveSet, curve: Curve) -> str:
     if curve.implementation == "stock":
         return f"stock torch {curve.builds}"
     is_only = sum(other.implementation == "fixed" for other in sweep.curves) == 1
@@ -150,7 +150,7 @@ def _looks(curves: Sequence[Curve]) -> list[dict[str, Any]]:
     return looks
 
 
-def _rate_axis(sweep: Sweep, measures: bool) -> _RateAxis:
+def _rate_axis(sweep: CurveSet, measures: bool) -> _RateAxis:
     """Panels of one kind share it."""
     alike = (panel for panel in sweep.panels if sweep.measures(panel) == measures)
     checks = [check for panel in alike for check in sweep.checks(panel)]
@@ -173,7 +173,7 @@ def _roundings(checks: Iterable[Check]) -> list[str]:
     return sorted(_ROUNDING.keys() & {check.dtype for check in checks})
 
 
-def _decorate(axes: Axes, sweep: Sweep, title: str, ticks: int) -> None:
+def _decorate(axes: Axes, sweep: CurveSet, title: str, ticks: int) -> None:
     axes.set_title(textwrap.fill(picture.one_line(title, 14 * ticks), 7 * ticks - 2), loc="left", size=10.5)
     axes.set_xscale("log")
     smallest, largest = float(sweep.sizes[0]), float(sweep.sizes[-1])
@@ -222,9 +222,9 @@ def _draw_curve(axes: Axes, curve: Curve, panel: Panel, rate_axis: _RateAxis, lo
     axes.plot([size for size, _ in points], heights, **look)
 
 
-def _notes(sweep: Sweep) -> list[str]:
+def _notes(sweep: CurveSet) -> list[str]:
     checks = [check for panel in sweep.panels for check in sweep.checks(panel) if shown_interval(check)]
-    notes = ["One trial gives no interval: ask for more with --trials."] * (sweep.trials == 1)
+    notes = ["One trial gives no interval: ask for more with --trials."] if sweep.trials == 1 else []
     if not notes and any(not check.measures and rate(check) not in (None, 0, 1) for check in checks):
         notes.append("A rate's bar is its 95% interval. It has none if every trial gave the same count.")
     if any(check.measures for check in checks):

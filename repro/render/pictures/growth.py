@@ -24,7 +24,7 @@ def draw_growth(finding: Inaccuracy, result: AuditResult, path: Path) -> None:
     about = (f"torch {result.build.label}", place_of(finding), f"{result.machine.processor}")
     notes = [error_sentence(finding), cause_sentence(finding) or ""]
     notes += ["Other sizes are the recorded inputs, cut or repeated."]
-    notes += ["The lowest points are exact."] * (0 in errors)
+    notes += ["The lowest points are exact."] if 0 in errors else []
     with picture.page(
         [path],
         title=f"{finding.name} in {finding.dtype}",

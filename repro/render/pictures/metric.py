@@ -40,7 +40,8 @@ def draw_metric(result: BisectResult | RunResult, path: Path) -> None:
     ]
     machine = f"{result.machine.processor}, {result.machine.cores} cores."
     notes = [
-        machine + " A release without a dot was not run, or gave no value." * (len(spreads) < len(labels))
+        machine
+        + (" A release without a dot was not run, or gave no value." if len(spreads) < len(labels) else "")
     ]
     with picture.page(
         [path], title=title, subtitle=subtitle, legend=[*legend, *marks], notes=notes, body_height=3.8
@@ -72,7 +73,7 @@ def _draw_spreads(axes: Axes, spreads: dict[int, Spread]) -> None:
     if first.unit and axes.get_yscale() == "linear":
         axes.set_ylim(0, 1.15 * max(values, default=0) or 1)
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: quantity(value, first.unit)))
-    axes.set_ylabel(picture.one_line(first.name, 40) + ", without imports" * bool(first.unit))
+    axes.set_ylabel(picture.one_line(first.name, 40) + (", without imports" if first.unit else ""))
     axes.grid(axis="y", color=picture.FAINT)
     axes.spines[["top", "right"]].set_visible(False)
 

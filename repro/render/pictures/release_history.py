@@ -6,7 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from repro.model.results import RunRow
-from repro.render.curves import OTHER_FAULT, Sweep
+from repro.render.curves import OTHER_FAULT, CurveSet
 from repro.render.fixes import NO_FIX, fix_line
 from repro.render.pictures.page import PURPLE
 from repro.render.pictures.strip import BAD, GOOD, UNKNOWN, UNTESTABLE, Look, draw_strips
@@ -26,7 +26,7 @@ _MOST_NOTES = 4
 _CHANGES = {("good", "bad"): "introduced", ("bad", "good"): "fixed"}
 
 
-def draw_history(rows: Sequence[RunRow], sweep: Sweep, path: Path) -> None:
+def draw_history(rows: Sequence[RunRow], sweep: CurveSet, path: Path) -> None:
     size = sweep.sizes[0]
     one_device = len({panel.device for panel in sweep.panels}) == 1
     strips = {
@@ -71,10 +71,10 @@ def _change(old: RunRow, new: RunRow) -> str:
         {c.case: c.failed for c in row.checks or () if c.implementation == "stock" and c.skipped is None}
         for row in (old, new)
     )
-    return "changed" * any(before[case] != after[case] for case in before.keys() & after.keys())
+    return "changed" if any(before[case] != after[case] for case in before.keys() & after.keys()) else ""
 
 
-def _notes(rows: Sequence[RunRow], sweep: Sweep, size: int) -> list[str]:
+def _notes(rows: Sequence[RunRow], sweep: CurveSet, size: int) -> list[str]:
     checks = [find_check(row, panel, "stock", size) for row in rows for panel in sweep.panels]
     notes = [f"Another fault: {check.other_fault}." for check in checks if check and check.other_fault]
     notes += [f"Skipped: {check.skipped}." for check in checks if check and check.skipped]

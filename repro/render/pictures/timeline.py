@@ -45,7 +45,9 @@ def draw_timeline(result: BisectResult, path: Path) -> None:
         labels=[cell[0].label if len(cell) == 1 else f"({len(cell):,} more)" for cell in cells],
         rows={"": [_look(cell[0], looks) for cell in cells]},
         flags=flags,
-        notes=["An inferred build was not run: the tested ones on both sides of it behave alike."] * inferred,
+        notes=["An inferred build was not run: the tested ones on both sides of it behave alike."]
+        if inferred
+        else [],
     )
 
 

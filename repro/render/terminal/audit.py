@@ -74,7 +74,7 @@ def _curve_lines(finding: Inaccuracy) -> Iterator[Text]:
     yield plain(f"{'size':>14}  {'error':>7}  {'allowed':>7}", "dim")
     for one in finding.curve[-MOST_SIZES:]:
         line = plain(f"{one.size:>14,}  {share(one.error):>7}  {share(one.allowed):>7}")
-        yield line + plain("  yours" * (one.size == finding.size), "bold")
+        yield line + plain("  yours" if one.size == finding.size else "", "bold")
 
 
 def _effect_lines(effect: Effect) -> Iterator[Text]:
@@ -90,20 +90,20 @@ def _remedy(finding: Inaccuracy) -> str:
     if not finding.cast:
         return f"{known}No cast that was tried mends it."
     casts = "".join(_CASTS[name] for name in finding.cast.inputs)
-    back = " and cast the result back" * (finding.cast.inputs != ("contiguous",))
+    back = " and cast the result back" if finding.cast.inputs != ("contiguous",) else ""
     return f"{known}To mend it, call {casts} on its inputs{back}. That leaves {share(finding.cast.error)}."
 
 
 def _compiled_line(call: CompiledCall) -> Text:
     style = {"wrong": "bold red", "unknown": "yellow"}.get(call.verdict, "green")
-    parts = [f"from the backend {call.backend} on"] * bool(call.backend)
+    parts = [f"from the backend {call.backend} on"] if call.backend else []
     if call.why:
         parts.append(call.why)
     elif call.verdict != "same" and call.eager_error is not None and call.compiled_error is not None:
         errors = f"{share(call.compiled_error)} compiled and {share(call.eager_error)} in eager"
         parts.append(f"{call.output} of call {call.call} is off float64 by {errors}")
-    gradients = f", {counted(call.gradients_checked, 'gradient')}" * bool(call.gradients_checked)
-    extent = f"  {counted(call.calls_checked, 'call')}{gradients}" * bool(call.calls_checked)
+    gradients = f", {counted(call.gradients_checked, 'gradient')}" if call.gradients_checked else ""
+    extent = f"  {counted(call.calls_checked, 'call')}{gradients}" if call.calls_checked else ""
     detail = "".join(f", {part}" for part in parts)
     return plain(f"{place_of(call)}: ") + plain(call.verdict, style) + plain(detail) + plain(extent, "dim")
 
@@ -112,7 +112,7 @@ def _extent(result: AuditResult, is_saved: bool) -> str:
     checked = (
         f"{result.calls_checked:,} {'was' if result.calls_checked == 1 else 'were'} checked against float64"
     )
-    backward = f", and {result.gradients_checked:,} backward too" * bool(result.gradients_checked)
+    backward = f", and {result.gradients_checked:,} backward too" if result.gradients_checked else ""
     extent = f"Of {counted(result.calls_made, 'call')} on torch {result.build.label}, {checked}{backward}."
     if not any(one.script for one in result.findings):
         return extent

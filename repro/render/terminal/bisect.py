@@ -67,7 +67,7 @@ def _show_change(console: Console, result: BisectResult, change: Change) -> None
         lines += own_outcome(suspect, suspects, "   ")
     lines += shared_outcomes(suspects)
     if link or lines:
-        what = " (only rounding)" if change.rounding else f" ({change.kind})" * bool(change.tests)
+        what = " (only rounding)" if change.rounding else (f" ({change.kind})" if change.tests else "")
         what = " (over the whole range)" if change.drift else what
         heading = plain(f"{before.label} to {after.label}{what}: ", "bold")
         _show_section(console, heading + plain(link or ""), lines)
@@ -80,7 +80,7 @@ def _test_lines(groups: Sequence[tuple[Sequence[str], str]]) -> list[Text]:
         for line in (plain(named(tests)), plain(f"  {why}", "dim"))
     ]
     rest = sum(len(tests) for tests, _ in groups[LISTED_FAILURES:])
-    return lines + [plain(f"and {rest} more, which --json lists", "dim")] * bool(rest)
+    return lines + ([plain(f"and {rest} more, which --json lists", "dim")] if rest else [])
 
 
 def _show_section(console: Console, heading: Text, lines: Sequence[Text]) -> None:

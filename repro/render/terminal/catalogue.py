@@ -18,5 +18,5 @@ def _bad_on(entry: ListedEntry) -> str:
     parts = []
     for device in ("cpu", "cuda"):
         if ranges := [by_device[device] for by_device in entry.expected.values() if device in by_device]:
-            parts.append(union(ranges) + " (cuda)" * (device == "cuda"))
+            parts.append(union(ranges) + (" (cuda)" if device == "cuda" else ""))
     return "; ".join(parts) or "not recorded"

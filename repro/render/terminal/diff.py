@@ -93,18 +93,17 @@ def _parting_lines(parting: Parting) -> Iterator[Text]:
 
 
 def _extent(result: DiffResult, is_saved: bool) -> str:
-    same = "The target's own two runs agree. " * (result.runs == "same" and not result.prints_nothing)
+    same = "The target's own two runs agree. " if result.runs == "same" and not result.prints_nothing else ""
     scripts = sum(bool(finding.script) for finding in result.findings)
     return (
         f"{same}Of {counted(result.calls_made, 'call')} on the two builds, "
         f"a sample of {result.calls_checked:,} was replayed on both."
-        + f" --out DIR saves {counted(scripts, 'script')}."
-        * bool(scripts and not is_saved)
+        + (f" --out DIR saves {counted(scripts, 'script')}." if scripts and not is_saved else "")
     )
 
 
 def _name(finding: Finding | SharedFault) -> str:
-    return finding.operator + " (gradient)" * (finding.pass_ == "backward")
+    return finding.operator + (" (gradient)" if finding.pass_ == "backward" else "")
 
 
 def _place(one: Finding | Parting | SharedFault) -> str:

@@ -168,7 +168,7 @@ def _show_tests(console: Console, matrix: Matrix) -> None:
         if row := matrix.latest_failure(test):
             alike.setdefault((row.label, row.detail), []).append(test)
     for (label, detail), tests in alike.items():
-        others = f" and {len(tests) - 1} more" * (len(tests) > 1)
+        others = f" and {len(tests) - 1} more" if len(tests) > 1 else ""
         console.print(plain(f"{tests[0]}{others} on {label}: ", "dim") + plain(detail), soft_wrap=True)
     if hidden := hidden_line(matrix):
         console.print(plain(hidden, "dim"), soft_wrap=True)

@@ -17,7 +17,7 @@ def show_section(console: Console, heading: str, lines: Iterable[Text]) -> None:
     console.print()
     console.print(plain(heading, "bold"), soft_wrap=True)
     for line in lines:
-        console.print(Text("   " * bool(line)) + line, soft_wrap=True)
+        console.print(Text("   " if line else "") + line, soft_wrap=True)
 
 
 def show_notes(console: Console, notes: Iterable[str]) -> None:
@@ -39,7 +39,7 @@ def _unchecked_lines(unchecked: Sequence[Unchecked]) -> Iterator[Text]:
     for one in unchecked:
         by_reason[one.why].append(one.operator)
     for why, operators in list(by_reason.items())[:LISTED]:
-        more = f" and {len(operators) - 4} more" * (len(operators) > 4)
+        more = f" and {len(operators) - 4} more" if len(operators) > 4 else ""
         yield plain(f"{', '.join(operators[:4])}{more}: ") + plain(excerpt(why, 1), "dim")
     if len(by_reason) > LISTED:
         yield plain("and more, which --json lists", "dim")

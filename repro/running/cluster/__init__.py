@@ -10,6 +10,6 @@ those. The roster, the stock and the dispatcher live on the connection's event l
 
 from repro.running.cluster.executor import ClusterExecutor
 from repro.running.cluster.provider import ClusterProvider
-from repro.running.cluster.survey import Wants
+from repro.running.cluster.survey import WorkerNeeds
 
-__all__ = ["ClusterExecutor", "ClusterProvider", "Wants"]
+__all__ = ["ClusterExecutor", "ClusterProvider", "WorkerNeeds"]

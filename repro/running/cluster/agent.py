@@ -22,7 +22,7 @@ from repro.credentials import redact
 from repro.model.observation import Observation
 from repro.model.point import Build
 from repro.progress import Advance, Progress, Unit
-from repro.running.bench import LocalBench
+from repro.running.build_session import LocalSession
 from repro.running.cluster.messages import Bar, Finished, Sealed, Spent, portable
 from repro.running.cluster.parcel import unpack
 from repro.running.job import Job
@@ -74,12 +74,12 @@ class Agent(Progress):
             self._send(replace(bar, advanced=unsent, ended=True))
 
     def _work(self) -> None:
-        (order, build, trial, done), files = (sealed.open() for sealed in self._channel.recv())
+        (order, build, run_plan, done), files = (sealed.open() for sealed in self._channel.recv())
         unpack(files, self._root)
         (folder := mirrored(order.folder, self._root)).mkdir(parents=True, exist_ok=True)
         os.chdir(folder)
         os.environ.update(order.variables)
-        job, here = trial.job, partial(mirrored, root=self._root)
+        job, here = run_plan.job, partial(mirrored, root=self._root)
         job = replace(
             job,
             path=job.path and here(job.path),
@@ -89,8 +89,8 @@ class Agent(Progress):
         provider = Provider(order.options, self, order.envs)
         threading.Thread(target=self._stop_on_hang_up, args=[provider], daemon=True).start()
         try:
-            with _WorkersBench(provider, build, self, self._stop, self._root) as bench:
-                for run in replace(trial, job=job).play(bench, done):
+            with _WorkersBench(provider, build, self, self._stop, self._root) as session:
+                for run in replace(run_plan, job=job).play(session, done):
                     self._report_spending(provider)
                     self._send(run)
         finally:
@@ -114,7 +114,7 @@ class Agent(Progress):
                 self._channel.send_bytes(Sealed.of(message).pickled)
 
 
-class _WorkersBench(LocalBench):
+class _WorkersBench(LocalSession):
     """Keeps what is the worker's doing out of what a trial sees."""
 
     def __init__(

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from repro.errors import ReproError, UsageError
 from repro.running.cluster import tasks
-from repro.running.session import CancelledError
+from repro.running.worker_process import CancelledError
 
 T = TypeVar("T")
 
@@ -26,7 +26,7 @@ class ClusterError(ReproError):
     """Nothing more can run. Unlike a NoAnswerError, which costs one build, it ends the command."""
 
 
-class Connection:
+class SchedulerConnection:
     """Any thread may call it. Only the coroutines that it runs may use `client`."""
 
     def __init__(self, address: str) -> None:

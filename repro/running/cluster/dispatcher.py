@@ -12,15 +12,15 @@ from typing import Any
 from repro.model.observation import Observation
 from repro.model.point import Build
 from repro.progress import Advance, Progress
-from repro.running.bench import Bench, LocalBench
+from repro.running.build_session import BuildSession, LocalSession
 from repro.running.cluster import tasks
-from repro.running.cluster.connection import SILENCE, Connection
+from repro.running.cluster.connection import SILENCE, SchedulerConnection
 from repro.running.cluster.messages import Bar, Finished, Order, Sealed, Spent
-from repro.running.cluster.roster import LostError, Roster, blamed
-from repro.running.cluster.stock import Stock
-from repro.running.cluster.survey import PLACE, Survey
+from repro.running.cluster.roster import LostError, WorkerList, blamed
+from repro.running.cluster.survey import PLACE, WorkerInfo
+from repro.running.cluster.worker_builds import WorkerBuilds
 from repro.running.executor import JobError
-from repro.running.trial import Trial
+from repro.running.run_plan import RunPlan
 
 ATTEMPTS = 3
 RECONSIDER_SECONDS = 1
@@ -29,24 +29,29 @@ LARGEST_IN_TASK_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
-class Install(Trial):
+class Install(RunPlan):
     """It makes no run, so it needs no place on a worker and goes on beside the runs."""
 
     @property
     def method(self) -> object:
         return "install"
 
-    def play(self, bench: Bench, done: Sequence[Observation] = ()) -> Iterator[Observation]:
-        assert isinstance(bench, LocalBench)
-        bench.environment(self.job)
+    def play(self, session: BuildSession, done: Sequence[Observation] = ()) -> Iterator[Observation]:
+        assert isinstance(session, LocalSession)
+        session.environment(self.job)
         yield from ()
 
 
 class Dispatcher:
     def __init__(
-        self, connection: Connection, roster: Roster, stock: Stock, order: Order, progress: Progress
+        self,
+        connection: SchedulerConnection,
+        worker_list: WorkerList,
+        stock: WorkerBuilds,
+        order: Order,
+        progress: Progress,
     ) -> None:
-        self._connection, self._roster, self._stock = connection, roster, stock
+        self._connection, self._worker_list, self._stock = connection, worker_list, stock
         self._order, self._progress = order, progress
         self._inboxes: dict[str, asyncio.Queue[tuple[str, str | bytes]]] = {}
         self._scattered: dict[Sealed, Any] = {}
@@ -56,7 +61,7 @@ class Dispatcher:
     async def play(
         self,
         build: Build,
-        trial: Trial,
+        run_plan: RunPlan,
         done: Sequence[Observation],
         files: Sealed,
         tell: Callable[[Observation], None],
@@ -70,8 +75,8 @@ class Dispatcher:
 
         while True:
             try:
-                work = Sealed.of((self._order, build, trial, runs))
-                return await self._attempt(build, [work, files], keep, installs=isinstance(trial, Install))
+                work = Sealed.of((self._order, build, run_plan, runs))
+                return await self._attempt(build, [work, files], keep, installs=isinstance(run_plan, Install))
             except LostError as lost:
                 losses[len(runs)] += 1
                 if losses[len(runs)] == ATTEMPTS:
@@ -91,7 +96,7 @@ class Dispatcher:
             if installs:
                 return await self._stock.assign(build)
             if (waited := time.monotonic() - asked_at) > MENTION_WAIT_SECONDS:
-                self._roster.notice("Waiting for a worker. They are busy with other tasks.")
+                self._worker_list.notice("Waiting for a worker. They are busy with other tasks.")
             return await self._stock.candidates(build, waited)
 
         while True:
@@ -104,7 +109,7 @@ class Dispatcher:
                 while not (news := await self._news(future)):
                     if not await _is_pending(future) or workers != await candidates():
                         break
-                if news and (worker := self._roster.present().get(news[0])):
+                if news and (worker := self._worker_list.present().get(news[0])):
                     if not installs:
                         held.enter_context(self._stock.running(worker.address, build))
                     return await self._follow(future, worker, keep, held)
@@ -122,7 +127,7 @@ class Dispatcher:
             secede=installs,
             key=f"trial-{uuid.uuid4().hex}-{client.id}",
             workers=workers,
-            resources=None if installs else {PLACE: 1, self._roster.first.gpu_resource or PLACE: 1},
+            resources=None if installs else {PLACE: 1, self._worker_list.first.gpu_resource or PLACE: 1},
         )
         held.callback(future.release)
         self._inboxes[future.key] = asyncio.Queue()
@@ -141,12 +146,12 @@ class Dispatcher:
         return self._scattered[sealed]
 
     async def _follow(
-        self, future: Any, worker: Survey, keep: Callable[[Observation], None], held: ExitStack
+        self, future: Any, worker: WorkerInfo, keep: Callable[[Observation], None], held: ExitStack
     ) -> None:
         bars: dict[int, tuple[ExitStack, Advance]] = {}
         finished = None
         while (news := await self._news(future)) or (
-            worker.address in self._roster.present() and not future.cancelled()
+            worker.address in self._worker_list.present() and not future.cancelled()
         ):
             if news and not isinstance(
                 news[1], bytes
@@ -156,7 +161,7 @@ class Dispatcher:
                 case Observation():
                     keep(message)
                 case str():
-                    self._roster.notice(f"Worker {worker.name}: {message}")
+                    self._worker_list.notice(f"Worker {worker.name}: {message}")
                 case Spent(installs, downloaded_bytes):
                     self.spent = self.spent[0] + installs, self.spent[1] + downloaded_bytes
                 case Finished():

@@ -13,15 +13,15 @@ from repro.model.observation import Observation
 from repro.model.point import Build
 from repro.model.results import Machine
 from repro.progress import Progress
-from repro.running.cluster.connection import Connection
+from repro.running.cluster.connection import SchedulerConnection
 from repro.running.cluster.dispatcher import Dispatcher, Install
 from repro.running.cluster.messages import Order, Sealed
 from repro.running.cluster.parcel import pack
-from repro.running.cluster.roster import LostError, Roster
-from repro.running.cluster.stock import Stock
-from repro.running.cluster.survey import Wants
+from repro.running.cluster.roster import LostError, WorkerList
+from repro.running.cluster.survey import WorkerNeeds
+from repro.running.cluster.worker_builds import WorkerBuilds
 from repro.running.job import Job
-from repro.running.trial import Trial
+from repro.running.run_plan import RunPlan
 from repro.running.variables import tuning_in
 
 
@@ -29,30 +29,32 @@ class ClusterExecutor:
     """Connects and chooses its workers at once."""
 
     def __init__(
-        self, address: str, options: BuildOptions, progress: Progress, envs: Sequence[str], wants: Wants
+        self, address: str, options: BuildOptions, progress: Progress, envs: Sequence[str], wants: WorkerNeeds
     ) -> None:
-        self._connection = Connection(address)
-        self._roster, self._run = Roster(self._connection, wants, progress), self._connection.run
+        self._connection = SchedulerConnection(address)
+        self._worker_list, self._run = WorkerList(self._connection, wants, progress), self._connection.run
         try:
             self._run(self._connection.open())
-            self._run(self._roster.choose())
+            self._run(self._worker_list.choose())
         except BaseException:
             self._connection.close()
             raise
-        first = self._roster.first
+        first = self._worker_list.first
         self.kind = first.kind
         """Equal for two clusters whose results can be compared."""
         self.sandbox_problem = first.sandbox_problem
         hidden = {} if first.gpus else {"CUDA_VISIBLE_DEVICES": ""}
         self.order = Order(options, tuple(envs), os.getcwd(), tuning_in(os.environ) | hidden)
-        self.stock = Stock(self._roster, self.order)
-        self._dispatcher = Dispatcher(self._connection, self._roster, self.stock, self.order, progress)
+        self.stock = WorkerBuilds(self._worker_list, self.order)
+        self._dispatcher = Dispatcher(self._connection, self._worker_list, self.stock, self.order, progress)
         self._tried: set[object] = set()
 
-    def perform(self, build: Build, trial: Trial, done: Sequence[Observation] = ()) -> Iterator[Observation]:
-        self._tried.add((build, trial.job.full, trial.job.requirements))
+    def perform(
+        self, build: Build, run_plan: RunPlan, done: Sequence[Observation] = ()
+    ) -> Iterator[Observation]:
+        self._tried.add((build, run_plan.job.full, run_plan.job.requirements))
         runs: SimpleQueue[Observation | None] = SimpleQueue()
-        played = self._dispatcher.play(build, trial, done, Sealed.of(pack(trial.job)), runs.put)
+        played = self._dispatcher.play(build, run_plan, done, Sealed.of(pack(run_plan.job)), runs.put)
         with self._connection.running(played) as future:
             future.add_done_callback(lambda _: runs.put(None))
             yield from iter(runs.get, None)
@@ -66,10 +68,10 @@ class ClusterExecutor:
     def consult(self, question: Callable[[Provider], Any]) -> Any:
         """The first worker's answer. For environments of the user's, that of the first that has them."""
         while True:
-            refusals, workers = [], self._run(self._roster.workers())
+            refusals, workers = [], self._run(self._worker_list.workers())
             for worker in workers:
                 try:
-                    return self._run(self._roster.ask(worker, self.order, question))
+                    return self._run(self._worker_list.ask(worker, self.order, question))
                 except LostError:
                     continue
                 except UsageError as error:
@@ -88,10 +90,10 @@ class ClusterExecutor:
         return self._dispatcher.spent
 
     def machine(self) -> Machine:
-        return self._roster.first.machine
+        return self._worker_list.first.machine
 
     def width(self, device: str | None) -> int:
-        return sum(worker.places for worker in self._run(self._roster.workers()))
+        return sum(worker.places for worker in self._run(self._worker_list.workers()))
 
     def cancel(self) -> None:
         self._connection.cancel()

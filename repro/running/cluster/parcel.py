@@ -10,27 +10,27 @@ from pathlib import Path
 from repro.running.executor import JobError
 from repro.running.job import Job
 from repro.running.neighbours import COPY_BYTES, COPY_FILES, neighbours_of
-from repro.running.workspace.copying import Size, contents
+from repro.running.workspace.copying import CopyLimit, contents
 from repro.running.workspace.folders import is_broad, mirrored, project_of
 
 _URL = re.compile(r"\w+://[^\s'\"]*")
 
 
 @dataclass(frozen=True)
-class Item:
+class SentFile:
     path: str
     mode: int
     contents: bytes | None
     """None for a folder."""
 
 
-def pack(job: Job) -> list[Item]:
+def pack(job: Job) -> list[SentFile]:
     if job.needs_folder and job.folder:
         return _whole([project_of(job.folder) or job.folder, *job.files, *filter(None, [job.path])])
     return [*(item for path in _belongings(job) for item in _items(path, job)), *_whole(job.files)]
 
 
-def unpack(items: list[Item], root: Path) -> None:
+def unpack(items: list[SentFile], root: Path) -> None:
     for item in items:
         path = mirrored(item.path, root)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -41,8 +41,8 @@ def unpack(items: list[Item], root: Path) -> None:
             path.chmod(item.mode & 0o777 | 0o600)
 
 
-def _whole(paths: Sequence[Path]) -> list[Item]:
-    limit = Size(COPY_FILES, COPY_BYTES)
+def _whole(paths: Sequence[Path]) -> list[SentFile]:
+    limit = CopyLimit(COPY_FILES, COPY_BYTES)
     if broad := next(filter(is_broad, paths), None):
         raise JobError(f"{broad} would be sent to the workers. Run this from the project's own folder.")
     if (found := contents(paths, limit)) is None:
@@ -51,7 +51,7 @@ def _whole(paths: Sequence[Path]) -> list[Item]:
             "and give the full path."
         )
     return [
-        Item(str(path), path.stat().st_mode, path.read_bytes() if path.is_file() else None)
+        SentFile(str(path), path.stat().st_mode, path.read_bytes() if path.is_file() else None)
         for path in found
         if path.is_file() or path.is_dir()
     ]
@@ -70,8 +70,8 @@ def _belongings(job: Job) -> tuple[Path, ...]:
     return tuple(dict.fromkeys([job.path, *neighbours.small, *beside]))
 
 
-def _items(path: Path, job: Job) -> list[Item]:
-    items: list[Item] = []
+def _items(path: Path, job: Job) -> list[SentFile]:
+    items: list[SentFile] = []
     room = COPY_BYTES
     for found in _walk(path, follow_links=not job.sandbox):
         with suppress(FileNotFoundError, PermissionError):
@@ -80,7 +80,9 @@ def _items(path: Path, job: Job) -> list[Item]:
             # Links to folders can lead further than the neighbours were measured.
             if room < 0 or len(items) > COPY_FILES:
                 raise _too_large(job, path)
-            items.append(Item(str(found), status.st_mode, found.read_bytes() if found.is_file() else None))
+            items.append(
+                SentFile(str(found), status.st_mode, found.read_bytes() if found.is_file() else None)
+            )
     return items
 
 

@@ -17,11 +17,11 @@ from repro.running.cluster.connection import (
     SCHEDULER_LOST,
     SILENCE,
     ClusterError,
-    Connection,
+    SchedulerConnection,
     first_line,
 )
 from repro.running.cluster.messages import Order, Sealed
-from repro.running.cluster.survey import Survey, Wants, best_group, survey, this_repro
+from repro.running.cluster.survey import WorkerInfo, WorkerNeeds, best_group, survey, this_repro
 
 WATCH_SECONDS = 0.5
 SURVEY_SECONDS = 20
@@ -37,10 +37,10 @@ class LostError(ReproError):
     """The worker of this name has gone. What it was asked may be asked of another."""
 
 
-class Roster:
-    def __init__(self, connection: Connection, wants: Wants, progress: Progress) -> None:
+class WorkerList:
+    def __init__(self, connection: SchedulerConnection, wants: WorkerNeeds, progress: Progress) -> None:
         self._connection, self._wants, self._progress = connection, wants, progress
-        self._surveys: dict[str, asyncio.Task[Survey]] = {}
+        self._surveys: dict[str, asyncio.Task[WorkerInfo]] = {}
         self._heartbeats: dict[str, tuple[float, float]] = {}
         """Each worker's last, by the scheduler's clock and by ours."""
         self.notice = cache(progress.notice)
@@ -60,19 +60,19 @@ class Roster:
             self.notice(f"Leaving out {len(faults) - len(sound)} of the workers: {fault}")
         group = best_group(sound, self._wants)
         if len(group) < len(sound):
-            names = ", ".join(worker.name for worker in group[:3]) + ", ..." * (len(group) > 3)
+            names = ", ".join(worker.name for worker in group[:3]) + (", ..." if len(group) > 3 else "")
             self.notice(
                 f"Using {len(group)} of {len(sound)} workers ({names}): "
                 "the others differ in hardware or settings."
             )
         self.first, self._watcher = group[0], asyncio.create_task(self._watch())
 
-    def present(self) -> dict[str, Survey]:
+    def present(self) -> dict[str, WorkerInfo]:
         """By address, in the order of their names."""
         found = [asked.result() for asked in self._surveys.values() if asked.done() and not asked.exception()]
         return {w.address: w for w in sorted(found, key=lambda w: w.name) if w.peers == self.first.peers}
 
-    async def workers(self) -> list[Survey]:
+    async def workers(self) -> list[WorkerInfo]:
         """At least one."""
         deadline = time.monotonic() + REPLACEMENT_SECONDS
         if not self.present():
@@ -83,7 +83,7 @@ class Roster:
                     await asyncio.sleep(WATCH_SECONDS)
         return list(self.present().values())
 
-    async def ask(self, worker: Survey, order: Order, question: Callable[[Provider], Any]) -> Any:
+    async def ask(self, worker: WorkerInfo, order: Order, question: Callable[[Provider], Any]) -> Any:
         """Put a question to a provider on the worker."""
         asked = asyncio.create_task(self._run(worker.address, tasks.answer, Sealed.of((order, question))))
         while not asked.done() and worker.address in self.present():
@@ -123,11 +123,11 @@ class Roster:
         return (await asyncio.wait_for(asked, seconds))[address]
 
 
-def blamed(worker: Survey, error: ReproError) -> ReproError:
+def blamed(worker: WorkerInfo, error: ReproError) -> ReproError:
     return type(error)(f"on worker {worker.name}: {error}")
 
 
-def _fault(address: str, asked: asyncio.Task[Survey]) -> str | None:
+def _fault(address: str, asked: asyncio.Task[WorkerInfo]) -> str | None:
     """Why the worker cannot run our jobs, and what to do."""
     release, code = this_repro()
     if (error := asked.exception()) is None:

@@ -28,21 +28,21 @@ PLACE = "repro"
 
 
 @dataclass(frozen=True)
-class Wants:
+class WorkerNeeds:
     """What a command asks of its workers."""
 
     gpu: Literal["required", "preferred", "no"] = "no"
     sandbox: bool = False
 
     @classmethod
-    def of(cls, targets: Iterable[Traits], device: str | None, *, sandbox: bool) -> "Wants":
+    def of(cls, targets: Iterable[Traits], device: str | None, *, sandbox: bool) -> "WorkerNeeds":
         if device == "cuda":
             return cls("required", sandbox)
         return cls("preferred" if not device and any(one.mentions_gpu for one in targets) else "no", sandbox)
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class WorkerInfo:
     address: str
     name: str
     release: str
@@ -68,7 +68,7 @@ class Survey:
         return self.kind, self.release, self.code, self.gpu_resource
 
 
-def best_group(surveys: Sequence[Survey], wants: Wants) -> list[Survey]:
+def best_group(surveys: Sequence[WorkerInfo], wants: WorkerNeeds) -> list[WorkerInfo]:
     """The workers of one kind: the kind that suits the command, and then the one with the most room."""
     if wants.gpu == "required" and not any(survey.gpus for survey in surveys):
         raise UsageError(
@@ -84,7 +84,7 @@ def best_group(surveys: Sequence[Survey], wants: Wants) -> list[Survey]:
     )
 
 
-async def survey(wants: Wants, dask_worker: Any) -> Survey:
+async def survey(wants: WorkerNeeds, dask_worker: Any) -> WorkerInfo:
     """Called on the worker."""
     if PLACE not in dask_worker.state.total_resources:
         await dask_worker.set_resources(**{PLACE: MOST_JOBS_BY_DEFAULT})
@@ -101,7 +101,7 @@ def this_repro() -> tuple[str, str]:
     return version("torch-repro"), digest.hexdigest()[:8]
 
 
-def _survey(wants: Wants, worker: Any) -> Survey:
+def _survey(wants: WorkerNeeds, worker: Any) -> WorkerInfo:
     declared = {name: int(amount) for name, amount in worker.state.total_resources.items() if amount >= 1}
     resource = next((name for name in declared if name.upper() == "GPU" and wants.gpu != "no"), None)
     conditions = (
@@ -110,7 +110,7 @@ def _survey(wants: Wants, worker: Any) -> Survey:
         redact(load_settings().index or ""),
         *sorted(map("=".join, tuning_in(workers_variables(worker)).items())),
     )
-    return Survey(
+    return WorkerInfo(
         worker.address,
         str(worker.name),
         *this_repro(),

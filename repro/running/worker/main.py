@@ -145,7 +145,7 @@ def _with_files(run: Run, watch: TorchWatch) -> Facts:
 
 def _carry_out(run: Run, watch: TorchWatch) -> Facts:
     if run.request.kind != "program":
-        run.start_prelude()
+        run.start_hook()
     if run.request.kind == "check":
         from .checks import run_check
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from typing import Literal
 
 
-class Check(NamedTuple):
+class CheckRequest(NamedTuple):
     """One call of a reproducer's check."""
 
     name: str
@@ -30,7 +30,7 @@ class Request(NamedTuple):
     start: str
     """The current folder."""
     test: str | None
-    check: Check | None
+    check: CheckRequest | None
     fixed: bool
     fixes: str
     """The folder of `repro.fixes`."""
@@ -63,8 +63,8 @@ class Request(NamedTuple):
     measures: str = ""
     """`time`, `memory` or `gpu-memory`, if one is wanted."""
     meter_file: str = ""
-    prelude: str = ""
-    prelude_arguments: Sequence[str] = ()
+    hook: str = ""
+    hook_arguments: Sequence[str] = ()
     own_fix: str = ""
     """The name of the file beside a reproducer that holds its fix."""
     added_fixes: Sequence[Sequence[str]] = ()
@@ -152,7 +152,7 @@ class Reply(NamedTuple):
 
 
 Message = TypeVar("Message", Request, Facts, Reply)
-_NESTED = {"check": Check, "ending": Ending, "facts": Facts, "tested": Tested, "tests": Tested}
+_NESTED = {"check": CheckRequest, "ending": Ending, "facts": Facts, "tested": Tested, "tests": Tested}
 
 
 def encode(message: Request | Facts | Reply) -> bytes:

@@ -80,7 +80,7 @@ def watch_started(folder: str) -> None:
     watch.before_target()
     if sys.stderr:
         copy_logs(own, log)
-    run.start_prelude()
+    run.start_hook()
     measure_to_the_end(request)
     atexit.register(lambda: run.tell(watch.after_target()))
 

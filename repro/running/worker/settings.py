@@ -19,7 +19,7 @@ BACKENDS = ("eager", "aot_eager", "aot_eager_decomp_partition", "inductor")
 
 
 def start(run: Run) -> None:
-    folder, setting, value = run.request.prelude_arguments
+    folder, setting, value = run.request.hook_arguments
 
     def tell(name: str) -> None:
         with open(os.path.join(folder, name), "w"):

@@ -35,9 +35,9 @@ class Run:
         self.may_detach = may_detach
         """A process that it detaches stays in the tree whose memory the tool watches."""
 
-    def start_prelude(self) -> None:
-        if self.request.prelude:
-            importlib.import_module(f"{__package__}.{self.request.prelude}").start(self)
+    def start_hook(self) -> None:
+        if self.request.hook:
+            importlib.import_module(f"{__package__}.{self.request.hook}").start(self)
 
     def tell(self, facts: Facts) -> None:
         with suppress(OSError):  # The target may have closed every descriptor.

@@ -19,7 +19,7 @@ _MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 
 
 @dataclass(frozen=True)
-class Size:
+class CopyLimit:
     files: int
     bytes: int
 
@@ -27,9 +27,9 @@ class Size:
         return f"{self.bytes // 10**6:,} MB or {self.files:,} files"
 
 
-COPY_LIMIT = Size(20_000, 500 * 10**6)
+COPY_LIMIT = CopyLimit(20_000, 500 * 10**6)
 # What is over the limit is mostly data that runs only read, so less of it is worth copying.
-PARTIAL_COPY_LIMIT = Size(2_000, 50 * 10**6)
+PARTIAL_COPY_LIMIT = CopyLimit(2_000, 50 * 10**6)
 
 
 def walk(folder: Path | str, skip: Callable[[str], bool] = lambda path: False) -> Iterator[os.DirEntry[str]]:
@@ -53,7 +53,7 @@ def is_never_copied(folder: str) -> bool:
     )
 
 
-def contents(paths: Iterable[Path], limit: Size) -> list[Path] | None:
+def contents(paths: Iterable[Path], limit: CopyLimit) -> list[Path] | None:
     """The paths and what they hold, or None as soon as that is over the limit."""
     found: list[Path] = []
     size = 0
@@ -74,7 +74,7 @@ def _starting_with(path: Path, entries: Iterable[os.DirEntry[str]]) -> Iterator[
 
 
 def divide(
-    folders: Sequence[Path], needed: Sequence[Path], limit: Size, real: Sequence[Path] = ()
+    folders: Sequence[Path], needed: Sequence[Path], limit: CopyLimit, real: Sequence[Path] = ()
 ) -> tuple[tuple[Path, ...], tuple[Path, ...]]:
     """What to copy and what to link, for a tree in which every path that the user has can be read.
 

@@ -166,12 +166,12 @@ def _linux_guards(progress: Progress) -> Iterator[Guard | str]:
 
 def _fetched(progress: Progress) -> Bubblewrap | str:
     from repro.builds.bubblewrap import fetched_bubblewrap
+    from repro.builds.cache.entries import Cache
     from repro.builds.cache.location import cache_root
-    from repro.builds.cache.workshop import Cache
-    from repro.builds.net.session import Session
+    from repro.builds.net.session import InstallSession
 
     try:
-        program = _held.enter_context(fetched_bubblewrap(Cache(Session(progress), cache_root())))
+        program = _held.enter_context(fetched_bubblewrap(Cache(InstallSession(progress), cache_root())))
     except NoAnswerError as error:
         return f"bubblewrap 0.11 is not installed, and could not be fetched ({error})"
     return Bubblewrap(str(program), has_layers=True)

@@ -99,7 +99,7 @@ def _read(source: str) -> FromFinding:
         dtype=dtype,
     )
     name = operator.rpartition(".")[2].strip("_")
-    title = "the gradient of " * ("autograd.grad" in body) + f"{name} is inaccurate in {dtype}"
+    title = ("the gradient of " if "autograd.grad" in body else "") + f"{name} is inaccurate in {dtype}"
     sizes = sorted({max(size // 4**step, 1) for step in range(_SMALLER_SIZES + 1)})
     source = HEAD.replace("Say in one line what goes wrong", title[0].upper() + title[1:]) + text
     return FromFinding(source, operator, title, tuple(sizes), Covered((name,), (dtype,)))

@@ -24,7 +24,7 @@ from repro.targets.report.names import (
 from repro.targets.report.selection import read_blocks, select_code
 from repro.targets.report.sentences import prose_of
 from repro.targets.report.shown import code_facts
-from repro.targets.report.statements import Reading, Statement
+from repro.targets.report.statements import BlockContents, CodeStatement
 from repro.targets.report.threads import split_posts
 from repro.targets.report.timers import TIMERS_READ, with_timers_read
 from repro.targets.report.transcript import reported_error
@@ -147,8 +147,12 @@ def _read_as_written(report: Report, name: str, to_cpu: bool, *, timed: bool = F
 
 
 def _mended(
-    statements: list[Statement], readings: Sequence[Reading], text: str, edits: list[str], to_cpu: bool
-) -> list[Statement]:
+    statements: list[CodeStatement],
+    readings: Sequence[BlockContents],
+    text: str,
+    edits: list[str],
+    to_cpu: bool,
+) -> list[CodeStatement]:
     if to_cpu:
         statements = move_to_cpu(statements, edits)
     fails = bool(errors_in(text, is_prose=True) or crash_in(text))
@@ -158,7 +162,7 @@ def _mended(
     return make_folders(supply_names(statements, edits, for_an_error=fails), edits)
 
 
-def _assemble(statements: Sequence[Statement], imports: Sequence[str]) -> tuple[str, list[Placed]]:
+def _assemble(statements: Sequence[CodeStatement], imports: Sequence[str]) -> tuple[str, list[Placed]]:
     # These must stay first, even where they came from a later block.
     futures = [statement for statement in statements if statement.text.startswith("from __future__")]
     source = "".join(f"{line}\n" for line in [*(future.text for future in futures), *imports])
@@ -167,7 +171,7 @@ def _assemble(statements: Sequence[Statement], imports: Sequence[str]) -> tuple[
         preamble = statement.preamble
         if not placed:
             gap = source and not (preamble + statement.text).lstrip().startswith(("import ", "from "))
-            preamble = "\n" * bool(gap) + preamble.lstrip("\n")
+            preamble = ("\n" if gap else "") + preamble.lstrip("\n")
         first = source.count("\n") + preamble.count("\n") + 1
         placed.append((statement, (first, first + statement.text.count("\n"))))
         source += f"{preamble}{statement.text}\n{statement.postscript}"

@@ -28,13 +28,13 @@ from repro.targets.report.sentences import (
     wish_for_an_error,
 )
 from repro.targets.report.shown import is_expectation, shown_after, shown_in_block, shown_in_comments
-from repro.targets.report.sides import Sides
-from repro.targets.report.statements import Reading, Statement
+from repro.targets.report.sides import BeforeAndAfter
+from repro.targets.report.statements import BlockContents, CodeStatement
 from repro.targets.report.version import is_of_a_nightly, version_hint
 from repro.targets.syntax import parse
 from repro.targets.tests import is_check
 
-Placed = tuple[Statement, tuple[int, int]]
+Placed = tuple[CodeStatement, tuple[int, int]]
 """A statement of the script, with its first and last line there."""
 
 MOST_CHARACTERS = 2000
@@ -50,7 +50,7 @@ _ANNOUNCES_ERROR = re.compile(r"(?i)\b(?:error|exception|fails with)\b[^.]{0,30}
 class _Text:
     """One post, in the forms that its claims are read from."""
 
-    readings: Sequence[Reading]
+    readings: Sequence[BlockContents]
     placed: Sequence[Placed]
     source: str
 
@@ -59,7 +59,7 @@ class _Text:
         return prose_of(self.readings)
 
     @cached_property
-    def blocks(self) -> list[Reading]:
+    def blocks(self) -> list[BlockContents]:
         return [one for one in self.readings if not NOT_PROSE.search(one.block.heading)]
 
     @cached_property
@@ -84,7 +84,7 @@ class _Text:
     def errors(self) -> tuple[Complaint, ...]:
         """Without those that the script is made to go past."""
         excused = {error for statement, _ in self.placed for error in statement.goes_past}
-        found = _errors(self.readings, Sides.of(self.prose))
+        found = _errors(self.readings, BeforeAndAfter.of(self.prose))
         return tuple(dict.fromkeys(error for error in found if error not in excused))
 
     @cached_property
@@ -107,7 +107,7 @@ class _Text:
         return "" if self.pastes_a_failure else sentence_with(pattern, self.prose)
 
 
-def read_claims(readings: Sequence[Reading], placed: Sequence[Placed], source: str) -> list[Claim]:
+def read_claims(readings: Sequence[BlockContents], placed: Sequence[Placed], source: str) -> list[Claim]:
     """All that one post may be saying goes wrong. A wrong offer costs little, since runs must bear it out."""
     text = _Text(readings, placed, source)
     readers = (_crashes, _raised, _warnings, _hangs, _own_checks, _outputs, _missing_errors, _wrong_results)
@@ -161,7 +161,7 @@ def _own_checks(text: _Text) -> Iterator[Claim]:
 
 
 def _outputs(text: _Text) -> Iterator[Claim]:
-    shown = _shown(text.readings, text.placed, text.source, Sides.of(text.prose))
+    shown = _shown(text.readings, text.placed, text.source, BeforeAndAfter.of(text.prose))
     is_judged = any(one.blamed or one.expected for one in shown if not one.in_passing)
     # It may be only what was printed before the failure.
     is_background = text.cut_traceback or (text.pastes_a_failure and not (text.catches or is_judged))
@@ -192,7 +192,9 @@ def _wrong_results(text: _Text) -> Iterator[Claim]:
         yield Claim("output", said or str(version), in_passing=True, called_wrong=bool(said))
 
 
-def _shown(readings: Sequence[Reading], placed: Sequence[Placed], source: str, sides: Sides) -> list[Shown]:
+def _shown(
+    readings: Sequence[BlockContents], placed: Sequence[Placed], source: str, sides: BeforeAndAfter
+) -> list[Shown]:
     shown = [
         *(
             replace(one, lines=lines)
@@ -223,7 +225,7 @@ def _without_pastes(prose: str) -> str:
     return re.sub(r"\S+:\d+: \w*Warning:.*", "", prose)
 
 
-def _errors(readings: Sequence[Reading], sides: Sides) -> list[Complaint]:
+def _errors(readings: Sequence[BlockContents], sides: BeforeAndAfter) -> list[Complaint]:
     """One that is pasted whole is preferred to one in a sentence, which may run on into other words."""
     pasted, quoted = [], []
     for reading in readings:
@@ -241,7 +243,7 @@ def _errors(readings: Sequence[Reading], sides: Sides) -> list[Complaint]:
     return pasted or quoted
 
 
-def _is_welcome(words: str, sides: Sides | None = None) -> bool:
+def _is_welcome(words: str, sides: BeforeAndAfter | None = None) -> bool:
     """Whether an error is shown as what ought to happen. The error's own text is no evidence of that."""
     said = re.split(r"\w+(?:Error|Exception):", words)[0]
     if re.search(r"(?i)\b(?:not|no|without|instead|but)\b|n't", said) or judgement_in(said):
@@ -252,7 +254,7 @@ def _is_welcome(words: str, sides: Sides | None = None) -> bool:
     )
 
 
-def _unnamed_error(reading: Reading) -> list[Complaint]:
+def _unnamed_error(reading: BlockContents) -> list[Complaint]:
     """A message that was pasted without its class."""
     first = reading.block.text.strip().partition("\n")[0]
     announced = _ANNOUNCES_ERROR.search(reading.block.introduction) and not reading.is_code
@@ -260,7 +262,7 @@ def _unnamed_error(reading: Reading) -> list[Complaint]:
     return [Complaint("", first[:300])] if announced and is_message and not warning_in(first) else []
 
 
-def _shown_under(statement: Statement, source: str, sides: Sides) -> Iterator[Shown]:
+def _shown_under(statement: CodeStatement, source: str, sides: BeforeAndAfter) -> Iterator[Shown]:
     """A session that is pasted twice, before and after an upgrade, shows both the right and the wrong."""
     sessions = [statement, *statement.repeats]
     for session in sessions:
@@ -269,10 +271,10 @@ def _shown_under(statement: Statement, source: str, sides: Sides) -> Iterator[Sh
             yield replace(one, expected=one.expected or wanted, on_gpu=statement.was_on_gpu)
 
 
-def _wishes_under_headings(readings: Sequence[Reading]) -> Iterator[Shown]:
+def _wishes_under_headings(readings: Sequence[BlockContents]) -> Iterator[Shown]:
     """Under "Expected behavior", a sentence may open with the value."""
     for reading in readings:
-        if reading.block.language is None and is_expectation(reading.block.heading, "", Sides()):
+        if reading.block.language is None and is_expectation(reading.block.heading, "", BeforeAndAfter()):
             opening = reading.block.text.strip().partition("\n")[0]
             for one in read_remark(opening)[:1]:
                 if opening.lstrip("`").startswith(one.text) and not opening.strip("`. ").endswith(one.text):

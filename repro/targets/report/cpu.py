@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from repro.targets.report.statements import Statement
+from repro.targets.report.statements import CodeStatement
 from repro.targets.report.transcript import excerpt
 
 _GPU = "(?:cuda|mps|xpu)"
@@ -33,7 +33,7 @@ _RULES = [
 ]
 
 
-def move_to_cpu(statements: Sequence[Statement], edits: list[str]) -> list[Statement]:
+def move_to_cpu(statements: Sequence[CodeStatement], edits: list[str]) -> list[CodeStatement]:
     moved = []
     for statement in statements:
         text = statement.text

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from repro.targets.report.names import DEFINITIONS, nodes
 from repro.targets.report.shown import says_a_value
-from repro.targets.report.statements import Statement
+from repro.targets.report.statements import CodeStatement
 from repro.targets.report.transcript import excerpt
 from repro.targets.syntax import dotted_name
 
@@ -38,8 +38,8 @@ _ABOUT_THE_BUILD = re.compile(r"__version__|__file__|^torch\.")
 
 
 def make_observable(
-    statements: Sequence[Statement], edits: list[str], *, needs_a_value: bool
-) -> list[Statement]:
+    statements: Sequence[CodeStatement], edits: list[str], *, needs_a_value: bool
+) -> list[CodeStatement]:
     """Call a forgotten entry point, and print bare expressions and the results that the report gives."""
     statements = [*statements, *_entry_points(statements, edits)]
     silent = _functions_without_result(statements)
@@ -53,7 +53,7 @@ def make_observable(
     ]
 
 
-def _print_result(statement: Statement, edits: list[str]) -> Statement:
+def _print_result(statement: CodeStatement, edits: list[str]) -> CodeStatement:
     match statement.tree.body:
         case [ast.Assign([ast.Name(name)], value) as node] if _is_a_result(name, value):
             lines = statement.text.encode(errors="replace").split(b"\n")
@@ -73,7 +73,7 @@ def _is_a_result(name: str, value: ast.expr) -> bool:
     )
 
 
-def _entry_points(statements: Sequence[Statement], edits: list[str]) -> Iterator[Statement]:
+def _entry_points(statements: Sequence[CodeStatement], edits: list[str]) -> Iterator[CodeStatement]:
     body = [node for statement in statements for node in statement.tree.body]
     idle = all(isinstance(node, DEFINITIONS) for node in body)
     used = {node.id for node in nodes(statements) if isinstance(node, ast.Name)}
@@ -82,10 +82,10 @@ def _entry_points(statements: Sequence[Statement], edits: list[str]) -> Iterator
             continue
         if len(node.args.args) == len(node.args.defaults) and (idle or node.name.startswith("test")):
             edits.append(f"called `{node.name}()`, which nothing did")
-            yield Statement(f"{node.name}()", "\n")
+            yield CodeStatement(f"{node.name}()", "\n")
         elif node.name.startswith("test") and (call := _call_as_a_method(node)):
             edits.append(f"called `{call}`, which nothing did")
-            yield from (Statement(text, "\n") for text in (_TEST_CASE, call))
+            yield from (CodeStatement(text, "\n") for text in (_TEST_CASE, call))
 
 
 def _call_as_a_method(test: ast.FunctionDef) -> str | None:
@@ -96,7 +96,7 @@ def _call_as_a_method(test: ast.FunctionDef) -> str | None:
     return f"{test.name}({', '.join(_TEST_ARGUMENTS[name] for name in names)})"
 
 
-def _functions_without_result(statements: Sequence[Statement]) -> set[str]:
+def _functions_without_result(statements: Sequence[CodeStatement]) -> set[str]:
     returns: dict[str, bool] = {}
     for node in nodes(statements):
         if isinstance(node, ast.FunctionDef):
@@ -105,7 +105,9 @@ def _functions_without_result(statements: Sequence[Statement]) -> set[str]:
     return {name for name, has_result in returns.items() if not has_result}
 
 
-def _print_expressions(statement: Statement, is_last: bool, silent: set[str], edits: list[str]) -> Statement:
+def _print_expressions(
+    statement: CodeStatement, is_last: bool, silent: set[str], edits: list[str]
+) -> CodeStatement:
     # The parser counts columns in bytes.
     lines = statement.text.encode(errors="replace").split(b"\n")
     shown = []

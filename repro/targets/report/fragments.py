@@ -11,7 +11,7 @@ from repro.model.claims import Complaint
 from repro.targets.report.complaints import errors_in
 from repro.targets.report.names import USUAL_IMPORTS, imports_everything, needed_names, nodes
 from repro.targets.report.sentences import wants_an_error
-from repro.targets.report.statements import Statement
+from repro.targets.report.statements import CodeStatement
 from repro.targets.report.transcript import excerpt
 from repro.targets.syntax import dotted_name
 
@@ -44,7 +44,9 @@ _ABOUT_AN_ERROR = re.compile(
 )
 
 
-def supply_names(statements: Sequence[Statement], edits: list[str], *, for_an_error: bool) -> list[Statement]:
+def supply_names(
+    statements: Sequence[CodeStatement], edits: list[str], *, for_an_error: bool
+) -> list[CodeStatement]:
     """Define what the code takes for granted and no usual import gives."""
     lacking = set() if imports_everything(statements) else needed_names(statements) - USUAL_IMPORTS.keys()
     used = [node.func for node in nodes(statements) if isinstance(node, ast.Call)]
@@ -61,14 +63,16 @@ def supply_names(statements: Sequence[Statement], edits: list[str], *, for_an_er
             found.append(f'{name} = from_torch("{name}")')
             edits.append(f"looked for `{name}` in torch, since nothing imports it")
     edits += [f"made up `{line}`, since nothing defines it" for line in made_up]
-    supplied = [Statement(text) for text in (*(["import torch", FINDER] if found else []), *found, *made_up)]
+    supplied = [
+        CodeStatement(text) for text in (*(["import torch", FINDER] if found else []), *found, *made_up)
+    ]
     imports = next(
         (n for n, one in enumerate(statements) if not one.text.startswith(("import ", "from "))), 0
     )
     return [*statements[:imports], *supplied, *statements[imports:]]
 
 
-def make_folders(statements: Sequence[Statement], edits: list[str]) -> list[Statement]:
+def make_folders(statements: Sequence[CodeStatement], edits: list[str]) -> list[CodeStatement]:
     """Make the folders that the code saves into, which its author had already."""
     calls = (node for node in nodes(statements) if isinstance(node, ast.Call))
     saves = (call for call in calls if _SAVES.search(dotted_name(call.func)))
@@ -79,11 +83,11 @@ def make_folders(statements: Sequence[Statement], edits: list[str]) -> list[Stat
     makes_its_own = any(re.search("makedirs|mkdir", one.text) for one in statements)
     made = [] if makes_its_own else sorted(folders - {"", "."})
     edits += [f"made the folder {folder}, which it saves into" for folder in made]
-    lines = [Statement(f"import os; os.makedirs({folder!r}, exist_ok=True)") for folder in made]
+    lines = [CodeStatement(f"import os; os.makedirs({folder!r}, exist_ok=True)") for folder in made]
     return [*lines, *statements]
 
 
-def go_past_errors(statements: Sequence[Statement], prose: str, edits: list[str]) -> list[Statement]:
+def go_past_errors(statements: Sequence[CodeStatement], prose: str, edits: list[str]) -> list[CodeStatement]:
     """A session goes on after an error. The last is the bug, unless the report is about something else."""
     below = [*(one.preamble for one in statements[1:]), statements[-1].postscript]
     errors = {one: _errors_of(one, comments) for one, comments in zip(statements, below, strict=True)}
@@ -103,16 +107,16 @@ def go_past_errors(statements: Sequence[Statement], prose: str, edits: list[str]
     ]
 
 
-def _errors_of(statement: Statement, comments_below: str) -> list[Complaint]:
+def _errors_of(statement: CodeStatement, comments_below: str) -> list[Complaint]:
     beside = [line.partition("#")[2] for line in statement.text.split("\n")[-1:]]
     return errors_in("\n".join([*beside, *statement.output, *comments_below.split("\n\n")[:1]]))
 
 
-def _is_shown_to_pass(statement: Statement) -> bool:
+def _is_shown_to_pass(statement: CodeStatement) -> bool:
     return statement.text.startswith("print(") and bool(statement.output or "#" in statement.text)
 
 
-def _caught(statement: Statement, errors: list[Complaint], name: str, edits: list[str]) -> Statement:
+def _caught(statement: CodeStatement, errors: list[Complaint], name: str, edits: list[str]) -> CodeStatement:
     edits.append(f"went on past the {errors[-1].name} of {excerpt(statement.text)}, as the reporter did")
     # Anything else, such as a missing API, must still stop the script.
     name = (

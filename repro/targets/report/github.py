@@ -9,12 +9,12 @@ from urllib.parse import urlsplit
 
 import requests
 
-from repro.connection import load_connection
 from repro.errors import NoAnswerError, ReproError, UsageError
+from repro.network.connection import load_connection
+from repro.network.transport import TRUST_ADVICE, Transport, retry_after
 from repro.targets.report.blocks import LINE_LIMIT
 from repro.targets.report.threads import join_posts
 from repro.text import SIZE_LIMIT, check_size, from_json
-from repro.transport import TRUST_ADVICE, Transport, retry_after
 
 MOST_COMMENTS = 100
 

@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
-from repro.targets.report.statements import Statement
+from repro.targets.report.statements import CodeStatement
 from repro.targets.syntax import undefined_names
 
 DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
@@ -50,7 +50,7 @@ _DISTRIBUTIONS = {"PIL": "pillow", "cv2": "opencv-python", "sklearn": "scikit-le
 _ALWAYS_THERE = {"torch", "functorch", "torchgen", "numpy", "setuptools", "packaging"}
 
 
-def missing_imports(statements: Sequence[Statement], edits: list[str]) -> list[str]:
+def missing_imports(statements: Sequence[CodeStatement], edits: list[str]) -> list[str]:
     """The usual imports for the names that the code takes for granted."""
     undefined = needed_names(statements)
     unparsed = "\n".join(statement.text for statement in statements if not statement.tree.body)
@@ -64,7 +64,7 @@ def missing_imports(statements: Sequence[Statement], edits: list[str]) -> list[s
     return imports
 
 
-def _import_of(name: str, statements: Sequence[Statement]) -> str:
+def _import_of(name: str, statements: Sequence[CodeStatement]) -> str:
     """`dist` is short for two modules, and only one of them is used through its classes."""
     if name == "dist" and not any(
         one.islower() for one in _attributes_of(name, statements) - {"kl_divergence"}
@@ -73,18 +73,18 @@ def _import_of(name: str, statements: Sequence[Statement]) -> str:
     return USUAL_IMPORTS[name]
 
 
-def _attributes_of(name: str, statements: Sequence[Statement]) -> set[str]:
+def _attributes_of(name: str, statements: Sequence[CodeStatement]) -> set[str]:
     found = (node for node in nodes(statements) if isinstance(node, ast.Attribute))
     return {node.attr for node in found if isinstance(node.value, ast.Name) and node.value.id == name}
 
 
-def third_party_packages(statements: Sequence[Statement]) -> tuple[str, ...]:
-    implied = [Statement(USUAL_IMPORTS[name]) for name in needed_names(statements) & USUAL_IMPORTS.keys()]
+def third_party_packages(statements: Sequence[CodeStatement]) -> tuple[str, ...]:
+    implied = [CodeStatement(USUAL_IMPORTS[name]) for name in needed_names(statements) & USUAL_IMPORTS.keys()]
     modules = imported_modules([*statements, *implied]) - _ALWAYS_THERE - sys.stdlib_module_names
     return tuple(sorted(_DISTRIBUTIONS.get(module, module) for module in modules))
 
 
-def imported_modules(statements: Iterable[Statement]) -> set[str]:
+def imported_modules(statements: Iterable[CodeStatement]) -> set[str]:
     modules = []
     for node in nodes(statements):
         if isinstance(node, ast.Import):
@@ -94,16 +94,16 @@ def imported_modules(statements: Iterable[Statement]) -> set[str]:
     return {module.partition(".")[0] for module in modules}
 
 
-def imports_everything(statements: Iterable[Statement]) -> bool:
+def imports_everything(statements: Iterable[CodeStatement]) -> bool:
     return any(_is_star_import(node) for node in nodes(statements))
 
 
-def needed_names(statements: Iterable[Statement]) -> set[str]:
+def needed_names(statements: Iterable[CodeStatement]) -> set[str]:
     body = (node for statement in statements for node in statement.tree.body)
     return undefined_names(node for node in body if not _is_star_import(node))
 
 
-def defined_names(statements: Iterable[Statement]) -> set[str]:
+def defined_names(statements: Iterable[CodeStatement]) -> set[str]:
     """The global names that the statements bind."""
     names = set()
     pending: list[ast.AST] = [statement.tree for statement in statements]
@@ -120,7 +120,7 @@ def defined_names(statements: Iterable[Statement]) -> set[str]:
     return names
 
 
-def nodes(statements: Iterable[Statement]) -> Iterator[ast.AST]:
+def nodes(statements: Iterable[CodeStatement]) -> Iterator[ast.AST]:
     for statement in statements:
         yield from ast.walk(statement.tree)
 

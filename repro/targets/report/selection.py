@@ -17,7 +17,7 @@ from repro.targets.report.names import (
     nodes,
     third_party_packages,
 )
-from repro.targets.report.statements import Reading, Statement, read_block
+from repro.targets.report.statements import BlockContents, CodeStatement, read_block
 from repro.targets.report.transcript import excerpt
 
 _PYTHON = re.compile(r"i?py")
@@ -41,18 +41,18 @@ _OUTPUT_INTRODUCTION = re.compile(
 class _Part:
     """A block of code, and the names that tie it to others."""
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: BlockContents) -> None:
         self.reading = reading
         self.body = [node for statement in reading.statements for node in statement.tree.body]
         self.defined = defined_names(reading.statements)
         self.needed = needed_names(reading.statements) - USUAL_IMPORTS.keys()
 
 
-def read_blocks(blocks: Sequence[Block]) -> list[Reading]:
+def read_blocks(blocks: Sequence[Block]) -> list[BlockContents]:
     return [read_block(block) for block in blocks if block.language not in _NEVER_PYTHON]
 
 
-def select_code(readings: Sequence[Reading]) -> tuple[list[Statement], list[str]]:
+def select_code(readings: Sequence[BlockContents]) -> tuple[list[CodeStatement], list[str]]:
     """The statements to run, in order, and the edits that led to them. No statements means no code."""
     everything = [statement for reading in readings for statement in reading.statements]
     defined = defined_names(everything)
@@ -102,9 +102,9 @@ def _is_aside(block: Block) -> bool:
     return bool(_ASIDE_HEADING.search(block.heading) or _ASIDE_INTRODUCTION.search(block.introduction))
 
 
-def _demote_stray_words(reading: Reading, defined: set[str]) -> None:
+def _demote_stray_words(reading: BlockContents, defined: set[str]) -> None:
     """`Killed`, `torch==2.1` and `Linear(bias=True)` parse, but touch nothing that the code defines."""
-    kept: list[Statement] = []
+    kept: list[CodeStatement] = []
     # A block that is not marked as Python, and only builds modules to throw them away, is their printed form.
     if not _PYTHON.match(reading.block.language or "") and all(map(_builds_a_module, reading.statements)):
         defined = set()
@@ -118,7 +118,7 @@ def _demote_stray_words(reading: Reading, defined: set[str]) -> None:
     reading.statements = kept
 
 
-def _is_stray(statement: Statement, defined: set[str], is_prose: bool) -> bool:
+def _is_stray(statement: CodeStatement, defined: set[str], is_prose: bool) -> bool:
     if [type(node) for node in statement.tree.body] != [ast.Expr]:
         return False
     names = {node.id for node in nodes([statement]) if isinstance(node, ast.Name)}
@@ -132,13 +132,13 @@ def _is_stray(statement: Statement, defined: set[str], is_prose: bool) -> bool:
     return not names <= defined or bool(re.match(r"(?:torch|numpy)\w*\s*(?:[=>]=|$)", statement.text))
 
 
-def _builds_a_module(statement: Statement) -> bool:
+def _builds_a_module(statement: CodeStatement) -> bool:
     names = {node.id for node in nodes([statement]) if isinstance(node, ast.Name)}
     is_call = [type(node) for node in statement.tree.body] == [ast.Expr] and _has([statement], ast.Call)
     return is_call and not statement.typed and all(name[0].isupper() and len(name) > 1 for name in names)
 
 
-def _is_code(reading: Reading, defined: set[str]) -> bool:
+def _is_code(reading: BlockContents, defined: set[str]) -> bool:
     statements, language = reading.statements, reading.block.language
     if not statements:
         return False
@@ -163,7 +163,7 @@ def _is_code(reading: Reading, defined: set[str]) -> bool:
     return not _OUTPUT_INTRODUCTION.search(reading.block.introduction)
 
 
-def _is_end_of_traceback(reading: Reading) -> bool:
+def _is_end_of_traceback(reading: BlockContents) -> bool:
     """An indented line of source and under it the error, or several as pytest shows them."""
     first, *rest = reading.block.text.strip("\n").split("\n")
     if any(line.startswith("E  ") and is_complaint(line[1:]) for line in rest) and first.startswith(" "):
@@ -231,7 +231,7 @@ class _Draft:
         first.preamble = "\n" + first.preamble.lstrip("\n")
 
 
-def _describe_output(reading: Reading) -> list[str]:
+def _describe_output(reading: BlockContents) -> list[str]:
     output = [text for text in reading.output if text.strip()]
     if reading.block.language is None:
         return ["took the code from between the text and output around it"] if output else []
@@ -241,12 +241,12 @@ def _describe_output(reading: Reading) -> list[str]:
     return [f"left out the output {excerpt(text)}" for text in output]
 
 
-def _does_something(statements: Sequence[Statement]) -> bool:
+def _does_something(statements: Sequence[CodeStatement]) -> bool:
     """Whether there is anything to run: an import or a call, not just a formula or a setting."""
     return _has(statements, ast.Call, ast.Import, ast.ImportFrom) or any(
         not statement.tree.body for statement in statements
     )
 
 
-def _has(statements: Sequence[Statement], *kinds: type[ast.AST]) -> bool:
+def _has(statements: Sequence[CodeStatement], *kinds: type[ast.AST]) -> bool:
     return any(isinstance(node, kinds) for node in nodes(statements))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from repro.targets.report.complaints import errors_in
-from repro.targets.report.statements import Reading
+from repro.targets.report.statements import BlockContents
 
 NOT_PROSE = re.compile(r"(?i)environment|versions|system info")
 QUOTE_REACH = 100
@@ -69,7 +69,7 @@ def sentence_with(pattern: re.Pattern[str], prose: str) -> str:
     return f"{before}{found[0]}{after}".strip("#* \n")
 
 
-def wish_for_an_error(readings: Sequence[Reading]) -> str:
+def wish_for_an_error(readings: Sequence[BlockContents]) -> str:
     """The sentence that says it should raise. Beside a pasted error, "it does not raise" is praise."""
     has_an_error = any(errors_in(one.block.text, is_prose=one.block.language is None) for one in readings)
     complaints = prose_of([one for one in readings if "expect" not in one.block.heading.lower()])
@@ -77,7 +77,7 @@ def wish_for_an_error(readings: Sequence[Reading]) -> str:
     return sentence_with(_SHOULD_RAISE, prose_of(readings)) or said
 
 
-def compares_results(readings: Sequence[Reading]) -> bool:
+def compares_results(readings: Sequence[BlockContents]) -> bool:
     return bool(_DIFFERS.search("\n".join([prose_of(readings), *_comments(readings)])))
 
 
@@ -89,16 +89,16 @@ def wants_an_error(words: str) -> bool:
     return bool(_SHOULD_RAISE.search(words))
 
 
-def prose_of(readings: Sequence[Reading]) -> str:
+def prose_of(readings: Sequence[BlockContents]) -> str:
     return "\n".join(_prose(readings))
 
 
-def _comments(readings: Sequence[Reading]) -> Iterator[str]:
+def _comments(readings: Sequence[BlockContents]) -> Iterator[str]:
     for reading in (reading for reading in readings if reading.is_used):
         yield from re.findall(r"# .*", reading.block.text)
 
 
-def _prose(readings: Sequence[Reading]) -> Iterator[str]:
+def _prose(readings: Sequence[BlockContents]) -> Iterator[str]:
     """The title and the sentences, without the code that stands among them."""
     for reading in readings:
         if reading.block.language is None and not NOT_PROSE.search(reading.block.heading):

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 from repro.model.claims import CodeFacts, Shown
 from repro.targets.report.complaints import is_complaint
 from repro.targets.report.remarks import announces_expectation, read_remark, split_remark, values_in
-from repro.targets.report.sides import Sides
-from repro.targets.report.statements import Reading, Statement
+from repro.targets.report.sides import BeforeAndAfter
+from repro.targets.report.statements import BlockContents, CodeStatement
 from repro.targets.syntax import dotted_name, parse
 
 _PROMPT = re.compile(r"^\s*(?:Out ?\[\d*\]:|>>>|> )\s*")
@@ -52,7 +52,7 @@ class _Comment:
         return is_open and other.first == self.last + 1 and not other.is_trailing
 
 
-def shown_after(statement: Statement, source: str) -> list[Shown]:
+def shown_after(statement: CodeStatement, source: str) -> list[Shown]:
     """What stands under a statement: its output at a prompt, or under a line such as "Should be:"."""
     return _pieces(statement.output, source, expected=False, values_only=statement.in_prose)
 
@@ -84,7 +84,7 @@ def _spoken_of(comment: _Comment, prints: list[Span], source: str) -> Span | Non
     return next(reversed(below if introduces else above), None)
 
 
-def shown_in_block(reading: Reading, source: str, sides: Sides) -> list[Shown]:
+def shown_in_block(reading: BlockContents, source: str, sides: BeforeAndAfter) -> list[Shown]:
     """What a block that is no part of the script shows: a pasted output, or another session's answers."""
     block = reading.block
     if block.language in _OUTSIDE_PYTHON or (block.language is not None and _ENVIRONMENT.search(block.text)):
@@ -98,14 +98,14 @@ def shown_in_block(reading: Reading, source: str, sides: Sides) -> list[Shown]:
     return [replace(one, expected=True, blamed=None) for one in answers[-1:]] if expected else []
 
 
-def is_expectation(heading: str, introduction: str, sides: Sides) -> bool:
+def is_expectation(heading: str, introduction: str, sides: BeforeAndAfter) -> bool:
     for said in (sides.is_right(introduction), announces_expectation(introduction), sides.is_right(heading)):
         if said is not None:
             return said
     return bool(_EXPECTED_HEADING.search(heading))
 
 
-def says_a_value(statement: Statement) -> bool:
+def says_a_value(statement: CodeStatement) -> bool:
     """Whether the report gives the result of an assignment, which nothing prints."""
     remarks = [one for comment in _comments(statement.text) for one in read_remark(comment.text)]
     telling = [

@@ -15,13 +15,13 @@ _AFTER = re.compile(r"(?i)^\W*(?:after|now\b|new\b)|\b(?:after|with) (?:this|the
 
 
 @dataclass(frozen=True)
-class Sides:
+class BeforeAndAfter:
     worked_on: str | None = None
     is_a_fix: bool = False
     """It describes a patch, so it is what came before that was wrong."""
 
     @classmethod
-    def of(cls, prose: str) -> "Sides":
+    def of(cls, prose: str) -> "BeforeAndAfter":
         return cls(version_that_worked(prose), bool(_IS_A_FIX.search(prose)))
 
     def is_right(self, words: str) -> bool | None:

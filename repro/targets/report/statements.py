@@ -9,7 +9,7 @@ from repro.model.claims import Complaint
 from repro.targets.repair import STRING_OR_COMMENT, repair
 from repro.targets.report.blocks import Block
 from repro.targets.report.switches import switch_on
-from repro.targets.report.transcript import Line, excerpt, indentation, read_lines
+from repro.targets.report.transcript import TranscriptLine, excerpt, indentation, read_lines
 from repro.targets.syntax import dotted_name, parse
 
 _TOKEN = re.compile(rf"{STRING_OR_COMMENT.pattern}|[()\[\]{{}}]|\\?\n", re.DOTALL)
@@ -34,7 +34,7 @@ _REPR_NAME = re.compile(
 
 
 @dataclass(eq=False)
-class Statement:
+class CodeStatement:
     text: str
     preamble: str = ""
     """The comments and blank lines above it."""
@@ -44,7 +44,7 @@ class Statement:
     in_prose: bool = False
     heading: str = ""
     introduction: str = ""
-    repeats: list["Statement"] = field(default_factory=list)
+    repeats: list["CodeStatement"] = field(default_factory=list)
     """The same statement in later blocks, which may show other output."""
     goes_past: tuple[Complaint, ...] = ()
     """Its errors, where they are shown only on the way to the bug."""
@@ -59,11 +59,11 @@ class Statement:
 
 
 @dataclass
-class Reading:
+class BlockContents:
     """What one block turned out to hold."""
 
     block: Block
-    statements: list[Statement] = field(default_factory=list)
+    statements: list[CodeStatement] = field(default_factory=list)
     output: list[str] = field(default_factory=list)
     edits: list[str] = field(default_factory=list)
     is_code: bool = False
@@ -71,12 +71,12 @@ class Reading:
     """Its statements are part of the script."""
 
 
-def read_block(block: Block) -> Reading:
-    reading = Reading(block)
+def read_block(block: Block) -> BlockContents:
+    reading = BlockContents(block)
     is_prose = block.language is None
     if not is_prose and re.search("'''|\"\"\"", block.text) and parse(block.text) is not None:
         # What looks like a prompt or a traceback is inside a string.
-        lines = [Line(text) for text in block.text.split("\n")]
+        lines = [TranscriptLine(text) for text in block.text.split("\n")]
     else:
         lines = read_lines(switch_on(block.text, reading.edits), is_prose, reading.edits)
     reach = _reach(lines)
@@ -89,7 +89,7 @@ def read_block(block: Block) -> Reading:
         elif stripped.startswith("#"):
             preamble += "" if is_prose else f"{stripped}\n"
             if reading.statements and (is_prose or reading.statements[-1].typed):
-                reading.statements[-1].output += [stripped] * stripped.endswith(":")
+                reading.statements[-1].output += [stripped] if stripped.endswith(":") else []
         elif line.is_output:
             _add_output(reading, line.text, is_answer=True)
         elif _MAGIC.match(line.text) and not _TIMING_MAGIC.match(line.text):
@@ -114,7 +114,7 @@ def read_block(block: Block) -> Reading:
     return reading
 
 
-def _add_output(reading: Reading, text: str, *, is_answer: bool = False) -> None:
+def _add_output(reading: BlockContents, text: str, *, is_answer: bool = False) -> None:
     reading.output.append(text)
     # In running text, what follows a prompt's answer is a sentence again.
     if reading.statements and (
@@ -123,15 +123,15 @@ def _add_output(reading: Reading, text: str, *, is_answer: bool = False) -> None
         reading.statements[-1].output += text.split("\n")
 
 
-def _add_magic(reading: Reading, magic: str) -> None:
+def _add_magic(reading: BlockContents, magic: str) -> None:
     if setting := _ENVIRONMENT_MAGIC.fullmatch(magic):
-        reading.statements.append(Statement(f"os.environ[{setting[1]!r}] = {setting[2]!r}"))
+        reading.statements.append(CodeStatement(f"os.environ[{setting[1]!r}] = {setting[2]!r}"))
         reading.edits.append(f"wrote {excerpt(magic)} as Python")
     else:
         reading.edits.append(f"left out {excerpt(magic)}, which only a prompt understands")
 
 
-def _reach(lines: list[Line]) -> list[int]:
+def _reach(lines: list[TranscriptLine]) -> list[int]:
     """For each line, the last one that a bracket, string or backslash in it extends to."""
     reach = list(range(len(lines)))
     opened: list[int] = []
@@ -148,7 +148,7 @@ def _reach(lines: list[Line]) -> list[int]:
     return reach
 
 
-def _statement_end(lines: list[Line], reach: list[int], start: int) -> int:
+def _statement_end(lines: list[TranscriptLine], reach: list[int], start: int) -> int:
     is_compound = _HEADER.match(lines[start].text)
     margin = indentation(lines[start].text)
     head = position = start
@@ -169,11 +169,11 @@ def _statement_end(lines: list[Line], reach: list[int], start: int) -> int:
         head = position
 
 
-def _statement(text: str, is_prose: bool, edits: list[str]) -> Statement | None:
+def _statement(text: str, is_prose: bool, edits: list[str]) -> CodeStatement | None:
     margin = text[: len(text) - len(text.lstrip())]
     text = re.sub(f"(?m)^{re.escape(margin)}", "", text)
     for attempt, edit in _attempts(text):
-        statement = Statement(attempt)
+        statement = CodeStatement(attempt)
         if statement.tree.body:
             if edit and not _is_output(statement, is_prose):
                 edits.append(f"{edit} {excerpt(text)}")
@@ -181,7 +181,7 @@ def _statement(text: str, is_prose: bool, edits: list[str]) -> Statement | None:
     if re.match(_DEFINITION if is_prose else _MEANT_AS_CODE, text) and "<--- HERE" not in text:
         # Dropping it would give a script that runs, and proves nothing.
         edits.append(f"kept {excerpt(text)}, though it does not parse here")
-        return Statement(text)
+        return CodeStatement(text)
     return None
 
 
@@ -200,7 +200,7 @@ def _attempts(text: str) -> Iterator[tuple[str, str]]:
     yield from ((repaired, edit) for repaired, edit in repairs if repaired != text)
 
 
-def _is_output(statement: Statement, is_prose: bool) -> bool:
+def _is_output(statement: CodeStatement, is_prose: bool) -> bool:
     """Whether text that happens to parse was printed, or is a phrase."""
     if len(statement.tree.body) != 1:
         return False

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from repro.targets.report.statements import Statement
+from repro.targets.report.statements import CodeStatement
 from repro.targets.syntax import dotted_name
 
 TIMERS_READ = "added up what its timers measure"
@@ -31,7 +31,7 @@ def _timed(result):
 }
 
 
-def with_timers_read(statements: list[Statement], edits: list[str]) -> list[Statement]:
+def with_timers_read(statements: list[CodeStatement], edits: list[str]) -> list[CodeStatement]:
     """Unchanged if it has no timer that can be read."""
     if any(_LEFT_ALONE.search(one.text) for one in statements):
         return statements
@@ -41,7 +41,7 @@ def with_timers_read(statements: list[Statement], edits: list[str]) -> list[Stat
         return statements
     edits.append(TIMERS_READ)
     helpers = [text for call, text in _HELPERS.items() if any(call in one.text for one in edited)]
-    return [*map(Statement, [*_SUM, *helpers]), *edited]
+    return [*map(CodeStatement, [*_SUM, *helpers]), *edited]
 
 
 class _Timers:
@@ -61,7 +61,7 @@ class _Timers:
         named = {ast.unparse(one): clock for one, clock in clocks.items()}
         self._readings = {name: clock for name, clock in named.items() if name not in others}
 
-    def read_in(self, statement: Statement) -> Statement:
+    def read_in(self, statement: CodeStatement) -> CodeStatement:
         calls = sorted(self._calls(statement.tree), key=lambda one: _start(one[0]), reverse=True)
         lines = statement.text.encode().splitlines(keepends=True)  # ast counts columns in bytes.
         text = b"".join(lines)

@@ -20,14 +20,14 @@ _TYPING_MISTAKE = re.compile(r"\s*(?:Name|Syntax|Indentation)Error\b")
 
 
 @dataclass
-class Line:
+class TranscriptLine:
     text: str
     is_output: bool = False
     typed: bool = False
     """It stood after a prompt."""
 
 
-def read_lines(text: str, is_prose: bool, edits: list[str]) -> list[Line]:
+def read_lines(text: str, is_prose: bool, edits: list[str]) -> list[TranscriptLine]:
     """The lines without their prompts. Those that are certainly output are marked."""
     lines = _without_prompts(text.split("\n"))
     _mark_tracebacks(lines, is_prose)
@@ -59,13 +59,15 @@ def indentation(line: str) -> int:
     return len(line[: len(line) - len(line.lstrip())].expandtabs(4))
 
 
-def _without_prompts(raw: list[str]) -> list[Line]:
+def _without_prompts(raw: list[str]) -> list[TranscriptLine]:
     prompts = [_PROMPT.match(text) for text in raw]
     marked = [prompt.string[prompt.end() :].strip() for prompt in prompts if prompt]
     if all(map(_PRINTED_VALUE.match, marked)) and all(marked):
-        return [Line(text, is_output=bool(prompt)) for text, prompt in zip(raw, prompts, strict=True)]
+        return [
+            TranscriptLine(text, is_output=bool(prompt)) for text, prompt in zip(raw, prompts, strict=True)
+        ]
 
-    lines: list[Line] = []
+    lines: list[TranscriptLine] = []
     typing = answering = False
     margin = width = depth = 0
     for text, prompt in zip(raw, prompts, strict=True):
@@ -87,11 +89,11 @@ def _without_prompts(raw: list[str]) -> list[Line]:
         else:
             typing = False
             answering = bool(text.strip()) and (answering or bool(_RESULT.match(text)))
-            lines.append(Line(text, is_output=answering))
+            lines.append(TranscriptLine(text, is_output=answering))
             continue
         bare = STRING_OR_COMMENT.sub("", code)
         depth += sum(map(bare.count, "([{")) - sum(map(bare.count, ")]}"))
-        lines.append(Line(code, typed=True))
+        lines.append(TranscriptLine(code, typed=True))
     return lines
 
 
@@ -103,7 +105,7 @@ def _goes_on(previous: str, text: str, depth: int, margin: int) -> bool:
     return in_body and indentation(text) > margin
 
 
-def _mark_tracebacks(lines: list[Line], is_prose: bool) -> None:
+def _mark_tracebacks(lines: list[TranscriptLine], is_prose: bool) -> None:
     in_traceback = False
     frame: int | None = None
     # A message by itself may go on to quote the code, as TorchScript's do.
@@ -127,10 +129,10 @@ def _mark_tracebacks(lines: list[Line], is_prose: bool) -> None:
             frame = None
 
 
-def _drop_typing_mistakes(lines: list[Line], edits: list[str]) -> None:
+def _drop_typing_mistakes(lines: list[TranscriptLine], edits: list[str]) -> None:
     """A session goes on after a slip of the fingers, but a script would stop there."""
     last = max(number for number, line in enumerate(lines) if line.typed)
-    latest: Line | None = None
+    latest: TranscriptLine | None = None
     for line in lines[:last]:
         if line.typed:
             latest = line if line.text.strip() and not indentation(line.text) else None

@@ -11,7 +11,7 @@ from ..tracing.raw import Log
 
 
 def start(run: Run) -> None:
-    step, path, folder, order = run.request.prelude_arguments
+    step, path, folder, order = run.request.hook_arguments
 
     def begin(torch: object) -> None:
         import_module(f"{__name__}.{step}").start(run.request, Log(path), folder, **json.loads(order))

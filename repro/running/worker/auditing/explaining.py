@@ -46,7 +46,7 @@ def start(request: Request, log: Log, folder: str, saved: str, output: str) -> N
         changes["layout"] = _with_plain_layout
     causes = [name for name, change in changes.items() if _is_cured(change, judge.call, output)]
     growth = _growth(judge.call, found)
-    log.write(type="Growth", causes=["size"] * growth.pop("grows", False) + causes, **growth)
+    log.write(type="Growth", causes=(["size"] if growth.pop("grows", False) else []) + causes, **growth)
 
 
 def load(path: str) -> Any:

@@ -58,7 +58,7 @@ def _source(call: Call, inputs: dict[str, str], upstream: dict[str, str], found:
         body.append(f"{name} = {cast(name, expression, call.tensors)}{'.requires_grad_()' * is_wanted}")
     gradients = [cast(name, expression, call.upstream) for name, expression in upstream.items()]
     body += _computation(call, found.output, gradients)
-    subject = "the gradient of " * bool(upstream) + call.name
+    subject = ("the gradient of " if upstream else "") + call.name
     lines = [
         "import torch",
         "",
@@ -72,8 +72,8 @@ def _source(call: Call, inputs: dict[str, str], upstream: dict[str, str], found:
         f'assert error < {_limit(found):.0e}, f"{subject} is off by {{error:.2g}} of its size"',
     ]
     code = re.sub(r"b64decode\('.*?'\)", "", "\n".join(lines))  # Packed bytes could spell anything.
-    imports = ["import base64, zlib"] * ("zlib." in code)
-    imports += ["from math import inf, nan"] * bool(re.search(r"\b(inf|nan)\b", code))
+    imports = ["import base64, zlib"] if "zlib." in code else []
+    imports += ["from math import inf, nan"] if re.search(r"\b(inf|nan)\b", code) else []
     return "\n".join([*imports, *lines, ""])
 
 
@@ -88,7 +88,9 @@ def _computation(call: Call, output: str, gradients: list[str]) -> Iterator[str]
     ]
     if contexts:
         yield f"with {', '.join(contexts)}:"
-    yield "    " * bool(contexts) + f"result = {text}" + f" or {first}" * (call.name == "setitem")
+    yield (
+        ("    " if contexts else "") + f"result = {text}" + (f" or {first}" if call.name == "setitem" else "")
+    )
     if gradients:
         yield f"upstream = [{', '.join(gradients)}]"
         output = f"torch.autograd.grad([{', '.join(call.upstream)}], {output}, upstream)[0]"
@@ -119,8 +121,8 @@ def _expression(tensor: Tensor, spell: Spell) -> str:
         stored = tensor.as_strided((len(span),), (1,), span.start)
         view = f".as_strided({tuple(tensor.shape)}, {tensor.stride()})"
     values = _spelt_out(stored) or spell(stored)
-    moves = [f".to(torch.{dtype_of(tensor)})"] * (dtype_of(tensor) not in ("float32", "int64"))
-    moves += [f".to({str(tensor.device)!r})"] * (tensor.device.type != "cpu")
+    moves = [f".to(torch.{dtype_of(tensor)})"] if dtype_of(tensor) not in ("float32", "int64") else []
+    moves += [f".to({str(tensor.device)!r})"] if tensor.device.type != "cpu" else []
     is_sum = not re.fullmatch(r"[\w.]+\(.*\)", values) or re.search(r"\) [+*<] ", values)
     return (f"({values})" if is_sum and (moves or view) else values) + "".join(moves) + view
 
@@ -158,7 +160,7 @@ def _like_as_a_whole(tensor: Tensor) -> str:
         spread = rms(values - mean)
         if low >= 0 and mean < 6 * spread:  # It may be a variance or a probability.
             return f"{low:.3g} + {2 * (mean - low):.3g} * torch.rand({sizes})"
-        return f"{mean:.4g} + " * (abs(mean) > spread / 20) + f"{spread:.3g} * torch.randn({sizes})"
+        return (f"{mean:.4g} + " if abs(mean) > spread / 20 else "") + f"{spread:.3g} * torch.randn({sizes})"
     drawn = f"torch.randint({int(low)}, {int(high) + 1}, {shape})"
     commonest = values.cpu()[:: 1 + len(values) // 4099].mode(0)[0].item()
     share = float((values == commonest).double().mean())

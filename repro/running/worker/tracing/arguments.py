@@ -61,7 +61,7 @@ class Arguments:
             raise UnrecordableError(f"it takes a {type(tensor).__name__}")
         if tensor.is_sparse:
             parts = self._source((tensor._indices(), tensor._values(), tuple(tensor.shape)))
-            return f"torch.sparse_coo_tensor{parts}" + ".coalesce()" * bool(tensor.is_coalesced())
+            return f"torch.sparse_coo_tensor{parts}" + (".coalesce()" if tensor.is_coalesced() else "")
         if tensor.layout is not torch.strided:
             raise UnrecordableError(f"it takes a {tensor.layout} tensor")
         _refuse_unusual(tensor)

@@ -33,7 +33,7 @@ _IN_PLACE = re.compile(r".*[^_]_|.*\.__(setitem|i(?!nvert)\w+)__")
 
 
 def start(run: Run) -> None:
-    path, most_bytes = run.request.prelude_arguments
+    path, most_bytes = run.request.hook_arguments
     when_imported("torch", lambda torch: Recorder(torch, run, Log(path), int(most_bytes)).start())
 
 

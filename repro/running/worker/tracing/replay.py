@@ -17,7 +17,7 @@ from .raw import Log, bytes_of, dtype_of, fill
 
 
 def start(run: Run) -> None:
-    torch, order = importlib.import_module("torch"), json.loads(run.request.prelude_arguments[0])
+    torch, order = importlib.import_module("torch"), json.loads(run.request.hook_arguments[0])
     log = Log(order["log"])
     warnings.simplefilter("ignore")
     for number, program in order["programs"]:

@@ -13,16 +13,16 @@ from repro.builds.sources import installed
 from repro.errors import NoAnswerError, UsageError
 from repro.model.point import Build
 from repro.running.cluster.messages import Order
-from repro.running.cluster.roster import LostError, Roster
-from repro.running.cluster.survey import Survey
+from repro.running.cluster.roster import LostError, WorkerList
+from repro.running.cluster.survey import WorkerInfo
 
 # Waiting for a busy worker that has a build is worth as long as installing it on an idle one would take.
 SLIM_INSTALL_SECONDS = 10
 
 
-class Stock:
-    def __init__(self, roster: Roster, order: Order) -> None:
-        self._roster, self._order = roster, order
+class WorkerBuilds:
+    def __init__(self, worker_list: WorkerList, order: Order) -> None:
+        self._worker_list, self._order = worker_list, order
         self._builds: dict[str, Build] = {}
         self._costs: dict[str, dict[str, float]] = defaultdict(dict)
         """By worker and build. Infinite for an environment of the user's that the worker lacks."""
@@ -33,14 +33,14 @@ class Stock:
         """These may be asked about, so that one question to each worker covers them all."""
         self._builds = self._builds | {build.id: build for build in builds}
 
-    async def costs(self, build: Build) -> dict[Survey, float]:
+    async def costs(self, build: Build) -> dict[WorkerInfo, float]:
         """The workers that can run it, each with the work left to install it."""
         async with self._asking:
             while unasked := [
-                w for w in await self._roster.workers() if build.id not in self._costs[w.address]
+                w for w in await self._worker_list.workers() if build.id not in self._costs[w.address]
             ]:
                 await asyncio.gather(*(self._ask(worker, build) for worker in unasked))
-            costs = {w: self._costs[w.address][build.id] for w in self._roster.present().values()}
+            costs = {w: self._costs[w.address][build.id] for w in self._worker_list.present().values()}
         if min(costs.values()) == inf:
             raise NoAnswerError(f"no worker in use has {build.label} at {build.location}; start one that has")
         return {worker: cost for worker, cost in costs.items() if cost < inf}
@@ -60,7 +60,7 @@ class Stock:
         """One worker to install it ahead of time, which its trials will then go to."""
         costs = await self.costs(build)
 
-        def burden(worker: Survey) -> tuple[bool, bool, int]:
+        def burden(worker: WorkerInfo) -> tuple[bool, bool, int]:
             return (
                 costs[worker] > 0,
                 not self._has_room(worker),
@@ -80,14 +80,14 @@ class Stock:
         finally:
             self._running.remove((address, build.id))
 
-    async def _ask(self, worker: Survey, build: Build) -> None:
+    async def _ask(self, worker: WorkerInfo, build: Build) -> None:
         with suppress(LostError):
-            costs = await self._roster.ask(
+            costs = await self._worker_list.ask(
                 worker, self._order, partial(_costs_of, [*self._builds.values(), build])
             )
             self._costs[worker.address] = costs | self._costs[worker.address]
 
-    def _has_room(self, worker: Survey) -> bool:
+    def _has_room(self, worker: WorkerInfo) -> bool:
         return sum(address == worker.address for address, _ in self._running) < worker.places
 
 

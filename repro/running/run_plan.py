@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from repro.model.observation import Observation
-from repro.running.bench import Bench
+from repro.running.build_session import BuildSession
 from repro.running.job import Job
 
 
 @dataclass(frozen=True)
-class Trial(ABC):
+class RunPlan(ABC):
     """Plain data, so that it can be sent to another machine."""
 
     job: Job
@@ -22,5 +22,5 @@ class Trial(ABC):
         """Plain data that is equal for two trials of one job if they can share their observations."""
 
     @abstractmethod
-    def play(self, bench: Bench, done: Sequence[Observation] = ()) -> Iterator[Observation]:
+    def play(self, session: BuildSession, done: Sequence[Observation] = ()) -> Iterator[Observation]:
         """Make the runs that are left after those done. So a trial that was cut short can go on anywhere."""

@@ -21,7 +21,7 @@ from repro.running.inductor_cache import InductorCache
 from repro.running.job import Job
 from repro.running.patched import patched
 from repro.running.reply import runtime_of
-from repro.running.session import Session
+from repro.running.worker_process import WorkerProcess
 from repro.running.workspace.plan import Plan, plan_for
 from repro.running.workspace.view import View
 
@@ -31,7 +31,7 @@ _STAND_IN_CALL = re.compile(re.escape(STAND_IN_MESSAGE) + r"(\S+)")
 _OF_A_GPU = re.compile(r"(?i)cuda|gpu|nvidia|accelerator")
 
 
-class Bench(Protocol):
+class BuildSession(Protocol):
     @property
     def can_fork(self) -> bool:
         """Whether the last run left a process that can be forked."""
@@ -40,13 +40,13 @@ class Bench(Protocol):
         """Run in a fresh process, or with `fork` in a copy of the last one's imports where that is safe."""
 
 
-def run_confirmed(bench: Bench, job: Job, *, fork: bool) -> Observation:
+def run_confirmed(session: BuildSession, job: Job, *, fork: bool) -> Observation:
     """For a run that has no repeats to be held against. A crash may be the fork's own."""
-    run = bench.run(job, fork=fork)
-    return bench.run(job) if run.forked and run.outcome == "signal" else run
+    run = session.run(job, fork=fork)
+    return session.run(job) if run.forked and run.outcome == "signal" else run
 
 
-class LocalBench:
+class LocalSession:
     """For one thread. Whatever it has opened stays safe from eviction until it is closed."""
 
     def __init__(
@@ -69,11 +69,11 @@ class LocalBench:
         self._held, self._kernels = ExitStack(), kernels
         self._environments: dict[tuple[bool, bool, tuple[str, ...], Patch | None], Environment] = {}
         self._needs_whole_wheel: set[str] = set()
-        self._session: Session | None = None
-        self._session_key: object = None
+        self._worker: WorkerProcess | None = None
+        self._worker_key: object = None
         self._view: View | None = None
 
-    def __enter__(self) -> "LocalBench":
+    def __enter__(self) -> "LocalSession":
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -82,7 +82,7 @@ class LocalBench:
 
     @property
     def can_fork(self) -> bool:
-        return self._session is not None and self._session.can_fork
+        return self._worker is not None and self._worker.can_fork
 
     def run(self, job: Job, *, fork: bool = False) -> Observation:
         try:
@@ -95,8 +95,8 @@ class LocalBench:
             observation = self._run_in_view(job, environment, fork)
         except OSError as error:
             raise NoAnswerError(f"could not start a run on {self._build.label}: {error}") from error
-        if self._session and self._is_watched(job) and (self._session.wants_gpu or _missed_gpu(observation)):
-            self._end_session()
+        if self._worker and self._is_watched(job) and (self._worker.wants_gpu or _missed_gpu(observation)):
+            self._end_worker()
             self._move_to_gpu(job, environment)
             return self.run(job)
         call = _STAND_IN_CALL.search(observation.stderr) if environment.facts.slim else None
@@ -145,19 +145,19 @@ class LocalBench:
         """
         for _ in range(MOST_RETRIES):
             known = self._refused.copy()
-            session = self._session_for(job, plan_for(job, known), environment, fork)
+            worker = self._worker_for(job, plan_for(job, known), environment, fork)
             with TURN if self._uses_gpu(job) else nullcontext():
-                run = session.run(job)
-            write_bytecode(environment, session.uncompiled)
-            if session.refused <= known and not session.could_not_mount:
+                run = worker.run(job)
+            write_bytecode(environment, worker.uncompiled)
+            if worker.refused <= known and not worker.could_not_mount:
                 break
-            self._refused |= session.refused
+            self._refused |= worker.refused
         return run
 
     def _uses_gpu(self, job: Job) -> bool:
         return job.check.device == "cuda" if job.check else self._needs_gpu(job)
 
-    def _session_for(self, job: Job, plan: Plan, environment: Environment, fork: bool) -> Session:
+    def _worker_for(self, job: Job, plan: Plan, environment: Environment, fork: bool) -> WorkerProcess:
         if self._view is None or self._view.plan != plan:
             self._end_view()
             self._view = View(plan)
@@ -174,26 +174,28 @@ class LocalBench:
             job.device,
             job.variables,
             job.threads,
-            job.prelude and job.prelude.folder,
+            job.hook and job.hook.folder,
             self._view.needs_stand_in(job),
         )
-        session = self._session
-        if not (fork and session and session.can_fork and key == self._session_key and job.traits.may_fork):
-            self._end_session()
-            session = Session(environment, job, self._view, self._stop, self._kernels, gpu=gpu, watch=watch)
-            self._session, self._session_key = session, key
-        return session
+        worker = self._worker
+        if not (fork and worker and worker.can_fork and key == self._worker_key and job.traits.may_fork):
+            self._end_worker()
+            worker = WorkerProcess(
+                environment, job, self._view, self._stop, self._kernels, gpu=gpu, watch=watch
+            )
+            self._worker, self._worker_key = worker, key
+        return worker
 
     def _end_view(self) -> None:
-        self._end_session()
+        self._end_worker()
         if self._view:
             self._view.close()
             self._view = None
 
-    def _end_session(self) -> None:
-        if self._session:
-            self._session.close()
-            self._session = None
+    def _end_worker(self) -> None:
+        if self._worker:
+            self._worker.close()
+            self._worker = None
 
 
 def _target(job: Job) -> object:

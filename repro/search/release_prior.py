@@ -18,7 +18,7 @@ PATCH_FIXES_BUG = 0.35
 
 
 @dataclass(frozen=True)
-class Survey(Prior):
+class ReleasePrior(Prior):
     series: tuple[int, ...]
     """For each point, the number of its minor release. Points that are not releases have one each."""
     dear: frozenset[int] = frozenset()
@@ -86,7 +86,7 @@ class Survey(Prior):
 
 
 class _Tour:
-    def __init__(self, survey: Survey, known: Known) -> None:
+    def __init__(self, survey: ReleasePrior, known: Known) -> None:
         self._survey, self._known, self._judged = survey, known, known.findings.judgements
         self._reached = [place for place, judgement in self._judged.items() if judgement.obstacle is None]
         self._hopeless = all(judgement.obstacle == Obstacle.MISTAKE for judgement in self._judged.values())

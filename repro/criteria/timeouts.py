@@ -16,7 +16,7 @@ POINTS_BEFORE_DOUBT = 3
 
 
 @dataclass(frozen=True)
-class Patience:
+class Timeouts:
     history: History
 
     @cached_property

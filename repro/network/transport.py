@@ -16,9 +16,9 @@ import urllib3
 from requests.adapters import HTTPAdapter
 from requests.utils import get_environ_proxies
 
-from repro.connection import Connection
 from repro.credentials import redact
 from repro.errors import InstallError
+from repro.network.connection import Connection
 
 TRUST_ADVICE = "add your authority to the system's store, or name it in pip's `cert` or SSL_CERT_FILE"
 _CONNECTIONS = 32

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from repro.errors import UsageError
-from repro.tool_settings import pip_settings, uv_settings
+from repro.network.tool_settings import pip_settings, uv_settings
 
 # A Python from conda looks only in its own bundle, and uv only in what a variable names, if one does.
 SYSTEM_CERTIFICATES = "/etc/ssl/certs"

@@ -31,7 +31,7 @@ def kind_of(before: Judgement, after: Judgement) -> ChangeKind:
 
 
 @dataclass(frozen=True)
-class Story:
+class Summary:
     question: Question
     axis: Axis
     findings: Findings

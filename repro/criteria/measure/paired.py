@@ -17,7 +17,7 @@ PRIOR_ROUNDS = 3
 
 
 @dataclass(frozen=True)
-class Duel:
+class PairedComparison:
     differences: Sequence[float]
     """The second side less the first, for each round."""
     noise: float

@@ -9,7 +9,7 @@ from textwrap import dedent
 from repro.builds.model import BuildFacts, Environment
 from repro.model.point import Build
 from repro.progress import Progress
-from repro.running.bench import LocalBench
+from repro.running.build_session import LocalSession
 from repro.running.job import Job, Limits
 from repro.targets.model import Script
 from repro.targets.traits import traits_of
@@ -53,8 +53,8 @@ class OneBuild:
         pass
 
 
-def bench_on(*environments, progress=None):
-    return LocalBench(OneBuild(*environments), BUILD, progress or Progress(), threading.Event())
+def session_on(*environments, progress=None):
+    return LocalSession(OneBuild(*environments), BUILD, progress or Progress(), threading.Event())
 
 
 def script(code, path=None, *, kind="script", timeout=60, memory_bytes=None, output_bytes=10_000, **details):

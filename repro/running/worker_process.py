@@ -25,7 +25,7 @@ from repro.running.scratch import room_for_sockets, scratch_folder
 from repro.running.shelf import shelve
 from repro.running.variables import variables_for
 from repro.running.worker.gpu_wish import WISH_FILE
-from repro.running.worker.messages import Check, Reply, Request, decode, encode
+from repro.running.worker.messages import CheckRequest, Reply, Request, decode, encode
 from repro.running.worker.supervisor import IMPORT_SECONDS
 from repro.running.workspace.downloads import Downloads, shared_downloads
 from repro.running.workspace.refusals import without_our_failures
@@ -39,7 +39,7 @@ class CancelledError(NoAnswerError):
     """The command is ending, so a run was stopped. It has no observation."""
 
 
-class Session:
+class WorkerProcess:
     def __init__(
         self,
         environment: Environment,
@@ -157,10 +157,10 @@ class Session:
             compare=[view.translated(pattern) for pattern in job.compare],
             measures=job.measures,
             meter_file=str(self._folder / f"meter-{self._runs}"),
-            prelude=job.prelude.module if job.prelude else "",
-            prelude_arguments=job.prelude.arguments if job.prelude else (),
+            hook=job.hook.module if job.hook else "",
+            hook_arguments=job.hook.arguments if job.hook else (),
             test=job.test,
-            check=Check(call.name, call.size, call.device, call.seed, call.timed) if call else None,
+            check=CheckRequest(call.name, call.size, call.device, call.seed, call.timed) if call else None,
             fixed=job.fixed,
             own_fix=job.own_fix,
             added_fixes=job.added_fixes,
@@ -237,7 +237,7 @@ class Session:
 
 def _our_own_folders(job: Job) -> list[Path]:
     """Where the worker's own code writes: a prelude's notes, and the fixes' compiled kernels."""
-    folders = [job.prelude.folder] if job.prelude and job.prelude.folder else []
+    folders = [job.hook.folder] if job.hook and job.hook.folder else []
     if (job.fixed or job.check) and not job.sandbox:
         with suppress(OSError):
             (kernels := cache_root() / "kernels").mkdir(parents=True, exist_ok=True)

@@ -11,8 +11,8 @@ from itertools import islice
 from pathlib import Path
 
 from repro.builds.cache import eviction, sizes
-from repro.builds.cache.layout import Entry, Layout, Record, try_lock
-from repro.builds.net.session import NO_SPACE_ERRORS, Session
+from repro.builds.cache.layout import Entry, EntryRecord, Layout, try_lock
+from repro.builds.net.session import NO_SPACE_ERRORS, InstallSession
 from repro.errors import InstallError
 
 _POLL_SECONDS = 0.05
@@ -20,7 +20,7 @@ _WAIT_FOR_ROOM_SECONDS = 300
 
 
 @dataclass(frozen=True)
-class Workshop:
+class NewEntry:
     """An entry's empty folder, and what is needed to fill it."""
 
     cache: "Cache"
@@ -28,7 +28,7 @@ class Workshop:
     locks: tuple[int, ...]
 
     @property
-    def session(self) -> Session:
+    def session(self) -> InstallSession:
         return self.cache.session
 
     def reserve(self, size: int) -> None:
@@ -50,11 +50,11 @@ class Workshop:
                 sizes.forget(self.cache.store.installers)
 
 
-Maker = Callable[[Workshop], Record]
+Maker = Callable[[NewEntry], EntryRecord]
 
 
 class Cache:
-    def __init__(self, session: Session, root: Path) -> None:
+    def __init__(self, session: InstallSession, root: Path) -> None:
         self.session = session
         self.store = Layout(root)
         self._intact: set[str] = set()
@@ -80,7 +80,7 @@ class Cache:
                         if made := (entry := self._ready(key)) is None:
                             if self.store.has(key):
                                 self.session.notice(f"The cached {label} is damaged; installing it again")
-                            self._make(key, Workshop(self, self.store.folder(key), (using, making)), make)
+                            self._make(key, NewEntry(self, self.store.folder(key), (using, making)), make)
                             entry = self.store.entry(key)
             if entry is None:
                 raise InstallError(f"{label} vanished from the cache as it was installed; try again")
@@ -108,12 +108,12 @@ class Cache:
             return entry
         return None
 
-    def _make(self, key: str, workshop: Workshop, make: Maker) -> None:
+    def _make(self, key: str, new_entry: NewEntry, make: Maker) -> None:
         def attempt() -> None:
             try:
                 self.store.wipe(key)
-                workshop.folder.mkdir(parents=True)
-                self.store.seal(key, make(workshop))
+                new_entry.folder.mkdir(parents=True)
+                self.store.seal(key, make(new_entry))
             except BaseException:
                 self.store.wipe(key)
                 raise
