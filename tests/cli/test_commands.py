@@ -8,6 +8,7 @@ import sys
 
 import pytest
 from support.index import make_wheel
+from support.shell import without_inherited
 
 from repro.targets.load import split_command
 
@@ -53,10 +54,9 @@ def test_a_command_keeps_what_a_script_has(owner, start):
         "- answer 142",
         "+ answer 141",
     ]
-    assert change["commands"][1] == shlex.join(["repro", "exec", "2.2.0", *command])
-    assert (
-        change["commands"][2].startswith("repro diff ") and "--torch 2.1.1,2.2.0 --" in change["commands"][2]
-    )
+    commands = [without_inherited(one) for one in change["commands"]]
+    assert commands[1] == shlex.join(["repro", "exec", "2.2.0", *command])
+    assert commands[2].startswith("repro diff ") and "--torch 2.1.1,2.2.0 --" in commands[2]
 
 
 @pytest.mark.parametrize(

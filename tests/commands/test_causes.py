@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from support.index import FakeIndex
+from support.shell import without_inherited
 
 import repro
 from repro.errors import UsageError
@@ -45,7 +46,10 @@ def test_a_dependency_is_blamed_and_its_releases_can_be_searched(bisect):
     (change,) = result.changes
     assert (change.after, change.cause) == ("2.1.0", "helper")
     assert "/compare/" not in Path("out/report.md").read_text()
-    assert change.commands[-1] == "repro bisect bug.py --from 1.0 --to 2.0 --package helper --torch 2.1.0"
+    assert (
+        without_inherited(change.commands[-1])
+        == "repro bisect bug.py --from 1.0 --to 2.0 --package helper --torch 2.1.0"
+    )
 
     result = bisect(package="helper", torch="2.1.0", from_="1.1")
     (change,) = result.changes
@@ -54,7 +58,7 @@ def test_a_dependency_is_blamed_and_its_releases_can_be_searched(bisect):
     assert result.summary.startswith(
         "Releases of helper, on torch 2.1.0. Present in the newest release (2.0)"
     )
-    assert change.commands[0] == "repro exec 2.1.0 --with helper==1.1 -- python bug.py"
+    assert without_inherited(change.commands[0]) == "repro exec 2.1.0 --with helper==1.1 -- python bug.py"
 
 
 def test_the_first_backend_with_the_bug_is_named(bisect):

@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 from support.history import History
+from support.shell import without_inherited
 from support.warm import REPRO as TODAY
 from support.warm import run_repro
 
@@ -131,7 +132,7 @@ class Stage:
         if self.executable != TODAY:
             return self._finish(self.start(command), status)
         words, variables = self._prepare(command)
-        return _output(run_repro(words, self.folder, variables), status)
+        return without_inherited(_output(run_repro(words, self.folder, variables), status))
 
     def json(self, command, status=0):
         return json.loads(self.run(as_json(command), status))
