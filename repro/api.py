@@ -83,7 +83,7 @@ def audit(target: Reference | Sequence[Reference], /, options: AuditOptions) -> 
     A command is a list that starts with "--".
     Keywords are the options' names, with `with_` for `--with`. A report's code runs only with `yes=True`.
     """
-    from repro.commands.audit.command import audit
+    from repro.commands.audit import audit
 
     return audit(_words(target), options, Progress())
 

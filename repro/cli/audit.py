@@ -12,7 +12,7 @@ def command(words: Target, options: AuditOptions, as_json: Json = False) -> None
     target compiles with eager. Each finding says how it grows, whether it matters, and what mends it.
     """
     from repro.cli.consent import in_terminal
-    from repro.commands.audit.command import audit
+    from repro.commands.audit import audit
     from repro.render.terminal.audit import show_audit
     from repro.render.terminal.console import ConsoleProgress, make_console, print_json
 

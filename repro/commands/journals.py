@@ -13,7 +13,7 @@ from pathlib import Path
 
 from repro.builds.cache.location import cache_root
 from repro.commands.options import BisectOptions, RunOptions
-from repro.commands.trials import all_runs_of, one_run_of
+from repro.commands.run_plans import all_runs_of, one_run_of
 from repro.credentials import Secrets
 from repro.model.observation import Observation
 from repro.model.point import Point

@@ -130,3 +130,22 @@ class FailureAnywhere(Criterion):
 
     def shows(self, run: Observation) -> bool:
         return run.name == self.anchor.name and same_failure(replace(self.anchor, line=None), run)
+
+
+@dataclass(frozen=True)
+class AnyFailure(Criterion):
+    """A search must follow one failure. A table can show them all, and none may look like a pass."""
+
+    followed: Criterion
+
+    kind = "failure"
+
+    def describe(self) -> str:
+        return NoFailureYet().describe()
+
+    def shows(self, run: Observation) -> bool:
+        return self.verdict_on(run, Position()) == "bad"
+
+    def verdict_on(self, run: Observation, position: Position) -> Verdict:
+        verdict = self.followed.verdict_on(run, position)
+        return "bad" if verdict == "different" else verdict

@@ -11,8 +11,8 @@ from repro.model.findings import Probe
 from repro.model.observation import Observation
 from repro.model.obstacle import Obstacle
 from repro.running.build_session import BuildSession
+from repro.running.job import Job
 from repro.running.run_plan import RunPlan
-from repro.running.suite import run_suite
 from repro.running.sweep import Sweep
 
 # About what each kind of process costs before the script starts.
@@ -87,3 +87,24 @@ class Repeats(RunPlan):
             return replace(session.run(job, fork=fork), limit=limit)
         sweep = replace(self.checks, job=job)
         return replace(sweep.read(list(sweep.play(session))).summary, limit=limit)
+
+
+# Each costs an import, or a whole time limit.
+MOST_RESTARTS = 50
+
+
+def run_suite(session: BuildSession, job: Job) -> Observation:
+    """A test that crashes or hangs takes its process along, and another goes on from the next test."""
+    tests: dict[str, Observation] = {}
+    for _ in range(MOST_RESTARTS + 1):
+        run = session.run(replace(job, done_tests=tuple(tests)))
+        tests |= {test.test: test for test in run.tests}
+        if not run.test or run.test in tests:
+            break
+        tests[run.test] = replace(run, tests=(), stdout="", stderr=run.stderr[-2000:])
+    else:
+        run = Observation(
+            "skipped", message=f"not run: over {MOST_RESTARTS} tests crashed or hung", runtime=run.runtime
+        )
+    seconds = sum(test.seconds for test in tests.values())
+    return replace(run, test="", tests=tuple(tests.values()), seconds=round(seconds, 4))

@@ -12,7 +12,7 @@ from repro.model.observation import Observation
 from repro.model.traits import Traits
 from repro.running.build_session import BuildSession, run_confirmed
 from repro.running.job import Job, StartupHook
-from repro.running.suite import run_suite
+from repro.running.repeats import run_suite
 from repro.tracing.logs import Array, Call, Log, LogLine, Made, Outcome, Output, Skipped, Started, Total
 from repro.tracing.programs import Program
 

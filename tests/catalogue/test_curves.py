@@ -8,8 +8,7 @@ import pytest
 from support.documents import check, measured, row, run_result
 
 from repro.render.curve_table import percent, sweep_table, to_csv
-from repro.render.curves import build_sweep
-from repro.render.intervals import error_rate_interval
+from repro.render.curves import build_sweep, error_rate_interval
 from repro.render.release_history import telling_releases
 from repro.render.release_tables import figures_table, history_table
 from repro.targets.catalogue.expected import union

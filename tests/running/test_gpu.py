@@ -13,7 +13,7 @@ from repro.criteria.measure.metric import Metric
 from repro.progress import Progress
 from repro.running.executor import LocalExecutor
 from repro.running.job import Job
-from repro.running.suite import run_suite
+from repro.running.repeats import run_suite
 from repro.running.variables import variables_for
 from repro.running.worker_process import WorkerProcess
 from repro.targets.model import Command

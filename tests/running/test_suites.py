@@ -7,7 +7,7 @@ import pytest
 from repro.model.suite import WHOLE, SuiteRun
 from repro.model.suite import tests_in as named_in
 from repro.running.job import Job, Limits
-from repro.running.suite import run_suite
+from repro.running.repeats import run_suite
 
 TESTS = """
     import ctypes, os, time, unittest, pytest, torch

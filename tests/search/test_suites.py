@@ -20,7 +20,7 @@ from support.simulation import (
     verdicts,
 )
 
-from repro.commands.bisect.declared import with_declared
+from repro.commands.bisect.suite_answer import with_declared
 from repro.model.observation import Observation, Runtime
 from repro.model.results import BisectResult
 from repro.model.suite import SuiteRun

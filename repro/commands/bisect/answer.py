@@ -7,8 +7,7 @@ from itertools import pairwise
 
 from repro.axes.axis import Axis
 from repro.commands.bisect.causes import Cause, Edge
-from repro.commands.bisect.doubts import doubts_on, not_run
-from repro.commands.bisect.notes import notes_on, notes_on_packages, notes_on_reach
+from repro.commands.bisect.notes import doubts_on, not_run, notes_on, notes_on_packages, notes_on_reach
 from repro.commands.bisect.summary import Summary, kind_of
 from repro.commands.documents import build_fields, error_text
 from repro.criteria.assess import claim_outcomes

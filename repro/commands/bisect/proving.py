@@ -1,4 +1,4 @@
-"""Proving a suspect without a build: one side of a change is run with the commit applied or reverted."""
+"""`--repo`: ranks the commits behind each change, and proves one by applying or reverting it on a release."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,11 +11,13 @@ from repro.commands.bisect.answer import Answer
 from repro.commands.bisect.search import Search
 from repro.commands.options import Saving
 from repro.commands.setup import Setup
-from repro.errors import NoAnswerError
+from repro.errors import NoAnswerError, ReproError
 from repro.history.patches import CannotPatchError, Files, PythonChange, as_diff, merged, python_change
 from repro.history.repository import Repository
+from repro.history.suspects import rank_suspects
 from repro.model.point import Patch, Point
-from repro.model.results import Change, Suspect
+from repro.model.results import BisectResult, Change, Suspect
+from repro.render.spans import sides_of
 from repro.running.executor import LocalExecutor
 from repro.running.worker_process import CancelledError
 
@@ -254,3 +256,35 @@ class _Trials:
 
 def _verb(reverts: bool) -> str:
     return "reverted on" if reverts else "applied to"
+
+
+SUSPECTS_LISTED = 5
+
+
+def with_suspects(search: Search, result: BisectResult, repo: Path, prover: Prover | None) -> BisectResult:
+    """A clone that lacks those releases costs only the list."""
+    suspects, notes = {}, list(result.notes)
+    target, progress, budget = search.target, search.runner.progress, search.runner.budget
+
+    def blame(change: Change) -> None:
+        before, after = sides_of(result, change)
+        start, end = (side.git_ref or side.version for side in (before, after))
+        error = after.error or before.error or ""
+        try:
+            with progress.task("Ranking commits"):
+                ranked = rank_suspects(
+                    repo, start, end, target, error=error, limit=SUSPECTS_LISTED, progress=progress
+                )
+        except ReproError as failure:
+            notes.append(f"No suspects between {before.label} and {after.label}: {failure}")
+            return
+        suspects[change.after_id] = tuple(ranked)
+        if prover:
+            suspects[change.after_id] = prover.prove(search, change, ranked)
+
+    # Tests may change in several ways at one release, which has one list.
+    changes = {one.after_id: one for one in filter(result.is_of_torch, result.changes)}.values()
+    if not all(budget.attempt(partial(blame, change)) for change in changes):
+        notes.append(f"Incomplete: {budget.stopped} before all suspects were ranked and tried.")
+    found = replace(result, suspects=suspects, notes=tuple(notes), complete=not budget.stopped)
+    return search.with_cost_so_far(found)

@@ -9,7 +9,7 @@ from functools import partial
 from repro.axes.axis import Axis
 from repro.commands.bisect.answer import Answer, WholeWheels
 from repro.commands.bisect.causes import Boundary, find_causes
-from repro.commands.bisect.narrating import SearchProgress
+from repro.commands.bisect.progress import SearchProgress
 from repro.commands.documents import problem
 from repro.commands.loop import RunRequest, Subject, settle
 from repro.commands.options import BisectOptions

@@ -11,8 +11,8 @@ from repro.commands.loop import RunRequest, settle
 from repro.commands.options import RunOptions
 from repro.commands.run.keeping import kept
 from repro.commands.run.rows import is_called, rows_for
+from repro.commands.run_plans import all_runs_of
 from repro.commands.table import Table
-from repro.commands.trials import all_runs_of
 from repro.errors import NoAnswerError, ReproError, UsageError
 from repro.model.closeness import Closeness
 from repro.model.point import Point

@@ -5,10 +5,9 @@ from dataclasses import replace
 from repro.commands.documents import build_fields, error_text
 from repro.commands.options import RunOptions
 from repro.commands.table import Table
-from repro.criteria.any_failure import AnyFailure
 from repro.criteria.assess import assess, claim_outcomes
 from repro.criteria.criterion import Criterion
-from repro.criteria.failure import NoFailureYet, SameFailure
+from repro.criteria.failure import AnyFailure, NoFailureYet, SameFailure
 from repro.criteria.obstacles import is_real_failure, is_refusal
 from repro.model.findings import Judgement
 from repro.model.observation import History, Observation, fixes_in

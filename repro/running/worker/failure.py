@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import dis
+import linecache
 import os
 import re
 import traceback
 from types import TracebackType
+from typing import NamedTuple
 
 from .messages import Ending
 from .ownership import OwnCode
-from .relayed import Frame, relayed_by
-from .usage import usage_error
 
 MESSAGE_CHARACTERS = 4000
 CHILD_CHARACTERS = 500
@@ -118,3 +118,70 @@ def _message(error: BaseException) -> str:
 
 def _tidy(message: str) -> str:
     return _INSTALL_FOLDER.sub("", message)[:MESSAGE_CHARACTERS].encode("utf-8", "replace").decode()
+
+
+def usage_error(error: BaseException) -> str | None:
+    """The script's own complaint, or its parser's."""
+    frames = list(traceback.walk_tb(error.__traceback__))
+    for frame, _ in frames:
+        if (frame.f_globals.get("__name__"), frame.f_code.co_name) == ("argparse", "error"):
+            return str(frame.f_locals["message"])
+        if (frame.f_globals.get("__name__"), frame.f_code.co_name) == ("optparse", "error"):
+            return str(frame.f_locals["msg"])
+    for cause in (error, error.__context__):
+        is_clicks = any(kind.__name__ == "UsageError" for kind in type(cause).__mro__)
+        if is_clicks and hasattr(cause, "format_message"):
+            return str(cause.format_message())  # type: ignore[union-attr]
+    if isinstance(error, SystemExit):
+        return error.code if isinstance(error.code, str) and error.code.lower().startswith("usage:") else None
+    if frames and _ran_out(error):
+        frame, line = frames[-1]
+        source = linecache.getlines(frame.f_code.co_filename)
+        names = "|".join(["argv", *re.findall(r"(\w+) *= *(?:sys\.)?argv(?:\[1:\])?\s", "".join(source))])
+        code = "".join(source[line - 1 : line]).strip()
+        if re.search(rf"\b({names})(\[|\.pop\(|$)", code):
+            return f"{code} raises {type(error).__name__}"
+    return None
+
+
+def _ran_out(error: BaseException) -> bool:
+    starts = ("list index out of range", "pop ", "not enough values to unpack")
+    return type(error) in (IndexError, ValueError) and str(error).startswith(starts)
+
+
+_HEADING = "Traceback (most recent call last):\n"
+_FRAME = re.compile(r'^  File "(.+)", line (\d+), in (.+)\n(?:    (.*)\n)?', re.MULTILINE)
+_ERROR = re.compile(r"^(?:[\w<>]+\.)*(\w+)(?:: |$)", re.MULTILINE)
+
+
+class Frame(NamedTuple):
+    file: str
+    line: int
+    function: str
+    raises: bool
+    """It stands at an `assert` or a `raise`."""
+
+
+class Relayed(NamedTuple):
+    name: str
+    message: str
+    frames: list[Frame]
+
+
+def relayed_by(error: BaseException, text: str) -> Relayed | None:
+    """A DataLoader and torch's `spawn` put it in the message, and Python's pools in the cause."""
+    if type(error.__cause__).__name__.endswith("RemoteTraceback"):
+        text = str(error.__cause__).rstrip('"\n')
+    _, heading, last = text.rpartition(_HEADING)
+    raised = _ERROR.search(last) if heading else None
+    if raised is None:
+        return None
+    # TorchScript and torch.compile also quote tracebacks, of code that did not raise this error.
+    from_spawn = text.lstrip().startswith("-- Process ")
+    if raised[1] != type(error).__name__ and not from_spawn:
+        return None
+    frames = [
+        Frame(file, int(line), function, bool(re.search(r"(^|[:;] *)(assert|raise)\b", code)))
+        for file, line, function, code in _FRAME.findall(last[: raised.start()])
+    ]
+    return Relayed(raised[1], last[raised.end() :].rstrip(), frames)

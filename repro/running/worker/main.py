@@ -18,12 +18,11 @@ import weakref
 from contextlib import suppress
 
 from . import bytecode, failure, first_failure, targets
-from .concurrency import ConcurrencyWatch
+from .concurrency import ConcurrencyWatch, PoolWatch
 from .logs import copy_logs
 from .messages import Ending, Facts
 from .meter import measuring
 from .ownership import OwnCode
-from .pools import PoolWatch
 from .prints import Prints
 from .scratch import Scratch
 from .supervisor import STACK_SIGNAL, Run, serve, silence

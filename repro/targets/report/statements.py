@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from repro.model.claims import Complaint
 from repro.targets.repair import STRING_OR_COMMENT, repair
 from repro.targets.report.blocks import Block
-from repro.targets.report.switches import switch_on
 from repro.targets.report.transcript import TranscriptLine, excerpt, indentation, read_lines
 from repro.targets.syntax import dotted_name, parse
 
@@ -229,3 +228,26 @@ def _is_repr(node: ast.expr) -> bool:
         case ast.Call(function, arguments, keywords):
             return all(map(_is_repr, [function, *arguments, *(keyword.value for keyword in keywords)]))
     return False
+
+
+_COMMENTED = re.compile(r"([ \t]*)# ?(@[\w.]+.*|(?:[\w.]+ = )?[\w.]+\(.*)")
+_COMPILER = re.compile(r"torch\.(?:jit\.script|compile)\b")
+_TRIGGERS = re.compile(
+    r"(?i)\buncomment(?:(?!fix|work|avoid|\bno\b).)*(?:bug|error|fail|crash|segfault|reproduce|trigger)"
+)
+
+
+def switch_on(code: str, edits: list[str]) -> str:
+    lines = code.split("\n")
+    for number, line in enumerate(lines):
+        found = _COMMENTED.fullmatch(line)
+        if found is None or parse(found[2].removeprefix("@")) is None:
+            continue
+        is_asked_for = _TRIGGERS.search(line) or (number and _TRIGGERS.search(lines[number - 1]))
+        is_the_only_compiler = _COMPILER.match(found[2], 1) and not re.search(
+            rf"(?m)^[^#`\n]*(?:@{_COMPILER.pattern}|{_COMPILER.pattern}\(|jit\.trace\()", code
+        )
+        if is_asked_for or is_the_only_compiler:
+            lines[number] = found[1] + found[2]
+            edits.append(f"uncommented {excerpt(found[2])}, without which the bug cannot show")
+    return "\n".join(lines)

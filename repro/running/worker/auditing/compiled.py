@@ -9,9 +9,10 @@ import functools
 import inspect
 import os
 import pickle
+import re
 import sys
 from collections import Counter
-from contextlib import nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, Callable, ContextManager, Iterator
 
 import torch
@@ -19,13 +20,14 @@ from torch import Tensor
 
 from ..messages import Request
 from ..settings import with_backend
+from ..tracing.arguments import autocasts
 from ..tracing.places import Places
 from ..tracing.raw import Log
-from ..tracing.record import switch_off_compilers
-from .calls import tensors_in
-from .float64 import Float64
-from .judging import generator_states
-from .widening import mapped
+from ..tracing.record import is_in_place, switch_off_compilers
+from ..tracing.wrapping import wrap_operators
+from .calls import is_narrow, tensors_in
+from .judging import generator_states, nudge
+from .widening import in_float64, mapped
 
 TURNS = 3
 """How many calls are saved, for each set of shapes that a function is called with."""
@@ -202,3 +204,62 @@ def _untraced(hook: Any) -> Any:
         if "torch._dynamo" in sys.modules
         else hook
     )
+
+
+_CASTS = re.compile(r"torch\.Tensor\.(float|half|bfloat16)")
+# A view must stay one, or what is written through it would be lost.
+_VIEWS = re.compile(
+    r".*\.(__getitem__|view\w*|reshape\w*|(un)?(squeeze|flatten)|t|transpose|permute|narrow|select|unbind"
+    r"|split|chunk|expand\w*|contiguous|diagonal|as_strided|manual_seed|\w*rand\w*)"
+)
+
+
+class Float64:
+    """With `nudges`, each result is moved at random by that many roundings. `dtypes` are eager's results'."""
+
+    def __init__(self, dtypes: dict[Any, torch.dtype], seed: int, nudges: int) -> None:
+        self._nudges, self._is_on, self._generator = nudges, False, torch.Generator()
+        self._generator.manual_seed(seed)
+        self._dtypes = dtypes
+        self.dtype = torch.float64
+        """The coarsest that has been widened."""
+        wrap_operators(torch, self._on_operator, leaving=_VIEWS)
+
+    def inside(self) -> ContextManager[None]:
+        return self._switched(True)
+
+    def aside(self) -> ContextManager[None]:
+        return self._switched(False)
+
+    def _on_operator(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
+        if not self._is_on:
+            return function(*arguments, **keywords)
+        with self.aside():
+            dtypes = [one.dtype for _, one in tensors_in((arguments, keywords)) if is_narrow(one)]
+            dtypes += [getattr(torch, name) for name in autocasts(torch).values()]
+            self.dtype = max([self.dtype, *dtypes], key=lambda one: torch.finfo(one).eps)
+            if _CASTS.fullmatch(operator):
+                return arguments[0].double()
+            result = in_float64(function, arguments, keywords)
+            is_new = not is_in_place(operator, function, arguments, keywords)
+            return mapped(self._nudged, result) if self._nudges and is_new else result
+
+    def narrowed(self, site: Any, result: Any) -> Any:
+        """As the eager run had it, for the rest of the target."""
+        from torch.utils._pytree import tree_map
+
+        dtypes = {id(one): self._dtypes.get((*site, name), one.dtype) for name, one in tensors_in(result)}
+        return tree_map(lambda one: one.to(dtypes[id(one)]) if id(one) in dtypes else one, result)
+
+    def _nudged(self, value: Any) -> Any:
+        if not (isinstance(value, Tensor) and value.dtype == torch.float64):
+            return value
+        return nudge(value, self._nudges * torch.finfo(self.dtype).eps / 2, self._generator)
+
+    @contextmanager
+    def _switched(self, on: bool) -> Iterator[None]:
+        was_on, self._is_on = self._is_on, on
+        try:
+            yield
+        finally:
+            self._is_on = was_on

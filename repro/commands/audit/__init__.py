@@ -1,1 +1,0 @@
-"""`repro audit`."""
