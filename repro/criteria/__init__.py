@@ -1,1 +1,1 @@
-"""What the bug is, and what each run says about it. Nothing here reads, writes or runs anything."""
+"""Criteria define what the bug is, and judge runs by that. Nothing here reads, writes or runs anything."""

@@ -1,4 +1,7 @@
-"""The rule of `model/closeness.py`, for whole tensors. It loads NumPy, so nothing imports it at the start."""
+"""Applies the rounding rule of `model/closeness.py` to whole tensors.
+
+This module loads NumPy, so nothing imports it at startup.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -26,14 +29,14 @@ _SAMPLE = 100_000
 class Distance:
     gap: Gap = Gap.NONE
     largest: float = 0.0
-    """Infinite where only one has a NaN or an infinity."""
+    """The largest absolute difference. It is infinite where only one array has a NaN or an infinity."""
     index: int = 0
-    """Of the element that tells most."""
+    """The index of the element with the largest relative error."""
     relative: float = 0.0
     count: int = 0
-    """How many elements have that gap."""
+    """How many elements differ by as much as `gap` says."""
     stated: float = 0.0
-    """The relative error to tell. Only that of rounding has the element's surroundings added to its size."""
+    """The relative error to report. Only for rounding is it relative to the surrounding numbers too."""
 
 
 def distance_between(
@@ -44,7 +47,7 @@ def distance_between(
     inputs: Census | None = None,
     terms: Array | None = None,
 ) -> Distance:
-    """Of two flat arrays. `inputs` are the numbers that were summed to make them, where those are known.
+    """Measures how far apart two flat arrays are. `inputs` counts the numbers summed to make them, if known.
 
     `terms` is, for each element that is a sum, the sum of its terms' sizes.
     """
@@ -64,7 +67,7 @@ def distance_between(
             return Distance()
         rounded, own_sizes = is_rounding(errors, sizes, share), sizes
         if share and not rounded.all():
-            sizes = sizes + _added(sizes, rounded, one[~differs], inputs or {}, share)
+            sizes = sizes + _surrounding_sizes(sizes, rounded, one[~differs], inputs or {}, share)
             if terms is not None:
                 sizes += terms[places] * share_of_terms(dtype) / share
         real = int((~is_rounding(errors, sizes, share)).sum())
@@ -78,14 +81,17 @@ def distance_between(
 
 
 def census(values: Array) -> Census:
-    """Of a sample of the sizes that are finite and not zero. A repeated one, such as a mask, counts once."""
+    """Counts a sample of the finite, nonzero absolute values by binary exponent.
+
+    A repeated value, as in a mask, counts once.
+    """
     sample = values[:: len(values) // _SAMPLE + 1]
     sizes = np.unique(abs(sample.astype(np.result_type(values, np.float64))))
     magnitudes, counts = np.unique(np.frexp(sizes[np.isfinite(sizes) & (sizes > 0)])[1], return_counts=True)
     return dict(zip(magnitudes.tolist(), counts.tolist(), strict=True))
 
 
-def _added(sizes: Array, rounded: Array, unchanged: Array, inputs: Census, share: float) -> Array:
+def _surrounding_sizes(sizes: Array, rounded: Array, unchanged: Array, inputs: Census, share: float) -> Array:
     magnitudes, places = np.unique(np.frexp(sizes)[1], return_inverse=True)
     added = surroundings(magnitudes.tolist(), share, census(sizes[rounded]), census(unchanged), inputs)
     return np.array([added[one] for one in magnitudes.tolist()])[places]

@@ -17,7 +17,10 @@ _VERDICTS: dict[str, Verdict] = {"good": "good", "bad": "bad", "skip": "untestab
 
 @dataclass(frozen=True)
 class UsersVerdicts(Criterion):
-    """It holds the answers and not the function that gives them, so it can be sent to another machine."""
+    """Judges runs by the user's answers.
+
+    It stores the answers and not the function that asks, so it can be sent to another machine.
+    """
 
     answers: tuple[tuple[Observation, Verdict], ...] = ()
 

@@ -1,4 +1,4 @@
-"""From observations to findings: choose the criterion, and apply it at every point."""
+"""Turns observations into findings, by choosing the criterion and applying it at every point."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,9 +20,12 @@ def assess(
     given: Criterion | None = None,
     is_surveyed: Callable[[Findings], bool] = lambda findings: True,
 ) -> tuple[Criterion, Findings]:
-    """It is all computed afresh each time, so a new run can change what the bug is taken to be."""
-    patience = Timeouts({place: runs for place, runs in sorted(history.items()) if runs})
-    forks = Forks(patience.evidence())
+    """Returns the criterion, chosen from the runs unless one is `given`, and its findings at every point.
+
+    Everything is recomputed on each call, so a new run can change what the bug is taken to be.
+    """
+    timeouts = Timeouts({place: runs for place, runs in sorted(history.items()) if runs})
+    forks = Forks(timeouts.evidence())
     history, fresh_only = forks.evidence(), forks.mislead
 
     criterion = given or _chosen(question, history, surveyed=False)
@@ -33,9 +36,9 @@ def assess(
     return criterion, replace(
         findings,
         only_in_forks=forks.undecided,
-        cut_short=tuple(patience.cut_short),
-        reruns=(*patience.reruns(), *forks.reruns(patience.timeout)),
-        timeout=patience.timeout,
+        cut_short=tuple(timeouts.cut_short),
+        reruns=(*timeouts.reruns(), *forks.reruns(timeouts.timeout)),
+        timeout=timeouts.timeout,
         evidence=history,
         surveyed=surveyed,
     )
@@ -70,7 +73,10 @@ def _apply(criterion: Criterion, history: History, fresh_only: bool) -> Findings
 
 
 def _number_behaviours(criterion: Criterion, judgements: Judgements) -> dict[int, int]:
-    """Sameness need not be transitive, so each is compared with the first of every kind, and never hashed."""
+    """Numbers the points so that those which behave the same share a number.
+
+    Sameness is not transitive, so each point is compared with the first of every group, and never hashed.
+    """
     firsts: list[Judgement] = []
     numbers = {}
     for place, judgement in judgements.items():
@@ -83,7 +89,7 @@ def _number_behaviours(criterion: Criterion, judgements: Judgements) -> dict[int
 
 
 def claim_outcomes(question: Question, findings: Findings) -> tuple[ClaimOutcome, ...] | None:
-    """What became of each claim. None for a target that makes none."""
+    """Returns whether each claim was confirmed, seen or not seen. None for a target without claims."""
     if question.claims is None:
         return None
     from repro.criteria.reported.confirming import confirm, outcomes

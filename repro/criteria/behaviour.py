@@ -6,7 +6,7 @@ from repro.model.observation import Observation
 
 
 def behaviour_of(run: Observation) -> Lines:
-    """What it printed and how it ended, or for a suite how each test did."""
+    """Returns lines that say what the run printed and how it ended, or for a suite how each test did."""
     if run.tests:
         tests = (f"{test.test}: {line}" for test in run.tests for line in _lines(test) or ["passed"])
         return (*tests, *mask_output(Observation("passed", files=run.files)))
@@ -15,6 +15,6 @@ def behaviour_of(run: Observation) -> Lines:
 
 def _lines(run: Observation) -> Lines:
     error = run.error.strip().partition("\n")[0]
-    # The numbers in a check of the user's own are results.
+    # The numbers in the message of the user's own check are results, so they are not masked.
     ending = (mask_text(error) if run.deliberate else mask_message(error)) or run.outcome
     return (*mask_output(run), *([] if run.passed else [ending]))

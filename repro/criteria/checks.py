@@ -11,7 +11,7 @@ from repro.model.results import Verdict
 @dataclass(frozen=True)
 class FailedCheck(Criterion):
     first_counted: int = 0
-    """The oldest place where the checks ran to their end. Before it, a refusal means "not yet"."""
+    """The oldest place where the checks ran to their end. Before it, a refusal means a missing feature."""
 
     kind = "checks"
 

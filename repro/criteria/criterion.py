@@ -1,4 +1,4 @@
-"""The interface of a criterion, and what most of them share."""
+"""The base class of all criteria, with their default behaviour."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,7 +17,7 @@ Judgements = Mapping[int, Judgement]
 
 @dataclass(frozen=True)
 class Position:
-    """Where a point stands among the others. The same error means "not yet" only at the start."""
+    """Where a point lies among the others. Some errors mean a missing feature only if nothing older ran."""
 
     place: int = 0
     nothing_older_ran: bool = False
@@ -25,16 +25,16 @@ class Position:
 
 @dataclass(frozen=True)
 class Conclusion:
-    """A search's answer, as it is about to be told."""
+    """A search's answer, in parts that a criterion may amend before the user sees it."""
 
     status: Status
     story: str
     lead: str = ""
-    """What comes before the story: whether the newest point has the bug."""
+    """The words before the summary, which say whether the newest point has the bug."""
     tried: str = ""
-    """Such as "13 of 53 releases"."""
+    """How many points were run, such as "13 of 53 releases"."""
     doubts: tuple[str, ...] = ()
-    """Sentences on what could overturn it, each with the option that would settle that."""
+    """Sentences on what could overturn the answer, each with the option that would settle the doubt."""
 
     @property
     def sentence(self) -> str:
@@ -43,17 +43,17 @@ class Conclusion:
 
 
 class Criterion(ABC):
-    """What the bug is. A new kind needs only `kind`, `describe` and `shows`. Each is plain, frozen data."""
+    """Defines what the bug is. A subclass needs only `kind`, `describe` and `shows`, and is frozen data."""
 
     kind: ClassVar[str]
     by_chance: ClassVar[bool] = True
-    """The bug may show in one run and not in the next."""
+    """Whether the bug may show in one run and not in the next."""
     is_stated: ClassVar[bool] = False
-    """A report says what the bug is, so no other failure needs to be offered in its place."""
+    """Whether a report says what the bug is, so that no other failure needs to be offered in its place."""
 
     @abstractmethod
     def describe(self) -> str:
-        """The end of the sentence "a run is bad if it ..."."""
+        """Returns the end of the sentence "a run is bad if it ..."."""
 
     @abstractmethod
     def shows(self, run: Observation) -> bool:
@@ -66,9 +66,9 @@ class Criterion(ABC):
     # Judging one point
 
     def judge(self, runs: Sequence[Observation], position: Position) -> Judgement | None:
-        """One run with the bug makes a point bad. Otherwise it is what most of its runs were.
+        """Judges a point: bad if any run has the bug, and otherwise the commonest verdict of its runs.
 
-        None means that it must be run again, since none of these runs will do.
+        None means that the point must be run again, since none of these runs will do.
         """
         groups: dict[Verdict, list[Observation]] = {"different": [], "good": [], "untestable": [], "bad": []}
         for run in runs:
@@ -88,7 +88,7 @@ class Criterion(ABC):
         )
 
     def judge_all(self, history: History) -> dict[int, Judgement]:
-        """`history` is oldest first."""
+        """Judges every point that has usable runs. `history` must be ordered oldest first."""
         judgements: dict[int, Judgement] = {}
         for place, runs in history.items():
             nothing_older_ran = all(older.verdict == "untestable" for older in judgements.values())
@@ -105,7 +105,7 @@ class Criterion(ABC):
         return "untestable" if not_yet or obstacle_in(run) else "different"
 
     def detail(self, run: Observation, verdict: Verdict) -> str:
-        """Why the run has its verdict, in a line."""
+        """Returns one line that explains the run's verdict."""
         if not run.passed:
             return run.headline
         return self.describe() if verdict == "bad" else "passes"
@@ -113,28 +113,28 @@ class Criterion(ABC):
     # Comparing two points
 
     def alike(self, one: Judgement, other: Judgement) -> bool:
-        """Whether there is no change to report between them."""
+        """Whether there is no change to report between the two points."""
         return one.verdict == other.verdict
 
     def same(self, one: Judgement, other: Judgement) -> bool:
-        """Whether they belong in one row of a timeline."""
+        """Whether the two points belong in one row of a timeline."""
         if one.verdict != other.verdict or one.verdict in ("good", "bad"):
             return one.verdict == other.verdict
         return same_failure(one.example, other.example)
 
     def only_rounding(self, before: Judgement, after: Judgement) -> bool:
-        """Whether nothing but last digits tells them apart."""
+        """Whether the two points differ only by rounding."""
         return False
 
     def difference(self, before: Judgement, after: Judgement) -> tuple[str, ...] | None:
-        """The lines of a diff, where one would help."""
+        """Returns the lines of a diff between the two points, or None where a diff would not help."""
         return None
 
     # Asking for runs
 
     @property
     def seed(self) -> int | None:
-        """What further runs must be seeded with."""
+        """The seed that further runs must use, or None to leave them unseeded."""
         return None
 
     def stops_for(self, run: Observation) -> bool:
@@ -147,19 +147,19 @@ class Criterion(ABC):
     def lead(self, judgements: Judgements) -> Lead:
         return Lead.FOUND if any(one.verdict == "bad" for one in judgements.values()) else Lead.NONE
 
-    # Telling the answer
+    # Reporting the answer
 
     def amend(self, conclusion: Conclusion, findings: Findings) -> Conclusion:
         return conclusion
 
     def notes(self, question: Question, findings: Findings) -> Iterator[str]:
-        """Whatever about the criterion itself could make a search's answer wrong."""
+        """Yields warnings about how this criterion could make a search's answer wrong."""
         return iter(())
 
     def detail_alone(self, judgement: Judgement, findings: Findings) -> str:
-        """A point's detail where no search and no notes go with it, so that it must carry its own doubt."""
+        """Returns a point's detail with any caveat included, for showing without a search's notes."""
         return judgement.detail
 
     def essence(self, bad: Observation, good: Observation | None) -> "Criterion":
-        """What a smaller script must still do, given what the whole one did."""
+        """Returns the criterion that a shrunk script must still meet, given runs of the whole script."""
         return self

@@ -14,7 +14,7 @@ Pair = tuple[str | None, str | None]
 
 
 def short_diff(before: Lines, after: Lines, closeness: Closeness = USUAL) -> Lines:
-    """Beside a real change, lines and files that differ by rounding count as unchanged."""
+    """Returns a short diff of two outputs. If any change is real, changes of rounding are left out."""
     least = max(output_gap(before, after, closeness), Gap.ROUNDING)
     if closeness.files is None:
         return _line_diff(before, after, least, closeness)
@@ -53,7 +53,7 @@ def _line_diff(before: Lines, after: Lines, least: Gap, closeness: Closeness) ->
             lines += same[:1] * follows + same[-1:] * precedes
     if len(lines) <= DIFF_LINES:
         return tuple(lines)
-    # Both sides must be seen, however long the first is.
+    # Keep some lines of each side, however many were removed.
     kept = [[line for line in lines if line.startswith(sign)][: DIFF_LINES // 2] for sign in "-+"]
     return (*kept[0], *kept[1], f"… and {len(lines) - len(kept[0]) - len(kept[1])} more lines")
 
@@ -62,7 +62,7 @@ def _pairs(before: Lines, after: Lines) -> Iterator[Pair]:
     if len(before) == len(after):
         yield from zip(before, after, strict=True)
         return
-    # Without the common end, a line added to a log would shift all those with its words.
+    # Set the common end aside, or a line added to a log would shift all later lines with the same words.
     end = _alike_at_start(before[::-1], after[::-1])
     old, new = (list(by_key(lines[: len(lines) - end]).items()) for lines in (before, after))
     place_in_new, taken = {key: place for place, (key, _) in enumerate(new)}, 0

@@ -1,11 +1,14 @@
-"""Where the example of a rule came from, told so that scripts/check_examples.py can get it again."""
+"""The origins of the rules' examples, recorded so that scripts/check_examples.py can reproduce them."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Ran:
-    """One line, run on a release. It may use `torch`, `nn`, `F`, `np` and `x`, a 2 by 2 tensor of ones."""
+    """Code that gives the example on a release.
+
+    It may use `torch`, `nn`, `F`, `np` and `x`, a 2 by 2 tensor of ones.
+    """
 
     release: str
     code: str
@@ -13,7 +16,7 @@ class Ran:
 
 @dataclass(frozen=True)
 class Quoted:
-    """Wording in a file of the `torch` package, for what only some machines or builds would raise."""
+    """A file of the `torch` package that holds the example, for errors that only some machines raise."""
 
     release: str
     file: str

@@ -20,10 +20,10 @@ _API_NAMES = {
 
 @dataclass(frozen=True)
 class FailedTest(Criterion):
-    """How it fails is beside the point, except that an API which has not arrived yet is no failure."""
+    """A run is bad if the test fails in any way, unless it uses an API that has not been added yet."""
 
     named_bad: int | None = None
-    """The user says that it has, here."""
+    """The place that the user called bad. There, a missing API counts as a failure."""
 
     kind = "test"
 
@@ -34,7 +34,10 @@ class FailedTest(Criterion):
         return is_real_failure(run) or looks_missing(run)
 
     def judge_all(self, history: History) -> dict[int, Judgement]:
-        """An API that was removed looks like one that is yet to come, so only a newer build can excuse it."""
+        """Judges every point, and counts a missing API as a failure if no point is testable otherwise.
+
+        A removed API looks like one that is yet to come, so only a newer build can excuse it.
+        """
         judgements = super().judge_all(history)
         if all(one.verdict == "untestable" for one in judgements.values()):
             return {
@@ -50,7 +53,7 @@ class FailedTest(Criterion):
 
 
 def lacks_api(run: Observation) -> bool:
-    """One that may be yet to come."""
+    """Whether the run failed for lack of an API that a later release may add."""
     return (looks_missing(run) or is_refusal(run)) and not says_removed(run.message)
 
 

@@ -19,7 +19,7 @@ _BUG_OR_MISSING = "cannot tell a bug from a missing feature without a build that
 
 @dataclass(frozen=True)
 class NoFailureYet(Criterion):
-    """The first failure that is seen will be the bug."""
+    """The criterion until some run fails. The first failure that is seen becomes the bug."""
 
     kind = "failure"
 
@@ -39,11 +39,11 @@ class SameFailure(Criterion):
     place: int
     label: str
     doubtful: bool = False
-    """An error at the oldest points only, which may just be a missing feature in unfamiliar words."""
+    """The error shows only at the oldest points, so it may be a missing feature in unfamiliar words."""
     any_wording: bool = False
-    """Nothing passes, so a reworded error at the same line must not be taken for a change."""
+    """Any library error at the same line counts. Set when no run passes, so rewording is not a change."""
     stopgap: bool = False
-    """The script seems written to show something else, so that is looked for too, though not everywhere."""
+    """The script seems written to show another bug, so the search also looks for that at some points."""
 
     kind = "failure"
 
@@ -119,7 +119,10 @@ class SameFailure(Criterion):
 
 @dataclass(frozen=True)
 class FailureAnywhere(Criterion):
-    """For a script that is being edited on one build, where lines move but an error's class does not."""
+    """Matches `anchor`'s failure at any line, for a script that is being edited on one build.
+
+    Edits move lines, but the error's class must stay the same.
+    """
 
     anchor: Observation
 
@@ -134,7 +137,10 @@ class FailureAnywhere(Criterion):
 
 @dataclass(frozen=True)
 class AnyFailure(Criterion):
-    """A search must follow one failure. A table can show them all, and none may look like a pass."""
+    """Counts every failure as bad, for a table, in which no failure may look like a pass.
+
+    A search follows only one failure, which is `followed`.
+    """
 
     followed: Criterion
 

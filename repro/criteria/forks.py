@@ -1,4 +1,7 @@
-"""Forks share a hash seed and a memory layout, and skip Python's shutdown. To a few bugs that matters."""
+"""Detects when forked repeats behave differently from fresh processes.
+
+Forks share a hash seed and a memory layout, and skip Python's shutdown, which matters to a few bugs.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -13,12 +16,12 @@ from repro.model.observation import History, Observation
 Family = list[bool]
 _FRESH_RUNS_AT_ONCE = 10
 _CHANCE = 0.001
-# Fresh processes go on until they would have failed this often at the forks' rate, up to a limit.
+# Fresh processes are run until they would have failed this often at the forks' rate, up to a limit.
 _FAILURES_AWAITED, _MOST_FRESH_RUNS = 10, 400
 
 
 class Forks:
-    """A failure that no fresh process has shown may be the forks' own, and is no verdict."""
+    """Checks forks against fresh processes. A failure seen only in forks may be caused by forking."""
 
     def __init__(self, history: History) -> None:
         self._history = history
@@ -35,14 +38,19 @@ class Forks:
         builds = [_families(runs) for runs in self._history.values()]
         count = len(self._doubted)
         only_forks_fail = comb(self._forks, count) / comb(self._forks + self._fresh, count) < _CHANCE
-        return only_forks_fail or any(map(_only_fresh_runs_fail, builds)) or _the_process_decides(builds)
+        return (
+            only_forks_fail or any(map(_only_fresh_runs_fail, builds)) or _forks_follow_their_parent(builds)
+        )
 
     @property
     def undecided(self) -> tuple[int, ...]:
         return () if self.mislead else tuple(self._places)
 
     def evidence(self) -> History:
-        """Until it is known whose failure it is, a point that has it is untestable, and so is not good."""
+        """Returns the runs that count, which are only the fresh ones if forks mislead.
+
+        While that is unknown, a point where only forks failed is untestable rather than good.
+        """
         history = self._history
         if self.mislead:
             return {place: [run for run in runs if not run.forked] for place, runs in history.items()}
@@ -83,8 +91,8 @@ def _only_fresh_runs_fail(families: Sequence[Family]) -> bool:
     )
 
 
-def _the_process_decides(builds: Sequence[Sequence[Family]]) -> bool:
-    """One build both passes and fails, yet forks always do as their parent did."""
+def _forks_follow_their_parent(builds: Sequence[Sequence[Family]]) -> bool:
+    """Whether some build both passes and fails, yet every fork ends as its parent did."""
     families = [family for build in builds for family in build]
     varies = any(len({family[0] for family in build}) > 1 for build in builds)
     follows = any(len(family) >= 4 and all(family) for family in families)

@@ -1,4 +1,4 @@
-"""Which of the things seen so far is the bug. Every command decides it here."""
+"""Infers from the runs so far what the bug is. Every command decides that here."""
 
 from dataclasses import replace
 
@@ -20,11 +20,15 @@ from repro.model.question import Question
 
 
 def infer(question: Question, history: History, *, surveyed: bool) -> Criterion:
-    """`surveyed` says that no place to look is left, so weaker signs of a bug may be taken up."""
+    """Returns the criterion that best fits the runs so far.
+
+    `surveyed` says that no place to look is left, so weaker signs of a bug may count.
+    """
     seen = _Seen(question, history)
     named, failure = seen.failure_at_bad(), seen.best_failure()
     has_checks = question.checks_itself or question.traits.counts_errors
-    # A check of its own, or a rare failure, may still turn up. Otherwise what the newest refuses is the bug.
+    # The script's own check may still fail somewhere, or a rare failure turn up. Otherwise an API that the
+    # newest point lacks is the bug.
     may_conclude = surveyed or (seen.newest_looks_missing and not has_checks and not question.runs)
     regression = seen.missing_after_passing() if may_conclude else None
     if question.traits.counts_errors:
@@ -72,7 +76,10 @@ class _Seen:
         self.newest_looks_missing = any(map(looks_missing, history.get(question.newest, ())))
 
     def failure_at_bad(self) -> SameFailure | None:
-        """The user's word settles an error that looks like a missing API, unless nothing escapes it."""
+        """Returns the failure at the point that the user called bad, if there is one.
+
+        An absent API or a mistake in the script counts only if some other run passes.
+        """
         for run in sorted((run for run in self._at_bad if not run.passed), key=_rank, reverse=True):
             obstacle = obstacle_in(run)
             if obstacle in (None, Obstacle.UNSUPPORTED) or (
@@ -123,7 +130,7 @@ class _Seen:
         return replace(best, doubtful=only_oldest, any_wording=not self.passing, stopgap=stopgap)
 
     def missing_after_passing(self) -> SameFailure | None:
-        """What worked once and is refused later is a regression, however the refusal is worded."""
+        """Returns the first missing-feature error after a point that passes, since that is a regression."""
         for place, runs in self._history.items():
             if self.passing and place > self.passing[0]:
                 for run in filter(looks_missing, runs):
@@ -134,7 +141,10 @@ class _Seen:
         return None
 
     def _is_beside_the_point(self, place: int, run: Observation) -> bool:
-        """An error is not the bug of a report about a result, unless the reporter must have seen it."""
+        """Whether the error is unrelated to the report.
+
+        An error is not the bug of a report about a result, unless the reporter must have seen it.
+        """
         question, claims = self._question, self._question.claims
         if claims is None or not self.passing or place == question.reported:
             return False
@@ -151,5 +161,5 @@ class _Seen:
 
 
 def _rank(run: Observation) -> tuple[bool, bool, bool, int]:
-    """What the script looks for is likelier the bug than a crash, and a crash than a stray error."""
+    """Ranks a failure by how likely it is the bug: the script's own check, a crash, then a stray error."""
     return (is_real_failure(run), not is_raised_by_library(run), not is_crash(run), run.top_line or 0)

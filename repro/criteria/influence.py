@@ -14,20 +14,20 @@ from repro.model.closeness import USUAL, Closeness, Gap
 FALSE_ALARM = 0.001
 
 Column = Sequence[str | None]
-"""One value in each run, or None where a run lacks its line."""
+"""One printed value as it came out in each run, or None where a run lacks its line."""
 
 
 @dataclass(frozen=True)
 class Influence:
     is_shown: bool = False
     is_possible: bool = False
-    """More runs may yet show it."""
+    """More runs may yet show that the setting has an influence."""
     before: int = 0
     after: int = 0
-    """A run of the baseline, and one with the setting, that differ in the telling value."""
+    """`before` and `after` index a baseline run and a changed run that differ in the deciding value."""
     was_steady: bool = True
     is_steady: bool = True
-    """That value is the same in all of the baseline's runs, and in all with the setting."""
+    """Whether the deciding value is the same in all baseline runs (`was_steady`), and in all changed runs."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,10 @@ class Equality:
         return all(len(set(self._kinds(column))) == 1 for column in _columns(runs))
 
     def influence(self, baseline: Sequence[Lines], changed: Sequence[Lines]) -> Influence:
-        """By Fisher's exact test, of each value on which all the runs of one side agree."""
+        """Tests whether the `changed` runs differ from the `baseline` runs by more than chance.
+
+        Fisher's exact test is applied to each value on which all the runs of one side agree.
+        """
         size = len(baseline)
         patterns = {kinds for column in _columns([*baseline, *changed]) if any(kinds := self._kinds(column))}
         tests = [
@@ -59,13 +62,13 @@ class Equality:
         chance, kinds, one, other = min(tests)
         a, b = kinds[:size], kinds[size:]
         before, after = next((i, j) for i in range(len(a)) for j in range(len(b)) if a[i] != b[j])
-        # Of many values that vary by chance, one will look telling.
+        # Correct for multiple tests: of many values that vary by chance, one will look significant.
         is_shown = chance * len(patterns) <= FALSE_ALARM
         is_possible = other.count(one[0]) <= 2 / 3 * len(other)
         return Influence(is_shown, is_possible, before, after, len(set(a)) == 1, len(set(b)) == 1)
 
     def _kinds(self, column: Column) -> tuple[int, ...]:
-        """For each value, the place of the first that equals it."""
+        """Returns, for each value in the column, the index of the first value that equals it."""
         return tuple(next(i for i, first in enumerate(column) if self.holds(first, one)) for one in column)
 
 

@@ -16,7 +16,7 @@ def is_crash(run: Observation) -> bool:
 
 
 def is_raised_by_library(run: Observation) -> bool:
-    """An error that the script was not looking for, unlike its own assertions."""
+    """Whether the run raised an error that did not come from the script's own checks."""
     return run.outcome == "exception" and not run.deliberate
 
 
@@ -24,7 +24,7 @@ def same_failure(one: Observation, other: Observation) -> bool:
     if one.outcome != other.outcome:
         return False
     if one.outcome in ("timeout", "memory"):
-        return True  # Where a loop happens to be stopped says nothing.
+        return True  # The line at which a loop was stopped is arbitrary.
     if one.outcome == "signal" and {one.name, other.name} <= _CORRUPTION:
         # A damaged heap is noticed later, wherever the allocator next looks.
         return "SIGABRT" in (one.name, other.name) or _same_line(one, other)
@@ -51,7 +51,10 @@ def _names_agree(one: str, other: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _same_message(one: str, other: str, *, same_class: bool) -> bool:
-    """Wording drifts between releases, and so at times does the class. What is quoted does not."""
+    """Whether two messages describe the same error.
+
+    Wording drifts between releases, and at times the class does too, but quoted names do not.
+    """
     (names, words), (other_names, other_words) = words_of(one), words_of(other)
     if names and other_names:
         if names == other_names and same_class:
@@ -65,7 +68,10 @@ def _same_message(one: str, other: str, *, same_class: bool) -> bool:
 
 
 def words_of(message: str) -> tuple[set[str], set[str]]:
-    """The quoted names and the telling words at the start, before any C++ stack or list of overloads."""
+    """Returns the quoted names and the significant words at the start of a message.
+
+    Any C++ stack or list of overloads is left out.
+    """
     start = mask_message(" ".join(message.strip().split("\n")[:2]).partition("Exception raised from")[0])
     names = {name for _, name in _QUOTED.findall(start)} - {"#", "<path>"}
     return names, set(re.findall(r"[a-z_]\w*", start.lower())) - _FILLER

@@ -1,4 +1,4 @@
-"""Two outputs side by side. Lines are found by their words, so every comparison takes linear time."""
+"""Compares two outputs. Lines are matched by their words, so every comparison takes linear time."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,14 +11,14 @@ from repro.model.closeness import USUAL, Closeness
 
 Lines = tuple[str, ...]
 Key = tuple[str, int]
-"""A line's words, and how many lines before it have the same."""
+"""A line's words, and how many earlier lines have the same words."""
 
 
 @dataclass(frozen=True)
 class Line:
     text: str
     words: str
-    """All but the values, and the spaces that pad them to one width."""
+    """The text without its values, and without the spaces that pad them to one width."""
     values: Sequence[str]
 
     @classmethod
@@ -27,7 +27,7 @@ class Line:
         return cls(text, "\n".join(word.strip() for word in parts[::2]) if parts[1:] else text, parts[1::2])
 
     def gaps(self, other: "Line", closeness: Closeness = USUAL) -> list[Gap]:
-        """For each value, from a line with the same words."""
+        """Returns the gap between each value and its counterpart in `other`, which has the same words."""
         dtype = dtype_in(self.words)
         return [gap_between(*pair, dtype, closeness) for pair in zip(self.values, other.values, strict=True)]
 
@@ -51,7 +51,10 @@ def line_gap(one: str, other: str, closeness: Closeness = USUAL) -> Gap:
 
 @lru_cache(maxsize=1024)
 def output_gap(one: Lines, other: Lines, closeness: Closeness = USUAL) -> Gap:
-    """Closeness is not transitive, so outputs are compared in pairs and never grouped by a hash."""
+    """Returns the widest gap between corresponding lines of two outputs.
+
+    Closeness is not transitive, so outputs are compared in pairs and never grouped by a hash.
+    """
     if len(one) != len(other):
         return Gap.REAL
     widest = Gap.NONE
@@ -64,14 +67,14 @@ def output_gap(one: Lines, other: Lines, closeness: Closeness = USUAL) -> Gap:
 
 @dataclass(frozen=True)
 class Contrast:
-    """What tells a bad output from a good one. Anything else in them may change, and that is no fix."""
+    """The lines and values that distinguish a bad output from a good one. A change elsewhere is no fix."""
 
     bad: Lines
     good: Lines
     least: Gap
     """The smallest gap that counts."""
     places: tuple[tuple[Key, tuple[int, ...] | None], ...]
-    """The telling values of each telling line, or None where only one side has the line."""
+    """For each line that differs, the indices of its differing values. None if only one side has it."""
     closeness: Closeness = USUAL
 
     def is_bad(self, lines: Lines) -> bool:
@@ -81,7 +84,7 @@ class Contrast:
         return self._agrees(self.good, lines)
 
     def _agrees(self, model: Lines, lines: Lines) -> bool:
-        if lines == model or not self.places:  # Then only the order of the lines tells.
+        if lines == model or not self.places:  # Without places, only the lines' order differs.
             return output_gap(model, lines, self.closeness) < self.least
         wanted, found = by_key(model), by_key(lines)
         for key, places in self.places:
@@ -97,10 +100,12 @@ class Contrast:
 @lru_cache(maxsize=128)
 def contrast(bad: Lines, good: Lines, closeness: Closeness = USUAL) -> Contrast:
     least = max(output_gap(bad, good, closeness), Gap.ROUNDING)
-    return Contrast(bad, good, least, tuple(_telling(by_key(bad), by_key(good), least, closeness)), closeness)
+    return Contrast(
+        bad, good, least, tuple(_differing_values(by_key(bad), by_key(good), least, closeness)), closeness
+    )
 
 
-def _telling(
+def _differing_values(
     bad: Mapping[Key, Line], good: Mapping[Key, Line], least: Gap, closeness: Closeness
 ) -> Iterator[tuple[Key, tuple[int, ...] | None]]:
     for key in {**bad, **good}:

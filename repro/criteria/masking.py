@@ -1,4 +1,4 @@
-"""Text without the parts that differ between releases or runs for no reason that matters.
+"""Masks the parts of a text that differ between releases or runs for no reason that matters.
 
 A mask that swallows a result gives a false "the same", so those for outputs match only what they can name.
 Each pattern can start only once in a word, or a long line would take quadratic time.
@@ -33,7 +33,7 @@ class Mask:
     before: str
     """Part of a real message or output."""
     after: str
-    """The same, once every mask of its table has been applied."""
+    """`before`, once every mask of its table has been applied."""
     origin: Ran
 
 
@@ -61,7 +61,7 @@ MESSAGE_MASKS = [
     ),
     Mask(NUMBER, "#", "index 5 is out of bounds", "index # is out of bounds", Ran("1.6.0", "x[5]")),
 ]
-# What tells of the environment, and not of the computation.
+# Masks for text that describes the environment, and not the computation.
 _SURROUNDINGS = [
     Mask(
         re.compile(r"Traceback \(most recent call last\):\n(?:  .*\n)+"),
@@ -122,7 +122,7 @@ _SURROUNDINGS = [
         Ran("1.6.0", "import sys; print(sys.version_info)"),
     ),
 ]
-# One value, which releases of torch or NumPy print in different ways.
+# Masks for values that releases of torch or NumPy print in different ways.
 _FORMATS = [
     Mask(
         re.compile(r"(?<=grad_fn=<)\w+Backward\w*(?=>)"),
@@ -227,7 +227,7 @@ def mask_message(message: str) -> str:
 
 
 def mask_text(text: str, versions: Iterable[str] = (), *, formats: bool = True) -> str:
-    """Printed text as it is compared. `versions` are those of the environment that printed it."""
+    """Masks printed text for comparison. `versions` are those of the environment that printed it."""
     text = text.replace("\r\n", "\n")
     for version in sorted(versions, key=len, reverse=True):
         text = re.sub(rf"(?<![\w.]){re.escape(version)}(?!\.?\w|\+[a-z])", "<version>", text)
@@ -236,7 +236,7 @@ def mask_text(text: str, versions: Iterable[str] = (), *, formats: bool = True) 
 
 
 def mask_output(run: Observation, *, formats: bool = True) -> tuple[str, ...]:
-    """The lines that a run printed, then those that it logged, and one for each file that is compared."""
+    """Returns a run's masked lines: those printed, those logged, and one for each compared file."""
     runtime = run.runtime
     versions = _versions(run.versions, runtime.full_version, runtime.numpy, runtime.python)
     lines = _mask_output(run.stdout, run.logged, versions, formats)

@@ -12,7 +12,7 @@ from repro.model.observation import GAP, Observation
 class Matching(Criterion):
     pattern: str
     ending: Observation | None = None
-    """A run that it must also end like."""
+    """If set, a bad run must also end as this run did."""
 
     kind = "match"
 

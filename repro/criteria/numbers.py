@@ -8,25 +8,25 @@ from repro.model.closeness import Gap as Gap
 
 NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d+\.?\d*(?:e[-+]?\d+)?|\.\d+|nan\b|inf\b)")
 FILE = re.compile(r"\u27e6([\w.]+)\u27e7")
-"""A file that a run wrote is one more value of its output. This holds its key."""
+"""Matches the key of a file that a run wrote. The file counts as one more value of the output."""
 _VALUE = re.compile(rf"(\u27e6[\w.]+\u27e7|{NUMBER.pattern}|\b(?:True|False|None)\b)")
 _FLOAT = re.compile(r"[-+]?(?=\d*[.e])\d*(?:\.(\d*))?(?:e([-+]?\d{1,3}))?")
 
 _WHOLE = 1e-6
-"""A float that is a whole number is often a count, so it gets only a few of float32's steps."""
+"""The relative error allowed in a whole-number float, which is often a count: a few float32 steps."""
 _LAST_DIGIT = 1e-3
-"""The largest share of a value that a step of its last digit may be. From 0.5 to 0.6 is a real change."""
+"""The largest share of a value that one step of its last digit may be. 0.5 to 0.6 is a real change."""
 _FOURTH_DECIMAL = 1e-2
-"""The same for torch's four decimals, which leave a small value few digits."""
+"""As `_LAST_DIGIT`, for torch's four decimals, which leave a small value few digits."""
 
 
 def split_at_values(line: str) -> list[str]:
-    """Words and values in turn: the numbers, booleans and Nones are at the odd places."""
+    """Splits a line into alternating words and values. Numbers, booleans and Nones are at odd indices."""
     return _VALUE.split(line)
 
 
 def is_float(value: str) -> bool:
-    """Finite, and printed with a point or an exponent."""
+    """Whether the value is finite, and printed with a point or an exponent."""
     return bool(_FLOAT.fullmatch(value)) and isfinite(float(value))
 
 
@@ -35,7 +35,10 @@ def dtype_in(line: str) -> str:
 
 
 def gap_between(one: str, other: str, dtype: str = "float32", closeness: Closeness = USUAL) -> Gap:
-    """Integers, booleans, NaN and infinities are equal or really different."""
+    """Returns whether two printed values are equal, differ by rounding, or really differ.
+
+    Integers, booleans, NaN and infinities never differ by rounding.
+    """
     if one == other:
         return Gap.NONE
     if closeness.files and FILE.fullmatch(one) and FILE.fullmatch(other):
@@ -53,7 +56,7 @@ def gap_between(one: str, other: str, dtype: str = "float32", closeness: Closene
 
     size, whole = max(abs(a), abs(b)), a.is_integer() and b.is_integer()
     if dtype == "float32" and not whole and step < 1e-6 * size and _fits_float16(a) and _fits_float16(b):
-        dtype = "float16"  # As `.item()` prints one.
+        dtype = "float16"  # `.item()` prints a float16 with many digits, and no dtype.
     share = _WHOLE if whole and dtype == "float32" else SHARES[dtype]
     fine = step <= size * (_FOURTH_DECIMAL if step == 1e-4 else _LAST_DIGIT)
     # Printing rounds too, so the least error can move the last digit. torch prints `36.` only when exact.

@@ -16,14 +16,14 @@ _ASKS_FOR_VERSION = re.compile(
     re.IGNORECASE,
 )
 _ASSERTS_VERSION = re.compile(r"assert [^,\n]*(version|hasattr)", re.IGNORECASE)
-# The second is how Dynamo refuses code that it cannot trace.
+# Dynamo raises `Unsupported` for code that it cannot trace.
 _REFUSING_CLASSES = ("NotImplementedError", "Unsupported")
 
 
 def obstacle_in(run: Observation) -> Obstacle | None:
     if run.outcome in ("broken", "skipped"):
         return Obstacle.ENVIRONMENT
-    if run.outcome == "exit" and says(run.message or _last_words(run), Meaning.ENVIRONMENT):
+    if run.outcome == "exit" and says(run.message or _last_line(run), Meaning.ENVIRONMENT):
         return Obstacle.ENVIRONMENT
     if _asks_for_version(run):
         return Obstacle.UNSUPPORTED
@@ -35,14 +35,17 @@ def obstacle_in(run: Observation) -> Obstacle | None:
 
 
 def _asks_for_version(run: Observation) -> bool:
-    """The script's own guard. An assertion on a result may name the release that mends it, and is none."""
+    """Whether the script's own version check stopped the run.
+
+    An assertion on a result is no version check, even if its message names the release with the fix.
+    """
     if run.outcome == "exit":
-        return bool(_ASKS_FOR_VERSION.search(run.message or _last_words(run)))
+        return bool(_ASKS_FOR_VERSION.search(run.message or _last_line(run)))
     is_guard = run.deliberate and (run.name != "AssertionError" or _ASSERTS_VERSION.search(run.traceback))
     return bool(is_guard and _ASKS_FOR_VERSION.search(run.message))
 
 
-def _last_words(run: Observation) -> str:
+def _last_line(run: Observation) -> str:
     return (run.logged or run.stdout).strip().rpartition("\n")[2]
 
 
@@ -78,6 +81,9 @@ def looks_missing(run: Observation) -> bool:
 
 
 def is_refusal(run: Observation) -> bool:
-    """An error that means "not yet" in the oldest builds, though it would be a bug after one that passes."""
+    """Whether the run's error rejects an input, in words that old releases use for missing features.
+
+    After a build that passes, the same error would be a bug.
+    """
     plain = is_raised_by_library(run) and not says(run.message, Meaning.INTERNAL)
     return plain and says(run.message, Meaning.REFUSAL)

@@ -23,7 +23,7 @@ class OutputOfOldest(ByOutput):
     label: str
     lines: Lines
     missing: str
-    """The patterns, if no run wrote a file that matches one."""
+    """The patterns of `--compare` if no run wrote a file that matches one, and otherwise empty."""
 
     @classmethod
     def among(cls, question: Question, history: History) -> "OutputOfOldest":

@@ -24,7 +24,7 @@ LONGEST_SUGGESTION = 80
 _UNSTABLE = Conclusion(
     "inconclusive", "the output is unstable, and no change was found in the part that repeats", "No answer"
 )
-_TOSSED = Conclusion(
+_INTERMITTENT = Conclusion(
     "inconclusive",
     "the output is unstable: unseeded runs print a few different things, and seeded runs cannot tell "
     "where that happens",
@@ -37,11 +37,11 @@ _CUT = Conclusion(
 
 @dataclass(frozen=True)
 class ByOutput(Criterion):
-    """What the criteria that compare outputs share: seeding, fresh processes and diffs."""
+    """The base of the criteria that compare outputs. It handles seeding, fresh processes and diffs."""
 
     outputs: Outputs
     least: Gap = field(default=Gap.REAL, kw_only=True)
-    """The smallest gap that is a change. Rounding is followed only while nothing real is in sight."""
+    """The smallest gap that counts as a change. Rounding counts only until a real change is seen."""
 
     kind = "output"
     by_chance = False
@@ -76,7 +76,10 @@ class ByOutput(Criterion):
         return is_real_failure(run)
 
     def requests(self, judgements: Judgements) -> tuple[Probe, ...]:
-        """Output that differs only between processes would otherwise send the search after false edges."""
+        """Asks for more fresh runs at the newest point with output, once outputs differ.
+
+        Output that varies between processes would otherwise send the search after false edges.
+        """
         printing = [one for one in judgements.values() if one.output is not None]
         differ = any(self._gap(*pair) >= self.least for pair in pairwise(printing))
         return (printing[-1].wanted,) if differ and printing[-1].wanted else ()
@@ -124,7 +127,7 @@ class ByOutput(Criterion):
 
 @dataclass(frozen=True)
 class OutputChange(ByOutput):
-    """Nothing fails and nobody has said which output is wrong, so each change is reported."""
+    """Reports each change of output, for when nothing fails and nobody has said which output is wrong."""
 
     asserts: bool = False
 
@@ -152,7 +155,7 @@ class OutputChange(ByOutput):
             return replace(conclusion, lead="")
         if findings.testable and not self.asserts:
             if self.outputs.tosses:
-                return _TOSSED
+                return _INTERMITTENT
             if self.outputs.unstable_places and not findings.edges:
                 return _UNSTABLE
             if _was_cut(findings):
@@ -181,7 +184,7 @@ class OutputChange(ByOutput):
             yield f"Taken as a change of format only: {' to '.join(lines)}. If it matters, pass --match TEXT."
 
     def _change_of_format(self, findings: Findings) -> list[str]:
-        """The first pair of lines that only the masks of format made equal."""
+        """Returns the first pair of lines that are equal only because their format was masked."""
         for pair in _neighbours(findings):
             before, after = (mask_output(one.example, formats=False) for one in pair)
             if self.outputs.gap(before, after) == Gap.REAL:
@@ -194,17 +197,20 @@ class OutputChange(ByOutput):
 
 @dataclass(frozen=True)
 class SameOutput(ByOutput):
-    """The output of the point that the user called bad."""
+    """A run is bad if it prints the same as the point that the user called bad."""
 
     label: str
     lines: Lines | None
-    """None until that point has been run with the seed that outputs are compared under."""
+    """The bad point's output. None until that point has run with the seed that outputs are compared under."""
     every_change: bool = False
-    """Otherwise all good outputs are alike."""
+    """Whether changes between good outputs are reported too."""
     telling: Contrast | None = None
-    """How it differs from its nearest good neighbour, once there is one."""
+    """How the bad output differs from that of the nearest good point, once there is one."""
     beyond: range = range(0)
-    """The places on the side away from that neighbour. Only what the neighbour prints is good there."""
+    """The places on the side of the bad point away from the nearest good one.
+
+    There, only that good point's output counts as good.
+    """
     vouched: bool = False
     """The user named a good point too, so even rounding is known to be the bug."""
 
@@ -263,7 +269,7 @@ class SameOutput(ByOutput):
         # Under one seed, a new random stream would pass for a fix.
         tossed = {toss.key for toss in self.outputs.tosses}
         if self.telling and any(key in tossed for key, _ in self.telling.places):
-            return _TOSSED
+            return _INTERMITTENT
         if self.beyond.start == 0 and self._good_ones_differ(findings):
             # With nothing good before it, a later change may as well be the fix.
             return replace(
@@ -318,5 +324,5 @@ def _gaps_in(findings: Findings) -> list[str]:
 
 
 def _was_cut(findings: Findings) -> bool:
-    """With nothing to stand for the middle, as in a resumed journal's runs."""
+    """Whether the middle of some output was dropped without a checksum, as in a resumed journal's runs."""
     return any("checksum" not in gap for gap in _gaps_in(findings))

@@ -10,13 +10,13 @@ from repro.criteria.examples import Quoted, Ran
 
 class Meaning(Enum):
     ENVIRONMENT = auto()
-    """This machine or build cannot run it."""
+    """This machine or build cannot run the code."""
     UNSUPPORTED = auto()
-    """This release cannot do it."""
+    """This release lacks the feature."""
     REFUSAL = auto()
     """Old releases refuse newer dtypes, shapes and options in these words, but so do real regressions."""
     INTERNAL = auto()
-    """torch reports its own bugs so, whatever words follow."""
+    """torch reports a bug of its own, whatever words follow."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Phrase:
     pattern: str
     """A regular expression, whose case does not matter."""
     example: str
-    """The telling part of a real message."""
+    """The part of a real message that the pattern matches, with some context."""
     origin: Ran | Quoted
 
 
@@ -91,7 +91,7 @@ PHRASES: dict[Meaning, list[Phrase]] = {
             "Cannot access accelerator device when none is available",
             Quoted("2.5.1", "lib/libtorch_cpu.so"),
         ),
-        # Scripts say these in their own checks too, so they allow for other words than torch's.
+        # Scripts say these in their own checks too, so the patterns allow other wording than torch's.
         Phrase(
             "(CUDA|GPU) (device )?(is )?not available",
             "CUDA not available",
@@ -411,7 +411,8 @@ PHRASES: dict[Meaning, list[Phrase]] = {
     ],
 }
 
-# Further on come stacks, source code and lists of overloads, in which such common words mean nothing.
+# Only a message's start is read. Stacks, source and lists of overloads follow, in which such common words
+# mean nothing.
 _CHARACTERS_READ = {Meaning.UNSUPPORTED: 500, Meaning.REFUSAL: 300}
 
 

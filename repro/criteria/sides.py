@@ -1,4 +1,4 @@
-"""Which side of a change some runs are exactly like. It is stricter than a search needs to be."""
+"""Decides which side of a change some runs match exactly. This is stricter than a search needs."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,10 @@ from repro.model.observation import Observation
 def exact_side(
     criterion: Criterion, findings: Findings, runs: Sequence[Observation], host: int, donor: int
 ) -> int | None:
-    """The runs are of a variant of the host. None if they are like neither side, or like both."""
+    """Returns `host` or `donor`, whichever place the runs match, or None for neither or both.
+
+    The runs are of a variant of the host's build.
+    """
     variant = criterion.judge(runs, Position(host))
     if variant is None:
         return None
@@ -32,7 +35,10 @@ def _is_like(criterion: Criterion, variant: Judgement, side: Judgement) -> bool:
 
 
 def _same_values(run: Observation, side: Judgement) -> bool:
-    """Any wrong value fails a script's own check in the same way. Only its message tells them apart."""
+    """Whether the run's failed check reports the same values as the side's, where those are repeatable.
+
+    Any wrong value fails a script's own check in the same way, so only the message distinguishes them.
+    """
     usual = side.example
     if not usual.deliberate or usual.random or any(one.message != usual.message for one in side.runs):
         return True

@@ -1,4 +1,4 @@
-"""The part of an output that repeats, so that chance is not mistaken for a change."""
+"""Finds the part of an output that repeats, so that chance is not mistaken for a change."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -28,16 +28,19 @@ class VaryingLine:
 @dataclass(frozen=True)
 class Outputs:
     seed: int | None
-    """Set once a point has printed two things. Only runs with this seed are compared."""
+    """The seed of the runs that are compared. It is None until some point's output varies."""
     unstable_places: tuple[int, ...] = ()
-    """These print different things even when seeded."""
+    """The places that print different things even when seeded."""
     unstable_lines: frozenset[int] = frozenset()
     unstable_numbers: frozenset[tuple[int, int]] = frozenset()
-    """By line and place, where nothing but values varies in a line. A timing need not hide a result."""
+    """The line and index of each value that varies, in lines whose words do not.
+
+    Only that value is masked, so a timing does not hide a result beside it.
+    """
     unstable_from: int | None = None
-    """Where runs stop having the same number of lines, so that nothing later can be lined up."""
+    """The first line that differs between runs of unequal length. No later line can be aligned."""
     jitters: bool = False
-    """Rounding differs between the runs at one point, so it says nothing about two points."""
+    """Rounding differs between the runs at one point, so it is ignored between points."""
     tosses: tuple[VaryingLine, ...] = ()
     closeness: Closeness = USUAL
 
@@ -56,7 +59,7 @@ class Outputs:
         return Gap.NONE if self.jitters and gap == Gap.ROUNDING else gap
 
     def widest_gap(self, printed: Iterable[Lines]) -> Gap:
-        """Between neighbours, since that is where a search can find it."""
+        """Returns the widest gap between neighbouring outputs, since only there can a search find it."""
         return max((self.gap(*pair) for pair in pairwise(printed)), default=Gap.NONE)
 
 
@@ -67,7 +70,7 @@ def study_outputs(history: History, closeness: Closeness = USUAL) -> Outputs:
     tosses = (
         VaryingLine(place, *toss)
         for place, printed in unseeded.items()
-        for toss in _tosses(printed, closeness)
+        for toss in _alternating_lines(printed, closeness)
     )
     seeded = _varied(history, SEED, closeness)
     return replace(
@@ -113,13 +116,16 @@ def _steady_part(outputs: Outputs, lines: Lines) -> Lines:
 
 
 @lru_cache(maxsize=64)
-def _tosses(printed: tuple[Lines, ...], closeness: Closeness) -> tuple[tuple[Key, str], ...]:
-    """The lines that toss, each with its rarest form. Those that vary freely are just random numbers."""
+def _alternating_lines(printed: tuple[Lines, ...], closeness: Closeness) -> tuple[tuple[Key, str], ...]:
+    """Returns the lines that alternate between a few forms, each with its rarest form.
+
+    Lines that vary freely are just random numbers, and are left out.
+    """
     runs = list(map(by_key, printed))
     forms: dict[Key, list[Line]] = {}
     for key, line in (item for run in runs for item in run.items()):
         forms.setdefault(key, []).append(line)
-    # Other words in nearly every run are a random name, or the order of a set.
+    # Words that differ in nearly every run are a random name, or the order of a set.
     few_wordings = 2 * len(set(map(frozenset, runs))) <= max(len(runs), 4)
     found = []
     for key, lines in forms.items():
@@ -131,12 +137,12 @@ def _tosses(printed: tuple[Lines, ...], closeness: Closeness) -> tuple[tuple[Key
                 found.append((count, key, rarest))
         elif any(line_gap(rarest, text, closeness) == Gap.REAL for text in texts):
             columns = zip(*(line.values for line in lines), strict=True)
-            if any(_is_toss(column, dtype_in(rarest), closeness) for column in columns):
+            if any(_alternates(column, dtype_in(rarest), closeness) for column in columns):
                 found.append((texts[rarest], key, rarest))
     return tuple((key, text) for _, key, text in sorted(found))
 
 
-def _is_toss(values: Sequence[str], dtype: str, closeness: Closeness) -> bool:
+def _alternates(values: Sequence[str], dtype: str, closeness: Closeness) -> bool:
     if FILE.fullmatch(values[0]) or _widest(values, dtype, closeness) < Gap.REAL:
         return False
     counts = Counter(values)

@@ -1,4 +1,4 @@
-"""Telling a hang from a run that only needed a little longer."""
+"""Distinguishes a hang from a run that only needed a little longer."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -21,23 +21,23 @@ class Timeouts:
 
     @cached_property
     def slowest(self) -> float:
-        """Of the runs that ended by themselves."""
+        """The seconds taken by the slowest run that ended by itself."""
         runs = (run for runs in self.history.values() for run in runs)
         return max((run.seconds for run in runs if not is_crash(run)), default=0.0)
 
     @cached_property
     def cut_short(self) -> dict[int, list[Observation]]:
-        """The time-outs that are no evidence."""
+        """The runs, by place, that timed out under a limit too tight to prove a hang."""
         found = {place: list(filter(self._is_cut_short, runs)) for place, runs in self.history.items()}
         return {place: runs for place, runs in found.items() if runs}
 
     @property
     def timeout(self) -> float | None:
-        """The limit for further runs, once the user's has proved tight. It has room for a slower run yet."""
+        """The limit for further runs, once the user's has proved too tight. It allows for slower runs."""
         return ceil(2 * HANG_FACTOR * self.slowest) if self.cut_short else None
 
     def evidence(self) -> History:
-        """Without the runs that were cut short. A point that has no others is untestable."""
+        """Returns the history without the runs that were cut short. A point with no others is untestable."""
         kept = dict(self.history)
         for place, (first, *_) in self.cut_short.items():
             why = f"{first.message}, but it can take {self.slowest:.3g} s to finish; raise --timeout"
@@ -46,7 +46,7 @@ class Timeouts:
         return kept
 
     def reruns(self) -> Iterator[Probe]:
-        """One with a longer limit for each run that was cut short."""
+        """Yields probes that repeat timed-out runs with a longer limit."""
         for place, short in self.cut_short.items():
             tight = max(run.limit or 0 for run in short)
             owed = len(short) - sum((run.limit or 0) > tight for run in self.history[place])

@@ -1,4 +1,4 @@
-"""A study, as the search sees it."""
+"""The criterion that presents a metric's `Study` to the search."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -68,7 +68,11 @@ class MetricCriterion(Criterion):
 
     @cached_property
     def _levels(self) -> list[float]:
-        """A drift inside a stretch can move its median against the step that its duel has shown."""
+        """The level of each stretch, relative to the first.
+
+        Drift can move a stretch's median against the step that a paired comparison has shown. The
+        comparison's estimate is then used.
+        """
         study, levels = self.study, [0.0]
         for before, after in pairwise(study.between_suspects):
             rise = level_of(study.samples, after) - level_of(study.samples, before)
@@ -81,7 +85,10 @@ class MetricCriterion(Criterion):
 
 
 def unmeasured(metric: Metric, runs: Sequence[Observation]) -> Judgement:
-    """A run that fails has not done the work, so its time says nothing."""
+    """Returns an untestable judgement for a point that gave no value.
+
+    A run that fails has not done the work, so its time says nothing.
+    """
     run = next((test for test in runs[0].tests if test.outcome not in ("passed", "skipped")), runs[0])
     lack = f"printed no number for `{metric.pattern}`" if metric.pattern else "held no tensor on a GPU"
     detail = run.headline or lack

@@ -1,4 +1,4 @@
-"""Where a series of noisy samples seems to step. It is a guess, and names nothing by itself."""
+"""Guesses where a series of noisy samples steps. No step is reported on this guess alone."""
 
 from collections.abc import Collection, Mapping, Sequence
 from itertools import accumulate, combinations, pairwise
@@ -6,20 +6,23 @@ from statistics import median
 
 Samples = Mapping[int, Sequence[float]]
 
-# In variances of one run. A step is drawn where it explains more than this.
+# The cost of a step, in variances of one run. A step is placed where it explains more than this.
 PENALTY = 7.0
-# Two normal draws differ by this many deviations, half of the time.
+# The median difference between two normal draws, in standard deviations.
 _MEDIAN_DIFFERENCE = 0.954
 
 
 def noise_of(samples: Samples) -> float:
-    """The deviation of one run, by medians, so that a stray slow run does not count."""
+    """Estimates one run's standard deviation from repeats. Medians keep a stray slow run from counting."""
     differences = [abs(a - b) for runs in samples.values() for a, b in combinations(runs[:6], 2)]
     return median(differences) / _MEDIAN_DIFFERENCE if differences else 0.0
 
 
 def scatter_of(samples: Samples) -> float:
-    """The same from the first runs of neighbours, of which there are far more. Most have no step between."""
+    """Estimates one run's standard deviation from the first runs of neighbouring points.
+
+    There are far more neighbours than repeats, and most have no step between them.
+    """
     differences = [abs(a[0] - b[0]) for a, b in pairwise(samples.values())]
     return median(differences) / _MEDIAN_DIFFERENCE if differences else 0.0
 
@@ -27,13 +30,13 @@ def scatter_of(samples: Samples) -> float:
 def stretches(
     samples: Samples, noise: float, least: float, joined: Collection[tuple[int, int]]
 ) -> list[list[int]]:
-    """The places, cut into level runs of them by least squares.
+    """Splits the places into stretches of constant level, by least squares.
 
     `least` is the smallest step that matters, and no cut falls between the pairs in `joined`.
     """
     places = sorted(samples)
     levels = [median(samples[place]) for place in places]
-    # Points differ a little for real, so no number of runs makes one of them count without limit.
+    # Points really differ a little, so a point's weight is bounded however many runs it has.
     weights = [1 / (noise**2 / len(samples[place]) + (least / 4) ** 2) for place in places]
     weight, total, square = (
         [0.0, *accumulate(w * (level - levels[0]) ** power for w, level in zip(weights, levels, strict=True))]

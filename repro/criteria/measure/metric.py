@@ -20,7 +20,7 @@ _SPEAKS_OF_TIME = re.compile(
 class Reading:
     value: float
     stopped: bool = False
-    """It is only known to be worse than this. A NaN or an infinity counts so too."""
+    """The run was stopped, so the true value is worse than `value`. A NaN or an infinity counts too."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Metric:
     unit: str = ""
     pattern: str | None = None
     floor: float = 0.0
-    """It is added before values are compared, since below it they are mostly first calls' overhead."""
+    """Added to values before they are compared, since smaller values are mostly first calls' overhead."""
 
     @classmethod
     def named(cls, text: str) -> "Metric":
@@ -45,12 +45,12 @@ class Metric:
 
     @property
     def is_cost(self) -> bool:
-        """More of it is worse."""
+        """Whether a larger value is worse, as with time and memory."""
         return bool(self.unit)
 
     @property
     def gauge(self) -> str:
-        """What the worker must measure."""
+        """The name of what the worker must measure, or empty if the target prints the value."""
         return "" if self.pattern else self.name
 
     def is_timing(self, run: Observation) -> bool:
@@ -75,7 +75,10 @@ class Metric:
         return None if run.measured is None else run.measured / (1e6 if self.unit == "MB" else 1)
 
     def _found(self, run: Observation) -> float | None:
-        """The last one, as of a loss that is logged at every step. A report's timings are added up."""
+        """Returns the last number that the pattern matches, as for a loss that is logged at every step.
+
+        A report's timings are added up instead.
+        """
         assert self.pattern is not None
         matches = [found for found in widened(self.pattern).finditer(_printed(run)) if found[1]]
         try:
@@ -91,13 +94,13 @@ def _printed(run: Observation) -> str:
 
 @dataclass(frozen=True)
 class Scale:
-    """On it, equal distances are equally large changes: 0.1 is about a tenth."""
+    """Maps readings to a scale on which equal distances are equally large changes: 0.1 is about 10%."""
 
     floor: float = 0.0
     size: float | None = None
-    """For values that are not all positive, and so have no logarithm."""
+    """The divisor of a linear scale, for values that are not all positive and so have no logarithm."""
     worst: float = 50.0
-    """The place of a run that was stopped, far above every other."""
+    """The scaled value of a run that was stopped, far above every other."""
 
     @classmethod
     def of(cls, metric: Metric, readings: Sequence[Reading]) -> "Scale":
@@ -118,13 +121,16 @@ _EXPONENT = r"\.?[eE][-+]?\d+"
 _NUMBER = re.compile(rf"{_SIGN}{_UNSIGNED}(?:{_EXPONENT})?")
 _UNFORESEEN = rf"{_UNSIGNED}{_EXPONENT}|(?<![^\W_])(?i:nan|inf(?:inity)?)\b"
 _THOUSANDS = re.compile(rf"{_SIGN}[1-9]\d{{0,2}}(?:,\d{{3}})+(?!,?\d)(?:\.\d+)?")
-# An escape, a set of characters, or a bracket. The group is a bracket that captures.
+# Matches a regex's escapes, character sets and brackets. Group 1 is a bracket that captures.
 _SYNTAX = re.compile(r"(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|(\((?!\?)|\(\?P<\w+>)|[()]")
 
 
 @cache
 def widened(pattern: str) -> re.Pattern[str]:
-    """Its first group also takes a sign, an exponent, a NaN or an infinity, so no such line is skipped."""
+    """Compiles the pattern so that its first group also matches a sign, an exponent, NaN or infinity.
+
+    Otherwise lines with such values would be skipped.
+    """
     start, depth = None, 0
     for token in _SYNTAX.finditer(pattern):
         if start is None and not token[1]:
@@ -140,13 +146,13 @@ def widened(pattern: str) -> re.Pattern[str]:
 
 
 def number_at(found: re.Match[str]) -> float:
-    """The whole number of which the first group holds a part. Raises ValueError if it holds none."""
+    """Returns the complete number that the first group overlaps. Raises ValueError if there is none."""
     text, (start, end) = found.string, found.span(1)
     for number in _NUMBER.finditer(text, text.rfind("\n", 0, start) + 1):
         if number.start() >= end:
             break
         if number.end() > start:
-            # A pattern that goes on may take the comma for the end of a column.
+            # If the pattern continues after the group, a comma may separate columns and not thousands.
             grouped = found.end() == end and _THOUSANDS.match(text, number.start())
             start, end = min(start, number.start()), max(end, (grouped or number).end())
     return float(text[start:end].replace(",", "").rstrip("."))

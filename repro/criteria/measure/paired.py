@@ -1,4 +1,4 @@
-"""Whether two points differ, from runs that they made in turns. A busy machine then slows both."""
+"""Tests whether two points differ, from runs made in turns, so that a busy machine slows both."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from statistics import NormalDist, fmean, variance
 
 FEWEST_ROUNDS = 3
 MOST_ROUNDS = 60
-# A duel is looked at after every round, and a search has several, so each look must be far surer than 99%.
+# A comparison is tested after every round, and a search has several, so each test must be far surer than 99%.
 SURE = 0.999
 SHOWN = 0.95
 TRIMMED = 0.2
@@ -19,9 +19,9 @@ PRIOR_ROUNDS = 3
 @dataclass(frozen=True)
 class PairedComparison:
     differences: Sequence[float]
-    """The second side less the first, for each round."""
+    """The second point's value minus the first's, for each round."""
     noise: float
-    """Of one run, as the search has seen it so far."""
+    """The standard deviation of one run, as the search has seen it so far."""
     least: float
     most_rounds: int = MOST_ROUNDS
 
@@ -30,7 +30,7 @@ class PairedComparison:
         return fmean(self._kept) if self.differences else 0.0
 
     def margin(self, confidence: float) -> float:
-        """Yuen's interval for a trimmed mean, which a few disturbed rounds cannot widen."""
+        """Returns the half-width of Yuen's trimmed-mean interval, which a few outliers cannot widen."""
         kept, rounds = self._kept, len(self.differences)
         if rounds < 2:
             return inf
@@ -47,7 +47,7 @@ class PairedComparison:
 
     @property
     def is_level(self) -> bool:
-        """A step that is worth naming would by now stand out."""
+        """Whether enough rounds have run to rule out a step that is worth reporting."""
         enough = len(self.differences) >= FEWEST_ROUNDS
         return enough and not self.differs and abs(self.estimate) + self.margin(SHOWN) < 1.5 * self.least
 
@@ -62,7 +62,7 @@ class PairedComparison:
 
 
 def _student(confidence: float, freedom: int) -> float:
-    """The two-sided quantile of Student's t, by Fisher's expansion."""
+    """Returns the two-sided quantile of Student's t, by Fisher's expansion."""
     z = NormalDist().inv_cdf((1 + confidence) / 2)
     terms = (
         z,

@@ -1,4 +1,4 @@
-"""All that a metric's runs show so far: the steps to look into, and the duels that settle them."""
+"""What a metric's runs show so far: the suspected steps, and the paired comparisons that test them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ RUNS_TO_BELIEVE_A_LEVEL = 3
 ROUNDS_FOR_ANY_PAIR = 6
 # Enough runs are made to find a step of this many times the least.
 SOUGHT = 1.8
-# In deviations: a test's own threshold, and 1.65 more to pass it 19 times in 20.
+# In standard deviations: a test's own threshold, and 1.65 more to pass it 19 times in 20.
 _TO_STAND_OUT = sqrt(PENALTY) + 1.65
 _TO_PROVE_A_STEP = 3.5 + 1.65
 
@@ -92,7 +92,7 @@ class Study:
 
     @cached_property
     def suspects(self) -> list[Pair]:
-        """Neighbours with a step between them, as far as can be told before their duel is over."""
+        """The pairs of neighbours that seem to have a step, unless their comparison ended without one."""
         found = [
             (before[-1], after[0])
             for before, after in pairwise(self.stretches)
@@ -117,7 +117,7 @@ class Study:
 
     @property
     def drifts(self) -> Iterator[Pair]:
-        """The ends of each part that rises or falls though no step was found in it."""
+        """Yields the ends of each stretch that rises or falls though no step was found in it."""
         for part in (part for part in self.between_suspects if len(part) > 2):
             ends = max(1, len(part) // 4)
             change = level_of(self.samples, part[-ends:]) - level_of(self.samples, part[:ends])
@@ -126,7 +126,7 @@ class Study:
 
     @property
     def unsure(self) -> list[int]:
-        """Points to run again before an install is spent on what may be one disturbed run."""
+        """The places to run again, before an install is spent on what may be one disturbed run."""
         if self.samples and max(map(len, self.samples.values())) < RUNS_TO_KNOW_THE_NOISE:
             return sorted(self.samples, key=lambda place: median(self.samples[place]))[:1]
         return [
@@ -135,7 +135,10 @@ class Study:
 
     @property
     def too_few_runs(self) -> list[int]:
-        """A step next to an end has only that end to show it. One further in has all the points beyond it."""
+        """The oldest and newest places, if they need more runs to reveal a step next to them.
+
+        Such a step has only that end to show it, while a step further in has all the points beyond it.
+        """
         if self.has_large_step or not self.samples:
             return []
         wanted = min(self.most_rounds, ceil((_TO_STAND_OUT * self._scatter / (SOUGHT * self.least)) ** 2))
@@ -150,7 +153,7 @@ class Study:
         return max(SOUGHT * self.least, _TO_STAND_OUT * self._scatter / sqrt(fewest), in_a_comparison)
 
     def may_hide_a_step(self, drift: Pair) -> bool:
-        """Whether one step that is too small to be found could account for all of it."""
+        """Whether one step that is too small to be found could account for the whole drift."""
         comparison = self.comparison(drift)
         return abs(comparison.estimate) - comparison.margin(SHOWN) < self.resolution
 
@@ -163,18 +166,24 @@ class Study:
 
     @cached_property
     def _scatter(self) -> float:
-        """A few repeats can be lucky. But a number that never varies has no noise, however it steps."""
+        """The noise of one run, estimated from neighbours once there are enough, as few repeats can be lucky.
+
+        A number that never varies between repeats has no noise, however it steps.
+        """
         if not self.noise or len(self.samples) < NEIGHBOURS_TO_KNOW_THE_NOISE:
             return self.noise
         return scatter_of(self.samples)
 
     def comparison(self, pair: Pair) -> PairedComparison:
         rounds = self.rounds.get(pair, ())
-        # Each round with a stopped run costs a whole limit.
+        # Each round with a stopped run may take the whole time limit, so such pairs get only two.
         return self.comparison_of(rounds, 2 if any(map(self.was_stopped, pair)) else self._rounds_for(pair))
 
     def _rounds_for(self, pair: Pair) -> int:
-        """All duels share one allowance, since real releases differ a little almost everywhere."""
+        """Returns the most rounds that this pair may have.
+
+        All paired comparisons share one allowance, since real releases differ a little almost everywhere.
+        """
         left = max(0, self.most_rounds - sum(map(len, self.rounds.values())))
         had = len(self.rounds.get(pair, ()))
         return min(self.most_rounds, max(had + left, ROUNDS_FOR_ANY_PAIR))

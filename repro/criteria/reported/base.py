@@ -1,4 +1,4 @@
-"""What the criteria of reports share: the reported bug is the bug, and nothing else is."""
+"""The base of the criteria for reports, under which only the reported bug makes a run bad."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -18,15 +18,15 @@ AS_REPORTED = ", as the report says"
 @dataclass(frozen=True)
 class Reported(Criterion):
     first_judged: int = field(default=0, kw_only=True)
-    """The oldest place that shows the bug or passes. Before it, an error means "not yet"."""
+    """The oldest place that shows the bug or passes. Before it, an error means a missing feature."""
     first_bad: int = field(default=0, kw_only=True)
     undecided: frozenset[int] = field(default=frozenset(), kw_only=True)
-    """Something else went wrong here, and so hid where the bug begins or ends."""
+    """The places where something else went wrong, and so hid where the bug begins or ends."""
 
     is_stated = True
 
     def fitted_to(self, history: History) -> "Reported":
-        """With what only the other points can tell about a point."""
+        """Returns a copy with the fields filled in that depend on the runs at all points."""
         bad = [place for place, runs in history.items() if any(map(self.shows, runs))]
         passing = [place for place, runs in history.items() if any(run.passed for run in runs)]
         fitted = replace(

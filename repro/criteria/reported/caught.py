@@ -1,4 +1,4 @@
-"""Runs that pass only because the script caught what stopped them."""
+"""Finds runs that pass only because the script caught the error that stopped its work."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -15,13 +15,19 @@ _FAILED = re.compile(rf"{_MISSING.pattern}|(?i:(?<!no )(?<!without )(?:error\b|e
 
 
 def stopped_early(history: History, bad: Collection[int]) -> Iterator[int]:
-    """Before the bug, a complaint that neither it nor the newest run makes means "not yet"."""
+    """Yields the places before the bug that print an error which no bad run or newest run prints.
+
+    Such an error means a missing feature.
+    """
     early = range(min(bad, default=0))
     return _with_other_complaints(history, early, [*bad, max(history)] if bad else [])
 
 
 def stopped_otherwise(history: History, bad: Collection[int]) -> Iterator[int]:
-    """Where the bug is an error that the script catches, another in its place is no fix."""
+    """Yields the places that print another error, where the bug is an error that the script catches.
+
+    Another error in its place is no fix.
+    """
     caught = [place for place in bad if history[place][0].passed]
     return _with_other_complaints(
         history, [place for place in history if caught and place not in bad], caught

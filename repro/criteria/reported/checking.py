@@ -1,4 +1,4 @@
-"""The criterion of one claim, fitted to the runs so far. There is a function for each kind of claim."""
+"""Builds the criterion of one claim, fitted to the runs so far. Each kind of claim has a function."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -48,7 +48,7 @@ from repro.model.obstacle import Obstacle
 from repro.model.question import Question
 
 RUNS_COMPARED = 2
-"""At each point. Repeats print the same, or else something random."""
+"""How many runs of each point are compared. More would print the same, or else something random."""
 
 _WARNING = re.compile(r"\b(\w*Warning): (.{1,200})")
 
@@ -66,7 +66,7 @@ class _Seen:
 
     @cached_property
     def samples(self) -> list[Observation]:
-        """The reporter's own release comes last, to win any tie."""
+        """The first few runs of each point. The reporter's own release comes last, to win any tie."""
         places = sorted(self.history, key=lambda place: place == self.question.reported)
         return [run for place in places for run in self.history[place][:RUNS_COMPARED]]
 
@@ -82,7 +82,7 @@ class _Seen:
 
 
 def criterion_for(claim: Claim, question: Question, history: History, *, surveyed: bool) -> Criterion | None:
-    """None where the runs give nothing to go by."""
+    """Returns the criterion that checks the claim, or None where the runs give nothing to go by."""
     assert question.claims is not None
     criterion = _KINDS[claim.kind](claim, _Seen(question, question.claims, history, surveyed))
     if criterion is None and question.claims.stands(claim):
@@ -178,7 +178,10 @@ _KINDS: dict[ClaimKind, Callable[[Claim, _Seen], Criterion | None]] = {
 
 
 def _in_other_words(error: ReportedError, seen: _Seen) -> ReportedError:
-    """No release words it as the report does. One may come close, or be the reporter's and get fixed."""
+    """Adds a likely rewording to an error that no release words as the report does.
+
+    That is a similar message, or an error of the same class on the reporter's release that is fixed later.
+    """
     for place, (run, *_) in reversed(list(seen.history.items())):
         is_fixed = any(later > place for later in seen.passes)
         is_the_reporters = place == seen.question.reported and is_fixed and is_real_failure(run)
@@ -188,7 +191,10 @@ def _in_other_words(error: ReportedError, seen: _Seen) -> ReportedError:
 
 
 def _is_the_wanted_error(claim: Claim, error: ReportedError, seen: _Seen) -> bool:
-    """A report that asks for an error may paste the one that another device or dtype gives."""
+    """Whether the pasted error is the one that the report asks for, and so is not the bug.
+
+    Such a report may paste the error that another device or dtype gives.
+    """
     if claim.wants_clean_error or any(says(one.message, Meaning.INTERNAL) for one in claim.complaints):
         return False
     showing = [place for place, runs in seen.history.items() if error.shows(runs[0])]
@@ -199,12 +205,12 @@ def _is_the_wanted_error(claim: Claim, error: ReportedError, seen: _Seen) -> boo
 
 
 def _may_be_the_bug(run: Observation) -> bool:
-    """With the report's word for it, even an error that sounds like a missing feature is the bug."""
+    """Whether the run's error could be the reported one, even if it sounds like a missing feature."""
     return is_raised_by_library(run) and obstacle_in(run) in (None, Obstacle.UNSUPPORTED)
 
 
 def _failure_spoken_of(claim: Claim, seen: _Seen) -> Observation | None:
-    """The run that raises an error which the report does not paste."""
+    """Returns the run that raises the error which the report mentions but does not paste, if any."""
     reported = seen.question.reported
     failures = {place: runs[0] for place, runs in seen.history.items() if _may_be_the_bug(runs[0])}
     if there := [place for place, run in failures.items() if claim.line and run.top_line == claim.line]:
@@ -226,7 +232,10 @@ def _failure_spoken_of(claim: Claim, seen: _Seen) -> Observation | None:
 
 
 def _is_printed_before_an_error(output: Claim, seen: _Seen) -> bool:
-    """Then the pasted output may be only background. So may one that no release prints."""
+    """Whether the pasted output may be only background to an error.
+
+    It may if failing runs print as much of it as any run, or if no release prints it and the survey is over.
+    """
     failing = [run for run in seen.samples if is_clean_error(run) and run.stdout]
     in_all = len(OutputComparison(output, seen.claims.code, seen.samples).reproduced)
     if not in_all:
@@ -235,13 +244,16 @@ def _is_printed_before_an_error(output: Claim, seen: _Seen) -> bool:
 
 
 def _own_verdict(runs: Sequence[Observation]) -> Sign | None:
-    """A word such as MISMATCH. One that every release prints may be only a heading."""
+    """Returns a sign for a word such as MISMATCH, with which the script reports the bug.
+
+    A word that every release prints may be only a heading, and is ignored.
+    """
     signs = (Says(word) for run in reversed(runs) for word in OWN_VERDICT.findall(run.stdout))
     return next((sign for sign in signs if False in map(sign.in_run, runs)), None)
 
 
 def _signs_of_disagreement(code: CodeFacts, runs: Sequence[Observation]) -> tuple[Sign, ...]:
-    """A comparison that comes out False, a large difference, or two results that are not the same."""
+    """Returns signs that results disagree: a False comparison, a large difference, or unequal results."""
     if code.compares and runs and (unequal := Mentions.among("False", runs)):
         return (unequal,)
     outputs = [_slots(stdout) for stdout in dict.fromkeys(run.stdout for run in runs)]
@@ -264,7 +276,10 @@ def _differing_pairs(slots: Sequence[Slot]) -> Iterator[Differ]:
 
 
 def _as_for_the_reporter(seen: _Seen) -> Criterion | None:
-    """What the reporter's release prints, where a later one, or the one that worked, prints otherwise."""
+    """Returns a criterion that takes the output of the reporter's release for the bug.
+
+    None unless a later release, or the one that is said to work, prints something else.
+    """
     question, passes, reporters = seen.question, seen.passes, seen.reporters_pass
     if reporters is None or question.reported is None or any(run.random for run in passes.values()):
         return None

@@ -1,4 +1,4 @@
-"""The items that a report shows, held against the runs so far."""
+"""Compares the output that a report shows with the runs so far."""
 
 import re
 from collections import Counter
@@ -36,7 +36,10 @@ class Claimed:
 
 
 class OutputComparison:
-    """`runs` end with the likeliest to be like the reporter's. With none, all is taken at its word."""
+    """Matches a claim's items with what the runs printed.
+
+    `runs` must end with the run most likely to resemble the reporter's. With no runs, every item is trusted.
+    """
 
     def __init__(self, claim: Claim, code: CodeFacts, runs: Sequence[Observation]) -> None:
         self.claim, self.code, self.runs = claim, code, [run for run in runs if run.stdout]
@@ -49,36 +52,36 @@ class OutputComparison:
             else one
             for one in claimed
         ]
-        claimed = _lined_up(list(_untied(claimed, self.runs)), self.runs)
+        claimed = _lined_up(list(_detach_misplaced(claimed, self.runs)), self.runs)
         self.expected = [one for one in claimed if one.shown.expected and one.item.values]
         printed = [one for one in claimed if not one.shown.expected and self._has_counterpart(one)]
         self.pasted = [one for one in printed if not one.shown.in_passing]
         self.contrasts_devices = any(_is_contrasted(one, self.pasted) for one in self.pasted)
-        """Then the GPU's results say nothing of what the CPU prints, and may be the right ones."""
+        """The report shows differing GPU and CPU results. The GPU's may be right, and are ignored."""
         if self.contrasts_devices:
             self.pasted = [one for one in self.pasted if not one.is_of_a_gpu]
             printed = [one for one in printed if not one.is_of_a_gpu]
         self.mentioned = [one for one in printed if one.shown.in_passing]
 
-        # A report about the last digits is held to them.
+        # For a report about the last digits, the tolerance must be finer than the gaps that it shows.
         items = [one.item for one in claimed if one.item.values][:MOST_ITEMS_TO_PAIR]
         gaps = (one.distance(other) for one, other in combinations(items, 2))
         least = 0 if len(items) == 2 else DOUBLE_ROUNDING
         self.tolerance = min([ROUNDING, *(gap / 4 for gap in gaps if gap > least)])
 
         self.reproduced = {one: sign for one in printed if (sign := self._reproducing(one.slot))}
-        """The strictest sense in which some run has printed each."""
+        """For each item that some run printed, the strictest sign that matches."""
         self._anchor = max(reversed(self.runs), key=self._count_reproduced, default=None)
 
     def outcomes(self, sign: Sign) -> set[bool]:
         return {outcome for run in self.runs if (outcome := sign.in_run(run)) is not None}
 
     def is_as_reported(self, sign: Sign) -> bool:
-        """Whether it is in the run that is most like the reporter's."""
+        """Whether the sign shows in the run that is most like the reporter's."""
         return self._anchor is None or bool(sign.in_run(self._anchor))
 
     def may_be_as_reported(self, sign: Sign) -> bool:
-        """Whether it is in any run that is as like the reporter's as that one. Random ones all are."""
+        """Whether the sign shows in any run that ties for most like the reporter's, as random runs do."""
         most = self._count_reproduced(self._anchor) if self._anchor else 0
         return any(sign.in_run(run) and self._count_reproduced(run) == most for run in self.runs)
 
@@ -99,8 +102,11 @@ class OutputComparison:
         return next((sign for sign in signs if not self.runs or True in self.outcomes(sign)), None)
 
 
-def _untied(claimed: list[Claimed], runs: Sequence[Observation]) -> Iterator[Claimed]:
-    """A comment under several prints may begin with the value of an earlier one."""
+def _detach_misplaced(claimed: list[Claimed], runs: Sequence[Observation]) -> Iterator[Claimed]:
+    """Yields the items, detaching one from its statement if only another statement prints it.
+
+    A comment under several prints may begin with the value of an earlier print.
+    """
 
     def is_printed(slot: Slot) -> bool:
         found = (item for run in runs for item in slot.candidates(run))
@@ -117,7 +123,10 @@ def _untied(claimed: list[Claimed], runs: Sequence[Observation]) -> Iterator[Cla
 
 
 def _lined_up(claimed: list[Claimed], runs: Sequence[Observation]) -> list[Claimed]:
-    """A report may show only part of the output. The run that is most like it tells which part."""
+    """Returns the items with their positions aligned to the run that is most like the report.
+
+    A report may show only part of the output.
+    """
     seen = [one for one in claimed if one.item.values and not one.shown.expected]
 
     def places(one: Claimed, run: Observation) -> list[int]:
@@ -142,7 +151,7 @@ def _lined_up(claimed: list[Claimed], runs: Sequence[Observation]) -> list[Claim
 
 
 def _is_contrasted(one: Claimed, pasted: Sequence[Claimed]) -> bool:
-    """Whether it is a GPU's result, and the report shows another of its form from the CPU."""
+    """Whether `one` is a GPU's result, and the report shows a differing CPU result of the same form."""
     on_cpu = (other.item for other in pasted if not other.is_of_a_gpu)
     is_its_twin = (
         len(item.values) == len(one.item.values)
@@ -154,7 +163,7 @@ def _is_contrasted(one: Claimed, pasted: Sequence[Claimed]) -> bool:
 
 
 def is_a_difference(slot: Slot, code: CodeFacts) -> bool:
-    """Its label says so, or else the script's last print does."""
+    """Whether the item is a difference between two results, judging by its label or the last print."""
     item = slot.item
     if item.label:
         is_named = _DIFFERENCE.search(" ".join(item.label))

@@ -1,4 +1,4 @@
-"""Which of a report's claims the runs bear out. No claim is kept because it came first."""
+"""Decides which of a report's claims the runs confirm. No claim is kept because it came first."""
 
 from dataclasses import dataclass, replace
 from enum import IntEnum, auto
@@ -23,19 +23,19 @@ _GRAVEST_FIRST = ("crash", "error", "warning", "assertion", "hang", "no-error", 
 
 
 class Support(IntEnum):
-    """How well the runs bear a claim out, the best first."""
+    """How well the runs support a claim, the best first."""
 
     FAILS_AS_CLAIMED = auto()
     COMES_AND_GOES = auto()
     """An output that the report shows is on one release, and not on another."""
     FAILS_AS_HINTED = auto()
     EVERYWHERE = auto()
-    """That output is on every release, so it may be only background."""
+    """The reported output is on every release, so it may be only background."""
     OTHER_OUTPUT = auto()
     """No release prints what the report shows."""
     PRINTS_AS_HINTED = auto()
     NOT_FOR_THE_REPORTER = auto()
-    """Some release shows it, but the reporter's own does not."""
+    """Some release shows the claim, but the reporter's own does not."""
     UNSEEN = auto()
     NONE = auto()
 
@@ -52,7 +52,7 @@ class JudgedClaim:
 @dataclass(frozen=True)
 class Confirmation:
     weighed: tuple[JudgedClaim, ...]
-    """The best first."""
+    """The claims, with the best supported first."""
 
     @property
     def chosen(self) -> JudgedClaim | None:
@@ -73,16 +73,16 @@ class Confirmation:
             if one.support <= Support.COMES_AND_GOES
             and one.is_absent_somewhere
             and one.shown_at.isdisjoint(chosen.shown_at)
-            # That it does not raise is only the other side of a claim that it does.
+            # A claim of a missing error is only the other side of a claim of an error.
             and "no-error" not in (one.claim.kind, chosen.claim.kind)
         ]
 
 
 def confirm(question: Question, history: History, *, surveyed: bool = False) -> Confirmation:
-    """`surveyed` says that no place to look is left."""
+    """Ranks the claims by how well the runs support them. `surveyed` says that no place to look is left."""
     claims = question.claims.in_play if question.claims else ()
     weighed = [_weigh(claim, question, history, surveyed) for claim in claims if not claim.is_measured]
-    # The user's --bad overrules a report that no run bears out.
+    # The user's --bad overrules a report that no run confirms.
     if question.bad in history and not any(one.shown_at for one in weighed):
         weighed = [replace(one, support=Support.NONE) if one.claim.quote else one for one in weighed]
 
@@ -121,7 +121,7 @@ def _weigh(claim: Claim, question: Question, history: History, surveyed: bool) -
 
 
 def outcomes(question: Question, confirmation: Confirmation) -> tuple[ClaimOutcome, ...]:
-    """What became of each claim, for the answer to list."""
+    """Returns whether each claim was confirmed, seen, not seen or not checked, for the answer to list."""
     weighed = {one.claim: one for one in confirmation.weighed}
 
     def state(one: JudgedClaim | None) -> ClaimState:
@@ -138,7 +138,10 @@ def outcomes(question: Question, confirmation: Confirmation) -> tuple[ClaimOutco
 def hedged(
     conclusion: Conclusion, criterion: Criterion, question: Question, findings: Findings
 ) -> Conclusion:
-    """A report says that something is wrong, so "nothing changed" is no all-clear."""
+    """Returns the conclusion, weakened where the runs do not settle what the report claims.
+
+    A report says that something is wrong, so "nothing changed" does not mean that all is well.
+    """
     claims, confirmation = question.claims, confirm(question, findings.evidence, surveyed=findings.surveyed)
     assert claims is not None
     if confirmation.chosen and confirmation.rivals:

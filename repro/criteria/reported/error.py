@@ -1,4 +1,4 @@
-"""A reported error, through the ways in which releases word it."""
+"""The criterion for a reported error, which releases may word in different ways."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -22,11 +22,11 @@ from repro.model.results import Verdict
 @dataclass(frozen=True)
 class ReportedError(Reported):
     errors: tuple[Complaint, ...]
-    """Empty where the report speaks of an error without pasting it."""
+    """The pasted errors. Empty where the report speaks of an error without pasting it."""
     anchor: Observation | None = None
-    """A run that raised it. Others may word it a little further from the report's wording."""
+    """A run that raised the error. Runs that fail like it count too, even if further from the report."""
     wants_clean_error: bool = False
-    """The report objects to the kind of error, so another one there is the fix."""
+    """The report objects to the kind of error, so another error at that line is the fix."""
     rewordings: tuple[Observation, ...] = ()
 
     kind = "error"
@@ -40,13 +40,13 @@ class ReportedError(Reported):
         return self._as_pasted(run) or any(same_failure(one, run) for one in self.rewordings)
 
     def raises(self, run: Observation) -> bool:
-        # An error that wraps another has the telling words further down, or in its cause.
+        # An error that wraps another has the reported words further down, or in its cause.
         unindented = (line for line in run.traceback.split("\n") if line[:1].strip())
         text = "\n".join([run.error, *unindented])
         return run.outcome == "exception" and any(is_in(error, text) for error in self.errors)
 
     def prints(self, run: Observation) -> bool:
-        """A script may catch it, and print it."""
+        """Whether the run printed the error, as a script that catches it may do."""
         text = f"{run.stdout}\n{run.logged}"
         return any(is_in(error, text, needs_class=False) for error in self.errors if error.message)
 
@@ -87,7 +87,10 @@ class ReportedError(Reported):
         return self.raises(run) or self.prints(run) or bool(self.anchor and same_failure(self.anchor, run))
 
     def _is_clean_refusal(self, run: Observation) -> bool:
-        """A failed internal assertion is fixed into a clean error, as a crash is."""
+        """Whether the run raises a clean error in place of the reported one, which counts as the fix.
+
+        That applies to a failed internal assertion, and to an error whose kind the report objects to.
+        """
         anchor = self.anchor
         if anchor is None or not is_raised_by_library(run) or run.top_line != anchor.top_line:
             return False
@@ -98,10 +101,10 @@ class ReportedError(Reported):
         )
 
     def _rewordings_beside_the_bug(self, history: History) -> Iterator[Observation]:
-        """With no pass between the two, the failure has only changed its words."""
+        """Yields the runs at points next to a bad one that fail with the same error in other words."""
         passing = [place for place, runs in history.items() if any(run.passed for run in runs)]
         for place, runs in history.items():
-            # Before anything passes, it may as well be a missing feature.
+            # Before anything passes, an older point's error may as well be a missing feature.
             has_worked = any(older < place for older in passing)
             beside = [*history.get(place + 1, ())[:1], *history.get(place - 1, ())[:has_worked]]
             for run in beside if self.shows(runs[0]) else ():

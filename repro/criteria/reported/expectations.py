@@ -1,4 +1,4 @@
-"""Which of the values that a report expects can be checked, and in whose place."""
+"""Decides which values that a report expects can be checked, and which printed values they replace."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -10,7 +10,11 @@ from repro.model.claims import Shown
 
 
 def missed_expectations(compared: OutputComparison) -> Iterator[Misses]:
-    """Of several for one place, the first that some release meets. The others may be for other inputs."""
+    """Yields a sign for each printed value that the report expects to be different.
+
+    Of several expectations for one slot, the first that some release meets wins. The others may be for other
+    inputs.
+    """
     signs = sorted(_all_missed(compared), key=lambda sign: False not in compared.outcomes(sign))
     if not (compared.pasted or compared.mentioned) and _is_misread(signs, compared):
         return
@@ -22,7 +26,8 @@ def missed_expectations(compared: OutputComparison) -> Iterator[Misses]:
 def _all_missed(compared: OutputComparison) -> Iterator[Misses]:
     places: dict[object, list[Claimed]] = {}
     for wish in compared.expected:
-        # Wishes that differ only in their numbers have the same places, and a report may have a thousand.
+        # Cached, as expected values that differ only in their numbers have the same places, and a report may
+        # have a thousand.
         form = (wish.item.label, wish.item.is_truth, len(wish.item.values), wish.shown.in_passing)
         key = (*form, wish.slot.lines, wish.slot.position, wish.slot.among, wish.shown.instead_of)
         if key not in places:
@@ -34,20 +39,20 @@ def _all_missed(compared: OutputComparison) -> Iterator[Misses]:
             only_types = wish.item.has_values_of(wrong.item, compared.tolerance)
             likeness = Likeness.TYPES if only_types else Likeness.VALUES
             sign = Misses(wrong.slot, wish.item, likeness, compared.tolerance)
-            # A sentence may be about something else, so it counts only once some release bears it out.
+            # A sentence may be about something else, so it counts only once some release confirms it.
             is_borne_out = False in compared.outcomes(sign)
             if wrong in compared.reproduced and compared.runs and not compared.may_be_as_reported(sign):
-                continue  # What the reporter saw would pass, so this is not its place.
+                continue  # The reporter's output would pass, so the value belongs elsewhere.
             if is_borne_out or (wrong in compared.reproduced and not wish.shown.in_passing):
                 yield sign
         elif not _was_seen_too(wish, compared):
             sign = Misses(wish.slot, wish.item, Likeness.VALUES, compared.tolerance)
-            if compared.outcomes(sign) == {True, False} or _stands_alone(sign, wish, compared):
+            if compared.outcomes(sign) == {True, False} or _is_trusted_alone(sign, wish, compared):
                 yield sign
 
 
 def _places_for(wish: Claimed, compared: OutputComparison) -> list[Claimed]:
-    """What may have been seen instead of it, the likeliest first."""
+    """Returns the items that the reporter may have seen instead of `wish`, the likeliest first."""
     corrected = [one.slot for one in items_of(Shown(wish.shown.instead_of))][-1:]
 
     def fit(one: Claimed) -> tuple[bool, ...]:
@@ -86,13 +91,16 @@ def _has_its_form(one: Claimed, wish: Claimed) -> bool:
 
 
 def _was_seen_too(wish: Claimed, compared: OutputComparison) -> bool:
-    """An expected output repeats the lines that were right."""
+    """Whether the reporter also saw the expected item, as an expected output repeats the right lines."""
     alike = (one for one in compared.pasted if one.slot.position == wish.slot.position)
     return any(wish.item.likeness(one.item) == Likeness.TYPES for one in alike)
 
 
-def _stands_alone(sign: Misses, wish: Claimed, compared: OutputComparison) -> bool:
-    """Whether it can be trusted as all that the report shows, though the releases do not differ on it."""
+def _is_trusted_alone(sign: Misses, wish: Claimed, compared: OutputComparison) -> bool:
+    """Whether an expected value can be trusted on its own, though the releases do not differ on it.
+
+    It must be all that the report shows.
+    """
     right = wish.item
     if compared.pasted or compared.mentioned or (compared.is_random and not right.is_truth):
         return False
@@ -103,7 +111,10 @@ def _stands_alone(sign: Misses, wish: Claimed, compared: OutputComparison) -> bo
 
 
 def _is_misread(signs: list[Misses], compared: OutputComparison) -> bool:
-    """No release meets it, though they differ. "Always" would then hide a change on a doubtful reading."""
+    """Whether some expected value is met by no release, though the releases print different values.
+
+    The answer "always" would then hide a change because of a doubtful reading.
+    """
     steady = [run for run in compared.runs if not run.random]
     for sign in (sign for sign in signs if False not in compared.outcomes(sign)):
         printed = [found[0] for run in steady if len(found := sign.evidence(run)) == 1]

@@ -1,4 +1,4 @@
-"""A reported crash, hang or warning, and an error that the report says is missing."""
+"""Criteria for a reported crash, hang or warning, and for an error that the report says is missing."""
 
 from dataclasses import dataclass, replace
 
@@ -21,7 +21,7 @@ _VALIDATION_ERRORS = ("RuntimeError", "ValueError", "IndexError", "TypeError")
 class ReportedCrash(Reported):
     words: str
     top_line: int | None = None
-    """Where it has been seen to crash."""
+    """The script's outermost line at which a run has crashed."""
 
     kind = "crash"
 
@@ -32,7 +32,7 @@ class ReportedCrash(Reported):
         return run.outcome == "signal" or bool(run.signal_at_exit)
 
     def verdict_on(self, run: Observation, position: Position) -> Verdict:
-        """A clean error is what a crash is usually fixed into."""
+        """Judges a run, counting a clean error as good, since a crash is usually fixed into one."""
         verdict = super().verdict_on(run, position)
         refuses_it = is_raised_by_library(run) and (run.top_line or 0) >= (self.top_line or 0)
         is_later = position.place > self.first_judged and not position.nothing_older_ran
@@ -93,7 +93,7 @@ class ReportedWarning(Reported):
 @dataclass(frozen=True)
 class MissingError(Reported):
     wanted: Observation | None = None
-    """The error of the newest point, which is right wherever else it comes."""
+    """The newest point's run, if it raises the wanted error. Any run that fails like it is good."""
 
     kind = "no error"
 
@@ -118,13 +118,16 @@ class MissingError(Reported):
 
 
 def is_clean_error(run: Observation) -> bool:
-    """One with which torch turns an input down."""
+    """Whether the run raised an ordinary error with which torch rejects an input."""
     is_meant = run.name in _VALIDATION_ERRORS and not says(run.message, Meaning.INTERNAL)
     return is_meant and is_raised_by_library(run) and is_real_failure(run)
 
 
 def is_the_wanted_error(run: Observation, position: Position) -> bool:
-    """Before anything has run, an error may as well be a missing feature."""
+    """Whether the run's error can be the one that the report asks for.
+
+    If nothing older ran, the error may as well be a missing feature, and does not count.
+    """
     return (
         is_raised_by_library(run)
         and obstacle_in(run) in (None, Obstacle.UNSUPPORTED)

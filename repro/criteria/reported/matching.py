@@ -1,4 +1,4 @@
-"""Which of the things that a report shows is the bug.
+"""Chooses which part of the output that a report shows is the bug.
 
 Most of a pasted output is background: inputs, reference results, random numbers. The runs tell which part
 can be reproduced, and which of that changes between releases.
@@ -25,16 +25,16 @@ _OPPOSITES = {"True": "False", "False": "True"}
 class Signs:
     signs: tuple[Sign, ...]
     each_is_wrong: bool
-    """Then any of them makes a run bad. Otherwise it takes them all, since some are only background."""
+    """If set, any one sign makes a run bad. Otherwise all must show, since some are only background."""
     contrast: Differ | None = None
     """The only two results that the report shows, where it compares them."""
     drift: float = 0.0
-    """How far a result can move and still be wrong, where the report holds it against another."""
+    """How far a result can move and still be wrong, where the report compares it with another."""
     draws: bool = False
 
 
 def choose_signs(claim: Claim, code: CodeFacts, runs: Sequence[Observation]) -> Signs | None:
-    """The surest reading that the runs allow. None leaves it open."""
+    """Returns the signs of the bug from the surest reading that the runs allow, or None if none fits."""
     compared = OutputComparison(claim, code, runs)
     for reading in (missed_expectations, _blamed, _pairs_that_come_to_agree, _whole_output, _words):
         if signs := tuple(dict.fromkeys(reading(compared))):
@@ -46,7 +46,7 @@ def choose_signs(claim: Claim, code: CodeFacts, runs: Sequence[Observation]) -> 
 
 
 def _blamed(compared: OutputComparison) -> Iterator[Sign]:
-    """What the author calls wrong, and any NaN in a report that complains of one."""
+    """Yields signs for the values that the author calls wrong, and for any NaN if they complain of one."""
     names_nan = _is_blamed_outright("nan", compared.claim)
     for one in compared.pasted:
         is_the_nan = names_nan and one.shown.blamed is None and "nan" in one.item.non_finite
@@ -101,14 +101,17 @@ def _whole_output(compared: OutputComparison) -> list[Sign]:
 
 
 def _messages(claimed: list[Claimed]) -> Iterator[Sign]:
-    """A whole sentence, such as a caught error's, comes or goes whatever its numbers are."""
+    """Yields a sign for each printed sentence, such as a caught error's, that ignores its numbers."""
     for one in claimed:
         if len(one.item.label) >= QUOTED_WORDS:
             yield PrintsSign(Slot(replace(one.item, values=())), Likeness.TYPES)
 
 
 def _conclusions(compared: OutputComparison, claimed: list[Claimed], as_reported: list[Sign]) -> list[Sign]:
-    """Random numbers cannot be reproduced, but what the script makes of them can."""
+    """Returns signs for what the script concludes: booleans, NaNs, differences or an unequal pair.
+
+    Those can be reproduced even when the random numbers behind them cannot.
+    """
     if telling := [one for one in claimed if one.item.is_truth or one.item.non_finite]:
         return [compared.reproduced.get(one) or PrintsSign(one.slot, Likeness.NON_FINITE) for one in telling]
     if sizes := [sign for sign in as_reported if isinstance(sign, PrintsAbout)]:
@@ -120,11 +123,11 @@ def _conclusions(compared: OutputComparison, claimed: list[Claimed], as_reported
 
 
 def _words(compared: OutputComparison) -> list[Sign]:
-    """NaN, or the wrong one of True and False, where only a sentence speaks of it."""
+    """Returns a sign for NaN, inf or the wrong one of True and False, where only a sentence names it."""
     opposites = (_OPPOSITES.get(_word(one)) for one in compared.expected)
     for word in filter(None, [*map(_word, compared.mentioned), *opposites]):
         if sign := Mentions.among(word, compared.runs):
-            # Where the word is no input, fewer of it may be a fix or only half of one.
+            # If the word is not an input, printing it less often may be a fix or only half of one.
             return [] if sign.items > 1 and _is_blamed_outright(word, compared.claim) else [sign]
     return []
 
@@ -145,6 +148,6 @@ def _pairs(compared: OutputComparison) -> Iterator[Differ]:
 
 
 def _word(one: Claimed) -> str:
-    """Empty unless the item is just nan, inf, True or False."""
+    """Returns "nan", "inf", "True" or "False" if the item is just that word, and otherwise ""."""
     is_a_word = len(one.item.values) == 1 and (one.item.is_truth or one.item.non_finite)
     return str(one.item.values[0].meaning).lstrip("-") if is_a_word else ""

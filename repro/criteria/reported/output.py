@@ -1,4 +1,4 @@
-"""A reported output."""
+"""The criterion for an output that a report calls wrong."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ from repro.model.results import Verdict
 
 SIGNS_TOLD = 3
 
-# Every step of a search judges all runs afresh, and a random script has hundreds that all differ.
+# A cache, as every step of a search judges all runs again, and a random script has hundreds that differ.
 _OUTCOMES: WeakKeyDictionary[Observation, dict[Signs, bool | None]] = WeakKeyDictionary()
 
 
@@ -46,7 +46,7 @@ class ReportedOutput(Reported):
     last_wrong: int | None = None
     """The newest place that prints a result at all, if that result is the wrong one."""
     first_as_pasted: int = 0
-    """The oldest place that prints the very value that the report calls wrong."""
+    """The oldest place that prints the exact value that the report calls wrong."""
 
     kind = "output"
 
@@ -85,10 +85,10 @@ class ReportedOutput(Reported):
         return Reported.fitted_to(fitted, history)
 
     def verdict_on(self, run: Observation, position: Position) -> Verdict:
-        """What was printed counts, even if the script fails further on."""
+        """Judges a run by what it printed, even if the script fails further on."""
         outcome = self._outcome(run)
         if outcome and position.nothing_older_ran and position.place < self.first_as_pasted:
-            # The script may have meant something else then.
+            # The script may have meant something else in such old releases.
             return "untestable"
         if outcome is not None:
             return "bad" if outcome else "untestable" if self._is_a_third_value(run) else "good"
@@ -111,7 +111,7 @@ class ReportedOutput(Reported):
         return told + third if printed else "passes"
 
     def same(self, one: Judgement, other: Judgement) -> bool:
-        """Two wrong values are one verdict, but two rows."""
+        """Whether two points share a timeline row. Different wrong values get separate rows."""
         if not super().same(one, other) or one.example.random or one.verdict != "bad":
             return super().same(one, other)
         return self._print_the_same(one.example, other.example)
@@ -128,7 +128,7 @@ class ReportedOutput(Reported):
             )
 
     def essence(self, bad: Observation, good: Observation | None) -> Criterion:
-        """Lines move, so the value may then be printed anywhere."""
+        """Returns a criterion that accepts the wrong value from any line, since shrinking moves lines."""
         right = self._evidence(good) if good else []
         printed = self._evidence(bad)
         wrong = [
@@ -138,19 +138,23 @@ class ReportedOutput(Reported):
         return replace(self, wrong=Signs(signs, each_is_wrong=False)) if signs else self
 
     def _telling_signs(self, newest: Observation) -> tuple[Sign, ...]:
-        """What outlasts a fix was background, and results that agree only in old releases do so by chance."""
+        """Returns the signs that are gone from the newest run, or all signs if they cannot be narrowed.
+
+        A sign that outlasts a fix was background, and results that agree only in old releases do so by
+        chance.
+        """
         gone = tuple(sign for sign in self.wrong.signs if sign.in_run(newest) is False)
         may_narrow = not self.wrong.each_is_wrong or all(isinstance(one, Differ) for one in self.wrong.signs)
         return gone if gone and may_narrow else self.wrong.signs
 
     def _knows_right(self) -> bool:
-        """Only a wrong number leaves it open, since there are many others."""
+        """Whether the signs imply what the right output is. A wrong number alone does not."""
         signs = self.wrong.signs
         is_a_number = any(isinstance(sign, PrintsSign) and sign.is_exact for sign in signs)
         return not is_a_number or any(isinstance(sign, Misses | Differ | DifferInForm) for sign in signs)
 
     def _is_a_third_value(self, run: Observation) -> bool:
-        """Another wrong value is no fix, and nothing says whether this one is wrong."""
+        """Whether the run prints a value that is neither the reported one nor known to be right."""
         if self.example is None or self._knows_right():
             return self._agrees_on_another_value(run)
         if self._is_nearly_as_pasted(run):
@@ -162,7 +166,7 @@ class ReportedOutput(Reported):
         return bool(self.wrong.contrast and self.wrong.contrast.in_run(run))
 
     def _agrees_on_another_value(self, run: Observation) -> bool:
-        """Two results may agree because both are wrong."""
+        """Whether the run's two results agree on another value than the fixed run's, so both may be wrong."""
         is_of_pairs = all(isinstance(sign, Differ) for sign in self.wrong.signs)
         if not is_of_pairs or self.right is None or self.wrong.draws or run.random:
             return False
@@ -170,14 +174,17 @@ class ReportedOutput(Reported):
         return MATERIAL < sides[0].distance(sides[-1]) < inf
 
     def _has_other_inputs(self, run: Observation, bad: Observation) -> bool:
-        """Releases draw different numbers from one seed, as what is printed before the result shows."""
+        """Whether `run` printed other inputs than `bad` did before the result.
+
+        Releases draw different numbers from one seed.
+        """
         results = self._evidence(bad)
         inputs = takewhile(lambda item: item not in results, items_in(bad.stdout))
         pairs = zip(inputs, items_in(run.stdout), strict=False)
         return any(MATERIAL < one.distance(other) < inf for one, other in pairs)
 
     def _is_nearly_as_pasted(self, run: Observation) -> bool:
-        """A result that moves a little, and does not come to agree with the others, is still wrong."""
+        """Whether the results are within `drift` of the pasted ones, and so are still wrong."""
         signs = [sign for sign in self.wrong.signs if isinstance(sign, PrintsSign) and not sign.in_run(run)]
         return all(
             any(sign.slot.item.distance(item) < self.wrong.drift for item in sign.evidence(run))

@@ -1,4 +1,4 @@
-"""Ways of telling from what a run printed whether it went wrong as reported."""
+"""Signs: tests of whether what a run printed is wrong in the way that a report says."""
 
 import re
 from abc import ABC, abstractmethod
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from repro.criteria.reported.values import ROUNDING, Item, Likeness, items_in
 from repro.model.observation import Observation
 
-# Two results that ought to agree differ by more than this, where the report shows no smaller difference.
+# Results disagree if they differ by more than this, unless the report shows a smaller difference.
 MATERIAL = 1e-3
 # With random inputs, a difference keeps only its order of magnitude.
 MAGNITUDE = 30
@@ -22,15 +22,15 @@ class Slot:
     lines: tuple[int, int] | None = None
     position: int = 0
     among: int = 1
-    """It is one of so many items with its label."""
+    """How many items with this label the report shows. `position` is this item's index among them."""
 
     @property
     def key(self) -> tuple[object, ...]:
-        """What it has in common with the same slot of another run."""
+        """The label and position, which identify the same slot in another run."""
         return self.item.label, self.position
 
     def counterparts(self, run: Observation) -> list[Item]:
-        """One, where the output lines up with the report's, and otherwise all that could be it."""
+        """Returns the run's item for this slot if the output lines up, and otherwise all candidates."""
         alike = self.candidates(run)
         if not self.item.values:
             return alike
@@ -59,14 +59,14 @@ class Slot:
 class Sign(ABC):
     @abstractmethod
     def in_run(self, run: Observation) -> bool | None:
-        """None where the run did not print what it would take to tell."""
+        """Whether the run shows this sign, or None if it did not print enough to decide."""
 
     @abstractmethod
     def describe(self) -> str: ...
 
     @abstractmethod
     def evidence(self, run: Observation) -> list[Item]:
-        """What the run printed in the place that matters."""
+        """Returns the items of the run's output that this sign looks at."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class PrintsSign(_AtSlot):
 
 @dataclass(frozen=True)
 class PrintsAbout(_AtSlot):
-    """For a measure of how far two results are apart."""
+    """Shows if a printed difference between two results is about as large as reported, or larger."""
 
     def in_run(self, run: Observation) -> bool | None:
         size, found = abs(self.slot.item.numbers[-1]), self.evidence(run)
@@ -118,7 +118,7 @@ class PrintsAbout(_AtSlot):
 
 @dataclass(frozen=True)
 class Misses(_AtSlot):
-    """Another wrong value is no fix."""
+    """Shows if the run prints anything but the expected value, since another wrong value is no fix."""
 
     expected: Item
     likeness: Likeness = Likeness.VALUES
@@ -135,7 +135,7 @@ class Misses(_AtSlot):
     def _is_right(self, item: Item) -> bool:
         if self.expected.likeness(item, self.tolerance) >= self.likeness:
             return True
-        # "It should be 1" is said of every element too.
+        # "It should be 1" may also mean that every element should be 1.
         one, *others = self.expected.values
         is_for_each = not others and self.likeness == Likeness.VALUES
         return is_for_each and all(one.is_close(value, self.tolerance) for value in item.values)
@@ -166,7 +166,10 @@ class Differ(Sign):
 
 @dataclass(frozen=True)
 class DifferInForm(Sign):
-    """Two named results, as in `eager: ...`, that have the same numbers and are printed differently."""
+    """Shows if two named results, as in `eager: ...`, are printed differently.
+
+    In the report, they have the same numbers.
+    """
 
     names: tuple[str, str]
 
@@ -183,15 +186,18 @@ class DifferInForm(Sign):
 
 @dataclass(frozen=True)
 class Mentions(Sign):
-    """For a word such as nan or False, which a sentence calls wrong without saying where it is printed."""
+    """Shows if the run prints a word, such as nan or False, that a sentence calls wrong."""
 
     word: str
     items: int = 1
-    """In how many. The input may hold it too."""
+    """How many printed items must hold the word. It may be above 1, since the input may hold it too."""
 
     @classmethod
     def among(cls, word: str, runs: Sequence[Observation]) -> "Mentions | None":
-        """Where every release prints it, some of that is background."""
+        """Returns the sign for `word`, or None if there are runs and no passing one prints it.
+
+        If the count varies between runs, the lowest count is taken as background.
+        """
         counts = [len(cls(word).evidence(run)) for run in runs if run.passed]
         if runs and not any(counts):
             return None
@@ -229,6 +235,6 @@ class Says(Sign):
 
 
 def short(text: str, width: int = 100) -> str:
-    """To stand within a sentence."""
+    """Shortens text to fit within a sentence, and drops its final punctuation."""
     text = re.sub(r"(?<!\.)[.,:]$", "", text)
     return text if len(text) <= width else text[: width - 1] + "…"

@@ -1,4 +1,4 @@
-"""Criteria for a claim that the user has made or picked. They take it at its word, and guess nothing."""
+"""Criteria for a claim that the user has made or picked. They take it literally, and guess nothing."""
 
 from dataclasses import dataclass
 
@@ -46,7 +46,7 @@ class FailsItsCheck(Reported):
 
 @dataclass(frozen=True)
 class PassesItsCheck(Reported):
-    """Some authors assert the wrong behaviour, to show that it happens."""
+    """A run is bad if it passes, since some authors assert the wrong behaviour to show that it happens."""
 
     label: str
 
@@ -64,7 +64,7 @@ class PassesItsCheck(Reported):
 
 @dataclass(frozen=True)
 class Uncheckable(Reported):
-    """For a claim that no run has given anything to go by. It keeps the search looking."""
+    """The criterion for a claim that no run can check yet. It keeps the search looking."""
 
     claim: Claim
 
@@ -84,7 +84,7 @@ class Uncheckable(Reported):
 
 
 def _is_printed(shown: Shown, run: Observation) -> bool:
-    """Values are compared by their meaning, and words as they stand."""
+    """Whether the run printed `shown`. Values are compared by their meaning, and plain text literally."""
     items = [item for item in items_in(shown.text) if item.values]
     if not items:
         return " ".join(shown.text.split()) in " ".join(run.stdout.split())

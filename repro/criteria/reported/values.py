@@ -1,4 +1,4 @@
-"""What a printed line means, apart from how one release or one author happened to write it."""
+"""Parses printed lines into labels and values, ignoring how a release or an author formatted them."""
 
 import math
 import re
@@ -58,7 +58,7 @@ class Item:
     label: tuple[str, ...]
     values: tuple[Value, ...]
     types: tuple[object, ...] | None
-    """Known only for a tensor."""
+    """The dtypes, nesting and gradient of a tensor. None for anything else."""
 
     @property
     def non_finite(self) -> frozenset[str]:
@@ -92,7 +92,10 @@ class Item:
         )
 
     def has_values_of(self, printed: "Item", tolerance: float = ROUNDING) -> bool:
-        """A comment gives only the value, where the print may also have a label with numbers in it."""
+        """Whether `printed` has this item's values, allowing for `...` and for numbers in its label.
+
+        A comment gives only the value, where the print may also have a label.
+        """
         mine, theirs = self.values, printed.values
         if printed.label and not self.label:
             theirs = theirs[-len(mine) :] if Value("...") not in mine else theirs
@@ -105,7 +108,10 @@ class Item:
         )
 
     def distance(self, other: "Item") -> float:
-        """The largest difference between their numbers, as a share of the size that rounding goes by."""
+        """Returns the largest relative difference between the items' numbers, or inf if their forms differ.
+
+        Each is relative to the size that `model/closeness.py` uses for rounding.
+        """
         if len(self.values) != len(other.values):
             return math.inf
         pairs = []
@@ -119,7 +125,7 @@ class Item:
 
 @lru_cache(maxsize=512)
 def items_in(text: str) -> tuple[Item, ...]:
-    """Of a long output, the first and the last."""
+    """Parses an output into items. Of a long output, only the start and the end are kept."""
     pieces = list(_pieces(apply_masks(OUTPUT_MASKS, text)))
     pieces[MOST_ITEMS // 2 : -MOST_ITEMS // 2] = []
     return tuple(item for item in map(_item, pieces) if item.label or item.values)

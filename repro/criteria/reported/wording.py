@@ -11,7 +11,7 @@ from repro.model.obstacle import Obstacle
 
 # Wording drifts between releases, and a paste may be cut short or run on into a sentence.
 SHARED_WORDS = 0.7
-# Fewer words than this tell nothing without the error's class.
+# A message with fewer words than this matches only together with the error's class.
 TELLING_WORDS = 3
 # So many words in a row are a quotation, and no coincidence.
 QUOTED_WORDS = 6
@@ -25,11 +25,11 @@ _COMMON_WORDS = {"tensor", "tensors", "input", "torch", "expected", "must", "wit
 
 @lru_cache(maxsize=4096)
 def is_in(complaint: Complaint, text: str, *, needs_class: bool = True) -> bool:
-    """Whether one of its lines says the same, alone or with the line after it."""
+    """Whether a line of `text` says the same as the complaint, alone or with the line after it."""
     lines = text.split("\n")
     names, words = _content(complaint.message)
     if not words:
-        # Its message may be all numbers, as a KeyError's is.
+        # The complaint's message may be all numbers, as a KeyError's is.
         return needs_class and _has_bare_class(complaint.name, [re.sub(r"\d", "", line) for line in lines])
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         if len(words) < TELLING_WORDS and needs_class and complaint.name not in line:
@@ -49,13 +49,13 @@ def is_in(complaint: Complaint, text: str, *, needs_class: bool = True) -> bool:
 
 
 def resembles(complaint: Complaint, run: Observation) -> bool:
-    """Whether it could be the complaint as another device, or another release, words it."""
+    """Whether the run's error could be the complaint as another device, or another release, words it."""
     words, said = (_content(message)[1] - _COMMON_WORDS for message in (complaint.message, run.message))
     return complaint.name == run.name and len(words & said) >= max(TELLING_WORDS, len(words) / 2)
 
 
 def is_quoted(message: str, words: str) -> bool:
-    """Whether a stretch of its first line stands among a report's words."""
+    """Whether several consecutive words of the message's first line appear in a report's `words`."""
     said = re.findall(r"[a-z_]+", _BOILERPLATE.sub("", message.strip().partition("\n")[0]).lower())[:40]
     stretches = (
         " ".join(said[start : start + QUOTED_WORDS]) for start in range(len(said) - QUOTED_WORDS + 1)
@@ -64,7 +64,7 @@ def is_quoted(message: str, words: str) -> bool:
 
 
 def is_rewording(known: Observation, other: Observation) -> bool:
-    """Whether the same statement fails with something like the same complaint."""
+    """Whether both runs fail at the same statement, with similar errors."""
     if not (is_raised_by_library(known) and is_raised_by_library(other)):
         return False
     if (known.line, known.top_line) != (other.line, other.top_line):
@@ -76,7 +76,10 @@ def is_rewording(known: Observation, other: Observation) -> bool:
 
 
 def _has_bare_class(name: str, lines: list[str]) -> bool:
-    """A failed assertion's message holds whatever values it found, so there the class is enough."""
+    """Whether a line is just the error class `name`, with no message.
+
+    An AssertionError matches with any message, since that holds whatever values it found.
+    """
     is_an_assertion = name == "AssertionError" and lines[0].startswith(name)
     return is_an_assertion or any(re.fullmatch(rf"[\w.]*\b{name}(?::\W*)?", line) for line in lines)
 
