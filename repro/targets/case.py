@@ -68,7 +68,10 @@ class _Case(_Table):
 
 
 def as_case(script: Script, table: object, block: str) -> Script:
-    """`table` is `[tool.repro]`, and `block` the text of the PEP 723 block that holds it."""
+    """Returns the script with the claims and settings of its case applied.
+
+    `table` is `[tool.repro]`, and `block` is the text of the PEP 723 block that holds it.
+    """
     if isinstance(table, dict) and table.get("schema", SCHEMA) != SCHEMA:
         raise UsageError(f"{script.name} is a case of schema {table['schema']!r}. This repro reads {SCHEMA}.")
     try:
@@ -76,13 +79,14 @@ def as_case(script: Script, table: object, block: str) -> Script:
     except msgspec.ValidationError as error:
         raise UsageError(f"[tool.repro] in {script.name} is invalid: {error}. Correct it.") from None
     if case.untrusted:
-        # It runs just as it did from the report: with no neighbours, and nothing installed unasked.
+        # The case runs as it did from the report: without the files beside it, and with nothing installed
+        # unasked.
         source = script.source.replace(block, "", 1).lstrip("\n")
         script = replace(script, source=source, path=None, requirements=(), packages=script.requirements)
     offered = [_claim(one, number, script) for number, one in enumerate(case.claims, 1)]
     is_all_read = bool(offered or case.untrusted) and all(claim.quote for claim in offered)
     if is_all_read and _count_checks(script.source) > case.checks:
-        # Whoever added one has said what the bug is, and no guess about the report may overrule that.
+        # Whoever added a check has said what the bug is, and no guess about the report may overrule that.
         offered.append(Claim("assertion", number=len(offered) + 1))
     claims = Claims(
         tuple(offered),
@@ -97,7 +101,7 @@ def as_case(script: Script, table: object, block: str) -> Script:
 
 
 def case_text(script: Script, code: str | None = None) -> str:
-    """`code` takes the place of the script's own, as when it has been shrunk."""
+    """Returns the text of a case file for the script. `code` replaces its source, as after shrinking."""
     claims = script.claims or Claims()
     case = _Case(
         SCHEMA,
@@ -120,7 +124,10 @@ def _count_checks(source: str) -> int:
 
 
 def _fields(table: Mapping[str, Any]) -> str:
-    """tomli_w would write a list of long tables under headings of its own, which must not be nested here."""
+    """Writes a table's fields as TOML, with every value inline.
+
+    Left to itself, tomli_w would give a list of long tables its own headings, which must not be nested here.
+    """
     return "".join(f"{name} = {_inline(value)}\n" for name, value in table.items())
 
 
@@ -221,12 +228,15 @@ def _complaint(text: str) -> Complaint:
 
 
 def _statement_at(lines: tuple[int, int], source: str) -> str:
-    """Claims name a statement by its text, since editing and shrinking move its line."""
+    """Returns the text of these lines. Claims name a statement by its text, since edits move its line."""
     return "\n".join(line.strip() for line in source.split("\n")[lines[0] - 1 : lines[1]])
 
 
 def _place_of(statement: str, occurrence: int, source: str) -> tuple[int, int] | None:
-    """None if it is no longer there. The claim then holds for the whole output."""
+    """Returns the first and last line of that occurrence of the statement.
+
+    None if the statement is gone, in which case the claim applies to the whole output.
+    """
     places = list(_places_of(statement, source))
     return places[occurrence - 1] if 0 < occurrence <= len(places) else None
 

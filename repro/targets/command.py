@@ -1,4 +1,4 @@
-"""A command line as a target. The more we can see of it, the more it keeps of what a script has."""
+"""Loads a command line as a target. One that runs a Python file or module keeps a script's features."""
 
 import os
 import re
@@ -17,7 +17,7 @@ MARK = "--"
 
 _PYTHON = re.compile(r"python(3(\.\d+)?)?")
 # Runs are unbuffered, and leave no bytecode, anyway.
-_IDLE_FLAGS = ("-u", "-B")
+_REDUNDANT_FLAGS = ("-u", "-B")
 
 
 def is_python(word: str) -> bool:
@@ -40,7 +40,7 @@ def load_command(words: Sequence[str]) -> Command:
         return suite_command(name, rest)
     if not is_python(first):
         return _program(name, words, words)
-    while rest and rest[0] in _IDLE_FLAGS:
+    while rest and rest[0] in _REDUNDANT_FLAGS:
         del rest[0]
     match rest:
         case []:

@@ -1,4 +1,4 @@
-"""From what the user typed to a target."""
+"""Turns what the user typed into a target."""
 
 import os
 import sys
@@ -23,7 +23,10 @@ _NOT_TARGETS = ("readme", "__init__", "conftest", "requirements", "license")
 
 
 def split_command(words: Sequence[str], catalogues: Sequence[Path] = ()) -> tuple[list[str], list[str]]:
-    """The references, and the command. What follows `--` is one unless its first word is itself a target."""
+    """Splits the arguments into references to targets, and a command.
+
+    What follows `--` is a command, unless its first word is itself a target.
+    """
     if MARK not in words:
         return list(words), []
     before, after = list(words[: words.index(MARK)]), list(words[words.index(MARK) + 1 :])
@@ -37,7 +40,7 @@ def split_command(words: Sequence[str], catalogues: Sequence[Path] = ()) -> tupl
 
 
 def load_work(reference: str, *, catalogues: Sequence[Path] = (), device: str | None = None) -> Target:
-    """As `load_target`, but it also takes a shell script, and makes a suite of a file or folder of tests."""
+    """Loads a target as `load_target` does, but also takes shell scripts, and makes tests into a suite."""
     path = Path(reference)
     if reference not in entry_names(catalogues):
         if os.path.isdir(path) and not _is_entry(path) and holds_tests(path):
@@ -83,7 +86,7 @@ def load_target(reference: str, *, catalogues: Sequence[Path] = (), device: str 
 
 
 def expand(references: Sequence[str], catalogues: Sequence[Path] = ()) -> list[str]:
-    """Replace each folder by the targets in it. A catalogue entry's folder is one, and so is a suite's."""
+    """Replace each folder by the targets in it. A catalogue entry's or a suite's folder is one target."""
     expanded = []
     for reference in references:
         is_folder = reference != STANDARD_INPUT and os.path.isdir(reference)

@@ -16,19 +16,19 @@ class Script:
 
     name: str
     source: str
-    """Decoded, with plain newlines: exactly what runs."""
+    """The code exactly as it runs: decoded, with plain newlines."""
     path: Path | None = None
     """The absolute path of the Python file. Code from a report has none."""
     test: str | None = None
     """What follows the first `::` of a pytest id."""
     requirements: tuple[str, ...] = ()
-    """From its PEP 723 block, without torch."""
+    """The dependencies in the script's PEP 723 block, without torch."""
     untrusted: bool = False
-    """A stranger wrote it: it runs only with consent, and in the sandbox."""
+    """A stranger wrote the script, so it runs only with consent, and in the sandbox."""
     version_hint: str | None = None
     """The release that its reporter used."""
     edits: tuple[str, ...] = ()
-    """Each change made to the text as it was written, in a line."""
+    """One line for each change that was made to the author's text."""
     packages: tuple[str, ...] = ()
     """What a report imports besides torch, NumPy and the standard library. Named, never installed."""
     reported_error: str = ""
@@ -36,7 +36,7 @@ class Script:
     claims: Claims | None = None
     """What its report or its case says goes wrong. An ordinary script has none."""
     alternatives: "tuple[Script, ...]" = ()
-    """The other scripts that its thread offers."""
+    """The other scripts found in the report's thread."""
     python: str = ""
     """The `requires-python` of its PEP 723 block."""
 
@@ -54,7 +54,7 @@ class Command(Script):
     """What a person would type in the build."""
     runs_as: Kind
     arguments: tuple[str, ...]
-    """A script's or pytest's. A module's begin with its name, and a program's with the program."""
+    """The arguments of the script or of pytest. For a module or a program, its name comes first."""
     tests_folder: Path | None = None
 
     @property
@@ -67,11 +67,11 @@ class Covered:
     """Which of an audit's findings are an entry's bug."""
 
     operators: tuple[str, ...]
-    """Without their module or underscores, such as `norm` and `mod`."""
+    """The operators' names without their module or underscores, such as `norm` and `mod`."""
     dtypes: tuple[str, ...] = ()
-    """Any, if empty."""
+    """The dtypes that are covered. Empty means all."""
     gives_nan: bool | None = None
-    """Either, if None."""
+    """Whether the finding's result must be NaN, or must not. None allows both."""
 
     def includes(self, operator: str, dtype: str, *, gives_nan: bool) -> bool:
         return (
@@ -94,10 +94,10 @@ class Reproducer:
     sizes: tuple[int, ...]
     upstream: tuple[str, ...] = ()
     expected: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """By check, then device: the releases in which it errs. A device left out has no expectation."""
+    """The releases in which the bug shows, by check and then device. A device left out has no expectation."""
     requirements: tuple[str, ...] = ()
     fix: Path | None = None
-    """Its own fix.py."""
+    """The path of the entry's fix.py, if it has one."""
     covers: Covered | None = None
 
     kind: ClassVar[Literal["list"]] = "list"

@@ -1,4 +1,4 @@
-"""The modules beside a script that it imports."""
+"""Finds the modules beside a script that the script imports."""
 
 import os
 import re
@@ -13,7 +13,7 @@ _IMPORT = re.compile(r"^\s*(?:from\s+\.*(\w+)|import\s+([\w., ]+))", re.MULTILIN
 
 
 def local_modules(script: Path, source: str, *, is_test: bool = False) -> dict[Path, list[str]]:
-    """Each module or package that it imports, directly or not, with the text of its files."""
+    """Returns each local module or package that the script imports, even indirectly, with its files' text."""
     beside = entries_of(script.parent)
     beside.pop(script.name, None)
     found: dict[Path, list[str]] = {}

@@ -28,7 +28,7 @@ QUOTE_MARK = re.compile(r" {0,3}>(?!>>(?: |$)) ?")
 
 
 def repair(source: str) -> tuple[str, list[str]]:
-    """The source as its author wrote it, and a line for each change. What compiles is left alone."""
+    """Returns the repaired source, and a line for each change. Source that parses is left alone."""
     steps: list[tuple[Callable[[str], str], str]] = [
         (_plain_spaces, "replaced non-breaking and invisible spaces"),
         (unquote, "removed the '>' that quoted every line"),

@@ -46,13 +46,13 @@ def load_script(path: Path, name: str, test: str | None = None) -> Script:
 
 
 def metadata_block(source: str) -> str:
-    """The PEP 723 block as it stands, or nothing."""
+    """Returns the text of the PEP 723 block, or "" if there is none."""
     block = _METADATA.search(source)
     return f"{block[0]}\n" if block else ""
 
 
 def declared_requirements(source: str, name: str) -> tuple[str, ...]:
-    """The dependencies in the PEP 723 block, but for torch, whose version is ours to choose."""
+    """Returns the dependencies in the PEP 723 block, except torch, whose version repro chooses."""
     with _metadata(source, name) as metadata:
         declared = metadata.get("dependencies", [])
         if not isinstance(declared, list) or not all(isinstance(item, str) for item in declared):

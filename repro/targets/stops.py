@@ -1,4 +1,4 @@
-"""Where a script stops for a reason that is no bug: too few GPUs, no arguments, or a last `input()`."""
+"""Finds where a script stops without a bug: for too few GPUs, no arguments, or a last `input()`."""
 
 import ast
 import operator
@@ -23,11 +23,24 @@ _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.GtE: operator.ge,
 }
 _EXITS = ("exit", "quit", "_exit")
-_SPEAKS = ("print", "write", "info", "warn", "warning", "error", "critical", "print_help", "print_usage")
+_OUTPUT_CALLS = (
+    "print",
+    "write",
+    "info",
+    "warn",
+    "warning",
+    "error",
+    "critical",
+    "print_help",
+    "print_usage",
+)
 
 
 def guards_in(tree: ast.Module, tests: Sequence[Function]) -> tuple[Guard, ...]:
-    """`tests` are those that will be run, if any."""
+    """Returns the places where the script gives up for lack of GPUs or arguments.
+
+    `tests` are the test functions that will be run, if any.
+    """
     conditions = _Conditions(tree)
     needs = {
         node: conditions.need_of(node) for node in ast.walk(tree) if isinstance(node, ast.If | ast.Assert)
@@ -44,7 +57,7 @@ def guards_in(tree: ast.Module, tests: Sequence[Function]) -> tuple[Guard, ...]:
 
 
 def last_input(tree: ast.Module) -> tuple[int, ...]:
-    """The lines of an `input()` after which nothing is left to run, and of the calls that lead to it."""
+    """Returns the lines of an `input()` that ends the script, and of the calls that lead to it."""
     calls = [body[-1] for body in _last_path(tree.body, tree) if _callee(body[-1])]
     if not calls or _callee(calls[-1]) != "input":
         return ()
@@ -52,7 +65,7 @@ def last_input(tree: ast.Module) -> tuple[int, ...]:
 
 
 def _last_path(body: list[ast.stmt], tree: ast.Module) -> Iterator[list[ast.stmt]]:
-    """The body, then that of its last statement, and so on inwards. When one ends, they all do."""
+    """Yields `body`, then the body of its last statement, and so on inwards. When one ends, they all do."""
     functions = {node.name: node.body for node in tree.body if isinstance(node, ast.FunctionDef)}
     while body:
         yield body
@@ -72,7 +85,7 @@ def _ends(node: ast.stmt, branch: list[ast.stmt], path: list[list[ast.stmt]], tr
     """Whether a run that passes must have met this guard, and done nothing after it."""
     if _leaves(branch):
         return any(node in body for body in path)
-    # With `if has_gpu:` around all that the script shows, nothing needs to leave.
+    # If `if has_gpu:` surrounds all that the script shows, it is a guard even without an exit.
     if not path or node is not path[-1][-1]:
         return False
     inside = set(ast.walk(node))
@@ -81,7 +94,7 @@ def _ends(node: ast.stmt, branch: list[ast.stmt], path: list[list[ast.stmt]], tr
 
 
 def _shows_a_result(node: ast.AST) -> bool:
-    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and _callee(node) in _SPEAKS:
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and _callee(node) in _OUTPUT_CALLS:
         return not all(isinstance(part, ast.Constant) or _is_banner(part) for part in node.value.args)
     return is_check(node)
 
@@ -98,8 +111,8 @@ def _leaves(branch: list[ast.stmt]) -> bool:
     return isinstance(last, ast.Raise | ast.Assert) or (last is not None and _callee(last) in _EXITS)
 
 
-def _only_speaks(statements: list[ast.stmt]) -> bool:
-    return all(isinstance(node, ast.Pass) or _callee(node) in _SPEAKS for node in statements)
+def _only_prints(statements: list[ast.stmt]) -> bool:
+    return all(isinstance(node, ast.Pass) or _callee(node) in _OUTPUT_CALLS for node in statements)
 
 
 def _callee(statement: ast.stmt) -> str:
@@ -112,7 +125,7 @@ def _span(node: ast.stmt) -> tuple[int, int]:
 
 
 class _UnknownError(Exception):
-    """Only running the script would tell."""
+    """An expression's value cannot be known without running the script."""
 
 
 class _Conditions:
@@ -131,7 +144,10 @@ class _Conditions:
         self._known: dict[tuple[str, int], Any] = {}
 
     def need_of(self, node: ast.If | ast.Assert) -> tuple[list[ast.stmt], int | None] | None:
-        """The branch that gives up, and how many GPUs avoid it; None of them if it wants arguments."""
+        """Returns the branch that gives up and how many GPUs avoid it, or None if `node` is no guard.
+
+        The number of GPUs is None if the guard asks for arguments instead.
+        """
         self._asks_arguments, self._known = False, {}
         truths = [self._truth(node.test, gpus) for gpus in range(MOST_GPUS + 1)]
         gpus = next((count for count, truth in enumerate(truths) if truth != truths[0]), None)
@@ -142,7 +158,7 @@ class _Conditions:
         branch = node.body if truths[0] else node.orelse
         # An assertion in the branch is a test of the CPU.
         leaves = _leaves(branch) and not isinstance(branch[-1], ast.Assert)
-        gives_up = _only_speaks(branch[:-1] if leaves else branch)
+        gives_up = _only_prints(branch[:-1] if leaves else branch)
         return (branch, gpus) if gives_up and (leaves or not any(map(_shows_a_result, branch))) else None
 
     def _truth(self, node: ast.expr, gpus: int) -> bool | None:
@@ -174,7 +190,7 @@ class _Conditions:
 
     def _named(self, name: str, gpus: int) -> Any:
         if (name, gpus) not in self._known:
-            self._known[name, gpus] = _UnknownError  # Its value may mention it.
+            self._known[name, gpus] = _UnknownError  # Stops recursion if the value mentions the name.
             self._known[name, gpus] = self._value(self._values[name], gpus)
         if self._known[name, gpus] is _UnknownError:
             raise _UnknownError

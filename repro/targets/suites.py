@@ -22,7 +22,7 @@ _NOT_SEARCHED = ("node_modules", "site-packages", "__pycache__")
 
 
 def as_suite(script: Script) -> Script:
-    """A whole file of tests becomes a suite. Anything else stays as it is."""
+    """Returns a suite if the script is a whole file of tests, and otherwise the script unchanged."""
     if script.path is None or script.test or script.claims or isinstance(script, Command):
         return script
     if script.kind != "pytest" and not _only_runs_its_tests(script.source, script.path.name):
@@ -43,13 +43,13 @@ def holds_tests(folder: Path) -> bool:
 
 
 def is_suite(folder: Path) -> bool:
-    """As against a backlog, in which a few of the scripts may happen to be tests."""
+    """Whether the folder is a test suite, and not a backlog in which a few scripts happen to be tests."""
     marked = any(os.path.exists(folder / mark) for mark in _MARKS_OF_A_SUITE)
     return (marked or folder.resolve().name in ("test", "tests", "testing")) and holds_tests(folder)
 
 
 def _only_runs_its_tests(source: str, file_name: str) -> bool:
-    """The usual unittest file, which ends by calling its runner if it is the main program."""
+    """Whether this is a usual unittest file, which calls its test runner if it is the main program."""
     tree = parse(source) if is_named_as_tests(file_name) else None
     if tree is None or not tests_in(tree):
         return False
@@ -59,7 +59,7 @@ def _only_runs_its_tests(source: str, file_name: str) -> bool:
 
 
 def _to_collect(folder: Path) -> list[Path]:
-    """The folder, unless its tests are all in files that pytest takes only when they are named."""
+    """Returns the paths to give pytest: the folder, or else test files that it takes only when named."""
     others = []
     for file in _files(folder):
         if is_found_by_pytest(file.name):

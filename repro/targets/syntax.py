@@ -1,15 +1,15 @@
-"""Small questions about Python source."""
+"""Helpers for parsing and inspecting Python source."""
 
 import ast
 import warnings
 from collections.abc import Iterable
 
-# Whatever visits a tree takes a few of Python's thousand frames for each level.
+# Deeper trees are refused, since a visitor uses a few of Python's thousand frames for each level.
 MOST_LEVELS = 200
 
 
 def parse(source: str) -> ast.Module | None:
-    """The syntax tree, or None where this Python cannot read the source or could not walk the tree."""
+    """Returns the syntax tree, or None if this Python cannot parse the source or the tree is too deep."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -24,7 +24,7 @@ def parse(source: str) -> ast.Module | None:
 
 
 def dotted_name(node: ast.expr) -> str:
-    """`a.b.c`, with `?` for a start that is not a name."""
+    """Returns an attribute chain as `a.b.c`, with `?` for a start that is not a name."""
     attributes = []
     while isinstance(node, ast.Attribute):
         attributes.append(node.attr)
@@ -33,7 +33,7 @@ def dotted_name(node: ast.expr) -> str:
 
 
 def undefined_names(statements: Iterable[ast.stmt]) -> set[str]:
-    """The names that these statements read before anything has defined them."""
+    """Returns the names that these statements read before anything has defined them."""
     from pyflakes.checker import Checker
     from pyflakes.messages import UndefinedName
 

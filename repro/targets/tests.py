@@ -10,16 +10,20 @@ _RUNNERS = {"run_tests", "TextTestRunner", "globals", "locals", "vars", "getmemb
 
 
 def is_test_file(source: str, file_name: str) -> bool:
-    """Whether it is meant for pytest, so that running it as a script would pass without testing anything."""
+    """Whether the file is meant for pytest, so that as a script it would pass without testing anything."""
     tree = parse(source) if "test" in source else None
     if tree is None or not (tests := tests_in(tree)) or _runs_any(tree, tests):
         return False
     if is_named_as_tests(file_name):
-        return not any(map(_has_check, filter(_acts, tree.body))) or not any(map(is_main_guard, tree.body))
+        return not any(map(_has_check, filter(_is_not_definition, tree.body))) or not any(
+            map(is_main_guard, tree.body)
+        )
     # A training script may well have a `test(model, loader)` that it does not call today.
     functions = [function for found in tests.values() for function in found]
-    meant = "pytest" in source or any(map(_has_check, functions)) or any(map(_stands_alone, functions))
-    works = any(_acts(statement) and _does_work(statement, tree) for statement in tree.body)
+    meant = (
+        "pytest" in source or any(map(_has_check, functions)) or any(map(_runs_without_arguments, functions))
+    )
+    works = any(_is_not_definition(statement) and _does_work(statement, tree) for statement in tree.body)
     return meant and not works
 
 
@@ -37,7 +41,7 @@ def calls_pytest(source: str) -> bool:
 
 
 def tests_in(tree: ast.Module) -> dict[str, list[Function]]:
-    """By the name of the function or class at the top of the file."""
+    """Returns the test functions, grouped by the name of their top-level function or class."""
     tests: dict[str, list[Function]] = {}
     for node in tree.body:
         if isinstance(node, Function):
@@ -77,12 +81,12 @@ def _runs_any(tree: ast.Module, tests: dict[str, list[Function]]) -> bool:
     return has_runner or not used.isdisjoint(tests)
 
 
-def _acts(statement: ast.stmt) -> bool:
+def _is_not_definition(statement: ast.stmt) -> bool:
     return not isinstance(statement, Function | ast.ClassDef)
 
 
 def _does_work(statement: ast.stmt, tree: ast.Module) -> bool:
-    """More than setting up for tests."""
+    """Whether a top-level statement does more than set up for tests."""
     calls_own = isinstance(statement, ast.Expr) and not _called(statement).isdisjoint(_defined(tree))
     loops = isinstance(statement, ast.For | ast.While)
     return calls_own or loops or is_main_guard(statement) or _has_check(statement)
@@ -92,7 +96,7 @@ def _has_check(node: ast.AST) -> bool:
     return any(map(is_check, ast.walk(node)))
 
 
-def _stands_alone(function: Function) -> bool:
+def _runs_without_arguments(function: Function) -> bool:
     return function.name != "test" and all(argument.arg == "self" for argument in function.args.args)
 
 

@@ -25,7 +25,7 @@ def traits_of(target: Target) -> Traits:
     if target.kind == "suite" or not target.source:
         return Traits(mentions_gpu=True, asserts=True)
     traits = _read_from_source(target)
-    # A module's packages are imported ahead of it.
+    # A module's parent packages are imported before the module.
     packages = (
         target.path.parents[: target.arguments[0].count(".") + 1]
         if target.kind == "module" and target.path
@@ -70,7 +70,7 @@ def _tests_to_run(tree: ast.Module, test: str | None) -> list[Function]:
 
 
 def _imports_torch_first(tree: ast.Module) -> bool:
-    """Some bugs lie in the order of imports, so nothing that could matter may come before torch."""
+    """Whether only harmless imports come before torch's, since some bugs depend on the order of imports."""
     for statement in tree.body:
         if isinstance(statement, ast.Import):
             modules = [alias.name for alias in statement.names]

@@ -33,7 +33,7 @@ FIX_FILE = "fix.py"
 
 
 def built_in_folder() -> Path:
-    """`issues/` in a checkout, and its copy inside an installed package."""
+    """Returns the built-in catalogue: `issues/` in a checkout, or its copy inside an installed package."""
     spec = find_spec("repro.issues")
     if spec is None or spec.origin is None:
         return Path(__file__).resolve().parents[3] / "issues"
@@ -41,12 +41,12 @@ def built_in_folder() -> Path:
 
 
 def in_checkout() -> bool:
-    """Otherwise the built-in entries belong to an installed package, and are not ours to change."""
+    """Whether repro runs from a checkout. An installed package's built-in entries must not be changed."""
     return (built_in_folder().parent / "pyproject.toml").is_file()
 
 
 def entry_folders(extra: Sequence[Path] = ()) -> dict[str, Path]:
-    """Each entry's folder by name. A user's entry takes the place of an earlier one with its name."""
+    """Returns each entry's folder by name. A user's entry replaces an earlier one with the same name."""
     catalogues = [built_in_folder(), *extra]
     folders = {folder.name: folder for catalogue in catalogues for folder in _entries_in(catalogue)}
     return dict(sorted(folders.items()))
@@ -70,13 +70,13 @@ def load_entry(name: str, extra: Sequence[Path] = ()) -> Reproducer:
 
 
 def own_fixes(extra: Sequence[Path] = ()) -> tuple[tuple[str, str], ...]:
-    """The name of each entry that has a fix.py, and that file's text."""
+    """Returns the name of each entry that has a fix.py, and that file's text."""
     files = {name: folder / FIX_FILE for name, folder in entry_folders(extra).items()}
     return tuple((name, read_text(file)) for name, file in files.items() if file.is_file())
 
 
 def reproducer_from_file(path: Path, source: str, name: str) -> Reproducer | None:
-    """The reproducer that a user's file is, or None for an ordinary script. The file is never imported."""
+    """Reads a user's file as a reproducer, without importing it. Returns None for an ordinary script."""
     if not defines_checks(source):
         return None
     path = path.absolute()
@@ -116,7 +116,7 @@ def _load_folder(folder: Path) -> Reproducer:
 
 
 def _completed(reproducer: Reproducer) -> Reproducer:
-    """With the fix that lies beside it, and the packages that it asks for."""
+    """Returns the reproducer with the fix.py beside it and its declared requirements filled in."""
     fix = reproducer.path.with_name(FIX_FILE)
     if reproducer.path.name == REPRODUCER_FILE and fix.is_file():
         reproducer = replace(reproducer, fix=fix)

@@ -26,7 +26,10 @@ def parse_releases(text: str) -> list[SpecifierSet]:
 
 
 def expects_bug(releases: str, version: str) -> bool | None:
-    """None where the ranges cannot say: for a commit, or a nightly on its way to a release that changes."""
+    """Whether `version` lies in the ranges of `releases`, or None where they cannot say.
+
+    They cannot for a commit, or for a nightly that precedes a release at which the answer changes.
+    """
     try:
         parsed = Version(version)
     except InvalidVersion:
@@ -40,7 +43,7 @@ def expects_bug(releases: str, version: str) -> bool | None:
 
 
 def union(ranges: Sequence[str]) -> str:
-    """The releases that any of them has, as few ranges. They can end only at a version that one names."""
+    """Returns the union of the ranges, as few ranges. Those can end only at a version that an input names."""
     named = sorted(
         {end for text in ranges for span in parse_releases(text) for one in span for end in _ends(one)}
     )
@@ -61,7 +64,7 @@ def union(ranges: Sequence[str]) -> str:
 
 
 def _ends(bound: Specifier) -> list[Version]:
-    """`==1.5.*` and `~=1.5.1` also end at 1.6."""
+    """Returns the versions at which a bound starts or ends. `==1.5.*` and `~=1.5.1` also end at 1.6."""
     version = Version(bound.version.removesuffix(".*"))
     if not bound.version.endswith(".*") and bound.operator != "~=":
         return [version]
@@ -70,7 +73,7 @@ def _ends(bound: Specifier) -> list[Version]:
 
 
 def disagreements(reproducer: Reproducer, version: str, checks: Sequence["Check"]) -> list[str]:
-    """One line for each stock check at the default size that went otherwise than `expected` says."""
+    """Returns a line for each stock check at the default size whose result contradicts `expected`."""
     lines = []
     for check in checks:
         releases = reproducer.expected.get(check.name, {}).get(check.device)
@@ -96,7 +99,7 @@ def disagreements(reproducer: Reproducer, version: str, checks: Sequence["Check"
 
 
 def _just_before(version: Version) -> Version:
-    """A number above every earlier release: 1.5.999 for 1.6.0."""
+    """Returns a version just below `version` and above every earlier release: 1.5.999 for 1.6.0."""
     parts = list(version.release)
     while len(parts) > 1 and parts[-1] == 0:
         parts.pop()

@@ -40,13 +40,16 @@ _SMALLER_SIZES = 5
 class FromFinding:
     source: str
     operator: str
-    """Its name within torch, such as `nn.functional.batch_norm`."""
+    """The operator's name within torch, such as `nn.functional.batch_norm`."""
     title: str
     sizes: tuple[int, ...]
     covers: Covered
 
     def fix(self, wider: str) -> str:
-        """`wider` is the text of the module that has `in_wider_dtype`."""
+        """Returns the text of a fix.py that runs the operator in float64.
+
+        `wider` is the text of the module that has `in_wider_dtype`.
+        """
         *owners, name = self.operator.split(".")
         lines = [
             *(["@staticmethod"] if owners else []),
@@ -113,7 +116,7 @@ def _call_for_result(node: ast.AST) -> ast.Call | None:
 
 
 def _through_ops(call: ast.Call) -> str:
-    """Changes the call so that a fix can reach it, and gives the operator's name."""
+    """Rewrites the call to go through `ops`, so that a fix can replace it. Returns the operator's name."""
     owner, _, operator = ast.unparse(call.func).partition(".")
     if owner != "torch":
         call.args.insert(0, ast.Name(owner))

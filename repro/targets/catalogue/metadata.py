@@ -24,7 +24,7 @@ _DEVICES = ("cpu", "cuda")
 
 
 def read_metadata(file: Path, name: str, path: Path, source: str) -> Reproducer:
-    """The reproducer at `path`, as `file` describes it."""
+    """Returns the reproducer at `path`, as the issue.toml at `file` describes it."""
     from repro.targets.catalogue.schema import Metadata, checked, one_line, rising
 
     try:

@@ -1,4 +1,4 @@
-"""What a reproducer may say about itself. msgspec is slow to import, so only those who check import this."""
+"""The schema of a reproducer's metadata. msgspec is slow to import, so import this only to validate."""
 
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -22,22 +22,22 @@ class Audit(Struct, forbid_unknown_fields=True):
 
 
 class Metadata(Struct):
-    """issue.toml."""
+    """The contents of issue.toml."""
 
     schema: int
     title: Text
     size_name: Text
     sizes: Sizes
     default_size: Size | msgspec.UnsetType = msgspec.UNSET
-    """Without it, the reproducer's DEFAULT_SIZE."""
+    """If unset, the reproducer's DEFAULT_SIZE is used."""
     upstream: list[Link] = []
     expected: dict[str, Any] = {}
-    """Checked one by one, since msgspec's errors do not name a dict's keys."""
+    """Validated in `metadata.py` entry by entry, since msgspec's errors do not name a dict's keys."""
     audit: Audit | None = None
 
 
 class Constants(Struct, rename="upper"):
-    """Those of a file without issue.toml."""
+    """The constants that a reproducer without an issue.toml may set."""
 
     size_name: Text = "size"
     default_size: Size | msgspec.UnsetType = msgspec.UNSET
@@ -61,7 +61,7 @@ def checked(file: Path, table: dict[str, Any], kind: type[Record]) -> Record:
     try:
         return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:
-        # It says "Expected `int` >= 1 - at `$.sizes[1]`", or "Object missing required field `sizes`".
+        # msgspec says "Expected `int` >= 1 - at `$.sizes[1]`", or "Object missing required field `sizes`".
         cause, _, place = str(error).removesuffix("`").partition(" - at `$.")
         if not place:
             key, problem = cause.partition("`")[2], "is missing. Add it above the first [table]"

@@ -1,4 +1,4 @@
-"""What a reproducer's source says about itself. It imports torch, so it is parsed here and never run."""
+"""Reads a reproducer's checks and constants. Its source imports torch, so it is parsed and never run."""
 
 import ast
 import warnings
@@ -30,7 +30,7 @@ def defines_checks(source: str, must_parse: Path | None = None) -> bool:
 
 
 def check_names(source: str) -> list[str] | None:
-    """The keys of CHECKS, or None where only running the file would tell."""
+    """Returns the keys of CHECKS, or None if they cannot be known without running the file."""
     checks = _assignments(source).get("CHECKS")
     if not isinstance(checks, ast.Dict) or _changes_checks(source):
         return None
@@ -39,7 +39,7 @@ def check_names(source: str) -> list[str] | None:
 
 
 def reproducer_from_constants(name: str, path: Path, source: str) -> Reproducer:
-    """A file without issue.toml may set SIZE_NAME, DEFAULT_SIZE and SIZES instead."""
+    """Builds a reproducer that has no issue.toml from its SIZE_NAME, DEFAULT_SIZE and SIZES, if set."""
     from repro.targets.catalogue.schema import one_line, rising
 
     constants = _constants(path, source, {"SIZE_NAME", "DEFAULT_SIZE", "SIZES"})
@@ -50,7 +50,7 @@ def reproducer_from_constants(name: str, path: Path, source: str) -> Reproducer:
 
 
 def sets_default_size(source: str, size: int) -> bool:
-    """Whether issue.toml need not say that size again."""
+    """Whether the source sets DEFAULT_SIZE to `size`, so that issue.toml need not repeat it."""
     try:
         return default_size_in(Path(), source) == size
     except UsageError:
@@ -116,7 +116,7 @@ def _changes_checks(source: str) -> bool:
 
 
 def _evaluate(node: ast.expr) -> object:
-    """A literal, in which sizes may also be written as `10**6` or `int(1e6)`."""
+    """Evaluates a literal, in which sizes may also be written as `10**6` or `int(1e6)`."""
     match node:
         case ast.List(elts=items) | ast.Tuple(elts=items):
             return [_evaluate(item) for item in items]

@@ -119,7 +119,7 @@ def metadata_text(reproducer: Reproducer, check: str) -> str:
 
 
 def wrap_script(script: Script) -> str:
-    """A reproducer whose one check runs the script, comments and all."""
+    """Returns the source of a reproducer whose one check runs the script, with its comments kept."""
     try:
         source = _wrap(script.source)
         if script.requirements:
@@ -133,7 +133,7 @@ def wrap_script(script: Script) -> str:
 
 
 def caveats(script: Script) -> list[str]:
-    """Why the check made from this script may not show what the script shows."""
+    """Returns reasons why the check made from this script may not show what the script shows."""
     nodes = list(ast.walk(ast.parse(script.source)))
     notes = []
     if not any(isinstance(node, ast.Assert | ast.Raise) for node in nodes):
@@ -171,7 +171,7 @@ def _wrap(source: str) -> str:
         for number, line in enumerate(lines)
         if line is not None
     )
-    # Two things that the top level of a script has, and a function lacks.
+    # Restore two things that a script's top level has and a function lacks: globals, and `__name__`.
     preamble = ""
     if shared := sorted({name for node in nodes if isinstance(node, ast.Global) for name in node.names}):
         preamble += f"    global {', '.join(shared)}\n"
@@ -182,7 +182,7 @@ def _wrap(source: str) -> str:
 
 
 def _through_ops(source: str, nodes: list[ast.AST]) -> list[str]:
-    """The lines, with each call such as `torch.sum(x)` as `ops.sum(x)`, so that any fix can reach it."""
+    """Returns the lines with each call such as `torch.sum(x)` as `ops.sum(x)`, so a fix can replace it."""
     # The parser's columns count bytes.
     lines = source.encode().split(b"\n")
     if not any(
@@ -195,7 +195,10 @@ def _through_ops(source: str, nodes: list[ast.AST]) -> list[str]:
 
 
 def _called_through_torch(nodes: list[ast.AST]) -> Iterator[ast.Name]:
-    """Decorated code is left alone, as a compiler may read it. So are the parts of f-strings."""
+    """Yields the name `torch` at the start of each call such as `torch.sum(x)`.
+
+    Decorated code is skipped, as a compiler may read it. So are the parts of f-strings.
+    """
     kept = {
         inner
         for node in nodes
@@ -212,7 +215,10 @@ def _called_through_torch(nodes: list[ast.AST]) -> Iterator[ast.Name]:
 
 
 def _movable_imports(tree: ast.Module) -> list[ast.stmt]:
-    """Those that a function cannot hold, and the rest too if no code of the script comes before any."""
+    """Returns the imports to move to the top of the reproducer.
+
+    Star and `__future__` imports move, as a function cannot hold them. The rest move if all precede the code.
+    """
     imports: list[ast.Import | ast.ImportFrom] = []
     code: list[ast.stmt] = []
     for statement in tree.body[ast.get_docstring(tree) is not None :]:

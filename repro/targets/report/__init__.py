@@ -43,7 +43,10 @@ class _Post:
 
 
 def read_report(text: str, name: str, *, to_cpu: bool = False) -> Script:
-    """The likeliest script in Markdown, plain text or a notebook. A thread's others are its alternatives."""
+    """Returns the likeliest script in Markdown, plain text or a notebook.
+
+    The other scripts of a thread become its `alternatives`.
+    """
     subject = "Standard input" if name == "-" else name
     if is_notebook(text, subject):
         texts = [text]
@@ -51,7 +54,7 @@ def read_report(text: str, name: str, *, to_cpu: bool = False) -> Script:
         check_limits(text, subject)
         texts = split_posts(text)
     posts = [_read_post(one, name, subject, to_cpu) for one in texts]
-    # A comment may go on from the code of the opening post.
+    # A comment may continue the code of the opening post.
     needy = [post for post in posts[1:] if post.script and (post.lacks_names or posts[0].lacks_names)]
     joined = [
         _read_post(f"{texts[0]}\n\n{post.text}", name, subject, to_cpu)
@@ -63,7 +66,7 @@ def read_report(text: str, name: str, *, to_cpu: bool = False) -> Script:
             f"{subject} holds no code that repro can find. If it has some, save that as a .py file. "
             "Otherwise ask the reporter for a Python script that shows the bug."
         )
-    # One that lacks a name is offered only if no other is whole.
+    # A script with an undefined name is offered only if no script is complete.
     offered = [post for post in with_code if post.lacks_names == with_code[0].lacks_names]
     numbers: dict[Claim, int] = {}
     scripts = {post.script.source: post for post in reversed(offered) if post.script}
@@ -74,7 +77,10 @@ def read_report(text: str, name: str, *, to_cpu: bool = False) -> Script:
 
 
 def _in_its_thread(post: _Post, posts: Sequence[_Post], numbers: dict[Claim, int]) -> Script:
-    """With what the other posts claim. A value or a hint is about the code that it stands beside."""
+    """Returns the post's script, with its own claims and those of other posts that apply to it.
+
+    A value or a hint in a post with other code is about that code, and is left out.
+    """
     assert post.script is not None
     theirs = [
         claim
@@ -131,7 +137,7 @@ def _read_as_written(report: Report, name: str, to_cpu: bool, *, timed: bool = F
     lacks_names = not imports_everything(statements) and bool(
         needed_names(statements) - USUAL_IMPORTS.keys() - {"device"}
     )
-    statements = _mended(statements, readings, report.text, edits, to_cpu)
+    statements = _made_runnable(statements, readings, report.text, edits, to_cpu)
     statements = with_timers_read(statements, edits) if timed else statements
     source, placed = _assemble(statements, missing_imports(statements, edits))
     script = Script(
@@ -146,7 +152,7 @@ def _read_as_written(report: Report, name: str, to_cpu: bool, *, timed: bool = F
     return _Post(report.text, script, claims, worked_on, lacks_names)
 
 
-def _mended(
+def _made_runnable(
     statements: list[CodeStatement],
     readings: Sequence[BlockContents],
     text: str,
@@ -163,7 +169,7 @@ def _mended(
 
 
 def _assemble(statements: Sequence[CodeStatement], imports: Sequence[str]) -> tuple[str, list[Placed]]:
-    # These must stay first, even where they came from a later block.
+    # `__future__` imports must stay first, even where they came from a later block.
     futures = [statement for statement in statements if statement.text.startswith("from __future__")]
     source = "".join(f"{line}\n" for line in [*(future.text for future in futures), *imports])
     placed: list[Placed] = []

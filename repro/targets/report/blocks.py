@@ -41,10 +41,10 @@ _SHELL_CELL = re.compile(r"\s*%%(?:bash|sh|shell|script|html|markdown|javascript
 class Block:
     text: str
     language: str | None
-    """What its fence says, which may be nothing, or wrong. None for running text."""
+    """The language on the block's fence, which may be empty or wrong. None for running text."""
     heading: str = ""
     introduction: str = ""
-    """The line of prose before it."""
+    """The line of prose before the block."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def split_report(text: str, name: str) -> Report:
 
 
 def inline_blocks(text: str) -> list[Block]:
-    """Spans within sentences that build something and use it. A lone call is only a mention."""
+    """Returns the inline code spans that build something and use it. A lone call is only a mention."""
     spans = re.findall(r"`([^`\n]+)`", text)
     return [Block(span, "") for span in spans if "torch." in span and span.count("(") > 1 and parse(span)]
 
@@ -119,7 +119,10 @@ def _without_markup(line: str) -> str:
 
 
 def _command_line_code(block: Block) -> list[Block]:
-    """The code in `python -c "..."`, where that is all the code a block has, and what it printed."""
+    """Splits a block into the code of its `python -c "..."` commands and the rest, which is their output.
+
+    A block that also has other code is left whole.
+    """
     programs = []
     for quoted in _PYTHON_COMMAND.findall(block.text):
         with suppress(ValueError):
@@ -147,7 +150,7 @@ def _notebook(text: str, name: str) -> Report:
 
 
 def _printed(output: dict[str, Any]) -> str:
-    """The start of a cell's output, where a version or an error message would be."""
+    """Returns the start of a cell's output, where a version or an error message would be."""
     if "ename" in output:
         return _cell_text(f"{output['ename']}: {output['evalue']}")[:300]
     return _cell_text(output.get("text") or output.get("data", {}).get("text/plain", ""))[:300]

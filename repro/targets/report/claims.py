@@ -68,7 +68,7 @@ class _Text:
 
     @cached_property
     def pasted(self) -> str:
-        """What its fences hold besides the script."""
+        """The text of the post's fenced blocks, without the script's own code."""
         fenced = (one for one in self.blocks if one.block.language is not None)
         return "\n".join("\n".join(one.output) if one.is_used else one.block.text for one in fenced)
 
@@ -82,7 +82,7 @@ class _Text:
 
     @cached_property
     def errors(self) -> tuple[Complaint, ...]:
-        """Without those that the script is made to go past."""
+        """The errors that the post shows, except those that the script was edited to catch."""
         excused = {error for statement, _ in self.placed for error in statement.goes_past}
         found = _errors(self.readings, BeforeAndAfter.of(self.prose))
         return tuple(dict.fromkeys(error for error in found if error not in excused))
@@ -93,7 +93,7 @@ class _Text:
 
     @cached_property
     def cut_traceback(self) -> str:
-        """A line of a traceback that ends before its error."""
+        """A line of a pasted traceback that ends before its error, or "" if there is none."""
         is_explained = self.errors or self.wish or any(one.goes_past for one, _ in self.placed)
         return "" if is_explained else sentence_with(_PART_OF_A_TRACEBACK, self.everything)
 
@@ -103,12 +103,15 @@ class _Text:
         return bool(self.cut_traceback or ((has_an_error or crash_in(self.pasted)) and not self.wish))
 
     def hint(self, pattern: re.Pattern[str]) -> str:
-        """What a post pastes is what it is about, and then its looser words are no claims."""
+        """Returns the first sentence that matches, or "" if the post pastes a failure.
+
+        A pasted failure is what the post is about, so its looser words are then no claims.
+        """
         return "" if self.pastes_a_failure else sentence_with(pattern, self.prose)
 
 
 def read_claims(readings: Sequence[BlockContents], placed: Sequence[Placed], source: str) -> list[Claim]:
-    """All that one post may be saying goes wrong. A wrong offer costs little, since runs must bear it out."""
+    """Returns every claim that one post may be making. A wrong one costs little, as runs must confirm it."""
     text = _Text(readings, placed, source)
     readers = (_crashes, _raised, _warnings, _hangs, _own_checks, _outputs, _missing_errors, _wrong_results)
     return [claim for reader in readers for claim in reader(text)]
@@ -116,7 +119,7 @@ def read_claims(readings: Sequence[BlockContents], placed: Sequence[Placed], sou
 
 def _crashes(text: _Text) -> Iterator[Claim]:
     if crash := crash_in(f"{text.prose}\n{text.everything}"):
-        # Beside a wish for an error, it is the input that is called wrong, and not a result.
+        # If the post asks for an error, "wrong" describes the input, and not a result.
         is_of_a_result = not text.wish and (text.hint(WRONG_RESULT) or text.hint(DISAGREE))
         yield Claim("crash", crash, in_passing=bool(is_of_a_result))
     elif loosely := re.search(r"(?i)\b(?:crash|abort)\w*", text.prose):
@@ -163,7 +166,7 @@ def _own_checks(text: _Text) -> Iterator[Claim]:
 def _outputs(text: _Text) -> Iterator[Claim]:
     shown = _shown(text.readings, text.placed, text.source, BeforeAndAfter.of(text.prose))
     is_judged = any(one.blamed or one.expected for one in shown if not one.in_passing)
-    # It may be only what was printed before the failure.
+    # The output may be only what was printed before the failure.
     is_background = text.cut_traceback or (text.pastes_a_failure and not (text.catches or is_judged))
     if not is_background and any(one.blamed is not False or one.expected for one in shown):
         on_gpu = defined_names(one for one, _ in text.placed if one.was_on_gpu)
@@ -183,7 +186,7 @@ def _missing_errors(text: _Text) -> Iterator[Claim]:
 
 
 def _wrong_results(text: _Text) -> Iterator[Claim]:
-    """Results that are not shown. The reporter's release may show them instead."""
+    """Yields claims of wrong results that the post does not show, but the reporter's release may print."""
     if said := text.hint(DISAGREE):
         yield Claim("disagreement", said, in_passing=True)
     whole = "\n".join(one.block.text for one in text.readings)
@@ -215,7 +218,10 @@ def _shown(
 
 
 def _line_in_traceback(text: str, source: str) -> int | None:
-    """By its text, since the reporter's line numbers are not the script's."""
+    """Returns the script's line that a pasted traceback points at, if exactly one matches.
+
+    Lines are matched by text, since the reporter's line numbers are not the script's.
+    """
     quoted = {form.format(line.strip()) for line in _OUTERMOST_FRAME.findall(text) for form in _AS_RUN}
     found = [number for number, line in enumerate(source.split("\n"), 1) if line.strip() in quoted]
     return found[0] if len(found) == 1 else None
@@ -226,24 +232,26 @@ def _without_pastes(prose: str) -> str:
 
 
 def _errors(readings: Sequence[BlockContents], sides: BeforeAndAfter) -> list[Complaint]:
-    """One that is pasted whole is preferred to one in a sentence, which may run on into other words."""
+    """Returns the errors pasted in blocks, or else those in sentences, which may run on into other words."""
     pasted, quoted = [], []
     for reading in readings:
         block = reading.block
         if block.language is None:
-            lines = [line for line in block.text.split("\n") if not _is_welcome(line)]
+            lines = [line for line in block.text.split("\n") if not _is_expected_error(line)]
             quoted += errors_in("\n".join(lines), is_prose=True)
         elif sides.is_a_fix and (sides.is_right(block.introduction) or sides.is_right(block.heading)):
             continue
-        elif reading.is_used or not _is_welcome(block.introduction, sides):
+        elif reading.is_used or not _is_expected_error(block.introduction, sides):
             found = errors_in(
-                "\n".join(line for line in block.text.split("\n") if not _is_welcome(line.partition("#")[2]))
+                "\n".join(
+                    line for line in block.text.split("\n") if not _is_expected_error(line.partition("#")[2])
+                )
             )
             pasted += found or _unnamed_error(reading)
     return pasted or quoted
 
 
-def _is_welcome(words: str, sides: BeforeAndAfter | None = None) -> bool:
+def _is_expected_error(words: str, sides: BeforeAndAfter | None = None) -> bool:
     """Whether an error is shown as what ought to happen. The error's own text is no evidence of that."""
     said = re.split(r"\w+(?:Error|Exception):", words)[0]
     if re.search(r"(?i)\b(?:not|no|without|instead|but)\b|n't", said) or judgement_in(said):
@@ -255,7 +263,7 @@ def _is_welcome(words: str, sides: BeforeAndAfter | None = None) -> bool:
 
 
 def _unnamed_error(reading: BlockContents) -> list[Complaint]:
-    """A message that was pasted without its class."""
+    """Returns the block's first line as an error, if it is a message that was pasted without its class."""
     first = reading.block.text.strip().partition("\n")[0]
     announced = _ANNOUNCES_ERROR.search(reading.block.introduction) and not reading.is_code
     is_message = len(re.findall(r"[A-Za-z]{2,} ", first)) >= 4 and not re.match(r"Traceback|File |\$", first)
@@ -263,7 +271,10 @@ def _unnamed_error(reading: BlockContents) -> list[Complaint]:
 
 
 def _shown_under(statement: CodeStatement, source: str, sides: BeforeAndAfter) -> Iterator[Shown]:
-    """A session that is pasted twice, before and after an upgrade, shows both the right and the wrong."""
+    """Yields the output shown under a statement, in each session where it appears.
+
+    A session that is pasted twice, before and after an upgrade, shows both the right and the wrong output.
+    """
     sessions = [statement, *statement.repeats]
     for session in sessions:
         wanted = len(sessions) > 1 and is_expectation(session.heading, session.introduction, sides)
@@ -272,7 +283,7 @@ def _shown_under(statement: CodeStatement, source: str, sides: BeforeAndAfter) -
 
 
 def _wishes_under_headings(readings: Sequence[BlockContents]) -> Iterator[Shown]:
-    """Under "Expected behavior", a sentence may open with the value."""
+    """Yields the value that opens a sentence under a heading such as "Expected behavior"."""
     for reading in readings:
         if reading.block.language is None and is_expectation(reading.block.heading, "", BeforeAndAfter()):
             opening = reading.block.text.strip().partition("\n")[0]
@@ -285,7 +296,7 @@ def _shown_in_passing(prose: str, source: str) -> Iterator[Shown]:
     for sentence in re.split(r"(?<=[.!?;])\s+|\n", prose):
         if not split_remark(sentence)[1]:
             yield from (replace(one, in_passing=True) for one in read_remark(f"so {sentence}"))
-    # "NaN gradients in ..." has no verb to go by, but code that never spells it can only have produced it.
+    # "NaN gradients in ..." has no verb to go by, but if the code never spells NaN, the NaN must be a result.
     for word in ("nan", "inf"):
         if re.search(rf"(?i)\b{word}s?\b", prose) and not re.search(
             rf"(?i)(?<![a-z]){word}\b", re.sub("#.*", "", source)

@@ -13,7 +13,7 @@ _ERROR = re.compile(
     rf"(?<![\w.])(?<!except )(?:{_CLASS}|torch\.[\w.]+\.(?P<own>[A-Z]\w+))(?::(?P<message>.*)|\s*$)"
 )
 _WARNING = re.compile(r"(?<!\w)(?P<name>[A-Z]\w*Warning|Warning): +(?P<message>\S.*)")
-# These only carry another error, which follows.
+# These messages only wrap another error, which follows.
 _WRAPPER = re.compile(r"raised:?$|^Caught \w+ in |failed in (?:the TorchScript )?interpreter")
 _SUPERSEDED = re.compile(r"\s*During handling of the above exception")
 _QUOTED_SOURCE = re.compile(
@@ -31,7 +31,7 @@ _DENIAL = re.compile(r"(?i)\b(?:no|not|without|never)\b(?: \w+)? $")
 
 
 def errors_in(text: str, *, is_prose: bool = False) -> list[Complaint]:
-    """In a sentence, a class that is only mentioned is not an error that was pasted."""
+    """Returns the errors pasted in the text. A class that a sentence only mentions does not count."""
     errors: list[Complaint] = []
     lines = text.split("\n")
     for number, line in enumerate(lines):
@@ -53,7 +53,7 @@ def errors_in(text: str, *, is_prose: bool = False) -> list[Complaint]:
 
 
 def warning_in(text: str) -> tuple[Complaint, int] | None:
-    """The one that is pasted most often, and how often that is."""
+    """Returns the warning that is pasted most often, and how often that is."""
     return next(iter(Counter(Complaint(*one) for one in _warnings(text)).most_common(1)), None)
 
 
@@ -80,7 +80,7 @@ def _warnings(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _within_quotes(line: str, found: re.Match[str]) -> str:
-    """The message ends where the quotation that it stands in does."""
+    """Returns the matched message, cut at the closing mark if it stands within a quotation."""
     message, before = (found["message"] or "").strip(), line[: found.start()]
     for mark in ("`", '"', "**"):
         if before.endswith(mark) and mark in message:

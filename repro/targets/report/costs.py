@@ -33,7 +33,10 @@ _TIMED = "print('timeit: %.4g s per loop' % min(s / n for n, s in map(timeit.Tim
 
 
 def cost_claim(text: str, source: str, others: Sequence[Claim]) -> Claim | None:
-    """A title says what the report is about. Further down, slowness is often only mentioned."""
+    """Returns the report's claim about time or memory, if it makes one.
+
+    The title counts most, since further down slowness is often only mentioned.
+    """
     prose = _CODE.sub(" ", text).strip()
     title, says_more = (
         prose.partition("\n")[0],
@@ -55,7 +58,7 @@ def cost_claim(text: str, source: str, others: Sequence[Claim]) -> Claim | None:
 
 
 def _leak(said: str, prose: str, source: str) -> Claim:
-    """Where the report names neither memory, `memory` is the two together."""
+    """Returns a claim about GPU memory if the report points to that, and otherwise about all memory."""
     on_gpu = _ON_THE_GPU.search(said) or (
         not _ON_THE_HOST.search(prose) and (_ON_THE_GPU.search(prose) or re.search(_READS_GPU_MEMORY, source))
     )
@@ -63,7 +66,10 @@ def _leak(said: str, prose: str, source: str) -> Claim:
 
 
 def without_measurements(claims: Sequence[Claim], text: str, source: str) -> list[Claim]:
-    """What a script that measures itself prints are its measurements, and hints are about those."""
+    """Drops the hints and unjudged outputs from the claims of a script that measures itself.
+
+    Such a script prints its measurements, and hints are about those.
+    """
     if not (_READS_A_CLOCK.search(source) or _READS_MEMORY.search(source) or "%time" in text):
         return list(claims)
     explicit = (one for one in claims if not one.in_passing)
@@ -76,7 +82,11 @@ def with_timeit_as_python(text: str) -> str:
 
 
 def _as_call(magic: re.Match[str]) -> str:
-    """As code where it can be, so that its names are imported and its device is changed like any other's."""
+    """Rewrites a `%timeit` line as a call of `timeit`.
+
+    The statement becomes a lambda if possible, so that its names are imported and its device is changed as
+    usual.
+    """
     statement = magic[1].partition(" #")[0].strip()
     if parse(f"lambda: ({statement})"):
         return _TIMED.format(f"timeit.Timer(lambda: ({statement}))")

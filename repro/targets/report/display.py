@@ -11,7 +11,7 @@ from repro.targets.report.statements import CodeStatement
 from repro.targets.report.transcript import excerpt
 from repro.targets.syntax import dotted_name
 
-# Called for their effect. They return nothing, or something whose text differs between releases.
+# Functions called for their effect. They return nothing, or something whose text differs between releases.
 _PROCEDURE = re.compile(
     r"p?print\w*|display|help|dir|exit|main|backward|step|zero_grad|retain_grad|eval|train|apply_?|update"
     r"|(?:manual_)?seed\w*|_?(?:set|register|assert|reset|enable|disable|init|destroy|use|load_state)_\w+"
@@ -58,7 +58,7 @@ def _print_result(statement: CodeStatement, edits: list[str]) -> CodeStatement:
         case [ast.Assign([ast.Name(name)], value) as node] if _is_a_result(name, value):
             lines = statement.text.encode(errors="replace").split(b"\n")
             last, end = (node.end_lineno or 1) - 1, node.end_col_offset
-            # On the same line, which keeps a comment there beside the print that it speaks of.
+            # The print goes on the same line, so that a trailing comment stays beside it.
             lines[last] = lines[last][:end] + f"; print({name})".encode() + lines[last][end:].lstrip(b";")
             edits.append(f"printed `{name}`, which nothing did")
             return replace(statement, text=b"\n".join(lines).decode())
@@ -66,7 +66,10 @@ def _print_result(statement: CodeStatement, edits: list[str]) -> CodeStatement:
 
 
 def _is_a_result(name: str, value: ast.expr) -> bool:
-    """Not a model or another object, whose description differs between releases."""
+    """Whether an assigned value is a result, and not an object such as a model.
+
+    An object's description differs between releases.
+    """
     maker = dotted_name(value.func).rpartition(".")[2] if isinstance(value, ast.Call) else ""
     return not (
         maker[:1].isupper() or maker in ("compile", "script", "trace", "export") or _MODULE.search(name)
@@ -89,7 +92,7 @@ def _entry_points(statements: Sequence[CodeStatement], edits: list[str]) -> Iter
 
 
 def _call_as_a_method(test: ast.FunctionDef) -> str | None:
-    """For a test that was copied out of PyTorch's own suite."""
+    """Returns a call of a test method copied from PyTorch's own suite, or None for unknown arguments."""
     names = [argument.arg for argument in test.args.args]
     if names[:1] != ["self"] or not _TEST_ARGUMENTS.keys() >= set(names):
         return None
@@ -127,7 +130,7 @@ def _print_expressions(
 
 
 def _bare_expressions(body: list[ast.stmt]) -> Iterator[ast.Expr]:
-    """Those outside functions and loops, in order."""
+    """Yields the expression statements outside functions and loops, in order."""
     for node in body:
         if isinstance(node, ast.Expr):
             yield node

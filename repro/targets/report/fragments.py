@@ -15,7 +15,7 @@ from repro.targets.report.statements import CodeStatement
 from repro.targets.report.transcript import excerpt
 from repro.targets.syntax import dotted_name
 
-# Any object of the kind will do to reach an error, though never to get a value right.
+# Stand-ins for undefined names. Any such object can reach an error, though never give the right value.
 _STAND_INS = {
     r"(?:my_?)?(?:model|net|network|module)": "torch.nn.Linear(1, 1)",
     r"opt(?:im(?:i[sz]er)?)?": "torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=0.1)",
@@ -88,14 +88,17 @@ def make_folders(statements: Sequence[CodeStatement], edits: list[str]) -> list[
 
 
 def go_past_errors(statements: Sequence[CodeStatement], prose: str, edits: list[str]) -> list[CodeStatement]:
-    """A session goes on after an error. The last is the bug, unless the report is about something else."""
+    """Wraps in `try` the statements whose errors the reporter's session went past.
+
+    The last error is the bug and stays uncaught, unless the report is about something else.
+    """
     below = [*(one.preamble for one in statements[1:]), statements[-1].postscript]
     errors = {one: _errors_of(one, comments) for one, comments in zip(statements, below, strict=True)}
     failing = [one for one in statements if errors[one]]
     answered = [one for one in statements if not errors[one] and _is_shown_to_pass(one)]
     are_clean = not any("INTERNAL ASSERT" in error.message for one in failing for error in errors[one])
     if answered and are_clean and wants_an_error(prose):
-        # They are the example that the other statement should follow.
+        # These errors show what the statement that passes should have raised.
         return [_caught(one, errors[one], "Exception", edits) if errors[one] else one for one in statements]
     failing = [one for one in failing if one.typed]
     later = statements[statements.index(failing[-1]) + 1 :] if failing else []

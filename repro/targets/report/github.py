@@ -34,7 +34,7 @@ _FALLBACK = "or save the report as a file"
 
 
 def fetch_issue(url: str) -> str:
-    """The title, text and comments of an issue or pull request, or the one comment that the URL points at."""
+    """Fetches an issue or pull request with its comments, or the one comment that the URL points at."""
     api = (os.environ.get("GITHUB_API_URL") or _PUBLIC_API).rstrip("/")
     address = f"{api}/repos/{_resource(url, api)}"
     try:

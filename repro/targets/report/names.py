@@ -51,7 +51,7 @@ _ALWAYS_THERE = {"torch", "functorch", "torchgen", "numpy", "setuptools", "packa
 
 
 def missing_imports(statements: Sequence[CodeStatement], edits: list[str]) -> list[str]:
-    """The usual imports for the names that the code takes for granted."""
+    """Returns the usual import lines for the names that the code uses without defining."""
     undefined = needed_names(statements)
     unparsed = "\n".join(statement.text for statement in statements if not statement.tree.body)
     undefined |= set(re.findall(r"(?<![\w.])(torch|nn|F|np)\.", unparsed)) - defined_names(statements)
@@ -65,7 +65,10 @@ def missing_imports(statements: Sequence[CodeStatement], edits: list[str]) -> li
 
 
 def _import_of(name: str, statements: Sequence[CodeStatement]) -> str:
-    """`dist` is short for two modules, and only one of them is used through its classes."""
+    """Returns the import line for a name.
+
+    `dist` means `torch.distributions` if it is used only through classes, and otherwise `torch.distributed`.
+    """
     if name == "dist" and not any(
         one.islower() for one in _attributes_of(name, statements) - {"kl_divergence"}
     ):
@@ -104,7 +107,7 @@ def needed_names(statements: Iterable[CodeStatement]) -> set[str]:
 
 
 def defined_names(statements: Iterable[CodeStatement]) -> set[str]:
-    """The global names that the statements bind."""
+    """Returns the global names that the statements bind."""
     names = set()
     pending: list[ast.AST] = [statement.tree for statement in statements]
     while pending:

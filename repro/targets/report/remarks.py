@@ -35,11 +35,14 @@ _PRAISE = re.compile(r"(?i)\b(?:correct\w*|as expected|ok|fine|good|works?|worke
 _ASIDE = re.compile(r"(?i) +(?:<[-=]+|←|//|\(?(?:here |this |it )?(?:should|expected|wrong|incorrect)\b)")
 _COPULAS = ("is", "are", "was")
 _LINKING_WORDS = 4
-"""The most that may stand between a cue and a bare number."""
+"""The most words that may stand between a cue and its value. A bare number is allowed half as many."""
 
 
 def read_remark(text: str) -> list[Shown]:
-    """A value has the role that the words before it give it. One with none counts only at the very start."""
+    """Returns the values in a remark, each marked as seen or expected by the words before it.
+
+    A value without such words counts only at the very start.
+    """
     shown: list[Shown] = []
     position, expected = 0, None
     for start, end in values_in(text):
@@ -70,7 +73,7 @@ def read_remark(text: str) -> list[Shown]:
 
 
 def split_remark(line: str) -> tuple[str, str]:
-    """A line of output, and what the author wrote beside it."""
+    """Splits a line into the output, and the remark that the author wrote beside it."""
     output, _, remark = line.partition(" # ")
     start, end = next(values_in(line), (1, 0))
     if remark or line[:start].strip() or not _ASIDE.match(line, end):
@@ -79,12 +82,12 @@ def split_remark(line: str) -> tuple[str, str]:
 
 
 def judgement_in(text: str) -> bool | None:
-    """True where it calls something wrong, and False where it calls it right."""
+    """Returns True if the text calls something wrong, False if it calls it right, and otherwise None."""
     return True if _BLAME.search(text) else False if _PRAISE.search(text) else None
 
 
 def announces_expectation(text: str) -> bool | None:
-    """Whether what follows these words was expected or seen. None where they do not say."""
+    """Returns True if the text introduces an expected output, False for a seen one, and None if unclear."""
     last = re.split(r"(?<=[.!?]) +", text.strip())[-1]
     role = _role([cue for cue in _CUE.finditer(last) if not cue["other"] and cue[0] not in _COPULAS], None)
     judged = judgement_in(last)
@@ -92,7 +95,7 @@ def announces_expectation(text: str) -> bool | None:
 
 
 def values_in(text: str) -> Iterator[tuple[int, int]]:
-    """Where each printed value starts and ends."""
+    """Yields the start and end of each printed value in the text."""
     position = 0
     while found := _VALUE.search(text, position):
         position = _closing(text, found.end()) if found["opens"] else found.end()
@@ -108,7 +111,10 @@ def _closing(text: str, position: int) -> int:
 
 
 def _role(cues: list[re.Match[str]], previous: bool | None) -> bool | None:
-    """True for expected. In "should return 1 instead of 2", "return" is part of the expectation."""
+    """Returns True if the cues introduce an expected value, False for a seen one, and None if unclear.
+
+    In "should return 1 instead of 2", "return" is part of the expectation.
+    """
     role, expecting = previous, False
     for cue in cues:
         if cue["other"]:

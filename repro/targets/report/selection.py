@@ -53,7 +53,7 @@ def read_blocks(blocks: Sequence[Block]) -> list[BlockContents]:
 
 
 def select_code(readings: Sequence[BlockContents]) -> tuple[list[CodeStatement], list[str]]:
-    """The statements to run, in order, and the edits that led to them. No statements means no code."""
+    """Returns the statements to run, in order, and the edits made. Both are empty if there is no code."""
     everything = [statement for reading in readings for statement in reading.statements]
     defined = defined_names(everything)
     for reading in readings:
@@ -66,9 +66,9 @@ def select_code(readings: Sequence[BlockContents]) -> tuple[list[CodeStatement],
     edits: list[str] = []
     whole = next((n for n, part in enumerate(parts) if _stands_alone(part)), 0)
     for number, part in enumerate(parts):
-        if objection := (number < whole and _gives_way(part, parts[whole], available)) or draft.objection(
-            part
-        ):
+        if objection := (
+            number < whole and _reason_to_leave_out(part, parts[whole], available)
+        ) or draft.objection(part):
             edits.append(f"left out the block {excerpt(part.reading.statements[0].text)}: {objection}")
         else:
             draft.add(part)
@@ -89,8 +89,8 @@ def _stands_alone(part: _Part) -> bool:
     return is_complete and not third_party_packages(statements) and not _is_aside(block)
 
 
-def _gives_way(part: _Part, whole: _Part, available: set[str]) -> str | None:
-    """Why a block yields to a later one that needs nothing but torch, if it does."""
+def _reason_to_leave_out(part: _Part, whole: _Part, available: set[str]) -> str | None:
+    """Returns why `part` is left out in favour of the later, self-contained block `whole`, or None."""
     statements = part.reading.statements
     if third_party_packages(statements) and _MINIMAL.search(whole.reading.block.introduction):
         return "a later one shows it with torch alone"
@@ -103,7 +103,10 @@ def _is_aside(block: Block) -> bool:
 
 
 def _demote_stray_words(reading: BlockContents, defined: set[str]) -> None:
-    """`Killed`, `torch==2.1` and `Linear(bias=True)` parse, but touch nothing that the code defines."""
+    """Moves text that only happens to parse from the block's statements to its output.
+
+    `Killed`, `torch==2.1` and `Linear(bias=True)` parse, but use nothing that the code defines.
+    """
     kept: list[CodeStatement] = []
     # A block that is not marked as Python, and only builds modules to throw them away, is their printed form.
     if not _PYTHON.match(reading.block.language or "") and all(map(_builds_a_module, reading.statements)):
@@ -164,7 +167,7 @@ def _is_code(reading: BlockContents, defined: set[str]) -> bool:
 
 
 def _is_end_of_traceback(reading: BlockContents) -> bool:
-    """An indented line of source and under it the error, or several as pytest shows them."""
+    """Whether the block is an indented line of source above an error, or several as pytest shows them."""
     first, *rest = reading.block.text.strip("\n").split("\n")
     if any(line.startswith("E  ") and is_complaint(line[1:]) for line in rest) and first.startswith(" "):
         return True
@@ -182,10 +185,11 @@ class _Draft:
         self._acts = False
 
     def objection(self, part: _Part) -> str | None:
-        """Why a block does not belong in the script, if it does not."""
+        """Returns why a block does not belong in the script, or None if it does belong."""
         statements, block = part.reading.statements, part.reading.block
         unknown = part.needed - self._available
-        # Quoted source prints nothing. What does is kept if it is all there is, so that it can be completed.
+        # Quoted source prints nothing. A block that prints is kept if no other code runs, so that it can be
+        # completed.
         is_all_there_is = not self._acts and any(one.text.startswith("print(") for one in statements)
         if ("self" in unknown and not is_all_there_is) or any(
             isinstance(one, ast.Return) for one in part.body

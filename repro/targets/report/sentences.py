@@ -60,7 +60,7 @@ WANTS_CLEAN_ERROR = re.compile(
 
 
 def sentence_with(pattern: re.Pattern[str], prose: str) -> str:
-    """The first that matches, to be quoted. Empty if there is none."""
+    """Returns the first sentence that matches the pattern, for quoting, or "" if there is none."""
     found = pattern.search(prose)
     if found is None:
         return ""
@@ -70,7 +70,10 @@ def sentence_with(pattern: re.Pattern[str], prose: str) -> str:
 
 
 def wish_for_an_error(readings: Sequence[BlockContents]) -> str:
-    """The sentence that says it should raise. Beside a pasted error, "it does not raise" is praise."""
+    """Returns the sentence that says the code should raise an error, or "".
+
+    If the report pastes an error, "it does not raise" describes the good case, and does not count.
+    """
     has_an_error = any(errors_in(one.block.text, is_prose=one.block.language is None) for one in readings)
     complaints = prose_of([one for one in readings if "expect" not in one.block.heading.lower()])
     said = "" if has_an_error else sentence_with(_DOES_NOT_RAISE, complaints)
@@ -99,7 +102,7 @@ def _comments(readings: Sequence[BlockContents]) -> Iterator[str]:
 
 
 def _prose(readings: Sequence[BlockContents]) -> Iterator[str]:
-    """The title and the sentences, without the code that stands among them."""
+    """Yields the lines of the title and the sentences, without the code that stands among them."""
     for reading in readings:
         if reading.block.language is None and not NOT_PROSE.search(reading.block.heading):
             code = {

@@ -53,7 +53,7 @@ class _Comment:
 
 
 def shown_after(statement: CodeStatement, source: str) -> list[Shown]:
-    """What stands under a statement: its output at a prompt, or under a line such as "Should be:"."""
+    """Returns the output shown under a statement: at a prompt, or under a line such as "Should be:"."""
     return _pieces(statement.output, source, expected=False, values_only=statement.in_prose)
 
 
@@ -73,7 +73,7 @@ def shown_in_comments(source: str) -> Iterator[Shown]:
 
 
 def _spoken_of(comment: _Comment, prints: list[Span], source: str) -> Span | None:
-    """The print on the comment's line, or the one just above it, or else the one just below."""
+    """Returns the lines of the print that a comment is about: on its line, just above, or just below."""
     if comment.is_trailing:
         return next((span for span in reversed(prints) if span[0] <= comment.first <= span[1]), None)
     above = [
@@ -85,7 +85,7 @@ def _spoken_of(comment: _Comment, prints: list[Span], source: str) -> Span | Non
 
 
 def shown_in_block(reading: BlockContents, source: str, sides: BeforeAndAfter) -> list[Shown]:
-    """What a block that is no part of the script shows: a pasted output, or another session's answers."""
+    """Returns the output in a block outside the script: a paste, or another session's answers."""
     block = reading.block
     if block.language in _OUTSIDE_PYTHON or (block.language is not None and _ENVIRONMENT.search(block.text)):
         return []
@@ -117,7 +117,10 @@ def says_a_value(statement: CodeStatement) -> bool:
 
 
 def _pieces(lines: Sequence[str], source: str, *, expected: bool, values_only: bool = False) -> list[Shown]:
-    """A label such as "Expected:" starts a new piece, unless the script prints that label itself."""
+    """Splits pasted lines into pieces of seen and expected output.
+
+    A label such as "Expected:" starts a new piece, unless the script prints that label itself.
+    """
     pieces, depth = [Shown("", expected)], 0
     wishes: list[Shown] = []
     for line in (_PROMPT.sub("", line).replace("`", "") for line in lines):
@@ -148,7 +151,7 @@ def _starts_with_value(text: str) -> bool:
 
 
 def _is_a_value(line: str) -> bool:
-    """In running text, where a line may as well be a sentence."""
+    """Whether a line of running text holds only values, and so is output and not a sentence."""
     rest, position = "", 0
     for start, end in values_in(line):
         rest, position = rest + line[position:start], end

@@ -18,14 +18,14 @@ _AFTER = re.compile(r"(?i)^\W*(?:after|now\b|new\b)|\b(?:after|with) (?:this|the
 class BeforeAndAfter:
     worked_on: str | None = None
     is_a_fix: bool = False
-    """It describes a patch, so it is what came before that was wrong."""
+    """The report describes a patch, so the behaviour before it is the wrong one."""
 
     @classmethod
     def of(cls, prose: str) -> "BeforeAndAfter":
         return cls(version_that_worked(prose), bool(_IS_A_FIX.search(prose)))
 
     def is_right(self, words: str) -> bool | None:
-        """Of what the words introduce. None where they name no side."""
+        """Whether the output that `words` introduce is the right behaviour. None if they name no side."""
         worked = re.escape((self.worked_on or "").removesuffix(".0"))
         if worked and re.search(rf"(?<![\d.]){worked}(?!\d)", words):
             return True

@@ -1,4 +1,4 @@
-"""Telling the statements in a block from the output, prose and shell commands around them."""
+"""Separates the statements in a block from the output, prose and shell commands around them."""
 
 import ast
 import re
@@ -17,7 +17,7 @@ _CLAUSE = re.compile(r"\s*(?:else|elif|except|finally)\b")
 _DEFINITION = r"def \w+\(|class \w+[(:]"
 _MEANT_AS_CODE = re.compile(
     rf"{_DEFINITION}|(?:for|while|if|with) .*:\s*(?:\n|$)|try:|print\(|assert |[\w, ]+ = (?:torch|nn|F|np)\."
-    # A call may also be the label of what it gave.
+    # In pasted output, a call may be only the label of its result.
     r"|torch\.(?!Size|return_types)[\w.]+\((?!.*(?:<|\) ?[:=] +\S))"
 )
 _TIMING_MAGIC = re.compile(r"(?m)^([ \t]*)%(?:timeit|time|prun|memit) +(?:-[nrp] ?\d+ +|-[qo] +)*(?=\S)")
@@ -36,22 +36,22 @@ _REPR_NAME = re.compile(
 class CodeStatement:
     text: str
     preamble: str = ""
-    """The comments and blank lines above it."""
+    """The comments and blank lines above the statement."""
     typed: bool = False
     output: list[str] = field(default_factory=list)
-    """What the report shows right after it."""
+    """The lines that the report shows right after the statement."""
     in_prose: bool = False
     heading: str = ""
     introduction: str = ""
     repeats: list["CodeStatement"] = field(default_factory=list)
     """The same statement in later blocks, which may show other output."""
     goes_past: tuple[Complaint, ...] = ()
-    """Its errors, where they are shown only on the way to the bug."""
+    """The statement's errors that the script catches, since they are shown only on the way to the bug."""
     was_on_gpu: bool = False
     postscript: str = ""
-    """The comments below it, where it ends a block."""
+    """The comments below the statement, if it ends a block."""
     tree: ast.Module = field(init=False)
-    """Empty where this Python cannot parse it. The syntax may be newer."""
+    """The syntax tree. It is empty if this Python cannot parse the text, whose syntax may be newer."""
 
     def __post_init__(self) -> None:
         self.tree = parse(self.text) or ast.Module([], [])
@@ -67,7 +67,7 @@ class BlockContents:
     edits: list[str] = field(default_factory=list)
     is_code: bool = False
     is_used: bool = False
-    """Its statements are part of the script."""
+    """Whether the block's statements are part of the script."""
 
 
 def read_block(block: Block) -> BlockContents:
@@ -131,7 +131,7 @@ def _add_magic(reading: BlockContents, magic: str) -> None:
 
 
 def _reach(lines: list[TranscriptLine]) -> list[int]:
-    """For each line, the last one that a bracket, string or backslash in it extends to."""
+    """Returns, for each line, the last line that a bracket, string or backslash in it extends to."""
     reach = list(range(len(lines)))
     opened: list[int] = []
     number = 0
@@ -178,14 +178,14 @@ def _statement(text: str, is_prose: bool, edits: list[str]) -> CodeStatement | N
                 edits.append(f"{edit} {excerpt(text)}")
             return statement
     if re.match(_DEFINITION if is_prose else _MEANT_AS_CODE, text) and "<--- HERE" not in text:
-        # Dropping it would give a script that runs, and proves nothing.
+        # Dropping the statement would give a script that runs, and proves nothing.
         edits.append(f"kept {excerpt(text)}, though it does not parse here")
         return CodeStatement(text)
     return None
 
 
 def _attempts(text: str) -> Iterator[tuple[str, str]]:
-    # An arrow to the left happens to be a comparison.
+    # A remark such as `x <- wrong` would parse as the comparison `x < -wrong`.
     if " <- " not in STRING_OR_COMMENT.sub("", text):
         yield text, ""
     repairs = [
@@ -200,7 +200,7 @@ def _attempts(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _is_output(statement: CodeStatement, is_prose: bool) -> bool:
-    """Whether text that happens to parse was printed, or is a phrase."""
+    """Whether text that happens to parse is really printed output or a phrase."""
     if len(statement.tree.body) != 1:
         return False
     node = statement.tree.body[0]
@@ -208,7 +208,7 @@ def _is_output(statement: CodeStatement, is_prose: bool) -> bool:
         return node.value is None or is_prose
     if isinstance(node, ast.Expr):
         is_phrase = is_prose and re.match(r"(?!print\b)[\w.-]+ +\(", statement.text)
-        # A lone name may be a variable. Selection knows which are defined.
+        # A lone name may be a variable. `selection.py` knows which are defined.
         return bool(is_phrase) or (_is_repr(node.value) and not isinstance(node.value, ast.Name))
     return is_prose and isinstance(node, ast.Pass | ast.Continue | ast.Break | ast.Return)
 

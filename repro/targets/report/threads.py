@@ -1,8 +1,8 @@
-"""A thread's posts. Each is read by itself, so that one comment cannot change how another is read."""
+"""Splits a thread into posts. Each is read by itself, so one cannot change how another is read."""
 
 import re
 
-# As `join_posts` writes it, as people do, as a browser copies it, and as `gh issue view` prints it.
+# A comment's header, as `join_posts`, a person, a browser's copy or `gh issue view` writes it.
 _STARTS_A_COMMENT = re.compile(
     r"(?i)[#*_ ]*(?:(?:\w+ )?comment(?: #?\d+)?(?: (?:by|from) \S+)?[*_]*:?[*_]*"
     r"|@?[\w-]+[*_]* commented\b.{0,40}|author:\t\S+)\s*"
@@ -11,7 +11,7 @@ _FENCE = re.compile(r"\s*(?:```|~~~)")
 
 
 def split_posts(text: str) -> list[str]:
-    """The opening post first."""
+    """Splits a thread into its posts, with the opening post first."""
     posts: list[list[str]] = [[]]
     in_fence = False
     for line in text.split("\n"):

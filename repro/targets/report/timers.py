@@ -1,4 +1,4 @@
-"""A script that times a part of itself is made to print that time, in one form and in seconds."""
+"""Edits a script that times a part of itself to print that time, in one form and in seconds."""
 
 import ast
 import re
@@ -12,7 +12,8 @@ TIMERS_READ = "added up what its timers measure"
 
 _CLOCK = re.compile(r"(?:time|perf_counter|monotonic|process_time)(?:_ns)?|default_timer")
 _TIMER = re.compile(r"(?:.*\.)?timeit|.*\.blocked_autorange|(?:timeit|.*Timer\(.*\))\.repeat")
-# Timers may run in a process whose sum would never be printed. What was `%timeit` prints its own time.
+# Scripts to leave alone: a child process's sum would never be printed, and a rewritten `%timeit` prints its
+# own time.
 _LEFT_ALONE = re.compile(r"\b(?:multiprocessing|ProcessPoolExecutor|timeit\.Timer\.autorange)\b")
 _SUM = (
     "import atexit",
@@ -32,7 +33,7 @@ def _timed(result):
 
 
 def with_timers_read(statements: list[CodeStatement], edits: list[str]) -> list[CodeStatement]:
-    """Unchanged if it has no timer that can be read."""
+    """Returns the statements edited to print their timers' total, or unchanged if no timer can be read."""
     if any(_LEFT_ALONE.search(one.text) for one in statements):
         return statements
     timers = _Timers([node for one in statements for node in ast.walk(one.tree)])
@@ -75,7 +76,7 @@ class _Timers:
         return edited if calls and edited.tree.body else statement
 
     def _calls(self, node: ast.AST) -> list[tuple[ast.expr, str]]:
-        """Each timer, with a template of the call that replaces it."""
+        """Returns each timer under `node`, with a template of the call that replaces it."""
         match node:
             case ast.Compare():
                 return []  # A deadline measures nothing.

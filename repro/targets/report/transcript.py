@@ -8,7 +8,7 @@ from repro.targets.repair import STRING_OR_COMMENT
 _PROMPT = re.compile(r"\s*(?:>{2,4} |> (?=\S)|>>>(?:$|(?=\w))|In ?\[[\d *]*\]: ?)")
 _CONTINUATION = re.compile(r"\s*(?:\.{3,}: ?|(?:\.\.\.|…)(?: |$|(?=\t)))")
 _RESULT = re.compile(r"\s*Out ?\[\d*\]:")
-# After these, `>>>` marks what the reporter saw, not what they typed.
+# If all the text after `>>>` looks like this, the mark shows what the reporter saw, not what they typed.
 _PRINTED_VALUE = re.compile(
     r"\w+Error\b|[-\d\W]*(?:$|(?:tensor|array|torch\.Size)\(|(?:True|False|nan|inf)\b)"
 )
@@ -24,11 +24,11 @@ class TranscriptLine:
     text: str
     is_output: bool = False
     typed: bool = False
-    """It stood after a prompt."""
+    """Whether the line stood after a prompt."""
 
 
 def read_lines(text: str, is_prose: bool, edits: list[str]) -> list[TranscriptLine]:
-    """The lines without their prompts. Those that are certainly output are marked."""
+    """Returns the lines without their prompts, and marks those that are certainly output."""
     lines = _without_prompts(text.split("\n"))
     _mark_tracebacks(lines, is_prose)
     if any(line.typed for line in lines):
@@ -38,7 +38,7 @@ def read_lines(text: str, is_prose: bool, edits: list[str]) -> list[TranscriptLi
 
 
 def reported_error(text: str) -> str:
-    """The frames of the last traceback and its message, or else the last error message by itself."""
+    """Returns the last traceback's frames and message, or else the last error message by itself."""
     frames: list[str] = []
     error: list[str] = []
     for line in text.split("\n"):
@@ -50,7 +50,7 @@ def reported_error(text: str) -> str:
 
 
 def excerpt(text: str) -> str:
-    """Enough of some text to find it by, on one line."""
+    """Returns the start of the text on one line, in backticks, so that a reader can find it."""
     first, _, rest = text.strip().partition("\n")
     return f"`{first[:60]}{' ...' if rest or len(first) > 60 else ''}`"
 
@@ -130,7 +130,10 @@ def _mark_tracebacks(lines: list[TranscriptLine], is_prose: bool) -> None:
 
 
 def _drop_typing_mistakes(lines: list[TranscriptLine], edits: list[str]) -> None:
-    """A session goes on after a slip of the fingers, but a script would stop there."""
+    """Blanks the typed lines that raised a NameError or a syntax error before the session's last input.
+
+    A session goes on after a typo, but a script would stop there.
+    """
     last = max(number for number, line in enumerate(lines) if line.typed)
     latest: TranscriptLine | None = None
     for line in lines[:last]:

@@ -25,7 +25,7 @@ _COMPLAINT = re.compile(r"(?i)\b(?:not|no|never|stop\w*|fail\w*)\b|n't\b")
 
 
 def version_hint(text: str) -> str | None:
-    """The release number: `1.8.0a0+c058f15` gives 1.8.0, and `1.7` gives 1.7.0."""
+    """Returns the reporter's release, if named: `1.8.0a0+c058f15` gives 1.8.0, and `1.7` gives 1.7.0."""
     for pattern in _PATTERNS:
         matches = re.finditer(pattern, text, re.IGNORECASE | re.MULTILINE)
         numbers = [match[1] for match in matches if not _is_said_to_work(text, match)]
@@ -46,7 +46,7 @@ def is_of_a_nightly(text: str) -> bool:
 
 
 def version_that_worked(prose: str) -> str | None:
-    """The newest release that is said to be free of the bug."""
+    """Returns the newest release that is said to be free of the bug, if any."""
     praised = [match[1] for match in _ANY_RELEASE.finditer(prose) if _is_said_to_work(prose, match)]
     named = sorted({match[1] for match in _ANY_RELEASE.finditer(prose)}, key=_order)
     is_an_upgrade = (
