@@ -1,1 +1,1 @@
-"""Where to run next. It sees only verdicts, costs and requests, and keeps no state."""
+"""Decides where to run next, from only verdicts, costs and requests for runs. It keeps no state."""

@@ -1,4 +1,4 @@
-"""The prior for points that are dear, such as commits: one change, somewhere between the two ends."""
+"""The prior for expensive points, such as commits. It assumes one change between the two ends."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Bracket(Prior):
         return not any(True for _ in known.untried((0, self.size - 1)))
 
     def _brackets(self, known: Known) -> Iterator[int]:
-        """The best suspect and its parent, then the testable point nearest to each end."""
+        """Yields the top suspect and its parent, then points inwards from each end until one is testable."""
         for suspect in self.suspects[:1]:
             yield from (suspect, max(suspect - 1, 0))
         for inwards in (reversed(range(self.size)), range(self.size)):

@@ -7,15 +7,18 @@ from math import exp, lgamma, prod
 from repro.model.findings import Findings
 from repro.model.question import Question
 
-# For each boundary. With two of them the whole answer is still well over 95% sure.
+# The accepted chance of a lucky pass at each boundary. With two, the answer is still well over 95% sure.
 ACCEPTED_MISS = 0.01
-# Before any run: the share of bugs that show every time.
+# The share of bugs that are assumed, before any run, to show every time.
 DETERMINISTIC_PRIOR = 0.8
 
 
 @dataclass(frozen=True)
 class Rate:
-    """Counts from points that have the bug. Beyond `may_be_certain`, every rate starts equally likely."""
+    """How many runs showed the bug and how many did not, at points that have it.
+
+    All rates are equally likely beforehand, except that `may_be_certain` favours a rate of 100%.
+    """
 
     shown: int
     hidden: int
@@ -41,7 +44,7 @@ class Rate:
 
 @dataclass(frozen=True)
 class Chance:
-    """The part that luck has in the findings."""
+    """Estimates how often the bug shows, and how likely it is that luck explains the findings."""
 
     question: Question
     findings: Findings
@@ -52,25 +55,28 @@ class Chance:
 
     @cached_property
     def rate(self) -> Rate:
-        """Over all points that have the bug."""
+        """Returns the bug's rate, pooled over all points that have it."""
         bad, judgements = self.findings.having("bad"), self.findings.judgements
         hidden = sum(len(judgements[place].runs) - judgements[place].bad_runs for place in bad)
         return Rate(sum(map(self.trials, bad)) - hidden, hidden, may_be_certain=not self.question.runs)
 
     def rate_at(self, place: int) -> Rate:
-        """A bug that shows only sometimes may do so more rarely on one release than on the next."""
+        """Returns the pooled rate, or for a flaky bug this point's own, as that may differ by release."""
         judgement = self.findings.judgements[place]
         own = Rate(judgement.bad_runs, len(judgement.runs) - judgement.bad_runs, may_be_certain=False)
         return own if self.flaky else self.rate
 
     def trials(self, place: int) -> int:
-        """Its independent runs. Forks count only once the bug has been seen to vary among them."""
+        """Returns the number of independent runs at a point.
+
+        Forked runs count only once the bug has been seen to be flaky.
+        """
         judgement = self.findings.judgements[place]
         return len(judgement.runs) if self.flaky else judgement.fresh_runs
 
     @property
     def confidence(self) -> float:
-        """The chance that no point beside the bug passed by luck."""
+        """Returns the chance that no neighbour of a bad point passed by luck."""
         sides = [pair for edge in self.findings.edges for pair in (edge, edge[::-1])]
         bad = self.findings.having("bad")
         return prod(1 - self.rate_at(one).miss(self.trials(other)) for one, other in sides if one in bad)
@@ -81,5 +87,5 @@ def _log_beta(a: int, b: int) -> float:
 
 
 def rarest_ruled_out(passes: int) -> float:
-    """A bug that shows at least this often would have shown in so many runs, 19 times in 20."""
+    """Returns the lowest rate at which a bug would have shown in `passes` runs, 19 times in 20."""
     return float(1 - 0.05 ** (1 / passes))

@@ -22,25 +22,28 @@ class ReleasePrior(Prior):
     series: tuple[int, ...]
     """For each point, the number of its minor release. Points that are not releases have one each."""
     dear: frozenset[int] = frozenset()
-    """Points that take a whole wheel."""
+    """The points that are expensive, because they need a whole wheel."""
 
     open_ended = True
     follows_cache = False
 
     def cost(self, place: int, known: Known) -> float:
-        """As from an empty cache. Any look may reveal another change, so the cache must not choose them."""
+        """Returns a point's install cost as if the cache were empty.
+
+        Any run may reveal another change, so the cache must not affect which points are run.
+        """
         return WHOLE_WHEEL_COST if place in self.dear else 1.0
 
     @cached_property
     def positions(self) -> tuple[float, ...]:
-        """Where each point lies, in minor releases."""
+        """Returns each point's position on the axis, in minor releases."""
         return tuple(
             one + (0 if self.starts_series(place) else 0.25) for place, one in enumerate(self.series)
         )
 
     @cached_property
     def coarse_gap(self) -> int:
-        """Four minor releases, of PyPI's thirty or so: about a year."""
+        """Returns an eighth of the axis, in minor releases. On PyPI that is four, or about a year."""
         return ceil((self.series[-1] + 1) / 8)
 
     def starts_series(self, place: int) -> bool:
@@ -54,22 +57,25 @@ class ReleasePrior(Prior):
         return (
             ()
             if lead == Lead.FOUND
-            else _Tour(self, known).picks(self.coarse_gap if lead == Lead.IN_SIGHT else 0)
+            else _Picker(self, known).picks(self.coarse_gap if lead == Lead.IN_SIGHT else 0)
         )
 
     def where_to_check(self, known: Known) -> Iterable[int]:
-        """Two bad releases years apart may have good ones between them."""
-        bad, testable, tour = known.findings.having("bad"), known.findings.testable, _Tour(self, known)
+        """Returns the points that check the bad range: distant bad releases may have good ones between."""
+        bad, testable, picker = known.findings.having("bad"), known.findings.testable, _Picker(self, known)
         if not bad:
             return ()
         if bad == testable:
-            return tour.picks(self.coarse_gap)
-        # "Since it could first be tested" needs a look at what lies before.
-        before = list(tour.picks(self.coarse_gap, range(bad[0]))) if bad[0] == testable[0] else []
-        return before or tour.picks(2.5 * self.coarse_gap, range(bad[0], bad[-1]))
+            return picker.picks(self.coarse_gap)
+        # To say "present since it could first be tested", the older releases must be sampled too.
+        before = list(picker.picks(self.coarse_gap, range(bad[0]))) if bad[0] == testable[0] else []
+        return before or picker.picks(2.5 * self.coarse_gap, range(bad[0], bad[-1]))
 
     def last_resorts(self, known: Known) -> Iterable[int]:
-        """The last patch of each minor release that ran. A bug that a patch brings lasts until then."""
+        """Returns the last patch of each testable minor release, if it is untried.
+
+        A bug that a patch release brings lasts until then.
+        """
         ran = {self.series[place] for place in known.findings.testable}
         last = {series: place for place, series in enumerate(self.series) if series in ran}
         return known.untried(reversed(last.values()))
@@ -79,27 +85,29 @@ class ReleasePrior(Prior):
         return next((one for one in later if self.starts_series(one)), None)
 
     def is_exhausted(self, known: Known) -> bool:
-        return next(_Tour(self, known).picks(), None) is None
+        return next(_Picker(self, known).picks(), None) is None
 
     def weight(self, place: int, *, ends_bug: bool) -> float:
         return 1.0 if self.starts_series(place) else PATCH_FIXES_BUG if ends_bug else PATCH_BRINGS_BUG
 
 
-class _Tour:
-    def __init__(self, survey: ReleasePrior, known: Known) -> None:
-        self._survey, self._known, self._judged = survey, known, known.findings.judgements
+class _Picker:
+    def __init__(self, prior: ReleasePrior, known: Known) -> None:
+        self._prior, self._known, self._judged = prior, known, known.findings.judgements
         self._reached = [place for place, judgement in self._judged.items() if judgement.obstacle is None]
-        self._hopeless = all(judgement.obstacle == Obstacle.MISTAKE for judgement in self._judged.values())
+        self._only_mistakes = all(
+            judgement.obstacle == Obstacle.MISTAKE for judgement in self._judged.values()
+        )
 
     def picks(self, widest_gap: float = 0, within: range | None = None) -> Iterator[int]:
-        """Points to try in turn, until no more than `widest_gap` minor releases lie between two that were."""
+        """Yields points to try in turn, until tried points are at most `widest_gap` minor releases apart."""
         tried = sorted([*self._judged, *self._known.findings.waiting])
         while len(tried) < MAX_SURVEY:
             scores = {
-                place: promise / (RUN_COST + self._survey.cost(place, self._known))
+                place: chance / (RUN_COST + self._prior.cost(place, self._known))
                 for place in self._candidates(tried)
                 if (within is None or place in within)
-                and (promise := self._promise(place, tried, widest_gap))
+                and (chance := self._chance_of_bug(place, tried, widest_gap))
             }
             if not scores:
                 return
@@ -108,8 +116,8 @@ class _Tour:
             insort(tried, best)
 
     def _candidates(self, tried: list[int]) -> Iterator[int]:
-        """Each X.Y.0, as regressions often live only there, or else its first patch that can be had."""
-        series = self._survey.series
+        """Yields each untried X.Y.0, or its first available patch. Regressions often live only in X.Y.0."""
+        series = self._prior.series
         headed = set()
         for place in range(len(series)):
             if place in self._known.unavailable:
@@ -119,21 +127,21 @@ class _Tour:
             if is_head and place not in tried:
                 yield place
 
-    def _promise(self, place: int, tried: list[int], widest_gap: float) -> float:
-        """How likely it is to show a bug that the points tried have missed. 0 where the gap needs no look."""
-        after, positions = bisect(tried, place), self._survey.positions
+    def _chance_of_bug(self, place: int, tried: list[int], widest_gap: float) -> float:
+        """Scores how likely a point is to show a bug that `tried` missed, or 0 if its gap can be skipped."""
+        after, positions = bisect(tried, place), self._prior.positions
         sides = tried[max(after - 1, 0) : after + 1]
         distances = [ceil(abs(positions[place] - positions[side])) for side in sides]
         if len(sides) < 2:
             # The ends come first: many bugs are older than the oldest release.
-            return len(self._survey.series) * min(distances, default=1)
+            return len(self._prior.series) * min(distances, default=1)
         width = positions[sides[1]] - positions[sides[0]]
-        return _lifetimes_within(*distances) if width > max(widest_gap, self._gap_to_skip(*sides)) else 0
+        return _weight_of_bad_ranges(*distances) if width > max(widest_gap, self._gap_to_skip(*sides)) else 0
 
     def _gap_to_skip(self, left: int, right: int) -> float:
-        coarse, behaviours = self._survey.coarse_gap, self._known.findings.behaviours
+        coarse, behaviours = self._prior.coarse_gap, self._known.findings.behaviours
         if not self._reached:
-            return (4 if self._hopeless else 1) * coarse + 0.5
+            return (4 if self._only_mistakes else 1) * coarse + 0.5
         if any(side in self._reached or side not in self._judged for side in (left, right)):
             return 0
         outside = right < self._reached[0] or left > self._reached[-1]
@@ -147,6 +155,9 @@ class _Tour:
 
 
 @cache
-def _lifetimes_within(before: int, after: int) -> float:
-    """The weight of all bad ranges that hold one release and fit between two others. Long ones are rarer."""
+def _weight_of_bad_ranges(before: int, after: int) -> float:
+    """Returns the total weight of the bad ranges that include a release but neither tried neighbour.
+
+    `before` and `after` are the distances to those neighbours. Long ranges are rarer, and weigh less.
+    """
     return sum(1 / (older + 1 + newer) for older in range(before) for newer in range(after))

@@ -1,4 +1,4 @@
-"""How many times to run at a point."""
+"""Decides how many times to run the target at a point."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,7 +10,7 @@ from repro.search.chance import Chance
 from repro.search.prior import Known
 
 RUNS_BEFORE_REJECTING_BAD = 60
-# Enough to estimate a rate by.
+# This many bad runs are enough to estimate a bug's rate.
 ENOUGH_FAILURES = 5
 ENOUGH_RANDOM_FAILURES = 8
 MOST_FRESH_RUNS = 30
@@ -24,19 +24,22 @@ class Sampling:
         self.chance = Chance(question, known.findings)
 
     def first_look(self, place: int) -> Probe:
-        """Repeats are nearly free, and show at once if a failure or an output comes only sometimes."""
+        """Returns the probe for a point's first runs.
+
+        It usually has repeats, which are nearly free and reveal a flaky failure or output at once.
+        """
         return self._within_limits(self._first_look(place))
 
     def for_passing_bad(self) -> list[Probe]:
-        """A `--bad` that passes may be a bug that shows only sometimes."""
+        """Returns more runs for a `--bad` release that has passed so far, in case the bug is flaky."""
         place = self._question.bad
         if place is None or place not in self._findings.having("good") or self._question.traits.counts_errors:
             return []
         wanted = self._question.runs or RUNS_BEFORE_REJECTING_BAD
-        return self.more(_in_earnest(place, wanted - len(self._judgements[place].runs)))
+        return self.more(_across_processes(place, wanted - len(self._judgements[place].runs)))
 
     def for_edge(self, left: int, right: int) -> Iterator[Probe]:
-        """Pass often enough beside the bug for that not to be luck."""
+        """Yields probes until the bad side's neighbour has passed too often for that to be luck."""
         chance = self.chance
         for bad, other in ((left, right), (right, left)):
             if self._judgements[bad].verdict != "bad" or not self._findings.by_chance:
@@ -48,7 +51,7 @@ class Sampling:
             yield from estimate or self.more(passes)
 
     def to_confirm(self, place: int) -> list[Probe]:
-        """One side of a change, again in fresh processes."""
+        """Returns the probes still needed to confirm one side of a change in fresh processes."""
         judgement = self._judgements[place]
         if judgement.wanted:
             return self.more(judgement.wanted)
@@ -60,16 +63,19 @@ class Sampling:
             return self.more(Probe(place, lacking, reuses_kernels=True))
         if judgement.bad_when_fresh:
             return []
-        patience = min(MOST_FRESH_RUNS, ceil(4 / self.chance.rate_at(place).estimate))
-        return self.more(Probe(place, patience - judgement.fresh_runs, enough=1, fresh_every=1))
+        most_runs = min(MOST_FRESH_RUNS, ceil(4 / self.chance.rate_at(place).estimate))
+        return self.more(Probe(place, most_runs - judgement.fresh_runs, enough=1, fresh_every=1))
 
     def more(self, probe: Probe) -> list[Probe]:
-        """As much of the probe as may still be run."""
+        """Returns the probe cut to the runs still allowed at its point, or an empty list if none is."""
         probe = self._within_limits(probe)
         return [probe] if probe.runs > 0 and probe.place not in self._unavailable else []
 
     def _failures_to_rule_out_luck(self, place: int) -> int:
-        """A slow script has had no free repeats, so a few failures in a row may still be a coin's."""
+        """Returns how many more bad runs are needed to believe that the bug shows every time.
+
+        A slow script has had no free repeats, so its few failures in a row may be chance.
+        """
         example = self._judgements[place].example
         if self._question.traits.counts_errors or example.outcome == "timeout":
             return 0
@@ -83,9 +89,9 @@ class Sampling:
             return Probe(place)
         if self._shown < ENOUGH_FAILURES and not self._findings.seeded:
             if question.runs:
-                return _in_earnest(place, question.runs)
+                return _across_processes(place, question.runs)
             if place in (question.bad, question.reported):
-                return replace(_in_earnest(place, RUNS_BEFORE_REJECTING_BAD), seconds=1.5)
+                return replace(_across_processes(place, RUNS_BEFORE_REJECTING_BAD), seconds=1.5)
             if place == question.newest != question.good:
                 return Probe(place, RUNS_BEFORE_REJECTING_BAD, seconds=1.5, enough=ENOUGH_FAILURES)
             if any(judgement.example.random for judgement in self._judgements.values()):
@@ -102,6 +108,6 @@ class Sampling:
         )
 
 
-def _in_earnest(place: int, runs: int) -> Probe:
-    """Spread over several fresh processes, in case it is the process that decides."""
+def _across_processes(place: int, runs: int) -> Probe:
+    """Returns a probe spread over several fresh processes, in case the bug depends on the process."""
     return Probe(place, runs, enough=ENOUGH_FAILURES, fresh_every=max(ceil(runs / 5), ENOUGH_FAILURES))

@@ -21,11 +21,14 @@ LIKELY = 0.7
 @dataclass(frozen=True)
 class Step:
     probes: tuple[Probe, ...] = ()
-    """Each is at another point, and none depends on another's result. None at all ends the search."""
+    """Independent probes, each at a different point. An empty tuple ends the search."""
     likely_next: tuple[int, ...] = ()
-    """Worth installing meanwhile."""
+    """Points that are worth installing while the probes run."""
     ahead: tuple[Probe, ...] = ()
-    """What follows if nothing new is found. They may run now, if their results wait until asked for."""
+    """The probes that come next if nothing new is found.
+
+    They may run now, but their results must be withheld until the search asks for them.
+    """
 
     def __bool__(self) -> bool:
         return bool(self.probes)
@@ -44,12 +47,15 @@ class OpenRange:
 class Split:
     place: int
     following: int | None = None
-    """The next, if the change is on the likelier side."""
+    """The point to try after `place`, if the change is on the likelier side of it."""
     is_likely: bool = False
 
 
 def next_step(question: Question, prior: Prior, known: Known, width: int = 1) -> Step:
-    """`width` is how many points can run at once. It never changes the probes."""
+    """Returns the probes to run next.
+
+    `width`, the number of points that can run at once, affects only the work done ahead.
+    """
     search = _Search(question, prior, known, width)
     return (
         search.settle_doubtful_runs()
@@ -97,10 +103,13 @@ class _Search:
         return self._look_in_turn(self.prior.where_to_look(self.known))
 
     def rule_out_luck(self) -> Step:
-        return self._pass_beside_the_bug() if self.sampling.chance.flaky else Step()
+        return self._repeat_neighbours_of_bad() if self.sampling.chance.flaky else Step()
 
     def look_for_a_prompt_fix(self) -> Step:
-        """That point is tried in any case, and may spare all the narrowing above it."""
+        """Tries the likely fix of a bug that shows on the reporter's release.
+
+        That point would be tried anyway, and trying it early may save narrowing the range above it.
+        """
         reported = self.question.reported
         if reported is None or reported not in self.findings.having("bad"):
             return Step()
@@ -121,7 +130,7 @@ class _Search:
         return self._look_in_turn(self.prior.where_to_check(self.known)) or self._look_for_a_brief_fix()
 
     def _look_for_a_brief_fix(self) -> Step:
-        """A bug that was reported is often fixed at once, and may have come back since."""
+        """Tries likely fixes inside a bad range, as a reported bug may be fixed at once and come back."""
         bad = self.findings.having("bad") if self.question.claims else []
         noticed = [self.question.reported, *(right for _, right in self.findings.edges)]
         fixes = (self.prior.likely_fix(place) for place in noticed if place is not None and place in bad)
@@ -130,7 +139,7 @@ class _Search:
     def confirm_edges(self) -> Step:
         sides = (side for edge in self.findings.edges for side in edge)
         again = _step(probe for side in sides for probe in self.sampling.to_confirm(side))
-        return again or self._pass_beside_the_bug()
+        return again or self._repeat_neighbours_of_bad()
 
     def look_where_the_reporter_may_have_been(self) -> Step:
         claims, findings = self.question.claims, self.findings
@@ -138,7 +147,7 @@ class _Search:
             return Step()
         return self._look_in_turn(self.prior.last_resorts(self.known))
 
-    def _pass_beside_the_bug(self) -> Step:
+    def _repeat_neighbours_of_bad(self) -> Step:
         return _step(probe for edge in self.findings.edges for probe in self.sampling.for_edge(*edge))
 
     def _gaps(self) -> Iterator[OpenRange]:
@@ -148,7 +157,10 @@ class _Search:
             yield from self._gaps_beyond(self.findings.testable[0], self.findings.testable[-1])
 
     def _gaps_between(self, left: int, right: int) -> list[OpenRange]:
-        """Untestable points cut a gap up. Its outer parts come first, since a change may be found there."""
+        """Returns the part of the range between two sides to narrow next, in a list of at most one.
+
+        Untestable points split the range. Its outer parts come first, since the change may be found there.
+        """
         untestable = [place for place in self.judgements if left < place < right]
         ends_bug = self.judgements[left].verdict == "bad"
         parts = [self._gap(*ends, ends_bug) for ends in pairwise([left, *untestable, right])]
@@ -157,7 +169,10 @@ class _Search:
         return (outer or sorted(inner, key=lambda gap: len(gap.candidates)))[-1:]
 
     def _gaps_beyond(self, first: int, last: int) -> Iterator[OpenRange]:
-        """Where testing starts or stops being possible matters beside the bug, and when it may be the bug."""
+        """Yields the ranges to narrow before the first testable point and after the last.
+
+        Where testing starts or stops being possible matters next to the bug, or if it may itself be the bug.
+        """
         if self.judgements[first].verdict == "bad":
             older = [place for place in self.judgements if place < first and not self._is_broken(place)]
             yield from self._gap(max(older, default=-1), first)
@@ -173,12 +188,15 @@ class _Search:
         return split(self.prior, gap, lambda place: self.prior.cost(place, self.known))
 
     def _is_broken(self, place: int) -> bool:
-        """A broken build says nothing about its neighbours, unlike one that lacks an API."""
+        """Returns whether the environment stopped a point's runs.
+
+        Unlike a missing API, that says nothing about the neighbouring points.
+        """
         return self.judgements[place].obstacle == Obstacle.ENVIRONMENT
 
     def _look_in_turn(self, places: Iterable[int]) -> Step:
         picks = list(islice(places, self.width + 1))
-        # More than one at a time only when a needless one wastes no install.
+        # Run further points ahead only if they are installed, so that a needless run wastes no install.
         ready = [place for place in picks[1 : self.width] if not self.known.cost(place)]
         # The first few looks often find the bug, and then what was fetched ahead is wasted.
         long_survey = len(self.judgements) >= LOOKS_BEFORE_FETCHING_AHEAD
@@ -197,19 +215,21 @@ def _step(probes: Iterable[Probe]) -> Step:
 
 
 def split(prior: Prior, gap: OpenRange, cost: Callable[[int], float]) -> Split:
-    """At the point that tells most for its cost."""
+    """Chooses where to split a range: at a suspect, or else where a run is most informative for its cost."""
     for suspect in prior.suspects:
         for place in (suspect, suspect - 1):
             if gap.left < suspect <= gap.right and place in gap.candidates:
                 return Split(place)
-    best, share_before = _best(prior, gap, cost)
+    best, share_before = _most_informative(prior, gap, cost)
     left, right = (gap.left, best) if share_before > 0.5 else (best, gap.right)
     rest = [place for place in gap.candidates if left < place < right]
-    following = _best(prior, OpenRange(left, right, rest, gap.ends_bug), cost)[0] if rest else None
+    following = (
+        _most_informative(prior, OpenRange(left, right, rest, gap.ends_bug), cost)[0] if rest else None
+    )
     return Split(best, following, max(share_before, 1 - share_before) >= LIKELY)
 
 
-def _best(prior: Prior, gap: OpenRange, cost: Callable[[int], float]) -> tuple[int, float]:
+def _most_informative(prior: Prior, gap: OpenRange, cost: Callable[[int], float]) -> tuple[int, float]:
     changed_at = range(gap.left + 1, gap.right + 1)
     weights = [prior.weight(place, ends_bug=gap.ends_bug) for place in changed_at]
     if gap.left < 0:
