@@ -11,17 +11,17 @@ from repro.search.prior import Prior
 @dataclass(frozen=True)
 class Axis:
     noun: str
-    """What one of its points is called in an answer."""
+    """The word for a point in an answer, such as "release" or "commit"."""
     points: tuple[Point, ...]
     """Oldest first."""
     prior: Prior
     source: Source
-    """It makes the points' builds ready, and says what each would cost."""
+    """Installs the points' builds, and says what each would cost."""
     find: Callable[[str], Point]
-    """The point that the user's word names, in the range or not. Raises UsageError."""
+    """Returns the point that the user's text names, even outside the range. Raises UsageError."""
     limited: bool = False
-    """It stops short of the newest point that there is."""
+    """Whether the axis ends before the newest point that exists."""
     reported: Point | None = None
     worked: Point | None = None
-    """Where a report's author saw the bug, and where they did not."""
+    """`reported` is where a report's author saw the bug, and `worked` is where they did not."""
     one_at_a_time: bool = False

@@ -9,7 +9,7 @@ from repro.search.bracket import Bracket
 
 
 def commit_axis(source: CommitSource, suspects: Sequence[str] = ()) -> Axis:
-    """`suspects` are hashes, the likeliest first."""
+    """Returns the axis of the source's commits. `suspects` are commit hashes, the likeliest first."""
     builds = source.builds()
     places = {build.version: place for place, build in enumerate(builds)}
     return Axis(

@@ -1,4 +1,4 @@
-"""Another package's releases, on one torch."""
+"""Another package's releases as an axis, all on one build of torch."""
 
 from packaging.version import Version
 
@@ -15,7 +15,7 @@ def package_axis(provider: Provider, package: str, build: Build, start: str | No
     versions = provider.releases_of(package, build)
 
     def matching(text: str) -> list[str]:
-        """A series stands for all its patches."""
+        """Returns the versions that `text` names. A series such as 1.26 names all its patches."""
         found = (
             versions[-1:] if text == "latest" else [one for one in versions if _is_named(Version(one), text)]
         )

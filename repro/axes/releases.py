@@ -23,20 +23,20 @@ def release_axis(
 
 
 def ends_axis(provider: Provider, one: str, other: str, reported: str | None = None) -> Axis:
-    """Two builds, named in either order, and none between them."""
+    """Returns an axis of just two builds, which may be named in either order."""
     ends = provider.find(one), provider.find(other)
     return _axis_of([build for build in provider.builds() if build in ends], provider, reported, None)
 
 
 def _axis_of(builds: Sequence[Build], provider: Provider, reported: str | None, worked: str | None) -> Axis:
-    dear = frozenset(
+    expensive = frozenset(
         place for place, build in enumerate(builds) if build.source == "pypi" and is_never_slim(build.version)
     )
     return Axis(
         _noun(builds),
         tuple(map(Point, builds)),
         ReleasePrior(
-            number_series("" if build.source == "installed" else build.version for build in builds), dear
+            number_series("" if build.source == "installed" else build.version for build in builds), expensive
         ),
         provider,
         find=lambda text: Point(provider.find(text)),
@@ -47,7 +47,7 @@ def _axis_of(builds: Sequence[Build], provider: Provider, reported: str | None, 
 
 
 def _if_published(provider: Provider, version: str | None) -> Point | None:
-    """A reporter may have used a build that never was."""
+    """Returns the point for a version, or None if it cannot be found, as for an unpublished build."""
     with suppress(UsageError):
         return Point(provider.find(version)) if version else None
     return None
@@ -60,7 +60,10 @@ def _noun(builds: Sequence[Build]) -> str:
 
 
 def number_series(versions: Iterable[str]) -> tuple[int, ...]:
-    """The patches of a minor release share a number. Anything that is no release has one of its own."""
+    """Numbers the versions so that the patches of a minor release share a number.
+
+    A version that is not a release, such as a nightly, gets a number of its own.
+    """
     numbers: list[int] = []
     previous = None
     for version in versions:
