@@ -1,4 +1,7 @@
-"""Compares what a target compiles with eager. It costs one compilation, unless something is wrong."""
+"""Compares a target's compiled functions with eager mode.
+
+That costs one compilation, unless a result is wrong.
+"""
 
 from functools import cache
 from itertools import takewhile
@@ -12,7 +15,10 @@ from repro.progress import Progress
 from repro.running.worker.settings import BACKENDS
 
 NUDGED = {"nudged-a": 1, "nudged-b": 1, "nudged-c": 4}
-"""float64 runs whose every result is moved by this many roundings. Eager alone may be close by luck."""
+"""The float64 runs whose every result is perturbed, each with its perturbation in rounding errors.
+
+They show how much error to allow, as eager mode alone may be close to float64 by luck.
+"""
 
 Site = tuple[str, int]
 
@@ -23,14 +29,14 @@ def compiled_calls(checked: StepLog, steps: Steps, progress: Progress) -> tuple[
         return ()
 
     def compare(name: str, run: Observation, nudged: dict[str, int]) -> dict[Site, Compared]:
-        told = steps.alone("comparing", name=name, nudged=nudged, ended=run.passed)
-        return {(one.file, one.line): one for one in told.all(Compared)}
+        log = steps.alone("comparing", name=name, nudged=nudged, ended=run.passed)
+        return {(one.file, one.line): one for one in log.all(Compared)}
 
     @cache
     def with_backend(backend: str) -> dict[Site, Compared]:
         with progress.task(f"Compiling with {backend}"):
-            told = steps.in_target("compiled", name=f"with-{backend}", backend=backend)
-            return compare(f"with-{backend}", told.run, NUDGED)
+            log = steps.in_target("compiled", name=f"with-{backend}", backend=backend)
+            return compare(f"with-{backend}", log.run, NUDGED)
 
     def first_wrong_backend(site: Site) -> str | None:
         for backend in takewhile(lambda _: not steps.stopped, BACKENDS):

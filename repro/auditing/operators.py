@@ -1,4 +1,4 @@
-"""From the calls that were found inaccurate to findings that say why, whether it matters, and what to do."""
+"""Turns inaccurate calls into findings that give the cause, the effect on the output, and a remedy."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,11 +19,14 @@ from repro.targets.model import Reproducer
 
 MOST_EXPLAINED = 100
 MOST_RERUNS = 5
-"""Each costs a run of the target."""
+"""The most call sites whose effect on the output is measured. Each costs a run of the target."""
 
 
 def worst_calls(checked: StepLog) -> list[Inaccurate]:
-    """Most serious first. A wrong gradient follows the wrong result that it may well come from."""
+    """Returns the worst forward and backward call at each call site, the most inaccurate site first.
+
+    A wrong gradient is listed after the wrong result at its site, which may well be its cause.
+    """
     by_error = sorted(checked.all(Inaccurate), key=lambda one: one.error)
     worst = {(_site(one), one.backward): one for one in by_error}
     at_site = {_site(one): one.error for one in by_error}
@@ -87,25 +90,28 @@ def _site(call: Inaccurate) -> tuple[str, str, str, int]:
 def _explained(
     finding: Inaccuracy, call: Inaccurate, steps: Steps, entries: Iterable[Reproducer]
 ) -> Inaccuracy:
-    told = steps.alone("explaining", saved=call.saved, output=call.output)
+    log = steps.alone("explaining", saved=call.saved, output=call.output)
     entry = _entry(call, entries)
-    if remedy := told.first(Remedy):
+    if remedy := log.first(Remedy):
         cast = Cast(inputs=remedy.casts, error=remedy.error) if remedy.casts else None
         finding = replace(finding, cast=cast, has_fix=bool(entry) and remedy.fix)
-    if growth := told.first(Growth):
+    if growth := log.first(Growth):
         curve = tuple(ErrorAtSize(**msgspec.structs.asdict(one)) for one in growth.curve)
         finding = replace(
             finding, depends_on=growth.causes, size=growth.size, size_name=growth.size_name, curve=curve
         )
-    script = told.first(Script)
-    source = script and _with_its_size(script.source, finding)
+    script = log.first(Script)
+    source = script and _with_size_parameter(script.source, finding)
     if source and steps.try_script(source).name == "AssertionError":
         finding = replace(finding, script=source)
     return replace(finding, entry=entry, explained=not steps.stopped)
 
 
-def _with_its_size(source: str, finding: Inaccuracy) -> str:
-    """The size that drives the error gets a name, where the inputs are made up and so can have any."""
+def _with_size_parameter(source: str, finding: Inaccuracy) -> str:
+    """Returns the script with the size that drives the error as a `size` parameter.
+
+    That is done only where the inputs are generated, and so can have any size.
+    """
     if "size" not in finding.depends_on or (finding.size or 0) < 16 or re.search("zlib|as_strided", source):
         return source
     number = re.compile(rf"(?<![\w.:']){finding.size}(?![\w.])")
@@ -123,7 +129,7 @@ def _entry(call: Inaccurate, entries: Iterable[Reproducer]) -> str | None:
 def _effects(
     calls: Sequence[Inaccurate], audited: Observation, steps: Steps
 ) -> Iterator[tuple[tuple[str, str, str, int], Effect]]:
-    # Where both passes are wrong, the forward one stands for them.
+    # Where a site's forward and backward calls are both wrong, only the forward one is tried.
     sites = [(site, next(alike)) for site, alike in groupby(calls, _site)][:MOST_RERUNS]
     before, why = behaviour_of(audited), None
     if not before:

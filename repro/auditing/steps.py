@@ -1,4 +1,4 @@
-"""Starts the audit's steps in the worker, and reads their logs. A stranger's code may have written those."""
+"""Starts the audit's steps in the worker, and reads their logs, which untrusted code may have written."""
 
 import json
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from repro.running.job import StartupHook
 from repro.tracing.logs import Count, Log, LogLine, OneLine, Operator, Skipped, Total, Word
 from repro.tracing.side import Side
 
-PATIENCE = 10
+TIMEOUT_FACTOR = 10
 """How many times the usual time-out a step may take, as it makes calls several times over, and in float64."""
 
 Share = Annotated[float, msgspec.Meta(ge=0)]
@@ -32,7 +32,7 @@ class Inaccurate(LogLine, frozen=True, kw_only=True):
     backward: bool
     dtype: Word
     dtypes: tuple[Word, ...]
-    """Its inputs'."""
+    """The dtypes of the call's inputs."""
     file: str
     line: int
     module: str
@@ -74,7 +74,7 @@ class Compiles(LogLine, frozen=True, kw_only=True):
     file: str
     line: int
     backend: str
-    """Empty for one that is given as a function."""
+    """The backend's name, or empty if the backend was given as a function."""
 
 
 class Compared(LogLine, frozen=True, kw_only=True):
@@ -96,7 +96,7 @@ _DECODER = msgspec.json.Decoder(
 
 
 class StepLog:
-    """What one step did and logged."""
+    """The run of one audit step, and the lines that it logged."""
 
     def __init__(self, run: Observation, log: Log) -> None:
         self.run, self._lines = run, list(log.lines(_DECODER))
@@ -109,23 +109,28 @@ class StepLog:
 
 
 class Steps:
-    """Each is a module of `worker/auditing/`, and the keywords go to its `start`."""
+    """Runs audit steps on one build.
+
+    A step is a module of `worker/auditing/`, and `order` holds the keywords for its `start` function.
+    """
 
     def __init__(self, side: Side, budget: Budget) -> None:
         self._side, self._budget, self._numbers = side, budget, count()
 
     @property
     def stopped(self) -> str:
-        """Why, if they were. What a step had logged by then still counts."""
+        """Returns why the steps were stopped, or an empty string. What was logged before still counts."""
         return self._budget.stopped
 
     def in_target(self, step: str, **order: Any) -> StepLog:
         log, hook = self._prepare(step, order)
-        return StepLog(self._run(lambda: self._side.run_target(hook, PATIENCE)), log)
+        return StepLog(self._run(lambda: self._side.run_target(hook, TIMEOUT_FACTOR)), log)
 
     def alone(self, step: str, **order: Any) -> StepLog:
         log, hook = self._prepare(step, order)
-        return StepLog(self._run(lambda: self._side.run_alone("", hook, PATIENCE * self._side.timeout)), log)
+        return StepLog(
+            self._run(lambda: self._side.run_alone("", hook, TIMEOUT_FACTOR * self._side.timeout)), log
+        )
 
     def bare(self) -> Observation:
         return self._run(self._side.run)
