@@ -1,4 +1,4 @@
-"""The commands, and how each way of ending becomes one line and an exit status."""
+"""Registers the commands, and turns each error or interruption into one line and an exit status."""
 
 import atexit
 import gc
@@ -38,7 +38,10 @@ COMMANDS = {
 
 
 def make_app(first_word: str = "") -> typer.Typer:
-    """Typer takes a while over each option, so only the command that is named gets its own."""
+    """Returns the Typer app.
+
+    Typer is slow to build options, so if `first_word` names a command, only that command is loaded.
+    """
     app = typer.Typer(
         name="repro",
         rich_markup_mode=None,
@@ -75,7 +78,7 @@ def main() -> NoReturn:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As it is under nohup.
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # nohup ignores SIGHUP.
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -98,7 +101,7 @@ def main() -> NoReturn:
 
 
 def _arguments() -> list[str]:
-    """The parser swallows the first `--`, so it gets a second where that marks a command."""
+    """Returns the arguments, with a `--` that starts a command doubled, since the parser drops the first."""
     words = sys.argv[1:]
     if words[:1] in (["run"], ["bisect"], ["diff"], ["audit"], ["vary"]) and "--" in words:
         words.insert(words.index("--"), "--")

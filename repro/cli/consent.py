@@ -1,4 +1,4 @@
-"""Showing a stranger's code, and asking before it runs."""
+"""Shows untrusted code, and asks the user before it runs."""
 
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -70,7 +70,7 @@ def _describe(script: Script, which: str, criterion: str) -> Iterator[str]:
 
 
 def _ask(question: str, *, piped: bool) -> str | None:
-    """The user's answer, or None where nobody has seen the code or nobody can reply."""
+    """Asks on the terminal and returns the reply, or None if there is no terminal to show it on or read."""
     if not sys.stderr.isatty():
         return None
     if sys.stdin is not None and sys.stdin.isatty():
@@ -79,7 +79,7 @@ def _ask(question: str, *, piped: bool) -> str | None:
     if not piped:
         return None
     try:
-        # The report has used up standard input, but the user is still there.
+        # The report was read from standard input, so the reply must come from the terminal itself.
         with open("/dev/tty", encoding="utf-8", errors="replace") as terminal:
             print(question, end="", file=sys.stderr, flush=True)
             return terminal.readline()

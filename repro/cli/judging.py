@@ -35,7 +35,10 @@ def _ask(progress: ConsoleProgress, run: ShownRun) -> Reply:
 
 
 def _describe(run: ShownRun) -> str:
-    """The margin keeps what a script prints from passing for a question."""
+    """Returns a run's output and failure as text.
+
+    Their lines get a margin, so that what a script prints cannot be mistaken for repro's own question.
+    """
     lines = ["", f"On {run.label} the script {'fails' if run.error else 'passes'}."]
     stderr = run.stderr.replace(run.error, "") if run.error else run.stderr
     for title, text in (("Output", run.output), ("Standard error", stderr), ("Failure", run.error)):

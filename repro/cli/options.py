@@ -1,4 +1,4 @@
-"""From a command's options to the parameters that Typer reads."""
+"""Turns a command's options class into the parameters that Typer reads."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import Field, fields
@@ -20,7 +20,7 @@ COMMAND_HELP = "A command goes after --, as in: -- python -m pkg.train --lr 0.1"
 
 
 def complete_name(incomplete: str) -> list[str]:
-    """Catalogue names. With none to offer, the shell completes file names."""
+    """Returns the catalogue names that start with `incomplete`. If none does, the shell completes files."""
     from repro.targets.catalogue.entries import entry_names
 
     return [name for name in entry_names() if name.startswith(incomplete)]
@@ -33,7 +33,10 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON
 
 
 def with_options(command: Callable[..., T]) -> Callable[..., T]:
-    """Spreads the command's `options` parameter into one for each field, and gathers them for the call."""
+    """Replaces a command's `options` parameter with one parameter for each field, for Typer.
+
+    The wrapper collects their values into an options object again when it calls the command.
+    """
     parameters = dict(signature(command).parameters)
     kind: type[Options] = parameters.pop("options").annotation
 
@@ -68,5 +71,5 @@ def _parameter(one: Field[Any]) -> Parameter:
 
 
 def finish(progress: Progress, status: int = 0) -> NoReturn:
-    """After an answer has been shown. One that Ctrl-C cut short still exits as interrupted."""
+    """Exits with `status` after an answer was shown, or as interrupted if Ctrl-C cut the work short."""
     raise typer.Abort if progress.was_interrupted else typer.Exit(status)

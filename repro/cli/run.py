@@ -61,7 +61,7 @@ def _exit_status(result: "RunResult", options: RunOptions) -> int:
     stopped = any(row.verdict != "good" and not row.skipped for row in tests)
     if options.fail_on_bad and tests and (stopped or result.problems):
         return NoAnswerError.exit_status
-    # A build that no target could use was not installed. A check that could not run has not passed.
+    # A build with problems and no rows failed to install. A check that could not run has not passed.
     missing = {problem.id for problem in result.problems if problem.id} - {row.id for row in rows}
     unchecked = any(row.unexpected is not None and row.verdict == "untestable" for row in rows)
     nothing_tested = all(row.verdict == "untestable" for row in rows)
