@@ -1,4 +1,4 @@
-"""From the user's options to the operators that are less accurate than their inputs allow."""
+"""`repro audit`: finds the operators that are less accurate than their inputs allow."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -29,7 +29,7 @@ from repro.targets.model import Script
 from repro.tracing.logs import Skipped, Total
 from repro.tracing.side import Side
 
-OUR_DOING = (
+AUDIT_CAUSED_FAILURE = (
     "The target passes by itself, so that failure comes from the audit, which wraps torch's functions and "
     "switches off its compilers."
 )
@@ -38,7 +38,7 @@ OUR_DOING = (
 def audit(
     words: Sequence[str], options: AuditOptions, progress: Progress, consent: Consent | None = None
 ) -> AuditResult:
-    """`words` are one target, or `--` and a command."""
+    """Audits a target's operators on one build. `words` are one target, or `--` and a command."""
     target, entries = one_target("audit", words, options), load_catalogue(options.catalogue).values()
     files = (name for place in range(MOST_EXPLAINED) for name in _file_names(place))
     saving.prepare(options.out, [saving.RESULT_FILE, *files])
@@ -51,12 +51,12 @@ def audit(
             steps = Steps(Side(point.label, session, job, folder / "audit"), runner.budget)
             with progress.task("Checking each operator"):
                 checked = steps.in_target("checking")
-            is_our_doing = not checked.run.passed and steps.bare().passed
+            audit_broke_it = not checked.run.passed and steps.bare().passed
             found = findings(checked, steps, entries, progress), compiled_calls(checked, steps, progress)
         if runner.budget.stopped and not checked.first(Checked):
             runner.budget.give_up()
         result = _answer(target, point, checked, *found, runner.executor.machine(), runner.budget.stopped)
-        result = replace(result, notes=(*result.notes, *([OUR_DOING] if is_our_doing else [])))
+        result = replace(result, notes=(*result.notes, *([AUDIT_CAUSED_FAILURE] if audit_broke_it else [])))
     result = without_secrets(result, words, options)
     if options.out:
         _save(result, options.out)

@@ -1,4 +1,4 @@
-"""From all that a report offers to the one case that a command works on, and back to a file."""
+"""Chooses which of a report's scripts and claims a command works on, and saves them as a case file."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -23,7 +23,7 @@ T = TypeVar("T", Script, Target)
 
 
 def with_claim(target: T, number: int | None) -> T:
-    """`--claim`. It also leaves out the scripts of a thread that the claim is not about."""
+    """Returns the target with claim `number` picked, dropping a thread's scripts that lack that claim."""
     if number is None:
         return target
     if not isinstance(target, Script) or target.claims is None:
@@ -41,18 +41,18 @@ def with_claim(target: T, number: int | None) -> T:
 
 
 def choose_script(target: T, points: Sequence[Point], runner: Runner) -> T:
-    """Of a thread's scripts, the one whose claims a few runs bear out best, or else the first that runs."""
+    """Returns the script of a thread whose claims a few runs confirm best, or else the first that runs."""
     if not isinstance(target, Script) or not target.alternatives:
         return target
     scripts = [replace(target, alternatives=()), *target.alternatives]
     with runner.progress.task(f"Trying the {len(scripts)} scripts of {target.name}"):
-        best = min(scripts, key=lambda script: _promise(script, points, runner))
+        best = min(scripts, key=lambda script: _rank_script(script, points, runner))
     runner.progress.notice(f"Using script {scripts.index(best) + 1} of the {len(scripts)} in {target.name}.")
     return best
 
 
-def _promise(script: Script, points: Sequence[Point], runner: Runner) -> tuple[int, bool]:
-    """The lower, the better."""
+def _rank_script(script: Script, points: Sequence[Point], runner: Runner) -> tuple[int, bool]:
+    """Runs a script on the reporter's (or oldest) and the newest point, and ranks it. Lower is better."""
     from repro.criteria.obstacles import obstacle_in
     from repro.criteria.reported.confirming import Support, confirm
 
@@ -60,7 +60,7 @@ def _promise(script: Script, points: Sequence[Point], runner: Runner) -> tuple[i
     reported = versions.index(script.version_hint) if script.version_hint in versions else None
     history: dict[int, list[Observation]] = {}
     for place in sorted({0 if reported is None else reported, len(points) - 1}):
-        # A build that cannot be had is reported by the command, when it needs that build itself.
+        # A failed install is reported later, if the command itself needs that build.
         with suppress(NoAnswerError):
             history[place] = list(runner.observe(points[place], Repeats(job)))
     question = Question(
@@ -73,14 +73,17 @@ def _promise(script: Script, points: Sequence[Point], runner: Runner) -> tuple[i
 
 
 def case_files(targets: Sequence[Target], folder: Path | None) -> list[str]:
-    """What `--out` will hold besides the result. A case that is itself the target is left as it is."""
+    """Returns the case file's name, in a list, if `--out` is to get one.
+
+    Only a single untrusted target gets one, and not if the file would replace the target itself.
+    """
     is_one_report = len(targets) == 1 and targets[0].untrusted
     is_the_target = folder and (folder / CASE_FILE).resolve() == Path(targets[0].name).resolve()
     return [CASE_FILE] if is_one_report and not is_the_target else []
 
 
 def save_case(target: Target, outcomes: Sequence[ClaimOutcome] | None, folder: Path) -> None:
-    """The script that was run, with the claim that was confirmed, or else with all of them."""
+    """Saves the script that was run as a case, with its confirmed claims, or else with all its claims."""
     if not (isinstance(target, Script) and case_files([target], folder)):
         return
     from repro.targets.case import case_text
@@ -93,6 +96,6 @@ def with_confirmed_claim(script: Script, outcomes: Sequence[ClaimOutcome] | None
     numbers = [one.number for one in outcomes or () if one.state == "confirmed"]
     if script.claims is None or not numbers:
         return script
-    # That it should raise is also what makes an error the fix of another claim.
+    # A "no-error" claim says that the script should raise, so it also marks an error as another claim's fix.
     kept = (one for one in script.claims.offered if one.number in numbers or one.kind == "no-error")
     return replace(script, claims=replace(script.claims, offered=tuple(kept)))

@@ -49,7 +49,7 @@ def comparing(job: Job, options: Comparing) -> Iterator[tuple[Job, Closeness]]:
         def files(one: str, other: str) -> tuple[Gap, str]:
             if one == other:
                 return Gap.NONE, ""
-            # A script can print something that looks like a key.
+            # A script can print text that looks like the key of a stored file.
             if not ((shelf / one).is_file() and (shelf / other).is_file()):
                 return Gap.REAL, "they differ"
             return compare_files(shelf / one, shelf / other, closeness)
@@ -73,7 +73,10 @@ _FLOAT8 = {
 
 
 def compare_files(one: Path, other: Path, closeness: Closeness) -> tuple[Gap, str]:
-    """What cannot be read as numbers is compared as bytes, which have been found to differ."""
+    """Returns how far apart two files with different bytes are, and a description of the difference.
+
+    Files that cannot be read as arrays or as text count as really different.
+    """
     with suppress(ValueError, KeyError, TypeError, EOFError, RecursionError, zipfile.BadZipFile, UsageError):
         if one.suffix in (".npy", ".npz", ".safetensors"):
             return _compare_arrays(_arrays(one), _arrays(other), closeness)
@@ -100,7 +103,10 @@ def _arrays(file: Path) -> Arrays:
 
 
 def _safetensors(file: Path) -> Iterator[tuple[str, Any]]:
-    """Their own library cannot give NumPy a bfloat16."""
+    """Yields the name and array of each tensor in the file.
+
+    The safetensors library is not used, since it cannot give NumPy a bfloat16.
+    """
     data = np.memmap(file, np.uint8, "r")
     start = 8 + int.from_bytes(data[:8].tobytes(), "little")
     for name, entry in json.loads(data[8:start].tobytes()).items():
@@ -116,7 +122,7 @@ def _safetensors(file: Path) -> Iterator[tuple[str, Any]]:
 
 
 def _float8_values(kind: str) -> Any:
-    """The number that each byte stands for."""
+    """Returns a table of the number that each of the 256 bytes stands for in a float8 format."""
     (bits, bias, nans), byte = _FLOAT8[kind], np.arange(256)
     exponent, mantissa = np.divmod(byte % 128, 2**bits)
     sizes = np.ldexp((exponent > 0) + mantissa / 2**bits, np.maximum(exponent, 1) - bias)
@@ -128,7 +134,10 @@ def _float8_values(kind: str) -> Any:
 
 
 def _compare_arrays(before: Arrays, after: Arrays, closeness: Closeness) -> tuple[Gap, str]:
-    """An entry that only one side has is told only if no values differ, since releases add settings."""
+    """Returns the largest difference between two sets of named arrays, and a description of it.
+
+    An array that only one side has is reported only if no values really differ, as releases add settings.
+    """
     found = [
         (_array_gap(name, before[name], after[name], closeness), name.strip())
         for name in before
@@ -160,7 +169,10 @@ def _array_gap(name: str, a: Any, b: Any, closeness: Closeness) -> tuple[Gap, st
 
 
 def _precision(name: str, a: Any, b: Any) -> str:
-    """A saved float64, like a printed one, often holds what was computed in float32."""
+    """Returns the dtype whose rounding error is allowed for when two arrays are compared.
+
+    A float64 counts as float32, since a saved float64 often holds what was computed in float32.
+    """
     if a.dtype.kind in "iu":
         return str(a.dtype)
     if "(bfloat16)" in name:

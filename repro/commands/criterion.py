@@ -1,4 +1,4 @@
-"""From a target and the user's options to what the criteria are given. run, bisect and shrink share it."""
+"""Chooses a criterion or a metric from the target and the options, for run, bisect and shrink."""
 
 import sys
 from collections.abc import Sequence
@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 
 
 def given_criterion(target: Target, options: Judging, bad: int | None = None) -> Criterion | None:
-    """None leaves it to be inferred from what is seen. `bad` is the place that --bad names."""
+    """Returns the criterion that `--match` or a suite implies, or None if it is to be inferred from runs.
+
+    `bad` is the index of the point that `--bad` names.
+    """
     if options.match is None and target.kind == "suite":
         return FailedTest(bad)
     if options.match is None or isinstance(target, Reproducer):
@@ -30,16 +33,19 @@ def given_criterion(target: Target, options: Judging, bad: int | None = None) ->
 
 
 def metric_for(target: Target, options: Measuring) -> "Metric | None":
-    """The user's, or else that of a report which has nothing else worth a search. Raises UsageError."""
-    is_told = options.match is not None or getattr(options, "ask", False) or getattr(options, "compare", ())
-    if options.metric and (is_told or isinstance(target, Reproducer)):
+    """Returns the `--metric`, or else the metric of a report with no other claim worth searching for.
+
+    Raises UsageError if the options conflict.
+    """
+    is_stated = options.match is not None or getattr(options, "ask", False) or getattr(options, "compare", ())
+    if options.metric and (is_stated or isinstance(target, Reproducer)):
         raise UsageError(
             "--metric says what the bug is, as do --match, --ask, --compare and a reproducer's checks. "
             "Choose one."
         )
     if options.metric:
         return _metric(options.metric, options)
-    claim = None if is_told else MeasuredClaim.of(target)
+    claim = None if is_stated else MeasuredClaim.of(target)
     return claim.metric(options) if claim and claim.comes_first else None
 
 
@@ -50,7 +56,7 @@ class MeasuredClaim:
     claim: Claim
     among: Claims
     earlier: Sequence[ClaimOutcome] = ()
-    """What became of the others."""
+    """The outcomes of the claims that were tried first."""
 
     @classmethod
     def of(cls, target: Target) -> "MeasuredClaim | None":
@@ -63,7 +69,7 @@ class MeasuredClaim:
     def after(
         cls, outcomes: Sequence[ClaimOutcome] | None, target: Target, options: Spreading
     ) -> "MeasuredClaim | None":
-        """The one to fall back on, if the other claims came to nothing."""
+        """Returns the time or memory claim to fall back on, if runs showed none of the other claims."""
         if not outcomes or options.cluster or any(one.state in ("confirmed", "seen") for one in outcomes):
             return None
         claim = cls.of(target)
@@ -97,7 +103,7 @@ def _metric(text: str, options: Measuring) -> "Metric":
 
 
 def criterion_to_expect(script: Script, options: Options) -> str:
-    """What will count as the bug, as far as can be said before any run. Empty where that is open."""
+    """Describes what will count as the bug, before any run. The text is empty if that is not yet known."""
     from repro.criteria.measure.criterion import statement_of
 
     if isinstance(options, Explaining):

@@ -19,13 +19,13 @@ class Option:
     short: str | None = None
     within: tuple[int, int] | None = None
     parse: Callable[[Any, str], Any] | None = None
-    """Given the value, as text or not, and the flag. It returns what is kept, or raises UsageError."""
+    """Takes the value, as text or not, and the flag. Returns the value to store, or raises UsageError."""
     shareable: bool = True
-    """It is part of the question, so someone who repeats the command needs it."""
+    """Whether the option affects the answer, and so belongs in a command that someone else repeats."""
     or_function: bool = False
-    """A flag that Python gives as a function."""
+    """Whether Python callers may pass a function for this flag."""
     negatable: bool = False
-    """A flag that also has a `--no-` form. Whoever repeats a command must choose that one for themselves."""
+    """Whether the flag also has a `--no-` form. That form is left out of a command that is shared."""
 
 
 def option(help: str, metavar: str | None = None, default: Any = None, **details: Any) -> Any:
@@ -37,7 +37,7 @@ def flag_of(name: str) -> str:
 
 
 def shape_of(annotation: Any) -> tuple[Any, bool]:
-    """The type of one value, and whether the option may be repeated."""
+    """Returns the type of one value of an option, and whether the option may be repeated."""
     if get_origin(annotation) in (Union, UnionType):
         annotation = next(part for part in get_args(annotation) if part is not NoneType)
     repeated = get_origin(annotation) not in (None, Literal)
@@ -46,7 +46,11 @@ def shape_of(annotation: Any) -> tuple[Any, bool]:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
 class Options:
-    """Each field is the option of that name. It checks them all, whoever gives them."""
+    """The base of all options classes.
+
+    Each field is the option of that name. Values are validated on construction, whether they come from the
+    command line or from Python.
+    """
 
     def __post_init__(self) -> None:
         for one in fields(self):
@@ -60,7 +64,7 @@ class Options:
                 object.__setattr__(self, one.name, checked)
 
     def command_line(self, *start: str, also: tuple[str, ...] = (), edit: Callable[[str], str] = str) -> str:
-        """The command, for someone else to repeat, after the variables that steer torch.
+        """Returns a shell command that repeats this one, prefixed with the variables that affect torch.
 
         `also` names options that are not usually shared, and `edit` may rewrite each word.
         """

@@ -39,7 +39,7 @@ from repro.running.workspace.plan import plan_for
 from repro.sizes import format_size
 
 _CONDA_SECONDS = 20
-# What a bisection over slim builds holds at once.
+# The disk space that a bisection over slim builds needs at one time.
 _ENOUGH_BYTES = 5 * 10**9
 
 
@@ -47,7 +47,7 @@ _ENOUGH_BYTES = 5 * 10**9
 class Topic:
     cache: Cache
     index: str | None
-    """From --index-url."""
+    """The index that `--index-url` names, if any."""
 
     @property
     def session(self) -> InstallSession:
@@ -74,15 +74,15 @@ def diagnose(index_url: str | None, progress: Progress) -> DoctorResult:
 
 
 def _failure(check: DoctorCheck, error: ReproError, *, fatal: bool = True) -> DoctorCheck:
-    """Our errors give the cause, a semicolon, and the next step."""
+    """Returns the check marked as failed. The error's last semicolon separates the cause from the remedy."""
     cause, _, remedy = redact(str(error)).rpartition("; ")
     found = ": ".join(filter(None, [check.found, cause]))
     return replace(check, state="problem" if fatal else "warning", found=found, remedy=remedy)
 
 
-def _tried(check: DoctorCheck, trial: Callable[[], str], *, fatal: bool = True) -> DoctorCheck:
+def _tried(check: DoctorCheck, attempt: Callable[[], str], *, fatal: bool = True) -> DoctorCheck:
     try:
-        return replace(check, found=f"{check.found} {trial()}")
+        return replace(check, found=f"{check.found} {attempt()}")
     except ReproError as error:
         return _failure(check, error, fatal=fatal)
 
@@ -116,7 +116,7 @@ def _indexes(subject: Topic) -> Iterator[DoctorCheck]:
 
 
 def _conda_forge(subject: Topic) -> Iterator[DoctorCheck]:
-    """It is needed only for a Python that this machine lacks, and for --source conda-forge."""
+    """Checks the conda channel, which is needed only for a missing Python and for `--source conda-forge`."""
 
     def packages() -> str:
         with tempfile.TemporaryDirectory() as scratch:
@@ -170,7 +170,7 @@ def _isolation(subject: Topic) -> Iterator[DoctorCheck]:
 
 
 def _compiler(subject: Topic) -> Iterator[DoctorCheck]:
-    """Only Linux wheels carry CUDA, and so can be slim."""
+    """Checks for the C compiler that slim builds need. Only Linux wheels carry CUDA, and so can be slim."""
     if sys.platform != "linux":
         return
     if compiler := find_compiler():

@@ -1,4 +1,4 @@
-"""The parts that every result has."""
+"""Builds the parts that all commands' results share, and masks secrets in results."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -14,12 +14,15 @@ T = TypeVar("T")
 
 
 def without_secrets(result: T, words: Sequence[str], options: Options) -> T:
-    """Every command does this to its result, after the verdicts and before anything is shown or saved."""
+    """Returns the result with secrets masked.
+
+    Commands call this after the verdicts are made, and before anything is shown or saved.
+    """
     return map_texts(result, Secrets([*words, *options.words(also=())]).mask)
 
 
 def build_fields(point: Point, runs: Sequence[Observation]) -> dict[str, Any]:
-    """The keywords of a BuildFields."""
+    """Returns the keyword arguments of a `BuildFields` that describes a point and its runs."""
     # A run that crashed could not be asked about threads.
     runtime = max((run.runtime for run in runs), key=lambda one: one.threads is not None, default=Runtime())
     return {
@@ -32,7 +35,7 @@ def build_fields(point: Point, runs: Sequence[Observation]) -> dict[str, Any]:
 
 
 def error_text(run: Observation) -> str:
-    """A failure in full. One without a traceback often explains itself on stderr."""
+    """Returns a failed run's traceback, or else the end of its stderr, which often explains the error."""
     return run.traceback or "\n".join([*run.stderr.splitlines()[-10:], run.error])
 
 

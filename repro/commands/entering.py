@@ -1,4 +1,4 @@
-"""`repro shell` and `repro exec`: the user's own turn in a build, in their real folder."""
+"""`repro shell` and `repro exec`: run a shell or a command in one build, in the user's real folder."""
 
 import os
 import signal
@@ -21,7 +21,7 @@ _SIGNALLED = 128
 
 
 def enter(spec: str, command: Sequence[str], options: EnteringOptions, progress: Progress) -> int:
-    """With no command, a shell. Returns the exit status."""
+    """Runs the command, or a shell if there is none, in the build `spec`. Returns the exit status."""
     provider = Provider(
         added_packages(options, progress, options.device).build_options,
         progress,
@@ -42,7 +42,7 @@ def enter(spec: str, command: Sequence[str], options: EnteringOptions, progress:
             command = [str(environment.interpreter), *command[1:]]
         elif command[0] == "pytest":
             command = [str(environment.interpreter), "-m", *command]
-        return _attend(command, variables)
+        return _run_and_wait(command, variables)
 
 
 def _is_path(spec: str) -> bool:
@@ -55,13 +55,16 @@ def _one(builds: Sequence[Build], spec: str) -> Build:
     return builds[0]
 
 
-def _attend(command: Sequence[str], variables: dict[str, str]) -> int:
-    """We stay, since our lock keeps the build from being evicted."""
+def _run_and_wait(command: Sequence[str], variables: dict[str, str]) -> int:
+    """Runs the command as a child process, and returns its exit status.
+
+    This process must stay alive, since its lock keeps the build from being evicted.
+    """
     try:
         process = subprocess.Popen(command, env=variables)
     except OSError as error:
         raise UsageError(f"Cannot run {command[0]}: {error.strerror}.") from error
-    # The terminal sends its keys to both of us, and they are for a prompt or a debugger to handle.
+    # Ctrl-C and Ctrl-\ reach both processes, and are meant for the child's prompt or debugger.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGQUIT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda number, _: process.send_signal(number))

@@ -1,4 +1,4 @@
-"""What `repro envs` does, step by step."""
+"""`repro envs`: lists, installs, removes and prunes cached builds."""
 
 import contextlib
 import os
@@ -37,7 +37,7 @@ def list_environments(given: EnvsListOptions, progress: Progress) -> ListResult:
     else:
         builds = provider.select(spec) if spec or options.source == "installed" else provider.cached()
         entries = _of_builds(entries, builds)
-    with progress.task("Measuring the cache"), _explained(store):
+    with progress.task("Measuring the cache"), _reporting_cache_errors(store):
         sizes, total = inventory.sizes_of(every_entry), inventory.total(store)
         rows = [
             CachedRow(
@@ -93,7 +93,7 @@ def install_environments(spec: str, options: EnvsInstallOptions, progress: Progr
 
 
 def remove_environments(spec: str, options: EnvsRemoveOptions) -> RemoveResult:
-    """With a source or an index, only its builds."""
+    """Removes the cached builds that `spec` names, limited to `--source` or `--index-url` if given."""
     source, index_url = options.source, options.index_url
     if source == "installed":
         raise UsageError("repro never removes your own environments; name a cached release")
@@ -103,7 +103,7 @@ def remove_environments(spec: str, options: EnvsRemoveOptions) -> RemoveResult:
         only = BuildOptions(source or "pypi", index_url)
         entries = _of_builds(entries, Provider(only, Progress()).cached())
     chosen = inventory.choose(entries, spec)
-    with _explained(store):
+    with _reporting_cache_errors(store):
         before = inventory.total(store)
         return _removal("envs remove", store, before, *inventory.remove(store, chosen))
 
@@ -114,7 +114,7 @@ def prune_environments(limit: int | None, days: float | None, *, everything: boo
     entries = store.entries()
     days = 0 if everything else days
     old = [] if days is None else inventory.unused_for(entries, days)
-    with _explained(store):
+    with _reporting_cache_errors(store):
         before = inventory.total(store)
         removed, kept = inventory.remove(store, [e for e in entries if e in old or not store.is_intact(e)])
         if everything:
@@ -143,7 +143,7 @@ def _removal(
 
 
 @contextlib.contextmanager
-def _explained(store: Layout) -> Iterator[None]:
+def _reporting_cache_errors(store: Layout) -> Iterator[None]:
     try:
         yield
     except OSError as error:

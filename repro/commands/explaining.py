@@ -23,7 +23,7 @@ FACTORS = ("backend", "threads", "cpu_capability", "onednn", "deterministic", "P
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
 class Explaining(Running, LongRunning, Budgeting):
-    # Their runs depend on a temporary folder, so there is nothing to go on from.
+    # These commands' runs depend on a temporary folder, so they cannot be resumed.
     resume: ClassVar[bool] = False  # type: ignore[misc]
 
 
@@ -45,7 +45,7 @@ class VaryOptions(Explaining, Comparing):
 
 
 def one_target(command: str, words: Sequence[str], options: Explaining) -> Script:
-    """`words` are one target, or `--` and a command."""
+    """Loads the command's target, and refuses a reproducer. `words` are one target, or `--` and a command."""
     from repro.commands.cases import with_claim
     from repro.targets.command import load_command
     from repro.targets.load import load_work, split_command

@@ -30,7 +30,7 @@ _LIMITS = "timeout memory_bytes output_bytes"
 _SWEEP = "size_name default_size sizes devices seeds implementations"
 
 _Task = tuple[str, RunPlan]
-"""A task's name in the journal, and the trial whose runs it holds."""
+"""A task's name in the journal, and the run plan whose runs it holds."""
 
 
 def convert_run_journal(
@@ -52,7 +52,7 @@ def convert_run_journal(
 def convert_bisect_journal(
     target: Target, points: Sequence[Point], runner: Runner, options: BisectOptions, identity: object
 ) -> None:
-    if not options.package:  # Journals tell builds apart, and not a package's releases.
+    if not options.package:  # Journals distinguish builds of torch, but not a package's releases.
         journal = _journal("bisect", target.name, options.build, identity)
         _convert(journal, _bisect_tasks(target, runner), points, runner)
 
@@ -79,7 +79,10 @@ def _bisect_tasks(target: Target, runner: Runner) -> Iterator[_Task]:
 
 
 def _convert(journal: Path, tasks: Iterable[_Task], points: Sequence[Point], runner: Runner) -> None:
-    """The journal stays if none of its runs fit this command, or if they could not be saved."""
+    """On `--resume`, moves the journal's matching runs into the store, and deletes the journal.
+
+    The journal stays if none of its runs fit this command, or if they could not be saved.
+    """
     if not runner.settings.resume or runner.settings.threads:  # No journal was made under --threads.
         return
     with suppress(OSError):
@@ -97,7 +100,7 @@ def _convert(journal: Path, tasks: Iterable[_Task], points: Sequence[Point], run
 def _read(journal: Path) -> dict[tuple[str, str, str], list[Observation]]:
     runs = defaultdict(list)
     for line in journal.read_bytes().splitlines():
-        with suppress(ValueError, KeyError, TypeError):  # A kill can cut one short.
+        with suppress(ValueError, KeyError, TypeError):  # A kill can truncate a line.
             entry = json.loads(line)
             run = Observation.from_json(entry["observation"])
             runs[entry["build"], entry["version"], entry["task"]].append(run)

@@ -1,4 +1,4 @@
-"""`repro list`: every entry of the catalogue. A broken one costs only its own line."""
+"""`repro list`: lists the catalogue. A broken entry is reported, and the others are still listed."""
 
 from collections.abc import Sequence
 from pathlib import Path

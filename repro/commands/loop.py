@@ -22,24 +22,24 @@ class RunRequest:
 
 
 class Subject(ABC):
-    """One target at some points. It holds the runs made so far, and says which to make next."""
+    """One target to run at some points. It holds the runs made so far, and says which to make next."""
 
     def __init__(self, points: Sequence[Point], runner: Runner) -> None:
         self.points, self.runner = points, runner
         self.history: dict[int, list[Observation]] = {place: [] for place in range(len(points))}
         self.failures: dict[int, Exception] = {}
-        """Why it could not be run at a place."""
+        """The error that kept the target from running, by the point's index."""
 
     @abstractmethod
     def requests(self) -> Sequence[RunRequest]:
-        """None of them depends on another's result. An empty list means that it is settled."""
+        """Returns the runs to make next, which are independent of each other, or an empty list when done."""
 
     def play(self, request: RunRequest) -> None:
         for run in self.runner.observe(self.points[request.place], request.run_plan):
             self.history[request.place].append(run)
 
     def give_up(self, request: RunRequest, error: Exception) -> None:
-        """Raises an error that the command cannot go on after."""
+        """Records a NoAnswerError as the failure of the request's point, and raises any other error."""
         if not isinstance(error, NoAnswerError):
             raise error
         self.failures[request.place] = error
@@ -49,7 +49,7 @@ _Work = Sequence[tuple[Subject, RunRequest]]
 
 
 def settle(subjects: Sequence[Subject], runner: Runner, width: int) -> None:
-    """`width` is how many runs may be under way at once."""
+    """Makes the runs that the subjects request until they request no more, at most `width` at a time."""
     while True:
         by_point: dict[Point, list[tuple[Subject, RunRequest]]] = defaultdict(list)
         for subject in subjects:
@@ -60,10 +60,10 @@ def settle(subjects: Sequence[Subject], runner: Runner, width: int) -> None:
         # One point's work stays together, so that it is installed once. Spare threads share it out.
         shares = max(1, width // len(by_point))
         parts = (work[share::shares] for work in by_point.values() for share in range(shares))
-        runner.in_parallel([partial(_play_at_one_point, part) for part in parts if part], width)
+        runner.in_parallel([partial(_run_at_one_point, part) for part in parts if part], width)
 
 
-def _play_at_one_point(work: _Work) -> None:
+def _run_at_one_point(work: _Work) -> None:
     missing_build: Exception | None = None
     for subject, request in work:
         if missing_build:
@@ -75,6 +75,6 @@ def _play_at_one_point(work: _Work) -> None:
             raise
         except Exception as error:
             subject.give_up(request, error)
-            # Packages that cannot be had cost only the target that asks for them.
+            # If this target's extra packages failed to install, the build may still work for the others.
             if isinstance(error, NoAnswerError) and not request.run_plan.job.requirements:
                 missing_build = error

@@ -13,13 +13,16 @@ from repro.model.results import Shift, Spread
 from repro.running.job import Job
 from repro.running.repeats import Repeats
 
-# A run is stopped once it has taken this many times as long as the fastest build, and at least so long.
+# A run is stopped after STOP_FACTOR times the fastest build's time, but not before STOP_SECONDS.
 STOP_FACTOR = 50
 STOP_SECONDS = 10.0
 
 
 def measured_run(job: Job, metric: Metric) -> Repeats:
-    """Forks would share one process's luck with its memory's layout, and pay to copy its pages."""
+    """Returns the run plan for one measured run, in a fresh process.
+
+    Forks would share one process's memory layout, lucky or not, and pay to copy its pages.
+    """
     traits = replace(job.traits, may_fork=False, is_measured=True)
     return Repeats(replace(job, measures=metric.gauge, traits=traits), stops_at_hang=True)
 

@@ -1,4 +1,4 @@
-"""`repro new`: the folder of a new catalogue entry."""
+"""`repro new`: creates the folder of a new catalogue entry."""
 
 import os
 import re
@@ -29,7 +29,7 @@ from repro.text import read_text
 def create_entry(
     name: str, catalogue: Path | None, script: Path | None, finding: Path | None = None
 ) -> tuple[Path, list[str]]:
-    """The new folder, and what its author should know about the script that it was made from."""
+    """Creates a catalogue entry. Returns its folder, and caveats about the script that it was made from."""
     folder, notes, fix = _free_folder(name, catalogue), [], None
     if script and finding:
         raise UsageError("An entry starts from one file. Pass either --script or --finding.")

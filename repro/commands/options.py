@@ -1,4 +1,4 @@
-"""Every option, in the groups that travel together, and each command's choice of them.
+"""Declares the options in groups, and the groups that each command takes.
 
 Each method that a dataclass generates adds to start-up, so a group that is only inherited has no constructor.
 """
@@ -97,7 +97,7 @@ class Spreading(Running):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
 class LongRunning(Options):
-    """For commands that take any target, a stranger's included, and may take long."""
+    """Options for commands that accept any target, including untrusted code, and may take long."""
 
     yes: bool = option("Run a report's code without asking.", default=False, short="-y", shareable=False)
     claim: int | None = option(

@@ -1,4 +1,4 @@
-"""`--with` and `-r`, as what to install beside each torch."""
+"""Turns `--with` and `-r` into the packages to install beside each torch."""
 
 import os
 import re
@@ -23,7 +23,7 @@ class Packages:
     own: tuple[str, ...]
     """The top-level names of the user's own projects."""
     declared: dict[str, SpecifierSet]
-    """The versions of torch that those projects ask for."""
+    """The versions of torch that each of the user's projects requires."""
 
 
 def added_packages(options: Installing, progress: Progress, device: str | None = None) -> Packages:
@@ -35,7 +35,7 @@ def added_packages(options: Installing, progress: Progress, device: str | None =
     bare = BuildOptions(options.source, options.index_url, options.full, device)
 
     def some_torch() -> AbstractContextManager[Environment]:
-        """One that the command will probably need anyway."""
+        """Returns an environment with a torch that the command will probably need anyway."""
         provider = Provider(bare, progress)
         return provider.environment(provider.select(getattr(options, "torch", None) or "latest")[-1])
 
@@ -61,7 +61,10 @@ def added_packages(options: Installing, progress: Progress, device: str | None =
 
 
 def _refuse_file(text: str) -> None:
-    """`requirements.txt` is a valid package name, which anyone may publish."""
+    """Refuses a file other than a wheel as a value of `--with`.
+
+    It would be taken for a package: `requirements.txt` is a valid name, which anyone may publish.
+    """
     if Path(text).suffix not in ("", ".whl") and os.path.isfile(os.path.expanduser(text)):
         raise UsageError(
             f"--with takes a package, a wheel or a project's folder, but {text} is another kind of file. "
@@ -70,6 +73,6 @@ def _refuse_file(text: str) -> None:
 
 
 def _is_project(text: str) -> bool:
-    """As for pip, a bare name is a package's, even where a folder is called so."""
+    """Returns whether the text is a project folder's path. As in pip, a bare name always means a package."""
     is_path = text.startswith((".", "~", os.sep)) or (os.sep in text and os.path.isdir(text))
     return is_path and not text.endswith(".whl")

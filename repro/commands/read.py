@@ -1,4 +1,4 @@
-"""`repro read`: a report as a case, to look at and correct. It runs nothing."""
+"""`repro read`: turns a report into a case for the user to check and correct. It runs nothing."""
 
 import os
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What is done to a target at one point."""
+"""Builds run plans, which say which runs to make of a target at one point."""
 
 from repro.commands.options import RunOptions
 from repro.running.job import Job
@@ -8,7 +8,10 @@ from repro.targets.model import Reproducer, Target
 
 
 def one_run_of(target: Target, job: Job) -> Repeats:
-    """For a search. One run of a reproducer is its stock checks at the default size."""
+    """Returns the plan for one run in a search.
+
+    For a reproducer, one run is its checks of stock torch at the default size.
+    """
     if not isinstance(target, Reproducer):
         return Repeats(job)
     size, devices = target.default_size, (job.device or "cpu",)
@@ -18,7 +21,7 @@ def one_run_of(target: Target, job: Job) -> Repeats:
 
 
 def all_runs_of(target: Target, job: Job, options: RunOptions) -> Repeats | Sweep:
-    """For `run`."""
+    """Returns the plan for all the runs that `repro run` makes of a target at one point."""
     if not isinstance(target, Reproducer):
         return Repeats(job, options.runs or 1, stops_at_hang=True)
     sizes = tuple(options.sizes or [target.default_size])

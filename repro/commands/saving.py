@@ -1,4 +1,4 @@
-"""The files of `--out`."""
+"""Writes the files of `--out`, without replacing any file of the user's."""
 
 import json
 import os
@@ -16,7 +16,10 @@ REPORT_FILE = "report.md"
 
 
 def prepare(folder: Path | None, names: Iterable[str] = (), flag: str = "--out") -> None:
-    """Find out before the work, not after it, that these files could not be written."""
+    """Creates the folder, and raises UsageError if it is not writable or a named file is the user's.
+
+    Commands call this first, so that no work is wasted.
+    """
     if folder is None:
         return
     try:
@@ -34,7 +37,7 @@ def prepare(folder: Path | None, names: Iterable[str] = (), flag: str = "--out")
 
 
 def refuse_to_replace_target(folder: Path | None, references: Iterable[str]) -> None:
-    """An earlier report.md is ours, but not while it is the input."""
+    """Raises UsageError if the folder's report.md is a target, even if repro wrote that file."""
     report = folder and folder / REPORT_FILE
     if report and report.exists() and any(os.path.exists(one) and report.samefile(one) for one in references):
         raise UsageError(f"The result would be written over its target, {report}. Choose another --out.")
@@ -42,7 +45,10 @@ def refuse_to_replace_target(folder: Path | None, references: Iterable[str]) -> 
 
 @contextmanager
 def writing(folder: Path, names: Sequence[str] = ()) -> Iterator[None]:
-    """The named files are recorded as ours. One that the user made or edited meanwhile is moved aside."""
+    """Wraps the writing of the named files, and records them as written by repro.
+
+    A file that the user made or edited in the meantime is first renamed.
+    """
     files, earlier = [folder / name for name in names], written.recorded(folder) if names else {}
     try:
         for file in written.users_files(folder, files) if names else ():
@@ -58,7 +64,10 @@ def writing(folder: Path, names: Sequence[str] = ()) -> Iterator[None]:
 
 
 def as_json(result: Result, *, compact: bool = False) -> str:
-    """`compact` gives one check a line, which is small enough to commit, with changes that can be read."""
+    """Returns the result as JSON.
+
+    `compact` puts each check on one line, which is small enough to commit and gives readable diffs.
+    """
     text = json.dumps(result.to_json(), indent=None if compact else 2)
     # Quotes inside JSON strings are escaped, so these can only be the starts of objects.
     for start in ('{"id": ', '{"name": ') if compact else ():

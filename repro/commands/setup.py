@@ -1,4 +1,4 @@
-"""From the options that commands share to a provider of builds and a runner."""
+"""Makes a provider of builds and a runner from the options that commands share."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from repro.running.cluster import ClusterExecutor
 
 Consent = Callable[[Mapping[Script, str], str | None], None]
-"""Given strangers' scripts with their criteria, and any lack of a sandbox. It raises unless they may run."""
+"""Takes untrusted scripts with their criteria, and why there is no sandbox, if so. Raises to refuse them."""
 
 
 def _existing(path: Path, flag: str) -> Path:
@@ -46,7 +46,10 @@ def build_options(options: Installing) -> BuildOptions:
 
 
 class Setup:
-    """Entering its block connects to the cluster, if there is one, and gets consent for strangers' code."""
+    """Gives a command its provider of builds and its runner.
+
+    Entering the context connects to the cluster, if there is one, and gets consent for untrusted code.
+    """
 
     def __init__(
         self, options: Running, targets: Sequence[Target], progress: Progress, consent: Consent | None = None
@@ -92,7 +95,7 @@ class Setup:
 
     @property
     def identity(self) -> tuple[object, ...]:
-        """What the options add to every build."""
+        """Returns the settings that apply to every build, as part of the key of stored runs."""
         return (self._options.full, self.build_options.requirements, self._cluster and self._cluster.kind)
 
     def one_build(self, command: str, torch: str | None) -> Build:

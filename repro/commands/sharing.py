@@ -1,4 +1,4 @@
-"""What leaves this machine: a result without its paths, and the command that repeats it."""
+"""Prepares a result for sharing: removes local paths, and gives the command that repeats it."""
 
 import os
 import re
@@ -25,12 +25,15 @@ _LIBRARIES = re.compile(
 )
 _TEMPORARY = re.escape(os.path.realpath(tempfile.gettempdir()))
 _SCRATCH = re.compile(rf"{_STARTS}{_TEMPORARY}/repro-\w{{8}}(?:\.scratch)?(/view(?=/)|/run-\d+)?{_ENDS}")
-# These are the same for everyone, and a command may need them.
+# System paths are kept: they are the same for everyone, and a command may need them.
 _OF_THE_SYSTEM = ("/bin/", "/dev/", "/etc/", "/proc/", "/sys/", "/usr/")
 
 
 class Sharing:
-    """Paths become relative. One outside the current folder keeps only its last part."""
+    """Rewrites one command's paths for sharing.
+
+    Paths become relative, and a path outside the current folder keeps only its last part.
+    """
 
     def __init__(self, command: str, words: Sequence[str], options: Options) -> None:
         self._command, self._words, self._options = command, words, options
@@ -39,13 +42,13 @@ class Sharing:
         self._local = re.compile(f"{_STARTS}(?:{'|'.join(map(re.escape, longest_first))}){_ENDS}")
 
     def without_paths(self, value: T) -> T:
-        """A text, or a result with all its texts."""
+        """Returns a string, or a result and all the strings in it, with local paths shortened."""
         return map_texts(value, self._without_paths)
 
     def recipe(self, target: Target | None, *, also: tuple[str, ...] = ()) -> Recipe:
-        """`also` is as for `Options.command_line`."""
+        """Returns the command line and source that repeat the result. `also` is as for `command_line`."""
         line = self._options.command_line(self._command, *self._words, also=also, edit=self._shortened)
-        # One file of a project would not repeat anything.
+        # A command runs a whole project, so including one file's source would not help to repeat it.
         if target is None or isinstance(target, Command):
             return without_secrets(Recipe(line), self._words, self._options)
         is_named = target.path and (not isinstance(target, Reproducer) or target.name.endswith(".py"))
@@ -81,7 +84,10 @@ def _short_names(words: Sequence[str]) -> dict[str, str]:
 
 
 def _paths_in(words: Sequence[str]) -> Iterator[str]:
-    """Those that may lead out of the current folder. A pattern can start with a slash too, but is no file."""
+    """Yields the paths in `words` that may lead out of the current folder.
+
+    A pattern can start with a slash too, so a path must exist or be in the home folder.
+    """
     for word in words:
         path = re.sub(r"^[\w-]+=|::.*|\[[\w,-]*\]$", "", word).rstrip(os.sep)
         is_path = os.path.exists(path) or path.startswith(os.path.expanduser("~") + os.sep)
@@ -90,7 +96,10 @@ def _paths_in(words: Sequence[str]) -> Iterator[str]:
 
 
 def _variables_named_in(target: Target) -> list[str]:
-    """Those that are set, and reach it. Their values may be secrets."""
+    """Returns the names of the set environment variables that a trusted target's source mentions.
+
+    Their values are left out, since they may be secrets.
+    """
     if target.untrusted or not re.search("environ|getenv", target.source):
         return []
     return sorted(name for name in os.environ if re.search(f"[\"']{re.escape(name)}[\"']", target.source))

@@ -38,21 +38,21 @@ def suspects(
     saving.refuse_to_replace_target(options.out, [target.name])
     saving.prepare(options.out, [saving.RESULT_FILE, saving.REPORT_FILE])
 
-    inquiry = _Inquiry(target, repo, options, progress, consent)
-    result = inquiry.between(start, end) if start and end else inquiry.by_bisecting()
+    finder = _SuspectFinder(target, repo, options, progress, consent)
+    result = finder.between(start, end) if start and end else finder.by_bisecting()
     result = without_secrets(result, [reference], options)
     if options.out:
         from repro.commands.sharing import Sharing
         from repro.render.markdown.reports import suspects_report
 
         sharing = Sharing("suspects", [reference], options)
-        recipe = sharing.recipe(inquiry.target, also=("repo",))
+        recipe = sharing.recipe(finder.target, also=("repo",))
         saving.save(result, options.out, suspects_report(sharing.without_paths(result), recipe))
-        saving.save_files(inquiry.patches, options.out)
+        saving.save_files(finder.patches, options.out)
     return result
 
 
-class _Inquiry:
+class _SuspectFinder:
     def __init__(
         self,
         target: Target,
@@ -79,7 +79,10 @@ class _Inquiry:
                     return self._proved(result, search, change) if self._options.prove else result
 
     def between(self, start: str, end: str) -> SuspectsResult:
-        """The list needs no run, so whatever prevents one costs only the proof."""
+        """Ranks the commits between two refs, and tries to prove one.
+
+        Ranking needs no run, so if the target cannot be run, the list is returned without a proof.
+        """
         result = self._ranked(start, end)
         if not self._options.prove:
             return result
@@ -103,7 +106,10 @@ class _Inquiry:
         return self._untried(result, why)
 
     def _chosen_change(self, found: BisectResult) -> Change:
-        """Where the bug last came in, or else where behaviour last changed."""
+        """Returns the change to explain: the last that introduced the bug, or else the last of any kind.
+
+        A change in rounding alone is chosen only if there is no other.
+        """
         if not found.changes:
             raise NoAnswerError(f"{found.summary} With no change to explain, give --from and --to yourself.")
         chosen = max(reversed(found.changes), key=lambda one: (not one.rounding, one.kind == "introduced"))

@@ -1,4 +1,4 @@
-"""One target at every point, with the further runs that its verdicts need. `run` and `shrink` share it."""
+"""Runs one target at every point, with any repeats that its verdicts need, for `run` and `shrink`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -31,7 +31,7 @@ class Table(Subject):
         self.run_plan, self.question, self.given = run_plan, question, given
         self.history = {place: self._recalled(point) for place, point in enumerate(points)}
         self._has_begun = False
-        self._played: set[int] = set()
+        self._finished: set[int] = set()
 
     @property
     def seen(self) -> dict[int, list[Observation]]:
@@ -52,31 +52,34 @@ class Table(Subject):
         for run in self.runner.observe(self.points[request.place], request.run_plan, done):
             runs.append(run)
             self.after_run(request)
-        self._played.add(request.place)
+        self._finished.add(request.place)
 
     def stop(self, why: str) -> None:
-        """A script's runs count however few they are, but half a sweep has no verdict."""
+        """Marks as failed the points that an early stop left with no runs, or with an unfinished sweep."""
         for place, runs in self.seen.items():
-            if not runs or (isinstance(self.run_plan, Sweep) and place not in self._played):
+            if not runs or (isinstance(self.run_plan, Sweep) and place not in self._finished):
                 self.failures[place] = NoAnswerError(f"it was not run to its end, as {why}")
 
     def after_run(self, request: RunRequest) -> None:
-        """For a progress bar."""
+        """Called after each run, so that a subclass can advance a progress bar."""
 
     def _after_time_outs(self, run_plan: Repeats) -> Iterator[RunRequest]:
-        """They may be no hangs."""
+        """Yields reruns with a longer limit for the time-outs that may not be hangs."""
         for probe in Timeouts(self.seen).reruns():
             left = max(1, run_plan.runs - sum(run.outcome != "timeout" for run in self.history[probe.place]))
             yield RunRequest(probe.place, replace(run_plan, runs=left, timeout=probe.timeout))
 
     def _after_forks_failed(self, run_plan: Repeats) -> Iterator[RunRequest]:
-        patience = Timeouts(self.seen)
-        for probe in Forks(patience.evidence()).reruns(patience.timeout):
+        timeouts = Timeouts(self.seen)
+        for probe in Forks(timeouts.evidence()).reruns(timeouts.timeout):
             fresh = replace(run_plan, runs=probe.runs, fresh_every=1, timeout=probe.timeout)
             yield RunRequest(probe.place, replace(fresh, job=replace(run_plan.job, keep=None)))
 
     def _to_compare_outputs(self, run_plan: Repeats) -> Iterator[RunRequest]:
-        """Two outputs differ only if each repeats in fresh processes, with a seed where it needs one."""
+        """Yields the reruns that confirm a difference in output.
+
+        Two outputs differ only if each repeats in fresh processes, with a seed where it needs one.
+        """
         if not self.question.compares_output:
             return
         criterion, findings = assess(self.question, self.seen, self.given)

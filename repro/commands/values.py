@@ -1,4 +1,4 @@
-"""The values of options that need more than their type checked."""
+"""Parses the values of options that need more than a check of their type."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ MOST_SIZES = 100
 
 
 def problem_sizes(value: str | int | Sequence[float], flag: str) -> tuple[int, ...]:
-    """`1000,1e6`, in rising order."""
+    """Parses a list such as `1000,1e6` into distinct whole numbers, in rising order."""
     from decimal import Decimal
 
     items = map(str, value) if isinstance(value, list | tuple | range) else str(value).split(",")
@@ -42,7 +42,7 @@ def seconds(value: str | float, flag: str) -> float:
 
 
 def duration(value: str | float, flag: str) -> float:
-    """Seconds, from `90`, `90s`, `5m` or `1.5h`."""
+    """Parses a time such as `90`, `90s`, `5m` or `1.5h` into seconds."""
     found = re.fullmatch(r"(\d{1,7}(?:\.\d*)?|\.\d+) ?([smh]?)", str(value).strip())
     if not found or not 0 < (total := float(found[1]) * {"m": 60, "h": 3600}.get(found[2], 1)) <= 10**7:
         raise UsageError(f"{flag} takes a time of up to 100 days, such as 90, 5m or 1.5h, not {value!r}.")

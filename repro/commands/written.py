@@ -1,4 +1,4 @@
-"""A record of the files that we wrote in a folder, so that no file of the user's is ever replaced."""
+"""Records which files repro wrote in a folder, so that no file of the user's is ever replaced."""
 
 import hashlib
 import json
@@ -11,7 +11,7 @@ from repro.running.conditions import WRITTEN_RECORD
 
 VERSION = 1
 
-# Folders from before there was a record are known by their result. These are the files of its command.
+# The files that each command wrote before records were kept. A folder's result.json names its command.
 _UNRECORDED = {
     "run": ("report.md", "error-rate.png", "error-rate.svg", "error-rate.csv"),
     "bisect": ("report.md", "timeline.png", "timeline.svg"),
@@ -20,7 +20,7 @@ _UNRECORDED = {
 
 
 def users_files(folder: Path, files: Iterable[Path]) -> list[Path]:
-    """Those that exist, and are not just as we left them."""
+    """Returns the files that exist and differ from what repro last wrote there."""
     ours = recorded(folder)
     return [
         file
@@ -43,17 +43,20 @@ def recorded(folder: Path) -> dict[str, str | None]:
     with suppress(OSError, ValueError, KeyError, TypeError):
         result = json.loads((folder / "result.json").read_bytes())
         names = ("result.json", *_UNRECORDED[result["command"]]) if result["schema"] == 1 else ()
-        return {name: _digest(folder / name) for name in names if _may_be_ours(folder / name)}
+        return {name: _digest(folder / name) for name in names if _may_be_from_repro(folder / name)}
     return {}
 
 
-def _may_be_ours(file: Path) -> bool:
-    """Many people have a report.md."""
+def _may_be_from_repro(file: Path) -> bool:
+    """Returns whether repro may have written a file in a folder that has no record.
+
+    A user may well have their own report.md, so that file must contain repro's heading.
+    """
     return file.is_file() and (file.suffix != ".md" or b"\n### To repeat it\n" in file.read_bytes())
 
 
 def _digest(file: Path) -> str | None:
-    """None for what we never write, such as a link."""
+    """Returns the file's SHA-256, or None if it is unreadable or not a regular file, such as a link."""
     if file.is_symlink() or not file.is_file():
         return None
     digest = hashlib.sha256()

@@ -1,1 +1,1 @@
-"""`repro bisect`. `command` is the way in, `searching` the loop, and `answer` the way out."""
+"""`repro bisect`. `command` is the entry point, `search` runs the search, and `answer` makes the result."""

@@ -1,4 +1,4 @@
-"""A finished search, as its result."""
+"""Turns a search's findings into its result."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -37,9 +37,9 @@ class WholeWheels:
     """What `--confirm-full` found."""
 
     unlike: tuple[str, ...] = ()
-    """The builds whose whole wheel does otherwise than the slim one."""
+    """The builds whose whole wheel behaves differently from the slim one."""
     problem: str = ""
-    """Why they could not be tried."""
+    """Why the whole wheels could not be tried."""
 
     @property
     def agree(self) -> bool | None:
@@ -53,18 +53,18 @@ class Answer:
     criterion: Criterion
     findings: Findings
     inferred: bool = True
-    """Nobody said what the bug is."""
+    """Whether the criterion was inferred from the report or the runs, and not given by an option."""
     tests: tuple[str, ...] = ()
-    """Those of a suite that it is about."""
+    """For a suite, the tests that this answer is about."""
     problems: tuple[Problem, ...] = ()
     causes: Mapping[Edge, Cause] = field(default_factory=dict)
     backends: Mapping[int, str] = field(default_factory=dict)
-    """For the bad sides of a target that compiles."""
+    """For a target that compiles, the first backend that shows the bug, by the index of each bad side."""
     whole_wheels: WholeWheels | None = None
     stopped: str = ""
-    """Why the search did not get to its end."""
+    """Why the search stopped early, or empty if it finished."""
     unchecked: str = ""
-    """Why the checks of its answer did not."""
+    """Why the later checks of the answer stopped early, or empty if they did not."""
 
     def result(self, target: str, cost: Cost, machine: Machine) -> BisectResult:
         return BisectResult(
@@ -91,13 +91,13 @@ class Answer:
     def conclusion(self) -> Conclusion:
         if self.stopped:
             return self._so_far()
-        why = self._why_it_is_void()
+        why = self._why_invalid()
         return Conclusion("inconclusive", why, "No answer") if why else self._concluded()
 
     @cached_property
     def changes(self) -> tuple[Change, ...]:
         if self.stopped:
-            # Such a side has still to show that it gives the same each time.
+            # A side that still wants runs has not yet shown that its result repeats.
             sides = self.findings.judgements.items()
             unsteady = {self.axis.points[place].id for place, one in sides if one.wanted}
             return tuple(one for one in self._changes() if unsteady.isdisjoint((one.before_id, one.after_id)))
@@ -141,11 +141,14 @@ class Answer:
         return f"Releases of {self.package}, on torch {torch}. " if self.package else ""
 
     def runs_to_tell(self, *sides: int) -> int:
-        """Which of them a variant is like. A rare bug must be looked for as long as it was on those."""
+        """Returns how many runs of a variant it takes to decide which of `sides` the variant is like.
+
+        That is one, except that a flaky bug needs as many runs as the sides had.
+        """
         return max(len(self.findings.judgements[side].runs) for side in sides) if self.flaky else 1
 
     def shared_notes(self) -> Iterator[str]:
-        """Those that hold whatever the bug is, and so for a whole suite."""
+        """Yields the notes that do not depend on what the bug is, and so apply to a whole suite."""
         yield from notes_on_packages(self.findings)
         yield from self._untested()
         yield from notes_on_reach(self.axis, self.findings, lacked_builds=bool(self.problems))
@@ -154,7 +157,7 @@ class Answer:
         whole = self.whole_wheels
         if self.unchecked:
             yield f"Incomplete: {self.unchecked} while testing whether torch itself made each change."
-        if self._why_it_is_void():
+        if self._why_invalid():
             yield f"{'On slim builds: ' if whole else ''}{self._concluded().sentence}"
         elif whole and whole.problem:
             yield f"Not confirmed on whole wheels: {whole.problem}"
@@ -162,14 +165,17 @@ class Answer:
             yield "Whole wheels gave the same result on both sides of each change."
 
     def _so_far(self) -> Conclusion:
-        """Only what was seen. "Never" and "always" would need the runs that were not made."""
+        """Returns the conclusion of a stopped search.
+
+        It is never "never" or "always", which would need the runs that were not made.
+        """
         if told := [f"{one.kind} between {one.before} and {one.after}" for one in self.changes]:
             return Conclusion("changed", f"so far, and not confirmed, {'; '.join(told)}", self.lead_of_a_stop)
         seen = verdicts_on(("measured" if one.metric else one.verdict, one.label) for one in self.builds)
         return Conclusion("inconclusive", f"no change is known yet. It is {seen}", self.lead_of_a_stop)
 
-    def _why_it_is_void(self) -> str:
-        """Something that leaves the search's own conclusion worth nothing."""
+    def _why_invalid(self) -> str:
+        """Returns the reason why the search's conclusion is invalid, or an empty string if it stands."""
         patterns, findings = self.question.compared_files, self.findings
         if patterns and findings.having("good") and not any(run.files for run in findings.runs()):
             return f"no run wrote a file that matches {' or '.join(patterns)}. Check the path"
@@ -179,14 +185,14 @@ class Answer:
         return ""
 
     def _concluded(self) -> Conclusion:
-        story = Summary(self.question, self.axis, self.findings, self._rounding_edges())
-        conclusion = self.criterion.amend(story.told(), self.findings)
+        summary = Summary(self.question, self.axis, self.findings, self._rounding_edges())
+        conclusion = self.criterion.amend(summary.told(), self.findings)
         if self.question.claims and self.inferred:
             from repro.criteria.reported.confirming import hedged
 
             conclusion = hedged(conclusion, self.criterion, self.question, self.findings)
         if self.problems and conclusion.status in ("never", "always"):
-            # The builds that could not be had are just where the search wanted to look.
+            # The search needed the builds that failed to install, so it cannot rule out a change.
             conclusion = Conclusion("inconclusive", NOT_INSTALLED, "No answer")
         elif conclusion.status == "never" and self.findings.only_in_forks:
             labels = ", ".join(self.question.labels[place] for place in self.findings.only_in_forks)

@@ -1,4 +1,4 @@
-"""For a bug in a target that compiles: the first backend of the ladder that shows it, at each boundary."""
+"""Finds the first `torch.compile` backend that shows the bug, on the bad side of each change."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -16,7 +16,10 @@ from repro.running.worker.settings import BACKENDS, COMPILES, UNCOMPILED
 
 
 def first_backends(search: Search, answer: Answer) -> dict[int, str]:
-    """By the place of each bad side. A rare bug gets none, as one good run says nothing of it."""
+    """Returns the first backend that shows the bug, by the index of each bad side.
+
+    A side where the bug is flaky is left out, as one good run would prove nothing there.
+    """
     criterion, findings = answer.criterion, answer.findings
     job, sides = search.one_run.job, findings.judgements
     if not (job.traits.compiles and isinstance(search.runner.executor, LocalExecutor)):

@@ -1,4 +1,7 @@
-"""Whether a change is torch's. One side is run with the other's Python and packages, and then with fewer."""
+"""Finds whether torch or another package caused a change.
+
+One side is run with the other side's Python and packages, and then with fewer of them.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,22 +18,25 @@ from repro.running.worker_process import CancelledError
 
 PYTHON = "python"
 MOST_PACKAGES = 40
-_NEVER_HELD = {"threads": "threads", "cpu_capability": "CPU capability", "gpu": "GPU"}
+_UNSWAPPABLE = {"threads": "threads", "cpu_capability": "CPU capability", "gpu": "GPU"}
 _SPELLINGS = {PYTHON: "Python", "numpy": "NumPy"}
 
 Edge = tuple[int, int]
 Crosses = Callable[[Point, int, int], bool | None]
-"""Runs a variant of the first place's point. True if it acts as the second place, and None if as neither."""
+"""Takes a variant of a point, that point's index (the host) and the other side's (the donor), and runs it.
+
+Returns True if the variant acts like the donor, False if like the host, and None if like neither.
+"""
 
 
 @dataclass(frozen=True)
 class Cause:
     name: str | None = None
     untested: tuple[str, ...] = ()
-    """What else differs and may be the cause, each with its two versions."""
+    """The other things that differ and were not ruled out as the cause, each with its two versions."""
     told: str = ""
     versions: tuple[str, str] | None = None
-    """These two are for a cause that is not torch."""
+    """`told` (a sentence for the answer) and `versions` are set only if the cause is not torch."""
 
 
 def find_causes(
@@ -50,7 +56,10 @@ def find_causes(
 def side_taken(
     criterion: Criterion, judge_variant: Callable[[], Judgement | None], host: Judgement, donor: Judgement
 ) -> bool | None:
-    """As for `Crosses`. Blame is moved away from torch only by a result that repeats."""
+    """Returns True if a variant acts like the donor, False if like the host, and None if that is unclear.
+
+    True moves the blame away from torch, so it must be seen twice.
+    """
     for _ in range(2):
         variant = judge_variant()
         if variant is None or _acts_as(criterion, variant, host) == _acts_as(criterion, variant, donor):
@@ -61,7 +70,10 @@ def side_taken(
 
 
 def _acts_as(criterion: Criterion, variant: Judgement, side: Judgement) -> bool:
-    """Packages that do not suit a torch can fail in ways that a loose criterion takes for the bug."""
+    """Returns whether a variant is judged like a side, and also ends in the same way.
+
+    Packages that do not suit a torch can fail in ways that a loose criterion takes for the bug.
+    """
     run, usual = variant.example, side.example
     is_same_ending = (run.outcome, run.name, run.top_line) == (usual.outcome, usual.name, usual.top_line)
     return is_same_ending and criterion.alike(variant, side)
@@ -79,18 +91,21 @@ class Boundary:
         self._differing = [
             name for name in old if new.get(name, old[name]) != old[name] and name != self._subject
         ]
-        # Packages are known of every build but a commit's, beside which none can be installed.
+        # The installed packages are known for every build but a commit's, to which none can be added.
         self._is_known = all(one.example.packages for one in self._judgements)
 
     def untried(self) -> Cause:
         return self._torch_unless(self._differing)
 
     def cause(self, crosses: Crosses) -> Cause:
-        """The older packages go on the newer torch first, since they existed when it was made."""
+        """Finds the cause of the change by running each side with the other's Python and packages.
+
+        The older packages go on the newer torch first, since they existed when it was made.
+        """
         packages = [name for name in self._differing if name not in (PYTHON, *FOLLOW_TORCH)]
         if not self._is_known or len(packages) > MOST_PACKAGES:
             return self.untried()
-        for names in filter(None, ([PYTHON, *packages] if self._can_hold_python() else [], packages)):
+        for names in filter(None, ([PYTHON, *packages] if self._can_swap_python() else [], packages)):
             for host, donor in (self._edge[::-1], self._edge):
                 trying = partial(self._try, crosses, host, donor)
                 if (crossed := trying(names)) is not None:
@@ -109,12 +124,12 @@ class Boundary:
         except NoAnswerError:
             return None
 
-    def _can_hold_python(self) -> bool:
+    def _can_swap_python(self) -> bool:
         minors = {_minor(versions.get(PYTHON, "3.0")) for versions in self._versions.values()}
         return len(minors) > 1 and all(self._points[side].build.source == "pypi" for side in self._edge)
 
     def _torch_unless(self, names: Sequence[str]) -> Cause:
-        untested = (*map(self._step, names), *self._never_held())
+        untested = (*map(self._step, names), *self._unswappable_differences())
         return Cause(self._subject if self._is_known and not untested else None, untested)
 
     def _among(self, names: Sequence[str]) -> Cause:
@@ -133,9 +148,9 @@ class Boundary:
         old, new = self._versions.values()
         return f"{_SPELLINGS.get(name, name)} {old[name]} to {new[name]}"
 
-    def _never_held(self) -> Iterator[str]:
+    def _unswappable_differences(self) -> Iterator[str]:
         before, after = (one.example.runtime for one in self._judgements)
-        pairs = {name: (getattr(before, key), getattr(after, key)) for key, name in _NEVER_HELD.items()}
+        pairs = {name: (getattr(before, key), getattr(after, key)) for key, name in _UNSWAPPABLE.items()}
         old, new = (self._points[side].build.source for side in self._edge)
         for name, (was, now) in (pairs | {"source": (old, new)}).items():
             if was and now and was != now:
@@ -143,14 +158,17 @@ class Boundary:
 
 
 def _narrowed(names: Sequence[str], trying: Callable[[Sequence[str]], bool | None]) -> Sequence[str]:
-    """The fewest that still carry the change. Packages that need each other cannot be moved by halves."""
+    """Returns the fewest of `names` found to still cause the change, by trying halves and then single names.
+
+    Packages that need each other cannot be separated, and are returned together.
+    """
     if len(names) == 1:
         return names
     if PYTHON in names:
-        # Another Python may force other packages, so it is the cause only once they are cleared.
+        # Another Python may force other packages, so it is blamed only once those are ruled out.
         crossed = trying(names[1:])
         if crossed is None:
-            return names if trying(names[:1]) is not False else _beside_python(names[1:], trying)
+            return names if trying(names[:1]) is not False else _narrowed_with_python(names[1:], trying)
         return _narrowed(names[1:], trying) if crossed else names[:1]
     middle = len(names) // 2
     for half in (names[:middle], names[middle:]):
@@ -159,8 +177,10 @@ def _narrowed(names: Sequence[str], trying: Callable[[Sequence[str]], bool | Non
     return next(([name] for name in names if len(names) > 2 and trying([name])), names)
 
 
-def _beside_python(names: Sequence[str], trying: Callable[[Sequence[str]], bool | None]) -> Sequence[str]:
-    """For packages that have no wheel for the other Python."""
+def _narrowed_with_python(
+    names: Sequence[str], trying: Callable[[Sequence[str]], bool | None]
+) -> Sequence[str]:
+    """Narrows down the packages with Python swapped too, for packages that have no wheel for the host's."""
     return _narrowed(names, lambda some: trying([PYTHON, *some]))
 
 

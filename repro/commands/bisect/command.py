@@ -1,4 +1,4 @@
-"""From the user's options to a finished bisection."""
+"""Runs `repro bisect`: loads the target, chooses the axis and the search, and saves the result."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -36,7 +36,7 @@ TIMELINE_FILE = "timeline.png"
 def bisect(
     words: Sequence[str], options: BisectOptions, progress: Progress, consent: Consent | None = None
 ) -> BisectResult:
-    """`words` are one target, or `--` and a command."""
+    """Finds where a target's behaviour changed. `words` are one target, or `--` and a command."""
     target = with_claim(_load(words, options), options.claim)
     _refuse_early(target, options)
 
@@ -78,7 +78,10 @@ def search_for(
     options: BisectOptions,
     then: Callable[[Search, BisectResult], BisectResult] = lambda search, result: result,
 ) -> BisectResult:
-    """By the metric, by each test, or by whole runs. `then` may add to the result with more runs."""
+    """Runs the search that suits the target: by a metric, for each test, or by whole runs.
+
+    `then` may add to the result with more runs.
+    """
     search: Search
     metric, claim = metric_for(target, options), None if options.metric else MeasuredClaim.of(target)
     if not metric and target.kind == "suite":

@@ -20,7 +20,10 @@ _JUDGING = (*_RUNNING, "env", "match", "metric", "catalogue", "claim")
 
 
 def with_commands(result: BisectResult, target: Target, options: BisectOptions, torch: Build) -> BisectResult:
-    """`torch` is the one that a package was searched on. A commit has no name that a command could take."""
+    """Returns the result with commands that show both sides of each change.
+
+    `torch` is the build that `--package` was searched on. Commits get none, as commands cannot name them.
+    """
     if options.build:
         return result
 
@@ -49,7 +52,7 @@ def with_commands(result: BisectResult, target: Target, options: BisectOptions, 
 def _on_builds(
     builds: Sequence[Build | BuildFields], change: Change, target: Target, options: BisectOptions
 ) -> Iterator[str]:
-    words = _typed(target, change)
+    words = _direct_command(target, change)
     if words is None or change.metric or options.sandbox or any(one.source == "installed" for one in builds):
         torch = None if options.env else ",".join(one.version for one in builds)
         yield RunOptions(torch=torch, **_shared(options, _JUDGING)).command_line("run", *_named(target))
@@ -67,15 +70,19 @@ def _named(target: Target) -> list[str]:
     return ["--", *target.words] if isinstance(target, Command) else [target.name]
 
 
-def _typed(target: Target, change: Change) -> list[str] | None:
-    """None for what only `repro run` can run: a report, a reproducer, or a script that needed repairs."""
+def _direct_command(target: Target, change: Change) -> list[str] | None:
+    """Returns the command that runs the target directly, without repro.
+
+    It is None for what only `repro run` can run: a report, a reproducer, or a script that needed repairs.
+    """
     if change.tests and isinstance(target, Command):
         # The user's own options may be what lets the test run at all.
         has_options = any(word.startswith("-") for word in target.arguments)
         test = change.tests[0]
         if test == WHOLE:
             return list(target.words)
-        # pytest does not know the name that stands for ids which vary, or for one of several alike.
+        # pytest does not know repro's own names for tests, with `*` for a varying id or ` #N` for a
+        # duplicate.
         test = re.split(r"\[| #", test)[0] if re.search(r"\*| #\d+$", test) else test
         name = test.rpartition("::")[2]
         name = name if re.fullmatch(r"[\w\[\].-]+", name) else name.partition("[")[0]

@@ -1,4 +1,7 @@
-"""The search for a metric. It finds where the metric seems to step, and then each such pair has a duel."""
+"""The search for a metric.
+
+It finds neighbours between which the metric seems to change, and confirms each pair with a paired comparison.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -30,7 +33,7 @@ from repro.targets.model import Target
 
 class MetricSearch(Search):
     is_guessing = True
-    rounds_of_proof = 2  # Each is a duel, which has its own guard against luck.
+    rounds_of_proof = 2  # Each round is a paired comparison, which itself guards against luck.
     acts_like = "measure nearer to"
 
     def __init__(
@@ -84,7 +87,7 @@ class MetricSearch(Search):
             )
         ]
         self._limit = findings.timeout or time_limit(study, self.one_run.job)
-        self.narrator.update([known := self.known(findings)])
+        self.search_progress.update([known := self.known(findings)])
         if step := next_step(self.question, self.axis.prior, known):
             return Step(step.probes[:1])
         if ends := [end for end in study.too_few_runs if end not in self.unavailable]:
@@ -96,11 +99,14 @@ class MetricSearch(Search):
         self.next_step()
 
     def run_plan_for(self, probe: Probe) -> Repeats:
-        """Always one run."""
+        """Returns the plan for one measured run, however many runs the probe asks for."""
         return replace(self.one_run, timeout=probe.timeout or self._limit)
 
     def crosses(self, answer: Answer, point: Point, host: int, donor: int) -> bool | None:
-        """The variant duels with the point that it was made from, until it has clearly moved or not."""
+        """Returns whether a variant's metric is nearer the donor's than the host's, or None if unclear.
+
+        The variant and the host run in turns until the difference is clearly over or under half the change.
+        """
         study, pair = self._study, (min(host, donor), max(host, donor))
         step = study.comparison(pair).estimate * (1 if host < donor else -1)
         rounds: list[Sequence[Observation]] = []
@@ -128,8 +134,8 @@ class MetricSearch(Search):
         steps = sorted(study.suspects, key=study.guessed_size, reverse=True)
         for pair in (*steps, *study.drifts):
             if self.unavailable.isdisjoint(pair) and not study.comparison(pair).is_over:
-                self._comparing, played = pair, len(self._rounds.get(pair, ()))
-                self.narrator.comparison(pair, played + 1, study.comparison(pair).most_rounds)
-                # The side that goes first changes, in case that helps or hurts.
-                return Step(tuple(map(Probe, pair[:: (-1) ** played])))
+                self._comparing, rounds_done = pair, len(self._rounds.get(pair, ()))
+                self.search_progress.comparison(pair, rounds_done + 1, study.comparison(pair).most_rounds)
+                # The sides take turns to go first, in case the order affects the measurement.
+                return Step(tuple(map(Probe, pair[:: (-1) ** rounds_done])))
         return Step()

@@ -1,4 +1,4 @@
-"""A metric's search, as its result."""
+"""Turns the findings of a metric's search into its result."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -25,11 +25,11 @@ class MetricAnswer(Answer):
     study: Study
     named_bad: int | None
     claim: MeasuredClaim | None
-    """Where the metric is a report's, and not the user's."""
+    """The report's claim that the metric comes from, or None if the user chose the metric."""
 
     @cached_property
     def _moves(self) -> list[tuple[Pair, bool]]:
-        """The largest first, each with whether it is a drift."""
+        """Returns the pairs whose metric differs, largest first, each with whether it is a drift."""
         study = self.study
         drifts = [(pair, True) for pair in study.drifts if study.comparison(pair).differs]
         moves = [*((pair, False) for pair in self.findings.edges), *drifts]
@@ -41,8 +41,8 @@ class MetricAnswer(Answer):
             return super()._concluded()
         if self._moves:
             blurred = [is_drift and study.may_hide_a_step(pair) for pair, is_drift in self._moves]
-            story = _summary(list(self._changes()), blurred)
-            return Conclusion("changed", story, doubts=tuple(self.other_causes()))
+            summary = _summary(list(self._changes()), blurred)
+            return Conclusion("changed", summary, doubts=tuple(self.other_causes()))
         if why := _why_no_answer(study, self.axis, lacked_builds=bool(self.problems)):
             return Conclusion("inconclusive", why, "No answer")
         return Conclusion("never", _no_change(study, self.axis))
@@ -85,7 +85,10 @@ def _change(pair: Pair, study: Study, answer: Answer, named_bad: int | None, *, 
 
 
 def _kind(pair: Pair, study: Study, named_bad: int | None) -> ChangeKind:
-    """Whether more of a printed number is worse, only --bad can say. A NaN or an infinity always is."""
+    """Returns whether a change in the metric introduced the bug, fixed it, or is just a change.
+
+    A higher cost, a NaN or an infinity is always worse. For a printed number, only `--bad` can say.
+    """
     if study.metric.is_cost or any(map(study.was_stopped, pair)):
         return "introduced" if study.comparison(pair).estimate > 0 else "fixed"
     if named_bad is None or named_bad not in study.samples:
@@ -95,7 +98,7 @@ def _kind(pair: Pair, study: Study, named_bad: int | None) -> ChangeKind:
 
 
 def _summary(changes: Sequence[Change], blurred: Sequence[bool]) -> str:
-    def told(change: Change, is_blurred: bool) -> str:
+    def describe(change: Change, is_blurred: bool) -> str:
         assert change.metric is not None
         if change.drift:
             where = f"from {change.before} to {change.after}"
@@ -106,7 +109,7 @@ def _summary(changes: Sequence[Change], blurred: Sequence[bool]) -> str:
         return f"Between {change.before} and {change.after}{untested}, {shift_in_words(change.metric)}"
 
     rest = len(changes) - CHANGES_IN_SUMMARY
-    first = map(told, changes[:CHANGES_IN_SUMMARY], blurred)
+    first = map(describe, changes[:CHANGES_IN_SUMMARY], blurred)
     return ". ".join([*first, f"Smaller changes: {rest}"] if rest > 0 else first)
 
 
@@ -125,7 +128,10 @@ def _why_no_answer(study: Study, axis: Axis, *, lacked_builds: bool) -> str:
 
 
 def _unsettled_sides(study: Study, axis: Axis) -> str:
-    """Of several, any one may be a guess that the noise made."""
+    """Names the pair of points whose comparison was inconclusive.
+
+    Several pairs are only counted, since any one of them may have been picked because of noise.
+    """
     pairs = list(_unsettled(study))
     if len(pairs) > 1:
         return f"{len(pairs)} pairs of {axis.noun}s"

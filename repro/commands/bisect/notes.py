@@ -1,4 +1,4 @@
-"""What could make an answer wrong. Doubts go into the summary, and lesser notes under it."""
+"""Words the caveats of an answer. Doubts go into the summary, and lesser notes under it."""
 
 from collections.abc import Iterator
 from math import ceil
@@ -34,7 +34,7 @@ def notes_on_packages(findings: Findings) -> Iterator[str]:
 
 
 def notes_on_reach(axis: Axis, findings: Findings, *, lacked_builds: bool) -> Iterator[str]:
-    """Where what was at hand chose the looks, another search may find other changes."""
+    """Yields a warning that other changes may exist, if failed installs or the cache steered the search."""
     if not findings.edges or len(findings.judgements) == len(axis.points):
         return
     if lacked_builds:
@@ -69,7 +69,7 @@ def _on_obstacles(axis: Axis, findings: Findings) -> Iterator[str]:
         missing = [
             place
             for place, one in stopped.items()
-            # What is missing from the newest ones is in the summary.
+            # An API that the newest releases lack is already mentioned in the summary.
             if is_real_failure(one.example) or (looks_missing(one.example) and place < findings.testable[-1])
         ]
         later = [place for place in missing if place > findings.testable[0]]
@@ -130,7 +130,7 @@ def doubts_on(
 
 
 def not_run(question: Question, findings: Findings) -> Iterator[str]:
-    """For a bug that was not seen, which may live in just one of those."""
+    """Yields a sentence about the points that were not run, any of which may have a bug that was not seen."""
     labels = [label for place, label in enumerate(question.labels) if place not in findings.judgements]
     if labels:
         which = ", ".join(labels) if len(labels) <= MOST_NAMED else f"The other {len(labels)}"
@@ -177,7 +177,10 @@ def _on_stray_error(question: Question, criterion: Criterion, findings: Findings
 
 
 def _on_lost_api(question: Question, findings: Findings) -> Iterator[str]:
-    """Something else was taken as the bug, but this may be what the user came for."""
+    """Yields a doubt if a newer release lacks an API that the script uses.
+
+    Something else was taken as the bug, but the removal may be what the user is looking for.
+    """
     judgements, ran = findings.judgements, findings.testable
     lost = [place for place in findings.having("untestable") if looks_missing(judgements[place].example)]
     for place in [place for place in lost if ran and place > ran[-1]][:1]:

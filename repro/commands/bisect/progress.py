@@ -1,4 +1,4 @@
-"""What a search knows so far and what it has left to do, for whoever is waiting."""
+"""Reports what a search has found so far, and how much work is left."""
 
 import time
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from repro.render.text import counted, duration
 from repro.search.prior import Known
 
 SLOW_RUN_SECONDS = 30
-MOST_CHANGES_TOLD = 3
+MOST_CHANGES_SHOWN = 3
 ROUNDS_PER_LINE = 10
 
 
@@ -26,7 +26,7 @@ class SearchProgress:
             exhaustive,
             is_guessing,
         )
-        self._told: set[int] = set()
+        self._reported: set[int] = set()
         self._started = time.monotonic()
         self._so_far = ""
         self._has_warned = False
@@ -38,14 +38,17 @@ class SearchProgress:
         self._progress.status("")
 
     def update(self, searches: Sequence[Known], one_run: float = 0) -> None:
-        """A suite has a search for each group of tests, and says how long all of them take."""
+        """Reports the points that were judged since the last call, and estimates the time left.
+
+        A suite passes a search for each group of tests, and the seconds of a whole run as `one_run`.
+        """
         judgements = searches[0].findings.judgements
-        if not (new := [place for place in judgements if place not in self._told]):
+        if not (new := [place for place in judgements if place not in self._reported]):
             return
-        self._told.update(new)
+        self._reported.update(new)
         self._so_far = self._what_is_known([known.findings for known in searches])
-        left = min(len(self._axis.points) - len(self._told), max(map(self._points_left, searches)))
-        seconds = left * (time.monotonic() - self._started) / len(self._told)
+        left = min(len(self._axis.points) - len(self._reported), max(map(self._points_left, searches)))
+        seconds = left * (time.monotonic() - self._started) / len(self._reported)
         ahead = (
             f" About {counted(left, 'more ' + self._axis.noun)} to try, in {duration(seconds)}."
             if left
@@ -74,7 +77,7 @@ class SearchProgress:
             for left, right in one.edges
         }
         labels = [point.label for point in self._axis.points]
-        told = [
+        changes = [
             ("may have changed" if self._is_guessing else kind)
             + (
                 f" at {labels[right]}"
@@ -83,11 +86,11 @@ class SearchProgress:
             )
             for left, right, kind in sorted(edges)
         ]
-        if told:
-            return "; ".join(told[:MOST_CHANGES_TOLD]) + (
-                "; and more" if len(told) > MOST_CHANGES_TOLD else ""
+        if changes:
+            return "; ".join(changes[:MOST_CHANGES_SHOWN]) + (
+                "; and more" if len(changes) > MOST_CHANGES_SHOWN else ""
             )
-        return f"no change in {counted(len(self._told), self._axis.noun)}"
+        return f"no change in {counted(len(self._reported), self._axis.noun)}"
 
     def _points_left(self, known: Known) -> int:
         if self._exhaustive:

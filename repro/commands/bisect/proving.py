@@ -40,7 +40,7 @@ class _Edit:
     point: Point
     own: Files
     files: Files
-    """What the commit touches, as the build has it and as it is to be."""
+    """The files that the commit touches: `own` as the build has them, and `files` after the edit."""
 
     @property
     def variant(self) -> Point:
@@ -53,7 +53,7 @@ class _Edit:
 
 
 def without_runs(suspects: Sequence[Suspect], repo: Path, why: str) -> tuple[Suspect, ...]:
-    """`why` is given for those that could otherwise have been tried."""
+    """Returns the suspects marked as not tried, each with its own obstacle or else with the reason `why`."""
     repository = Repository(repo)
     return tuple(_not_tried(one, _obstacle(repository, one) or why) for one in suspects)
 
@@ -80,15 +80,15 @@ def prover_for(repo: Path, options: Saving, setup: Setup) -> "Prover":
 
 
 class Prover:
-    """For one command. It gathers the patches that `--out` is to save."""
+    """Tests suspect commits for one command, and collects the patches that `--out` is to save."""
 
     def __init__(self, repo: Path, own_versions: Sequence[str] | None = None) -> None:
-        """`own_versions` are those that the user has installed. Without it, no patch is made."""
+        """`own_versions` are the user's installed versions of torch. If it is None, no patch is saved."""
         self._repo, self._own_versions = repo, own_versions
         self.patches: dict[str, bytes] = {}
 
     def prove(self, search: Search, change: Change, suspects: Sequence[Suspect]) -> tuple[Suspect, ...]:
-        """Each with its outcome, and the proved one first."""
+        """Tries the suspects of a change, and returns each with its outcome. A proved one comes first."""
         ids = [point.id for point in search.points]
         edge = ids.index(change.before_id), ids.index(change.after_id)
         answer = next((one for one in search.answers if edge in one.findings.edges), None)
@@ -98,48 +98,48 @@ class Prover:
             return without_runs(suspects, self._repo, "patches are not sent to a cluster")
         if not search.can_test_causes(answer):
             return without_runs(suspects, self._repo, "that takes too many runs with --ask or a flaky test")
-        trials = _Trials(search, answer, edge, Repository(self._repo))
-        told: list[Suspect] = []
+        tester = _PatchTester(search, answer, edge, Repository(self._repo))
+        outcomes: list[Suspect] = []
         for suspect in suspects:
-            if told and told[0].proved:
-                told.append(_not_tried(suspect, "another commit was proved"))
-            elif len(trials.commits_run) == MOST_SUSPECTS_RUN:
-                told.append(_not_tried(suspect, f"only {MOST_SUSPECTS_RUN} suspects are run"))
+            if outcomes and outcomes[0].proved:
+                outcomes.append(_not_tried(suspect, "another commit was proved"))
+            elif len(tester.commits_run) == MOST_SUSPECTS_RUN:
+                outcomes.append(_not_tried(suspect, f"only {MOST_SUSPECTS_RUN} suspects are run"))
             else:
-                suspect = self._tried(suspect, trials)
-                told.insert(0 if suspect.proved else len(told), suspect)
-        return tuple(told)
+                suspect = self._tried(suspect, tester)
+                outcomes.insert(0 if suspect.proved else len(outcomes), suspect)
+        return tuple(outcomes)
 
-    def _tried(self, suspect: Suspect, trials: "_Trials") -> Suspect:
+    def _tried(self, suspect: Suspect, tester: "_PatchTester") -> Suspect:
         try:
-            with trials.progress.task(f"Trying {suspect.sha[:10]}"):
-                suspect = trials.tried(suspect)
+            with tester.progress.task(f"Trying {suspect.sha[:10]}"):
+                suspect = tester.tried(suspect)
         except CancelledError:
             raise
         except (NoAnswerError, OSError) as error:
             return _not_tried(suspect, str(error))
         if not suspect.proved or self._own_versions is None:
             return suspect
-        patches = dict(trials.mending_patches(self._own_versions))
+        patches = dict(tester.fixing_patches(self._own_versions))
         self.patches |= patches
         return replace(suspect, patches=tuple(patches) or None)
 
 
-class _Trials:
-    """Of commits, on the two sides of one change."""
+class _PatchTester:
+    """Applies or reverts suspect commits on the two sides of one change, and runs the target on them."""
 
     def __init__(self, search: Search, answer: Answer, edge: tuple[int, int], repository: Repository) -> None:
         self._search, self._answer, self._edge, self._repository = search, answer, edge, repository
         self.progress = search.runner.progress
         self.commits_run: set[str] = set()
         self._controlled: set[int] = set()
-        self._mend: tuple[int, PythonChange, _Edit] | None = None
-        """The bad side, and the proved change that made it good."""
+        self._fix: tuple[int, PythonChange, _Edit] | None = None
+        """The bad side's index, and the proved commit's change and edit that made that side good."""
 
     def tried(self, suspect: Suspect) -> Suspect:
         change = python_change(self._repository, suspect.sha)
         having = self._edge[0 if suspect.only_in_older else 1]
-        # The bad side goes first. A patch that breaks something can pass for the bug, but not for its cure.
+        # The bad side goes first: a patch that breaks something can look like the bug, but not like its fix.
         hosts = sorted(self._edge, key=lambda side: self._verdict(side) != "bad")
         edits: dict[int, _Edit] = {}
         misfits = []
@@ -162,10 +162,10 @@ class _Trials:
             side, donor = self._side(edit.variant, host), self._other(host)
             done = f"{_verb(edit.reverts)} {edit.point.label}, it"
             flips = f"{done} makes {whom} {self._search.acts_like} {self._search.points[donor].label}"
-            # One that left the other side as it was is at most a part of the change.
+            # A commit that made no difference on the other side is at most a part of the change.
             if side == donor and not unmoved and self._repeats(edit, host):
                 if (self._verdict(host), self._verdict(donor)) == ("bad", "good"):
-                    self._mend = host, change, edit
+                    self._fix = host, change, edit
                 return replace(suspect, proved=True, proof=f"Proved: {flips}.")
             self._check_control(edit, host)
             if side == donor:
@@ -180,11 +180,14 @@ class _Trials:
             return replace(suspect, proved=False, proof=f"Ruled out: {proof}.")
         return replace(suspect, proof=f"Not settled: {proof}.")
 
-    def mending_patches(self, own_versions: Sequence[str]) -> Iterator[tuple[str, bytes]]:
-        """For the bad side, and for each release of the user's that has the bug and is seen to be mended."""
-        if self._mend is None:
+    def fixing_patches(self, own_versions: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+        """Yields each fixing patch's name and contents, for the bad side and for other releases.
+
+        Those are the user's or reporter's releases that have the bug, where runs show that the patch works.
+        """
+        if self._fix is None:
             return
-        host, change, proved = self._mend
+        host, change, proved = self._fix
         yield self._patch(proved)
         question, timeline = self._answer.question, self._answer.timeline
         for place, point in enumerate(self._search.points):
@@ -216,7 +219,10 @@ class _Trials:
         return _Edit(sha, reverts, point, own, files)
 
     def _repeats(self, edit: _Edit, host: int) -> bool:
-        """The variant has flipped once. It must go on doing so, in turn with a control that never does."""
+        """Returns whether a patched build that flipped the verdict once does so in every further round.
+
+        Each round also runs an unpatched control, which must never flip.
+        """
         turn = [(edit.control, host), (edit.variant, self._other(host))]
         surprises: list[NoAnswerError | None] = []
 
@@ -224,7 +230,7 @@ class _Trials:
             try:
                 if not surprises and self._side(point, host) != expected:
                     surprises.append(None)
-            except NoAnswerError as error:  # Raised here, it would stop the runner for good.
+            except NoAnswerError as error:  # Raising it in this thread would stop the runner.
                 surprises.append(error)
 
         checks = [partial(check, *one) for one in (turn * self._search.rounds_of_proof)[:-1]]
@@ -262,7 +268,10 @@ SUSPECTS_LISTED = 5
 
 
 def with_suspects(search: Search, result: BisectResult, repo: Path, prover: Prover | None) -> BisectResult:
-    """A clone that lacks those releases costs only the list."""
+    """Returns the result with ranked suspects for each of torch's changes, tried if there is a `prover`.
+
+    If the clone lacks a change's releases, that change gets a note instead.
+    """
     suspects, notes = {}, list(result.notes)
     target, progress, budget = search.target, search.runner.progress, search.runner.budget
 
@@ -282,7 +291,7 @@ def with_suspects(search: Search, result: BisectResult, repo: Path, prover: Prov
         if prover:
             suspects[change.after_id] = prover.prove(search, change, ranked)
 
-    # Tests may change in several ways at one release, which has one list.
+    # Tests may change in several ways at one release, but each release gets one list of suspects.
     changes = {one.after_id: one for one in filter(result.is_of_torch, result.changes)}.values()
     if not all(budget.attempt(partial(blame, change)) for change in changes):
         notes.append(f"Incomplete: {budget.stopped} before all suspects were ranked and tried.")

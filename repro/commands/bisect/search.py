@@ -32,11 +32,14 @@ INSTALL_FAILURES_IN_A_ROW = 3
 
 class Search(Subject):
     is_guessing = False
-    """Its findings are only guesses until it ends."""
+    """Whether the search's findings are only guesses until it ends."""
     rounds_of_proof = 5
-    """Whatever a bug's rate, luck flips a variant and spares its control in at most one round of four."""
+    """How many rounds a suspect commit's patch must flip the verdict while its control does not.
+
+    Whatever a bug's rate, luck does that in at most one round of four.
+    """
     acts_like = "act as on"
-    """What `side_of` finds, in words."""
+    """The words that describe what `side_of` found, as in "makes the target act as on 2.1.0"."""
 
     def __init__(
         self, target: Target, question: Question, axis: Axis, runner: Runner, one_run: Repeats
@@ -44,13 +47,13 @@ class Search(Subject):
         super().__init__(axis.points, runner)
         self.target, self.question, self.axis, self.one_run = target, question, axis, one_run
         self.width = 1 if axis.one_at_a_time else runner.width_for([one_run.job])
-        self.narrator = SearchProgress(
+        self.search_progress = SearchProgress(
             axis, runner.progress, exhaustive=question.exhaustive, is_guessing=self.is_guessing
         )
         self.answers: list[Answer] = []
-        """As of the last step. A suite has one for each group of tests."""
+        """The answers as of the last step. A suite has one for each group of tests."""
         recalled = (runner.recall(point, one_run) for point in axis.points)
-        # Runs that the search has not asked for yet. It would take another path if it saw them early.
+        # Runs withheld until the search asks for their point. Seeing them early would change its path.
         self._held = {place: runs for place, runs in enumerate(recalled) if runs}
         self.recalled = set(self._held)
         if axis.prior.follows_cache:
@@ -66,22 +69,25 @@ class Search(Subject):
 
     @abstractmethod
     def next_step(self) -> Step:
-        """Judges the runs so far into `answers`."""
+        """Judges the runs so far, updates `answers`, and returns what to run next."""
 
     @abstractmethod
     def run_plan_for(self, probe: Probe) -> Repeats: ...
 
     @abstractmethod
     def crosses(self, answer: Answer, point: Point, host: int, donor: int) -> bool | None:
-        """Runs a variant of the host's point. True if it acts as the donor does, and None if as neither."""
+        """Runs `point`, a variant of one side of a change (`host`), and compares it with the other (`donor`).
+
+        Returns True if it acts like the donor, False if like the host, and None if like neither.
+        """
 
     @abstractmethod
     def side_of(self, answer: Answer, point: Point, host: int, donor: int) -> int | None:
-        """Makes new runs of a variant of the host's point, and says which side they are exactly like."""
+        """Makes new runs of a variant of `host`, and returns the side that they match exactly, if any."""
 
     def result(self, *, on_whole_wheels: bool = False) -> BisectResult:
         budget = self.runner.budget
-        with self.narrator, self.runner.progress.task("Searching"):
+        with self.search_progress, self.runner.progress.task("Searching"):
             is_settled = budget.attempt(partial(settle, [self], self.runner, self.width))
         if not is_settled:
             self.judge_what_ran()
@@ -100,7 +106,7 @@ class Search(Subject):
         return self.told(answers, self._cost())
 
     def judge_what_ran(self) -> None:
-        """After a stop, which may have come in the middle of a step."""
+        """Updates `answers` from all runs made, after a stop that may have come in the middle of a step."""
         self.reveal(list(self._held))
         self.next_step()
 
@@ -124,7 +130,7 @@ class Search(Subject):
         return self.crosses(answer, point, host, donor) is False
 
     def aside(self, point: Point, run_plan: Repeats) -> list[Observation]:
-        """Runs that check the answer, and are no part of the search."""
+        """Makes and returns runs that check the answer. They count in the cost, but not in the history."""
         runs = list(self.runner.observe(point, run_plan))
         self._runs_aside.append(len(runs))
         return runs
@@ -133,7 +139,7 @@ class Search(Subject):
         return replace(result, cost=self._cost())
 
     def _on_whole_wheels(self, answer: Answer) -> WholeWheels | None:
-        """Repeats each side of each change that ran slim."""
+        """Reruns each slim side of a change on a whole wheel, and returns which behave differently."""
         findings = answer.findings
         if not (answer.changes and findings.edges):
             return None
@@ -197,7 +203,7 @@ class Search(Subject):
             )
 
     def _prefetch(self, places: Iterable[int]) -> None:
-        """Fetch likely next builds while these run, but never gamble on a dearer one."""
+        """Starts fetching the likely next builds, except those that cost over twice the cheapest install."""
         costs = self._costs_at_step
         usual = min(filter(None, costs), default=0)
         for place in set(places) - self._prefetched:
@@ -223,7 +229,7 @@ class Search(Subject):
 
 
 def question_for(target: Target, job: Job, axis: Axis, options: BisectOptions) -> Question:
-    """With the places that the options and a report name."""
+    """Returns the search's question, with the indexes of the points that the options and a report name."""
 
     def place(flag: str, text: str | None) -> int | None:
         point = axis.find(text) if text else None

@@ -1,4 +1,7 @@
-"""A search for each test of a suite. All share the installs and runs, and those alike share a search."""
+"""Searches for each test of a suite.
+
+Tests share installs and runs, and those that act alike share a search.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -40,20 +43,22 @@ class SuiteSearch(Search):
         self._given = given_criterion(suite, options, self.question.bad)
         self._runs: dict[int, list[SuiteRun]] = defaultdict(list)
         self._partial: set[tuple[int, int]] = set()
-        """The runs, by place and number, that were of only some files."""
+        """The runs that covered only some files, as the point's index and the run's number."""
         self._variants: dict[Point, list[SuiteRun]] = defaultdict(list)
         self._wanted: dict[int, list[tuple[Probe, Answer]]] = {}
         self._order_matters = False
-        """A test did otherwise without the other files, so only whole runs are made and counted."""
+        """Whether a test's outcome changed without the other files. If so, only whole runs are used."""
 
     def next_step(self) -> Step:
         self.answers, known = list(self._groups()), self.known(Findings())
         longest = max((runs[0].run.seconds for runs in self._runs.values() if runs), default=0)
-        self.narrator.update([replace(known, findings=group.findings) for group in self.answers], longest)
+        self.search_progress.update(
+            [replace(known, findings=group.findings) for group in self.answers], longest
+        )
         wanted = self._wanted = defaultdict(list)
         for group, probe in self._probes(known):
             wanted[probe.place].append((probe, group))
-        # Two tests may pick neighbours for one gap, so a look waits for the result of the one before.
+        # Two tests may pick neighbouring points in one gap, so only `width` new points are tried at a time.
         first_looks = [place for place in wanted if not self._runs[place]]
         waiting = [] if self.question.exhaustive else first_looks[self.width :]
         return Step(tuple(asked[0][0] for place, asked in wanted.items() if place not in waiting))
@@ -70,11 +75,14 @@ class SuiteSearch(Search):
         return replace(whole, job=replace(whole.job, only_files=tuple(sorted(files))), timeout=limit)
 
     def can_test_causes(self, answer: Answer) -> bool:
-        """A flaky test would need many passes of the whole suite for each."""
+        """Returns False for a flaky test, as each possible cause would need many runs of the whole suite."""
         return not answer.flaky
 
     def crosses(self, answer: Answer, point: Point, host: int, donor: int) -> bool | None:
-        """The groups share the runs at each variant. Tests that were alike so far must stay so."""
+        """Returns which side a variant acts like, as `Search.crosses` does, or None if the tests disagree.
+
+        All groups of tests share the runs of each variant.
+        """
         runs, judgements = self._variants[point], answer.findings.judgements
 
         def judge(test: str, turns: Iterator[int]) -> Judgement | None:
@@ -95,7 +103,7 @@ class SuiteSearch(Search):
         return taken.pop() if len(taken) == 1 else None
 
     def side_of(self, answer: Answer, point: Point, host: int, donor: int) -> int | None:
-        """By the first of the tests."""
+        """Runs a variant, and returns the side that it matches exactly on the answer's first test, if any."""
         runs = map(SuiteRun, self.aside(point, replace(self.one_run, timeout=answer.findings.timeout)))
         outcomes = [run.as_run(run.outcome(answer.tests[0])) for run in runs]
         return exact_side(answer.criterion, answer.findings, outcomes, host, donor)
@@ -105,7 +113,7 @@ class SuiteSearch(Search):
         return suite_result(self.target.name, answers, cost, machine, order_matters=self._order_matters)
 
     def _groups(self) -> Iterator[Answer]:
-        """Tests that did the same in every run have one answer."""
+        """Yields one answer for each group of tests that had the same outcome in every run."""
         for place, runs in self.history.items():
             self._runs[place] += map(SuiteRun, runs[len(self._runs[place]) :])
         self._order_matters = self._order_matters or any(
@@ -117,7 +125,7 @@ class SuiteSearch(Search):
         alike: dict[object, list[str]] = defaultdict(list)
         for test in tests_in([run for runs in self._runs.values() for run in runs]) or [self.target.name]:
             alike[
-                tuple((place, self._essence(outcome)) for place, _, outcome in self._outcomes(test))
+                tuple((place, self._outcome_key(outcome)) for place, _, outcome in self._outcomes(test))
             ].append(test)
         for tests in alike.values():
             history: dict[int, list[Observation]] = defaultdict(list)
@@ -127,7 +135,10 @@ class SuiteSearch(Search):
             yield Answer(self.question, self.axis, criterion, findings, inferred=False, tests=tuple(tests))
 
     def _outcomes(self, test: str) -> Iterator[tuple[int, SuiteRun, Observation]]:
-        """The first run at a point is of the whole suite, and repeats are of the files that asked."""
+        """Yields the point's index, the suite's run and the test's outcome, for each run that counts.
+
+        The first run at a point is of the whole suite. Repeats may cover only the files that needed them.
+        """
         for place, runs in self._runs.items():
             for number, run in enumerate(runs):
                 is_partial = (place, number) in self._partial
@@ -135,7 +146,7 @@ class SuiteSearch(Search):
                 if outcome and not (is_partial and self._order_matters):
                     yield place, run, outcome
 
-    def _essence(self, run: Observation) -> object:
+    def _outcome_key(self, run: Observation) -> object:
         return (
             run.outcome,
             run.name,
@@ -146,17 +157,23 @@ class SuiteSearch(Search):
         )
 
     def _probes(self, known: Known) -> Iterator[tuple[Answer, Probe]]:
-        """Narrowing comes first, since its looks serve the others' survey as well."""
+        """Yields each group's probes.
+
+        Groups that have found a change come first, since their runs also help the other groups to look.
+        """
         for group in sorted(self.answers, key=lambda one: not one.findings.edges):
             own = replace(known, findings=group.findings)
             step = next_step(self.question, self.axis.prior, own)
-            for probe in (*step.probes, *_to_find_what_it_needs(own)):
+            for probe in (*step.probes, *_probes_for_oldest_supported(own)):
                 if len(self._runs[probe.place]) < (self.question.runs or MOST_RUNS_BY_DEFAULT):
                     yield group, probe
 
 
-def _to_find_what_it_needs(known: Known) -> Iterator[Probe]:
-    """For a script that is beside the point. For a test, it tells which releases the project supports."""
+def _probes_for_oldest_supported(known: Known) -> Iterator[Probe]:
+    """Yields a probe to find the first release that has the APIs that a test needs.
+
+    That is irrelevant for a script, but for a test it shows which releases the project supports.
+    """
     findings = known.findings
     first = min(findings.testable, default=0)
     lacking = [

@@ -1,4 +1,4 @@
-"""The searches of a suite's tests, as one result."""
+"""Combines the searches of a suite's tests into one result."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,7 +24,7 @@ from repro.model.results import (
 )
 from repro.render.text import counted
 
-_FIRST_TOLD: tuple[Status, ...] = ("changed", "always", "never", "inconclusive")
+_STATUS_ORDER: tuple[Status, ...] = ("changed", "always", "never", "inconclusive")
 _HAPPENED = {"introduced": "broke", "fixed": "began to pass", "changed": "changed"}
 MOST_CHANGES_IN_SUMMARY = 4
 
@@ -35,14 +35,17 @@ def suite_result(
     first = groups[0]
     if first.tests == (name,):
         return replace(first.result(name, cost, machine), tests=())
-    stories = sorted((story for group in groups for story in _stories(group)), key=lambda story: story.target)
+    answers = sorted(
+        (answer for group in groups for answer in _test_answers(group)),
+        key=lambda answer: answer.target,
+    )
     changes, builds = _changes(groups), tuple(_builds(groups))
     if first.stopped:
-        told = "; ".join(_told(changes, first.package)) or "no test is known to have changed"
-        summary = f"{first.lead_of_a_stop}: so far, and not confirmed, {told}."
+        phrase = "; ".join(_describe_changes(changes, first.package)) or "no test is known to have changed"
+        summary = f"{first.lead_of_a_stop}: so far, and not confirmed, {phrase}."
     else:
-        summary = _summary(stories, changes, builds, first.axis.noun, first.package)
-    status = min((story.status for story in stories), key=_FIRST_TOLD.index)
+        summary = _summary(answers, changes, builds, first.axis.noun, first.package)
+    status = min((answer.status for answer in answers), key=_STATUS_ORDER.index)
     doubts = not_run(first.question, first.findings) if status == "never" else ()
     confirmed = {group.whole_wheels.agree for group in groups if group.whole_wheels}
     return BisectResult(
@@ -60,12 +63,12 @@ def suite_result(
         cost=cost,
         machine=machine,
         confirmed_full=False if False in confirmed else True if confirmed == {True} else None,
-        tests=tuple(stories),
+        tests=tuple(answers),
         package=first.package,
     )
 
 
-def _stories(group: Answer) -> Iterator[TestAnswer]:
+def _test_answers(group: Answer) -> Iterator[TestAnswer]:
     findings, points = group.findings, group.axis.points
     first = min(findings.testable, default=0)
     older = [one.example for place, one in findings.judgements.items() if place < first]
@@ -132,7 +135,10 @@ def _outcome(judgement: Judgement) -> str:
 
 
 def _timeline(groups: Sequence[Answer], builds: Sequence[TestedBuild]) -> Iterator[TimelineEntry]:
-    """A point is inferred where every test has one verdict on both sides of it."""
+    """Yields the suite's timeline.
+
+    A point that was not run gets a verdict only if every test has the same verdict on both sides of it.
+    """
     entries, verdicts = groups[0].timeline, {build.id: build.verdict for build in builds}
     ran = [place for place, entry in enumerate(entries) if entry.tested]
     state = {place: tuple(group.timeline[place].verdict for group in groups) for place in ran}
@@ -159,8 +165,8 @@ def _notes(groups: Sequence[Answer], order_matters: bool) -> Iterator[str]:
         yield from (f"{name}: {sentence}" for sentence in group.other_causes())
         yield from group.shared_notes()
         if group.whole_wheels and not group.whole_wheels.agree:
-            told = group.conclusion.sentence if group.whole_wheels.unlike else next(group.notes_on_checks())
-            yield f"{name}: {told}"
+            phrase = group.conclusion.sentence if group.whole_wheels.unlike else next(group.notes_on_checks())
+            yield f"{name}: {phrase}"
     checked = [group for group in groups if group.whole_wheels]
     if unchecked := next((group for group in groups if group.unchecked), None):
         yield next(unchecked.notes_on_checks())
@@ -170,7 +176,7 @@ def _notes(groups: Sequence[Answer], order_matters: bool) -> Iterator[str]:
         yield "Some test did otherwise when only its own file ran, so only whole runs were counted."
 
 
-def _told(changes: Sequence[Change], package: str | None) -> list[str]:
+def _describe_changes(changes: Sequence[Change], package: str | None) -> list[str]:
     return [
         f"{len(one.tests or ()):,} {_HAPPENED[one.kind]} between {one.before} and {one.after}"
         + (f" because of {one.cause}" if one.cause not in (None, "torch", package) else "")
@@ -179,21 +185,22 @@ def _told(changes: Sequence[Change], package: str | None) -> list[str]:
 
 
 def _summary(
-    stories: Sequence[TestAnswer],
+    answers: Sequence[TestAnswer],
     changes: Sequence[Change],
     builds: Sequence[TestedBuild],
     noun: str,
     package: str | None,
 ) -> str:
-    statuses = Counter(story.status for story in stories)
-    total, tried = counted(len(stories), "test"), counted(len(builds), noun)
-    if statuses["inconclusive"] == len(stories):
-        return f"No test could run on any of the {tried} tried. {stories[0].target}: {stories[0].detail}"
-    parts = _told(changes, package)
+    statuses = Counter(answer.status for answer in answers)
+    total, tried = counted(len(answers), "test"), counted(len(builds), noun)
+    if statuses["inconclusive"] == len(answers):
+        return f"No test could run on any of the {tried} tried. {answers[0].target}: {answers[0].detail}"
+    parts = _describe_changes(changes, package)
     if len(parts) > MOST_CHANGES_IN_SUMMARY:
         parts = [f"{statuses['changed']:,} changed, at {len({one.after_id for one in changes})} {noun}s"]
     needs = sorted(
-        (story.needs for story in stories if story.needs), key=[one.version for one in builds].index
+        (answer.needs for answer in answers if answer.needs),
+        key=[one.version for one in builds].index,
     )
     parts = parts or [f"none changed in the {tried} tried"]
     parts += [f"{len(list(same)):,} cannot run before {version}" for version, same in groupby(needs)]
@@ -203,7 +210,7 @@ def _summary(
 
 
 def with_declared(result: BisectResult, declared: Mapping[str, SpecifierSet]) -> BisectResult:
-    """`declared` has each project's requirement on torch."""
+    """Adds to a suite's summary how the results compare with each project's `declared` versions of torch."""
     sentences = (
         f"{name} declares {f'torch{versions}' if versions else 'any torch'}, {_compared(result, versions)}."
         for name, versions in declared.items()
@@ -220,22 +227,22 @@ def _compared(result: BisectResult, versions: SpecifierSet) -> str:
         return "but no release in that range could be judged"
     share = f"{good} of " if good < len(verdicts) else ""
     wider = _spans(result, "good", {build.version for build in result.builds} - allowed)
-    told = f"and its tests pass on {share}the {counted(len(verdicts), 'release')} tried in that range"
-    return f"{told}. They also pass on {wider}" if wider else told
+    phrase = f"and its tests pass on {share}the {counted(len(verdicts), 'release')} tried in that range"
+    return f"{phrase}. They also pass on {wider}" if wider else phrase
 
 
 def _faults(result: BisectResult, allowed: set[str]) -> Iterator[str]:
     order = [entry.version for entry in result.timeline]
-    needy = {order.index(story.needs): story for story in reversed(result.tests or ()) if story.needs}
+    needy = {order.index(answer.needs): answer for answer in reversed(result.tests or ()) if answer.needs}
     if needy and allowed.intersection(order[: max(needy)]):
-        story = needy[max(needy)]
-        yield f"needs {story.needs} for {f'`{story.needs_api}`' if story.needs_api else story.target}"
+        answer = needy[max(needy)]
+        yield f"needs {answer.needs} for {f'`{answer.needs_api}`' if answer.needs_api else answer.target}"
     if failing := _spans(result, "bad", allowed):
         yield f"fails tests on {failing}"
 
 
 def _spans(result: BisectResult, verdict: Verdict, among: set[str]) -> str:
-    """Each begins and ends at a build that was run."""
+    """Returns, as text, the ranges of tested builds in `among` that have this verdict."""
     groups = groupby(result.builds, key=lambda build: build.verdict == verdict and build.version in among)
     spans = ([build.label for build in builds] for is_wanted, builds in groups if is_wanted)
     return ", ".join(" to ".join(dict.fromkeys([labels[0], labels[-1]])) for labels in spans)

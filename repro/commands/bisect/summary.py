@@ -1,4 +1,4 @@
-"""The answer in one sentence."""
+"""Summarises a search's findings in one sentence."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Summary:
     axis: Axis
     findings: Findings
     rounding: Sequence[tuple[int, int]] = ()
-    """The edges at which only last digits changed."""
+    """The edges at which the output changed only by rounding."""
 
     def told(self) -> Conclusion:
         findings = self.findings
@@ -44,25 +44,27 @@ class Summary:
         if not findings.testable:
             return Conclusion("inconclusive", self._why_no_answer(tried), "No answer", tried)
         status: Status = "changed" if findings.edges else "always" if findings.having("bad") else "never"
-        story = self._not_seen(tried) if status == "never" else ", ".join([*self._origin(), *self._changes()])
+        sentence = (
+            self._not_seen(tried) if status == "never" else ", ".join([*self._origin(), *self._changes()])
+        )
         if status == "always":
-            return self._always(story, tried)
-        return Conclusion(status, story, self._newest(), tried)
+            return self._always(sentence, tried)
+        return Conclusion(status, sentence, self._newest(), tried)
 
     def _always(self, origin: str, tried: str) -> Conclusion:
         bad, noun = self.findings.having("bad"), self.axis.noun
         is_in_newest = bad[-1] == self.question.newest
         if len(bad) == 1:
-            story = f"present in {self.question.labels[bad[0]]}, the only {noun} that could be tested"
+            sentence = f"present in {self.question.labels[bad[0]]}, the only {noun} that could be tested"
         else:
             end = (
                 f"still in {self._newest_in_words()}"
                 if is_in_newest
                 else f"up to {self.question.labels[bad[-1]]}"
             )
-            story = f"{origin}, and {end}. It is in each of the {len(bad)} {noun}s tested"
+            sentence = f"{origin}, and {end}. It is in each of the {len(bad)} {noun}s tested"
         lead = "" if is_in_newest else self._newest()
-        return Conclusion("always", f"{story}, so no {noun} is to blame", lead, tried)
+        return Conclusion("always", f"{sentence}, so no {noun} is to blame", lead, tried)
 
     def _newest_in_words(self) -> str:
         return (
@@ -82,12 +84,12 @@ class Summary:
         return any(judgement.example.passed for judgement in bad)
 
     def _not_seen(self, tried: str) -> str:
-        story = f"the bug was not seen in {tried}"
+        sentence = f"the bug was not seen in {tried}"
         if count := len(self.findings.having("untestable")):
-            story += f" ({count} of them could not be tested)"
+            sentence += f" ({count} of them could not be tested)"
         if count := len(self.findings.having("different")):
-            story += f" ({count} of them fail in another way)"
-        return story
+            sentence += f" ({count} of them fail in another way)"
+        return sentence
 
     def _why_no_answer(self, tried: str) -> str:
         judgements = list(self.findings.judgements.values())

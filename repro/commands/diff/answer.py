@@ -1,4 +1,4 @@
-"""Tells what a comparison found, and how far that goes."""
+"""Turns what `diff` found into its result, with notes on the limits of the comparison."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -29,9 +29,12 @@ from repro.tracing.partings import partings
 from repro.tracing.scripts import StandAloneScript
 from repro.tracing.side import Recording
 
-MOST_PARTINGS = 20
+MOST_FIRST_DIFFERENCES = 20
 WITHIN_NOISE = 3
-"""Two results that are equally accurate can be twice their error apart, and a largest error varies."""
+"""A difference of up to this many times the older build's error against float64 counts as noise.
+
+Two results that are equally accurate can be twice their error apart, and a largest error varies.
+"""
 _SILENT = " The target prints nothing to compare, so its own runs may differ unseen."
 _RUNS = {Gap.NONE: "agree", Gap.ROUNDING: "differ by rounding", Gap.REAL: "differ"}
 
@@ -39,22 +42,24 @@ _RUNS = {Gap.NONE: "agree", Gap.ROUNDING: "differ by rounding", Gap.REAL: "diffe
 @dataclass(frozen=True)
 class DiffEvidence:
     runs: Sequence[Observation]
-    """Without recording."""
+    """The target's run on each build, made without recording."""
     recordings: Sequence[Recording]
     comparison: Comparison
     scripts: Sequence[StandAloneScript | None]
-    """For the first of the differences."""
+    """Stand-alone scripts for the first few of the comparison's differences, in the same order."""
     closeness: Closeness
     wrong_on_both: tuple[SharedFault, ...] = ()
     stopped: str = ""
-    """Why not all was done. If that came before the replays ended, there are no recordings."""
+    """Why the work stopped early, if it did. A stop before the replays ended leaves no recordings."""
 
 
 def answer(target: Target, points: Sequence[Point], evidence: DiffEvidence, machine: Machine) -> DiffResult:
     comparison, labels = evidence.comparison, [point.label for point in points]
     findings = [_finding(*both, points) for both in zip_longest(comparison.differences, evidence.scripts)]
-    parted = (
-        tuple(islice(partings(evidence.recordings, labels), MOST_PARTINGS)) if evidence.recordings else ()
+    first_differences = (
+        tuple(islice(partings(evidence.recordings, labels), MOST_FIRST_DIFFERENCES))
+        if evidence.recordings
+        else ()
     )
     reasons = [(one.operator, one.why) for recording in evidence.recordings for one in recording.skipped]
     reasons += [
@@ -64,7 +69,10 @@ def answer(target: Target, points: Sequence[Point], evidence: DiffEvidence, mach
     before, after = map(behaviour_of, evidence.runs)
     gap = output_gap(before, after, evidence.closeness)
     is_silent = not (before or after)
-    sentences = [_wrong_on_both(evidence.wrong_on_both), _summary(findings, comparison, labels, parted, gap)]
+    sentences = [
+        _wrong_on_both(evidence.wrong_on_both),
+        _summary(findings, comparison, labels, first_differences, gap),
+    ]
     if any(one.kind != "rounding" for one in findings):
         sentences.reverse()
     if not evidence.recordings:
@@ -83,7 +91,7 @@ def answer(target: Target, points: Sequence[Point], evidence: DiffEvidence, mach
         diff=short_diff(before, after, evidence.closeness) if gap else (),
         findings=tuple(findings),
         wrong_on_both=evidence.wrong_on_both,
-        partings=parted,
+        partings=first_differences,
         unchecked=tuple(Unchecked(operator=operator, why=why) for operator, why in dict.fromkeys(reasons)),
         calls_made=sum(recording.total for recording in evidence.recordings),
         calls_checked=comparison.checked,
@@ -116,7 +124,7 @@ def _summary(
     findings: Sequence[Finding],
     comparison: Comparison,
     labels: Sequence[str],
-    parted: Sequence[Parting],
+    first_differences: Sequence[Parting],
     gap: Gap,
 ) -> str:
     both = " and ".join(labels)
@@ -136,8 +144,8 @@ def _summary(
         found += f" That is within the noise that {labels[0]} already has against float64."
     if gap < Gap.REAL:
         return found
-    if parted and parted[0].file:
-        place = f"{parted[0].file}:{parted[0].line}"
+    if first_differences and first_differences[0].file:
+        place = f"{first_differences[0].file}:{first_differences[0].line}"
         return f"{found} Yet the runs differ, and torch's own code first makes other calls at {place}."
     return f"{found} Yet the runs differ."
 

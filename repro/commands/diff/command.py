@@ -1,4 +1,4 @@
-"""From the user's options to the operators that differ."""
+"""Runs `repro diff`: records a target on two builds, replays its calls, and saves the result."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -34,7 +34,7 @@ SUSPECTS_LISTED = 5
 def diff(
     words: Sequence[str], options: DiffOptions, progress: Progress, consent: Consent | None = None
 ) -> DiffResult:
-    """`words` are one target, or `--` and a command."""
+    """Finds the operators that differ between two builds. `words` are one target, or `--` and a command."""
     target = one_target("diff", words, options)
     saving.prepare(options.out, [saving.RESULT_FILE, *map(script_name, range(MOST_SCRIPTS))])
     if options.repo:
@@ -89,7 +89,7 @@ def _gather(pair: Pair, progress: Progress) -> DiffEvidence:
 
 
 def _wrong_on_both(pair: Pair) -> tuple[SharedFault, ...]:
-    """No comparison of the two can show these."""
+    """Returns the operators that are inaccurate on both builds, which comparing the builds cannot show."""
     older, newer = (Steps(side, pair.runner.budget) for side in pair.sides)
     checked = newer.in_target("checking")
     return shared_faults(older.in_target("checking"), checked) if checked.first(Inaccurate) else ()
@@ -123,7 +123,10 @@ def paired(target: Script, points: Sequence[Point], runner: Runner, closeness: C
 
 
 def _with_suspects(result: DiffResult, repo: Path, progress: Progress) -> DiffResult:
-    """The first finding's script names its operator and its inputs' traits, without the target's noise."""
+    """Returns the result with the commits most likely to have caused its first finding.
+
+    The finding's script is the clue: it has the operator and its inputs, without the rest of the target.
+    """
     from repro.history.suspects import rank_suspects
 
     if not result.findings:

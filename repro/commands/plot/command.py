@@ -32,7 +32,10 @@ class Plotted:
 
 
 def plot(reference: str, options: PlotOptions, progress: Progress, *, draw_here: bool = True) -> Plotted:
-    """Without `--out`, it draws into the current folder if `draw_here`."""
+    """Measures a reproducer, or reads a saved result, and draws it into `--out`.
+
+    Without `--out`, it draws into the current folder if `draw_here` is true.
+    """
     out, is_saved = options.out, reference.lower().endswith(".json")
     result = (
         _saved(Path(reference), options) if is_saved else _measured(reference, options, progress, draw_here)
@@ -51,7 +54,10 @@ def plot(reference: str, options: PlotOptions, progress: Progress, *, draw_here:
 
 
 def require_one_reproducer(result: RunResult, path: Path) -> RunResult:
-    """The result without the rows of any script beside it."""
+    """Returns the result with only its one reproducer's rows.
+
+    Raises UsageError if it has no reproducer, several, or no measurement.
+    """
     targets = list(dict.fromkeys(row.target for row in result.results if row.checks))
     if not targets:
         raise UsageError(f"{path} has no checks to draw. Save one with `repro plot TARGET --out DIR`.")
@@ -105,7 +111,10 @@ def _measured(reference: str, options: PlotOptions, progress: Progress, draw_her
 
 
 def draw_result(result: RunResult | BisectResult, out: Path | None) -> list[Path]:
-    """Every format into the folder; without one, a PNG named after the target into the current folder."""
+    """Draws the result in every format into `out`, and returns the files' paths.
+
+    Without `out`, it draws one PNG, named after the target, into the current folder.
+    """
     if result.command == "bisect":
         paths = _paths(result.target, "timeline", out)
         for path in paths:

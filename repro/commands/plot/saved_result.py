@@ -14,7 +14,7 @@ _UNKNOWN_MACHINE = {"system": "unknown system", "processor": "unknown processor"
 
 
 class _ImpossibleError(Exception):
-    """Each field has its type, but together they cannot be."""
+    """A saved result's fields have the right types, but impossible or contradictory values."""
 
 
 def read_result(path: Path) -> RunResult | BisectResult:
@@ -41,7 +41,7 @@ def read_result(path: Path) -> RunResult | BisectResult:
 
 
 def _complete_run(document: dict[str, Any]) -> None:
-    """A file need hold only what is drawn. The other fields get blanks."""
+    """Fills in blanks for the missing fields of a run's result, since a file need hold only what is drawn."""
     _fill(document.setdefault("machine", {}), **_UNKNOWN_MACHINE)
     for row in _objects(document.get("results")):
         _fill(row, id="", label=row.get("version", ""), source="", detail="")
@@ -70,7 +70,10 @@ def _fill(value: object, **blanks: object) -> None:
 
 
 def _objects(value: object) -> list[dict[str, Any]]:
-    """An object, or those of an array. Anything else is left for msgspec to refuse."""
+    """Returns the JSON objects in a value, which may be one object or an array.
+
+    Anything else is skipped, and left for msgspec to refuse.
+    """
     return [one for one in (value if isinstance(value, list) else [value]) if isinstance(one, dict)]
 
 

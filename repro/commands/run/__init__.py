@@ -1,1 +1,1 @@
-"""`repro run`. `command` is the way in, `matrix` does the running, and `rows` the judging."""
+"""`repro run`. `command` is the entry point, `matrix` runs the targets, and `rows` judges the runs."""

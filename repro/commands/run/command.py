@@ -1,4 +1,4 @@
-"""From the user's options to every target's verdict on every build."""
+"""Runs `repro run`: loads the targets, gets a verdict for each on every build, and saves the result."""
 
 import os
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ METRIC_PICTURE = "metric.png"
 def run(
     words: Sequence[str], options: RunOptions, progress: Progress, consent: Consent | None = None
 ) -> RunResult:
-    """`words` are targets, or `--` and a command."""
+    """Runs each target on each selected build. `words` are targets, or `--` and a command."""
     references, command = split_command(words, options.catalogue)
     targets, unreadable = ([load_command(command)], []) if command else _load(references, options)
     _refuse_early(targets, options)
@@ -73,13 +73,13 @@ def run(
 def _run_all(
     targets: Sequence[Target], points: Sequence[Point], runner: Runner, options: RunOptions
 ) -> RunResult:
-    """What is measured comes last, when the machine is free."""
+    """Runs all targets at all points. Those judged by a metric go last, when the machine is idle."""
     metrics = [metric_for(target, options) for target in targets]
     keep_as = folder_names([target.name for target in targets])
     result = RunResult(results=(), machine=runner.executor.machine())
     if plain := [target for target, metric in zip(targets, metrics, strict=True) if not metric]:
         result = run_matrix(plain, points, runner, options, keep_as)
-    # Our own fixes have their benchmarks, so a run does not wait to time them.
+    # Only an entry's own fix is timed here. The built-in fixes have benchmarks.
     if len(targets) == 1 and isinstance(targets[0], Reproducer) and targets[0].fix:
         result = with_timings(result, targets[0], points, runner)
     rows, problems = list(result.results), list(result.problems)
@@ -121,7 +121,10 @@ def _save(
 
 
 def _prepare_junit(file: Path | None) -> None:
-    """A CI job writes to the same name each time, so earlier test results may go. Nothing else may."""
+    """Raises UsageError unless the `--junit` file is missing, empty or already JUnit XML.
+
+    A CI job writes to the same name each time, so earlier test results may be replaced.
+    """
     if file is None:
         return
     saving.prepare(file.parent, flag="--junit")
@@ -137,7 +140,10 @@ def _prepare_junit(file: Path | None) -> None:
 
 
 def _load(references: Sequence[str], options: RunOptions) -> tuple[list[Target], list[Problem]]:
-    """A bad file among several costs only its own row. A name that is no file is an error."""
+    """Returns the targets, and a problem for each unreadable file among several.
+
+    A name that is not a file is an error, as is any unreadable target with `--check`.
+    """
     if not references and not options.check:
         raise UsageError(
             "Name a script, tests or a catalogue entry to run, or a command after `--`. "
@@ -160,7 +166,7 @@ def _load(references: Sequence[str], options: RunOptions) -> tuple[list[Target],
 
 
 def _read(reference: str, options: RunOptions) -> Target:
-    """Whatever a file does to our readers, the others must still get their answers."""
+    """Loads one target. An unexpected exception becomes a UsageError, so that other targets can still run."""
     try:
         target = load_work(reference, catalogues=options.catalogue, device=options.device)
         traits_of(target)

@@ -1,4 +1,4 @@
-"""`--keep`: what the runs wrote, in a folder for each build."""
+"""`--keep`: saves the files that runs wrote, in a folder for each build."""
 
 import os
 import re
@@ -20,7 +20,10 @@ from repro.running.workspace.copying import walk
 
 @contextmanager
 def keeping(options: RunOptions, points: Sequence[Point], progress: Progress) -> Iterator[RunOptions]:
-    """Files wait elsewhere until the end, since the folder may be one that the next run can see."""
+    """Yields options that keep files in a scratch folder, and moves them to `--keep` at the end.
+
+    They wait there because later runs may be able to see the `--keep` folder.
+    """
     if (folder := options.keep) is None:
         yield options
         return
@@ -47,7 +50,7 @@ def kept(job: Job, options: RunOptions, keep_as: str) -> Job:
 
 
 def folder_names(targets: Sequence[str]) -> dict[str, str]:
-    """Within a build's folder. A lone target needs none."""
+    """Returns each target's folder name within a build's folder. A single target gets an empty name."""
     names = [re.sub(r"[^\w.]+", "-", target).strip("-.")[-80:] for target in targets]
     if len(set(names)) < len(names):
         names = [f"{number}-{name}" for number, name in enumerate(names, 1)]

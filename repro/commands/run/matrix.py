@@ -1,4 +1,4 @@
-"""Every target at every point."""
+"""Runs every target at every point."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -36,7 +36,10 @@ def run_matrix(
     options: RunOptions,
     keep_as: Mapping[str, str] | None = None,
 ) -> RunResult:
-    """`points` are oldest first. `keep_as` has each target's folder, for `--keep`."""
+    """Runs every target at every point, and returns their rows.
+
+    `points` are oldest first. `keep_as` has each target's folder, for `--keep`.
+    """
     with ExitStack() as stack:
         # Two names for one target share their runs.
         tables: dict[Repeats | Sweep, _TargetTable] = {}
@@ -52,7 +55,7 @@ def run_matrix(
                 )
             own.append(tables[run_plan])
         runner.say_what_was_reused()
-        own[-1].tells_of_points = len(points) > 1
+        own[-1].reports_points = len(points) > 1
         with runner.progress.task("Running", total=len(points) * sum(map(_weight, tables))) as advance:
             for table in tables.values():
                 table.advance = advance
@@ -66,7 +69,10 @@ def run_matrix(
 
 
 class _TargetTable(Table):
-    """Whatever one target does to us, the others must still get their answers."""
+    """One target's runs in `repro run`.
+
+    Among several targets, an unexpected exception is recorded as a problem, so the others still get answers.
+    """
 
     def __init__(
         self,
@@ -95,12 +101,12 @@ class _TargetTable(Table):
         self._options, self._is_alone = options, target_count == 1
         self._steps_left = dict.fromkeys(self.history, _weight(run_plan))
         self.advance: Advance = lambda _: None
-        self.tells_of_points = False
+        self.reports_points = False
 
     def play(self, request: RunRequest) -> None:
         super().play(request)
         self._advance(request.place, leaving=0)
-        if self.tells_of_points and request.run_plan is self.run_plan:
+        if self.reports_points and request.run_plan is self.run_plan:
             self.runner.progress.milestone(f"{self.points[request.place].label}: done.")
 
     def after_run(self, request: RunRequest) -> None:
@@ -136,5 +142,5 @@ class _TargetTable(Table):
 
 
 def _weight(run_plan: Repeats | Sweep) -> int:
-    """About how many runs it takes, for the progress bar: checks are not known until they are listed."""
+    """Estimates a plan's number of runs, for the progress bar. A sweep's checks are not yet known."""
     return run_plan.runs if isinstance(run_plan, Repeats) else 1 + 4 * len(run_plan.sizes) * run_plan.seeds

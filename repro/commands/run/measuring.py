@@ -1,4 +1,4 @@
-"""One target's metric at every point. The points take turns, for as long as any two are close."""
+"""Measures one target's metric at every point, in rounds, until each comparison is decided."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -37,11 +37,11 @@ def measure(
     keep_as: str,
 ) -> tuple[list[RunRow], list[Problem]]:
     job = kept(runner.job_for(target), options, keep_as)
-    turns = _Turns(points, runner, measured_run(job, metric), metric, options)
+    turns = _MeasuringRounds(points, runner, measured_run(job, metric), metric, options)
     with runner.progress.task("Measuring"):
         is_whole = runner.budget.attempt(partial(settle, [turns], runner, width=1))
     study = turns.study()
-    # "No difference" is a verdict only once enough rounds have been played.
+    # "No difference" is a verdict only once enough rounds have been run.
     undecided = [] if is_whole else [pair[1] for pair in study.rounds if not study.comparison(pair).is_over]
     for place in [] if is_whole else [*undecided, *(turns.history.keys() - study.history.keys())]:
         turns.failures.setdefault(place, NoAnswerError(f"it has too few runs, as {runner.budget.stopped}"))
@@ -54,7 +54,7 @@ def measure(
     )
 
 
-class _Turns(Subject):
+class _MeasuringRounds(Subject):
     def __init__(
         self, points: Sequence[Point], runner: Runner, one_run: Repeats, metric: Metric, options: RunOptions
     ) -> None:
@@ -68,15 +68,17 @@ class _Turns(Subject):
         return _paired(Study(self._metric, history, {}, self._most_rounds, True, rtol, atol))
 
     def requests(self) -> Sequence[RunRequest]:
-        study, played = self.study(), self._rounds
-        is_settled = played >= FEWEST_ROUNDS and all(study.comparison(pair).is_over for pair in study.rounds)
-        if played == self._most_rounds or (is_settled and not self._options.runs):
+        study, rounds_done = self.study(), self._rounds
+        is_settled = rounds_done >= FEWEST_ROUNDS and all(
+            study.comparison(pair).is_over for pair in study.rounds
+        )
+        if rounds_done == self._most_rounds or (is_settled and not self._options.runs):
             return []
         self._rounds += 1
-        # Each run that is stopped costs a whole limit, so two are enough.
-        going = [place for place in study.readings if played < 2 or not study.was_stopped(place)]
-        turns = going if played else list(self.history)
-        return [RunRequest(place, self._one_run) for place in turns[:: -1 if played % 2 else 1]]
+        # A run that is stopped takes its whole time limit, so a point gets only two of those.
+        going = [place for place in study.readings if rounds_done < 2 or not study.was_stopped(place)]
+        turns = going if rounds_done else list(self.history)
+        return [RunRequest(place, self._one_run) for place in turns[:: -1 if rounds_done % 2 else 1]]
 
     def play(self, request: RunRequest) -> None:
         limit = time_limit(self.study(), self._one_run.job)
@@ -84,7 +86,7 @@ class _Turns(Subject):
 
 
 def _paired(study: Study) -> Study:
-    """Each point's runs with the baseline's of the same round."""
+    """Returns the study with each point's runs paired with the baseline's runs of the same round."""
     base = _baseline(study)
     rounds = {
         (base, place): list(zip(study.history[base], study.history[place], strict=False))
@@ -95,7 +97,10 @@ def _paired(study: Study) -> Study:
 
 
 def _baseline(study: Study) -> int | None:
-    """The cheapest build, or for a printed number the oldest on which it is finite."""
+    """Returns the index of the point that the others are compared with.
+
+    That has the lowest time or memory, or for a printed number is the oldest on which it is finite.
+    """
     if study.metric.is_cost:
         return min(study.samples, key=lambda place: median(study.samples[place]), default=None)
     return min(study.samples, key=study.was_stopped, default=None)

@@ -1,4 +1,4 @@
-"""One target's runs at all its points, judged together, as a search would judge them."""
+"""Judges one target's runs at all points together, as a search would, and makes the result's rows."""
 
 from dataclasses import replace
 
@@ -22,7 +22,10 @@ UNCHECKED = "ran, but nothing was checked"
 
 
 def rows_for(target: Target, table: Table, options: RunOptions, room: int | None) -> list[RunRow]:
-    """`room` is how many characters of output and of error each row may keep."""
+    """Returns a target's rows: one for each point, or for a suite, one for each test and point.
+
+    `room` is how many characters of output and of error each row may keep.
+    """
     if target.kind != "suite":
         return _rows(target, table, table.seen, options, room)
     # Each test is judged by itself, as a script is. A suite with no test has one row to say why.

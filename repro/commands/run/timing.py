@@ -14,12 +14,12 @@ from repro.running.repeats import Repeats
 from repro.running.runner import Runner
 from repro.targets.model import Reproducer
 
-# The load for each core, above what our own runs leave behind.
+# The load per core above which the machine counts as busy. It allows for repro's own recent runs.
 _BUSY = 1.5
 
 
 def with_timings(result: RunResult, target: Reproducer, points: Sequence[Point], runner: Runner) -> RunResult:
-    """One build is timed: the newest on which a fix applied."""
+    """Returns the result with timings of stock and fix, on the newest build on which a fix applied."""
     row = next((r for r in reversed(result.results) if r.target == target.name and _to_time(r)), None)
     if row is None:
         return result
@@ -42,7 +42,7 @@ def with_timings(result: RunResult, target: Reproducer, points: Sequence[Point],
 
 
 def _to_time(row: RunRow) -> list[Check]:
-    """Each check at the largest size that both sides got through."""
+    """Returns the checks to time, each at the largest size that both stock and the fix completed."""
     counted = sorted((check for check in row.checks or () if check.total), key=lambda check: check.size)
     stock = {check.case for check in counted if check.implementation == "stock"}
     return list({(c.name, c.device): c for c in counted if c.fixes and c.case in stock}.values())

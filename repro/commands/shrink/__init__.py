@@ -1,1 +1,1 @@
-"""`repro shrink`. `command` is the way in, `baseline` finds the bug, and `reducing` keeps it."""
+"""`repro shrink`. `command` is the entry point, `baseline` finds the bug, and `reducing` cuts the script."""

@@ -1,4 +1,4 @@
-"""What the whole script does on each side, judged as a search would judge it."""
+"""Runs the unshrunk script on the bad and the good build, and judges it as a search would."""
 
 from dataclasses import dataclass
 
@@ -44,7 +44,10 @@ def find_baseline(
     runs: int,
     vouched: bool,
 ) -> Baseline:
-    """`vouched` says that the user named the bad side, which counts as `--bad` does in a search."""
+    """Runs the whole script on each side, and returns the criterion and each side's judgement.
+
+    `vouched` says that the user named the bad side, which counts as `--bad` does in a search.
+    """
     points = (
         [sides.bad] if sides.good is None else [sides.bad, sides.good][:: -1 if sides.good_is_older else 1]
     )

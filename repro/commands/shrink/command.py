@@ -1,4 +1,4 @@
-"""From the user's options to the smallest script that shows the bug."""
+"""Runs `repro shrink`: loads the script, chooses the builds, and saves the smallest script with the bug."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -43,7 +43,7 @@ def shrink(
     if options.out:
         saving.save(masked, options.out)
         _save_script(result, script, options.out, progress)
-    # The script is the user's own code, and must still run.
+    # The script is not masked: it is the user's own code, and must still run.
     return replace(masked, script=result.script)
 
 
@@ -88,7 +88,7 @@ def _save_script(result: ShrinkResult, script: Script, folder: Path, progress: P
         if script.untrusted:
             from repro.targets.case import case_text
 
-            # Smaller or not, it is still a stranger's code.
+            # The shrunk script is still untrusted code, so it is saved as a case.
             text = case_text(with_confirmed_claim(script, result.claims), text)
         with saving.writing(folder, [file.name]):
             file.write_text(text, "utf-8")

@@ -30,23 +30,23 @@ from repro.tracing.comparing import compare
 # A candidate that draws random numbers must show the bug this often, or a lucky one could be kept.
 _CONFIRMATIONS = 3
 
-_Benches = Mapping[Point, Callable[[Job, bool], Observation]]
+_RunFunctions = Mapping[Point, Callable[[Job, bool], Observation]]
 
 
 def reduce(script: Script, sides: GoodAndBad, runner: Runner, options: ShrinkOptions) -> ShrinkResult:
     with ExitStack() as stack:
-        benches = {
+        run_at = {
             point: stack.enter_context(runner.holding(point)) for point in {sides.bad, sides.good} if point
         }
-        return _Reducing(script, sides, runner, benches, options).result()
+        return _Reducing(script, sides, runner, run_at, options).result()
 
 
 class _Reducing:
     def __init__(
-        self, script: Script, sides: GoodAndBad, runner: Runner, benches: _Benches, options: ShrinkOptions
+        self, script: Script, sides: GoodAndBad, runner: Runner, run_at: _RunFunctions, options: ShrinkOptions
     ) -> None:
-        self.script, self.sides, self.runner, self.benches = script, sides, runner, benches
-        self.runs, self.patience = options.runs or 1, runner.settings.limits.timeout
+        self.script, self.sides, self.runner, self.run_at = script, sides, runner, run_at
+        self.runs, self.fork_timeout = options.runs or 1, runner.settings.limits.timeout
         self.started = time.monotonic()
         self.notes: list[str] = []
         self.job = runner.job_for(script)
@@ -119,7 +119,7 @@ class _Reducing:
         if self.bug.outcome != "timeout":
             # An edit can make a loop endless.
             slowest = max(run.seconds for run in (self.bug, self.on_good) if run)
-            self.patience = min(self.patience, 5 + 5 * slowest)
+            self.fork_timeout = min(self.fork_timeout, 5 + 5 * slowest)
         judges_itself = not (is_crash(self.bug) or is_raised_by_library(self.bug))
         cautious = judges_itself and self.sides.good is None
         if cautious:
@@ -128,10 +128,13 @@ class _Reducing:
             )
         self._shrink(kept, cautious=cautious)
         if judges_itself and len(kept) > 1:
-            self._undo_slip(kept)
+            self._redo_if_other_bug(kept)
 
-    def _undo_slip(self, kept: list[Candidate]) -> None:
-        """A check fails for any wrong number, and two releases differ in more than one way."""
+    def _redo_if_other_bug(self, kept: list[Candidate]) -> None:
+        """Shrinks again, cautiously, if the shrunk script probably shows a different bug from the original.
+
+        A script's check fails for any wrong number, and two releases differ in more than one way.
+        """
         from repro.commands.shrink.reducing import changes_in, slip_between
 
         good, bad = self.sides.good, self.sides.bad
@@ -150,17 +153,20 @@ class _Reducing:
     def _shrink(self, kept: list[Candidate], *, cautious: bool) -> None:
         shown = lines = _count_lines(self.script.source)
         with self.runner.progress.task("Shrinking", total=lines) as advance:
-            for candidate in shrink(self.script.source, self._holds, keep_evidence=cautious):
+            for candidate in shrink(self.script.source, self._keeps_bug, keep_evidence=cautious):
                 kept.append(candidate)
                 lines = _count_lines(candidate.source)
                 advance(max(0, shown - lines))
                 shown = min(shown, lines)
 
     def _verify(self, kept: list[Candidate]) -> None:
-        """Candidates ran in forks. Go back, in growing steps, to one that holds in a fresh process."""
+        """Drops the last kept candidates, in growing steps, until one shows the bug in a fresh process.
+
+        Until now they have run only in forks.
+        """
         step = 1
         with self.runner.progress.task("Checking in a fresh process"):
-            while len(kept) > 1 and not self._holds(kept[-1], fork=False):
+            while len(kept) > 1 and not self._keeps_bug(kept[-1], fork=False):
                 del kept[max(1, len(kept) - step) :]
                 step *= 2
         if step > 1:
@@ -168,14 +174,14 @@ class _Reducing:
                 "A smaller script did not hold in a fresh process. If the bug is flaky, use --runs."
             )
 
-    def _holds(self, candidate: Candidate, *, fork: bool = True) -> bool:
+    def _keeps_bug(self, candidate: Candidate, *, fork: bool = True) -> bool:
         if fork and self.places and not self.places & set(candidate.origins.values()):
             return False
         job = self._job_for(candidate, fork)
         for _ in range(_CONFIRMATIONS):
             runs = (self._run(self.sides.bad, job, fork) for _ in range(self.runs))
             bad = next((run for run in runs if self._shows(run, candidate) or not run.passed), None)
-            if bad is None or not self._shows(bad, candidate) or self._does_more_harm(bad):
+            if bad is None or not self._shows(bad, candidate) or self._overwrites_more(bad):
                 return False
             if not self._is_good(candidate, job, fork):
                 return False
@@ -191,12 +197,15 @@ class _Reducing:
         runs = (self._run(self.sides.good, job, fork) for _ in range(self.runs))
         as_before = FailureAnywhere(self.on_good).shows
         return all(
-            (run.passed or as_before(run)) and not (self._shows(run, candidate) or self._does_more_harm(run))
+            (run.passed or as_before(run)) and not (self._shows(run, candidate) or self._overwrites_more(run))
             for run in runs
         )
 
-    def _does_more_harm(self, run: Observation) -> bool:
-        """The user will run the result for real, so it may change only the files that their script does."""
+    def _overwrites_more(self, run: Observation) -> bool:
+        """Returns whether a run overwrote a file that the original script does not.
+
+        Such a candidate is rejected, since the user will run the result without protection.
+        """
         own = {path for whole in (self.bug, self.on_good) if whole for path in whole.overwrote}
         return not own.issuperset(run.overwrote)
 
@@ -210,20 +219,23 @@ class _Reducing:
         job = self.runner.job_for(replace(self.script, source=candidate.source))
         # A script that loses its call of a test must not become a file for pytest.
         job = replace(job, kind=self.job.kind, requirements=self.job.requirements)
-        limits = replace(job.limits, timeout=self.patience) if fork else job.limits
+        limits = replace(job.limits, timeout=self.fork_timeout) if fork else job.limits
         return replace(job, seed=self.criterion.seed, limits=limits)
 
     def _run(self, point: Point, job: Job, fork: bool) -> Observation:
         self.run_count += 1
-        return self.benches[point](job, fork)
+        return self.run_at[point](job, fork)
 
     def _text(self, candidate: Candidate) -> str:
-        # Comments are lost on the way, but this one says what to install.
+        # Shrinking drops comments, so the metadata block, which says what to install, is put back.
         return ("" if candidate is self.original else metadata_block(self.script.source)) + candidate.source
 
 
 def _places(run: Observation, candidate: Candidate) -> set[int]:
-    """The original statements at which the failure may stay. An error may move out to its caller."""
+    """Returns the statements of the original script at which a candidate may fail.
+
+    Those are the failing statement and, unless the script raised on purpose, its top-level caller.
+    """
     lines = (run.line, None if run.deliberate else run.top_line)
     return {candidate.origins[line] for line in lines if line in candidate.origins}
 
@@ -243,7 +255,10 @@ class Slip:
 
 
 def changes_in(script: Script, good: Point, bad: Point, runner: Runner, on_good: Observation) -> Changes:
-    """On the good side's inputs, since those of the bad side may already be the bug's work."""
+    """Returns the operators that differ between the two builds when the script runs.
+
+    Calls are replayed with the good side's inputs, since the bug may have corrupted the bad side's.
+    """
     with paired(script, [good, bad], runner, USUAL) as pair:
         try:
             found = compare(pair, [pair.sides[0].record(on_good)] * 2).differences

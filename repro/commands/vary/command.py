@@ -1,4 +1,4 @@
-"""From the user's options to the settings that matter."""
+"""Runs `repro vary`: repeats a target under each setting, and reports the settings that matter."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -32,7 +32,7 @@ from repro.running.worker.settings import COMPILES, OTHER_BACKEND
 def vary(
     words: Sequence[str], options: VaryOptions, progress: Progress, consent: Consent | None = None
 ) -> VaryResult:
-    """`words` are one target, or `--` and a command."""
+    """Finds the settings that change a target's result. `words` are one target, or `--` and a command."""
     target = one_target("vary", words, options)
     if unknown := set(options.factor) - set(FACTORS):
         raise UsageError(f"There is no factor {min(unknown)!r}. Give --factor one of {', '.join(FACTORS)}.")
@@ -51,7 +51,7 @@ def vary(
             baseline, as_given = sample(BASELINE), Sample(BASELINE, point, job, runner, folder)
             grow([as_given, baseline], 1)
             (unseeded,) = as_given.runs
-            # That the compiler refuses something is just what the ladder is for.
+            # A target that compiles goes on despite an obstacle, since trying each backend can locate it.
             if obstacle_in(unseeded) and not baseline.told(COMPILES):
                 raise NoAnswerError(f"The target cannot run on torch {point.label}: {unseeded.headline}.")
             if options.compare and unseeded.passed and not unseeded.files:
@@ -84,10 +84,13 @@ def _factors(
     chosen: Sequence[str],
     runner: Runner,
 ) -> list[Factor]:
-    """The compiler comes first, as the likeliest cause where there is one."""
+    """Tries each chosen factor, and returns whether each matters.
+
+    The backend comes first, as the likeliest cause in a target that compiles.
+    """
     settings = [*settings_besides(baseline.runs[0].runtime, baseline.threads), HASH_SEED]
     samples, factors = [sample(setting) for setting in settings], []
-    # Each of these needs at least one run, so those are made together.
+    # Each factor's first setting needs at least one run, so those runs are made in parallel.
     by_factor = groupby(samples[:-1], lambda one: one.setting.factor)
     certain = [next(alike) for name, alike in by_factor if name in (chosen or FACTORS)]
 
@@ -95,7 +98,7 @@ def _factors(
         if name == "backend":
             ladder = [sample(setting) for setting in LADDER]
             if not baseline.told(OTHER_BACKEND):
-                ladder[-1].runs = baseline.runs  # The last rung is the target as it is.
+                ladder[-1].runs = baseline.runs  # The baseline already uses the last backend.
             factors.append(climb(ladder, equality))
         elif name != HASH_SEED.factor or chosen or not equality.all_agree(baseline.grown_to(BASELINE_RUNS)):
             baseline.grown_to(BASELINE_RUNS)

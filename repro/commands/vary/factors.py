@@ -1,4 +1,4 @@
-"""The settings to try, and each one's runs."""
+"""Defines the settings that `vary` tries, and collects the runs under each."""
 
 import tempfile
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from repro.running.worker.settings import BACKENDS, UNCOMPILED
 class Setting:
     factor: str
     words: str
-    """It completes "the result changes ..."."""
+    """The setting in words, such as "with one thread"."""
     variables: tuple[tuple[str, str], ...] = ()
     value: str = ""
     threads: int | None = None
@@ -34,7 +34,7 @@ LADDER = (
 
 
 def settings_besides(baseline: Runtime, asked_threads: int | None) -> list[Setting]:
-    """For each factor, the likeliest to matter comes first."""
+    """Returns the settings that differ from the baseline's, each factor's likeliest to matter first."""
     return [
         _threads(2 if (asked_threads or baseline.threads) == 1 else 1),
         _capability("default", onednn="SSE41", mkl="SSE4_2"),
@@ -58,7 +58,7 @@ def _threads(count: int) -> Setting:
 
 
 def _capability(name: str, *, onednn: str, mkl: str) -> Setting:
-    """An older processor limits oneDNN and MKL as well as ATen."""
+    """Returns a setting that imitates an older processor, by limiting oneDNN and MKL as well as ATen."""
     variables = (
         ("ATEN_CPU_CAPABILITY", name),
         ("DNNL_MAX_CPU_ISA", onednn),
@@ -68,7 +68,7 @@ def _capability(name: str, *, onednn: str, mkl: str) -> Setting:
 
 
 class Sample:
-    """The runs under one setting. Each is a fresh process, as forks share their parent's luck."""
+    """The runs under one setting. Each is a fresh process, as forks of one process are not independent."""
 
     def __init__(self, setting: Setting, point: Point, job: Job, runner: Runner, parent: Path) -> None:
         self.setting, self.runner = setting, runner
@@ -80,7 +80,7 @@ class Sample:
         self.runs: list[Observation] = []
 
     def grown_to(self, size: int) -> list[Lines]:
-        """What each run did."""
+        """Makes runs until there are at least `size`, and returns the behaviour of each."""
         grow([self], size)
         return [behaviour_of(run) for run in self.runs]
 
@@ -92,7 +92,7 @@ class Sample:
 
 
 def grow(samples: Sequence[Sample], size: int) -> None:
-    """Side by side, until each has that many runs."""
+    """Makes runs in parallel until each sample has at least `size`."""
     if tasks := [sample.run_once_more for sample in samples for _ in range(size - len(sample.runs))]:
         runner = samples[0].runner
         runner.in_parallel(tasks, runner.width_for([samples[0].job]))

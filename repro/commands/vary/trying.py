@@ -1,4 +1,4 @@
-"""Tries one factor, with only as many runs as it takes to tell a setting from chance."""
+"""Tries one factor, with only as many runs as it takes to distinguish a setting's effect from chance."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -39,7 +39,7 @@ def try_factor(name: str, baseline: Sample, samples: Iterable[Sample], equality:
 
 
 def climb(ladder: Sequence[Sample], equality: Equality) -> Factor:
-    """The first backend that fails, or that gives another result than no compiling, by more than rounding."""
+    """Finds the first backend that fails, or that differs from the uncompiled run by more than rounding."""
     plain, *rungs = ladder
     grow(ladder, 1)
     passed: list[str] = []
@@ -82,7 +82,7 @@ def _measure(
         if not counts(*runs):
             return Influence()
         influence = equality.influence(*runs)
-        # However rare the baseline's differences are, a setting that has had none is not cleared.
+        # If the baseline varies, however rarely, a setting whose runs all agree may be what stops that.
         if equality.all_agree(runs[1]) and not equality.all_agree(runs[0]):
             influence = replace(influence, is_possible=True)
         if influence.is_shown or not influence.is_possible:

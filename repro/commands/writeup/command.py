@@ -29,7 +29,7 @@ from repro.targets.catalogue.entries import built_in_folder, in_checkout, load_e
 from repro.targets.model import Reproducer
 
 DEFAULT_TRIALS = 10
-# Of more builds than this, only those around a change get curves.
+# With more builds than this, only those around a change, and the newest, get curves.
 MOST_SWEPT = 8
 
 
@@ -54,7 +54,7 @@ def writeup(name: str, options: WriteupOptions, progress: Progress) -> WriteupRe
 
 
 def require_rewritable(entry: Reproducer) -> None:
-    """Find out before minutes of measuring that their results would have no place."""
+    """Raises UsageError if the entry's write-up cannot be rewritten, before minutes are spent measuring."""
     folder = entry.path.parent
     if not os.access(folder, os.W_OK) or (folder.parent == built_in_folder() and not in_checkout()):
         raise UsageError(
@@ -66,7 +66,10 @@ def require_rewritable(entry: Reproducer) -> None:
 def measure(
     entry: Reproducer, points: Sequence[Point], runner: Runner, options: WriteupOptions
 ) -> tuple[RunResult, RunResult]:
-    """The default size at every point, then every size at each, or of many at those that tell the story."""
+    """Returns two results: the default size at every point, and every size for the curves.
+
+    With more than MOST_SWEPT points, the curves cover only those around a change, and the newest.
+    """
     history = _complete(run_matrix([entry], points, runner, RunOptions(check=True)))
     for row in history.results:
         for line in row.unexpected or ():
@@ -78,13 +81,17 @@ def measure(
 
 
 def rewrite(entry: Reproducer, history: RunResult, curves: RunResult, recipe: Recipe) -> list[Path]:
-    """Everything is drawn aside first, so a failure or an interruption leaves the old files whole."""
+    """Replaces the entry's pictures, data and generated sections, and returns the files' paths.
+
+    Everything is made in a temporary folder first, so a failure or an interruption leaves the old files
+    whole.
+    """
     folder = entry.path.parent
     with TemporaryDirectory(prefix=".writeup-", dir=folder) as aside:
         draft = Path(aside)
         draw_history(history.results, build_sweep(history), draft / sections.TIMELINE_PICTURE)
         draw_curves(build_sweep(curves), curves.machine, [draft / sections.CURVES_PICTURE])
-        # Read only now: its author may have gone on writing during the measurements.
+        # Read the write-up only now, since its author may have edited it during the measurements.
         text = _current_text(entry)
         files = {
             sections.TIMELINE_DATA: to_csv(history),
@@ -102,7 +109,7 @@ def rewrite(entry: Reproducer, history: RunResult, curves: RunResult, recipe: Re
         try:
             _move_files(draft, folder)
         except KeyboardInterrupt:
-            # Half of the files would contradict the other half.
+            # Finish the move, or the new files would contradict the remaining old ones.
             _move_files(draft, folder)
             raise
     return written

@@ -47,14 +47,14 @@ def starter_writeup(name: str) -> str:
 
 
 def read_writeup(path: Path) -> str:
-    """Its text, with its own line endings. Raises UsageError where the markers do not pair up."""
+    """Returns a write-up's text with its line endings intact. Raises UsageError if markers do not pair up."""
     text = decode(read_bytes(path), str(path))
     _section_spans(text, path)
     return text
 
 
 def fill_sections(text: str, path: Path, sections: Mapping[str, str]) -> str:
-    """A write-up without markers gets every section at its end. One with some gets only those."""
+    """Returns the write-up with its marked sections filled in. If it has no markers, all are appended."""
     newline = "\r\n" if "\r\n" in text else "\n"
     if not _section_spans(text, path):
         text += "".join(f"\n{_empty_section(name)}" for name in SECTIONS).replace("\n", newline)
