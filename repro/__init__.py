@@ -1,6 +1,6 @@
 """Reproduce and bisect PyTorch bugs across releases, with `run`, `bisect`, `diff` and `audit`."""
 
-# `repro.fixes` comes through here on Python 3.7, so nothing is imported until it is asked for.
+# Importing `repro.fixes` runs this file, even on Python 3.7, so the API is imported lazily.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from repro.api import audit, bisect, diff, run

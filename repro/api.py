@@ -24,10 +24,13 @@ _Target = TypeVar("_Target")
 _Result = TypeVar("_Result")
 
 
-def _taking(
+def _with_keywords_of(
     options: Callable[_Keywords, _Options],
 ) -> Callable[[Callable[[_Target, _Options], _Result]], Callable[Concatenate[_Target, _Keywords], _Result]]:
-    """Gives a function the options' fields as its keywords, for type checkers and `help` as well."""
+    """Returns a decorator that turns a function's `options` parameter into one keyword for each field.
+
+    Type checkers and `help` see those keywords too.
+    """
 
     def decorate(
         function: Callable[[_Target, _Options], _Result],
@@ -44,7 +47,7 @@ def _taking(
     return decorate
 
 
-@_taking(RunOptions)
+@_with_keywords_of(RunOptions)
 def run(target: Reference | Sequence[Reference], /, options: RunOptions) -> RunResult:
     """Show whether a bug happens on each torch, as `repro run` does, for one target or a list of them.
 
@@ -54,7 +57,7 @@ def run(target: Reference | Sequence[Reference], /, options: RunOptions) -> RunR
     return _run(_words(target), options, Progress())
 
 
-@_taking(BisectOptions)
+@_with_keywords_of(BisectOptions)
 def bisect(target: Reference | Sequence[Reference], /, options: BisectOptions) -> BisectResult:
     """Find the release that brought a bug, and the one that fixed it, as `repro bisect` does.
 
@@ -64,19 +67,19 @@ def bisect(target: Reference | Sequence[Reference], /, options: BisectOptions) -
     return _bisect(_words(target), options, Progress())
 
 
-@_taking(DiffOptions)
+@_with_keywords_of(DiffOptions)
 def diff(target: Reference | Sequence[Reference], /, options: DiffOptions) -> DiffResult:
     """Find the operators that differ between two builds, as `repro diff` does, given `torch="A,B"`.
 
     A command is a list that starts with "--".
     Keywords are the options' names, with `with_` for `--with`. A report's code runs only with `yes=True`.
     """
-    from repro.commands.diff.command import diff  # It needs NumPy, which is slow to import.
+    from repro.commands.diff.command import diff  # Late, as it imports NumPy, which is slow.
 
     return diff(_words(target), options, Progress())
 
 
-@_taking(AuditOptions)
+@_with_keywords_of(AuditOptions)
 def audit(target: Reference | Sequence[Reference], /, options: AuditOptions) -> AuditResult:
     """Find the operators that are less accurate than their inputs allow, as `repro audit` does.
 

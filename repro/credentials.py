@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 
 MASK = "***"
 
-# The first form is a password with a bare slash, which a port followed by a path must not be taken for.
+# Matches a URL's `user:password@`. The first group allows a slash in the password, but not `host:port/path`.
 _USER = re.compile(r"(?<=://)(?:[^\s/:\[]*:(?!\d+/)[^\s@]*@)?(?:[^\s/]*@)?")
 _CONDA_TOKEN = re.compile(r"(://[^\s/]+/t/)[\w-]{16,}(?=/)")
 _URL_QUERY = re.compile(r"(://[^\s?]{0,2000})(\?\S+)")
@@ -16,7 +16,7 @@ _SECRET_PARAMETER = re.compile(
     r"([?&][\w.-]*(?:token|key|secret|passw(?:or)?d|sig|signature|credential|auth)=)[^\s&#'\"`)>]+",
     re.IGNORECASE,
 )
-# A password, or a token in place of the user's name. `{password}` and `$PASSWORD` are code.
+# Matches a URL's password, or a token given as the user name. `{password}` and `$PASSWORD` are code.
 _URL_SECRET = re.compile(
     r"""://(?:[^\s/:@\[]{0,200}:(?!\d+[/"']|\$?\{|\$[A-Z_]+@)([^\s"]{1,500}?)@|([\w.~%-]{16,500}):?@)"""
     r"""(?![^\s/"']{0,500}@)"""
@@ -26,7 +26,7 @@ _SURELY_SECRET = re.compile(
     r"|(^|[\W_])(pass|pat|auth|authorization|cookie|webhook|webhook_url)$|[\W_]pwd$",
     re.IGNORECASE,
 )
-# Training scripts have such names too, as in `--sort-key loss` and `--pad_token <pad>`.
+# These names may be secrets, but training scripts use them too, as in `--sort-key loss`, `--pad_token <pad>`.
 _MAYBE_SECRET = re.compile(r"(token|(^|[\W_])key)([\W_]?(\d+|id))?$|[\W_]token[\W_]", re.IGNORECASE)
 _PLAIN_WORD = re.compile(r"[a-z]{1,10}|[<\[][\w|/]+[>\]]")
 # `--name value`, `name=value` and `"name": "value"`, within one word such as the script of `sh -c`.
@@ -39,7 +39,7 @@ _NOT_A_SECRET = re.compile(
 )
 # Below this length a secret could be part of any word, so only a whole word is masked.
 _SHORT = 8
-# A long secret is also known by this many characters at either end, since output is cut to length.
+# Output may be truncated, so a long secret is also recognised by this many characters at either end.
 _END = 10
 
 
@@ -49,7 +49,7 @@ def redact(text: str) -> str:
 
 
 class Secrets:
-    """The values of secret-looking variables and arguments, and the passwords in their URLs."""
+    """Masks the values of secret-looking variables and arguments, and the passwords in their URLs."""
 
     def __init__(self, words: Sequence[str] = (), variables: Mapping[str, str] = os.environ) -> None:
         values = {value for name, value in variables.items() if _is_secret(name, value)}
@@ -59,7 +59,7 @@ class Secrets:
         for text in (*words, *variables.values()):
             found = [url[1] or url[2] for url in _URL_SECRET.finditer(text)]
             found += [one[0].partition("=")[2] for one in _SECRET_PARAMETER.finditer(text) if "://" in text]
-            # A shorter one is masked only within its URL.
+            # A secret of under four characters is masked only inside its URL.
             values |= {one for secret in found for one in (secret, unquote(secret)) if len(one) >= 4}
         self._spellings = {spelling for value in values for spelling in _spellings_of(value)}
 
@@ -92,7 +92,10 @@ def _settings_in(words: Sequence[str]) -> Iterator[tuple[str, str]]:
 
 
 def _is_secret(name: str, value: str, *, may_be_a_word: bool = False) -> bool:
-    """A switch, a small number, a reference to a variable, or the path of a file of secrets is not."""
+    """Returns whether a variable or argument with this name and value looks like a secret.
+
+    A switch, a small number, a reference to a variable and the path of a file of secrets do not.
+    """
     if not _SURELY_SECRET.search(name) and (
         not _MAYBE_SECRET.search(name) or "://" in value or (may_be_a_word and _PLAIN_WORD.fullmatch(value))
     ):
@@ -104,7 +107,10 @@ def _is_secret(name: str, value: str, *, may_be_a_word: bool = False) -> bool:
 
 
 def _spellings_of(value: str) -> set[str]:
-    """As it is, as Python, JSON, a URL and a shell quote it, and line by line."""
+    """Returns the forms that a secret may take in output.
+
+    Those are the plain value, its Python, JSON, URL and shell quotings, and each of its long lines.
+    """
     quoted = (repr(value)[1:-1], json.dumps(value)[1:-1], value.replace("'", "'\"'\"'"))
     lines = (line.strip() for line in value.splitlines() if len(line.strip()) >= 2 * _SHORT)
     return {value.strip(), *quoted, quote(os.fsencode(value), safe=""), *lines}
@@ -113,7 +119,7 @@ def _spellings_of(value: str) -> set[str]:
 def _spans_of(secret: str, text: str) -> Iterator[tuple[int, int]]:
     if secret[:_END] not in text and secret[-_END:] not in text:
         return
-    # Every address starts alike.
+    # URLs share their first characters, so a secret that holds one must match whole, as must a short one.
     if len(secret) < 2 * _SHORT or "://" in secret:
         pattern = re.escape(secret)
         if len(secret) < _SHORT:

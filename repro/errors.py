@@ -2,13 +2,13 @@
 
 
 class ReproError(Exception):
-    """Its message names the cause and the next step."""
+    """The base of repro's errors. The message names the cause and the next step."""
 
     exit_status = 3
     follows_result = False
 
     def after_result(self) -> "ReproError":
-        """A result has been printed, and `--json` must print only one document."""
+        """Marks this error as following a printed result, so that `--json` prints no second document."""
         self.follows_result = True
         return self
 
@@ -20,7 +20,7 @@ class UsageError(ReproError):
 
 
 class NoAnswerError(ReproError):
-    """The question was sound, but something outside it failed."""
+    """The command was valid, but could not be answered, as when the network or a build fails."""
 
 
 class InstallError(NoAnswerError):
@@ -28,4 +28,4 @@ class InstallError(NoAnswerError):
 
 
 class UnusableBuildError(NoAnswerError):
-    """A build is here but cannot run: it does not import, compile or suit this GPU. It is untestable."""
+    """A build is installed but untestable: it does not import, compile or suit this GPU."""

@@ -1,4 +1,4 @@
-"""How slow work tells the user what it is doing, without knowing about terminals."""
+"""The interface through which slow work reports its progress, without knowing about terminals."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,20 +9,23 @@ Unit = Literal["bytes", "steps"]
 
 
 class Progress:
-    """Says nothing. The command line passes a subclass that draws on stderr. Any thread may call it."""
+    """A progress reporter that shows nothing.
+
+    The command line passes a subclass that draws on stderr. Any thread may call its methods.
+    """
 
     answers_ctrl_c = False
-    """Ctrl-C ends the work with what is known, and is not raised."""
+    """If true, Ctrl-C ends the work with a partial result instead of raising KeyboardInterrupt."""
     was_interrupted = False
 
     def notice(self, message: str) -> None:
         """Show one line of plain text that stays on the screen."""
 
     def status(self, message: str) -> None:
-        """Show one line in place of the last, where the screen allows that."""
+        """Replace the status line, where the screen allows that."""
 
     def milestone(self, message: str) -> None:
-        """Add one line to a log, which has neither bars nor a status."""
+        """Add one line to the output when that is a log, which cannot show bars or a status line."""
 
     @contextmanager
     def task(self, description: str, total: int | None = None, unit: Unit = "steps") -> Iterator[Advance]:

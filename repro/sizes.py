@@ -1,4 +1,4 @@
-"""Numbers of bytes, as people write them."""
+"""Parses and formats byte counts such as `4GB`."""
 
 import math
 import re
@@ -9,7 +9,10 @@ _POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 
 
 def parse_size(text: str, name: str) -> int:
-    """`4GB` and `4g` count in thousands, and `4GiB` in 1024s. `name` is where the user wrote it."""
+    """Returns the bytes in a size: `4GB` and `4g` count in thousands, and `4GiB` in 1024s.
+
+    `name` is the option or variable that the size came from, for the error message.
+    """
     if size := re.fullmatch(r"(\d+(?:\.\d+)?)\s*([kmgt]?)(i?)b?", text.strip().lower()):
         count: float = float(size[1]) * (1024 if size[3] else 1000) ** _POWERS[size[2]]
         if math.isfinite(count):

@@ -1,4 +1,4 @@
-"""Text files, however they were saved."""
+"""Reads text files in any encoding, with a limit on their size."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -40,7 +40,10 @@ def check_size(size: int, name: str, limit: int = SIZE_LIMIT) -> None:
 
 
 def decode(data: bytes, name: str, *, exact: bool = True) -> str:
-    """The text as it was saved. Unless it must be `exact`, a doubt about its accents is no error."""
+    """Decodes bytes in their detected encoding, keeping newlines and any byte-order mark.
+
+    With `exact`, an uncertain encoding that could change a character is an error.
+    """
     encoding, is_sure = _encoding_of(data)
     if encoding and not is_sure:
         if exact and data.decode(encoding, "replace") != data.decode(_USUAL_LEGACY, "replace"):
@@ -58,7 +61,7 @@ def decode(data: bytes, name: str, *, exact: bool = True) -> str:
 
 
 def _encoding_of(data: bytes) -> tuple[str | None, bool]:
-    """And whether that is more than a guess."""
+    """Returns the detected encoding, and whether the detection is confident."""
     if data.isascii() and b"\0" not in data:
         return "ascii", True  # There is nothing to detect, and chardet takes 0.1 s to load.
     import chardet
@@ -68,7 +71,8 @@ def _encoding_of(data: bytes) -> tuple[str | None, bool]:
         max_bytes=len(data) + 1,
         prefer_superset=True,
         compat_names=False,
-        # ASCII code can pass for the first two, and the last would drop the mark of a file that we rewrite.
+        # ASCII code can pass for HZ or UTF-7, and utf-8-sig would drop the byte-order mark of a file that we
+        # rewrite.
         exclude_encodings=["hz", "utf-7", "utf-8-sig"],
         no_match_encoding=None,
     )
@@ -80,7 +84,10 @@ def plain(text: str) -> str:
 
 
 def from_json(text: str) -> str:
-    """JSON can hold half of a surrogate pair, which no file or terminal can."""
+    """Returns a JSON string with plain newlines and with lone surrogates replaced.
+
+    JSON can hold half of a surrogate pair, but no file or terminal can.
+    """
     return plain_newlines(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
 
 
