@@ -36,8 +36,7 @@ def suite_result(
     if first.tests == (name,):
         return replace(first.result(name, cost, machine), tests=())
     answers = sorted(
-        (answer for group in groups for answer in _test_answers(group)),
-        key=lambda answer: answer.target,
+        (answer for group in groups for answer in _test_answers(group)), key=lambda answer: answer.target
     )
     changes, builds = _changes(groups), tuple(_builds(groups))
     if first.stopped:
@@ -199,8 +198,7 @@ def _summary(
     if len(parts) > MOST_CHANGES_IN_SUMMARY:
         parts = [f"{statuses['changed']:,} changed, at {len({one.after_id for one in changes})} {noun}s"]
     needs = sorted(
-        (answer.needs for answer in answers if answer.needs),
-        key=[one.version for one in builds].index,
+        (answer.needs for answer in answers if answer.needs), key=[one.version for one in builds].index
     )
     parts = parts or [f"none changed in the {tried} tried"]
     parts += [f"{len(list(same)):,} cannot run before {version}" for version, same in groupby(needs)]
