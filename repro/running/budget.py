@@ -1,4 +1,4 @@
-"""Ends a command's work when its time is up or the user presses Ctrl-C, so that it can tell what is known."""
+"""Stops a command's work when --budget runs out or on Ctrl-C, so that it can report what is known."""
 
 import signal
 import threading
@@ -11,18 +11,21 @@ from repro.progress import Progress
 
 
 class _OutOfTime(KeyboardInterrupt):
-    """Everything that cleans up after Ctrl-C does so after this too."""
+    """Raised when the budget runs out. As a KeyboardInterrupt, it gets the same clean-up as Ctrl-C."""
 
 
 class Budget:
-    """The time runs from the start of its block. Until the first `attempt`, a stop leaves no answer."""
+    """A command's time limit, counted from the start of the `with` block.
+
+    Only a stop inside `attempt` can leave a partial answer. Anywhere else it raises.
+    """
 
     def __init__(self, seconds: float | None = None, progress: Progress | None = None) -> None:
-        """Without `progress`, Ctrl-C is raised as usual."""
+        """Without `progress`, `attempt` does not catch Ctrl-C."""
         self._seconds, self._progress, self._end = seconds, progress, 0.0
         self._usual_handler: Any = None
         self.stopped = ""
-        """Why, as a clause."""
+        """Why the work was stopped, as a clause for a message. Empty if it was not stopped."""
 
     def __enter__(self) -> "Budget":
         if self._seconds:
@@ -41,7 +44,7 @@ class Budget:
             raise NoAnswerError("The budget ran out before anything was known. Raise --budget.") from None
 
     def attempt(self, work: Callable[[], object]) -> bool:
-        """Whether the work got to its end. After one stop, no more is started."""
+        """Calls `work`, and returns whether it finished. Once stopped, it returns False without calling."""
         if self.stopped:
             return False
         try:
@@ -59,7 +62,7 @@ class Budget:
         return not self.stopped
 
     def give_up(self) -> NoReturn:
-        """For work that was stopped with nothing to tell."""
+        """Raises the interruption again, for work that was stopped before it had anything to report."""
         raise KeyboardInterrupt if self._progress and self._progress.was_interrupted else _OutOfTime
 
     def _set_alarm(self) -> None:

@@ -1,4 +1,4 @@
-"""One build, ready to run jobs: it opens environments and workers as they are needed."""
+"""Runs jobs on one build of torch, opening environments and workers as they are needed."""
 
 import re
 import threading
@@ -28,7 +28,7 @@ from repro.running.workspace.view import View
 NO_GPU = "no CUDA device"
 MOST_RETRIES = 10
 _STAND_IN_CALL = re.compile(re.escape(STAND_IN_MESSAGE) + r"(\S+)")
-_OF_A_GPU = re.compile(r"(?i)cuda|gpu|nvidia|accelerator")
+_GPU_WORDS = re.compile(r"(?i)cuda|gpu|nvidia|accelerator")
 
 
 class BuildSession(Protocol):
@@ -37,17 +37,20 @@ class BuildSession(Protocol):
         """Whether the last run left a process that can be forked."""
 
     def run(self, job: Job, *, fork: bool = False) -> Observation:
-        """Run in a fresh process, or with `fork` in a copy of the last one's imports where that is safe."""
+        """Runs the job in a fresh process or, with `fork` and if safe, in a fork of the last worker."""
 
 
 def run_confirmed(session: BuildSession, job: Job, *, fork: bool) -> Observation:
-    """For a run that has no repeats to be held against. A crash may be the fork's own."""
+    """Runs the job once, and again in a fresh process if a fork crashed, as forking may be the cause."""
     run = session.run(job, fork=fork)
     return session.run(job) if run.forked and run.outcome == "signal" else run
 
 
 class LocalSession:
-    """For one thread. Whatever it has opened stays safe from eviction until it is closed."""
+    """A build session on this machine, for one thread.
+
+    The cache cannot evict the environments that the session opened until it is closed.
+    """
 
     def __init__(
         self,
@@ -59,9 +62,10 @@ class LocalSession:
         on_gpu: set[object] | None = None,
         kernels: InductorCache | None = None,
     ) -> None:
-        """`refused` gathers the paths that runs could not write, for later views to make room for.
+        """Sessions can share the sets `refused` and `on_gpu`, and add to them.
 
-        `on_gpu` gathers the targets that have looked for a GPU, so that later runs start on it.
+        `refused` has the paths that runs could not write, so that later views make them privately writable.
+        `on_gpu` has the targets that looked for a GPU, so that their later runs start on it.
         """
         self._on_gpu = set() if on_gpu is None else on_gpu
         self._refused = set() if refused is None else refused
@@ -122,26 +126,32 @@ class LocalSession:
         return self._environments[key]
 
     def _needs_gpu(self, job: Job) -> bool:
-        """Then a build that cannot use it is untestable, as the target would quietly test the CPU instead."""
+        """Returns whether the job must run on the GPU.
+
+        If so, a build that cannot use the GPU is untestable, as the target would quietly test the CPU.
+        """
         if job.device:
             return job.device == "cuda" and has_gpu()
         return not self._on_gpu.isdisjoint([_target(job), (_target(job), self._build)])
 
     def _is_watched(self, job: Job) -> bool:
-        """Whether it may yet turn out to need the GPU. A reproducer is told its device."""
+        """Returns whether to watch the run for attempts to use a GPU. A reproducer is given its device."""
         is_open = not job.device and job.kind not in ("list", "check") and not self._needs_gpu(job)
         return is_open and has_gpu()
 
     def _move_to_gpu(self, job: Job, environment: Environment) -> None:
-        """Where torch has CUDA it may start that for its own ends, which says nothing of other builds."""
+        """Records that the target needs the GPU, for all builds if a slim build showed it.
+
+        A whole build may start CUDA for its own purposes, so there the record covers only that build.
+        """
         if not self._on_gpu:
             self._progress.notice("The target looks for a GPU, so it runs there. --device cpu hides the GPU.")
         self._on_gpu.add(_target(job) if environment.facts.slim else (_target(job), self._build))
 
     def _run_in_view(self, job: Job, environment: Environment, fork: bool) -> Observation:
-        """A run that was refused a write is repeated, in a view that has a private place for that path.
+        """Runs the job in a private view, and retries if a write was refused or a mount failed.
 
-        So is one whose mounts failed, as a new worker mounts only what still exists.
+        The retry's view makes the refused path privately writable, and mounts only what still exists.
         """
         for _ in range(MOST_RETRIES):
             known = self._refused.copy()
@@ -203,9 +213,12 @@ def _target(job: Job) -> object:
 
 
 def _missed_gpu(run: Observation) -> bool:
-    """Some of torch's C++ finds that there is no CUDA without asking Python."""
+    """Returns whether the run failed for lack of a GPU.
+
+    Some of torch's C++ checks for CUDA without calling the Python functions that the worker watches.
+    """
     return any(
-        (obstacle_in(one) == Obstacle.ENVIRONMENT and _OF_A_GPU.search(one.message))
+        (obstacle_in(one) == Obstacle.ENVIRONMENT and _GPU_WORDS.search(one.message))
         or "from the 'CUDA' backend" in one.message
         for one in (run, *run.tests)
         if one.outcome == "exception"

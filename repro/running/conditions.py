@@ -1,4 +1,4 @@
-"""Whatever could change a run, as a key, so that a stale one is never reused."""
+"""Fingerprints whatever could change a run's result, so that a stale stored run is never reused."""
 
 import os
 import re
@@ -22,19 +22,20 @@ from repro.running.workspace.folders import project_of
 MOST_FILES_CHECKED = 5000
 MOST_FILES_OF_A_PROJECT = 50_000
 WRITTEN_RECORD = ".repro-written.json"
-"""It marks a folder of our own results."""
+"""The file that marks a folder as holding repro's results, which are not inputs of a run."""
 
-_OF_THE_TERMINAL = re.compile(
+_TERMINAL_VARIABLES = re.compile(
     r"_|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|(SSH|TERM|TMUX|XDG_SESSION|PYTEST_CURRENT)\w*"
 )
-_SPELT_PATH = re.compile(r"""(?<=["'])(?:~|\.\.)?/[^"'\n{]+(?=["'{])""")
+_PATH_LITERAL = re.compile(r"""(?<=["'])(?:~|\.\.)?/[^"'\n{]+(?=["'{])""")
 _LOCAL_WHEEL = re.compile(r"(?:(?<=file://)|^)[^\s:]+\.whl")
 
 
 def conditions_of(job: Job) -> str:
-    """The job, its modules, the files that it names, and the variables that steer torch or that it names.
+    """Returns a fingerprint of the job, its modules, its files and the variables that may affect it.
 
-    The seed is left out, since each observation has its own.
+    Those are the variables that steer torch or that the source names. The seed is left out, since each
+    observation records its own.
     """
     sources, neighbours = local_sources(job), neighbours_of(job)
     named = {
@@ -47,8 +48,8 @@ def conditions_of(job: Job) -> str:
         stamp for path in (*neighbours.small, *neighbours.large, *job.files) for stamp in _stamps(path)
     )
     if job.needs_folder and job.folder:
-        # It may read any file of its project, and any variable.
-        named = {name: value for name, value in os.environ.items() if not _OF_THE_TERMINAL.fullmatch(name)}
+        # Such a job may read any file of its project, and any variable.
+        named = {name: value for name, value in os.environ.items() if not _TERMINAL_VARIABLES.fullmatch(name)}
         project = sorted(_stamps(project_of(job.folder) or job.folder, MOST_FILES_OF_A_PROJECT + 1))
         files += project if len(project) <= MOST_FILES_OF_A_PROJECT else [("unknown", 0, time.time_ns())]
     job = replace(job, seed=None, match=None, keep=job.keep and Path())
@@ -68,11 +69,11 @@ def _is_no_input(folder: str) -> bool:
 
 
 def last_change(job: Job, requirements: Iterable[str]) -> float:
-    """When anything else that the job may read was last changed, in nanoseconds.
+    """Returns the last time, in nanoseconds, that an input outside `conditions_of` changed.
 
-    That is the paths that it spells out, PYTHONPATH, local wheels, and repro itself with its fixes.
+    Those inputs are the paths in the job's source, PYTHONPATH, local wheels, and repro with its fixes.
     """
-    spelt = {path for source in local_sources(job) for path in _SPELT_PATH.findall(source)}
+    spelt = {path for source in local_sources(job) for path in _PATH_LITERAL.findall(source)}
     wheels = [found[0] for text in (*requirements, *job.requirements) if (found := _LOCAL_WHEEL.search(text))]
     places = [*spelt, *wheels, *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
     paths = [
@@ -84,7 +85,7 @@ def last_change(job: Job, requirements: Iterable[str]) -> float:
 
 
 def _changed_at(path: Path) -> float:
-    """Endlessly late for a folder that is too large to look through."""
+    """Returns the latest change time of the files at `path`, or infinity if there are too many to check."""
     with suppress(OSError, ValueError):
         files = list(islice(path.rglob("*"), MOST_FILES_CHECKED + 1)) if path.is_dir() else [path]
         times = (

@@ -1,4 +1,4 @@
-"""Where work runs. This machine is one answer, and a cluster is another."""
+"""The interface for carrying out run plans, and its implementation for this machine."""
 
 import os
 import threading
@@ -21,39 +21,39 @@ from repro.running.run_plan import RunPlan
 
 
 class JobError(ReproError):
-    """This job cannot be run, though others on the same bench can."""
+    """This job cannot be run, though other jobs on the same build can."""
 
 
 class Executor(Protocol):
-    """Any thread may call it."""
+    """Carries out run plans, on this machine or on a cluster. It is thread-safe."""
 
     def perform(
         self, build: Build, run_plan: RunPlan, done: Sequence[Observation] = ()
     ) -> Iterator[Observation]:
-        """Play the rest of the trial on the build, and pass on each run as it ends.
+        """Makes the plan's runs that come after `done` on the build, and yields each as it ends.
 
-        Raises NoAnswerError if the build cannot be had, and JobError if only this trial cannot be played.
+        Raises NoAnswerError if the build is unavailable, and JobError if only this plan cannot be run.
         """
 
     def prefetch(self, build: Build, job: Job) -> None:
-        """Install what the job will need. A failure is left for whoever really needs the build."""
+        """Installs what the job will need. A failure is ignored until a run really needs the build."""
 
     def install_cost(self, build: Build) -> float: ...
 
     def spent(self) -> tuple[int, int]:
-        """The installs made and the bytes downloaded so far."""
+        """Returns the number of installs made and of bytes downloaded so far."""
 
     def machine(self) -> Machine:
-        """The hardware that runs happen on."""
+        """Returns the hardware that runs happen on."""
 
     def width(self, device: str | None) -> int:
-        """How many builds it has room for at once."""
+        """Returns how many builds can be run at once."""
 
     def cancel(self) -> None:
-        """Stop all work under way, for good."""
+        """Stops all work under way. The executor cannot be used afterwards."""
 
     def close(self) -> None:
-        """Cancel, and let go of whatever it holds."""
+        """Cancels all work, and releases the executor's resources."""
 
 
 class LocalExecutor:

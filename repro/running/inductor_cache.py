@@ -20,14 +20,14 @@ _KEPT = (".so", ".so.load_ok", ".gch")
 
 
 class InductorCache:
-    """It lasts for one command. No target gets another's kernels, nor another build's."""
+    """One command's compiled kernels, kept separately for each target and build."""
 
     def __init__(self) -> None:
         self._resources, self._lock = ExitStack(), threading.Lock()
         self._root: Path | None = None
 
     def keep(self, environment: Environment, job: Job, temporary: Path) -> None:
-        """`temporary` is the temporary folder of a run that has ended."""
+        """Saves the kernels in `temporary`, the temporary folder of a run that has ended."""
         _link(temporary, self._folder(environment, job))
 
     def lend(self, environment: Environment, job: Job, temporary: Path) -> None:
@@ -45,11 +45,11 @@ class InductorCache:
 
 
 def _link(source: Path, target: Path) -> None:
-    """A stranger's code may have made these files, so no link among them is followed."""
+    """Hard-links the kernels in `source` into `target`. Symlinks are skipped, as runs may be untrusted."""
     folders = [one for one in source.glob(_FOLDERS) if not one.is_symlink()]
     for entry in (entry for folder in folders for entry in walk(folder)):
         if entry.name.endswith(_KEPT) and entry.is_file(follow_symlinks=False):
             link = target / Path(entry).relative_to(source)
-            with suppress(OSError):  # It is there already, or else it is built again.
+            with suppress(OSError):  # The link exists already, or else the kernel is just built again.
                 link.parent.mkdir(parents=True, exist_ok=True)
                 os.link(entry, link, follow_symlinks=False)

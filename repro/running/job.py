@@ -14,7 +14,7 @@ DEFAULT_OUTPUT_BYTES = 256_000
 class Limits:
     timeout: float = DEFAULT_TIMEOUT
     memory_bytes: int | None = None
-    """Resident memory of the whole process tree. None is half of the machine that runs it."""
+    """The limit on the whole process tree's resident memory. None means half of the machine's memory."""
     output_bytes: int = DEFAULT_OUTPUT_BYTES
 
 
@@ -25,22 +25,22 @@ class CheckCall:
     device: str
     seed: int
     timed: bool = False
-    """Time its operators, in stock and with the fixes, in place of counting errors."""
+    """Whether to time the check's operators, stock and fixed, instead of counting errors."""
 
 
 @dataclass(frozen=True)
 class StartupHook:
-    """A module of the worker's, whose `start(run)` is called just before the target."""
+    """A module of the worker package, whose `start(run)` is called just before the target."""
 
     module: str
     arguments: tuple[str, ...] = ()
     folder: Path | None = None
-    """It may read and write here, in the sandbox too."""
+    """A folder that the hook may read and write, even in the sandbox."""
 
 
 @dataclass(frozen=True)
 class Job:
-    """One run. Plain data, so that it can be sent to another machine."""
+    """The description of one run. It is plain data, so that it can be sent to another machine."""
 
     kind: Kind
     source: str
@@ -61,64 +61,64 @@ class Job:
     match: str | None = None
     """A pattern to look for in output that is too long to keep."""
     arguments: tuple[str, ...] = ()
-    """A script's or pytest's. A module's begin with its name, and a program's with the program."""
+    """The command-line arguments. For a module or a program, the first is its name."""
     folder: Path | None = None
-    """Where it starts, if not beside its file."""
+    """The run's working folder. None means the folder of `path`."""
     files: tuple[Path, ...] = ()
-    """More of the user's files and folders, which they named."""
+    """Additional files and folders that the user named for the run."""
     writable: tuple[Path, ...] = ()
-    """Writes there are real."""
+    """The paths where the run's writes are real, not private."""
     own_packages: tuple[str, ...] = ()
-    """Installed, but the user's own code."""
+    """Installed packages that count as the user's own code."""
     only_files: tuple[str, ...] = ()
     done_tests: tuple[str, ...] = ()
-    """These two narrow a suite."""
+    """A suite runs only the files in `only_files`, if any are given, and skips `done_tests`."""
     compare: tuple[str, ...] = ()
     shelf: Path | None = None
-    """The files that it writes and that match the first are put in the second, under their keys."""
+    """The folder that stores the written files that match `compare`, each under its digest."""
     measures: str = ""
-    """`time`, `memory` or `gpu-memory`, if one is wanted."""
+    """The metric to measure: `time`, `memory`, `gpu-memory`, or empty for none."""
     hook: StartupHook | None = None
     own_fix: str = ""
     """The name of the file beside a reproducer that holds its fix."""
     added_fixes: tuple[tuple[str, str], ...] = ()
-    """The name of each of the user's entries and the text of its fix, which `fixed` patches in too."""
+    """The (name, source of the fix) of each entry that the user added. `fixed` applies these too."""
     python: str = ""
     """The versions of Python that the target asks for."""
     keep: Path | None = None
     keep_as: str = ""
-    """What it writes is saved in `keep/<build>/<keep_as>`."""
+    """The files that the run writes are saved in `keep/<build>/<keep_as>`."""
     patch: Patch | None = None
     reuses_kernels: bool = False
-    """It starts with the kernels that torch.compile built in this command's earlier runs of the target."""
+    """Whether the run gets the kernels that torch.compile built for the target earlier in this command."""
 
     @property
     def script(self) -> Path | None:
-        """Its file, with the links on the way to its folder followed."""
+        """`path`, with the symlinks in its parent folders resolved."""
         return self.path and self.path.parent.resolve() / self.path.name
 
     @property
     def start(self) -> Path | None:
-        """The real folder that it starts in. Code without a file may have none."""
+        """The run's working folder, as a real path. It may be None for code without a file."""
         return self.folder or (self.path and self.path.parent.resolve())
 
     @property
     def needs_folder(self) -> bool:
-        """It runs a project, any part of which may matter."""
+        """Whether the job runs a project, any file of which may affect the result."""
         return self.kind in ("module", "program", "suite") or bool(self.arguments)
 
     @property
     def is_lone_file(self) -> bool:
-        """It may lie anywhere, such as among downloads."""
+        """Whether the target is a single file, whose folder (such as Downloads) may be unrelated to it."""
         return self.path is not None and self.kind != "module"
 
     @property
     def imports(self) -> str:
-        """Source that imports whatever the run does."""
+        """The source to scan for the run's imports: the job's own, plus an import of its fix."""
         return f"{self.source}\nimport {Path(self.own_fix).stem}" if self.own_fix else self.source
 
     def at(self, point: Point) -> "Job":
-        """With what the point adds to its build."""
+        """Returns the job with the point's packages, variables, patch and choice of wheel applied."""
         return replace(
             self,
             full=point.whole,

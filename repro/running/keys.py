@@ -1,7 +1,7 @@
-"""The recipe for the keys of stored runs. It is part of the format runs v2, so it never follows the classes.
+"""Computes the keys of stored runs. They are part of the format runs v2, so must survive class changes.
 
-The fields below are always spelt out, and one that a class has lost keeps the value given here. Any other
-field counts only where it differs from its default. So a field may come or go, and other keys stay.
+The fields listed below are always hashed, with the value given here if the class has lost one. Any other
+field counts only where it differs from its default, so adding or removing a field keeps existing keys.
 """
 
 import hashlib
@@ -39,15 +39,15 @@ _SPELT_OUT: Mapping[type, Mapping[str, object]] = {
 
 
 def fingerprint(*parts: object) -> str:
-    """Of plain data, paths, and the classes above."""
-    return hashlib.sha256(json.dumps(parts, default=_spelt, sort_keys=True).encode()).hexdigest()[:24]
+    """Returns a short hash of the parts, which may be plain data, paths and the classes above."""
+    return hashlib.sha256(json.dumps(parts, default=_serialised, sort_keys=True).encode()).hexdigest()[:24]
 
 
 def key_of(conditions: str, method: object, point: Point, surroundings: Sequence[object]) -> str:
     return fingerprint(conditions, method, (point.id, point.build.version, point.whole, surroundings))
 
 
-def _spelt(value: object) -> object:
+def _serialised(value: object) -> object:
     if not is_dataclass(value):
         return str(value)
     described = dict(_SPELT_OUT.get(type(value), {}))

@@ -9,7 +9,7 @@ from pathlib import Path
 from repro.model.results import Machine
 
 MOST_JOBS_BY_DEFAULT = 4
-"""On one machine, where each run may use every core."""
+"""The most runs at once on one machine. It is low because each run may use every core."""
 
 
 def this_machine() -> Machine:

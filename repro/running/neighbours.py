@@ -19,17 +19,17 @@ COPY_BYTES = 64_000_000
 COPY_FILES = 1000
 
 _STRING = re.compile(r"""(["'])([^"'\n]{1,200})\1""")
-# What varies in a file name that is formatted or globbed.
+# Matches the placeholders and wildcards in a file name that is formatted or globbed.
 _VARIABLE_PART = re.compile(r"\{[^}]*\}|%\d*[ds]|[*?]")
 
 
 @dataclass(frozen=True)
 class Neighbours:
     small: tuple[Path, ...] = ()
-    """Named by the script, and within the limits for copying."""
+    """The paths that the script names or imports and that fit the copy limits. `large` has the rest."""
     large: tuple[Path, ...] = ()
     sources: tuple[str, ...] = ()
-    """The text of the modules among them that the script imports, directly or not."""
+    """The source of the local modules that the script imports, directly or not."""
 
 
 def neighbours_of(job: Job) -> Neighbours:
@@ -41,7 +41,7 @@ def local_sources(job: Job) -> tuple[str, ...]:
 
 
 def starts_beside_itself(job: Job) -> bool:
-    """The data that it names lies beside it, and none of it in the current folder."""
+    """Returns whether the script names data, all of it beside the script and not in the current folder."""
     assert job.path is not None
     found = neighbours_of(job)
     modules = local_modules(job.path, job.source)
@@ -50,7 +50,7 @@ def starts_beside_itself(job: Job) -> bool:
 
 
 def look_again() -> None:
-    """Forget what was found. Files change between two commands of one Python process."""
+    """Clears the cache of neighbours, since files can change between two commands of one process."""
     _find.cache_clear()
 
 
@@ -75,16 +75,16 @@ def _find(script: Path, source: str, is_test: bool) -> Neighbours:
 
 
 def _named_files(source: str) -> re.Pattern[str]:
-    """Matches the names that the script's strings could stand for."""
+    """Returns a pattern for the file names that the string literals in `source` could refer to."""
     parts = {part for _, string in _STRING.findall(source) for part in string.split("/")}
     pieces = (_VARIABLE_PART.split(part) for part in parts)
     globs = ("*".join(map(glob.escape, fixed)) for fixed in pieces if re.search(r"\w", "".join(fixed)))
-    # Its patterns do not backtrack, however many stars there are.
+    # fnmatch's patterns do not backtrack, however many stars there are.
     return re.compile("|".join(map(fnmatch.translate, globs)))
 
 
 def _size(path: Path) -> int:
-    """More than the limit, for anything that should not be copied."""
+    """Returns the size of a file or folder in bytes, or more than the limit if it should not be copied."""
     with suppress(OSError):
         inside = list(islice(path.rglob("*"), COPY_FILES + 1)) if path.is_dir() else [path]
         if len(inside) <= COPY_FILES and all(item.is_file() or item.is_dir() for item in inside):

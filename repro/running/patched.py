@@ -18,7 +18,7 @@ _BYTECODE = "__pycache__"
 @contextmanager
 def patched(environment: Environment, patch: Patch) -> Iterator[Environment]:
     with scratch_folder() as scratch:
-        # Under this name, a path into it is shortened and masked as one into the build is.
+        # With this name, paths in the folder are shortened and masked just like the build's own.
         folder = scratch / "site-packages"
         files = {Path(path).relative_to("torch").parts: contents for path, contents in patch.files}
         _mirror(torch_folder(environment), folder / "torch", files)
@@ -32,13 +32,13 @@ def patched(environment: Environment, patch: Patch) -> Iterator[Environment]:
 
 
 def _mirror(real: Path, mirror: Path, files: Mapping[tuple[str, ...], bytes | None]) -> None:
-    """Only the folders on the way to a replaced file are made. All else is a link."""
+    """Creates `mirror` as symlinks into `real`, except that `files` are replaced, or removed if None."""
     replaced = {parts[0] for parts in files}
     (mirror / _BYTECODE).mkdir(parents=True)
     for entry in real.glob("*"):
         if entry.name not in (*replaced, _BYTECODE):
             (mirror / entry.name).symlink_to(entry)
-    # Python can be set to trust bytecode without a look at its source.
+    # A replaced module's bytecode is left out, as Python can be set to trust it without checking the source.
     for entry in (real / _BYTECODE).glob("*"):
         if f"{entry.name.partition('.')[0]}.py" not in replaced:
             (mirror / _BYTECODE / entry.name).symlink_to(entry)

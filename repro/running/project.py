@@ -1,4 +1,4 @@
-"""Builds the user's project into a wheel that any torch can have. It builds in a private view."""
+"""Builds the user's project, in a private view, into a wheel that installs beside any torch."""
 
 import hashlib
 import os
@@ -49,17 +49,25 @@ class Project:
     wheel: Path
     packages: tuple[str, ...]
     requires: tuple[Requirement, ...]
-    """As it declares them, with its pins on torch."""
+    """The requirements as the project declares them, including its pins on torch."""
 
     def declared_torch(self, extras: Collection[str]) -> SpecifierSet | None:
-        """A requirement that depends on the Python or the platform does not hold for every build."""
+        """Returns the versions of torch that the project requires with these extras, or None if it names
+        none.
+
+        Requirements that depend on the Python or the platform are ignored, as they do not hold for every
+        build.
+        """
         markers = {"None", *(f'extra == "{canonicalize_name(extra)}"' for extra in extras)}
         own = [one for one in self.requires if one.name.lower() == "torch" and str(one.marker) in markers]
         return reduce(and_, (one.specifier for one in own)) if own else None
 
 
 def build_project(folder: Path, progress: Progress, some_torch: Opener) -> Project:
-    """`some_torch` is opened only if the build asks for it, as a setup.py that imports its package does."""
+    """Builds the project in `folder` into a cached wheel.
+
+    `some_torch` is opened only if the build needs torch or NumPy, as when setup.py imports its package.
+    """
     if not any((folder / name).is_file() for name in ("pyproject.toml", "setup.py")):
         raise UsageError(f"{folder} is not a folder with a pyproject.toml or a setup.py. {_INSTEAD}")
     # Without a guard, only a command whose writes are real anyway gets this far.
@@ -109,7 +117,10 @@ def _build_with(new_entry: NewEntry, job: Job, python: Path, variables: dict[str
 
 
 def _keep(wheel: zipfile.ZipFile, file_name: str) -> Path:
-    """Under a digest of its files, so that an unchanged project finds its installs and its runs again."""
+    """Copies the wheel into the cache without its pins on torch, and returns the copy's path.
+
+    The path has a digest of the files, so an unchanged project reuses its installs and its runs.
+    """
     members = sorted(name for name in wheel.namelist() if not name.endswith(".dist-info/RECORD"))
     digest = hashlib.sha256()
     for name in members:

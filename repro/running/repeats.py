@@ -1,4 +1,4 @@
-"""The trial behind a sample: the same run, again and again."""
+"""The run plan that repeats one job, to get a sample of runs at a point."""
 
 import os
 import sys
@@ -15,10 +15,10 @@ from repro.running.job import Job
 from repro.running.run_plan import RunPlan
 from repro.running.sweep import Sweep
 
-# About what each kind of process costs before the script starts.
+# The approximate start-up cost of a fresh process and of a fork.
 IMPORT_SECONDS = 1.0
 FORK_SECONDS = 0.02
-_CERTAIN = ("ModuleNotFoundError", "SyntaxError")
+_PERMANENT_ERRORS = ("ModuleNotFoundError", "SyntaxError")
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,11 @@ class Repeats(RunPlan):
     fresh_every: int = sys.maxsize
     timeout: float | None = None
     reuses_kernels: bool = False
-    """These six are as in a Probe."""
+    """This field and the five above mean the same as in `Probe`."""
     criterion: Criterion | None = None
-    """It counts the failures after which it may stop."""
+    """Decides which runs count towards `enough`."""
     checks: Sweep | None = None
-    """For a reproducer, what one run consists of."""
+    """For a reproducer, the sweep of checks that counts as one run."""
     stops_at_hang: bool = False
 
     @property
@@ -65,7 +65,9 @@ class Repeats(RunPlan):
             hangs = self.stops_at_hang and run.outcome == "timeout"
             # No repeat will find a module or an API that is not there.
             is_hopeless = (
-                self.criterion and not shown and (run.name in _CERTAIN or obstacle_in(run) == Obstacle.ABSENT)
+                self.criterion
+                and not shown
+                and (run.name in _PERMANENT_ERRORS or obstacle_in(run) == Obstacle.ABSENT)
             )
             if shown == self.enough or hangs or is_hopeless or run.outcome in ("broken", "skipped"):
                 return
@@ -89,12 +91,12 @@ class Repeats(RunPlan):
         return replace(sweep.read(list(sweep.play(session))).summary, limit=limit)
 
 
-# Each costs an import, or a whole time limit.
+# Each restart of a suite costs an import of torch, or a whole time limit.
 MOST_RESTARTS = 50
 
 
 def run_suite(session: BuildSession, job: Job) -> Observation:
-    """A test that crashes or hangs takes its process along, and another goes on from the next test."""
+    """Runs a suite. When a test crashes or hangs, a new process continues from the next test."""
     tests: dict[str, Observation] = {}
     for _ in range(MOST_RESTARTS + 1):
         run = session.run(replace(job, done_tests=tuple(tests)))

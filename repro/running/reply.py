@@ -1,4 +1,4 @@
-"""The worker's reply, as an observation."""
+"""Converts the worker's reply into an observation."""
 
 import re
 import signal
@@ -10,7 +10,7 @@ from repro.model.traits import Guard, Traits
 from repro.running.job import Job
 from repro.running.worker.messages import Ending, Facts, Reply, Request
 
-# How frames are shown depends on the Python, and their lines on the release.
+# Traceback frames are removed from logs, since they vary with the Python and the release.
 _FRAMES = re.compile(r"(?:Traceback \(most recent call last\):\n|^(?=  File \"))(?:  .*\n)+", re.MULTILINE)
 
 
@@ -101,7 +101,8 @@ def _environment_problem(exchange: Exchange, seen: Observation, environment: Env
     facts = exchange.reply.facts
     imported, expected = facts.torch_version, environment.facts.full_version
     if imported is None:
-        # Ours imported when they were made, so if one fails after a script's own set-up, the script did it.
+        # Managed environments imported torch when they were installed, so a failure after the script's own
+        # set-up is the script's fault.
         blameless = exchange.request.preload or (facts.importing and not environment.managed)
         return f"torch does not import: {seen.error}" if blameless and not seen.passed else None
     if _release(imported) != _release(expected):

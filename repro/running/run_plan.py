@@ -11,16 +11,16 @@ from repro.running.job import Job
 
 @dataclass(frozen=True)
 class RunPlan(ABC):
-    """Plain data, so that it can be sent to another machine."""
+    """A recipe for a series of runs. It is plain data, so that it can be sent to another machine."""
 
     job: Job
-    """Every run that it makes is a variant of this one, with the same files, device and packages."""
+    """The base job. Every run is a variant of it, with the same files, device and packages."""
 
     @property
     @abstractmethod
     def method(self) -> object:
-        """Plain data that is equal for two trials of one job if they can share their observations."""
+        """Plain data that is equal for two plans of one job if they can share their observations."""
 
     @abstractmethod
     def play(self, session: BuildSession, done: Sequence[Observation] = ()) -> Iterator[Observation]:
-        """Make the runs that are left after those done. So a trial that was cut short can go on anywhere."""
+        """Makes and yields the runs that come after `done`, so an interrupted plan can resume anywhere."""

@@ -1,4 +1,4 @@
-"""Observes a target at a point, here or on a cluster, through the store."""
+"""Runs a target at a point, on this machine or a cluster, and stores and reuses the runs."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -32,7 +32,7 @@ from repro.targets.traits import traits_of
 
 @dataclass(frozen=True)
 class Settings:
-    """What holds for every run of a command."""
+    """The settings that apply to every run of a command."""
 
     limits: Limits = field(default_factory=Limits)
     jobs: int | None = None
@@ -48,13 +48,16 @@ class Settings:
     threads: int | None = None
     writable: tuple[Path, ...] = ()
     can_resume: bool = False
-    """The command has that option."""
+    """Whether the command has a `--resume` option."""
     fixed: bool = False
     added_fixes: tuple[tuple[str, str], ...] = ()
 
 
 class Runner:
-    """Any thread may call it. Leaving its block stops whatever is still installing or running."""
+    """Makes and stores a command's runs. It is thread-safe.
+
+    Leaving its `with` block stops whatever is still installing or running.
+    """
 
     def __init__(
         self,
@@ -72,7 +75,7 @@ class Runner:
         self._secrets: Callable[[tuple[str, ...]], Secrets] = cache(Secrets)
         self._ahead = ThreadPoolExecutor(2)
         self.left_work = False
-        """Something was left undone, so `--resume` is to go on from here."""
+        """Whether some work was left undone, so that `--resume` should continue this command."""
         self.reused = 0
         self._warned: set[str] = set()
         look_again()
@@ -91,7 +94,10 @@ class Runner:
             self.progress.notice("Add --resume to go on from here.")
 
     def job_for(self, target: Target) -> Job:
-        """Raises what `plan_for` does, so that a job which cannot be run safely costs no download."""
+        """Returns the job that runs the target with this command's settings.
+
+        It raises `plan_for`'s errors now, so that a job which cannot be run safely costs no download.
+        """
         needs_pytest = target.kind in ("pytest", "suite") or calls_pytest(target.source)
         job = Job(
             target.kind,
@@ -119,22 +125,22 @@ class Runner:
         return job
 
     def key(self, point: Point, run_plan: RunPlan) -> str:
-        """Under which the store keeps the trial's runs."""
-        # Taken once, so that a script which changes its own files does not lose its runs.
+        """Returns the key under which the store keeps the plan's runs at this point."""
+        # The conditions are computed once, so a script that changes its own files keeps its runs.
         job = replace(run_plan.job, seed=None)
         if job not in self._conditions:
             self._conditions[job] = conditions_of(job)
         return key_of(self._conditions[job], run_plan.method, point, self.settings.surroundings)
 
     def recall(self, point: Point, run_plan: RunPlan) -> list[Observation]:
-        """This command's runs of the trial so far. With `--resume`, those begin with an earlier command's."""
+        """Returns the plan's runs so far, which with `--resume` begin with an earlier command's."""
         key = self.key(point, run_plan)
         runs = self.store.runs(key)
         if runs or not self.settings.resume or not is_reusable(run_plan.job):
             return runs
         runs = self._reusable(self.store.earlier(key), point, run_plan.job)
         if run_plan.job.match and any(run.truncated and run.matched != run_plan.job.match for run in runs):
-            runs = []  # What was cut from them may never have been searched for this pattern.
+            runs = []  # Their truncated output may never have been searched for this pattern.
         # A broken environment may have been mended since.
         runs = [] if any(run.outcome == "broken" for run in runs) else runs
         self.store.add(key, runs, self._secrets(run_plan.job.arguments))
@@ -149,7 +155,7 @@ class Runner:
     def observe(
         self, point: Point, run_plan: RunPlan, done: Sequence[Observation] = ()
     ) -> Iterator[Observation]:
-        """Play the rest of the trial, and store each run as it ends. Raises what `Executor.perform` does."""
+        """Makes the plan's remaining runs, and stores and yields each. Raises as `Executor.perform` does."""
         key = self.key(point, run_plan)
         try:
             for run in self.executor.perform(
@@ -165,7 +171,7 @@ class Runner:
 
     @contextmanager
     def holding(self, point: Point) -> Iterator[Callable[[Job, bool], Observation]]:
-        """A function that runs a job, as a fork if asked, for many small jobs on this machine."""
+        """Keeps a local build session open for many small jobs, and yields a function `run(job, fork)`."""
         assert isinstance(self.executor, LocalExecutor)
         asked: Counter[str] = Counter()
 
@@ -192,7 +198,7 @@ class Runner:
         self._ahead.submit(self.executor.prefetch, point.build, job.at(point))
 
     def width_for(self, jobs: Iterable[Job]) -> int:
-        """How many points to handle at once. A script that times itself gets the machine to itself."""
+        """Returns how many points to run at once. A timed or measured job gets the machine to itself."""
         jobs = list(jobs)
         if any(job.traits.is_measured for job in jobs):
             return 1
@@ -203,7 +209,7 @@ class Runner:
         )
 
     def in_parallel(self, tasks: Iterable[Callable[[], None]], width: int) -> None:
-        """Start them in order. The first exception, or Ctrl-C, stops them all."""
+        """Runs the tasks in order on `width` threads. The first exception, or Ctrl-C, stops them all."""
         pool = ThreadPoolExecutor(width)
         try:
             for future in wait([pool.submit(task) for task in tasks], return_when=FIRST_EXCEPTION).done:
@@ -215,7 +221,10 @@ class Runner:
             pool.shutdown(cancel_futures=True)
 
     def _writable_for(self, target: Target) -> tuple[Path, ...]:
-        """A stranger's code gets only `/`, which a sandbox ignores and a machine without any guard needs."""
+        """Returns the `--writable` paths that apply to the target.
+
+        Untrusted code gets only `/`, which a sandbox ignores and a machine without any guard needs.
+        """
         writable = self.settings.writable
         if target.untrusted and set(writable) - {ROOT}:
             self._warn_once("--writable is not passed on to a stranger's code. --keep saves what it writes.")
@@ -234,14 +243,17 @@ class Runner:
             self.progress.notice(warning)
 
     def _reusable(self, earlier: list[Earlier], point: Point, job: Job) -> list[Observation]:
-        """An interrupted command just goes on. A finished one's runs must be known to hold still."""
+        """Returns the runs of an earlier command that `--resume` may reuse.
+
+        An interrupted command's runs are all reused, and a finished one's only if known to be still valid.
+        """
         if earlier and not earlier[-1].finished:
             return earlier[-1].runs()
-        # Environments and commits may be built again, and a timing is only of its moment.
+        # The user's environments and commit builds may have been rebuilt, and timings go stale.
         if not earlier or point.build.source in ("installed", "commit") or job.traits.times_itself:
             return []
         if job.keep:
-            return []  # Their files are not at hand.
+            return []  # The files that --keep should save are not stored with a run.
         if job not in self._changed:
             self._changed[job] = last_change(job, self.settings.packages)
         current = [one for one in reversed(earlier) if one.began > self._changed[job]]
@@ -250,7 +262,10 @@ class Runner:
 
 
 def is_reusable(job: Job) -> bool:
-    """A measurement is only of its moment, and files to compare last only as long as their command."""
+    """Returns whether a later command may reuse the job's runs.
+
+    Measurements go stale, and the files to compare are deleted when their command ends.
+    """
     return not (job.traits.is_measured or job.compare)
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from repro.running.workspace.guards import Bubblewrap, binds, choose_guard
 
-# Listed, rather than hiding parts of `/`, as sockets under /run and /tmp are a way out.
+# The visible folders are listed, rather than hiding parts of `/`, as sockets in /run and /tmp are a way out.
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys", "/nix/store")
 _SETTINGS = ("alternatives", "group", "hosts", "ld.so.cache", "localtime", "nsswitch.conf", "passwd")
-# WSL2 reaches the GPU through the second.
+# WSL2 reaches the GPU through /dev/dxg.
 _GPUS = ("nvidia*", "dxg")
 
 DEVICES = Path("/dev")
@@ -25,7 +25,10 @@ def sandbox_command(
     *,
     gpu: bool = False,
 ) -> list[str]:
-    """The words to put before a command. A GPU's driver is a way into the kernel, so it must be asked for."""
+    """Returns the command prefix that runs a command in the sandbox.
+
+    The GPU is visible only with `gpu`, since its driver is a way into the kernel.
+    """
     words = [guard.program, "--unshare-all", "--new-session", "--cap-drop", "ALL"]
     words += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
     system = [*map(Path, _SYSTEM), *(Path("/etc", name) for name in _SETTINGS)]
@@ -36,7 +39,7 @@ def sandbox_command(
 
 
 def sandbox_problem() -> str | None:
-    """Why there can be no sandbox on this machine, if so."""
+    """Returns why this machine cannot have a sandbox, or None if it can."""
     if sys.platform != "linux":
         return "only Linux has one"
     choice = choose_guard()

@@ -18,7 +18,7 @@ from repro.running.workspace.copying import walk
 _PREFIX, _SUFFIX = "repro-", ".scratch"
 SHORT_FOLDER = "/tmp"
 _SOCKET_BYTES = 108 if sys.platform == "linux" else 104
-# The longest that torch or multiprocessing makes in the temporary folder, as for a DataLoader's workers.
+# The longest socket path that torch or multiprocessing makes in the temporary folder, as for a DataLoader.
 _SOCKET = "/torch-shm-dir-XXXXXX/manager.sock"
 
 
@@ -33,7 +33,7 @@ def scratch_folder(parent: str | None = None) -> Iterator[Path]:
 
 
 def room_for_sockets() -> str | None:
-    """Another parent for a run's temporary folder, where its longer path alone would overflow a socket's."""
+    """Returns /tmp if a run's temporary folder must go there to keep socket paths short enough, or None."""
     usual = tempfile.gettempdir()
     ours = f"{os.path.realpath(usual)}/{_PREFIX}XXXXXXXX{_SUFFIX}"
     theirs_fits, ours_fits = (len(os.fsencode(one + _SOCKET)) < _SOCKET_BYTES for one in (usual, ours))
@@ -54,7 +54,7 @@ def clear_leftovers() -> None:
 
 
 def remove_folder(folder: Path) -> None:
-    """Also removes folders without permissions, which the kernel leaves behind for each layer."""
+    """Removes a folder, even the subfolders without permissions that the kernel leaves for each layer."""
     for entry in walk(folder):
         with suppress(OSError):
             if entry.is_dir(follow_symlinks=False):

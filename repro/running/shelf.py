@@ -1,4 +1,4 @@
-"""The contents of the files that runs wrote, each kept once for as long as a command lasts."""
+"""Stores the files that runs wrote, each distinct content once, until the command ends."""
 
 import hashlib
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def shelve(copy: Path, shelf: Path) -> str:
-    """Moves it there, and returns its key, which ends in its suffix. A run's link is never followed."""
+    """Moves `copy` into `shelf`, and returns its name there: a digest plus its suffix. Refuses a symlink."""
     digest = hashlib.sha256()
     with open(os.open(copy, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
         while block := file.read(1 << 20):

@@ -1,4 +1,4 @@
-"""Every finished run, on disk at once, under the conditions that made it.
+"""Saves each run to disk as soon as it ends, keyed by the conditions that made it.
 
 Each command appends to a log of its own. `--resume` reads the others, and copies what it reuses.
 """
@@ -35,11 +35,11 @@ class Earlier:
     offsets: list[int] = field(default_factory=list)
     finished: bool = False
     masked: bool = False
-    """A secret was masked in one of them. They are not reused, since the mask could change a verdict."""
+    """Whether any run had a secret masked. If so none is reused, as a mask could change a verdict."""
 
     @property
     def began(self) -> int:
-        """In nanoseconds, as files are stamped."""
+        """When the command began, in nanoseconds, for comparing with the times of files."""
         return int(self.log.name.partition("-")[0])
 
     def runs(self) -> list[Observation]:
@@ -51,7 +51,7 @@ class Earlier:
 
 
 class Store:
-    """Any thread may call it. Without a cache folder it keeps runs in memory, and nothing can be resumed."""
+    """A thread-safe log of runs by key. Without a cache folder it is in memory, and cannot be resumed."""
 
     def __init__(
         self, cache: Path | None = None, progress: Progress | None = None, *, resume: bool = False
@@ -67,17 +67,17 @@ class Store:
             self._load(log)
 
     def runs(self, key: str) -> list[Observation]:
-        """Those of this command, the reused ones included."""
+        """Returns this command's runs under `key`, including those that it reused."""
         with self._lock:
             return [self._fetch(entry) for entry in self._own.get(key, ())]
 
     def earlier(self, key: str) -> list[Earlier]:
-        """Oldest first. It hands them out once."""
+        """Returns the earlier commands' runs under `key`, oldest first. A second call returns none."""
         with self._lock:
             return self._earlier.pop(key, [])
 
     def add(self, key: str, runs: Sequence[Observation], secrets: Secrets) -> None:
-        """A run that holds a secret is masked on disk, and stays whole in memory to be judged."""
+        """Appends runs under `key`. Secrets are masked on disk, and kept in memory for judging."""
         with self._lock:
             for run in runs:
                 if self._folder is None:
@@ -88,12 +88,12 @@ class Store:
                 self._own[key].append(run if offset is None or is_masked else offset + 1)
 
     def add_earlier(self, began: int, runs: Mapping[str, Sequence[Observation]], secrets: Secrets) -> None:
-        """As the log of an interrupted command that began then. Raises OSError."""
+        """Writes `runs` as the log of an interrupted command that started at `began`. Raises OSError."""
         if self._folder is None:
             raise FileNotFoundError("The store has no folder.")
         log = self._folder / f"{began}-{os.getpid()}.jsonl"
         self._folder.mkdir(parents=True, exist_ok=True)
-        # It gets a log's name only once it is whole, so that a part never stands for all of it.
+        # The draft is renamed only when complete, so that a partial log is never read.
         draft = log.with_suffix(".draft")
         try:
             draft.touch(0o600)
@@ -124,7 +124,10 @@ class Store:
         return _read(self._log, entry)
 
     def _write(self, line: bytes) -> int | None:
-        """Where it was written. Each line starts with its newline, to close any that was cut short."""
+        """Appends a line to the log, and returns its offset, or None if it cannot be saved.
+
+        Each line starts with its newline, which ends any earlier line that was cut short.
+        """
         if self._folder is None:
             return None
         try:
@@ -149,7 +152,7 @@ def forget_runs(cache: Path) -> None:
 
 
 def _line(key: str, run: Observation, secrets: Secrets) -> tuple[bytes, bool]:
-    """And whether a secret was masked in it."""
+    """Returns the log line for a run, and whether a secret was masked in it."""
     whole = json.dumps({"key": key, "run": run.to_json()})
     entry = {"key": key, "run": map_texts(run, secrets.mask).to_json()}
     is_masked = json.dumps(entry) != whole
@@ -158,12 +161,12 @@ def _line(key: str, run: Observation, secrets: Secrets) -> tuple[bytes, bool]:
 
 
 def _logs(folder: Path) -> list[Path]:
-    """Oldest first."""
+    """Returns the logs in the folder, oldest first."""
     return sorted(folder.glob("[0-9]*-*.jsonl"))
 
 
 def _prune(folder: Path) -> None:
-    """The newest log stays, however large."""
+    """Deletes the oldest logs beyond the limits on count and size. The newest stays, however large."""
     room = MOST_BYTES
     for age, log in enumerate(reversed(_logs(folder))):
         with suppress(OSError):
@@ -188,7 +191,7 @@ def _entries(log: Path) -> Iterator[tuple[int, dict[str, object]]]:
     offset = 0
     with suppress(OSError), log.open("rb") as lines:
         for line in lines:
-            with suppress(ValueError):  # A kill can cut the last one short.
+            with suppress(ValueError):  # A kill can cut the last line short.
                 if isinstance(entry := json.loads(line), dict):
                     yield offset, entry
             offset += len(line)

@@ -1,4 +1,4 @@
-"""The trial of a reproducer: each of its checks, at each size, on each device."""
+"""The run plan for a reproducer: each of its checks, at each size, on each device."""
 
 import os
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -19,9 +19,9 @@ from repro.running.run_plan import RunPlan
 @dataclass(frozen=True)
 class Measurement:
     check: Check
-    """Which one it is. It has no result."""
+    """Identifies the check. Its result fields are not filled in."""
     runs: tuple[Observation, ...]
-    """One for each seed, up to the first that failed."""
+    """One run for each seed, up to the first that failed."""
 
     @property
     def failure(self) -> Observation | None:
@@ -67,13 +67,13 @@ class Sweep(RunPlan):
             (job, _), fork = _advance(steps, run), True
 
     def read(self, runs: Sequence[Observation]) -> "Measurements":
-        """Of a trial that is over."""
+        """Returns the measurements in the runs of a finished sweep."""
         measurements = self._replay(runs)[2]
         assert measurements is not None
         return measurements
 
     def decides(self, check: Check) -> bool:
-        """The verdict belongs to the default size, whichever sizes were asked for."""
+        """Returns whether the check counts for the verdict: only stock torch at the default size does."""
         return check.size == self.default_size and check.implementation == "stock"
 
     def _steps(self) -> "_Steps":
@@ -130,7 +130,8 @@ class Measurements:
             return replace(
                 whole, outcome="exception", message=f"{'; '.join(faults)}, at {at}", deliberate=True
             )
-        # A check that chose to skip leaves the verdict to the others. One that was stopped might have failed.
+        # A check that skipped itself leaves the verdict to the others. An interrupted check might have
+        # failed.
         stopped_short = [
             run for run in failures if run.outcome == "broken" or obstacle_in(run) != Obstacle.ENVIRONMENT
         ]
@@ -143,7 +144,7 @@ class Measurements:
         return replace(whole, outcome="skipped", message=reason)
 
     def checks(self, is_fault: Callable[[Observation], bool]) -> Iterator[Check]:
-        """Those at the sizes that were asked for. A failure that is no fault is a skip."""
+        """Yields the checks at the requested sizes. A failure that `is_fault` rejects counts as skipped."""
         stock_ran = False
         for one in self.measured:
             if one.check.size not in self.sweep.sizes:
@@ -152,14 +153,14 @@ class Measurements:
                 stock_ran = not one.failure
             if one.failure is None:
                 yield one.counted
-            # Where stock got through, whatever is missing is the fix's own fault.
+            # If the check ran on stock torch, any exception with the fix is the fix's fault.
             elif is_fault(one.failure) or (stock_ran and one.failure.outcome == "exception"):
                 yield replace(one.check, crashed=one.failure.headline)
             else:
                 yield replace(one.check, skipped=one.failure.headline)
 
 
-# It yields jobs and is sent their observations, so it can be played on a bench or replayed from the store.
+# A sweep yields jobs and is sent their observations, so it can run in a session or replay from the store.
 _Steps = Generator[Job, Observation, Measurements]
 
 

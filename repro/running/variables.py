@@ -15,9 +15,9 @@ _STEERS_TORCH = re.compile(
     # A sandbox has none of the folders in which Triton is told to write.
     r"|TRITON_(?!HOME|CACHE_DIR|DUMP_DIR)\w+"
 )
-_OF_ONE_MACHINE = re.compile(r"CUDA_VISIBLE_DEVICES|CUDA_DEVICE_ORDER|TORCHELASTIC_\w+")
+_MACHINE_SPECIFIC = re.compile(r"CUDA_VISIBLE_DEVICES|CUDA_DEVICE_ORDER|TORCHELASTIC_\w+")
 # Container images describe themselves with these, and nothing reads them.
-_OF_AN_IMAGE = re.compile(r"\w+_(VERSION|BUILD_NUMBER)")
+_IMAGE_METADATA = re.compile(r"\w+_(VERSION|BUILD_NUMBER)")
 _SECRET = re.compile(r"TOKEN|KEY|SECRET|PASS|AUTH|CREDENTIAL|URL", re.IGNORECASE)
 _BASICS = re.compile(r"PATH|LD_LIBRARY_PATH|USER|LOGNAME|LANG|TZ|LC_\w+")
 # These would swap the standard library, strip assertions, or wait for a keyboard.
@@ -35,7 +35,7 @@ _COMPUTED_CACHES = (
 
 
 def steering(variables: Mapping[str, str]) -> dict[str, str]:
-    """Those that change what torch does, less any that could hold a secret, as every URL could."""
+    """Returns the variables that change torch's behaviour, except URLs and others that may hold a secret."""
     return {
         name: value
         for name, value in variables.items()
@@ -44,28 +44,31 @@ def steering(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def tuning_in(variables: Mapping[str, str]) -> dict[str, str]:
-    """Without paths and the numbers of devices and jobs, which mean nothing on another machine."""
+    """Returns the `steering` variables that apply on another machine too: no paths, device ids or job ids."""
     return {
         name: value
         for name, value in steering(variables).items()
-        if not _OF_ONE_MACHINE.fullmatch(name) and "/" not in value
+        if not _MACHINE_SPECIFIC.fullmatch(name) and "/" not in value
     }
 
 
 def worth_repeating(variables: Mapping[str, str], threads: int | None) -> dict[str, str]:
-    """What a command needs before it to give the same result in another shell."""
+    """Returns the variables to put before a command so that it gives the same result in another shell."""
     overruled = for_threads(threads)
     settings = {
         name: value
         for name, value in sorted(tuning_in(variables).items())
-        if name not in overruled and not _OF_AN_IMAGE.fullmatch(name)
+        if name not in overruled and not _IMAGE_METADATA.fullmatch(name)
     }
     hides_gpus = variables.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     return settings | ({"CUDA_VISIBLE_DEVICES": ""} if hides_gpus else {})
 
 
 def for_threads(count: int | None) -> dict[str, str]:
-    """Variables reach every process of a run, and start no pool of threads, which would make forks hang."""
+    """Returns the variables that set a run's number of threads.
+
+    Unlike a call to torch, variables reach child processes and start no thread pool, which would hang forks.
+    """
     if count is None:
         return {}
     numbers = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(count))
@@ -76,7 +79,7 @@ def for_threads(count: int | None) -> dict[str, str]:
 def variables_for(
     environment: Environment, job: Job, private: Path, translated: Callable[[str], str] = str
 ) -> dict[str, str]:
-    """`translated` puts the run's names for the user's paths into a value."""
+    """Returns a run's variables. `translated` rewrites the user's paths in a value as the run sees them."""
     variables = {name: value for name, value in os.environ.items() if name not in _NEVER_PASSED}
     if job.sandbox:
         basics = {
@@ -107,16 +110,16 @@ def variables_for(
 
 
 def private_caches(private: Path) -> dict[str, str]:
-    """For a run that cannot write in the home folder, where libraries keep what they have computed."""
+    """Returns variables that move libraries' caches into `private`, for a run whose home is read-only."""
     caches = {name: str(private / name.lower()) for name in _COMPUTED_CACHES}
-    # Inductor's is in the temporary folder, unless the user has moved it.
+    # Inductor's cache is already in the temporary folder, unless the user has moved it.
     if "TORCHINDUCTOR_CACHE_DIR" in os.environ:
         caches["TORCHINDUCTOR_CACHE_DIR"] = str(private / "torchinductor_cache")
     return caches
 
 
 def inside(environment: Environment, variables: Mapping[str, str]) -> dict[str, str]:
-    """With the environment's Python, programs and packages ahead of any others."""
+    """Returns `variables` with the environment's Python, programs and packages first on the paths."""
     added = [entry for entry in environment.variables.get("PYTHONPATH", "").split(os.pathsep) if entry]
     programs = [folder for entry in added if (folder := Path(entry, "bin")).is_dir()]
     return {

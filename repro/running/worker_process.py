@@ -1,4 +1,4 @@
-"""One worker process. Its first run is fresh; while `can_fork` holds, later ones cost milliseconds."""
+"""Starts and talks to one worker. Its first run is a fresh process, and later ones are cheap forks."""
 
 import importlib.util
 import os
@@ -51,9 +51,9 @@ class WorkerProcess:
         gpu: bool,
         watch: bool,
     ) -> None:
-        """The job settles what cannot change afterwards: the sandbox and the environment variables.
+        """Starts a worker. `job` fixes the sandbox and the environment variables for all of its runs.
 
-        `gpu` shows the GPU in a sandbox. With `watch`, a run is stopped if it looks for one.
+        `gpu` makes the GPU visible in a sandbox. With `watch`, a run is stopped if it looks for a GPU.
         """
         self._environment, self._view, self._stop = environment, view, stop
         self._runs, self._kernels = 0, kernels if job.traits.compiles else None
@@ -63,7 +63,7 @@ class WorkerProcess:
         self.refused: set[Path] = set()
         """The paths that the last run could not write."""
         self.could_not_mount = False
-        """Nothing ran. Most often, another program removed a folder or a socket just as it was mounted."""
+        """Whether bubblewrap failed to start, usually as a folder or socket vanished while mounting."""
         with ExitStack() as stack:
             self._folder = stack.enter_context(scratch_folder(room_for_sockets()))
             self._wish_folder = self._folder / "gpu" if watch else None
@@ -75,7 +75,7 @@ class WorkerProcess:
 
     @property
     def wants_gpu(self) -> bool:
-        """The last run was stopped for that, and says nothing."""
+        """Whether the last run was stopped because it looked for a GPU. Its result then means nothing."""
         return self._wish_folder is not None and (self._wish_folder / WISH_FILE).exists()
 
     def run(self, job: Job) -> Observation:
@@ -104,7 +104,8 @@ class WorkerProcess:
         return replace(observation, files=tuple((name, shelve(copy, job.shelf)) for name, copy in copies))
 
     def close(self) -> None:
-        # A worker ends its tree when its pipe closes, even if we were killed. This is for one that cannot.
+        # A worker kills its process tree when its pipe closes, even if repro was killed. Killing the tree
+        # here covers a worker that cannot.
         tree = self._descendants()
         self._resources.close()
         for process in tree:
@@ -122,7 +123,7 @@ class WorkerProcess:
         command = [str(self._environment.interpreter), str(WORKER / "start.py"), *map(str, theirs)]
         environment, view = self._environment, self._view
         try:
-            # A stranger must not write what later runs will trust.
+            # Untrusted code must not write to download caches that later runs will trust.
             downloads = Downloads() if job.sandbox else shared_downloads(view.plan.folders)
             writable = [self._folder, *downloads.folders, *_our_own_folders(job)]
             readable = (*environment.roots, WORKER, fixes_folder())
@@ -136,7 +137,7 @@ class WorkerProcess:
                 stdout=self._log,
                 stderr=self._log,
                 pass_fds=theirs,
-                start_new_session=True,  # Ctrl-C is for us, and must not look like the target's failure.
+                start_new_session=True,  # Ctrl-C must reach only repro, or it looks like a failed run.
             )
         finally:
             for descriptor in theirs:
@@ -180,12 +181,12 @@ class WorkerProcess:
         )
 
     def _exchange(self, request: Request, job: Job, forked: bool) -> Exchange | None:
-        """None if the worker died or froze, or the run wants a GPU."""
+        """Sends the request and returns its reply, or None if the worker dies, hangs or wants a GPU."""
         with suppress(BrokenPipeError), open(self._requests, "wb", closefd=False) as channel:
             channel.write(encode(request))
         limit = job.limits.memory_bytes or psutil.virtual_memory().total // 2
-        patience = 3 * job.limits.timeout + 2 * IMPORT_SECONDS
-        deadline, measure_at = time.monotonic() + patience, time.monotonic() + MEMORY_POLL_SECONDS
+        silence_limit = 3 * job.limits.timeout + 2 * IMPORT_SECONDS
+        deadline, measure_at = time.monotonic() + silence_limit, time.monotonic() + MEMORY_POLL_SECONDS
         received, over_limit = bytearray(), False
         while not received.endswith(b"\n"):
             if self._stop.is_set():
@@ -196,7 +197,7 @@ class WorkerProcess:
                 if not (data := os.read(self._replies, 1 << 20)):
                     return None
                 received += data
-                deadline = time.monotonic() + patience
+                deadline = time.monotonic() + silence_limit
             elif time.monotonic() > deadline:
                 return None
             if time.monotonic() > measure_at:
@@ -205,14 +206,17 @@ class WorkerProcess:
         return Exchange(request, decode(received, Reply), forked, limit if over_limit else None)
 
     def _enforce_memory(self, limit: int) -> bool:
-        """Resident memory is watched, since a limit on address space stops CUDA from starting at all."""
+        """Kills the largest process and returns True if the tree's resident memory is over `limit`.
+
+        Memory is polled because a limit on address space stops CUDA from starting at all.
+        """
         sizes = {}
         for process in self._descendants():
             with suppress(psutil.Error):
                 sizes[process] = process.memory_info().rss
         if sum(sizes.values()) <= limit:
             return False
-        # Forks share pages, which the quick measure counts in each of them.
+        # Forks share pages, which RSS counts in each of them. PSS does not, but is slower to read.
         for process in sizes:
             with suppress(psutil.Error, AttributeError):
                 sizes[process] = process.memory_full_info().pss
@@ -236,7 +240,7 @@ class WorkerProcess:
 
 
 def _our_own_folders(job: Job) -> list[Path]:
-    """Where the worker's own code writes: a prelude's notes, and the fixes' compiled kernels."""
+    """Returns the folders that the worker itself writes to, for a startup hook and the fixes' kernels."""
     folders = [job.hook.folder] if job.hook and job.hook.folder else []
     if (job.fixed or job.check) and not job.sandbox:
         with suppress(OSError):
@@ -246,7 +250,7 @@ def _our_own_folders(job: Job) -> list[Path]:
 
 
 def fixes_folder() -> Path:
-    """Found without importing it, which would import torch."""
+    """Returns the folder of `repro.fixes` without importing it, which would import torch."""
     spec = importlib.util.find_spec("repro.fixes")
     assert spec is not None and spec.origin is not None
     return Path(spec.origin).parent
