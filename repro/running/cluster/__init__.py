@@ -1,11 +1,11 @@
 """Running on an existing Dask cluster.
 
-    on this machine                        on a worker
-    executor ── one task for each trial ─► task ─► agent, a process that plays it on a local bench
-             ◄─ an event for each run ────
+    on this machine                           on a worker
+    executor ── one task for each run plan ─► task ─► agent, a process that runs it in a build session
+             ◄─ an event for each run ───────
 
-The roster says which workers a command may use, and the stock which of them have a build. Dask chooses among
-those. The roster, the stock and the dispatcher live on the connection's event loop.
+`WorkerList` says which workers a command may use, and `WorkerBuilds` which of them have a build. Dask chooses
+among those. Both of these and the `Dispatcher` live on the connection's event loop.
 """
 
 from repro.running.cluster.executor import ClusterExecutor

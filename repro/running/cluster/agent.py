@@ -1,7 +1,7 @@
-"""The process that plays one trial on a worker.
+"""The agent: the process that carries out one run plan on a Dask worker.
 
-It is apart from the Dask worker so that it can have the user's folder and variables, and so that it can still
-end its runs when the worker is killed.
+It is separate from the Dask worker so that it can have the user's folder and variables, and can still end its
+runs when the worker is killed.
 """
 
 import itertools
@@ -30,13 +30,17 @@ from repro.running.scratch import clear_leftovers, scratch_folder
 from repro.running.workspace.folders import mirrored, unmirrored
 
 BAR_UPDATE_SECONDS = 0.5
-# Whoever ends a worker's processes reaches them one at a time, and the script may go first.
+# How long to hold back a run that may have been killed along with the worker. A shutdown kills processes one
+# at a time, and may reach the script before the agent.
 OUTLAST_SECONDS = 2
 _SIGNALS_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 
 
 class Agent(Progress):
-    """Its work stops when the channel closes, which it does however the task or the worker ends."""
+    """Carries out one run plan, and sends its runs and progress over `channel`.
+
+    It stops when the channel closes, which happens however the task or the worker ends.
+    """
 
     def __init__(self, channel: Connection, root: Path) -> None:
         self._channel, self._root = channel, root
@@ -89,7 +93,7 @@ class Agent(Progress):
         provider = Provider(order.options, self, order.envs)
         threading.Thread(target=self._stop_on_hang_up, args=[provider], daemon=True).start()
         try:
-            with _WorkersBench(provider, build, self, self._stop, self._root) as session:
+            with _AgentSession(provider, build, self, self._stop, self._root) as session:
                 for run in replace(run_plan, job=job).play(session, done):
                     self._report_spending(provider)
                     self._send(run)
@@ -108,14 +112,14 @@ class Agent(Progress):
             self._send(Spent(self._reported[0] - before[0], self._reported[1] - before[1]))
 
     def _send(self, message: object) -> None:
-        """Once we stop them, how runs end is nothing to report."""
+        """Sends a message, unless the agent is stopping: the runs that it kills are not results."""
         with self._sending, suppress(OSError):
             if not self._stop.is_set():
                 self._channel.send_bytes(Sealed.of(message).pickled)
 
 
-class _WorkersBench(LocalSession):
-    """Keeps what is the worker's doing out of what a trial sees."""
+class _AgentSession(LocalSession):
+    """A build session that keeps the Dask worker's shutdown and temporary paths out of the runs."""
 
     def __init__(
         self, provider: Provider, build: Build, progress: Progress, stop: threading.Event, root: Path
@@ -134,7 +138,10 @@ class _WorkersBench(LocalSession):
 
 
 def _may_come_from_outside(seen: Observation) -> bool:
-    """A data loader or a shell reports the death of its child in words of its own."""
+    """Returns whether the run may have been killed from outside.
+
+    The message is searched too, since a data loader or a shell reports a child's death in its own words.
+    """
     if seen.outcome == "broken" or seen.name in (*_SIGNALS_FROM_OUTSIDE, "KeyboardInterrupt", "137", "143"):
         return True
     return any(word in seen.message for word in (*_SIGNALS_FROM_OUTSIDE, "killed by signal", "terminated"))

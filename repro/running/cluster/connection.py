@@ -1,4 +1,4 @@
-"""The Dask client, on an event loop of its own. Cancelling a coroutine there ends whatever it waits for."""
+"""Runs the Dask client on its own event loop, where cancelling a coroutine ends any wait."""
 
 import asyncio
 import logging
@@ -23,11 +23,11 @@ SILENCE = (OSError, asyncio.TimeoutError)
 
 
 class ClusterError(ReproError):
-    """Nothing more can run. Unlike a NoAnswerError, which costs one build, it ends the command."""
+    """Nothing more can run on the cluster. This ends the command, while a NoAnswerError skips one build."""
 
 
 class SchedulerConnection:
-    """Any thread may call it. Only the coroutines that it runs may use `client`."""
+    """A thread-safe connection to a Dask scheduler. Only the coroutines that it runs may use `client`."""
 
     def __init__(self, address: str) -> None:
         host, _, port = address.rpartition("://")[2].rpartition(":")
@@ -43,7 +43,7 @@ class SchedulerConnection:
         self._client_class: Any = distributed.Client
         self.client: Any = None
         self.used: set[str] = set()
-        """The workers that have started a task of ours."""
+        """The addresses of the workers that have started a task for this command."""
         self._pending: set[futures.Future[Any]] = set()
         self._ending: ReproError | None = None
         self._lock, self._closing = threading.Lock(), asyncio.Event()
@@ -57,7 +57,8 @@ class SchedulerConnection:
             self.client = self._client_class(
                 self.address, timeout=CONNECT_SECONDS, set_as_default=False, asynchronous=True
             )
-            with warnings.catch_warnings():  # About versions. The roster compares those that matter.
+            # Dask warns of any version mismatch. The worker list checks those that matter.
+            with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", module="distributed")
                 # Dask's time-out misses a port that accepts and says nothing, as a dead tunnel does.
                 await asyncio.wait_for(self.client, 2 * CONNECT_SECONDS)
@@ -67,7 +68,7 @@ class SchedulerConnection:
                 f"No Dask scheduler answers at {self.address}{cause}. "
                 "Check the address, and that it is running."
             ) from None
-        for topic in ("print", "warn"):  # Other people's tasks would speak through us.
+        for topic in ("print", "warn"):  # Or Dask would show the output of other users' tasks here.
             self.client.unsubscribe_topic(topic)
 
     def run(self, work: Coroutine[Any, Any, T]) -> T:
@@ -76,7 +77,7 @@ class SchedulerConnection:
 
     @contextmanager
     def running(self, work: Coroutine[Any, Any, T]) -> Iterator[futures.Future[T]]:
-        """Leaving the block cancels it."""
+        """Starts the coroutine on the event loop and yields its future. Leaving the block cancels it."""
         with self._lock:
             if self._ending:
                 work.close()
@@ -97,16 +98,16 @@ class SchedulerConnection:
             self._pending.discard(future)
 
     def cancel(self, reason: ReproError | None = None) -> None:
-        """Whatever is running, or is run later, raises this."""
+        """Cancels all coroutines. They and any later ones raise `reason`, by default a CancelledError."""
         with self._lock:
             self._ending = self._ending or reason or CancelledError("the run was stopped")
         for future in list(self._pending):
             future.cancel()
 
     def close(self) -> None:
-        """Returns when the runs on the workers have ended."""
+        """Cancels all work, waits for the runs on the workers to end, and disconnects."""
         self.cancel()
-        with suppress(RuntimeError):  # It is closed already.
+        with suppress(RuntimeError):  # The loop is closed already.
             self._loop.call_soon_threadsafe(self._closing.set)
         self._thread.join(4 * CONNECT_SECONDS)
 
@@ -136,7 +137,7 @@ class SchedulerConnection:
 
 @contextmanager
 def _unlogged() -> Iterator[None]:
-    """Dask logs each lost connection with a traceback, and we say what matters in a line.
+    """Silences Dask's logs, which have a traceback for each lost connection that repro reports in a line.
 
     Only this thread is silenced, so another client in the process keeps its logs.
     """

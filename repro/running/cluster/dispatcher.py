@@ -1,4 +1,4 @@
-"""One trial as one Dask task: submitting it, and passing on its news."""
+"""Submits each run plan as one Dask task, and relays the task's messages."""
 
 import asyncio
 import time
@@ -30,7 +30,7 @@ LARGEST_IN_TASK_BYTES = 1_000_000
 
 @dataclass(frozen=True)
 class Install(RunPlan):
-    """It makes no run, so it needs no place on a worker and goes on beside the runs."""
+    """A plan that only installs a build. It takes no slot on a worker, so it goes on beside the runs."""
 
     @property
     def method(self) -> object:
@@ -66,7 +66,10 @@ class Dispatcher:
         files: Sealed,
         tell: Callable[[Observation], None],
     ) -> None:
-        """Dask's own retry would repeat the finished runs, so a lost task gives way to one for the rest."""
+        """Runs the plan on a worker, and calls `tell` with each run as it ends.
+
+        A lost task is replaced by one for the remaining runs, since Dask's retry would repeat finished ones.
+        """
         runs, losses = list(done), Counter[int]()
 
         def keep(run: Observation) -> None:
@@ -89,7 +92,7 @@ class Dispatcher:
     async def _attempt(
         self, build: Build, arguments: list[Sealed], keep: Callable[[Observation], None], *, installs: bool
     ) -> None:
-        """Until the task starts, it is submitted anew whenever other workers have become the better ones."""
+        """Submits a task and follows it to its end. While queued, it moves if better workers appear."""
         asked_at = time.monotonic()
 
         async def candidates() -> list[str]:
@@ -135,7 +138,7 @@ class Dispatcher:
         return future
 
     async def _scatter_if_large(self, sealed: Sealed, workers: list[str]) -> Any:
-        """Then it crosses from this machine once, and goes on from worker to worker."""
+        """Returns `sealed`, or for a large one a future that is uploaded once and shared by workers."""
         if len(sealed.pickled) <= LARGEST_IN_TASK_BYTES:
             return sealed
         async with self._scattering:
@@ -180,7 +183,7 @@ class Dispatcher:
             raise blamed(worker, finished.error)
 
     async def _news(self, future: Any) -> tuple[str, Any] | None:
-        """The next, with the address of the worker that it came from, unless a while passes without any."""
+        """Returns the task's next (worker address, message), or None if none comes for a while."""
         with suppress(asyncio.TimeoutError):
             return await asyncio.wait_for(self._inboxes[future.key].get(), RECONSIDER_SECONDS)
         return None
@@ -193,7 +196,7 @@ class Dispatcher:
 
 
 async def _is_pending(future: Any) -> bool:
-    # A task that has not started can only have waited on the workers that Dask says it killed.
+    # This task never started, so KilledWorker only means that the workers it was queued on died.
     if future.status == "error" and type(error := await future.exception()).__name__ != "KilledWorker":
         raise RuntimeError(error)
     return bool(future.status == "pending")

@@ -26,7 +26,7 @@ from repro.running.variables import tuning_in
 
 
 class ClusterExecutor:
-    """Connects and chooses its workers at once."""
+    """Carries out run plans on a Dask cluster. The constructor connects and chooses the workers."""
 
     def __init__(
         self, address: str, options: BuildOptions, progress: Progress, envs: Sequence[str], wants: WorkerNeeds
@@ -66,7 +66,10 @@ class ClusterExecutor:
                 list(self.perform(build, Install(job)))
 
     def consult(self, question: Callable[[Provider], Any]) -> Any:
-        """The first worker's answer. For environments of the user's, that of the first that has them."""
+        """Calls `question` with the provider on the first worker that answers, and returns the result.
+
+        If the user named environments, workers that lack them are skipped.
+        """
         while True:
             refusals, workers = [], self._run(self._worker_list.workers())
             for worker in workers:
@@ -82,7 +85,7 @@ class ClusterExecutor:
                 raise refusals[0]
 
     def install_cost(self, build: Build) -> float:
-        with suppress(NoAnswerError):  # It is for the build's first trial to say so.
+        with suppress(NoAnswerError):  # The build's first run plan will report the error.
             return min(self._run(self.stock.costs(build)).values())
         return 0
 

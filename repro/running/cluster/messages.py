@@ -15,7 +15,7 @@ from repro.running.executor import JobError
 
 @dataclass(frozen=True)
 class Sealed:
-    """Dask logs the arguments of whatever fails, and ours can hold an index's password."""
+    """A pickled value that is hidden from Dask's logs, since it can hold a package index's password."""
 
     pickled: bytes = field(repr=False)
 
@@ -30,7 +30,7 @@ class Sealed:
 
 @dataclass(frozen=True)
 class Order:
-    """The command, as far as a worker needs to know it."""
+    """The command's settings that a worker needs."""
 
     options: BuildOptions
     envs: tuple[str, ...]
@@ -52,7 +52,7 @@ class Bar:
 
 @dataclass(frozen=True)
 class Spent:
-    """Since the last such message."""
+    """The installs and downloads since the last `Spent` message."""
 
     installs: int
     downloaded_bytes: int
@@ -64,14 +64,14 @@ class Finished:
 
 
 def portable(error: Exception) -> ReproError:
-    """Without secrets, and of a class that can be rebuilt from its message."""
+    """Returns the error without secrets, as a class that can be rebuilt from its message alone."""
     kind = next((kind for kind in (UsageError, JobError) if isinstance(error, kind)), NoAnswerError)
     return kind(redact(str(error) if isinstance(error, ReproError) else f"{type(error).__name__}: {error}"))
 
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: object) -> Any:
-        """Python versions disagree on where the class of a path lives."""
+        """Pickles a path as a string, since the module of its class differs between Python versions."""
         return (_path, (str(value),)) if isinstance(value, Path) else NotImplemented
 
 

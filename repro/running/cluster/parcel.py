@@ -21,13 +21,13 @@ class SentFile:
     path: str
     mode: int
     contents: bytes | None
-    """None for a folder."""
+    """The file's bytes, or None for a folder."""
 
 
 def pack(job: Job) -> list[SentFile]:
     if job.needs_folder and job.folder:
         return _whole([project_of(job.folder) or job.folder, *job.files, *filter(None, [job.path])])
-    return [*(item for path in _belongings(job) for item in _items(path, job)), *_whole(job.files)]
+    return [*(item for path in _script_and_inputs(job) for item in _items(path, job)), *_whole(job.files)]
 
 
 def unpack(items: list[SentFile], root: Path) -> None:
@@ -57,8 +57,11 @@ def _whole(paths: Sequence[Path]) -> list[SentFile]:
     ]
 
 
-def _belongings(job: Job) -> tuple[Path, ...]:
-    """The script, and the files and folders that it uses. Without one, a run would test something else."""
+def _script_and_inputs(job: Job) -> tuple[Path, ...]:
+    """Returns the script and the paths that it uses.
+
+    Raises JobError if one is too large to send, since a run without it would test something else.
+    """
     if job.path is None:
         return ()
     neighbours = neighbours_of(job)

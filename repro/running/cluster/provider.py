@@ -11,7 +11,7 @@ from repro.running.cluster.executor import ClusterExecutor
 
 
 class ClusterProvider(Provider):
-    """Only for selecting. The executor does the rest."""
+    """A provider that selects builds by asking a worker. The executor installs and runs them."""
 
     def __init__(self, executor: ClusterExecutor, progress: Progress) -> None:
         super().__init__(executor.order.options, progress)

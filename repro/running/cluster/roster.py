@@ -34,7 +34,7 @@ _LACKS_CODE = re.compile(r"(ModuleNotFound|PackageNotFound|Import|Attribute)Erro
 
 
 class LostError(ReproError):
-    """The worker of this name has gone. What it was asked may be asked of another."""
+    """The worker named in the message has gone. The request can be retried on another."""
 
 
 class WorkerList:
@@ -42,9 +42,9 @@ class WorkerList:
         self._connection, self._wants, self._progress = connection, wants, progress
         self._surveys: dict[str, asyncio.Task[WorkerInfo]] = {}
         self._heartbeats: dict[str, tuple[float, float]] = {}
-        """Each worker's last, by the scheduler's clock and by ours."""
+        """The time of each worker's last heartbeat, by the scheduler's clock and by this machine's."""
         self.notice = cache(progress.notice)
-        """Says a thing once, though each task has a provider of its own."""
+        """Shows each distinct notice once, since every task has its own provider and may repeat it."""
 
     async def choose(self) -> None:
         await self._refresh()
@@ -68,12 +68,12 @@ class WorkerList:
         self.first, self._watcher = group[0], asyncio.create_task(self._watch())
 
     def present(self) -> dict[str, WorkerInfo]:
-        """By address, in the order of their names."""
+        """Returns the usable workers that are connected now, by address and sorted by name."""
         found = [asked.result() for asked in self._surveys.values() if asked.done() and not asked.exception()]
         return {w.address: w for w in sorted(found, key=lambda w: w.name) if w.peers == self.first.peers}
 
     async def workers(self) -> list[WorkerInfo]:
-        """At least one."""
+        """Returns the usable workers. If there is none, it waits a while and then raises ClusterError."""
         deadline = time.monotonic() + REPLACEMENT_SECONDS
         if not self.present():
             with self._progress.task("Waiting for a worker"):
@@ -84,12 +84,12 @@ class WorkerList:
         return list(self.present().values())
 
     async def ask(self, worker: WorkerInfo, order: Order, question: Callable[[Provider], Any]) -> Any:
-        """Put a question to a provider on the worker."""
+        """Calls `question` with a provider on the worker, and returns the result."""
         asked = asyncio.create_task(self._run(worker.address, tasks.answer, Sealed.of((order, question))))
         while not asked.done() and worker.address in self.present():
             await asyncio.wait([asked], timeout=WATCH_SECONDS)
         if asked.cancel() or isinstance(asked.exception(), SILENCE):
-            self._surveys.pop(worker.address, None)  # It is back once it answers a new survey.
+            self._surveys.pop(worker.address, None)  # The worker rejoins once it answers a new survey.
             raise LostError(worker.name)
         said, notices = asked.result().open()
         for notice in notices:
@@ -128,7 +128,7 @@ def blamed(worker: WorkerInfo, error: ReproError) -> ReproError:
 
 
 def _fault(address: str, asked: asyncio.Task[WorkerInfo]) -> str | None:
-    """Why the worker cannot run our jobs, and what to do."""
+    """Returns why the worker cannot run jobs and how to fix that, or None if it can."""
     release, code = this_repro()
     if (error := asked.exception()) is None:
         worker = asked.result()

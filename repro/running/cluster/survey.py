@@ -1,4 +1,4 @@
-"""What each worker is, and which workers one command may use."""
+"""Describes each worker's hardware and software, and chooses the workers for a command."""
 
 import asyncio
 import hashlib
@@ -24,7 +24,7 @@ from repro.running.sandbox import sandbox_problem
 from repro.running.variables import tuning_in
 
 PLACE = "repro"
-"""The Dask resource that each trial takes one of. Threads are too many, as a run may use every core."""
+"""The Dask resource that each run plan takes one of. Threads are too many, as a run may use every core."""
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,11 @@ class WorkerInfo:
     code: str
     machine: Machine
     places: int
-    """How many builds it handles at once."""
+    """How many builds the worker can run at once."""
     conditions: tuple[str, ...]
     """Whatever else could make a run here differ from the same run on another worker."""
     gpu_resource: str | None = None
-    """The name under which it declares its GPUs, to a command that would use them."""
+    """The Dask resource that stands for the worker's GPUs. None if it has none, or the command wants none."""
     gpus: int = 0
     sandbox_problem: str | None = None
 
@@ -69,7 +69,7 @@ class WorkerInfo:
 
 
 def best_group(surveys: Sequence[WorkerInfo], wants: WorkerNeeds) -> list[WorkerInfo]:
-    """The workers of one kind: the kind that suits the command, and then the one with the most room."""
+    """Returns the best group of like workers: by having GPUs, then a working sandbox, then most slots."""
     if wants.gpu == "required" and not any(survey.gpus for survey in surveys):
         raise UsageError(
             "--device cuda needs a worker that declares a GPU, and none does. "
@@ -85,7 +85,7 @@ def best_group(surveys: Sequence[WorkerInfo], wants: WorkerNeeds) -> list[Worker
 
 
 async def survey(wants: WorkerNeeds, dask_worker: Any) -> WorkerInfo:
-    """Called on the worker."""
+    """Runs on a worker: declares the `PLACE` resource if it is missing, and describes the worker."""
     if PLACE not in dask_worker.state.total_resources:
         await dask_worker.set_resources(**{PLACE: MOST_JOBS_BY_DEFAULT})
     return await asyncio.to_thread(_survey, wants, dask_worker)
@@ -93,7 +93,7 @@ async def survey(wants: WorkerNeeds, dask_worker: Any) -> WorkerInfo:
 
 @cache
 def this_repro() -> tuple[str, str]:
-    """Its release, and a digest of its code, which tells one commit from the next."""
+    """Returns repro's version, and a digest of its code that distinguishes commits of one version."""
     digest = hashlib.sha256()
     for file in sorted(Path(__file__).parents[2].rglob("*")):
         if file.suffix in (".py", ".cpp", ".h"):

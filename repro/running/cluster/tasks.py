@@ -18,7 +18,7 @@ TICK_SECONDS = 0.1
 
 
 def play(topic: str, work: Sealed, files: Sealed, *, secede: bool) -> None:
-    """The task for one trial. It starts an agent, and publishes what that says while it is wanted."""
+    """The Dask task for one run plan. It starts an agent, and publishes its messages until cancelled."""
     import distributed
 
     worker: Any = distributed.get_worker()
@@ -31,14 +31,14 @@ def play(topic: str, work: Sealed, files: Sealed, *, secede: bool) -> None:
         worker.log_event(topic, (key, worker.address, news))
 
     def is_wanted() -> bool:
-        """Dask cannot stop a thread. It marks the task, as it also does when the command has gone."""
+        """Returns whether to go on. Dask cannot stop a thread, and only marks its task as cancelled."""
         return task.state != "cancelled" and worker.status.name in ("running", "paused")
 
     channel, theirs = multiprocessing.Pipe()
     with theirs:
         agent = subprocess.Popen(
             [sys.executable, "-m", f"{__package__}.agent", str(theirs.fileno())],
-            cwd=Path(__file__).parents[3],  # This repro, whatever the worker's folder has.
+            cwd=Path(__file__).parents[3],  # Imports this copy of repro, whatever the worker's folder has.
             env=workers_variables(worker),
             stdin=subprocess.DEVNULL,
             pass_fds=[theirs.fileno()],
@@ -54,7 +54,10 @@ def play(topic: str, work: Sealed, files: Sealed, *, secede: bool) -> None:
 
 
 async def answer(sealed: Sealed) -> Sealed:
-    """What a provider here says, or its error, and its notices. It is no task, so a busy worker answers."""
+    """Calls the sealed question with a provider on this worker, and returns (result or error, notices).
+
+    It is not a Dask task, so even a busy worker answers.
+    """
     order, question = sealed.open()
     progress = _Notices()
     try:
@@ -71,7 +74,7 @@ async def wind_down(client: str, dask_worker: Any) -> None:
 
 
 def forget_events(topic: str, dask_scheduler: Any) -> None:
-    """Called on the scheduler, which would keep the last runs' output for an hour."""
+    """Deletes the topic's events on the scheduler, which would keep the last runs' output for an hour."""
     dask_scheduler._broker.truncate(topic)
 
 

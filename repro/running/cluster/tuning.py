@@ -1,11 +1,11 @@
-"""Environment variables that steer torch. They can hide a bug, so a run has the user's, and never Dask's."""
+"""Keeps Dask's environment variables out of runs, since settings such as thread counts can hide a bug."""
 
 import os
 from typing import Any
 
 
 def workers_variables(worker: Any) -> dict[str, str]:
-    """The worker's own. Dask's nanny adds a fixed hash seed and limits every library to one thread."""
+    """Returns the worker's variables without Dask's, such as the nanny's hash seed and one-thread limits."""
     import dask.config
 
     nannys = dask.config.get("distributed.nanny.pre-spawn-environ") if worker.nanny else {}

@@ -25,16 +25,16 @@ class WorkerBuilds:
         self._worker_list, self._order = worker_list, order
         self._builds: dict[str, Build] = {}
         self._costs: dict[str, dict[str, float]] = defaultdict(dict)
-        """By worker and build. Infinite for an environment of the user's that the worker lacks."""
+        """Install costs by worker address and build id. Infinite if a user's environment is missing."""
         self._asking = asyncio.Lock()
         self._running: list[tuple[str, str]] = []
 
     def expect(self, builds: Iterable[Build]) -> None:
-        """These may be asked about, so that one question to each worker covers them all."""
+        """Registers builds whose costs may be needed, so that one request to each worker covers them all."""
         self._builds = self._builds | {build.id: build for build in builds}
 
     async def costs(self, build: Build) -> dict[WorkerInfo, float]:
-        """The workers that can run it, each with the work left to install it."""
+        """Returns the workers that can run the build, each with the remaining cost of installing it."""
         async with self._asking:
             while unasked := [
                 w for w in await self._worker_list.workers() if build.id not in self._costs[w.address]
@@ -46,10 +46,13 @@ class WorkerBuilds:
         return {worker: cost for worker, cost in costs.items() if cost < inf}
 
     async def candidates(self, build: Build, waited: float) -> list[str]:
-        """Those that have it, and any that would have installed it by now. Of them, those with room."""
+        """Returns the addresses of the workers that have the build, or could install it in `waited` seconds.
+
+        If none has it, all count. If any of them has a free slot, the busy ones are left out.
+        """
         costs = await self.costs(build)
         holders = [worker for worker, cost in costs.items() if not cost]
-        # One build's work is split only in order to spread it, so its parts do not wait for each other.
+        # A build's runs are split into plans only to spread them, so those plans do not wait for each other.
         is_split = any(build.id == running for _, running in self._running)
         if not holders or (is_split and not any(map(self._has_room, holders))):
             waited = inf
@@ -57,7 +60,7 @@ class WorkerBuilds:
         return [worker.address for worker in list(filter(self._has_room, worthwhile)) or worthwhile]
 
     async def assign(self, build: Build) -> list[str]:
-        """One worker to install it ahead of time, which its trials will then go to."""
+        """Chooses a worker to install the build ahead of time. The build's run plans will then go there."""
         costs = await self.costs(build)
 
         def burden(worker: WorkerInfo) -> tuple[bool, bool, int]:
@@ -92,7 +95,7 @@ class WorkerBuilds:
 
 
 def _costs_of(builds: Sequence[Build], provider: Provider) -> dict[str, float]:
-    """Called on a worker."""
+    """Runs on a worker, and returns the cost of installing each build there, by build id."""
 
     def cost(build: Build) -> float:
         if build.location is None:
