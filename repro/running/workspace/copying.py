@@ -14,7 +14,7 @@ from repro.errors import UsageError
 from repro.running.workspace.folders import ROOT, is_within, mirrored, with_parents
 
 _NEVER_COPIED = {".git", ".hg", "__pycache__", "node_modules", ".mypy_cache", ".tox", ".nox"}
-_THE_KERNELS = ("/proc", "/sys", "/dev")
+_KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
 _MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 
 
@@ -28,12 +28,12 @@ class CopyLimit:
 
 
 COPY_LIMIT = CopyLimit(20_000, 500 * 10**6)
-# What is over the limit is mostly data that runs only read, so less of it is worth copying.
+# A folder over the limit holds mostly data that runs only read, so less of it is worth copying.
 PARTIAL_COPY_LIMIT = CopyLimit(2_000, 50 * 10**6)
 
 
 def walk(folder: Path | str, skip: Callable[[str], bool] = lambda path: False) -> Iterator[os.DirEntry[str]]:
-    """All that is in it, the nearest first. It follows no link."""
+    """Yields every entry under `folder`, breadth first, without following symlinks."""
     pending = deque([folder])
     while pending:
         with suppress(OSError), os.scandir(pending.popleft()) as listing:
@@ -46,15 +46,17 @@ def walk(folder: Path | str, skip: Callable[[str], bool] = lambda path: False) -
 
 
 def is_never_copied(folder: str) -> bool:
-    """History, caches and other environments are large, and no part of the work that is run."""
+    """Returns whether the folder is version history, a cache, a Python environment or a kernel folder."""
     marks = (os.path.join(folder, mark) for mark in _MARKS_OF_AN_ENVIRONMENT)
     return (
-        folder in _THE_KERNELS or os.path.basename(folder) in _NEVER_COPIED or any(map(os.path.exists, marks))
+        folder in _KERNEL_FOLDERS
+        or os.path.basename(folder) in _NEVER_COPIED
+        or any(map(os.path.exists, marks))
     )
 
 
 def contents(paths: Iterable[Path], limit: CopyLimit) -> list[Path] | None:
-    """The paths and what they hold, or None as soon as that is over the limit."""
+    """Returns the paths and everything under them, or None as soon as that is over the limit."""
     found: list[Path] = []
     size = 0
     for path in paths:
@@ -76,10 +78,10 @@ def _starting_with(path: Path, entries: Iterable[os.DirEntry[str]]) -> Iterator[
 def divide(
     folders: Sequence[Path], needed: Sequence[Path], limit: CopyLimit, real: Sequence[Path] = ()
 ) -> tuple[tuple[Path, ...], tuple[Path, ...]]:
-    """What to copy and what to link, for a tree in which every path that the user has can be read.
+    """Returns (paths to copy, paths to link) for a tree in which all of the user's paths can be read.
 
-    The `needed` paths and the folders above them are copied. So is what lies in `folders`, the nearest
-    first, until the limit is reached. Everything beside those is a link, as are the `real` paths.
+    The `needed` paths and the folders above them are copied. So is what lies in `folders`, breadth first,
+    until the limit is reached. Everything else is linked, as are the `real` paths.
     """
     on_the_way = with_parents(needed)
     copied: list[Path] = []
@@ -112,12 +114,12 @@ def divide(
 
 
 def is_crowded(folder: Path) -> bool:
-    """Whether a tree would leave out its entries, if it only lay on the way."""
+    """Returns whether the folder is unreadable, or has too many entries for a copied tree to show."""
     return _entries(folder, PARTIAL_COPY_LIMIT.files) is None
 
 
 def _entries(folder: Path, most: int) -> list[Path] | None:
-    """None if it has more than that, or cannot be listed."""
+    """Returns the folder's entries, sorted, or None if it has more than `most` or cannot be listed."""
     with suppress(OSError), os.scandir(folder) as listing:
         entries = sorted(map(Path, islice(listing, max(most, 0) + 1)))
         return entries if len(entries) <= most else None
@@ -125,7 +127,10 @@ def _entries(folder: Path, most: int) -> list[Path] | None:
 
 
 def _entries_on_the_way(folder: Path, on_the_way: set[Path], *, is_own: bool) -> list[Path]:
-    """A crowded folder above the user's, such as a cluster's /home, shows only the way through it."""
+    """Returns the entries to show in a folder that leads to a needed path.
+
+    A crowded folder above the user's, such as a cluster's /home, shows only the entries in `on_the_way`.
+    """
     entries = _entries(folder, COPY_LIMIT.files if is_own else PARTIAL_COPY_LIMIT.files)
     if entries is None and is_own:
         raise UsageError(
@@ -136,7 +141,7 @@ def _entries_on_the_way(folder: Path, on_the_way: set[Path], *, is_own: bool) ->
 
 
 class Copy:
-    """It is made once. After that only what a run has changed is copied again."""
+    """A private copy of `originals` under `root`. `restore` makes it, and later undoes only what changed."""
 
     def __init__(self, originals: Sequence[Path], root: Path, linked: Sequence[Path] = ()) -> None:
         self._originals, self._root, self._linked = originals, root, linked
@@ -156,7 +161,7 @@ class Copy:
                     os.unlink(entry)
         for original in self._originals:
             if str(mirrored(original, self._root)) not in untouched:
-                # The user may remove a file meanwhile, and one that they cannot read is not for the run.
+                # The user may have removed the file, and a run must not get one that the user cannot read.
                 with suppress(FileNotFoundError, PermissionError):
                     self._copy(original)
         for original in self._linked:
@@ -172,7 +177,7 @@ class Copy:
             self._stamps[str(folder)] = _stamp(folder)
 
     def written(self) -> Iterator[tuple[Path, Path]]:
-        """Each path that was changed or made, and where its new state is."""
+        """Yields (real path, path in the copy) for everything that a run changed or created."""
         for entry in walk(self._root):
             if _stamp(entry.path) != self._stamps.get(entry.path):
                 yield "/" / Path(entry).relative_to(self._root), Path(entry)

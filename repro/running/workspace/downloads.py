@@ -11,10 +11,10 @@ from repro.builds.cache.location import cache_root
 from repro.running.workspace.folders import home_folder
 
 FOLDER = "downloads-v1"
-# The variable that moves a library's folder, that folder's usual name, and the downloads within it.
+# For each library: the variable that moves its cache, the cache's usual name, and its download subfolders.
 _LIBRARIES = (("HF_HOME", "huggingface", ("hub", "xet")), ("TORCH_HOME", "torch", ("hub",)))
 _VARIABLES_OF_THE_HUB = ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "TRANSFORMERS_CACHE")
-_OF_THE_HUB = re.compile(r"\w+s--.+|\.locks|version\w*\.txt|tmp\w{8}|CACHEDIR\.TAG|\.DS_Store")
+_HUB_ENTRY = re.compile(r"\w+s--.+|\.locks|version\w*\.txt|tmp\w{8}|CACHEDIR\.TAG|\.DS_Store")
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,10 @@ class Downloads:
 
 
 def shared_downloads(own: Sequence[Path]) -> Downloads:
-    """The user's own caches. Where they have none, ours stands in, so that their home gains no folder.
+    """Returns the download caches that runs may really write to, and the variables that point at them.
 
-    A variable may name a folder that holds other work too, such as one of `own`. That is never shared.
+    These are the user's caches, or else folders in repro's cache, so that the home folder gains nothing. A
+    folder that holds other work too, such as one of `own`, is never shared.
     """
     usual = Path(os.path.expanduser(os.environ.get("XDG_CACHE_HOME") or "~/.cache"))
     variables = {
@@ -51,7 +52,7 @@ def shared_downloads(own: Sequence[Path]) -> Downloads:
 
 def _is_only_hub(folder: Path) -> bool:
     try:
-        return all(map(_OF_THE_HUB.fullmatch, os.listdir(folder)))
+        return all(map(_HUB_ENTRY.fullmatch, os.listdir(folder)))
     except OSError:
         return not os.path.exists(folder)
 

@@ -1,4 +1,4 @@
-"""Questions about paths, and the tree that repeats the file system's for a run."""
+"""Helpers for paths, and for mapping them into a tree that mirrors the file system."""
 
 import os
 import tempfile
@@ -20,13 +20,13 @@ def home_folder() -> Path:
 
 
 def is_broad(folder: Path) -> bool:
-    """It holds far more than one piece of work."""
+    """Returns whether `folder` is or contains the home or temporary folder, so is too wide for a project."""
     wide = (os.path.expanduser("~"), tempfile.gettempdir())
     return any(Path(path).resolve().is_relative_to(folder) for path in wide)
 
 
 def project_of(folder: Path) -> Path | None:
-    """The project around a folder, which is what a sandbox shows and a cluster is sent."""
+    """Returns the root of the project around `folder`, if any, for a sandbox or a cluster to be given."""
     narrow = takewhile(lambda one: not is_broad(one), (folder, *folder.parents))
     return next((one for one in narrow if any(os.path.exists(one / mark) for mark in _PROJECT_MARKS)), None)
 
@@ -40,12 +40,12 @@ def with_parents(paths: Iterable[Path]) -> set[Path]:
 
 
 def nearest_existing(path: Path) -> Path:
-    """Itself, or the closest folder above it that exists."""
+    """Returns `path` if it exists, or else the closest folder above it that does."""
     return next(one for one in (path, *path.parents) if os.path.exists(one))
 
 
 def belongs_to_others(path: Path) -> bool:
-    """Its owner or its group is not the user's own, so a layer cannot take it over."""
+    """Returns whether the path's owner or group is not the user's, in which case a layer cannot change it."""
     status = path.stat()
     return (status.st_uid, status.st_gid) != (os.geteuid(), os.getegid())
 
@@ -56,10 +56,10 @@ def outermost(paths: Iterable[Path]) -> tuple[Path, ...]:
 
 
 def mirrored(path: str | Path, root: Path) -> Path:
-    """Its place in a tree that repeats the file system's."""
+    """Returns where `path` lies in the mirror of the file system under `root`."""
     return root / os.path.normpath(path).lstrip("/")
 
 
 def unmirrored(value: T, root: Path) -> T:
-    """With the user's own paths in every text, in place of those in the tree."""
+    """Returns `value` with the mirrored paths in all of its strings replaced by the real ones."""
     return map_texts(value, lambda text: text.replace(f"{root}/", "/"))

@@ -1,6 +1,6 @@
-"""The programs that stop a run's writes from being real, and the choice of one for this machine.
+"""Guards, the programs that stop a run's writes from being real, and the choice of one for this machine.
 
-None is trusted for being there. Each must first let one write through and stop another.
+A guard is used only after a test in which it allows one write and blocks another.
 """
 
 import atexit
@@ -30,7 +30,7 @@ _TWO_WRITES = '(echo changed > "$1") 2> /dev/null; echo changed > "$2"'
 
 @dataclass(frozen=True)
 class Bubblewrap:
-    """Mounts the whole machine read-only. Only it can give a run layers or a sandbox."""
+    """The guard that mounts the whole machine read-only. No other can give a run layers or a sandbox."""
 
     program: str
     has_layers: bool
@@ -39,7 +39,7 @@ class Bubblewrap:
     def command(
         self, writable: Sequence[Path], mounts: Sequence[str] = (), on_top: Sequence[str] = ()
     ) -> list[str]:
-        """The writable paths are mounted over `mounts`, and `on_top` over those."""
+        """Returns the command prefix. `mounts` are mounted first, then `writable`, then `on_top`."""
         words = [self.program, "--ro-bind", "/", "/", "--dev-bind", "/dev", "/dev"]
         words += ["--bind", "/proc", "/proc", "--tmpfs", str(SHARED_MEMORY), *mounts]
         return [*words, *binds("--bind", writable), *on_top, "--"]
@@ -93,7 +93,7 @@ atexit.register(_held.close)
 
 
 def choose_guard(progress: Progress | None = None) -> Choice:
-    """The choice is made once in a process. It may fetch bubblewrap, which `progress` then shows."""
+    """Returns the best guard that works, chosen once in a process. `progress` shows any download."""
     with _choosing:
         if not _choice:
             _choice.append(_first_that_works(progress or Progress()))
@@ -101,7 +101,7 @@ def choose_guard(progress: Progress | None = None) -> Choice:
 
 
 def guard_remedy() -> str:
-    """For a machine on which bubblewrap does not work."""
+    """Returns advice on how to get bubblewrap working on this machine."""
     if sys.platform != "linux":
         return "run repro in a Linux virtual machine"
     with suppress(OSError):
@@ -116,12 +116,15 @@ def guard_remedy() -> str:
 
 
 def binds(option: str, paths: Sequence[Path]) -> list[str]:
-    """bubblewrap's words to mount each path at its own place."""
+    """Returns bubblewrap's arguments that mount each path onto itself with `option`."""
     return [word for path in sorted(map(str, paths)) for word in (option, path, path)]
 
 
 def trial_problem(command: Callable[[Sequence[Path]], list[str]]) -> str | None:
-    """Why a guard cannot be trusted, if so. `command` is given the folders that must stay writable."""
+    """Tests a guard with two writes, and returns why it cannot be trusted, or None if it can.
+
+    `command` takes the folders that must stay writable, and returns the guard's command prefix.
+    """
     # Landlock must leave shared memory writable, so a write there would prove nothing.
     is_shared_memory = Path(tempfile.gettempdir()).resolve().is_relative_to(SHARED_MEMORY)
     with scratch_folder("/tmp" if is_shared_memory else None) as folder:
@@ -153,7 +156,7 @@ def _first_that_works(progress: Progress) -> Choice:
 
 
 def _linux_guards(progress: Progress) -> Iterator[Guard | str]:
-    """The best first. A text says why one is not offered."""
+    """Yields the guards to try, best first, or in place of one a string that says why it is unavailable."""
     program = shutil.which("bwrap")
     if program and _version_of(program) >= _FIRST_WITH_LAYERS:
         yield Bubblewrap(program, has_layers=True)
@@ -185,6 +188,6 @@ def _version_of(program: str) -> tuple[int, ...]:
 
 
 def _namespaces_are_refused() -> bool:
-    """Asked so that a container does not download a program that it could not use."""
+    """Returns whether user namespaces are refused, in which case downloading bubblewrap is pointless."""
     command = ["unshare", "--mount", *([] if os.geteuid() == 0 else ["--map-root-user"]), "true"]
     return bool(shutil.which("unshare") and subprocess.run(command, capture_output=True).returncode)

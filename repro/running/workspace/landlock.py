@@ -15,14 +15,14 @@ _WRITE_FILE, _MOVE, _TRUNCATE = 1 << 1, 1 << 13, 1 << 14
 _MAKE_OR_REMOVE = sum(1 << bit for bit in range(4, 13))
 _SET_SECCOMP, _SET_NO_NEW_PRIVILEGES, _SECCOMP_FILTER = 22, 38, 2
 _TRUNCATE_CALL = {"x86_64": 76, "aarch64": 45, "ppc64le": 92, "s390x": 92}
-# Writing to what is already there is how programs reach terminals and GPUs, and name their threads.
+# Existing files here stay writable, so that programs can reach terminals and GPUs, and name their threads.
 _DEVICES = ("/dev", "/proc")
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
 def restrict(writable: list[str], version: int) -> None:
-    """`version` is the kernel's Landlock ABI, which decides the rights that it knows."""
+    """Restricts this process's writes to `writable`. `version` is the kernel's Landlock ABI version."""
     rights = _WRITE_FILE | _MAKE_OR_REMOVE
     if version >= 2:
         rights |= _MOVE
@@ -41,7 +41,7 @@ def restrict(writable: list[str], version: int) -> None:
 
 
 def _refuse_truncate() -> None:
-    """Before Linux 6.2, Landlock lets truncate(2) empty any file, so seccomp refuses that call."""
+    """Blocks truncate(2) with seccomp, since before Linux 6.2 Landlock lets it empty any file."""
     steps = [
         (0x20, 0, 0, 0),  # Load the number of the call.
         (0x15, 0, 1, _TRUNCATE_CALL[os.uname().machine]),  # Skip a step unless it is truncate.

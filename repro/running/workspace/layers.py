@@ -15,7 +15,7 @@ from repro.running.workspace.copying import Copy
 from repro.running.workspace.folders import ROOT, is_within, mirrored, with_parents
 from repro.running.workspace.guards import SHARED_MEMORY, Bubblewrap, binds, trial_problem
 
-# Each costs every run about two milliseconds.
+# Each layer adds about two milliseconds to every run.
 MOST_SPARE_LAYERS = 24
 MOST_SHARED_MEMORY_ENTRIES = 64
 _SYSTEM_NAMES = (
@@ -37,9 +37,9 @@ _SYSTEM = tuple(ROOT / name for name in _SYSTEM_NAMES)
 
 
 class Layers:
-    """For one mounting, since the kernel does not allow a layer to be emptied while it is in use.
+    """Writable layers over `folders`. They are mounted only once, as a layer in use cannot be emptied.
 
-    A layer cannot take over a file of another user or group, so those in `seeded` are copied into it first.
+    A layer cannot change a file of another user or group, so those in `seeded` are copied into it first.
     """
 
     def __init__(self, folders: Sequence[Path], store: Path, seeded: Sequence[Path] = ()) -> None:
@@ -57,12 +57,12 @@ class Layers:
         return list(map(str, words))
 
     def written(self) -> Iterator[tuple[Path, Path]]:
-        """Each path that was changed, made or removed, and where its new state is."""
+        """Yields (real path, path in the layer) for everything that a run changed, created or removed."""
         return self._copy.written()
 
 
 def folders_to_layer(needed: Sequence[Path]) -> tuple[Path, ...]:
-    """Folders that together hold the `needed` paths, and as much as they can of the rest of the machine.
+    """Returns the folders to layer, which cover `needed` and as much else of the machine as they can.
 
     The kernel refuses a layer over a folder with a mount below it, so its subfolders get one each.
     """
@@ -91,7 +91,10 @@ def holds_a_mount(folder: Path) -> bool:
 
 @lru_cache(maxsize=16)
 def layers_that_work(guard: Bubblewrap, folders: tuple[Path, ...]) -> tuple[Path, ...]:
-    """That depends on the kernel, on each folder's file system, and on that of the temporary folder."""
+    """Returns those of `folders` over which a layer works, found by trying.
+
+    That depends on the kernel, and on the file systems of the folder and of the temporary folder.
+    """
     if not (guard.has_layers and folders):
         return ()
     with scratch_folder() as store:
@@ -104,14 +107,17 @@ def layers_that_work(guard: Bubblewrap, folders: tuple[Path, ...]) -> tuple[Path
 
 
 def mounts_of_what_is_hidden(layered: Sequence[Path]) -> list[str]:
-    """A layer cuts off the sockets under it, and a run's own /dev/shm hides the user's files there."""
+    """Returns bubblewrap's arguments that expose the sockets under layers and the user's /dev/shm files.
+
+    A layer would cut off the sockets, and the run's own /dev/shm would hide the files.
+    """
     hidden: set[Path] = set()
     with suppress(OSError):
         rows = (os.fsdecode(row).split(None, 7) for row in Path("/proc/net/unix").read_bytes().splitlines())
         sockets = {Path(row[7]) for row in rows if len(row) == 8 and row[7].startswith("/")}
         hidden |= {path for path in sockets if is_within(path, layered)}
     with suppress(OSError):
-        # These two are semaphores and tensors of running programs, which come and go.
+        # Names with these prefixes are running programs' semaphores and tensors, which come and go.
         kept = (path for path in SHARED_MEMORY.iterdir() if not path.name.startswith(("sem.", "torch_")))
         hidden |= set(islice(kept, MOST_SHARED_MEMORY_ENTRIES)) - set(layered)
     return binds("--ro-bind-try", [path for path in hidden if os.path.exists(path)])

@@ -37,13 +37,13 @@ class Plan:
     guard: Guard | None
     """None if the user has turned protection off."""
     folders: Paths = ()
-    """What lies in these is the user's own."""
+    """The folders whose code and files are the user's own."""
     writable: Paths = ()
     layered: Paths = ()
     seeded: Paths = ()
-    """Copied into the layers before each run."""
+    """Paths that are copied into the layers before each run."""
     in_place: bool = False
-    """Everything has its real path. Otherwise the run starts in a tree of `copied` and `linked` paths."""
+    """Whether the run sees real paths. Otherwise it starts in a tree of `copied` and `linked` paths."""
     copied: Paths = ()
     linked: Paths = ()
     in_sandbox: bool = False
@@ -52,7 +52,7 @@ class Plan:
 
 
 def plan_for(job: Job, also_needed: Collection[Path] = ()) -> Plan:
-    """`also_needed` are paths that an earlier run was refused.
+    """Returns how to keep the job's writes private. `also_needed` are paths that an earlier run was refused.
 
     Raises NoAnswerError if this machine has no guard, and UsageError if a copy would be too large.
     """
@@ -117,7 +117,10 @@ def _for_sandbox(shown: Paths, writable: Paths, also: Paths) -> Plan:
 
 
 def _seeds(folders: Paths, needed: Paths, layered: Paths) -> Paths:
-    """What belongs to another user or group, on the way to the needed paths or in a folder that is theirs."""
+    """Returns the paths to copy into the layers first, because another user or group owns them.
+
+    They are looked for on the way to `needed`, and inside any of `folders` that has another owner.
+    """
     theirs = [folder for folder in folders if _is_foreign(folder)]
     inside = divide(theirs, theirs, PARTIAL_COPY_LIMIT)[0] if theirs else ()
     paths = {*inside, *with_parents(needed)}
@@ -133,7 +136,10 @@ def _is_foreign(path: Path) -> bool:
 
 
 def _implied(job: Job, script: Path | None) -> Iterator[Path]:
-    """A project is named by running it. A lone file brings the Python that it imports, and paths in it."""
+    """Yields the paths that a sandbox shows without --file.
+
+    Those are the project that the job runs, and the script with its imports and the paths that it names.
+    """
     if job.folder and job.needs_folder and not is_broad(job.folder):
         project = project_of(job.folder)
         if project or not job.is_lone_file:
@@ -149,7 +155,10 @@ def _implied(job: Job, script: Path | None) -> Iterator[Path]:
 
 
 def _spelt_out(sources: Sequence[str], folder: Path) -> Iterator[Path]:
-    """Whole strings that are paths within the folder. A bare word is no folder, and no link leads out."""
+    """Yields the existing paths within `folder` that are string literals in `sources`.
+
+    A string without a slash can name only a file, and paths through symlinks are left out.
+    """
     for text in {found for source in sources for found in _PLAIN_PATH.findall(source)}:
         path = folder / text
         if (os.path.exists if "/" in text else os.path.isfile)(path) and path.resolve() == path:

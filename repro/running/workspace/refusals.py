@@ -1,6 +1,6 @@
-"""Recognises a run that failed because we refused a write, or because our temporary disk is full.
+"""Recognises a run that failed because the guard refused a write, or the temporary disk is full.
 
-Such a failure is ours, so it must never become a verdict on torch.
+repro caused such a failure, so it must never become a verdict on torch.
 """
 
 import errno
@@ -23,7 +23,8 @@ def _words_for(*errors: int) -> str:
 
 
 _BY_A_MOUNT = re.compile(_words_for(errno.EROFS, errno.EOVERFLOW))
-# These have other causes too. The last three are how torch and sqlite3 put it, without the system's words.
+# Errors that a refusal may or may not have caused. The patterns after the first line are torch's and
+# sqlite3's own wording.
 _MAYBE_REFUSED = re.compile(
     _words_for(errno.EACCES, errno.EPERM if sys.platform == "darwin" else errno.EACCES)
     + "|File (?P<file>.+) cannot be opened|PytorchStreamWriter failed writing file version"
@@ -31,7 +32,7 @@ _MAYBE_REFUSED = re.compile(
 )
 _BETWEEN_MOUNTS = re.compile(_words_for(errno.EXDEV))
 _NO_ROOM = re.compile(_words_for(errno.ENOSPC, errno.EDQUOT))
-# As Python and coreutils quote a path, and as a shell names it before the reason.
+# Paths in an error: quoted, as by Python and coreutils, or before a colon, as by a shell.
 _PATHS = (re.compile(r"""(?<!\w)['\u2018]([^'\u2019]+)['\u2019]"""), re.compile(r"(?:^|\s)(\S*[/.]\S*): "))
 _LAST_LINES = 5
 _TRIAL_BYTES = 1 << 20
@@ -41,15 +42,15 @@ _TRIAL_BYTES = 1 << 20
 class _Failure:
     message: str
     refused: Path | None = None
-    """Where it tried to write, if the error says."""
+    """The path that the run tried to write, if the error names it."""
 
 
 def without_our_failures(
     run: Observation, job: Job, view: View, private: Path
 ) -> tuple[Observation, set[Path]]:
-    """The run, with each such failure made untestable, and the paths that it was refused.
+    """Returns the run with the failures that repro caused marked as broken, and the refused paths.
 
-    `private` is its temporary folder. The run's texts must still have the paths of its view.
+    `private` is the run's temporary folder. The run's texts must still have the paths of its view.
     """
     refused: set[Path] = set()
     is_full = any(map(_has_failed, (run, *run.tests))) and _is_full(private)
@@ -98,7 +99,7 @@ def _refusal(lines: list[str], job: Job, view: View, private: Path) -> _Failure 
         )
         path = Path(os.path.realpath(view.start_of(job) / named.replace("\0", "")))
         is_open = view.is_private(path) or is_within(path, (private, *view.plan.writable))
-        # A relative path that could have been written was meant from another folder.
+        # If this relative path was writable, the run must have meant it from another folder.
         if not named or (is_open and not os.path.isabs(named) and not os.path.lexists(path)):
             return _Failure(_advice(f"outside its own folder ({found[0]})", "FOLDER", view))
         if is_open and found is maybe:
@@ -124,7 +125,7 @@ def _has_failed(run: Observation) -> bool:
 
 
 def _error_lines(run: Observation) -> list[str]:
-    """The error with its causes, or the last words of a program that failed or aborted."""
+    """Returns the lines of the run's error and its causes, plus part of stderr after an exit or abort."""
     lines = [line for line in f"{run.message}\n{run.traceback}".splitlines() if not line.startswith("  ")]
     if run.outcome == "exit" or run.name == "CalledProcessError":
         lines += run.stderr.splitlines()[-_LAST_LINES:]
@@ -134,7 +135,7 @@ def _error_lines(run: Observation) -> list[str]:
 
 
 def _is_full(folder: Path) -> bool:
-    """torch aborts on a full disk without saying why, so the disk itself is tried."""
+    """Returns whether the disk is full, by a test write, since torch can abort on one without saying why."""
     try:
         with tempfile.TemporaryFile(dir=folder) as file:
             file.write(bytes(_TRIAL_BYTES))

@@ -35,7 +35,7 @@ _NOT_WORTH_KEEPING = {"__pycache__", ".pytest_cache"}
 
 
 class View:
-    """For one worker at a time."""
+    """The file system as a run sees it under a `Plan`. Only one worker may use it at a time."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
@@ -51,23 +51,23 @@ class View:
         self._resources.close()
 
     def seen(self, path: Path) -> Path:
-        """What the run calls it."""
+        """Returns the path under which a run sees the real `path`."""
         is_real = self.plan.in_place or (is_within(path, self.plan.writable) and not self.plan.in_sandbox)
         return path if is_real else mirrored(path, self._tree)
 
     def as_the_user_s(self, run: Observation, job: Job) -> Observation:
-        """A copy's paths are gone with the run, and differ from one to the next."""
+        """Returns the run with real paths in place of the copy's, which are temporary and vary."""
         is_mirror = not self.plan.in_place and (job.folder or job.path)
         return unmirrored(run, self._tree) if is_mirror else run
 
     def translated(self, text: str) -> str:
-        """An argument or a variable. A full path into the user's folders would lead past their copy."""
+        """Returns `text` with each full path into the user's folders replaced by that of its copy."""
         folders = [re.escape(str(one)) for one in self.plan.folders if one != ROOT and self.seen(one) != one]
         pattern = rf"(?:(?<![\w./])|(?<=-\w))(?:{'|'.join(folders)})(?![\w.-])"
         return re.sub(pattern, lambda path: f"{self._tree}{path[0]}", text) if folders else text
 
     def is_private(self, path: Path) -> bool:
-        """Whether a run's write at that place, as the run calls it, has somewhere to go."""
+        """Returns whether a write to `path`, as the run sees it, lands in the copy or in a layer."""
         has_layer = not self.plan.in_sandbox and is_within(path, self.plan.layered)
         return path.is_relative_to(self._tree) or (
             has_layer and not belongs_to_others(nearest_existing(path))
@@ -77,7 +77,7 @@ class View:
         return self.seen(job.start) if job.start else self._tree
 
     def file_of(self, job: Job) -> Path:
-        """What the source runs as."""
+        """Returns the path that the job's source has as `__file__` in the run."""
         if (path := job.script) is None:
             start = self.start_of(job)
             return (start if start.is_relative_to(self._tree) else self._tree) / "script.py"
@@ -87,11 +87,14 @@ class View:
         )
 
     def needs_stand_in(self, job: Job) -> bool:
-        """The source differs from the file under the layer, which TorchScript and pytest would read."""
+        """Returns whether the job's source differs from its file, and so must be mounted over that file.
+
+        TorchScript and pytest read the file, not the source that is being run.
+        """
         return bool(job.path and not self._is_copied(job.path) and not _holds(job.path, job.source))
 
     def home_variables(self, job: Job, private: Path) -> dict[str, str]:
-        """Where the home folder has no layer, these lead a run's writes there to places that take them."""
+        """Returns variables that move HOME and caches to writable places, if home has no layer."""
         home = home_folder()
         if job.sandbox or is_within(home, (*self.plan.layered, *self.plan.writable)):
             return {}
@@ -100,7 +103,7 @@ class View:
 
     @property
     def own_scratch(self) -> list[Path]:
-        """Where a worker has a temporary file system to itself."""
+        """The folders where a worker has a temporary file system to itself."""
         if not isinstance(self.plan.guard, Bubblewrap):
             return []
         folders = [Path("/dev/shm"), Path("/tmp")] if self.plan.in_sandbox else [SHARED_MEMORY]
@@ -110,7 +113,7 @@ class View:
     def open(
         self, job: Job, *, readable: Sequence[Path], writable: Sequence[Path], gpu: bool = False
     ) -> list[str]:
-        """The words to put before a new worker's command. It gets empty layers."""
+        """Prepares the view with empty layers, and returns the command prefix for a new worker."""
         plan, guard = self.plan, self.plan.guard
         remove_folder(self._layer_store)
         self._layer_store = Path(tempfile.mkdtemp(dir=self._store))
@@ -149,7 +152,7 @@ class View:
         return next(self._layers.written(), None) is None
 
     def overwritten(self, job: Job) -> tuple[str, ...]:
-        """The real paths that the last run changed or removed in private."""
+        """Returns the real files whose private versions the last run changed or removed."""
         changed = chain(self._layers.written(), self._copy.written())
         paths = chain((path for path, new in changed if not new.is_dir()), self._copy.removed())
         script = job.script
@@ -157,7 +160,7 @@ class View:
         return tuple(sorted(islice(real, MOST_OVERWRITTEN)))
 
     def keep(self, job: Job, folder: Path) -> None:
-        """Each file goes by its path from where the run started."""
+        """Copies the files that the run wrote into `folder`, by their paths relative to where it started."""
         start = job.start or ROOT
         for path, file in chain(self._layers.written(), self._copy.written()):
             parts = Path(os.path.relpath(path, start)).parts
@@ -170,21 +173,21 @@ class View:
                 shutil.copyfile(file, kept)
 
     def _is_copied(self, path: Path) -> bool:
-        """Whether the tree holds it, as a copy or a link."""
+        """Returns whether the run reaches `path` through a copy or a link in the tree, not a mount."""
         mounted = (*self.plan.layered, *self.plan.writable) if self.plan.in_sandbox else ()
         return not (self.plan.in_place or is_within(path.parent.resolve() / path.name, mounted))
 
 
 def _write_source(file: Path, source: str) -> None:
     if not _holds(file, source):
-        # It may be a link to the user's file.
+        # The file may be a link to the user's own, which must not be written through.
         with suppress(FileNotFoundError):
             file.unlink()
         file.write_text(source, "utf-8")
 
 
 def _holds(file: Path, source: str) -> bool:
-    """Whether Python itself would read this source there."""
+    """Returns whether `file`, decoded as Python decodes source code, is equal to `source`."""
     try:
         return importlib.util.decode_source(file.read_bytes()) == source
     except (OSError, SyntaxError, ValueError):
