@@ -1,4 +1,4 @@
-"""Tells which library modules had no bytecode. A run cannot keep any, so the tool compiles them."""
+"""Reports the library modules that had no bytecode. A run cannot keep any, so the tool compiles them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A stream in bounded memory: its start, its end, and what must be known of its middle."""
+"""Captures an output stream in bounded memory: its start, its end, and a checksum and search of the rest."""
 
 from __future__ import annotations
 
@@ -25,19 +25,19 @@ class Capture:
                 return
             data, self._search = bytes(self.kept), _Search(self.pattern) if self.pattern else None
             lines = self.kept[: self.limit // 2].splitlines(keepends=True)
-            self.head = bytearray().join(lines[: _steady(len(lines))])
+            self.head = bytearray().join(lines[: _lines_to_keep(len(lines))])
             del self.kept[: len(self.head)]
         if self._search:
             self._search.add(data)
         self._drop(len(self.kept) - self.limit // 2)
 
     def text(self) -> str:
-        """For a stream that has ended."""
+        """Returns the captured text, with a marker where any was cut. Call it only after the stream ends."""
         if self.head is None:
             return self.kept.decode("utf-8", "replace")
         lines = self.kept.splitlines(keepends=True)
-        self._drop(sum(map(len, lines[: len(lines) - _steady(len(lines))])))
-        # In letters, since numbers that differ only a little may be taken for the same.
+        self._drop(sum(map(len, lines[: len(lines) - _lines_to_keep(len(lines))])))
+        # The checksum is spelt in letters, since comparisons may treat nearly equal numbers as the same.
         checksum = "".join("ghijklmnopqrstuv"[int(digit, 16)] for digit in f"{self._checksum:08x}")
         gap = f"\n[... output left out, with checksum {checksum} ...]\n".encode()
         return (self.head + gap + self.kept).decode("utf-8", "replace")
@@ -52,13 +52,16 @@ class Capture:
             del self.kept[:size]
 
 
-def _steady(lines: int) -> int:
-    """How many to keep: whole ones, and a round number, so that a longer version string moves no cut."""
+def _lines_to_keep(lines: int) -> int:
+    """Returns how many of `lines` lines to keep beside a cut.
+
+    Many lines are rounded down coarsely, so that a longer version string in the output does not move the cut.
+    """
     return lines if lines < 16 else (lines - 1) - (lines - 1) % (1 << max((lines - 1).bit_length() - 4, 0))
 
 
 class _Search:
-    """Looks through overlapping windows. Their edges must not pass for the stream's, or for a line's."""
+    """Searches a stream in overlapping windows, so that `^` and `$` never match at a window's edge."""
 
     def __init__(self, pattern: str) -> None:
         self._pattern, self._window, self._start = pattern, b"", 0
@@ -81,5 +84,5 @@ class _Search:
     def _holds(self, margin: int) -> bool:
         text = self._window.decode("utf-8", "replace")
         match = re.compile(self._pattern, re.MULTILINE).search(text, self._start)
-        # One near the edge is left to the next window, unless it is too long to fit the overlap.
+        # A match near the edge is left to the next window, unless it is too long to fit the overlap.
         return match is not None and (match.end() <= len(text) - margin or len(match[0]) > margin)

@@ -42,7 +42,7 @@ def run_check(run: Run) -> Facts:
 
 
 def _timings(check: Callable[[Any], Any], operators: Operators, finish: Callable[[], None]) -> Facts:
-    """The best time that the check spends in the operators that have a fix, without its inputs and oracle."""
+    """Returns the best time, stock and fixed, that the check spends in the operators that have a fix."""
     spent: list[float] = []
 
     def timing(name: str, function: Function, args: Any, kwargs: Any) -> Any:
@@ -82,7 +82,7 @@ def _counts(result: Any) -> Facts:
 
 
 def _measured(result: dict[str, Any]) -> Facts:
-    """It counts as one result, which is wrong unless its error is within the tolerance."""
+    """Converts a check's error and tolerance into one result, which is wrong unless within the tolerance."""
     figures = {str(name): _plain(figure) for name, figure in result.items()}
     dtype = str(figures.pop("dtype", "")).rpartition(".")[2]
     try:
@@ -97,7 +97,7 @@ def _measured(result: dict[str, Any]) -> Facts:
 
 
 def _plain(figure: Any) -> Any:
-    """A figure that strict JSON can hold."""
+    """Returns the figure as a finite number, None or a string, which strict JSON can hold."""
     figure = figure.tolist() if hasattr(figure, "tolist") else figure
     finite = isinstance(figure, (int, float)) and abs(figure) < float("inf")
     return figure if finite or figure is None else str(figure)

@@ -24,7 +24,7 @@ _STARTED_AT = "_repro_started_at"
 
 
 def watch_spawned(line: bytes) -> None:
-    """Called in a new interpreter, before it loads the script."""
+    """Starts watching for failures in a spawned interpreter, before it loads the script."""
     request = decode(line, Request)
     watch, show = ConcurrencyWatch(request), sys.excepthook
     measure_to_the_end(request)
@@ -47,7 +47,10 @@ class ConcurrencyWatch:
         when_imported("multiprocessing.spawn", self._follow_spawns)
 
     def note(self, error: BaseException, started_at: int | None = None) -> None:
-        """`started_at` is the script's line that started it, or 0 if a module of the user's did."""
+        """Records a thread's or a child's error as the run's failure, if the user's code is involved.
+
+        `started_at` is the script's line that started the thread or child, or 0 if a user's module did.
+        """
         files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
         if isinstance(error, SystemExit):
             # A library that exits has its own way to tell the parent.
@@ -61,7 +64,7 @@ class ConcurrencyWatch:
             first_failure.note(self._request, ending)
 
     def _watch_runs(self, kind: Any, bootstrap_name: str) -> None:
-        """Threads and processes are alike: `start` leads to a bootstrap, which calls `run`."""
+        """Patches the thread or process class `kind` to note where each is started, and what `run` raises."""
         start, bootstrap = kind.start, getattr(kind, bootstrap_name)
 
         @wraps(start)
@@ -110,7 +113,7 @@ class ConcurrencyWatch:
 
 
 class _WatchWhenUnpickled:
-    """Travels with what multiprocessing sends to a new interpreter."""
+    """Sent with multiprocessing's start-up data. Unpickling it starts the watch in the new interpreter."""
 
     def __init__(self, request: Request) -> None:
         self._request = request
@@ -127,7 +130,7 @@ class PoolWatch:
         self._request, self._own = request, OwnCode(request)
         self._unseen: Ending | None = None
         self._asked = False
-        """The script has seen some task's error, so what to make of them is its own affair."""
+        """Whether the script has fetched any task's error. If so, handling errors is left to the script."""
 
     def start(self) -> None:
         when_imported("multiprocessing.pool", self._watch_pools)

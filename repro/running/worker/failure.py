@@ -1,4 +1,4 @@
-"""An exception, as facts."""
+"""Converts an exception into an `Ending`: its name, message, lines and traceback."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def describe(error: BaseException, own: OwnCode) -> Ending:
         error = error.__context__  # An `input()` that keeps the window open must not hide the error.
     usage = usage_error(error)
     if isinstance(error, SystemExit) and isinstance(error.__context__, Exception):
-        error = error.__context__  # The script exits because of it, and it may be just a missing API.
+        error = error.__context__  # This error caused the exit, and may be just a missing API.
         usage = usage or usage_error(error)
     if usage:
         return Ending("skipped", message=f"it needs command-line arguments: {_tidy(usage)}")
@@ -52,7 +52,7 @@ def describe(error: BaseException, own: OwnCode) -> Ending:
     line, top_line = _lines(frames, own)
     if isinstance(error, SyntaxError) and not line:
         line = top_line = error.lineno or None
-    # torch and nn.Module answer for missing attributes from a frame of their own.
+    # torch and nn.Module raise for a missing attribute in their own `__getattr__`, which is not the cause.
     callers = [frame for frame in frames if frame.function != "__getattr__"]
     return Ending(
         "exception",
@@ -73,7 +73,7 @@ def _without_folders(shown: str, own: OwnCode) -> str:
 
 
 def _place(frames: list[Frame], own: OwnCode) -> str:
-    """The innermost of the user's lines."""
+    """Returns `file:line` of the user's innermost frame, or an empty string if the target is one script."""
     frame = next((frame for frame in reversed(frames) if frame.file in own), None)
     if frame is None or not own.names_files:
         return ""
@@ -97,13 +97,13 @@ def _frame(step: TracebackType) -> Frame:
 
 
 def _lines(frames: list[Frame], own: OwnCode) -> tuple[int | None, int | None]:
-    """The script's innermost and outermost."""
+    """Returns the line numbers of the script's innermost and outermost frames."""
     lines = [frame.line for frame in frames if frame.file == own.script]
     return (lines[-1], lines[0]) if lines else (None, None)
 
 
 def _is_check(frame: Frame, name: str, own: OwnCode) -> bool:
-    """Whether it is the user's own `assert` or `raise`, or a testing library's on their behalf."""
+    """Returns whether the frame is at the user's `assert` or `raise`, or at a testing library's assertion."""
     if frame.file in own:
         return frame.raises
     return bool(_TESTING_FILE.search(frame.file)) and name in ("AssertionError", "Failed")
@@ -121,7 +121,7 @@ def _tidy(message: str) -> str:
 
 
 def usage_error(error: BaseException) -> str | None:
-    """The script's own complaint, or its parser's."""
+    """Returns the message if `error` is a complaint about command-line arguments, or else None."""
     frames = list(traceback.walk_tb(error.__traceback__))
     for frame, _ in frames:
         if (frame.f_globals.get("__name__"), frame.f_code.co_name) == ("argparse", "error"):
@@ -134,7 +134,7 @@ def usage_error(error: BaseException) -> str | None:
             return str(cause.format_message())  # type: ignore[union-attr]
     if isinstance(error, SystemExit):
         return error.code if isinstance(error.code, str) and error.code.lower().startswith("usage:") else None
-    if frames and _ran_out(error):
+    if frames and _is_too_few_items(error):
         frame, line = frames[-1]
         source = linecache.getlines(frame.f_code.co_filename)
         names = "|".join(["argv", *re.findall(r"(\w+) *= *(?:sys\.)?argv(?:\[1:\])?\s", "".join(source))])
@@ -144,7 +144,7 @@ def usage_error(error: BaseException) -> str | None:
     return None
 
 
-def _ran_out(error: BaseException) -> bool:
+def _is_too_few_items(error: BaseException) -> bool:
     starts = ("list index out of range", "pop ", "not enough values to unpack")
     return type(error) in (IndexError, ValueError) and str(error).startswith(starts)
 
@@ -159,7 +159,7 @@ class Frame(NamedTuple):
     line: int
     function: str
     raises: bool
-    """It stands at an `assert` or a `raise`."""
+    """Whether the frame is at an `assert` or a `raise`."""
 
 
 class Relayed(NamedTuple):
@@ -169,7 +169,10 @@ class Relayed(NamedTuple):
 
 
 def relayed_by(error: BaseException, text: str) -> Relayed | None:
-    """A DataLoader and torch's `spawn` put it in the message, and Python's pools in the cause."""
+    """Returns the child process's error that `error` relays, or None.
+
+    A DataLoader and torch's `spawn` put its traceback in the message, and Python's pools in `__cause__`.
+    """
     if type(error.__cause__).__name__.endswith("RemoteTraceback"):
         text = str(error.__cause__).rstrip('"\n')
     _, heading, last = text.rpartition(_HEADING)

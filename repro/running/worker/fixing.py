@@ -1,4 +1,4 @@
-"""The fixes as a run sees them: ours, and those of an entry's fix.py."""
+"""Applies fixes in a run: those of `repro.fixes`, and those in a catalogue entry's fix.py."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ BUILT_IN = {
 
 Function = Callable[..., Any]
 Call = Callable[[str, Function, Any, Any], Any]
-"""It gets a fix's name, the function, and its arguments and keywords, and makes the call."""
+"""A callback that makes a call, given the fix's name, the function, and its arguments and keywords."""
 
 
 def load_fixes(request: Request) -> ModuleType:
@@ -46,7 +46,7 @@ def load_fixes(request: Request) -> ModuleType:
 
 
 class Applied:
-    """Tells of each fix as it first applies, since the run may crash in it."""
+    """Reports each fix when it is first used, rather than at the end, since the run may crash in it."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -60,7 +60,7 @@ class Applied:
 
 
 def patch_in(torch: Any, run: Run, undo: ExitStack) -> None:
-    """Ours, and over them those of the user's entries."""
+    """Patches the built-in fixes into torch, and then over them the fixes of the user's entries."""
     fixes, applied = load_fixes(run.request), Applied(run)
     fixes._usage.listeners.append(applied.note)
     undo.enter_context(fixes.patched())
@@ -69,7 +69,7 @@ def patch_in(torch: Any, run: Run, undo: ExitStack) -> None:
         try:
             exec(compile(source, f"{entry}/fix.py", "exec", dont_inherit=True), vars(module))
         except Exception as error:
-            # It says nothing about the target, and the target must not be able to catch it.
+            # A broken fix says nothing about the target, which must not be able to catch the error.
             run.tell(skipped(f"{entry}/fix.py cannot be loaded: {type(error).__name__}: {error}"))
             os._exit(1)
         for name, fix in list(_public_functions(module, module.__name__, torch)):
@@ -82,7 +82,7 @@ def patch_in(torch: Any, run: Run, undo: ExitStack) -> None:
 
 
 def _in_place_of(stock: Function, fix: Function, note: Callable[[], None]) -> Function:
-    """The fix itself still reaches stock's operator by that name."""
+    """Returns an operator that calls `fix`, except that calls from inside `fix` go to `stock`."""
     thread = threading.local()
 
     @wraps(stock)
@@ -96,7 +96,8 @@ def _in_place_of(stock: Function, fix: Function, note: Callable[[], None]) -> Fu
         finally:
             thread.is_inside = False
 
-    # TorchScript would try to compile this function. It keeps stock's, as with our own fixes.
+    # TorchScript would try to compile this wrapper. Make it use the stock operator, as for the built-in
+    # fixes.
     with suppress(AttributeError, KeyError):
         builtins = sys.modules["torch.jit._builtins"]._get_builtin_table()
         builtins[id(operator)] = builtins[id(stock)]
@@ -104,7 +105,7 @@ def _in_place_of(stock: Function, fix: Function, note: Callable[[], None]) -> Fu
 
 
 class Operators:
-    """The operators that have a fix. Ours are loaded only if a check uses one."""
+    """The operators that have a fix. The built-in fixes are loaded only if a check uses one."""
 
     def __init__(self, torch: Any, request: Request) -> None:
         self._torch, self._request = torch, request
@@ -114,7 +115,7 @@ class Operators:
             self._own = dict(_public_functions(module, module.__name__, torch))
 
     def ops(self, call: Call, *, fixed: bool) -> Any:
-        """`torch`, with each call that a fix covers made by `call`, of the fix or of stock's operator."""
+        """Returns a proxy of `torch` that passes each fixable operator to `call`, as its fix if `fixed`."""
         names = [*(name for name in BUILT_IN if self._stock(name)), *self._own]
         return _Ops(self._torch, {name: self._through(call, name, fixed) for name in names})
 
@@ -138,7 +139,7 @@ class Operators:
 
 
 class _Ops:
-    """A module, with some of its names replaced. A dotted name lies in one of its own modules."""
+    """A proxy of a module with some names replaced. A dotted name replaces one in a submodule."""
 
     def __init__(self, module: Any, replaced: dict[str, Function]) -> None:
         self._module, self._replaced = module, replaced
@@ -152,7 +153,10 @@ class _Ops:
 
 
 def _public_functions(owner: Any, home: str, stock: Any) -> Iterator[tuple[str, Function]]:
-    """Not those that it imports, unless `__all__` has them. A class stands for its namesake in torch."""
+    """Yields (name, function) for the names in `__all__`, or else the public functions defined in `home`.
+
+    A class stands for torch's submodule or class of the same name, and gives dotted names.
+    """
     listed = getattr(owner, "__all__", None)
     for name in [name for name in vars(owner) if not name.startswith("_")] if listed is None else listed:
         value, module = getattr(owner, name), getattr(stock, name, None)

@@ -1,4 +1,4 @@
-"""What the worker asks of a GPU. Nothing here starts CUDA, or costs a run that has not started it."""
+"""The worker's queries of the GPU. None starts CUDA, or slows a run that has not started it."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ _LARGEST_CHOSEN_SEED = 2**32
 
 
 def started_cuda() -> Any:
-    """`torch.cuda`, if this process has started it."""
+    """Returns `torch.cuda` if this process has started CUDA, or else None."""
     cuda = sys.modules.get("torch.cuda")
     is_ours = getattr(cuda, "_initialized", False) and not getattr(cuda, "_is_in_bad_fork", bool)()
     return cuda if is_ours else None
 
 
 def peaks() -> dict[int, int]:
-    """The most bytes that tensors have held on each device that had any."""
+    """Returns the peak bytes held by tensors, for each device that held any."""
     cuda = started_cuda()
     with suppress(Exception):
         held = {device: cuda.max_memory_allocated(device) for device in range(cuda.device_count())}
@@ -27,7 +27,10 @@ def peaks() -> dict[int, int]:
 
 
 def finish_kernels() -> Exception | None:
-    """Waits for them. After an error here, as from a device-side assertion, every CUDA call would fail."""
+    """Waits for all queued CUDA kernels, and returns the error if there is one.
+
+    After such an error, as from a device-side assertion, every later CUDA call would fail.
+    """
     cuda = started_cuda()
     try:
         if cuda:
@@ -41,7 +44,10 @@ def finish_kernels() -> Exception | None:
 
 
 def drew_unseeded() -> bool:
-    """The state's layout varies with the release, so it is compared with that of a new generator."""
+    """Returns whether the run drew random numbers on the GPU without setting a seed.
+
+    The state's layout varies with the release, so it is compared with a freshly seeded state.
+    """
     cuda = started_cuda()
     if not cuda or cuda.initial_seed() <= _LARGEST_CHOSEN_SEED:
         return False

@@ -12,12 +12,12 @@ from .imports import start_up_hook, when_imported
 
 WISH_FILE = "wants-gpu"
 _QUESTIONS = ("is_available", "device_count", "current_accelerator")
-# torch asks in passing, as at each step of an optimizer. These parts of it ask on the user's behalf.
+# torch often checks for a GPU in passing, as in each optimizer step. Only these modules check for the user.
 _ASKS_FOR_THE_USER = ("torch.testing", "torch.utils.data", "torch.serialization", "torch._utils")
 
 
 def watch_tree(folder: str) -> None:
-    """In this process, and in every Python that it starts."""
+    """Watches for attempts to use a GPU, in this process and in every Python that it starts."""
     os.makedirs(folder, exist_ok=True)
     with open(os.path.join(folder, "sitecustomize.py"), "w", encoding="utf-8") as file:
         file.write(start_up_hook("__gpu_wish__", folder))

@@ -1,4 +1,4 @@
-"""Acts on a module once the target imports it. Importing it ourselves would slow every run."""
+"""Calls a function when the target imports a module. Importing it up front would slow every run."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ if sys.version_info >= (3, 7):
 
 
 def start_up_hook(name: str, folder: str) -> str:
-    """A `sitecustomize` for that folder, which runs start.py under that name in every new Python."""
+    """Returns a `sitecustomize.py` for `folder`, which runs start.py as `name` in every new Python."""
     return _HOOK.format(name=name, folder=folder, start=os.path.join(os.path.dirname(__file__), "start.py"))
 
 

@@ -1,4 +1,4 @@
-"""Copies what the user's own code logs or writes to stderr, which torch and warnings also write to."""
+"""Copies what the user's own code logs or writes to stderr, to separate it from torch's warnings."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def copy_logs(own: OwnCode, descriptor: int) -> None:
 
 
 def _writer(frame: FrameType | None) -> str:
-    """The file of the code that writes. Some modules only write on their caller's behalf."""
+    """Returns the file of the code that is writing, skipping modules that only write for their caller."""
     while frame and frame.f_globals.get("__name__") in ("traceback", "pprint"):
         frame = frame.f_back
     return frame.f_code.co_filename if frame else ""

@@ -45,7 +45,7 @@ def main(requests: int, replies: int) -> None:
         try:
             gc.disable()  # Importing torch makes many objects and little garbage.
             __import__("torch")
-            gc.freeze()  # Or each collection would go through them all, and those at exit take half a second.
+            gc.freeze()  # Or every collection would scan them all, which takes half a second at exit.
             gc.enable()
         except BaseException as error:
             run.tell(Facts(ending=failure.describe(error, OwnCode(run.request))))
@@ -77,7 +77,10 @@ def _tell_python_is_done(run: Run, pid: int) -> None:
 
 
 def _leave_copy(run: Run) -> bool:
-    """True in the copy. It is forked twice over, so that the target never finds a child it did not start."""
+    """Forks a copy to supervise later runs. Returns True in the copy, and False in this process.
+
+    It forks twice, so that the target never finds a child that it did not start.
+    """
     middle = os.fork()
     if middle:
         os.waitpid(middle, 0)
@@ -92,7 +95,7 @@ def _leave_copy(run: Run) -> bool:
 
 
 def _skip_finalizers() -> None:
-    """torch takes its operators out of its tables at exit, which would be half of a fork's time."""
+    """Disables finalizers at exit, where torch would spend half a fork's time unregistering operators."""
     for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
         finalizer.atexit = False
 
@@ -161,7 +164,7 @@ def _carry_out(run: Run, watch: TorchWatch) -> Facts:
 
 
 def _exit_quickly(status: int) -> None:
-    """Finish as Python would, but skip tearing torch down, which takes far longer than most repeats."""
+    """Exits as Python would, but skips tearing torch down, which takes far longer than most repeats."""
     with suppress(Exception):
         threading._shutdown()  # type: ignore[attr-defined]
         atexit._run_exitfuncs()

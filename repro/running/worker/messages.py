@@ -28,7 +28,7 @@ class Request(NamedTuple):
     source: str
     file: str
     start: str
-    """The current folder."""
+    """The run's working folder."""
     test: str | None
     check: CheckRequest | None
     fixed: bool
@@ -36,13 +36,13 @@ class Request(NamedTuple):
     """The folder of `repro.fixes`."""
     seed: int | None
     preload: bool
-    """Import torch before the target, so that later runs can be forks."""
+    """Whether to import torch before the target, so that later runs can be forks."""
     whole: bool
-    """The build is not slim, so it can be asked about CUDA's libraries."""
+    """Whether the build is a whole wheel, not slim, so that it can be asked about CUDA's libraries."""
     timeout: float
     output_bytes: int
     by_line: bool = False
-    """Tell which line printed what."""
+    """Whether to report which line of the script printed what."""
     libraries: Sequence[str] = ()
     """The folders of the environment, whose code is not the user's."""
     failure_file: str = ""
@@ -54,21 +54,21 @@ class Request(NamedTuple):
     counts_gpus: bool = False
     folders: Sequence[str] = ()
     own_packages: Sequence[str] = ()
-    """Code in these two is the user's."""
+    """Code in `folders` and in `own_packages` counts as the user's."""
     arguments: Sequence[str] = ()
     only_files: Sequence[str] = ()
     done_tests: Sequence[str] = ()
     compare: Sequence[str] = ()
-    """Patterns for the files that are part of its output."""
+    """Glob patterns for the written files that count as the run's output."""
     measures: str = ""
-    """`time`, `memory` or `gpu-memory`, if one is wanted."""
+    """The metric to measure: `time`, `memory`, `gpu-memory`, or empty for none."""
     meter_file: str = ""
     hook: str = ""
     hook_arguments: Sequence[str] = ()
     own_fix: str = ""
     """The name of the file beside a reproducer that holds its fix."""
     added_fixes: Sequence[Sequence[str]] = ()
-    """The name of each of the user's entries and the text of its fix, which `fixed` patches in too."""
+    """The (name, source of the fix) of each entry that the user added. `fixed` applies these too."""
     wish_folder: str = ""
     """If given, a run that looks for a GPU leaves a file there and stops."""
 
@@ -97,44 +97,46 @@ class Tested(NamedTuple):
 
 
 class Facts(NamedTuple):
-    """What a run tells, a few fields at a time, since it may crash at any point. A default means not told."""
+    """What a run reports, a few fields at a time, as it may crash at any point. A default is no news."""
 
     importing: bool | None = None
     torch_version: str | None = None
     torch_file: str | None = None
     successor: int | None = None
-    """The process that supervises from now on."""
+    """The id of the process that supervises later runs."""
     finished: bool = False
     ending: Ending | None = None
     value: Any = None
     """The names of a reproducer's checks, or what one returned."""
     fixes: Sequence[str] | None = None
-    """Those that have applied so far."""
+    """The names of the fixes that have been used so far."""
     threads: int | None = None
     cpu_capability: str | None = None
     gpu: str | None = None
     gpus: int | None = None
     exit_line: int | None = None
-    """Where the script left with status 0."""
+    """The line at which the script exited with status 0."""
     random: bool = False
     versions: Sequence[str] = ()
     prints: Sequence[tuple[int, int, str]] = ()
     python_done: bool = False
-    """Only the unloading of libraries is left."""
+    """Whether Python has run its exit handlers, so that only the unloading of libraries is left."""
     testing: str | None = None
     """The test or file that is under way. Empty between two."""
     tested: Tested | None = None
     files: Sequence[tuple[str, str]] = ()
     """Each file to compare, and the name of its copy in the worker's folder."""
     uncompiled: Sequence[str] = ()
-    """The environment's modules that it had to compile. Each is told as it is imported."""
+    """The library modules that had no bytecode. Each is reported as it is imported."""
 
     def updated(self, news: Facts) -> Facts:
-        return self._replace(**_told(news))._replace(uncompiled=(*self.uncompiled, *news.uncompiled))
+        return self._replace(**_non_default_fields(news))._replace(
+            uncompiled=(*self.uncompiled, *news.uncompiled)
+        )
 
 
 class Reply(NamedTuple):
-    """What the run told, and what its supervisor saw."""
+    """What the run reported, and what its supervisor saw."""
 
     facts: Facts
     seconds: float
@@ -160,12 +162,12 @@ def encode(message: Request | Facts | Reply) -> bytes:
 
 
 def decode(line: bytes | bytearray, kind: type[Message]) -> Message:
-    """Raises ValueError or TypeError for any other line."""
+    """Parses a JSON line as a `kind`. Raises ValueError or TypeError if it is not one."""
     message: Message = _from_json(json.loads(line), kind)
     return message
 
 
-def _told(record: NamedTuple) -> dict[str, Any]:
+def _non_default_fields(record: NamedTuple) -> dict[str, Any]:
     defaults = record._field_defaults
     fields = record._asdict().items()
     return {name: value for name, value in fields if name not in defaults or value != defaults[name]}
@@ -174,7 +176,7 @@ def _told(record: NamedTuple) -> dict[str, Any]:
 def _to_json(record: Any) -> Any:
     if isinstance(record, list):
         return [_to_json(item) for item in record]
-    fields = _told(record).items()
+    fields = _non_default_fields(record).items()
     return {name: _to_json(value) if name in _NESTED and value else value for name, value in fields}
 
 

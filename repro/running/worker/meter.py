@@ -25,7 +25,7 @@ SAMPLE_SECONDS = 0.02
 
 @contextmanager
 def measuring(request: Request) -> Iterator[None]:
-    """For the run's first process, whose work ends with the target."""
+    """Measures the block, if the request has a metric. It is for the run's main process."""
     if not request.measures:
         yield
         return
@@ -38,7 +38,7 @@ def measuring(request: Request) -> Iterator[None]:
 
 
 def measure_to_the_end(request: Request) -> None:
-    """For any other Python. Unloading torch is no more its work than loading it was."""
+    """Measures a child Python process until its exit handlers run, which leaves out unloading torch."""
     if request.measures:
         meter = Meter(request)
         meter.start()
@@ -69,7 +69,7 @@ class Meter:
         os.register_at_fork(after_in_child=self._start_afresh)
 
     def finish(self) -> None:
-        """Kernels that are only queued are part of the work."""
+        """Ends the measurement, after waiting for queued GPU kernels, which are part of the work."""
         gpu.finish_kernels()
         self.pause(on_gpu=sum(gpu.peaks().values()))
 
@@ -84,11 +84,11 @@ class Meter:
         self._is_paused = False
         self._base = memory_of(os.getpid())[0] - self._held
         with suppress(OSError), open("/proc/self/clear_refs", "w") as kernel:
-            kernel.write("5")  # It forgets the peak.
+            kernel.write("5")  # This resets the kernel's record of the peak.
         self._note(time.monotonic(), base=self._base, held=self._held, peak=0)
 
     def _start_afresh(self) -> None:
-        """What a fork shares with its parent is counted there."""
+        """Counts memory from zero, since what a fork shares with its parent is counted in the parent."""
         self._held = 0
         self._resume()
 
@@ -104,7 +104,7 @@ class Gauge:
         self._notes.seek(0)
         self._bases: dict[int, int] = {}
         self._paused: dict[int, int] = {}
-        """What each process that is importing, or ending, held before that."""
+        """For each process that is importing or exiting, the bytes that it held just before."""
         self._since: float | None = None
         self._seconds = 0.0
         self.peak = self._gpu_peak = 0
@@ -123,14 +123,14 @@ class Gauge:
             self.peak = max(self.peak, sum(map(self._held_by, _tree(self._child))))
 
     def close(self) -> float | None:
-        """What was to be measured. A run that held nothing on a GPU has no figure for its memory."""
+        """Returns the requested metric. For `gpu-memory` that is None if the run held nothing on a GPU."""
         self.sample()
         self._notes.close()
         sizes = {"memory": self.peak + self._gpu_peak, "gpu-memory": self._gpu_peak or None}
         return sizes.get(self._measures, self.seconds)
 
     def _take(self, pid: int, when: float, base: int | None, held: int, peak: int, on_gpu: int = 0) -> None:
-        """The clock runs while no process is paused."""
+        """Applies one note from a `Meter`. The clock runs only while no process is paused."""
         self._seconds += max(0.0, when - self._since) if self._since else 0
         self.peak, self._gpu_peak = max(self.peak, peak), max(self._gpu_peak, on_gpu)
         if base is None:
@@ -143,14 +143,14 @@ class Gauge:
     def _held_by(self, pid: int) -> int:
         if pid in self._paused:
             return self._paused[pid]
-        # One that has just been forked shows all of its parent's memory, until it has noted its base.
+        # A new fork shows all of its parent's memory, until it has noted its base.
         if pid not in self._bases:
             self._bases[pid] = memory_of(pid)[0]
         return max(0, memory_of(pid)[0] - self._bases[pid])
 
 
 def memory_of(pid: int) -> tuple[int, int]:
-    """Now, and at its peak. Mapped files are left out, since those are mostly torch's own code."""
+    """Returns a process's (current, peak) resident bytes, less mapped files, which are mostly torch's."""
     with suppress(OSError, KeyError), open(f"/proc/{pid}/status", "rb") as status:
         sizes = {line.split()[0]: int(line.split()[1]) * 1024 for line in status if line.endswith(b"kB\n")}
         return sizes[b"VmRSS:"] - sizes[b"RssFile:"], sizes[b"VmHWM:"] - sizes[b"RssFile:"]

@@ -1,4 +1,4 @@
-"""Tells the user's own code, in the script or a module of theirs, from a library's."""
+"""Distinguishes the user's own code, in the script or a module of theirs, from a library's."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class OwnCode:
         ]
         self.start = request.start
         self.names_files = request.kind in ("module", "program", "suite")
-        """There is no one script, so a line alone would not say where."""
+        """Whether locations need a file name, because the target is not a single script."""
 
     def __contains__(self, file: str) -> bool:
         if file == self.script or any(package in file for package in self._packages):
@@ -37,6 +37,9 @@ class OwnCode:
 
 @lru_cache(maxsize=None)
 def _depth(file: str, folders: Sequence[str]) -> int:
-    """Of the closest folder that holds the file. Either kind of folder can lie within the other."""
+    """Returns the length of the longest of `folders` that contains `file`, or 0.
+
+    The user's folders and libraries' can lie within each other, so the closest one decides.
+    """
     file = os.path.abspath(file)
     return max((len(folder) for folder in folders if file.startswith(os.path.join(folder, ""))), default=0)

@@ -1,4 +1,4 @@
-"""Which line of the script printed what, so that an output can be held against what its author saw there."""
+"""Records which line of the script printed what, to compare with what a report's author saw there."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from types import FrameType
 from typing import Any, TextIO
 
 MOST_CHARACTERS = 20_000
-"""For each line of the script. A loop can print without end."""
+"""The most output kept for each line of the script, since a loop can print without end."""
 
 
 class Prints:
@@ -30,7 +30,7 @@ class Prints:
         return self._stream.write(text)
 
     def by_line(self) -> list[tuple[int, int, str]]:
-        """The innermost line, the outermost, and all that was printed from there."""
+        """Returns (innermost line, outermost line, text) for each place in the script that printed."""
         return [(line, top_line, text) for (line, top_line), text in self._printed.items()]
 
     def __getattr__(self, name: str) -> Any:

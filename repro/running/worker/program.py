@@ -1,7 +1,7 @@
 """Runs any program, such as a shell script, and follows each Python that it starts.
 
-A `sitecustomize` on the path makes those watch themselves as a script is watched. They tell through files,
-since a program need not pass our pipes on.
+A `sitecustomize` on the path makes each of them watch itself as a script is watched. They report through
+files, since a program need not pass the worker's pipes on.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ from .ownership import OwnCode
 from .supervisor import Run
 from .torch_watch import TorchWatch
 
-# The one on the user's PATH would install into their own environment.
+# Replaces pip, since the pip on the user's PATH would install into their own environment.
 _NO_PIP = b"#!/bin/sh\necho 'pip is not available in a run: pass --with or -r to repro' >&2\nexit 126\n"
 _CANNOT_RUN = (126, 127)
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
@@ -52,7 +52,7 @@ def run_program(run: Run) -> Facts:
 
 
 def watch_started(folder: str) -> None:
-    """Called in a new interpreter, before it runs anything."""
+    """Starts watching a Python that the program started, before it runs anything."""
     with open(os.path.join(folder, "request"), "rb") as file:
         request = decode(file.read(), Request)
     events, log = (os.open(os.path.join(folder, name), os.O_WRONLY | os.O_APPEND) for name in ("told", "log"))
@@ -102,7 +102,10 @@ def _lay_out(folder: str, request: Request) -> None:
 
 
 def _told_in(folder: str) -> Facts:
-    """The last word on everything, except that another torch than the build's is never forgotten."""
+    """Merges the facts that the program's Pythons reported. The latest value of each field wins.
+
+    The exception is an import of a torch other than the build's, which is always kept.
+    """
     from importlib.util import find_spec
 
     sys.meta_path[:] = [finder for finder in sys.meta_path if not isinstance(finder, TorchWatch)]

@@ -12,7 +12,7 @@ _KEPT = "torchinductor_"
 
 class Scratch:
     def __init__(self, folders: Sequence[str]) -> None:
-        """What is there now stays, since importing torch makes folders that it goes on using."""
+        """Notes what the folders hold now, to keep it: importing torch makes folders that it still uses."""
         self._folders = folders
         self._before = {entry.path for entry in self._entries()}
 

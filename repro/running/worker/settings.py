@@ -1,4 +1,4 @@
-"""The prelude behind `repro vary`: changes a setting that no environment variable reaches."""
+"""The startup hook behind `repro vary`: changes a setting that no environment variable reaches."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ LACKING = "lacking"
 COMPILES = "compiles"
 OTHER_BACKEND = "other-backend"
 UNCOMPILED = "none"
-# Each does all that the one before does, and more.
+# Each backend does all that the one before does, and more.
 BACKENDS = ("eager", "aot_eager", "aot_eager_decomp_partition", "inductor")
 
 
@@ -52,9 +52,9 @@ def _compiling_with(backend: str, original: Any, tell: Callable[[str], None]) ->
 
 
 def with_backend(options: dict[str, Any], backend: str) -> dict[str, Any]:
-    """The keywords of `torch.compile`, with another backend if one is named."""
+    """Returns the keywords for `torch.compile`, changed to use `backend` unless that is empty."""
     if not backend:
         return options
-    # These two are Inductor's own.
+    # Only Inductor accepts `mode` and `options`.
     dropped = () if backend == "inductor" else ("mode", "options")
     return {**{name: value for name, value in options.items() if name not in dropped}, "backend": backend}

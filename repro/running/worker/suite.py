@@ -1,4 +1,4 @@
-"""Runs pytest, and tells each test's outcome as it ends, so that a crash loses only its own."""
+"""Runs pytest, and reports each test's outcome as it ends, so that a crash loses only one test."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def run_suite(run: Run, seed: Callable[[], None]) -> Facts:
 
 
 class _Recorder:
-    """A pytest plugin."""
+    """A pytest plugin that reports the start and the outcome of each test to the supervisor."""
 
     def __init__(self, run: Run, seed: Callable[[], None]) -> None:
         self._run, self._seed, self._own = run, seed, OwnCode(run.request)
@@ -118,7 +118,7 @@ class _Recorder:
             ending = Ending("exception", "NameError", f"no fixture '{error.argname}'", in_script=True)
         else:
             ending = describe(error, self._own)
-        if ending.outcome == "skipped":  # It would be in a script, but pytest has failed it.
+        if ending.outcome == "skipped":  # A script would count as skipped, but pytest failed the test.
             ending = _failure(str(call.excinfo.value) if call.when == "collect" else ending.message)
         if call.when == "collect":
             self._tell(Tested(name, ending))
@@ -139,7 +139,10 @@ class _Recorder:
         self._tell(Tested(self.testing, ending, seconds, self._stdout[-OUTPUT_CHARACTERS:]))
 
     def _follow_subtests(self, item: Any) -> None:
-        """Before pytest 9, which old Pythons cannot run, one skipped subtest would end the whole test."""
+        """Records the outcome of each unittest subtest of `item`.
+
+        Before pytest 9, which old Pythons cannot run, one skipped subtest would end the whole test.
+        """
         skip_test = item.addSkip
 
         def add_skip(case: Any, reason: str) -> None:
@@ -168,7 +171,7 @@ class _Recorder:
         self._run.tell(Facts(testing="", tested=tested))
 
     def _id(self, node: Any) -> str:
-        """As the user would type it in the current folder. pytest's own lacks a file outside its root."""
+        """Returns the node's id from the working folder. pytest's own id omits a file outside its root."""
         path = os.path.dirname(_path(node)) if _is_package(node) else _path(node)
         _, installed, file = path.rpartition("/site-packages/")
         _, separator, test = str(node.nodeid).partition("::")
@@ -181,7 +184,7 @@ def _path(node: Any) -> str:
 
 
 def _is_package(node: Any) -> bool:
-    """Before pytest 8, a folder with an `__init__.py` goes by that file."""
+    """Returns whether the node is a package that goes by its `__init__.py`, as before pytest 8."""
     return type(node).__name__ == "Package" and _path(node).endswith("__init__.py")
 
 

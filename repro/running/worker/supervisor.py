@@ -33,7 +33,7 @@ class Run:
     def __init__(self, request: Request, events: int, stack: int, log: int, may_detach: bool = False) -> None:
         self.request, self.events, self.stack, self.log = request, events, stack, log
         self.may_detach = may_detach
-        """A process that it detaches stays in the tree whose memory the tool watches."""
+        """Whether a process that the run detaches stays in the tree whose memory the tool watches."""
 
     def start_hook(self) -> None:
         if self.request.hook:
@@ -45,7 +45,10 @@ class Run:
 
 
 def serve(requests: int, replies: int, before_each: Callable[[], None] = lambda: None) -> Run:
-    """Returns only in a new child, with its output captured. The supervisor ends when the tool does."""
+    """Forks and supervises a child for each request, until the tool exits.
+
+    It returns only in a new child, whose output is captured.
+    """
     adopts = _adopt_orphans()
     while True:
         request = _read_request(requests)
@@ -68,7 +71,7 @@ def serve(requests: int, replies: int, before_each: Callable[[], None] = lambda:
 
 
 def silence(run: Run) -> None:
-    """Let go of a run's pipes."""
+    """Closes a run's pipes in this process, and sends stdout and stderr to /dev/null."""
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 1)
     os.dup2(nowhere, 2)
@@ -96,7 +99,7 @@ class _Watch:
             self._ask_for_stack()
         with suppress(OSError):
             os.killpg(self.child, signal.SIGKILL)
-        self._drain()  # It may have named its successor just before it ended.
+        self._drain()  # The child may have named its successor just before it ended.
         _end_descendants(spare=self.facts.successor)
         self._drain()
         ending, matched = first_failure.take(self.request) or self.facts.ending, False
@@ -121,7 +124,7 @@ class _Watch:
         )
 
     def _wait(self, requests: int) -> int | None:
-        """The child's wait status, or None when its time is up."""
+        """Waits for the child, and returns its wait status, or None when its time is up."""
         while True:
             ended, status = os.waitpid(self.child, os.WNOHANG)
             if ended:
@@ -136,7 +139,7 @@ class _Watch:
             if elapsed > allowed:
                 return None
             pause = SAMPLE_SECONDS if self.gauge else 0.05
-            # Closed pipes mean that its exit is a moment away.
+            # Closed pipes mean that the child is about to exit.
             if requests in self._read(pause if self.open else 0.001, requests):
                 with suppress(OSError):
                     os.killpg(self.child, signal.SIGKILL)
@@ -187,7 +190,10 @@ def _read_request(requests: int) -> Request:
 
 
 def _await_tool_exit(replies: int) -> NoReturn:
-    """Stay, as a sandbox lasts only as long as its first process, but leave the channel to the successor."""
+    """Leaves the replies to the successor, and waits for all children to end before exiting.
+
+    This process must stay, as a sandbox lasts only as long as its first process.
+    """
     os.close(replies)
     with suppress(ChildProcessError):
         while True:
@@ -196,7 +202,7 @@ def _await_tool_exit(replies: int) -> NoReturn:
 
 
 def _adopt_orphans() -> bool:
-    """On Linux, a process that detaches itself becomes our child, so that it can still be found."""
+    """Makes detached descendants children of this process, so they can be found. Returns whether it could."""
     return sys.platform == "linux" and not ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 

@@ -15,7 +15,7 @@ from .ownership import OwnCode
 
 
 class Tally:
-    """It is also a pytest plugin."""
+    """Tracks whether any unittest or pytest test ran, and notes failures. It is also a pytest plugin."""
 
     def __init__(self, request: Request) -> None:
         self._request, self._own = request, OwnCode(request)
@@ -83,7 +83,10 @@ class Tally:
 
 
 def pytest_options(request: Request) -> list[str]:
-    """They leave the user's folder clean, and what torch's C++ says before it aborts can still be read."""
+    """Prepares `sys` for pytest, and returns its options.
+
+    They leave the user's folder clean, and keep what torch's C++ prints before it aborts readable.
+    """
     sys.dont_write_bytecode, sys.argv = True, ["pytest"]
     sys.path.insert(0, request.start)  # As `python -m pytest` does.
     cache = os.path.join(os.environ["TMPDIR"], "pytest-cache")

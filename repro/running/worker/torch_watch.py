@@ -1,4 +1,4 @@
-"""Sees torch being imported, whenever the target does it, and seeds, patches and questions it."""
+"""Hooks the import of torch, whenever the target does it, to seed, patch and inspect torch."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class TorchWatch:
         sys.meta_path.insert(0, self)
 
     def follow_fork(self, run: Run) -> None:
-        """Forks would otherwise all draw the same numbers. `random` reseeds itself."""
+        """Attaches to a forked run and reseeds torch and NumPy, or all forks would draw the same numbers."""
         self.run = run
         self._tell_imported()
         with suppress(AttributeError):
@@ -64,7 +64,10 @@ class TorchWatch:
             self._seed_torch(seed)
 
     def after_target(self) -> Facts:
-        """Asked last, since asking starts thread pools that the target may want to size itself."""
+        """Returns facts about torch's state.
+
+        It is called last, since asking starts thread pools that the target may want to size itself.
+        """
         torch, source = self.torch, self.run.request.source
         printable = [sys.version, _ask(lambda: torch.version.git_version)]
         # These look like ordinary numbers, so they are masked only for a script that can have printed them.
@@ -121,7 +124,7 @@ class TorchWatch:
 
 
 def _ask(question: Callable[[], Any]) -> Any:
-    """None where this release cannot say."""
+    """Returns `question()`, or None if it raises, as it does on a release that lacks the API."""
     try:
         return question()
     except Exception:

@@ -26,7 +26,7 @@ class TooMuchError(Exception):
 
 
 def stamps(request: Request) -> dict[str, tuple[int, ...]]:
-    """Of what the patterns match now, by its path from the start."""
+    """Returns (size, mtime) of each file that `request.compare` matches, by path from the working folder."""
     patterns = (os.path.join(glob.escape(request.start), pattern) for pattern in request.compare)
     paths = {path for pattern in patterns for path in glob.glob(pattern, recursive=True)}
     paths |= {
@@ -39,14 +39,14 @@ def stamps(request: Request) -> dict[str, tuple[int, ...]]:
 
 
 def hand_over(request: Request, before: Mapping[str, tuple[int, ...]]) -> list[tuple[str, str]]:
-    """The name of each file that the run wrote, and of its copy."""
+    """Copies the matching files that changed since `before`, and returns each one's name and its copy's."""
     written = {name: stamp[0] for name, stamp in stamps(request).items() if stamp != before.get(name)}
     if len(written) > MOST_FILES or sum(written.values()) > MOST_BYTES:
         raise TooMuchError(f"it wrote over 1 GB or {MOST_FILES:,} files to compare; narrow --compare")
     copies = []
     for number, name in enumerate(written):
         path, copy = os.path.join(request.start, name), f"{request.failure_file}-file-{number}"
-        if _is_torchs(path) and _convert(path, copy + ".npz"):
+        if _is_torch_file(path) and _convert(path, copy + ".npz"):
             copy += ".npz"
         else:
             copy = shutil.copyfile(path, copy + os.path.splitext(name)[1].lower())
@@ -54,7 +54,7 @@ def hand_over(request: Request, before: Mapping[str, tuple[int, ...]]) -> list[t
     return copies
 
 
-def _is_torchs(path: str) -> bool:
+def _is_torch_file(path: str) -> bool:
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
         return any(name.endswith("/data.pkl") for name in archive.namelist())
     with open(path, "rb") as file:
@@ -62,7 +62,7 @@ def _is_torchs(path: str) -> bool:
 
 
 def _convert(path: str, copy: str) -> bool:
-    """What cannot be loaded is left to be compared as bytes."""
+    """Saves a torch file as NumPy arrays in `copy`. Returns False if that fails, so bytes are compared."""
     try:
         torch, numpy = importlib.import_module("torch"), importlib.import_module("numpy")
         options = (

@@ -1,4 +1,4 @@
-"""The steps of `repro audit` that run beside torch. Each is loaded only once the target has imported it."""
+"""The steps of `repro audit` that run beside torch. Each is loaded only once the target imports torch."""
 
 from __future__ import annotations
 

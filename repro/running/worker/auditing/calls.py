@@ -1,4 +1,4 @@
-"""One pass of one call, with its own copy of the inputs, so that it can be made again in any precision."""
+"""A call's forward or backward pass, with a copy of its inputs, so that it can be rerun in any precision."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ Convert = Callable[[Tensor], Tensor]
 class Call(NamedTuple):
     operator: str
     text: str
-    """As Python, in which the tensors have their parameters' names."""
+    """The call as Python source, in which each tensor is named after its parameter."""
     tensors: dict[str, Tensor]
     in_place: bool
     autocasts: dict[str, str]
@@ -36,11 +36,11 @@ class Call(NamedTuple):
     wanted: tuple[str, ...]
     """The tensors whose gradient the target asks for."""
     upstream: dict[str, Tensor]
-    """The gradient that came to each result. It is empty for the forward pass."""
+    """The incoming gradient of each result. It is empty for the forward pass."""
 
     @property
     def name(self) -> str:
-        """Such as `mod`, for `torch.Tensor.__mod__`."""
+        """The operator's short name, such as `mod` for `torch.Tensor.__mod__`."""
         return self.operator.rpartition(".")[2].strip("_")
 
     @property
@@ -48,7 +48,10 @@ class Call(NamedTuple):
         return [*self.tensors.values(), *self.upstream.values()]
 
     def run(self, convert: Convert) -> dict[str, Tensor]:
-        """Its results and its inputs afterwards, or else its gradients. `convert` must make new tensors."""
+        """Runs the call on converted inputs. `convert` must make new tensors.
+
+        A forward pass returns the results and the inputs afterwards, and a backward pass the gradients.
+        """
         inputs = {name: convert(tensor) for name, tensor in self.tensors.items()}
         if not self.upstream:
             with torch.no_grad():
@@ -64,7 +67,7 @@ class Call(NamedTuple):
         return {name: one.detach() for name, one in zip(self.wanted, gradients) if one is not None}
 
     def in_dtype(self, dtype: str = "float64") -> Call:
-        """With any `dtype=` argument widened. The tensors are widened as it is run."""
+        """Returns the call with `dtype=` arguments widened and autocast off. `run` converts the tensors."""
         text = NARROW_DTYPE.sub(lambda found: f"torch.{_widened(found[1], dtype)}", self.text)
         return self._replace(text=text, autocasts={})
 
@@ -93,7 +96,7 @@ def capture(operator: str, function: Any, arguments: Any, keywords: Any, *, in_p
 
 
 def tensors_in(value: Any, name: str = "result") -> Iterator[tuple[str, Tensor]]:
-    """Each with the expression that gives it."""
+    """Yields (expression, tensor) for each tensor in `value`, looking into tuples, lists and dicts."""
     if isinstance(value, Tensor):
         yield name, value
     elif isinstance(value, (tuple, list, dict)):
@@ -110,7 +113,7 @@ def is_inexact(tensor: Tensor) -> bool:
 
 
 def copy(tensor: Tensor) -> Tensor:
-    """With the same strides, on which the choice of kernel can depend."""
+    """Returns a detached copy with the same strides, on which the choice of kernel can depend."""
     tensor = tensor.detach()
     if tensor.is_sparse or not tensor.numel():
         return tensor.clone()
@@ -119,7 +122,7 @@ def copy(tensor: Tensor) -> Tensor:
 
 
 def stored_order(tensor: Tensor) -> list[int]:
-    """Its dimensions, from the outermost in memory to the innermost."""
+    """Returns the tensor's dimensions, from the outermost in memory to the innermost."""
     return sorted(range(tensor.dim()), key=lambda dim: -tensor.stride()[dim])
 
 
@@ -128,7 +131,7 @@ def widen(tensor: Tensor, dtype: str = "float64") -> Tensor:
 
 
 def dense(tensor: Tensor) -> Tensor:
-    """In float64, or complex128."""
+    """Returns the tensor as a dense one in float64, or in complex128 if it is complex."""
     wide = widen(tensor) if is_inexact(tensor) else tensor.double()
     return wide if wide.layout is torch.strided else wide.to_dense()
 
@@ -151,7 +154,7 @@ def _parameter_names(text: str, function: Any) -> dict[str, str]:
 
 
 def _parameters(function: Any, receiver: Any) -> list[str]:
-    """A built-in function has them only in the first line of its documentation."""
+    """Returns the function's parameter names. A built-in has them only in its docstring's first line."""
     is_method = isinstance(receiver, ast.Name) and receiver.id != "torch"
     with suppress(TypeError, ValueError):
         listed = inspect.signature(function).parameters.values()

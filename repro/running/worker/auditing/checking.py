@@ -31,8 +31,8 @@ from .compiled import watch_eager
 from .judging import Judge
 
 MOST_FORMS = 512
-"""Of one operator at one place. Past this, new forms are sampled together."""
-# These only move or draw values.
+"""The most forms (see `_form`) of one operator at one place. Further forms are sampled together."""
+# Operators that only move or draw values, and so are not checked.
 MOVES_DATA = re.compile(
     r".*\.((view|reshape|expand|type|resize)_as|view\w*|reshape|(un)?(squeeze|flatten)_?|t_?|transpose_?"
     r"|permute|(move|swap)(dim|axis|axes|dims)|contiguous|clone|copy_|(unsafe_)?(split|chunk)\w*|narrow|select"
@@ -129,7 +129,7 @@ class Checker:
 
     @contextmanager
     def aside(self) -> Iterator[None]:
-        """For our own calls, of which the target must notice nothing."""
+        """Hides the audit's own calls in the block from the target: no checks, warnings or dispatch modes."""
         was_busy, self._thread.busy = self._thread.busy, True
         try:
             with warnings.catch_warnings(), _without_dispatch_modes():
@@ -204,13 +204,16 @@ class Checker:
 
 
 def _without_dispatch_modes() -> ContextManager[Any]:
-    """Such as a FLOP counter's, or that of selective checkpointing, which would count our calls."""
+    """Hides the audit's calls from dispatch modes, such as a FLOP counter or selective checkpointing."""
     modes = sys.modules.get("torch.utils._python_dispatch")
     return getattr(modes, "_disable_current_modes", nullcontext)()
 
 
 def _form(arguments: Any, keywords: Any) -> object:
-    """Calls of one form are sampled together. Sizes count to a power of two, and each layer is its own."""
+    """Returns the key by which similar calls are sampled together.
+
+    Sizes are rounded to a power of two, and calls with different `nn.Parameter`s get different keys.
+    """
     try:
         layer = [id(one) for one in arguments[1:] if type(one) is torch.nn.Parameter]
         return (
@@ -237,7 +240,7 @@ def _kind(value: Any) -> object:
 
 
 def _picks_elements(index: Any) -> bool:
-    """Otherwise indexing gives a view, whose gradient adds nothing up."""
+    """Returns whether the index has a tensor or a list. Other indexing gives a view, which needs no check."""
     return any(isinstance(one, (Tensor, list)) for one in (index if isinstance(index, tuple) else [index]))
 
 

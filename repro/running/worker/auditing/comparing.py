@@ -1,4 +1,4 @@
-"""Judges what compiled calls gave against what eager ones did, each against float64."""
+"""Compares the results of compiled calls with eager ones, by how far each is from float64."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ from .compiled import GRADIENT, INPUT, read
 from .errors import Truth, measure, rms
 
 BARS = ((1e-4, 5),)
-"""Compiled code is wrong if it is this many times as far from float64 as eager code, or rounding, can be."""
+"""Compiled code is wrong if its relative error reaches 1e-4, and 5 times what eager or rounding gives."""
 NO_YARDSTICK = 0.25
-"""If eager is this far from float64, the runs have parted ways and say nothing of the compiler."""
+"""If eager is this far from float64, the runs have diverged and say nothing about the compiler."""
 OTHER_INPUTS = 0.01
 """A call whose inputs are this far apart in the two runs is not judged."""
 _ORDER = ("same", "rounding", "unknown", "wrong")
@@ -32,9 +32,10 @@ class _Verdict(NamedTuple):
 
 
 def start(request: Request, log: Log, folder: str, name: str, nudged: dict[str, int], ended: bool) -> None:
-    """`nudged` names the float64 runs whose results were rounded at random, each with its nudges.
+    """Compares the compiled run `name` with the eager run, and logs a verdict for each compiled function.
 
-    If the compiled run `ended` as the eager one did, what it never gave has been lost.
+    `nudged` maps each randomly perturbed float64 run to its perturbation, in roundings. If the compiled run
+    `ended` normally, a gradient that it never gave counts as zero.
     """
     runs = {
         run: {key: rest for key, *rest in read(folder, run)} for run in ("eager", name, "float64", *nudged)
@@ -76,7 +77,7 @@ def _is_another_input(key: Any, eager: Any, compiled_run: Any) -> bool:
 
 
 def _rank(found: _Verdict) -> tuple[int, bool, float]:
-    """Among equals a result comes first, since the error of a gradient that is truly zero means nothing."""
+    """Returns a sort key for the worst verdict. Results outrank gradients, which may be truly zero."""
     return _ORDER.index(found.verdict), found.output.startswith("result"), found.compiled_error or 0
 
 

@@ -33,12 +33,15 @@ TURNS = 3
 """How many calls are saved, for each set of shapes that a function is called with."""
 MOST_CALLS = 24
 MOST_ELEMENTS = 2**20
-"""Of a larger tensor, about this many are kept, evenly spread."""
+"""A larger tensor is sampled evenly, down to about this many elements."""
 INPUT, GRADIENT = "before the call: ", "the gradient of "
 
 
 def start(request: Request, log: Log, folder: str, name: str, backend: str = "", nudges: int = -1) -> None:
-    """With `nudges` of 0 or more, in float64. Otherwise compiled, with `backend` or else the target's own."""
+    """Replaces `torch.compile`, so that the results of compiled functions are saved under `name`.
+
+    With `nudges` of 0 or more they run in float64. Otherwise they use `backend`, or else the target's own.
+    """
     places = Places(torch, request)
     if nudges >= 0:
         switch_off_compilers(torch)
@@ -66,7 +69,7 @@ def _uncompiled(model: Any, options: Any) -> Any:
 
 
 class _Uncompiled(torch.nn.Module):
-    """Like what `torch.compile` makes of a module, it is another object with the same attributes."""
+    """A wrapper that forwards attributes to a module, as `torch.compile`'s does, but compiles nothing."""
 
     def __init__(self, model: torch.nn.Module) -> None:
         super().__init__()
@@ -150,7 +153,7 @@ class _Watch:
             self._is_inside = False
         with self._aside():
             self._has_drawn |= not all(map(torch.equal, before, generator_states()))
-            # Parameters are many, so only those that it changed. Anything else may have been overwritten.
+            # Parameters are many, so only changed ones are saved. Any other tensor may have been overwritten.
             after = {
                 name: one
                 for name, one in state.items()
@@ -172,14 +175,14 @@ class _Watch:
 
 
 def read(folder: str, name: str) -> Iterator[Any]:
-    """What a run saved. A crash may have cut it short."""
+    """Yields the records that the run `name` saved. A crash may have cut the file short."""
     with suppress(OSError, EOFError, pickle.UnpicklingError), open(os.path.join(folder, name), "rb") as file:
         while True:
             yield pickle.load(file)
 
 
 def _state(model: Any, arguments: Any) -> Iterator[tuple[str, Tensor]]:
-    """The tensors that it can reach by a name: its own, its arguments' and those of its variables."""
+    """Yields (name, tensor) for the tensors in the model, its arguments, and its closure and globals."""
     holders = {"": getattr(model, "__self__", model)}
     holders.update((f"arguments[{place}]", one) for place, one in enumerate(arguments))
     with suppress(TypeError, ValueError):
@@ -198,7 +201,7 @@ def _as_tensor(value: Any) -> Any:
 
 
 def _untraced(hook: Any) -> Any:
-    """A backward pass inside a compiled function would otherwise compile our hook too."""
+    """Returns the hook, hidden from Dynamo, which would compile it in a compiled backward pass."""
     return (
         sys.modules["torch._dynamo"].disable(lambda gradient: hook(gradient))
         if "torch._dynamo" in sys.modules
@@ -207,7 +210,7 @@ def _untraced(hook: Any) -> Any:
 
 
 _CASTS = re.compile(r"torch\.Tensor\.(float|half|bfloat16)")
-# A view must stay one, or what is written through it would be lost.
+# Operators that are not widened. A view must stay a view, or writes through it would be lost.
 _VIEWS = re.compile(
     r".*\.(__getitem__|view\w*|reshape\w*|(un)?(squeeze|flatten)|t|transpose|permute|narrow|select|unbind"
     r"|split|chunk|expand\w*|contiguous|diagonal|as_strided|manual_seed|\w*rand\w*)"
@@ -215,14 +218,17 @@ _VIEWS = re.compile(
 
 
 class Float64:
-    """With `nudges`, each result is moved at random by that many roundings. `dtypes` are eager's results'."""
+    """Runs operators in float64 within `inside()`, and moves each result at random by `nudges` roundings.
+
+    `dtypes` has the dtypes of the eager run's results.
+    """
 
     def __init__(self, dtypes: dict[Any, torch.dtype], seed: int, nudges: int) -> None:
         self._nudges, self._is_on, self._generator = nudges, False, torch.Generator()
         self._generator.manual_seed(seed)
         self._dtypes = dtypes
         self.dtype = torch.float64
-        """The coarsest that has been widened."""
+        """The least precise dtype that has been widened so far."""
         wrap_operators(torch, self._on_operator, leaving=_VIEWS)
 
     def inside(self) -> ContextManager[None]:
@@ -245,7 +251,7 @@ class Float64:
             return mapped(self._nudged, result) if self._nudges and is_new else result
 
     def narrowed(self, site: Any, result: Any) -> Any:
-        """As the eager run had it, for the rest of the target."""
+        """Returns `result` cast back to its dtypes in the eager run, for the rest of the target."""
         from torch.utils._pytree import tree_map
 
         dtypes = {id(one): self._dtypes.get((*site, name), one.dtype) for name, one in tensors_in(result)}

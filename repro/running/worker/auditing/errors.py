@@ -1,4 +1,4 @@
-"""How far a tensor is from its float64 value, beside how far it may be."""
+"""Measures how far a tensor is from its float64 value, and how far it is allowed to be."""
 
 from __future__ import annotations
 
@@ -9,25 +9,27 @@ import torch
 from torch import Tensor
 
 Bars = Sequence[Sequence[float]]
-"""Pairs of a relative error and a multiple of what is allowed. An error that reaches both of any is wrong."""
+"""Thresholds as (relative error, multiple of the allowed error). Reaching both parts of a pair is wrong."""
 
 MASK = 8192.0
-"""Elements of this size are judged apart from the others, since a mask of -1e4 or -1e9 would hide them."""
+"""Elements this large are also left out in a second measure, as a mask of -1e4 would hide the others."""
 FAR_OFF, FAR_OFF_TIMES = 0.1, 20
 """One element is wrong if it is off by this share, and by this multiple of what is allowed."""
 CANCELLED, CANCELLED_ERROR = 1e-3, 1e-4
-"""Where this much is allowed, the true values have cancelled, as the gradient of a bias before a norm does.
-An error then counts only if it would be this large without the cancelling."""
+"""An allowed error of `CANCELLED` means that the true values cancel, as a bias's gradient before a norm does.
+
+An error then counts only if it would reach `CANCELLED_ERROR` without the cancellation.
+"""
 
 
 class Error(NamedTuple):
     output: str
     error: float
     allowed: float
-    """Both are root mean squares, as shares of the true values'."""
+    """`error` and `allowed` are root mean squares, relative to that of the true values."""
     is_wrong: bool
     elements: int
-    """How many they are measured on: all, those beside a mask, or the few that are far off."""
+    """How many elements were measured: all, those outside a mask, or the few that are far off."""
     total: int
     not_finite: int
 
@@ -37,21 +39,21 @@ class Error(NamedTuple):
 
 
 class Truth(NamedTuple):
-    """All in float64."""
+    """The float64 reference for one output, and what decides how much error is allowed."""
 
     values: Tensor
     slack: Tensor | None
     """How far each element moves when the inputs are moved by their own rounding."""
     dtype: torch.dtype
-    """The coarsest that takes part."""
+    """The least precise dtype in the call."""
     floor: float
-    """No error up to this counts."""
+    """An absolute error that is always allowed."""
     scale: float
     """What errors are measured against if the true values are all zero."""
 
 
 def measure(output: str, got: Tensor, truth: Truth, bars: Bars) -> Error | None:
-    """None if no element has a true value that the dtype can hold."""
+    """Returns the error of `got` against `truth`, or None if no true value fits in the dtype."""
     info, size = torch.finfo(truth.dtype), truth.values.abs().reshape(-1)
     off = (got - truth.values).abs().reshape(-1)
     allowed = size * (info.eps / 2) + truth.floor
@@ -72,10 +74,10 @@ def rms(tensor: Tensor) -> float:
 
 
 def _errors(off: Tensor, allowed: Tensor, size: Tensor, truth: Truth, bars: Bars) -> Iterator[Error]:
-    """That of all these elements, and then that of any few which it hides."""
+    """Yields the error over all elements, and then that of any far-off few which the average hides."""
     typical, not_finite = rms(size), 0
     if not math.isfinite(off.sum()):
-        # A NaN counts as a total loss, so that it is excused where the true value is anyone's guess.
+        # A NaN counts as an error of about 100%, so it is excused where the allowed error is as large.
         is_finite = off < math.inf
         not_finite = len(off) - int(is_finite.long().sum())
         off = torch.where(is_finite, off, size + (typical or truth.scale))

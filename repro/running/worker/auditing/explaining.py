@@ -1,4 +1,4 @@
-"""Finds what mends an inaccurate call, and what its error depends on. Each part is logged when known."""
+"""Finds what fixes an inaccurate call, and what its error depends on. Each part is logged when known."""
 
 from __future__ import annotations
 
@@ -50,13 +50,13 @@ def start(request: Request, log: Log, folder: str, saved: str, output: str) -> N
 
 
 def load(path: str) -> Any:
-    """A file that an earlier run of the same target saved. The tool itself never reads one."""
+    """Loads a file that an earlier run of the same target saved. The tool itself never unpickles one."""
     knows_flag = "weights_only" in inspect.signature(torch.load).parameters
     return torch.load(path, weights_only=False) if knows_flag else torch.load(path)
 
 
 def _cast(judge: Judge, output: str) -> dict[str, Any]:
-    """The cheapest that mends it."""
+    """Returns the cheapest casts that make the call accurate and the error after them, or {} if none does."""
     call = judge.call
     casts: dict[str, Callable[[], dict[str, Tensor]]] = {
         "contiguous": lambda: call.run(lambda one: copy(one).contiguous()),
@@ -73,7 +73,7 @@ def _cast(judge: Judge, output: str) -> dict[str, Any]:
 
 
 def _fix(request: Request, judge: Judge, output: str) -> bool:
-    """Whether one of the catalogue's fixes takes the call, and mends it."""
+    """Returns whether the call is accurate with the built-in fixes patched in."""
     with suppress(Exception):
         with load_fixes(request).patched():
             after = judge.error_of(judge.call.run(copy), output)
@@ -82,7 +82,7 @@ def _fix(request: Request, judge: Judge, output: str) -> bool:
 
 
 def _is_sound(found: Error) -> bool:
-    """With a margin, so that an error just under the bar is not taken for a cure."""
+    """Returns whether the error is acceptable by a margin. One just under the threshold is no cure."""
     return not found.is_wrong and found.error < max(1e-5, 4 * found.allowed)
 
 
@@ -106,7 +106,7 @@ def _is_cured(change: Callable[[Call], Call], call: Call, output: str) -> bool:
 
 
 def _growth(call: Call, found: Error) -> dict[str, Any]:
-    """The error against the size that changes it most, or else against the largest."""
+    """Returns the error as a function of the size that affects it most, or else of the largest size."""
     sizes = {size for one in call.tensors.values() for size in one.shape}
     sizes |= {int(number) for number in INTEGER.findall(call.text)}
     curves = {size: _curve(call, found, size, _smaller(size)) for size in sorted(sizes)[::-1][:MOST_SIZES]}
@@ -114,7 +114,7 @@ def _growth(call: Call, found: Error) -> dict[str, Any]:
     if not drops:
         return {}
     size = max(drops, key=lambda one: (drops[one] >= GROWTH and drops[one], one))
-    larger = _larger(call, size) if found.error < 0.5 else ()  # Past a total loss, there is nothing to learn.
+    larger = _larger(call, size) if found.error < 0.5 else ()  # A huge error cannot grow much further.
     curve = {**curves[size], **_curve(call, found, size, larger), size: found}
     places = [
         f"{name}.shape[{one.shape.index(size)}]" for name, one in call.tensors.items() if size in one.shape
@@ -130,7 +130,7 @@ def _growth(call: Call, found: Error) -> dict[str, Any]:
 
 
 def _least(curve: dict[int, Error]) -> float:
-    """An error below the allowance is as good as any other."""
+    """Returns the smallest error on the curve. One below the allowed error counts as the allowed error."""
     return min(max(one.error, one.allowed) for one in curve.values())
 
 
@@ -155,7 +155,7 @@ def _curve(call: Call, found: Error, size: int, others: Iterable[int]) -> dict[i
 
 
 def _error(make: Callable[[], Call], output: str) -> Error | None:
-    """None if torch refuses the changed call."""
+    """Returns the error of the call that `make` builds, or None if torch refuses that call."""
     try:
         return Judge(make()).verdict(output, range(2, 2))
     except Exception:
@@ -163,7 +163,7 @@ def _error(make: Callable[[], Call], output: str) -> Error | None:
 
 
 def _resized(call: Call, size: int, other: int) -> Call:
-    """The size changes wherever it stands: in shapes, as an argument, and as every one of some lengths."""
+    """Returns the call with `size` changed to `other` in shapes, arguments and integer tensors full of it."""
 
     def resized(tensor: Tensor) -> Tensor:
         fitted = _fitted(tensor, [other if one == size else one for one in tensor.shape])
@@ -179,7 +179,7 @@ def _resized(call: Call, size: int, other: int) -> Call:
 
 
 def _fitted(tensor: Tensor, shape: Any) -> Tensor:
-    """Cut, or repeated, to the shape."""
+    """Returns the tensor, truncated or repeated along each dimension to have `shape`."""
     fitted = tensor
     for dim, (had, wanted) in enumerate(zip(tensor.shape, shape)):
         if had != wanted:

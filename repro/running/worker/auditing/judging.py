@@ -1,4 +1,4 @@
-"""Whether a call is less accurate than its inputs allow.
+"""Decides whether a call is less accurate than its inputs allow.
 
 A large error against float64 proves nothing, as a cancelling sum has one with any implementation. So the
 float64 call is made again with each input moved by its own rounding, which shows how much error the problem
@@ -20,12 +20,18 @@ from .calls import INTEGER, Call, Convert, copy, dense, is_inexact, is_narrow, w
 from .errors import Error, Truth, measure, rms
 
 BARS = ((1e-4, 100), (1e-2, 20), (0.1, 6))
-"""All but the first are for half precision, where a total loss may be only 256 times the allowance."""
+"""The thresholds of a wrong result (see `errors.Bars`).
+
+All but the first are for half precision, where a 100% error may be only 256 times the allowed one.
+"""
 NUDGES = (1, -1, 4, -4, 1, -1, 1, -1)
-"""In roundings, each pair with the same random signs. The large ones cross any step that rounding could."""
+"""How far each try moves the inputs, in roundings. Each pair of tries uses the same random signs.
+
+The large moves cross any discontinuity that rounding could.
+"""
 
 _FLOAT = re.compile(r"(?<![\w.'])(\d+\.\d*(e[-+]?\d+)?|\d+e[-+]?\d+)(?![\w.])")
-# Their results can be exact, however sensitive they are.
+# These operators' results can be exact, however sensitive they are to their inputs.
 _EXACT = re.compile(r"remainder|[fri]?mod")
 # These subtract from 1, so where they level off they are accurate only in absolute terms, in every library.
 _LEVEL_OFF = (
@@ -67,14 +73,22 @@ class Judge:
         return INTEGER.sub(self._rounded, text) if _EXACT.fullmatch(self.call.name) else text
 
     def verdict(self, output: str = "", tries: range = range(len(NUDGES))) -> Error | None:
-        """Of its worst output, or that one. Past the least of `tries`, it stops once the error is excused."""
+        """Returns the error of `output`, or by default of the worst output.
+
+        Inputs are perturbed up to `tries.stop` times, but past `tries.start` only while the error looks
+        wrong.
+        """
         found = self.error_of(self.stock, output)
         if found and found.is_wrong:
             found = self._with_best_rounding(found, output)
         can_be_exact = _EXACT.fullmatch(self.call.name) and not self.call.upstream
         for turn in range(0 if can_be_exact else tries.stop):
-            # Later tries only steady the allowance, which cannot close such a gap.
-            if not found or (turn >= tries.start and not found.is_wrong) or (turn == 4 and _is_plain(found)):
+            # Later tries only refine the allowed error, so they cannot excuse a blatant one.
+            if (
+                not found
+                or (turn >= tries.start and not found.is_wrong)
+                or (turn == 4 and _is_blatant(found))
+            ):
                 break
             self._nudge(turn)
             found = self.error_of(self.stock, output)
@@ -127,7 +141,11 @@ class Judge:
         return repr(int(value) if number[0].isdigit() and math.isfinite(value) else value)
 
     def _with_best_rounding(self, found: Error, output: str) -> Error:
-        """Some kernels round a Python number to float32, and some to the tensors' dtype, as autocast does."""
+        """Returns the error against the reference whose rounding of Python numbers fits best, and keeps that
+        one.
+
+        Some kernels round a Python number to float32, and some to the tensors' dtype, as autocast does.
+        """
         best = found, self._rounding, self._exact
         is_mixed = any(is_narrow(one) and one.dtype != self.dtype for one in self.call.inputs)
         for rounding in {torch.float32, self.dtype} - {getattr(torch, "complex64", None)}:
@@ -142,7 +160,7 @@ class Judge:
         return found
 
     def _nudge(self, turn: int) -> None:
-        """Adds one more try to each element's slack, unless torch refuses the moved inputs."""
+        """Reruns the call on perturbed inputs to update each element's slack, unless torch refuses them."""
         generator, step = torch.Generator(), NUDGES[turn] * torch.finfo(self.dtype).eps / 2
         generator.manual_seed(turn // 2)
         try:
@@ -156,12 +174,12 @@ class Judge:
             self._slack[name] = torch.max(slack, self._slack[name]) if name in self._slack else slack
 
 
-def _is_plain(found: Error) -> bool:
+def _is_blatant(found: Error) -> bool:
     return found.elements == found.total and found.error > 1000 * found.allowed
 
 
 def nudge(tensor: Tensor, step: float, generator: torch.Generator) -> Tensor:
-    """Each element is moved by this share of itself, up or down at random."""
+    """Returns the tensor with each element moved by the fraction `step`, up or down at random."""
     coins = torch.empty(tensor.shape, dtype=torch.uint8, device="cpu").random_(2, generator=generator)
     return tensor * coins.to(tensor.device).double().mul_(2 * step).add_(1 - step)
 
@@ -171,7 +189,10 @@ def generator_states() -> list[Tensor]:
 
 
 def _without_drawing(call: Call) -> dict[str, Tensor]:
-    """The target must draw the same numbers as it would have."""
+    """Runs the call and returns its outputs. Raises UnrecordableError if it draws random numbers.
+
+    The generators are then restored, so that the target draws the numbers that it would have.
+    """
     before = generator_states()
     try:
         outputs = call.run(copy)
@@ -186,7 +207,7 @@ def _without_drawing(call: Call) -> dict[str, Tensor]:
 
 
 def _fresh(tensor: Tensor) -> Tensor:
-    """Contiguous too, as a kernel for another layout could be wrong in float64 as well."""
+    """Returns a widened, contiguous copy, as a kernel for another layout could be wrong in float64 too."""
     return (widen(tensor) if is_narrow(tensor) else tensor.clone()).contiguous()
 
 

@@ -1,4 +1,4 @@
-"""A short stand-alone script that asserts an operator's accuracy, and fails."""
+"""Writes a short stand-alone script that asserts an operator's accuracy, and fails."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ MOST_LITERALS = 12
 MOST_PACKED_BYTES = 10**6
 
 Spell = Callable[[Tensor], str]
-"""An expression for a contiguous tensor like this one, in any dtype."""
+"""A function that returns source code for a contiguous tensor like the given one, in any dtype."""
 
 
 def script_for(judge: Judge, found: Error, threads: int) -> str | None:
-    """With the most readable inputs on which the call is still less accurate than its inputs allow."""
+    """Returns a script with the most readable inputs that still show the error, or None if none do."""
     call = judge.call._replace(text=judge.text)
     for spell in (_like_as_a_whole, _like_by_column, _packed):
         with suppress(Exception):
@@ -106,7 +106,7 @@ def _measurement(found: Error) -> Iterator[str]:
 
 
 def _limit(found: Error) -> float:
-    """Well clear of both, so that a sound release passes and a faulty one fails."""
+    """Returns the script's tolerance, well clear of both the allowed error and the observed one."""
     return min(math.sqrt(found.error * found.allowed), found.error / 2)
 
 
@@ -128,7 +128,7 @@ def _expression(tensor: Tensor, spell: Spell) -> str:
 
 
 def _spelt_out(tensor: Tensor) -> str:
-    """If it is constant, or tiny."""
+    """Returns source code for the tensor's exact values if it is constant or tiny, or else ''."""
     values = dense(tensor).reshape(-1)
     dtype = "" if is_inexact(tensor) else ", dtype=torch.int64"
     if len(values) > 1 and bool((values == values[0]).all()):
@@ -140,7 +140,7 @@ def _spelt_out(tensor: Tensor) -> str:
 
 
 def _literal(value: Tensor, tensor: Tensor) -> str:
-    """The shortest that gives it back."""
+    """Returns the shortest literal that gives `value` in the tensor's dtype."""
     if not is_inexact(tensor):
         return str(int(value))
     shorter = (float(f"{float(value):.{digits}g}") for digits in range(1, 10))
@@ -170,7 +170,7 @@ def _like_as_a_whole(tensor: Tensor) -> str:
 
 
 def _like_by_column(tensor: Tensor) -> str:
-    """Each of a few features may lie around a value of its own."""
+    """Returns source code for a random tensor with the same mean in each column, if the columns are few."""
     if not is_inexact(tensor) or tensor.dim() < 2 or tensor.shape[-1] > MOST_LITERALS:
         return _like_as_a_whole(tensor)
     columns = dense(tensor).reshape(-1, tensor.shape[-1])
@@ -181,7 +181,7 @@ def _like_by_column(tensor: Tensor) -> str:
 
 
 def _packed(tensor: Tensor) -> str:
-    """The very values, for an error that made-up ones do not bring."""
+    """Returns source code with the exact values, compressed, for an error that random values do not show."""
     if tensor.numel() > MOST_PACKED_BYTES // 4:
         raise ValueError("too large for a script")
     plain, code = (tensor.float(), "f") if is_inexact(tensor) else (tensor.long(), "q")

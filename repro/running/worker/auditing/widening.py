@@ -32,9 +32,10 @@ def start(
     dtypes: Sequence[str] = (),
     backward: bool = False,
 ) -> None:
-    """`dtype` is that of its results, and `dtypes` are its inputs'. With no operator, it is a control.
+    """Makes the calls of `operator` at `file:line` run in float64. With no operator, the run is a control.
 
-    With `backward`, only its gradient changes, as another rounding of its result could change the output.
+    `dtype` is that of the results, and `dtypes` those of the inputs. With `backward` only the gradient
+    changes, as rounding the result differently could change the target's output.
     """
     places, thread = Places(torch, request), threading.local()
 
@@ -59,7 +60,7 @@ def start(
 
 
 def in_float64(function: Any, arguments: Any, keywords: Any) -> Any:
-    """Gradients flow through it, and what it writes into its inputs is copied back."""
+    """Calls `function` on float64 inputs. Gradients flow through, and in-place writes are copied back."""
     originals: dict[int, tuple[Tensor, Tensor, int]] = {}
 
     def widened(value: Any) -> Any:
@@ -67,7 +68,7 @@ def in_float64(function: Any, arguments: Any, keywords: Any) -> Any:
             return _DTYPES.get(value, value)
         if not (isinstance(value, Tensor) and is_narrow(value)):
             return value
-        if id(value) not in originals:  # Attention is faster, and other, when its inputs are one tensor.
+        if id(value) not in originals:  # Attention takes another path when its inputs are one tensor.
             wide = widen(value)
             originals[id(value)] = value, wide, _version(wide)
         return originals[id(value)][1]
@@ -87,7 +88,7 @@ def narrowed(value: Any, dtype: torch.dtype) -> Any:
 
 
 def mapped(change: Callable[[Any], Any], value: Any) -> Any:
-    """The same lists, tuples and dicts, with each other item changed."""
+    """Returns `value` with `change` applied to each item in its nested lists, tuples and dicts."""
     if type(value) is dict:
         return {key: mapped(change, item) for key, item in value.items()}
     if not isinstance(value, (tuple, list)):

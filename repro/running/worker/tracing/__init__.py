@@ -1,1 +1,1 @@
-"""The two preludes behind `repro diff`: `record` and `replay`. They use whichever torch they are given."""
+"""The startup hooks behind `repro diff`: `record` and `replay`. They use whichever torch they are given."""

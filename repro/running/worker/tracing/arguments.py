@@ -13,7 +13,7 @@ _LITERALS = (int, float, bool, str, complex, type(None))
 
 
 class UnrecordableError(Exception):
-    """Its message says why, to the user."""
+    """A call cannot be recorded or checked. The message tells the user why."""
 
 
 class Arguments:
@@ -80,7 +80,7 @@ class Buffers:
         self._stored: dict[str, int] = {}
 
     def save(self, tensors: list[Any], room: int, *, grad: bool) -> dict[str, Any]:
-        """The `buffers` and `tensors` of a recorded call."""
+        """Saves the tensors' memory, and returns the `buffers` and `tensors` fields of a recorded call."""
         groups: dict[object, list[Any]] = {}
         for tensor in tensors:
             groups.setdefault(_storage_of(tensor), []).append(tensor)
@@ -111,7 +111,7 @@ class Buffers:
 
 
 def autocasts(torch: Any) -> dict[str, str]:
-    """The dtype for each device on which autocast is enabled."""
+    """Returns the dtype for each device on which autocast is enabled."""
     if not hasattr(torch, "autocast"):
         return {}
     if hasattr(torch, "get_autocast_dtype"):
@@ -137,7 +137,7 @@ def _storage_of(tensor: Any) -> object:
 
 
 def span_of(tensors: list[Any]) -> range:
-    """The elements of their storage from the first to the last that any of them reaches."""
+    """Returns the range of storage offsets that the tensors cover. They must share one storage."""
     start = min(tensor.storage_offset() for tensor in tensors)
     last = max(
         tensor.storage_offset() + sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride()))

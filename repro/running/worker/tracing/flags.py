@@ -1,6 +1,6 @@
-"""Sees the target set the flags that steer a GPU's arithmetic, such as TF32. They are attributes.
+"""Records the target's assignments to the flags that steer a GPU's arithmetic, such as TF32.
 
-Comparing them with their first values would not do: a script may assign what is one release's default.
+Comparing them with their initial values would miss a script that assigns one release's default.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ _CUDNN_FLAGS = ("enabled", "benchmark", "deterministic", "allow_tf32")
 
 
 def watch_flags(torch: Any, note: Callable[[str, str], None]) -> None:
-    """`note` gets each flag's name, and a line that sets it."""
+    """Calls `note` with a flag's name and a line of Python that sets it, whenever the target sets one."""
     holders = {}
     for path in _HOLDERS.split():
         with suppress(AttributeError):
@@ -34,7 +34,7 @@ def watch_flags(torch: Any, note: Callable[[str, str], None]) -> None:
 
 
 def _watch_cudnn(cudnn: Any, assigned: Callable[[Any, str, Any], None]) -> None:
-    """`with cudnn.flags(...)` goes past the attributes."""
+    """Reports the flags set by `with cudnn.flags(...)`, which bypasses the attributes."""
     set_flags = cudnn.set_flags
 
     def set_and_note(*arguments: Any, **keywords: Any) -> Any:

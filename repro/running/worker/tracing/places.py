@@ -17,9 +17,9 @@ _WORKER = os.path.dirname(os.path.dirname(__file__))
 class Place(NamedTuple):
     file: str
     line: int
-    """The innermost line of the user's own."""
+    """The innermost line of the user's own code on the stack."""
     through: str
-    """The function of torch's that made the call, unless other code made it."""
+    """The torch function that made the call, or empty if code outside torch made it."""
 
 
 class Places:
@@ -30,7 +30,7 @@ class Places:
         self._whose = lru_cache(maxsize=None)(self._classify)
 
     def current(self) -> Place | None:
-        """None for torch's own chores: importing a part of itself, or making a profiler's handle."""
+        """Returns where the current call comes from, or None during an import or in the profiler."""
         frame: FrameType | None = sys._getframe(1)
         through = None
         while frame:
@@ -45,7 +45,7 @@ class Places:
         return Place("", 0, through or "")
 
     def module(self) -> str:
-        """The innermost running module, by its name in the outermost one that holds it."""
+        """Returns the name of the innermost running `nn.Module`, within the outermost one that holds it."""
         frame: FrameType | None = sys._getframe(1)
         running = []
         while frame:

@@ -23,7 +23,7 @@ class Log:
         os.write(self._lines, json.dumps(fields).encode() + b"\n")
 
     def store(self, data: bytes) -> int:
-        """Where they start."""
+        """Appends `data` to the data file, and returns the offset at which it starts."""
         if os.write(self._data, data) < len(data):
             raise OSError("the disk is full")
         return os.lseek(self._data, 0, os.SEEK_CUR) - len(data)

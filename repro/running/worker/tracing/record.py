@@ -22,7 +22,7 @@ from .wrapping import wrap, wrap_operators
 KEPT = frozenset([1, 2, *(10**power for power in range(1, 10))])
 """Which repeats of a call are kept, so that a longer run hardly makes a larger recording."""
 MOST_FORMS = 32
-"""Of one operator at one place. A form is a call's text and its tensors' layouts."""
+"""The most forms of one operator at one place. A form is a call's text and its tensors' layouts."""
 MOST_TEXTS = 20_000
 
 _SETTERS = (
@@ -76,7 +76,7 @@ class Recorder:
         return result
 
     def _set(self, name: str, line: str) -> None:
-        """They are kept in order, since one may undo another."""
+        """Records the line that sets a setting. Lines stay in order, since one may undo another."""
         self._settings.pop(name, None)
         self._settings[name] = line
 
@@ -109,7 +109,10 @@ class Recorder:
             self._thread.busy = False
 
     def _before(self, operator: str, function: Any, arguments: Any, keywords: Any) -> _Call | None:
-        """Keeps the call now if it is due, since it may crash or change its inputs. Otherwise returns it."""
+        """Records the call if it is due, before it can crash or change its inputs.
+
+        Returns the call if it could be recorded but was not due, and otherwise None.
+        """
         place = self._places.current()
         if place is None:
             return None
@@ -154,7 +157,7 @@ class Recorder:
                 self._skip(call.operator, _why(error))
 
     def _has_nan(self, result: Any) -> bool:
-        """On a GPU, asking would make every call wait."""
+        """Returns whether `result` sums to NaN. GPU tensors are skipped, as every call would wait."""
         with suppress(Exception):
             if type(result) is self._torch.Tensor and result.is_floating_point() and not result.is_cuda:
                 total = result.detach().sum().item()
@@ -179,7 +182,7 @@ class _Call:
 
 
 def switch_off_compilers(torch: Any) -> None:
-    """They cannot read wrapped functions, and would hide the calls anyway."""
+    """Disables TorchDynamo and TorchScript, which cannot read wrapped functions and would hide the calls."""
     os.environ["TORCHDYNAMO_DISABLE"] = "1"
     if hasattr(torch.jit, "_state"):
         torch.jit._state.disable()

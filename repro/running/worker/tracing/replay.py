@@ -21,7 +21,7 @@ def start(run: Run) -> None:
     log = Log(order["log"])
     warnings.simplefilter("ignore")
     for number, program in order["programs"]:
-        # A crash or a hang ends this process, and the tool then knows whose it was.
+        # If a crash or a hang ends this process, this line shows which program caused it.
         log.write(type="Started", number=number)
         signal.alarm(order["seconds"])
         try:
@@ -62,7 +62,7 @@ def _play(torch: Any, program: str, log: Log, room: int) -> dict[str, Any]:
 
 
 def _outputs(torch: Any, name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """Each tensor in it, with the expression that gives it."""
+    """Yields (expression, dense tensor) for each tensor or number in `value`."""
     if isinstance(value, (tuple, list)):
         for index, item in enumerate(value):
             yield from _outputs(torch, f"{name}[{index}]", item)

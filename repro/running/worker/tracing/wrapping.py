@@ -1,4 +1,4 @@
-"""Wraps torch's public functions, whose names last across releases, as ATen's do not."""
+"""Wraps torch's public functions, whose names are stable across releases, unlike ATen's."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any, Callable, Iterator
 
 Handler = Callable[[str, Any, Any, Any], Any]
-"""Makes a call, given the operator's name, torch's own function, and the arguments and keywords."""
+"""A callback that makes a call, given the operator's name, torch's function, the arguments and keywords."""
 
 # These compute nothing, or give memory that was never written.
 _NO_OPERATOR = re.compile(
@@ -24,7 +24,7 @@ _RECURRENT = re.compile(r"(lstm|gru|rnn_tanh|rnn_relu)(_cell)?")
 
 
 class Function:
-    """Stands in for a built-in function, and is equal to it for whoever keeps a table of them."""
+    """Wraps a built-in function, and compares equal to it so that tables of functions still find it."""
 
     def __init__(self, name: str, original: Any, handle: Handler) -> None:
         functools.update_wrapper(self, original)
@@ -71,7 +71,7 @@ def wrap_operators(torch: Any, handle: Handler, leaving: re.Pattern[str] | None 
 
 
 def wrap(owner: Any, prefix: str, names: str, handle: Handler) -> None:
-    """Those of the names that this release has."""
+    """Routes calls of `owner`'s space-separated `names` through `handle`, skipping any that it lacks."""
     for name in names.split():
         if hasattr(owner, name):
             setattr(owner, name, Method(f"{prefix}.{name}", getattr(owner, name), handle))
@@ -98,7 +98,7 @@ def _operators(torch: Any) -> Iterator[tuple[str, Any, str]]:
 
 
 def _defined_in(module: Any) -> list[str]:
-    """Its functions, without the helpers that it imports."""
+    """Returns the names of the module's functions, without the helpers that it imports."""
     homes = (module.__name__, "torch._jit_internal")
     return [
         name
