@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from repro.commands.shrink.reducing import slip_between
+from repro.commands.shrink.slipping import slip_between
 
 NOISE = "import torch\nimport math\nscale = math.sqrt(2)\nprint(scale)\n"
 

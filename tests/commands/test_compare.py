@@ -9,7 +9,7 @@ import pytest
 from support.simulation import PRINTING, bisect, changes, history, prints
 
 import repro
-from repro.commands.comparing import compare_files
+from repro.commands.files import compare_files
 from repro.model.closeness import USUAL, Closeness, Gap
 
 VALUES = np.array([1.5, -2.25, 0.0, np.nan, np.inf], np.float32)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import repro
-from repro.commands.comparing import compare_files
+from repro.commands.files import compare_files
 from repro.criteria.arrays import census, distance_between
 from repro.criteria.lines import output_gap
 from repro.criteria.reported.values import ROUNDING, items_in

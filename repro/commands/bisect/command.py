@@ -6,9 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from repro.axes.axis import Axis
-from repro.axes.packages import package_axis
 from repro.axes.releases import release_axis
-from repro.builds.pythons.requirements import parse_requirement
 from repro.commands import saving
 from repro.commands.bisect.handover import with_commands
 from repro.commands.bisect.script import script_search
@@ -152,7 +150,7 @@ def _refuse_early(target: Target, options: BisectOptions) -> None:
 def _axis(target: Target, options: BisectOptions, setup: Setup) -> Iterator[Axis]:
     repo, start, end = options.repo, options.from_, options.to
     if options.package:
-        from repro.commands.bisect.command import axis_of_package
+        from repro.commands.bisect.package import axis_of_package
 
         yield axis_of_package(options.package, options, setup)
         return
@@ -189,20 +187,3 @@ def _save(
     save_case(target, result.claims, folder)
     with saving.writing(folder, [TIMELINE_FILE]):
         draw_timeline(shared, folder / TIMELINE_FILE)
-
-
-def axis_of_package(text: str, options: BisectOptions, setup: Setup) -> Axis:
-    package = parse_requirement(text)
-    if str(package) != package.name:
-        raise UsageError("--package takes only a name. To limit its releases, pass --from and --to.")
-    if package.name == "torch":
-        raise UsageError("torch's releases are what bisect searches anyway. Leave out --package.")
-    for other in map(parse_requirement, setup.build_options.requirements):
-        if other.name == package.name and (other.specifier or other.url):
-            raise UsageError(
-                f"--package would change {other.name}, which --with or -r fixes. Unpin it there."
-            )
-    builds = setup.provider.select(options.torch)
-    if len(builds) != 1:
-        raise UsageError(f"--package takes one torch, and there are {len(builds)}. Choose one with --torch.")
-    return package_axis(setup.provider, package.name, builds[0], options.from_, options.to)

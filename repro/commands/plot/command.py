@@ -1,6 +1,5 @@
 """Measures a reproducer at each size, or takes a saved result, and draws it."""
 
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,10 +10,7 @@ from repro.commands.plot.saved_result import read_result
 from repro.errors import UsageError
 from repro.model.results import BisectResult, RunResult
 from repro.progress import Progress
-from repro.render.curve_table import to_csv
-from repro.render.curves import build_sweep, why_empty
-from repro.render.pictures.curves import draw_curves
-from repro.render.pictures.timeline import draw_timeline
+from repro.render.curves import why_empty
 
 DEFAULT_TRIALS = 5
 PICTURES = {
@@ -47,7 +43,7 @@ def plot(reference: str, options: PlotOptions, progress: Progress, *, draw_here:
         saving.save(result, out)
     if not (out or draw_here):
         return Plotted(result, not is_saved)
-    from repro.commands.plot.command import draw_result
+    from repro.commands.plot.drawing import draw_result
 
     with saving.writing(out or Path.cwd(), PICTURES[result.command] if out else ()):
         return Plotted(result, not is_saved, tuple(draw_result(result, out)))
@@ -108,29 +104,3 @@ def _measured(reference: str, options: PlotOptions, progress: Progress, draw_her
         with setup.runner() as runner:
             result = with_timings(run_matrix([target], points, runner, sweep), target, points, runner)
     return without_secrets(result, [reference], options)
-
-
-def draw_result(result: RunResult | BisectResult, out: Path | None) -> list[Path]:
-    """Draws the result in every format into `out`, and returns the files' paths.
-
-    Without `out`, it draws one PNG, named after the target, into the current folder.
-    """
-    if result.command == "bisect":
-        paths = _paths(result.target, "timeline", out)
-        for path in paths:
-            draw_timeline(result, path)
-        return paths
-    sweep = build_sweep(result)
-    paths = _paths(sweep.target, "error-rate", out)
-    draw_curves(sweep, result.machine, paths)
-    if out:
-        paths.append(out / "error-rate.csv")
-        paths[-1].write_text(to_csv(result), "utf-8", errors="backslashreplace")
-    return paths
-
-
-def _paths(target: str, picture: str, out: Path | None) -> list[Path]:
-    if out:
-        return [out / f"{picture}.png", out / f"{picture}.svg"]
-    name = re.sub(r"[^\w-]+", "-", Path(target).stem)[:60].strip("-")
-    return [Path(f"{name or 'repro'}-{picture}.png")]

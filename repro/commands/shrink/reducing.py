@@ -3,20 +3,17 @@
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
 from repro.commands.criterion import given_criterion
-from repro.commands.diff.command import paired
 from repro.commands.documents import build_fields
 from repro.commands.options import ShrinkOptions
 from repro.commands.shrink.baseline import GoodAndBad, find_baseline
 from repro.criteria.failure import FailureAnywhere
 from repro.criteria.likeness import is_crash, is_raised_by_library
-from repro.errors import NoAnswerError, UsageError
-from repro.model.closeness import USUAL
-from repro.model.explanations import FindingKind
+from repro.errors import UsageError
 from repro.model.observation import Observation
 from repro.model.point import Point
 from repro.model.results import BuildFields, ShrinkResult
@@ -25,7 +22,6 @@ from repro.running.runner import Runner
 from repro.shrinking import Candidate, origins_of, shrink
 from repro.targets.model import Script
 from repro.targets.script import metadata_block
-from repro.tracing.comparing import compare
 
 # A candidate that draws random numbers must show the bug this often, or a lucky one could be kept.
 _CONFIRMATIONS = 3
@@ -135,7 +131,7 @@ class _Reducing:
 
         A script's check fails for any wrong number, and two releases differ in more than one way.
         """
-        from repro.commands.shrink.reducing import changes_in, slip_between
+        from repro.commands.shrink.slipping import changes_in, slip_between
 
         good, bad = self.sides.good, self.sides.bad
         if good is None or self.on_good is None:
@@ -242,39 +238,3 @@ def _places(run: Observation, candidate: Candidate) -> set[int]:
 
 def _count_lines(source: str) -> int:
     return sum(bool(line.strip()) for line in source.split("\n"))
-
-
-Changes = Mapping[str, FindingKind]
-"""The operators that differ, each with its most serious kind of difference."""
-
-
-@dataclass(frozen=True)
-class Slip:
-    is_likely: bool
-    note: str
-
-
-def changes_in(script: Script, good: Point, bad: Point, runner: Runner, on_good: Observation) -> Changes:
-    """Returns the operators that differ between the two builds when the script runs.
-
-    Calls are replayed with the good side's inputs, since the bug may have corrupted the bad side's.
-    """
-    with paired(script, [good, bad], runner, USUAL) as pair:
-        try:
-            found = compare(pair, [pair.sides[0].record(on_good)] * 2).differences
-        except NoAnswerError:
-            return {}
-    # torch's own code makes calls that only its own release accepts.
-    telling = (one for one in reversed(found) if one.kind != "error" or not one.program.call.through)
-    return {one.program.call.name: one.kind for one in telling}
-
-
-def slip_between(whole: Changes, small: Changes) -> Slip | None:
-    shown = [name for name, kind in small.items() if kind != "rounding"]
-    if shown and not any(whole.get(name) == small[name] for name in shown):
-        names = ", ".join(shown)
-        return Slip(True, f"A smaller script showed a change in {names}, which may be another bug.")
-    if lost := [name for name, kind in whole.items() if kind == "value" and name not in small]:
-        names = ", ".join(lost)
-        return Slip(not small, f"A smaller script lost the change in {names}, and may show another bug.")
-    return None
