@@ -1,4 +1,4 @@
-"""conda-forge's bubblewrap, for machines whose own is missing or too old for layers."""
+"""Installs bubblewrap from conda-forge, for machines where it is missing or too old for overlay mounts."""
 
 import time
 from collections.abc import Iterator
@@ -12,13 +12,16 @@ from repro.errors import InstallError
 
 _DOWNLOAD_SECONDS = 60
 _SLOW_FAILURE_SECONDS = 10
-_NOT_AGAIN_SECONDS = 24 * 3600
+_RETRY_AFTER_SECONDS = 24 * 3600
 _FAILED = "bubblewrap.failed"
 
 
 @contextmanager
 def fetched_bubblewrap(cache: Cache) -> Iterator[Path]:
-    """The program, safe from eviction while the block lasts. Raises NoAnswerError if it cannot be had."""
+    """Yields the path of `bwrap`, safe from eviction during the block.
+
+    Raises NoAnswerError if it cannot be installed.
+    """
     with cache.provide("bubblewrap", "bubblewrap", _install) as entry:
         yield entry.folder / "bin/bwrap"
 
@@ -29,9 +32,13 @@ def forget_failure(cache_root: Path) -> None:
 
 
 def _install(new_entry: NewEntry) -> EntryRecord:
-    """A firewall that drops packets would cost every command a minute, so a slow failure is remembered."""
+    """Installs bubblewrap into the cache entry.
+
+    A slow failure is remembered for a day, or a firewall that drops packets would cost every command a
+    minute.
+    """
     failed, started = new_entry.cache.store.root / _FAILED, time.time()
-    if failed.exists() and started - failed.stat().st_mtime < _NOT_AGAIN_SECONDS:
+    if failed.exists() and started - failed.stat().st_mtime < _RETRY_AFTER_SECONDS:
         raise InstallError("conda-forge did not answer earlier today; `repro envs doctor` tries it again")
     try:
         create_prefix(new_entry, "bubblewrap", ["bubblewrap >=0.11"], seconds=_DOWNLOAD_SECONDS)

@@ -1,4 +1,4 @@
-"""This machine's NVIDIA GPUs, asked of their driver and not of torch."""
+"""Describes this machine's NVIDIA GPUs by querying their driver, without torch."""
 
 import ctypes
 import functools
@@ -11,13 +11,13 @@ CudaVersion = tuple[int, int]
 # From this version on, a driver also runs what was built for a later minor version, except its PTX.
 _MINOR_COMPATIBILITY = (11, 0)
 TURN = threading.Lock()
-"""Held by whatever runs on the GPU. Two runs at once would take each other's memory and time."""
+"""The lock held while anything runs on the GPU. Two runs at once would compete for memory and time."""
 
 
 class Driver(NamedTuple):
     gpus: int
     cuda: CudaVersion
-    """The newest version that it supports."""
+    """The newest CUDA version that the driver supports."""
     capability: tuple[int, int] | None = None
     """The cards' compute capability, if they all have the same. CUDA and NVML number them differently."""
 
@@ -56,15 +56,15 @@ def has_gpu() -> bool:
 
 
 def cuda_of(tag: str) -> CudaVersion | None:
-    """The version in a wheel's `cu126`, or at the start of a conda build's `cuda126_mkl_py312`."""
+    """Returns the CUDA version in a wheel's tag (`cu126`) or a conda build's name (`cuda126_mkl_py312`)."""
     named = re.match(r"cu(?:da)?(\d+)(\d)", tag)
     return (int(named[1]), int(named[2])) if named else None
 
 
 def suitability(tag: str) -> tuple[int, int]:
-    """How well the driver suits a CUDA build, to sort by. It starts with 0 if the driver cannot run it.
+    """Returns a sort key for how well a CUDA build suits the driver. Its first item is 0 if it cannot run.
 
-    The best is the newest that the driver supports, and after all of those the nearest that it tolerates.
+    The newest CUDA that the driver supports ranks highest. Later minor versions come next, nearest first.
     """
     cuda, found = cuda_of(tag) or (0, 0), driver()
     number = 10 * cuda[0] + cuda[1]

@@ -1,4 +1,4 @@
-"""What is known, before a download, of the drivers and cards that PyTorch's wheels can use."""
+"""Predicts, before a download, which drivers and cards PyTorch's wheels can use."""
 
 import platform
 
@@ -32,7 +32,7 @@ _INDEXES = {
 
 
 def why_unfit(build: Build, *, from_pypi: bool = False) -> str | None:
-    """Why this machine's GPU cannot run the wheel. None if it can, or if only trying it would tell."""
+    """Returns why this machine's GPU cannot run the wheel, or None if it can or that is not known."""
     version = Version(build.version)
     if build.local.startswith("cpu"):
         return "it is a build for the CPU"
@@ -43,16 +43,18 @@ def why_unfit(build: Build, *, from_pypi: bool = False) -> str | None:
         return None
     # Nightlies and PyTorch's own CUDA 11 wheels may carry PTX, which a driver compiles for any later card.
     lacks_ptx = not build.local or (cuda >= (12, 0) and not version.is_prerelease)
-    return _lack(tag, version.release[:2], lacks_ptx=lacks_ptx)
+    return _why_incompatible(tag, version.release[:2], lacks_ptx=lacks_ptx)
 
 
 def remedy(build: Build) -> str:
-    """What would run this release on this GPU, or else on the CPU."""
+    """Returns advice on which options would run this release on this GPU, or else on the CPU."""
     series = Version(build.version).release[:2] if build.source == "pypi" else ()
     indexes = [
         tag
         for tag, (first, last) in _INDEXES.items()
-        if first <= series <= last and tag != build.local and not _lack(tag, series, lacks_ptx=True)
+        if first <= series <= last
+        and tag != build.local
+        and not _why_incompatible(tag, series, lacks_ptx=True)
     ]
     on_cpu = "--device cpu to test the CPU"
     if build.source == "conda-forge" and "+cuda" not in build.id:
@@ -64,7 +66,7 @@ def remedy(build: Build) -> str:
     return f"pass {on_cpu}"
 
 
-def _lack(tag: str, series: tuple[int, ...], *, lacks_ptx: bool) -> str | None:
+def _why_incompatible(tag: str, series: tuple[int, ...], *, lacks_ptx: bool) -> str | None:
     cuda, driver = cuda_of(tag) or (0, 0), gpu.driver()
     if driver and not suitability(tag)[0]:
         return "it needs a driver for CUDA {}, and this one is for {}.{}".format(cuda[0], *driver.cuda)
@@ -81,7 +83,7 @@ def _oldest_card(cuda: CudaVersion, series: tuple[int, ...]) -> tuple[int, int]:
 
 
 def _is_too_new(card: tuple[int, int], cuda: CudaVersion) -> bool:
-    """The first CUDA that could compile for its generation came later."""
+    """Returns whether the card's generation is newer than any that this CUDA version can compile for."""
     firsts = {8: (11, 0), 9: (11, 8), 10: (12, 8)}
     return any(card[0] >= generation and cuda < first for generation, first in firsts.items())
 

@@ -11,7 +11,7 @@ from repro.model.point import Build
 
 @dataclass(frozen=True)
 class BuildFacts:
-    """What an environment said about itself when it imported torch."""
+    """The versions and other facts that an environment reported when it imported torch."""
 
     full_version: str
     python: str
@@ -28,7 +28,7 @@ class Environment:
     facts: BuildFacts
     interpreter: Path
     managed: bool
-    """Ours, so bytecode may be written into it. The user's own environments are never written to."""
+    """True if repro made it, so bytecode may be written there. The user's own are never written to."""
     roots: tuple[Path, ...]
     """Every folder outside the system's that the interpreter reads. A sandbox shows just these."""
     variables: Mapping[str, str] = field(default_factory=dict)
@@ -51,25 +51,25 @@ class BuildOptions:
 
 
 class Source(Protocol):
-    """Releases, conda environments, nightlies and commits all look like this. Any thread may call it."""
+    """A source of builds, such as releases, nightlies or commits. Any thread may call it."""
 
     def builds(self) -> list[Build]:
-        """Every build that this machine can run, oldest first."""
+        """Returns every build that this machine can run, oldest first."""
 
     def install_cost(self, build: Build) -> float:
-        """The work left before it can run, in slim installs: 0 when ready, several for a whole wheel."""
+        """Estimates the cost of installing the build: 0 if cached, 1 if slim, several for a whole wheel."""
 
     def environment(
         self, build: Build, *, full: bool = False, requirements: Sequence[str] = (), gpu: bool = False
     ) -> AbstractContextManager[Environment]:
-        """Install it if need be, and keep it from eviction while the block lasts.
+        """Installs the build if needed, and yields its environment, safe from eviction during the block.
 
-        `full` and `requirements` add to the source's options. With `gpu` it must run on this machine's.
+        `full` and `requirements` add to the source's options. With `gpu`, this GPU must be able to run it.
         Raises InstallError or UnusableBuildError.
         """
 
     def spent(self) -> tuple[int, int]:
-        """The installs made and the bytes downloaded so far."""
+        """Returns the number of installs made and of bytes downloaded so far."""
 
     def cancel(self) -> None:
         """Make installs under way in other threads stop soon, with InstallError."""

@@ -1,4 +1,4 @@
-"""The one door to builds: selects them from any source, and opens them as environments."""
+"""The entry point to builds: selects them from any source, and opens them as environments."""
 
 import contextlib
 import functools
@@ -48,7 +48,7 @@ class Provider:
         self._suits_gpu: set[Path] = set()
 
     def select(self, spec: str | None) -> list[Build]:
-        """The builds that `--torch` and `--env` name, oldest first."""
+        """Returns the builds that `--torch` and `--env` name, oldest first."""
         if spec is None:
             return self._named or self._default()
         names, bounds = selection.split_spec(spec)
@@ -58,14 +58,14 @@ class Provider:
             if not within:
                 raise UsageError(f"no torch is {bounds}; there are {offered[0].label} to {offered[-1].label}")
             chosen += within
-        return _told_apart(selection.by_version([*chosen, *self._named]))
+        return _with_unique_labels(selection.by_version([*chosen, *self._named]))
 
     def builds(self) -> list[Build]:
-        """What a search goes through: the `--env` environments, or else everything from the source."""
+        """Returns the builds to search: the `--env` environments, or else all that the source offers."""
         return self._named or self._searched()
 
     def find(self, text: str) -> Build:
-        """One of `builds()`, by version, by series, as `latest`, or by an environment's name, path or id."""
+        """Returns the build that `text` names: a version, a series, `latest`, or an environment."""
         if text == "latest":
             return selection.latest(self.builds())
         found = self._matching(text.strip())
@@ -77,7 +77,7 @@ class Provider:
         return found[0]
 
     def between(self, start: str | None, end: str | None) -> list[Build]:
-        """`builds()` from `start` to `end`, inclusive. A series stands for all its patches."""
+        """Returns `builds()` from `start` to `end`, inclusive. A series stands for all its patches."""
         ends = [
             [self.find(text)] if text == "latest" else text and self._matching(text) for text in (start, end)
         ]
@@ -117,7 +117,7 @@ class Provider:
             yield replace(environment, build=build, packages=beside)
 
     def check_gpu(self, environment: Environment) -> None:
-        """Raises UnusableBuildError unless this machine's GPU runs its kernels."""
+        """Raises UnusableBuildError unless this machine's GPU can run the environment's kernels."""
         if environment.interpreter not in self._suits_gpu:
             from repro.builds.pythons.smoke import gpu_failure
 
@@ -126,7 +126,7 @@ class Provider:
             self._suits_gpu.add(environment.interpreter)
 
     def releases_of(self, package: str, build: Build) -> list[str]:
-        """Those that can be installed beside the build, oldest first."""
+        """Returns the versions of `package` that have a wheel for the build's Python, oldest first."""
         from repro.builds.sources.others import releases_of
 
         with self._open(build, self._full, ()) as environment:
@@ -141,7 +141,7 @@ class Provider:
 
     @property
     def _on_gpu(self) -> bool:
-        """Without a GPU a CUDA run is untestable, and gigabytes of CUDA libraries would not change that."""
+        """Whether CUDA was requested and there is a GPU. Without one, CUDA's libraries are wasted."""
         return (self._options.device or "").startswith("cuda") and has_gpu()
 
     @property
@@ -163,15 +163,15 @@ class Provider:
 
     @functools.cached_property
     def _named(self) -> list[Build]:
-        return _told_apart(selection.by_version(map(installed.named, self._envs)))
+        return _with_unique_labels(selection.by_version(map(installed.named, self._envs)))
 
     @functools.cached_property
     def installed(self) -> list[Build]:
         """Every environment of the user's with torch that can be found."""
-        return _told_apart(selection.by_version(installed.discover(self._cache.store.root)))
+        return _with_unique_labels(selection.by_version(installed.discover(self._cache.store.root)))
 
     def cached(self) -> list[Build]:
-        """The builds from the chosen source that are in the cache."""
+        """Returns the builds from the chosen source that are in the cache."""
         source = self._source(self._options.source)
         builds = filter(
             None, (entry.record.build for entry in self._cache.store.entries() if entry.record.facts)
@@ -179,7 +179,7 @@ class Provider:
         return selection.by_version(build for build in builds if source.build(build.label) == build)
 
     def _offered(self, *, refresh: bool = False) -> list[Build]:
-        """With what is cached, as indexes drop old nightlies."""
+        """Returns the builds that the source lists, plus the cached ones, as indexes drop old nightlies."""
         if self._options.source == "installed":
             return self._select_one("installed")
         source, cached = self._source(self._options.source), self.cached()
@@ -285,7 +285,10 @@ class Provider:
             yield environment
 
     def _known_unfit(self, build: Build) -> str | None:
-        """It only saves a download. A wheel that is here speaks for itself."""
+        """Returns why this GPU cannot run a wheel that is not yet downloaded, if that is known in advance.
+
+        This only saves a download. A cached wheel is tested instead.
+        """
         if build.source != "pypi" or self._wheels.is_ready(build, full=True):
             return None
         return why_unfit(build, from_pypi=not self._index)
@@ -295,8 +298,8 @@ def _not_for_this_gpu(build: Build, reason: str) -> UnusableBuildError:
     return UnusableBuildError(f"torch {build.label} cannot run on this GPU: {reason}; {remedy(build)}")
 
 
-def _told_apart(builds: list[Build]) -> list[Build]:
-    """Environments with one name and one version are labelled by their paths."""
+def _with_unique_labels(builds: list[Build]) -> list[Build]:
+    """Returns the builds, relabelling by path any environments that share a name and a version."""
     uses = Counter(build.label for build in builds)
     return [
         replace(build, label=f"{build.version} ({Path(build.location).parent.parent})")

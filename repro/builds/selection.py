@@ -15,12 +15,12 @@ from repro.model.point import Build
 
 
 def by_version(builds: Iterable[Build]) -> list[Build]:
-    """Oldest first, without repeats. Builds of one version keep their order."""
+    """Returns the builds oldest first, without repeats. Builds of one version keep their order."""
     return sorted({build.id: build for build in builds}.values(), key=lambda build: Version(build.version))
 
 
 def one_variant(builds: Sequence[Build], *, cuda: bool) -> list[Build]:
-    """One build of each version, as a search that crossed between variants would find their differences."""
+    """Picks one build of each version, so that a search does not find differences between variants."""
 
     def preference(build: Build) -> tuple[object, ...]:
         if cuda and cuda_of(build.local):
@@ -34,12 +34,12 @@ def one_variant(builds: Sequence[Build], *, cuda: bool) -> list[Build]:
 
 
 def latest(builds: Sequence[Build]) -> Build:
-    """The newest release, or the newest nightly where there is no release."""
+    """Returns the newest release, or the newest nightly if there is no release."""
     return ([build for build in builds if not Version(build.version).is_prerelease] or builds)[-1]
 
 
 def split_spec(spec: str) -> tuple[list[str], str]:
-    """The versions and keywords in a SPEC, and its bounds, which together make one range."""
+    """Splits a SPEC into its versions and keywords, and its bounds joined as one range."""
     parts = [part.strip() for part in spec.split(",") if part.strip()]
     if not parts:
         raise UsageError("--torch is empty; give a version such as 2.5.1, or latest")
@@ -56,7 +56,7 @@ def in_range(builds: Sequence[Build], text: str) -> list[Build]:
 
 
 def matching(builds: Sequence[Build], text: str) -> list[Build]:
-    """Every build of a version, or of a series such as `2.5`."""
+    """Returns every build of a version, or of a series such as `2.5`."""
     wanted = parse_version(text.removesuffix(".*").removesuffix(".x"))
     if wanted is None:
         return []
@@ -70,7 +70,7 @@ def matching(builds: Sequence[Build], text: str) -> list[Build]:
         number = Version(release_number(wanted))
         found = [build for build in builds if Version(build.version) == number]
     if wanted.local:
-        # Users paste what torch calls itself, and PyPI's wheels have no tag in their names.
+        # Users paste `torch.__version__`, whose tag (`+cu124`) is not in the names of PyPI's wheels.
         return [build for build in found if build.local == wanted.local] or [b for b in found if not b.local]
     return found
 
@@ -81,7 +81,7 @@ def newest_matching(builds: Sequence[Build], text: str) -> list[Build]:
 
 
 def nearest(builds: Sequence[Build], text: str) -> str:
-    """Advice for a version that matches nothing."""
+    """Returns advice that names the nearest versions, for a version that matches nothing."""
     wanted = parse_version(text)
     if wanted is None:
         return f"give a version such as {latest(builds).version}"

@@ -10,7 +10,7 @@ OLDEST_PYTHON = 7
 
 
 def release_number(version: Version) -> str:
-    """`2.1.2.post104` and `2.5.1+cu124` are `2.1.2` and `2.5.1`; a nightly keeps its date."""
+    """Strips the post-release and local tag: `2.1.2.post104` gives `2.1.2`. A nightly keeps its date."""
     return re.sub(r"\.post\d+", "", version.public)
 
 
@@ -29,7 +29,7 @@ def nightly_date(version: Version) -> date | None:
 
 
 def python_date(minor: int) -> date:
-    """Python 3.8 and every later one came out in October."""
+    """Returns roughly when Python 3.`minor` was released. From 3.8 on, that is always in October."""
     return date(2018, 6, 27) if minor <= 7 else date(2011 + minor, 10, 1)
 
 

@@ -1,1 +1,1 @@
-"""The folder that holds environments: its layout, its locks and its limit."""
+"""The cache folder that holds environments: its layout, its locks and its size limit."""

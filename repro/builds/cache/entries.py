@@ -21,7 +21,7 @@ _WAIT_FOR_ROOM_SECONDS = 300
 
 @dataclass(frozen=True)
 class NewEntry:
-    """An entry's empty folder, and what is needed to fill it."""
+    """The empty folder of a cache entry that is being made, and the tools to fill it."""
 
     cache: "Cache"
     folder: Path
@@ -42,7 +42,7 @@ class NewEntry:
     def run_installer(
         self, command: Sequence[str | Path], variables: Mapping[str, str]
     ) -> subprocess.CompletedProcess[str]:
-        """The installers' caches are not swept meanwhile."""
+        """Runs uv or the conda helper, with a lock that keeps their package caches from being swept."""
         with self.cache.lock(eviction.INSTALLERS_LOCK, shared=True) as lock:
             try:
                 return self.session.run(command, locks=(*self.locks, lock), variables=variables)
@@ -65,14 +65,17 @@ class Cache:
 
     @contextlib.contextmanager
     def provide(self, key: str, label: str, make: Maker) -> Iterator[Entry]:
-        """The entry, intact and safe from eviction while the block lasts."""
+        """Yields the entry for `key`, calling `make` first if it is missing or damaged.
+
+        The entry is safe from eviction during the block.
+        """
         thread = threading.get_ident()
         made = False
         with contextlib.ExitStack() as stack:
             self._holders[thread] += 1
             self._arrivals[thread] += 1
             stack.callback(self._holders.subtract, [thread])
-            with self._explained(label):
+            with self._as_install_errors(label):
                 using = stack.enter_context(self.lock(f"{key}.use", shared=True))
                 entry = self._ready(key)
                 if entry is None:
@@ -87,7 +90,7 @@ class Cache:
             self.store.touch(key)
             yield entry
         if made:
-            # What other threads held during the install may be evictable by now.
+            # Entries that other threads held during the install may be evictable by now.
             with contextlib.suppress(OSError):
                 eviction.make_room(self.store, spare=key)
 
@@ -126,22 +129,23 @@ class Cache:
             self._retry_with_more_room(attempt, error)
 
     def _retry_with_more_room(self, attempt: Callable[[], None], error: OSError) -> None:
-        """Other installs and runs share the disk, so take turns, and evict what they are done with.
+        """Retries an install that ran out of disk space, evicting more entries before each attempt.
 
-        It gives up once nothing is left to evict, and an attempt has failed with the disk to itself.
+        Threads take turns, since they share the disk. Raises `error` once nothing is left to evict and an
+        attempt has failed with no other thread using the cache.
         """
         thread = threading.get_ident()
         self._short_of_room.add(thread)
         try:
-            had_rivals = self._arrivals_of_others() > 0
+            had_competition = self._arrivals_of_others() > 0
             with self._one_at_a_time:
                 deadline, batch = time.monotonic() + _WAIT_FOR_ROOM_SECONDS, 1
                 while True:
-                    while self._rivals() and time.monotonic() < deadline:
+                    while self._competing_threads() and time.monotonic() < deadline:
                         self.session.pause(_POLL_SECONDS)
                     arrivals = self._arrivals_of_others()
                     eviction.sweep_installers(self.store)
-                    if not (list(islice(eviction.evictions(self.store), batch)) or had_rivals):
+                    if not (list(islice(eviction.evictions(self.store), batch)) or had_competition):
                         raise error
                     try:
                         return attempt()
@@ -150,12 +154,12 @@ class Cache:
                             raise
                     # Each failure costs a download, so each is followed by twice as many evictions.
                     batch *= 2
-                    had_rivals = self._arrivals_of_others() != arrivals and time.monotonic() < deadline
+                    had_competition = self._arrivals_of_others() != arrivals and time.monotonic() < deadline
         finally:
             self._short_of_room.discard(thread)
 
-    def _rivals(self) -> set[int]:
-        """The threads that hold an entry, and are not waiting for room themselves."""
+    def _competing_threads(self) -> set[int]:
+        """Returns the threads that hold a cache entry and are not waiting for disk space themselves."""
         return set(+self._holders.copy()) - self._short_of_room
 
     def _arrivals_of_others(self) -> int:
@@ -163,7 +167,7 @@ class Cache:
         return arrivals.total() - arrivals[threading.get_ident()]
 
     @contextlib.contextmanager
-    def _explained(self, label: str) -> Iterator[None]:
+    def _as_install_errors(self, label: str) -> Iterator[None]:
         try:
             yield
         except OSError as error:

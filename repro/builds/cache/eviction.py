@@ -1,4 +1,4 @@
-"""Keeps the cache within its limit and off the last of the disk."""
+"""Evicts entries to keep the cache within its size limit and to keep the disk from filling up."""
 
 import contextlib
 import os
@@ -19,7 +19,7 @@ def cache_limit() -> int:
 
 
 def remove(store: Layout, key: str, *, only_half_made: bool = False) -> bool:
-    """Unless it is in use, or being made, by any process."""
+    """Removes the entry unless some process is using or making it. Returns whether it was removed."""
     with store.lock_file(f"{key}.use") as lock:
         if not try_lock(lock) or (only_half_made and store.entry(key)):
             return False
@@ -37,7 +37,7 @@ def pythons_in_use(entries: Iterable[Entry]) -> set[str | None]:
 
 
 def evictions(store: Layout, spare: str | None = None) -> Iterator[str]:
-    """Remove one more entry for each key taken, the least recently used first."""
+    """Removes entries one at a time as it is iterated, least recently used first, and yields their keys."""
     tried = {spare}
     while True:
         entries = store.entries()
@@ -54,7 +54,10 @@ def evictions(store: Layout, spare: str | None = None) -> Iterator[str]:
 def make_room(
     store: Layout, needed: int = 0, *, limit: int | None = None, spare: str | None = None
 ) -> list[str]:
-    """Evict until `needed` more bytes fit under the limit and on the disk, or nothing more can go."""
+    """Evicts entries until `needed` more bytes fit under the limit and on the disk, or none can be evicted.
+
+    Returns the evicted keys.
+    """
     limit = cache_limit() if limit is None else limit
 
     def fits() -> bool:
@@ -81,13 +84,13 @@ def sweep_half_made(store: Layout) -> None:
 
 
 def sweep_installers(store: Layout) -> None:
-    """Drop the unpacked packages that no entry links to any more, unless an installer is at work."""
+    """Deletes the unpacked packages that no entry links to any more, unless an installer is running."""
     with store.lock_file(INSTALLERS_LOCK) as lock:
         if not try_lock(lock):
             return
         if not store.keys():
             shutil.rmtree(store.installers, ignore_errors=True)
-        # uv keeps one more link to each large file, by its content. Such a file shows no package's use.
+        # uv keeps an extra hard link to each large file, so those link counts do not prove that it is used.
         pool = list(store.uv_cache.glob("files-v*/*/*"))
         pooled = {file.stat().st_ino for file in pool}
         for pattern in ("uv/archive-v*/*", "uv/.tmp*", "conda/packages/*", store.bytecode.name):

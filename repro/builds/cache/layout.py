@@ -33,9 +33,9 @@ class EntryRecord:
     build: Build | None = None
     facts: BuildFacts | None = None
     python_entry: str | None = None
-    """The entry whose Python it runs on."""
+    """The key of the cache entry that provides this entry's Python."""
     needs_whole: bool = False
-    """For packages that turned out not to load beside a slim build."""
+    """True for added packages that failed to load beside a slim build, and so need the whole wheel."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Entry:
     folder: Path
     record: EntryRecord
     own_bytes: int
-    """When it was made, without the files that it shares with the installers' caches."""
+    """The entry's size when it was made, without the files that it shares with the installers' caches."""
     last_used: float
 
 
@@ -91,7 +91,10 @@ class Layout:
             return None
 
     def keys(self) -> list[str]:
-        """Of the folders that we made, whole or not. Anything else that lies among them is not ours."""
+        """Returns the keys of the entry folders that repro made, finished or not.
+
+        Other folders are ignored.
+        """
         try:
             names = sorted(os.listdir(self._entries))
         except OSError:
@@ -100,7 +103,7 @@ class Layout:
         return [name for name in ours if not self.folder(name).is_symlink()]
 
     def entries(self) -> list[Entry]:
-        """The least recently used first."""
+        """Returns the finished entries, least recently used first."""
         return sorted(filter(None, map(self.entry, self.keys())), key=lambda entry: entry.last_used)
 
     def seal(self, key: str, record: EntryRecord) -> None:
@@ -119,7 +122,7 @@ class Layout:
         draft.replace(folder / _RECORD)
 
     def is_intact(self, entry: Entry) -> bool:
-        """No file is missing, no library is cut short, and its Python is still there."""
+        """Returns whether no file of the entry is missing, no library is truncated, and its Python exists."""
         folder = entry.folder
         contents = read_stored(folder / _CONTENTS, _Contents)
         if contents is None:
@@ -152,7 +155,7 @@ class Layout:
 
     @contextlib.contextmanager
     def lock_file(self, name: str) -> Iterator[int]:
-        """Closing it, or dying, releases whatever lock was taken on it."""
+        """Yields a lock file's descriptor. A lock on it is released when the block or the process ends."""
         self._locks.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(self._locks / name, os.O_RDWR | os.O_CREAT, 0o666)
         try:

@@ -1,4 +1,4 @@
-"""What a source offers, remembered so that a warm cache needs no network."""
+"""Caches the list of releases that a source offers, so that a warm cache needs no network."""
 
 import contextlib
 import hashlib
@@ -23,14 +23,14 @@ THIS_PLATFORM = f"{sys.platform} {platform.machine()}"
 
 @dataclass(frozen=True)
 class Listing:
-    """It holds no URL, so it can hold no credential and no link that expires."""
+    """The releases that a source offers. It stores no URLs, which could hold credentials or expire."""
 
     sizes: dict[str, int | None]
-    """The bytes of each version that this machine can run."""
+    """The download size in bytes of each version that this machine can run."""
     elsewhere: list[str]
     """The release numbers that were built only for other platforms."""
     digests: dict[str, str] = field(default_factory=dict)
-    """For each version, one that changes when any of its files does."""
+    """For each version, a digest that changes when any of its files does."""
 
 
 def fingerprint(*parts: str) -> str:
@@ -41,7 +41,7 @@ class RememberedListing:
     def __init__(
         self, session: InstallSession, root: Path, name: str, fetch: Callable[[bool], Listing]
     ) -> None:
-        """`fetch` is told whether to be patient, which it need not be when an older answer will do."""
+        """`fetch` is passed True if it should retry, and False if an older listing can be used instead."""
         self._session = session
         self._path = root / "listings-v1" / f"{fingerprint(name, THIS_PLATFORM)}.json"
         self._fetch = fetch
@@ -77,7 +77,7 @@ class RememberedListing:
             return False
 
     def _save(self, listing: Listing) -> None:
-        # Without room for it, the next command just asks again.
+        # If the listing cannot be saved, the next command just fetches it again.
         with contextlib.suppress(OSError):
             self._path.parent.mkdir(parents=True, exist_ok=True)
             draft = self._path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")

@@ -10,11 +10,14 @@ from pathlib import Path
 
 from repro.builds.cache.stored import read_stored
 
-_NOTE = "repro-size.json"
+_SIZE_FILE = "repro-size.json"
 
 
 def walk(folder: Path, skip: Container[str] = ()) -> Iterator[os.stat_result]:
-    """Everything under the folder, without following symbolic links or minding what vanishes meanwhile."""
+    """Yields the `stat` of everything under the folder.
+
+    Symbolic links are not followed, and files that vanish meanwhile are tolerated.
+    """
     waiting = [os.fspath(folder)]
     while waiting:
         try:
@@ -34,12 +37,12 @@ def is_shared(status: os.stat_result) -> bool:
 @dataclass(frozen=True)
 class DiskUse:
     own: int
-    """The bytes that are the folder's alone."""
+    """The bytes in files that have no other hard link."""
     inodes: list[int]
     sizes: list[int]
-    """The files that have other links too, and the bytes of each."""
+    """The inodes of the files that have other hard links, and the bytes of each."""
     folder_inode: int = 0
-    """A copy of the cache has other inodes, so it must be measured again."""
+    """The folder's inode when measured. A copy of the cache has other inodes, and must be measured again."""
 
     @property
     def total(self) -> int:
@@ -57,8 +60,8 @@ def measure(folder: Path, skip: Container[str] = ()) -> DiskUse:
 
 
 def remembered(folder: Path) -> DiskUse:
-    """As it was when last measured, since walking a full cache takes many seconds."""
-    size = read_stored(folder / _NOTE, DiskUse)
+    """Returns the folder's saved size, measuring only if there is none. Walking a full cache is slow."""
+    size = read_stored(folder / _SIZE_FILE, DiskUse)
     with contextlib.suppress(OSError):
         if size and size.folder_inode == folder.stat().st_ino:
             return size
@@ -67,11 +70,11 @@ def remembered(folder: Path) -> DiskUse:
 
 def remember(folder: Path) -> DiskUse:
     size = measure(folder)
-    # The cache may be read-only. A note that is cut short is taken for none.
+    # The cache may be read-only. A truncated file is later treated as missing.
     with contextlib.suppress(OSError):
-        (folder / _NOTE).write_text(json.dumps(vars(replace(size, folder_inode=folder.stat().st_ino))))
+        (folder / _SIZE_FILE).write_text(json.dumps(vars(replace(size, folder_inode=folder.stat().st_ino))))
     return size
 
 
 def forget(folder: Path) -> None:
-    (folder / _NOTE).unlink(missing_ok=True)
+    (folder / _SIZE_FILE).unlink(missing_ok=True)

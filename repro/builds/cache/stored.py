@@ -8,7 +8,7 @@ Stored = TypeVar("Stored")
 
 
 def read_stored(path: Path, kind: type[Stored]) -> Stored | None:
-    """None for a file that is missing or damaged, since all that is in the cache can be made again."""
+    """Reads a JSON file as a `kind`. Returns None if it is missing or damaged, since it can be remade."""
     import msgspec
 
     try:

@@ -65,7 +65,7 @@ class Archive:
         place: Callable[[str], str],
         advance: Advance,
     ) -> None:
-        """Write each member to `place(name)`. `advance` counts up to `span_bytes(members)`."""
+        """Writes each member to the path `place(name)`. `advance` counts up to `span_bytes(members)`."""
         paths = {member.name: place(member.name) for member in members}
         for folder in sorted({os.path.dirname(path) for path in paths.values()}):
             Path(folder).mkdir(parents=True, exist_ok=True)
@@ -91,7 +91,7 @@ class Archive:
                 failed.set()
                 raise
 
-        # The largest library sets the pace, so it starts first.
+        # The largest span takes longest, so it starts first.
         spans = sorted(_spans(members), key=lambda span: span[0].start - span[-1].end)
         with ThreadPoolExecutor(_THREADS) as pool:
             try:
@@ -105,11 +105,14 @@ def span_bytes(members: Sequence[Member]) -> int:
 
 
 class _AbandonedError(Exception):
-    """Another span failed, and has the reason."""
+    """Stops a span's thread because another span failed. The other span's error is the one reported."""
 
 
 def _spans(members: Sequence[Member]) -> list[list[Member]]:
-    """Neighbours are fetched together, but a large member is inflated by a thread of its own."""
+    """Groups neighbouring members into spans to fetch together.
+
+    A large member gets a span, and so a thread, of its own.
+    """
     spans: list[list[Member]] = []
     for member in members:
         previous = spans[-1][-1] if spans else None
@@ -192,7 +195,7 @@ def _inflate(pieces: Iterator[memoryview]) -> Iterator[bytes]:
 
 
 class _Tail(io.RawIOBase):
-    """The end of a file, where its table of contents is, as zipfile wants to read it."""
+    """A file object through which zipfile reads the table of contents, fetching only the wheel's end."""
 
     def __init__(self, file: File) -> None:
         self._file = file

@@ -1,4 +1,4 @@
-"""HTTP with the user's proxy and certificates, which retries what may pass and gives up on what will not."""
+"""An HTTP client that uses the user's proxy and certificates, and retries only temporary failures."""
 
 import os
 import random
@@ -29,13 +29,13 @@ _DEFAULT_TIMEOUT_SECONDS = 15
 _BRIEF_TIMEOUT_SECONDS = 2
 _CONNECT_SECONDS = 6
 _GIVEN_UP_SECONDS = 60
-_PASSING_STATUSES = (408, 425, 429, 500, 502, 503, 504)
+_TEMPORARY_STATUSES = (408, 425, 429, 500, 502, 503, 504)
 _BAD_ANSWERS = (ConnectionResetError, ssl.SSLError)
 _NETWORK_ERRORS = (requests.RequestException, urllib3.exceptions.HTTPError)
 
 
 class PassingError(Exception):
-    """A failure that another attempt may not meet."""
+    """A temporary failure, which is worth retrying."""
 
     def __init__(self, reason: str, retry_after: float = 0) -> None:
         super().__init__(reason)
@@ -47,19 +47,19 @@ class NotFoundError(InstallError):
 
 
 class ForbiddenError(InstallError):
-    """403, which is also what a storage bucket, such as PyTorch's index, says of a page that it lacks."""
+    """The server answered 403. A storage bucket, such as PyTorch's index, also does for a missing page."""
 
 
 class Client:
-    def __init__(self, settings: IndexSettings, connection: Connection, patience: Retrier) -> None:
-        self._patience = patience
+    def __init__(self, settings: IndexSettings, connection: Connection, retrier: Retrier) -> None:
+        self._retrier = retrier
         self._http = Transport(connection)
         self._http.auth = self.logins = Logins(settings)
         self._given_up: dict[str, tuple[float, str]] = {}
         self.timeout = _timeout()
 
     def get(self, url: str, headers: Mapping[str, str], timeout: float) -> requests.Response:
-        """One attempt. The body is left to be read."""
+        """Sends a GET request without retries, and returns the response with its body unread."""
         timeouts = (min(timeout, _CONNECT_SECONDS), timeout)
         send = partial(self._http.get, url, headers=headers, stream=True, timeout=timeouts)
         response = send()
@@ -70,7 +70,7 @@ class Client:
             return response
         response.close()
         code, status = response.status_code, f"{response.status_code} {response.reason}"
-        if code in _PASSING_STATUSES:
+        if code in _TEMPORARY_STATUSES:
             raise PassingError(f"it answered {status}", retry_after(response) or 0)
         if code == 407:
             raise InstallError(f"the proxy answered {status}; put your credentials in its URL")
@@ -83,14 +83,17 @@ class Client:
         raise kind(f"{redact(url)} answered {status}; check the index's URL")
 
     def briefly(self, url: str, attempt: Callable[[float], T]) -> T:
-        """One short try, for when there is something to fall back on."""
+        """Calls `attempt` once with a short timeout, for callers that have something to fall back on."""
         try:
-            return self._patience.result(in_background(partial(attempt, _BRIEF_TIMEOUT_SECONDS)))
+            return self._retrier.result(in_background(partial(attempt, _BRIEF_TIMEOUT_SECONDS)))
         except (PassingError, *_NETWORK_ERRORS) as error:
             raise InstallError(f"cannot reach {host_of(url)} ({self._http.reason(url, error)})") from None
 
     def retrying(self, url: str, attempt: Callable[[float], T], done: Callable[[], int] = lambda: 0) -> T:
-        """Call `attempt` with a time-out until it succeeds. Failures are forgiven while `done` grows."""
+        """Calls `attempt(timeout)`, retrying temporary failures.
+
+        The count of failures starts again whenever `done()`, the progress so far, has grown.
+        """
         host = host_of(url)
         failures, timeout, furthest = 0, self.timeout, done()
         while True:
@@ -98,7 +101,7 @@ class Client:
             if time.monotonic() < until:
                 raise InstallError(message)
             try:
-                return self._patience.result(in_background(partial(attempt, timeout)))
+                return self._retrier.result(in_background(partial(attempt, timeout)))
             except (PassingError, *_NETWORK_ERRORS) as error:
                 failures = 1 if done() > furthest else failures + 1
                 furthest = max(furthest, done())
@@ -111,7 +114,7 @@ class Client:
                 if failures >= (_ATTEMPTS_WHEN_SILENT if silent else _ATTEMPTS):
                     message = f"cannot download from {host} ({reason}); check the network and try again"
                     if silent and not stalled:
-                        self._patience.seems_offline = True
+                        self._retrier.seems_offline = True
                         self._given_up[host] = time.monotonic() + _GIVEN_UP_SECONDS, message
                     raise InstallError(message) from None
                 if stalled:
@@ -119,7 +122,7 @@ class Client:
                     timeout = min(2 * timeout, 4 * self.timeout)
                 pause = FIRST_PAUSE_SECONDS * 2 ** (failures - 1) * random.uniform(1, 1.25)
                 asked = error.retry_after if isinstance(error, PassingError) else 0
-                self._patience.pause(min(max(pause, asked), _LONGEST_PAUSE_SECONDS))
+                self._retrier.pause(min(max(pause, asked), _LONGEST_PAUSE_SECONDS))
 
 
 def _timeout() -> float:

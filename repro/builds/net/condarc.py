@@ -12,7 +12,10 @@ _FILES = (".condarc", "condarc", ".mambarc")
 
 
 def conda_settings(roots: list[Path]) -> dict[str, Any]:
-    """From conda's search path, in which `roots` are its installations. Later files win."""
+    """Returns the merged settings from conda's search path, where later files win.
+
+    `roots` are the folders of the conda installations.
+    """
     home = home_folder()
     folders = [Path("/etc/conda"), Path("/var/lib/conda"), *reversed(roots)]
     folders += [Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config", "conda"), home / ".conda", home]
@@ -38,13 +41,13 @@ def conda_settings(roots: list[Path]) -> dict[str, Any]:
 
 
 def texts(value: object) -> list[str]:
-    """The strings in a setting that may be one, a list of them, or neither."""
+    """Returns the strings in a setting that is a string or a list, with `~` and variables expanded."""
     items = value if isinstance(value, list) else [value]
     return [os.path.expanduser(os.path.expandvars(item)) for item in items if isinstance(item, str)]
 
 
 def conda_forge_channel(settings: dict[str, Any]) -> str:
-    """The URL of the user's mirror, or else the channel's own name."""
+    """Returns the URL of the user's mirror of conda-forge, or else the name "conda-forge"."""
     if chosen := os.environ.get("REPRO_CONDA_CHANNEL"):
         return chosen
 

@@ -1,4 +1,4 @@
-"""A wheel's bytes, by range, wherever the wheel is."""
+"""Reads byte ranges of a wheel, whether it is a local file or on a server."""
 
 import hashlib
 import os
@@ -52,7 +52,7 @@ class LocalFile:
 
 
 class RemoteFile:
-    """Raises NoRangesError."""
+    """A file on a server, read by range requests. Raises NoRangesError if the server refuses them."""
 
     def __init__(self, session: InstallSession, url: str) -> None:
         self._session = session
@@ -60,7 +60,7 @@ class RemoteFile:
         self.size = session.client.retrying(url, self._measure)
 
     def chunks(self, start: int, end: int) -> Iterator[bytes]:
-        """Several connections fetch ahead of the reader."""
+        """Yields the bytes from `start` to `end` in order, while several connections fetch ahead."""
         ahead: deque[Future[bytes]] = deque()
         for offset in range(start, end, CHUNK_BYTES):
             ahead.append(in_background(partial(self._fetch, offset, min(offset + CHUNK_BYTES, end))))
@@ -107,7 +107,7 @@ def local_path(url: str) -> Path | None:
 
 
 def open_file(session: InstallSession, url: str) -> File:
-    """Raises NoRangesError."""
+    """Opens a local or remote file for ranged reads. Raises NoRangesError if its server refuses them."""
     path = local_path(url)
     return LocalFile(path) if path else RemoteFile(session, url)
 
@@ -115,7 +115,7 @@ def open_file(session: InstallSession, url: str) -> File:
 def download(
     session: InstallSession, url: str, sha256: str | None, path: Path, advance: Advance
 ) -> LocalFile:
-    """Fetch the whole file, over several connections where the server allows it, and check its hash."""
+    """Downloads the whole file, over several connections if the server allows, and checks its hash."""
     with path.open("wb") as output:
         digest = hashlib.sha256()
 

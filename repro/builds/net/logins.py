@@ -21,7 +21,7 @@ _HELPER_SECONDS = 60
 
 
 class Logins:
-    """A session's `auth`."""
+    """Adds the right login to each request. It is used as the `auth` of a requests session."""
 
     def __init__(self, settings: IndexSettings) -> None:
         self._settings = settings
@@ -36,7 +36,7 @@ class Logins:
         return request
 
     def into(self, url: str) -> str:
-        """The URL with its login, for uv, which reads .netrc itself."""
+        """Returns the URL with its login inserted, to pass to uv. uv reads .netrc itself."""
         parts, login = urlsplit(url), self._known(url)
         if login is None:
             return url
@@ -44,7 +44,7 @@ class Logins:
         return parts._replace(netloc=f"{user}@{host_of(url)}").geturl()
 
     def look_up(self, url: str) -> bool:
-        """After a refusal, ask the stores of passwords, once a server. Says whether one has a login."""
+        """Searches the password stores, once for each server, and returns whether one has a login."""
         with self._lock:
             if _server(url) not in self._stored:
                 user, password = self._known(url) or ("", "")
@@ -64,7 +64,7 @@ class Logins:
         return login if login and login[1] else self._stored.get(server) or login
 
     def _in_stores(self, page: str, user: str) -> Iterator[Login]:
-        """In uv's order: .netrc, `uv auth login`, then keyring."""
+        """Yields the stored logins for a page, in uv's order: .netrc, `uv auth login`, then keyring."""
         if user and (login := get_netrc_auth(page)) and login[0] == user:
             yield login
         helper = [find_uv_bin(), "auth", "helper", "--no-config", "--protocol", "bazel", "get"]
@@ -97,7 +97,7 @@ def _bare(url: str) -> str:
 
 
 def _output(command: list[str], given: str = "") -> str:
-    """Nothing if it fails. It has no terminal, so it cannot stop to ask."""
+    """Returns a command's output, or "" if it fails. It gets no terminal, so it cannot prompt the user."""
     try:
         done = subprocess.run(
             command,

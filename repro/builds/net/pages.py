@@ -19,7 +19,7 @@ DEFAULT_INDEX = pypi_simple.PYPI_SIMPLE_ENDPOINT
 def project_files(
     session: InstallSession, index: str, project: str, patient: bool
 ) -> list[DistributionPackage]:
-    """Raises NotFoundError."""
+    """Returns the files that an index offers for a project. Raises NotFoundError if it has no such page."""
     parts = urlsplit(index)
     url = parts._replace(path=f"{parts.path.rstrip('/')}/{project}/").geturl()
     if folder := local_path(url):
@@ -28,7 +28,7 @@ def project_files(
 
 
 def linked_files(session: InstallSession, url: str, patient: bool) -> list[DistributionPackage]:
-    """What a find-links has."""
+    """Returns the files at a find-links location, which is a page, a folder or a single wheel."""
     path = local_path(url)
     if path is None:
         return _fetch(session, url, patient)

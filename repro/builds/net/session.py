@@ -53,7 +53,7 @@ class InstallSession(Retrier):
             self.downloaded += downloaded
 
     def notice(self, message: str) -> None:
-        """Say it once, however many builds it is true of."""
+        """Shows a message to the user, unless the same message was already shown."""
         with self._lock:
             if message in self._said:
                 return
@@ -68,7 +68,7 @@ class InstallSession(Retrier):
         variables: Mapping[str, str] | None = None,
         timeout: float = 3600,
     ) -> subprocess.CompletedProcess[str]:
-        """Run a program to its end. It inherits the locks, so they last if it outlives this process."""
+        """Runs a program to its end. It inherits `locks`, so they stay held if it outlives this process."""
         self.pause()
         deadline = time.monotonic() + timeout
         with subprocess.Popen(

@@ -23,15 +23,15 @@ class IndexSettings:
     """None stands for PyPI."""
     extra_indexes: tuple[str, ...]
     find_links: tuple[str, ...]
-    """Like the extra indexes, they are URLs, and a folder that is not there is left out."""
+    """URLs, like the extra indexes. A folder that does not exist is left out."""
     no_index: bool
     logins: Mapping[str, Login]
-    """Those of uv's named indexes, by URL."""
+    """The logins of uv's named indexes, by URL."""
     keyring: bool
 
 
 def load_settings() -> IndexSettings:
-    """Variables win over files, and uv's over pip's."""
+    """Reads the index settings of pip and uv. Variables win over files, and uv's settings over pip's."""
     variables, pip, uv = os.environ, pip_settings(), uv_settings()
     default = [_named(text) for text in [variables.get("UV_DEFAULT_INDEX")] if text]
     added = [_named(text) for text in variables.get("UV_INDEX", "").split()]
@@ -76,15 +76,18 @@ def load_settings() -> IndexSettings:
 
 
 def has_candidates(index: str | None) -> bool:
-    """PyTorch publishes each release candidate there under the release's own number, over the last one."""
+    """Returns whether this is PyTorch's test index.
+
+    Each release candidate there has the release's own number, and replaces the previous candidate.
+    """
     return (index or "").startswith(f"{_PYTORCH_INDEXES}test/")
 
 
 def expand_index(text: str, *, cuda: bool = False) -> str:
-    """The URL, ending in a slash, of an index given by URL, by folder or by a short name."""
+    """Returns the URL, ending in a slash, of an index given by URL, by folder or by a short name."""
     is_channel = text in ("nightly", "test")
     if cuda and is_channel:
-        return f"{_PYTORCH_INDEXES}{text}/"  # It has every variant, and which of them there are changes.
+        return f"{_PYTORCH_INDEXES}{text}/"  # The parent index lists all CUDA variants, which change.
     if short := _SHORT_NAME.fullmatch(f"{text}/cpu" if is_channel else text):
         return _PYTORCH_INDEXES + "".join(f"{part}/" for part in short.group("channel", "variant") if part)
     if "://" not in text and os.path.isdir(text):
@@ -105,7 +108,7 @@ def expand_index(text: str, *, cuda: bool = False) -> str:
 
 
 def _named(text: str) -> dict[str, str]:
-    """uv's `NAME=URL`, in the form that its files give an index."""
+    """Parses uv's `NAME=URL` or plain `URL` into the dictionary that uv.toml would give for the index."""
     named = re.fullmatch(r"([\w.-]+)=(.+)", text)
     return {"name": named[1], "url": named[2]} if named else {"url": text}
 

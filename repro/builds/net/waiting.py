@@ -20,14 +20,14 @@ class CancelledError(InstallError):
 class Retrier:
     def __init__(self) -> None:
         self.seems_offline = False
-        """Once retries have been in vain, the installers are told not to retry for every other build."""
+        """Set once retries have failed, so that installers do not retry again for every other build."""
         self._cancelled = threading.Event()
 
     def cancel(self) -> None:
         self._cancelled.set()
 
     def pause(self, seconds: float = 0) -> None:
-        """Sleep, but raise as soon as the work is cancelled."""
+        """Sleeps, but raises CancelledError as soon as the work is cancelled."""
         if self._cancelled.wait(seconds):
             raise CancelledError
 
@@ -38,7 +38,7 @@ class Retrier:
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
-    """For reads from the network: a daemon thread, so that a stalled one never delays the exit."""
+    """Runs `work` in a daemon thread, so that a stalled network read never delays the exit."""
     future: Future[T] = Future()
 
     def run() -> None:

@@ -1,4 +1,4 @@
-"""Bytecode for what runs import. They may not write it, since later runs would trust it."""
+"""Compiles the modules that runs imported. Runs may not write bytecode, since later runs would trust it."""
 
 import json
 import os
@@ -16,7 +16,10 @@ _TIMEOUT_SECONDS = 120
 
 
 def write_bytecode(environment: Environment, claimed: Sequence[str]) -> None:
-    """The list is a stranger's word, so only the environment's own sources are compiled, and none is run."""
+    """Compiles the source files that a run claims to have imported.
+
+    The list is untrusted, so only the environment's own files are compiled, and none is run.
+    """
     cache = cache_root()
     ours = [os.path.join(root, "") for root in environment.roots if root.is_relative_to(cache)]
     paths = (os.path.normpath(path) for path in claimed if isinstance(path, str))

@@ -33,13 +33,13 @@ class Python:
     minor: int
     interpreter: Path
     entry: str | None = None
-    """Its key, if it is in the cache."""
+    """The key of its cache entry, if this Python is in the cache."""
 
 
 def rank_pythons(minors: Collection[int], released: date | None) -> tuple[list[int], list[int]]:
-    """Those of the release's own time, and the rest, each with the best first.
+    """Splits Python minor versions into those that were mature at the release's date, and the rest.
 
-    The best is the closest to the user's own, for which their script was written.
+    Each list starts with the version closest to the user's own, for which their script was written.
     """
     own = sys.version_info.minor
     ranked = sorted(minors, key=lambda minor: (minor > own, abs(minor - own)))

@@ -47,7 +47,10 @@ def create_prefix(
 
 
 def _helper(cache: Cache, request: dict[str, Any], seconds: int) -> tuple[list[str], dict[str, str]]:
-    """Its command and its variables. The channel is among those, as it may hold a password."""
+    """Returns the command and environment variables that start the conda helper.
+
+    The channel goes in a variable, since its URL may hold a password.
+    """
     connection = _connection(conda_settings(conda_roots()), cache.session.connection)
     url = channel()
     settings = {
@@ -61,7 +64,7 @@ def _helper(cache: Cache, request: dict[str, Any], seconds: int) -> tuple[list[s
 
 
 def _connection(settings: dict[str, Any], usual: Connection) -> Connection:
-    """conda's own proxy and certificate come first."""
+    """Returns the `usual` connection, overridden by conda's own proxy and certificate settings."""
     proxies = {
         scheme: proxy_url(proxy)
         for scheme in ("http", "https")

@@ -1,4 +1,4 @@
-"""Installs what goes beside torch with uv, from the user's indexes and as of a date."""
+"""Installs packages beside torch with uv, from the user's indexes and as of a date."""
 
 import os
 import re
@@ -33,7 +33,7 @@ class UnresolvableError(Exception):
     """No set of packages meets the requirements."""
 
     too_late: frozenset[str] = frozenset()
-    """The packages of which the date ruled out a version that was needed."""
+    """The packages whose required version was excluded by the date cutoff."""
 
     @property
     def unknown_package(self) -> str | None:
@@ -42,7 +42,10 @@ class UnresolvableError(Exception):
 
     @property
     def lacking_package(self) -> str | None:
-        """PyTorch's indexes have setuptools, but none that an old release can use."""
+        """The package that the index has no usable version of, if any.
+
+        PyTorch's indexes have setuptools, but no version that an old release can use.
+        """
         return self.unknown_package or ("setuptools" if _OLD_SETUPTOOLS in str(self) else None)
 
 
@@ -64,15 +67,18 @@ class _Attempt:
     cutoff: date | None = None
     links: tuple[str, ...] = ()
     looks_further: bool = False
-    """Whether an index that has only the wrong versions of a package passes it on to the next."""
+    """Whether to try the next index when one has only unsuitable versions of a package."""
     late: frozenset[str] = frozenset()
-    """The packages that the cutoff does not hold for."""
+    """The packages that are exempt from the cutoff."""
 
 
 def install_packages(
     new_entry: NewEntry, request: PackageRequest, requirements: Sequence[str]
 ) -> frozenset[str] | None:
-    """Gives those that are not of the release's time, or None if no date held. Raises UnresolvableError."""
+    """Installs the requirements, if possible as they were at the time of the torch release.
+
+    Returns the packages that had to be newer, or None if no date cutoff was used. Raises UnresolvableError.
+    """
     session = new_entry.session
     failure: Exception = UnresolvableError()
     for attempt in _attempts(request, session.settings):
@@ -92,7 +98,10 @@ def install_packages(
 
 
 def build_wheel(new_entry: NewEntry, source: Path, python: Path, around: Sequence[str]) -> None:
-    """Into the workshop's folder. `around` goes before the command. Raises UnresolvableError."""
+    """Builds a wheel of `source` into the new entry's folder.
+
+    `around` is a prefix for the command. Raises UnresolvableError if the build fails.
+    """
     settings = new_entry.session.settings
     indexes = () if settings.no_index else (*settings.extra_indexes, settings.index or DEFAULT_INDEX)
     command = [*around, find_uv_bin(), "build", "--wheel", "--no-config", "--no-sources", str(source)]
@@ -107,7 +116,10 @@ def build_wheel(new_entry: NewEntry, source: Path, python: Path, around: Sequenc
 
 
 def _attempts(request: PackageRequest, settings: IndexSettings) -> Iterator[_Attempt]:
-    """From the strictest. Extra indexes come last, as they seldom tell upload times."""
+    """Yields the ways to try an install, strictest first.
+
+    Extra indexes come last, as they seldom report upload times.
+    """
     chosen = (request.index,) if request.index else ()
     if settings.no_index:
         yield _Attempt(chosen, links=settings.find_links)
@@ -121,7 +133,7 @@ def _attempts(request: PackageRequest, settings: IndexSettings) -> Iterator[_Att
         undated.append(_Attempt((*chosen, *settings.extra_indexes, usual), None, settings.find_links, True))
     if request.released:
         cutoff = max(request.released + _AFTER_TORCH, python_date(request.python_minor) + _AFTER_PYTHON)
-        # For torch's own dependencies, the known limits stand in for a date that cannot be kept.
+        # For torch's own dependencies, `_known_limits` replaces the cutoff if the first attempt fails.
         yield from (replace(one, cutoff=cutoff) for one in (undated if request.target else undated[:1]))
     yield from undated
 
@@ -163,7 +175,10 @@ def _run_uv(
 
 
 def _refusal(session: InstallSession, attempt: _Attempt, package: str | None) -> InstallError | None:
-    """uv says "not found" of an index that turned it away too, so ask each. A 401 is raised at once."""
+    """Returns an error if an index denied access to the package, or else None.
+
+    uv reports a denial as "not found" too, so each index is asked directly. A 401 is raised at once.
+    """
     if package is None:
         return None
     refusal = None
@@ -182,7 +197,7 @@ def _refusal(session: InstallSession, attempt: _Attempt, package: str | None) ->
 
 
 def _has_torch(session: InstallSession, index: str) -> bool:
-    """If so, it lets us in, and its 403 only means that it lacks a package."""
+    """Returns whether the index lists torch. If so, a 403 from it only means that it lacks a package."""
     try:
         return bool(project_files(session, index, "torch", True))
     except (NotFoundError, ForbiddenError):
@@ -190,12 +205,18 @@ def _has_torch(session: InstallSession, index: str) -> bool:
 
 
 def _known_limits(torch: str) -> list[str]:
-    """What stands in for a date: older builds cannot use NumPy 2, and import parts of pkg_resources."""
+    """Returns the constraints to use in place of a date cutoff.
+
+    Older builds cannot use NumPy 2, and import parts of pkg_resources.
+    """
     return ["numpy<2", _OLD_SETUPTOOLS] if Version(torch).release < (2, 3) else []
 
 
 def _variables(new_entry: NewEntry, attempt: _Attempt) -> dict[str, str]:
-    """uv's own files are not read, as they could change what is installed."""
+    """Returns the environment variables that give uv all its settings.
+
+    uv's own configuration files are not read, as they could change what is installed.
+    """
     connection, logins = new_entry.session.connection, new_entry.session.client.logins
     indexes = [logins.into(url).replace(" ", "%20") for url in attempt.indexes]
     ours = {
@@ -221,7 +242,7 @@ def _variables(new_entry: NewEntry, attempt: _Attempt) -> dict[str, str]:
 
 
 def _reason(errors: str) -> str:
-    """uv's account of a failure, in one line and without its hints."""
+    """Returns uv's error message as one line, without its hints."""
     account = re.split(r"^\s*(?:error:|\u00d7)", errors, maxsplit=1, flags=re.MULTILINE)[-1]
     account = re.split(r"hint:|help:|\[stdout\]|\[stderr\]", account)[0]
     text = " ".join(

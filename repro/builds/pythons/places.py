@@ -55,7 +55,7 @@ def active_environments() -> list[Path]:
 
 
 def virtual_environments() -> list[Path]:
-    """Those in the current directory, the `.venv` of those above it, and those that managers keep."""
+    """Returns the environments in the current and home folders, each parent's `.venv`, and managed ones."""
     here = Path.cwd()
     folders = [here, here / ".tox", here / ".nox", home_folder(), *_from_variables("WORKON_HOME")]
     folders += [home_folder() / name for name in _VENV_FOLDERS]

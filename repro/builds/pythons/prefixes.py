@@ -11,7 +11,7 @@ _SYSTEM = (Path("/"), Path("/usr"))
 
 
 def activation(prefix: Path) -> dict[str, str]:
-    """What activating it would set, without running its scripts."""
+    """Returns the variables that activating the environment would set, without running its scripts."""
     variables = {"PATH": os.pathsep.join([str(prefix / "bin"), *os.get_exec_path()])}
     if os.path.isdir(prefix / "conda-meta"):
         variables["CONDA_PREFIX"] = str(prefix)
@@ -26,7 +26,10 @@ def roots(interpreter: Path, *others: Path) -> tuple[Path, ...]:
 
 
 def _hops(link: Path) -> Iterator[Path]:
-    """Every name on the way to the file. uv goes through a linked folder for each minor version."""
+    """Yields each path in a chain of symbolic links.
+
+    uv goes through a linked folder for each minor version.
+    """
     real = link.resolve()
     yield link
     while link.is_symlink() and link.exists():

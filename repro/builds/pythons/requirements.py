@@ -19,12 +19,12 @@ from repro.text import MEGABYTE, read_text
 # A lock file lists every wheel's hash.
 _SIZE_LIMIT = 100 * MEGABYTE
 FOLLOW_TORCH = ("torch", "torchvision", "torchaudio", "torchtext")
-# From these series on, not every torch has one of its own.
+# From these series on, not every torch release has a matching release of the package.
 _FITS_LATER_TORCH = {"torchvision": (0, 29), "torchaudio": (2, 11)}
 
 
 def read_requirements(path: Path, _including: tuple[Path, ...] = ()) -> list[str]:
-    """The requirements of a pip file and of those it includes. Its other options are passed over."""
+    """Returns the requirements of a pip file and of the files it includes. Other options are ignored."""
     if path.resolve() in _including:
         raise UsageError(f"{path} includes itself; remove that -r line")
     text = read_text(path, _SIZE_LIMIT, exact=False)
@@ -52,7 +52,7 @@ def is_met(requirement: Requirement, versions: Mapping[str, str]) -> bool:
 
 
 def parse_requirement(text: str) -> Requirement:
-    """Its name comes out canonical."""
+    """Parses a requirement, or a wheel's path or URL, into a Requirement with a canonical name."""
     full = text = text.strip()
     if wheel := re.fullmatch(r"(?!\S+\s*@\s*\w+:)(?:.*/)?([^/-]+)-[^/]+\.whl", text):
         path = Path(text).expanduser()
@@ -70,7 +70,7 @@ def parse_requirement(text: str) -> Requirement:
 
 
 def for_any_torch(requirement: Requirement) -> Requirement:
-    """Each version of these works with one torch, so a pin would rule out every other."""
+    """Drops the version pin of a package in FOLLOW_TORCH, since the pin would allow only one torch."""
     if canonicalize_name(requirement.name) not in FOLLOW_TORCH:
         return requirement
     freed = copy(requirement)
@@ -79,7 +79,10 @@ def for_any_torch(requirement: Requirement) -> Requirement:
 
 
 def matching_torch(torch: str, asked: Sequence[Requirement], present: Mapping[str, str]) -> list[str]:
-    """Constraints to its own series of torchvision and torchaudio, as some of those declare no torch."""
+    """Returns constraints to the series of torchvision and torchaudio that match this torch.
+
+    They are needed because some releases of those packages do not declare which torch they require.
+    """
     version = Version(torch)
     if version.major not in (1, 2):
         return []

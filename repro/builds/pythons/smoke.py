@@ -33,13 +33,16 @@ assert (x + x).mm(x).sum().item() == 1024, "its kernels compute wrong results"
 
 
 def isolated(variables: Mapping[str, str]) -> dict[str, str]:
-    """This process's variables, without those that would steer another Python."""
+    """Returns this process's environment without its PYTHON* variables, and with `variables` added."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
     return inherited | {"PYTHONNOUSERSITE": "1", **variables}
 
 
 def smoke_test(new_entry: NewEntry, label: str, variables: Mapping[str, str], *, slim: bool) -> BuildFacts:
-    """Raises UnusableBuildError."""
+    """Runs smoke_script.py in a new environment and returns its facts.
+
+    Raises UnusableBuildError on failure.
+    """
     with new_entry.session.progress.task(f"Checking {label}"):
         _allow_loading(new_entry.folder)
         bytecode = new_entry.cache.store.bytecode
@@ -52,7 +55,7 @@ def smoke_test(new_entry: NewEntry, label: str, variables: Mapping[str, str], *,
 
 
 def gpu_failure(session: InstallSession, environment: Environment) -> str | None:
-    """Why this GPU or its driver cannot run the build's kernels at all, if so."""
+    """Returns why this GPU or its driver cannot run the build's kernels at all, or None if it can."""
     label = f"torch {environment.build.label}"
     command: list[str | Path] = [environment.interpreter, "-Bc", _GPU_TEST]
     try:
@@ -67,7 +70,7 @@ def gpu_failure(session: InstallSession, environment: Environment) -> str | None
 
 
 def failure(test: subprocess.CompletedProcess[str], label: str) -> str | None:
-    """Why a check failed, if it did. Raises InstallError if that says nothing about the build."""
+    """Returns why a check failed, or None. Raises InstallError if it was killed or ran out of memory."""
     if not test.returncode:
         return None
     if -test.returncode in _STOPPED_FROM_OUTSIDE or "MemoryError" in last_line(test.stderr):

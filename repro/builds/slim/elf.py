@@ -22,7 +22,7 @@ class Reference:
     is_data: bool
     is_thread_local: bool
     library: str | None
-    """With `version`, known only for a versioned symbol."""
+    """The library that defines the symbol. Like `version`, it is known only for a versioned symbol."""
     version: str | None
 
 
@@ -30,14 +30,17 @@ class Reference:
 class Library:
     needed: list[str]
     versions: dict[str, set[str]]
-    """The symbol versions that it asks of each library."""
+    """The symbol versions that this library needs from each other library."""
     defined: set[bytes]
     references: list[Reference]
-    """Without the weak ones, which may stay undefined."""
+    """The undefined symbols, except weak ones, which may stay undefined."""
 
 
 def read_library(path: Path) -> Library:
-    """For 64-bit little-endian files. pyelftools finds the tables, but is 100 times too slow to walk them."""
+    """Reads the dependencies and symbols of a 64-bit little-endian shared library.
+
+    pyelftools finds the tables, but is 100 times too slow to walk them.
+    """
     with path.open("rb") as file:
         elf = ELFFile(file)
         sections: dict[str, Any] = {section["sh_type"]: section for section in elf.iter_sections()}
@@ -69,7 +72,7 @@ def read_library(path: Path) -> Library:
 
 
 def needed_libraries(path: Path) -> list[str]:
-    """Empty for a file that is not a shared library."""
+    """Returns the libraries that a file links to, or an empty list if it is not a shared library."""
     try:
         with path.open("rb") as file:
             sections: Iterator[Any] = ELFFile(file).iter_sections("SHT_DYNAMIC")
@@ -79,7 +82,10 @@ def needed_libraries(path: Path) -> list[str]:
 
 
 def clear_executable_stack(path: Path) -> None:
-    """Some builds ask for one without needing it, and glibc refuses them from 2.41."""
+    """Clears a library's request for an executable stack.
+
+    Some builds ask for one without needing it, and glibc refuses to load them from 2.41.
+    """
     with path.open("rb") as file:
         if file.read(5) != b"\x7fELF\x02":
             return

@@ -31,7 +31,7 @@ def carries_cuda(names: Iterable[str]) -> bool:
 
 
 def can_be_slim(names: list[str]) -> bool:
-    """Only where the CUDA code has libraries of its own."""
+    """Returns whether a wheel with these files keeps its CUDA code in separate libraries."""
     return any(fnmatch.filter(names, pattern) for pattern in _CUDA_CODE)
 
 
@@ -48,11 +48,14 @@ def keeps_package(canonical_name: str) -> bool:
 
 
 def disown_cuda(site_packages: Path) -> None:
-    """Releases with `torch._native` load CUDA packages on import, unless told that they have no CUDA."""
+    """Makes `torch.backends.cuda.is_built()` return False in releases that have `torch._native`.
+
+    Otherwise those releases load CUDA packages on import.
+    """
     if (site_packages / "torch/_native").exists():
         with (site_packages / "torch/backends/cuda/__init__.py").open("a") as module:
             module.write("\n\ndef is_built():  # This is a slim build, made by repro.\n    return False\n")
 
 
 class NotSlimError(Exception):
-    """Why this build needs its whole wheel. Empty if the wheel has no CUDA to leave out."""
+    """The build needs its whole wheel. The message says why, or is empty if there is no CUDA to leave out."""

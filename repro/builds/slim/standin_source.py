@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from repro.builds.model import STAND_IN_EXIT_STATUS, STAND_IN_MESSAGE
 from repro.builds.slim.elf import Reference
 
-_PRELUDE = f"""
+_PREAMBLE = f"""
 extern long write(int, const void *, unsigned long);
 extern void _exit(int);
 extern unsigned long strlen(const char *);
@@ -20,7 +20,7 @@ static void nothing(void) {{}}
 static const char no_driver[] = "CUDA driver version is insufficient for CUDA runtime version";
 static long scratch[512];
 """
-# Apart from the prelude, because whatever has this must link to libstdc++.
+# Kept out of the preamble, because a library that has this must link to libstdc++.
 _OPTIONS_VTABLE = """
 static struct type_info options_type = {class_type_info + 2, "N4c10d16ProcessGroupNCCL7OptionsE"};
 static void *options_vtable[34] = {0, &options_type, [2 ... 33] = nothing};
@@ -54,7 +54,7 @@ def c_source(stand_in: StandIn) -> str:
     definitions = [
         _definition(f"symbol{n}", reference) for n, reference in enumerate(stand_in.symbols.values())
     ]
-    return "\n".join([_PRELUDE + _OPTIONS_VTABLE * stand_in.is_cxx, *definitions, ""])
+    return "\n".join([_PREAMBLE + _OPTIONS_VTABLE * stand_in.is_cxx, *definitions, ""])
 
 
 def _definition(identifier: str, reference: Reference) -> str:

@@ -15,7 +15,7 @@ from repro.builds.slim.standin_source import StandIn, c_source, version_script
 from repro.errors import UnusableBuildError
 
 _ENTRY_POINTS = ("torch/_C*.so", "torch/lib/libtorch_global_deps.so", "functorch/_C*.so")
-# Named here and not asked of the system, which may have a CUDA runtime of its own.
+# Listed here and not looked up on the system, which may have a CUDA runtime of its own.
 _SYSTEM_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread|util|gcc_s|stdc\+\+|z)\.so.*|ld-linux.*|ld64\.so.*")
 _HOMES_OF_UNVERSIONED = ("libtorch_cuda.so", "libcaffe2_gpu.so")
 _CUDA_SYMBOL = re.compile(r"cuda|cublas|cudnn|cusparse|nccl", re.IGNORECASE)
@@ -36,7 +36,10 @@ def find_compiler() -> list[str] | None:
 
 
 def add_stand_ins(new_entry: NewEntry, site_packages: Path, also: Iterable[str] = ()) -> None:
-    """For the libraries that loading torch needs, and for those in `also`. Raises UnusableBuildError."""
+    """Compiles stand-ins for the missing libraries that loading torch needs, and for those in `also`.
+
+    Raises UnusableBuildError if that fails.
+    """
     libraries, missing = _loaded(_entry_points(site_packages), _torch_libraries(site_packages))
     plan = {name: StandIn() for name in (*missing, *also)}
     for library in libraries:
@@ -54,14 +57,17 @@ def add_stand_ins(new_entry: NewEntry, site_packages: Path, also: Iterable[str] 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(lambda name: _compile(new_entry, plan[name], paths[name]), plan.keys() - empty[1:]))
     for name in empty[1:]:
-        # A copy, as the loader takes a second link to one file for the same library.
+        # A copy, since the loader would treat a second hard link as a library that is already loaded.
         shutil.copy(paths[empty[0]], paths[name])
 
 
 def add_stand_ins_for(
     new_entry: NewEntry, extensions: Sequence[Path], site_packages: Path, added: Path
 ) -> None:
-    """Let the extensions among the `added` packages load beside a slim torch. Raises UnusableBuildError."""
+    """Compiles the CUDA symbols that the `added` packages' extensions need to load beside a slim torch.
+
+    Raises UnusableBuildError if that fails.
+    """
     present = list(added.rglob("*.so*"))
     torch, _ = _loaded(_entry_points(site_packages), _torch_libraries(site_packages))
     lacking: dict[str, Reference] = {}
@@ -85,7 +91,7 @@ def _torch_libraries(site_packages: Path) -> list[Path]:
 
 
 def _loaded(first: Iterable[Path], present: Iterable[Path]) -> tuple[list[Library], set[str]]:
-    """The libraries that loading the first ones brings in, and the names of those that would not be found."""
+    """Returns the libraries that loading `first` brings in, and the names of any that are not `present`."""
     paths = {path.name: path for path in present}
     waiting = list(first)
     seen = {path.name for path in waiting}
@@ -102,7 +108,7 @@ def _loaded(first: Iterable[Path], present: Iterable[Path]) -> tuple[list[Librar
 
 
 def _undefined(libraries: list[Library]) -> list[Reference]:
-    """What neither these libraries, nor the system's, nor Python defines."""
+    """Returns the referenced symbols that neither these libraries, nor the system's, nor Python defines."""
     system = ctypes.CDLL("libstdc++.so.6")  # Lookups go on to libc, libm and libgcc_s.
     references = {ref.name.encode(): ref for library in libraries for ref in library.references}
     names = set(references).difference(*(library.defined for library in libraries))
@@ -119,14 +125,14 @@ def _has(library: ctypes.CDLL, symbol: str) -> bool:
 
 
 def _plain(name: str) -> str:
-    """Names from the wheel go into C source and paths."""
+    """Returns the name if it is safe to put in C source and paths. Otherwise raises UnusableBuildError."""
     if not _PLAIN_NAME.fullmatch(name):
         raise UnusableBuildError(f"it links to {name!r}, which cannot be stood in for")
     return name
 
 
 def _compile(new_entry: NewEntry, stand_in: StandIn, library: Path) -> None:
-    """The source stays in the cache entry, for whoever wonders what a stand-in does."""
+    """Compiles a stand-in into `library`. Its source stays in the cache entry, for anyone to inspect."""
     compiler = find_compiler()
     if compiler is None:
         raise UnusableBuildError("there is no C compiler")

@@ -53,7 +53,7 @@ class CondaSource:
     def __init__(self, cache: Cache, *, cuda: bool) -> None:
         self._cache = cache
         self._cuda = cuda
-        # A mirror from .condarc has conda-forge's own packages, but this may name any channel.
+        # A mirror from .condarc has conda-forge's own packages, but this variable may name any channel.
         mirror = redact(os.environ.get("REPRO_CONDA_CHANNEL", ""))
         self._suffix = ("+cuda" if cuda else "") + (f"@{fingerprint(mirror)}" if mirror else "")
         self.listing = RememberedListing(
@@ -70,7 +70,10 @@ class CondaSource:
 
     @contextlib.contextmanager
     def environment(self, build: Build, *, full: bool) -> Iterator[Environment]:
-        """A conda build is always whole."""
+        """Yields the build's environment, installing it if needed.
+
+        `full` is ignored: conda builds are never slim.
+        """
         label = f"torch {build.label} from {self.name}"
         with self._cache.provide(
             build.id, label, lambda new_entry: self._install(new_entry, build, label)
@@ -119,7 +122,10 @@ class CondaSource:
 
 
 def _for_this_driver(packages: list[_Package], label: str) -> list[_Package]:
-    """Those of the one version of CUDA that suits the driver best. CUDA 13 dropped the cards before 7.5."""
+    """Returns the packages for the CUDA version that best suits the driver and the card.
+
+    CUDA 13 dropped the cards below compute capability 7.5.
+    """
     if (driver := gpu.driver()) and driver.capability and driver.capability < (7, 5):
         packages = [package for package in packages if (cuda_of(package.build) or ()) < (13, 0)]
         if not packages:

@@ -7,7 +7,7 @@ from repro.builds.sources import installed
 
 
 def packages_of(environment: Environment) -> dict[str, str]:
-    """Versions by canonical name. What was added hides what was there."""
+    """Returns each package's version by canonical name. Added packages override the environment's own."""
     added = [root for root in environment.roots if root.parent.name.startswith("packages-")]
     return installed.distributions([*reversed(added), *own_path(environment)])
 

@@ -38,7 +38,7 @@ class Wheel:
 
 class Index:
     def __init__(self, session: InstallSession, url: str | None, *, forbidden: bool = False) -> None:
-        """Where the index is `forbidden`, the user's find-links stand in for it."""
+        """With `forbidden` (the `no-index` setting), wheels come from the user's find-links instead."""
         self._session = session
         self._url = url or DEFAULT_INDEX
         self._forbidden = forbidden
@@ -57,7 +57,7 @@ class Index:
         return Listing(sizes, sorted(elsewhere, key=Version), digests)
 
     def wheels(self, version: str, local: str) -> dict[int, Wheel]:
-        """The best wheel of a build for each Python: the last post-release, then the last rebuild."""
+        """Returns a build's best wheel for each Python: the last post-release, then the last rebuild."""
         best: dict[int, Wheel] = {}
         for wheel in sorted(self._release(version), key=lambda wheel: (wheel.version, wheel.build_tag)):
             if (wheel.version.local or "") == local:

@@ -43,7 +43,7 @@ class Installation:
 
 
 def discover(cache: Path) -> list[Build]:
-    """Every environment with torch that can be found, in order of discovery."""
+    """Returns a build for every environment with torch that can be found, in order of discovery."""
     prefixes = [*places.active_environments(), *places.conda_environments()]
     prefixes += [*places.virtual_environments(), *places.python_installations()]
     interpreters = [
@@ -64,7 +64,7 @@ def discover(cache: Path) -> list[Build]:
 
 
 def named(text: str) -> Build:
-    """The environment with this name or path, or of this interpreter."""
+    """Returns the build of the environment that `text` names, by its name, path or interpreter."""
     path = Path(os.path.abspath(os.path.expanduser(text)))
     if os.path.isfile(path) and os.access(path, os.X_OK):
         return _build(path)
@@ -116,7 +116,10 @@ def environment(build: Build) -> Environment:
 
 @functools.cache
 def describe(interpreter: Path) -> Installation:
-    """Only its own Python knows where an environment's torch is, editable installs being what they are."""
+    """Asks an interpreter for its version, its path and its torch, without importing torch.
+
+    With editable installs, only that Python knows where torch is.
+    """
     try:
         said = subprocess.run(
             [interpreter, "-EBc", _DESCRIBE],
@@ -149,7 +152,7 @@ def describe(interpreter: Path) -> Installation:
 
 
 def distributions(folders: list[Path]) -> dict[str, str]:
-    """Versions by canonical name, from the names of metadata folders alone."""
+    """Returns each package's version by canonical name, read from the names of metadata folders alone."""
     versions = {}
     for folder in reversed(folders):
         for path in folder.glob("*-info"):
@@ -176,7 +179,10 @@ def _build(interpreter: Path) -> Build:
 
 
 def _identity(interpreter: Path) -> tuple[str, str]:
-    """A venv's python, python3 and python3.11 are one; two venvs that link to one Python are two."""
+    """Returns a key that identifies an interpreter's environment.
+
+    A venv's python, python3 and python3.11 share a key. Two venvs that link to one Python do not.
+    """
     folder = interpreter.parent.resolve()
     return str(folder), "" if os.path.exists(folder.parent / "pyvenv.cfg") else interpreter.resolve().name
 
@@ -195,7 +201,7 @@ def _interpreter(prefix: Path) -> Path | None:
 
 
 def _may_have_torch(prefix: Path) -> bool:
-    """Spares starting the Python of every environment on the machine."""
+    """Guesses from file names whether an environment has torch, to avoid starting every Python found."""
     try:
         if re.search(r"site-packages *= *true", places.read_text(prefix / "pyvenv.cfg")):
             return True

@@ -13,7 +13,7 @@ from repro.errors import UsageError
 
 
 def releases_of(session: InstallSession, chosen_index: str | None, package: str, python: int) -> list[str]:
-    """Oldest first. Each has a wheel for that minor version of Python 3, so none needs compiling."""
+    """Returns the package's releases that have a wheel for Python 3.`python`, oldest first."""
     files = list(_files(session, chosen_index, package))
     if not files:
         raise UsageError(f"no index has a package called '{package}'; check its name")

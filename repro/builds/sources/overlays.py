@@ -53,13 +53,17 @@ Opener = Callable[[bool], contextlib.AbstractContextManager[Environment]]
 def with_packages(
     cache: Cache, wheels: WheelSource, open_base: Opener, full: bool, texts: Sequence[str]
 ) -> Iterator[Environment]:
-    """`open_base` gives the environment without them, whole if it is told to."""
+    """Yields an environment with the requirements in `texts` added.
+
+    `open_base(whole)` opens the environment without them. The whole wheel is used if they cannot load beside
+    a slim build.
+    """
     parsed = set(map(parse_requirement, texts))
     requirements = sorted((requirement for requirement in parsed if requirement.name != "torch"), key=str)
     if len(requirements) < len(parsed):
         cache.session.notice("Leaving out the requirement on torch itself, as each build brings its own")
     shown = _listed(requirements)
-    # pytest goes on last, so that it is the newest unless one of the others says which.
+    # pytest is installed last, so that it is the newest unless another requirement picks its version.
     runner = [requirement for requirement in requirements if str(requirement) == "pytest"]
     others = [requirement for requirement in requirements if requirement not in runner]
     for whole in (full, True):
@@ -77,7 +81,7 @@ def with_packages(
 def _adding(
     cache: Cache, wheels: WheelSource, base: Environment, requirements: list[Requirement]
 ) -> Iterator[Environment | None]:
-    """None if they need the whole wheel."""
+    """Yields `base` with the requirements added, or None if they need the whole wheel."""
     present = packages_of(base) if requirements else {}
     if all(is_met(requirement, present) for requirement in requirements):
         yield base
@@ -103,12 +107,15 @@ def _listed(requirements: list[Requirement]) -> str:
 
 
 def _is_only_a_runner(requirements: list[Requirement]) -> bool:
-    """Tests are written for today's pytest, and its age has no bearing on what torch computes."""
+    """Returns whether only pytest is required, which is then installed without a date cutoff.
+
+    Tests are written for today's pytest, and its age does not affect what torch computes.
+    """
     return all(requirement.name == "pytest" for requirement in requirements)
 
 
 def _identity(requirement: Requirement) -> str:
-    """A local wheel that is built again is another package."""
+    """Returns a requirement's part of the cache key, which changes when a local wheel is rebuilt."""
     local = re.match(r"file://(.+)", requirement.url or "")
     with contextlib.suppress(OSError):
         if local:
@@ -172,7 +179,7 @@ def _install(
 
 
 def _placeholder(target: Path, name: str, version: str) -> Path:
-    """Makes uv take a package for installed, without dependencies, and so neither fetch nor shadow it."""
+    """Writes stub metadata, so that uv treats a package as installed and neither fetches nor shadows it."""
     folder = target / f"{name.replace('-', '_')}-{version}.dist-info"
     folder.mkdir(parents=True)
     (folder / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
@@ -181,7 +188,7 @@ def _placeholder(target: Path, name: str, version: str) -> Path:
 
 
 def _fit_beside_slim(new_entry: NewEntry, base: Environment, target: Path, label: str) -> bool:
-    """Stand in for what the libraries that link to torch need of CUDA, and say whether they then load."""
+    """Adds the CUDA stand-ins that the packages' extensions need, and returns whether they then load."""
     from repro.builds.slim.elf import needed_libraries
     from repro.builds.slim.standins import add_stand_ins_for
 

@@ -51,7 +51,7 @@ class WheelInstall:
         )
 
     def slim(self, new_entry: NewEntry) -> EntryRecord:
-        """Raises NotSlimError."""
+        """Installs the slim build. Raises NotSlimError if this wheel has to be installed whole."""
         try:
             return self._install(new_entry, self._install_slim)
         except NoRangesError:
@@ -100,7 +100,7 @@ class WheelInstall:
         headers = [member for member in members if member.name.startswith(_HEADERS)]
         members = [member for member in members if not member.name.startswith(_HEADERS)]
         self._fill(new_entry, python, archive, members, requirements, "Downloading", _PACKAGES_SHARE, finish)
-        # Most files are headers, which no import reads, so they use the core that the check leaves idle.
+        # Most files are headers, which no import reads, so they are unpacked while the check runs.
         with ThreadPoolExecutor(1) as pool:
             check = pool.submit(self._checked, new_entry, python, is_slim=True)
             folder = _site_packages(new_entry, python)
@@ -136,7 +136,7 @@ class WheelInstall:
         packages_share: float,
         finish: Callable[[Path], None],
     ) -> None:
-        """uv fetches the dependencies while torch itself is unpacked."""
+        """Makes the virtual environment and unpacks torch into it, while uv fetches the dependencies."""
         session, prefix = new_entry.session, new_entry.folder
         site_packages = _site_packages(new_entry, python)
         new_entry.reserve(int(sum(member.info.file_size for member in members) * (1 + packages_share)))
@@ -191,7 +191,7 @@ def _site_packages(new_entry: NewEntry, python: Python) -> Path:
 
 
 def _requirements(archive: Archive) -> list[tuple[str, str]]:
-    """Each dependency's name and full text. uv passes over those that only an extra asks for."""
+    """Returns each dependency's name and full requirement. uv skips those that only an extra needs."""
     metadata = next((m for m in archive.members if re.fullmatch(r"[^/]+\.dist-info/METADATA", m.name)), None)
     if metadata is None:
         raise CorruptError("it has no METADATA")

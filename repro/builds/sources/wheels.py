@@ -77,7 +77,7 @@ class WheelSource:
         slim, whole = f"{build.id}-slim", f"{build.id}-whole"
 
         def make_slim(new_entry: NewEntry) -> EntryRecord:
-            if has(whole):  # Another process fell back to it while this one waited.
+            if has(whole):  # Another process installed the whole wheel while this one waited.
                 raise NotSlimError
             return self._install(build).slim(new_entry)
 
@@ -97,7 +97,10 @@ class WheelSource:
             yield managed_environment(entry)
 
     def released(self, version: str) -> date | None:
-        """A nightly names its day. An index without upload times is helped out by the user's usual one."""
+        """Returns a version's release date, or None if it is not known.
+
+        A nightly's date is in its version. If the index has no upload times, the user's usual index is asked.
+        """
         if day := nightly_date(Version(version)):
             return day
         for url in dict.fromkeys([self._url, self._session.settings.index]):
