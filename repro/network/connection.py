@@ -17,17 +17,17 @@ _PROXY_SCHEMES = ("http", "https", "socks4", "socks4a", "socks5", "socks5h")
 @dataclass(frozen=True)
 class Connection:
     proxies: Mapping[str, str] = field(repr=False)
-    """By the scheme of the URLs that each serves."""
+    """The proxy for each URL scheme."""
     no_proxy: tuple[str, ...]
     certificate: str | None
-    """A file or a folder."""
+    """The path of a file or a folder of trusted certificates."""
     certificate_folders: tuple[str, ...]
     client_certificate: str | None
     trusted_hosts: tuple[str, ...]
-    """Each is a host, with or without a scheme and a port."""
+    """Hosts whose certificates are not verified, each with or without a scheme and a port."""
 
     def authorities(self) -> tuple[str, list[str]]:
-        """The file and the folders that are trusted beside the platform's own store."""
+        """Returns the certificate file and folders that are trusted besides the platform's own store."""
         import certifi
 
         named = [*filter(None, [self.certificate]), *self.certificate_folders, SYSTEM_CERTIFICATES]
@@ -47,7 +47,7 @@ class Connection:
         return False
 
     def variables(self) -> dict[str, str]:
-        """The same, as uv and py-rattler read it."""
+        """Returns these settings as the environment variables that uv and py-rattler read."""
         variables = {f"{scheme}_proxy": proxy for scheme, proxy in self.proxies.items()}
         variables["no_proxy"] = ",".join(self.no_proxy)
         variables |= {name.upper(): value for name, value in variables.items()}
@@ -88,7 +88,7 @@ def load_connection() -> Connection:
 
 
 def proxy_url(text: str) -> str:
-    """Desktops write `socks://` with no version, and people leave out `http://`."""
+    """Returns a proxy setting as a full URL, accepting `socks://` with no version and a bare `host:port`."""
     url = (text if "://" in text else f"http://{text}").replace("socks://", "socks5://", 1)
     try:
         parts = urlsplit(url)
@@ -103,5 +103,5 @@ def proxy_url(text: str) -> str:
 
 
 def _path(text: str | None) -> str | None:
-    """Absolute, as the installers run in another folder."""
+    """Returns the path made absolute, since the installers run in another folder."""
     return os.path.abspath(os.path.expanduser(text)) if text else None

@@ -1,4 +1,4 @@
-"""What the user has told pip and uv, in their variables and files."""
+"""Reads the user's pip and uv settings from their environment variables and files."""
 
 import configparser
 import os
@@ -15,7 +15,7 @@ else:
 
 
 def home_folder() -> Path:
-    """`Path.home()` raises for a user with neither HOME nor an entry in /etc/passwd."""
+    """Returns the home folder. `Path.home()` would raise without HOME or an entry in /etc/passwd."""
     return Path(os.path.expanduser("~"))
 
 
@@ -24,7 +24,7 @@ def is_on(text: str) -> bool:
 
 
 def pip_settings() -> dict[str, str]:
-    """By the names of pip's flags. Its variables win over its files."""
+    """Returns pip's settings, keyed by the names of its flags. Variables win over files."""
     variables = {
         name[4:].lower(): value for name, value in os.environ.items() if name[:4] == "PIP_" and value
     }
@@ -32,7 +32,10 @@ def pip_settings() -> dict[str, str]:
 
 
 def uv_settings() -> dict[str, Any]:
-    """Its files alone. As in uv, their lists are joined, the strongest file's first."""
+    """Returns the merged settings of uv's files, without its variables.
+
+    As in uv, lists are joined, starting with the file of highest priority.
+    """
     if is_on(os.environ.get("UV_NO_CONFIG", "")):
         return {}
     chosen = os.environ.get("UV_CONFIG_FILE")
@@ -51,7 +54,7 @@ def uv_settings() -> dict[str, Any]:
 
 
 def _config_folders() -> list[Path]:
-    """The weakest first."""
+    """Returns the XDG configuration folders, lowest priority first."""
     shared = (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep)
     own = os.environ.get("XDG_CONFIG_HOME") or home_folder() / ".config"
     return [*map(Path, shared), Path(own)]

@@ -1,4 +1,4 @@
-"""A requests session that goes by the user's connection, and by nothing else in the environment."""
+"""A requests session that takes its proxy and certificates from the user's `Connection` settings."""
 
 import contextlib
 import ipaddress
@@ -35,13 +35,13 @@ class Transport(requests.Session):
         self.mount("https://", adapter)
 
     def rebuild_auth(self, prepared_request: Any, response: Any) -> None:
-        """The host that a redirect leads to may have a login of its own."""
+        """Adds the login of the host that a redirect leads to, if it has one."""
         super().rebuild_auth(prepared_request, response)  # type: ignore[no-untyped-call]
         if self.auth and "Authorization" not in prepared_request.headers:
             prepared_request.prepare_auth(self.auth)
 
     def reason(self, url: str, error: Exception) -> str:
-        """Why a request failed, in a few words."""
+        """Returns why a request failed, in a few words."""
         cause, proxy = root_cause(error), proxy_for(self.connection, url)
         if isinstance(cause, ssl.SSLCertVerificationError):
             return f"its certificate is not trusted: {cause.verify_message}"
@@ -62,7 +62,7 @@ def proxy_for(connection: Connection, url: str) -> str | None:
 
 
 def retry_after(response: requests.Response) -> float | None:
-    """The seconds that a server asks us to wait, which it may give as a date."""
+    """Returns the seconds that a Retry-After header asks to wait, or None. The header may be a date."""
     try:
         return urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", ""))
     except (urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
@@ -70,13 +70,13 @@ def retry_after(response: requests.Response) -> float | None:
 
 
 def root_cause(error: BaseException) -> BaseException:
-    """urllib3 wraps some errors as an argument, without chaining them."""
+    """Returns the innermost cause of an error. urllib3 passes some as an argument, without chaining."""
     causes = (error.__cause__, error.__context__, *error.args)
     return next((root_cause(cause) for cause in causes if isinstance(cause, BaseException)), error)
 
 
 def tls_context(connection: Connection, *, verify: bool = True) -> ssl.SSLContext:
-    """Like pip's, it trusts the platform's store as well as what the user names."""
+    """Returns an SSL context that, like pip's, trusts the platform's store and the user's certificates."""
     context = (truststore.SSLContext if verify else ssl.SSLContext)(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = verify
     path, folders = connection.authorities()
@@ -128,7 +128,7 @@ class _Adapter(HTTPAdapter):
         return host, {"ssl_context": self._context(verify), "cert_reqs": "REQUIRED" if verify else "NONE"}
 
     def cert_verify(self, conn: Any, url: Any, verify: Any, cert: Any) -> None:
-        """The context has it all."""
+        """Does nothing, since the SSL context already holds the certificates."""
 
     def _context(self, verify: bool) -> ssl.SSLContext:
         with self._lock:
