@@ -48,9 +48,10 @@ print("\\n" + json.dumps([version, platform.python_version(), numpy, git_version
 
 
 class Builder:
-    """For one thread at a time. One environment and one tree serve every commit, so builds are incremental.
+    """Builds commits with the user's command. It is not thread-safe.
 
-    Each result is then copied to an environment of its own, since the next build overwrites both.
+    All commits share one tree and one environment, so builds are incremental. Each result is then copied to
+    an environment of its own, since the next build overwrites both.
     """
 
     def __init__(
@@ -67,7 +68,7 @@ class Builder:
         self._provide_pip()
 
     def build(self, build: Build) -> Environment:
-        """Build what is checked out. Raises UnusableBuildError if that gives no torch that imports."""
+        """Builds the commit that is checked out. Raises UnusableBuildError if no importable torch results."""
         for stale in [self._site / "torch", *self._site.glob("torch-*")]:
             shutil.rmtree(stale, ignore_errors=True)
         update_submodules(
@@ -89,7 +90,7 @@ class Builder:
         return Environment(build, facts, interpreter, False, readable, activation(prefix))
 
     def _keep(self, site: Path) -> None:
-        """Copy the installed packages, and whatever an editable or in-place build left in the tree."""
+        """Copies the installed packages, and what an editable or in-place build left in the tree."""
         folders = self._built_torch()
         _copy(self._site, site)
         for folder in folders:
@@ -108,7 +109,7 @@ class Builder:
         raise UnusableBuildError("the command succeeded, but left no torch in its environment or in the tree")
 
     def _make_environment(self, prefix: Path) -> Path:
-        """Returns its site-packages."""
+        """Makes a virtual environment that can see the user's packages, and returns its site-packages."""
         self._ask(self._python, f"import venv; venv.create({str(prefix)!r}, symlinks=True); print('null')")
         site = next(prefix.glob("lib/python*/site-packages"))
         # Editable installs sort before this name, and so win over a torch that the user has.
@@ -116,7 +117,7 @@ class Builder:
         return site
 
     def _provide_pip(self) -> None:
-        """Without a `pip` of our own, the command would find the user's and install into their Python."""
+        """Adds `pip` launchers, or the build command would find the user's and install into their Python."""
         python = self._prefix / "bin/python"
         if not any((folder / "pip").is_dir() for folder in self._users_packages):
             with suppress(InstallError):
@@ -145,7 +146,7 @@ class Builder:
     def _run(self, command: str, failure: str) -> None:
         variables = {
             name: value
-            # uv would take a changed tree for the one that it has cached.
+            # uv would otherwise reuse its cached build of the tree, even after the tree has changed.
             for name, value in isolated({**activation(self._prefix), "UV_NO_CACHE": "1"}).items()
             if name not in CHECKOUT_VARIABLES and not _REDIRECTS.fullmatch(name)
         }

@@ -1,4 +1,4 @@
-"""Reading the commits that tell two builds apart."""
+"""Reads the commits by which two builds differ."""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _TRAILER = re.compile(
 )
 _CHANGED_LINE = re.compile(r"(?m)^(?:[-+](?![-+]{2} )|@@ .*? @@)(.*)$")
 _CODE = ("*.py", "*.cpp", "*.cc", "*.c", "*.h", "*.cu", "*.cuh", "*.mm", "*.yaml", "*.cwrap")
-# Their files are the longest in PyTorch, and reading them would take most of the time.
+# Tests and docs are the longest files in PyTorch, and reading them would take most of the time.
 _TESTS_AND_DOCS = ("test", "torch/testing", "benchmarks", "torch/*_docs.py")
 _BATCH = 50
 
@@ -26,7 +26,7 @@ class Commit:
     body: str
     paths: tuple[str, ...]
     only_in_older: bool
-    """It is on the older release's branch, so the change would be that it went away."""
+    """The commit is only on the older release's branch, so the newer release differs by lacking it."""
 
     @property
     def pull_request(self) -> int | None:
@@ -35,7 +35,7 @@ class Commit:
 
 
 def commits_between(repository: Repository, older: str, newer: str) -> list[Commit]:
-    """Those on either side of the merge base, newest first, but for what was cherry-picked across."""
+    """Returns the commits that only one of the two refs has, newest first, without cherry-picked pairs."""
     log = repository.run(
         "log",
         "--left-right",
@@ -62,7 +62,7 @@ def commits_between(repository: Repository, older: str, newer: str) -> list[Comm
 
 
 def changed_lines(repository: Repository, commits: Sequence[Commit]) -> dict[str, dict[str, str]]:
-    """By commit and file, the lines of code that changed. What a partial clone lacks is left out."""
+    """Returns the changed lines of code, by commit and file. What a partial clone lacks is left out."""
 
     def read(batch: Sequence[Commit]) -> str:
         options = ["--unified=0", "--no-renames", "--no-ext-diff", "--no-textconv", "--format=%x00%H"]
@@ -86,7 +86,10 @@ def changed_lines(repository: Repository, commits: Sequence[Commit]) -> dict[str
 
 
 def _identities(commit: Commit) -> list[str]:
-    """What a commit shares with its cherry-pick: the pull request, unless it reverts that, or the subject."""
+    """Returns the keys that match a commit with its cherry-pick: its subject and its pull request numbers.
+
+    A revert has only its subject.
+    """
     if commit.subject.lower().startswith("revert"):
         return [_PULL_REQUESTS.sub("", commit.subject)]
     return [_PULL_REQUESTS.sub("", commit.subject), *_PULL_REQUESTS.findall(commit.subject)]

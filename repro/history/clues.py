@@ -13,7 +13,7 @@ from repro.targets.syntax import dotted_name, parse
 # How much each kind of clue counts, before its rarity is known.
 _ISSUE, _FRAME, _OPERATOR, _TRAIT, _DETAIL, _SCAFFOLD = 2.0, 1.2, 1.0, 0.5, 0.3, 0.15
 
-# Most scripts use these to build inputs and to look at results.
+# Most scripts use these to build inputs and to look at results, so they are weak clues.
 _SCAFFOLDING = re.compile(
     r"(?:\w*Tensor|tensor|ones|zeros|full|empty|rand|randn|randint|eye)(?:_like)?|arange|linspace|from_numpy"
     r"|numpy|item|tolist|view|reshape|(?:un)?squeeze|clone|detach|to|cpu|float|double|long|int|size|dim|numel"
@@ -32,7 +32,7 @@ _SYMBOLS: dict[type[ast.operator], tuple[str, float]] = {
     ast.Sub: ("sub", _SCAFFOLD),
     ast.Mult: ("mul", _SCAFFOLD),
 }
-# Properties of the input that commit messages name, and the code that gives them away.
+# Properties of the input that commit messages name, and patterns that detect each in a script.
 _TRAITS = {
     "contiguous": r"\.(?:contiguous|expand|t|transpose|permute|as_strided)\(|\[(?::|\.\.\.), ?[^\]N]|::-?\d",
     "empty": r"(?:zeros|ones|empty|randn?)\([(\[]*(?:size=\()?(?:\d+, ?)*0[,)\]]|[Tt]ensor\(\[\]\)",
@@ -62,7 +62,7 @@ class Clue:
 
 
 def find_clues(target: Target, error: str = "") -> dict[str, Clue]:
-    """By the key that each is matched with."""
+    """Returns the clues in a target and its error, keyed by their normalised names (`words.key`)."""
     if isinstance(target, Script):
         error = error or target.reported_error
     found = [*_from_error(error), *_from_code(target)]
@@ -71,12 +71,12 @@ def find_clues(target: Target, error: str = "") -> dict[str, Clue]:
     elif issue := re.search(r"/issues/(\d+)", target.name):
         found.append(Clue(f"#{issue[1]}", _ISSUE))
     found += [Clue(name, _TRAIT) for name, sign in _TRAITS.items() if re.search(sign, _code_of(target))]
-    # The strongest of each key comes last, and stays.
+    # Sorted by weight, so that the strongest clue for each key overwrites the others.
     return {key(clue.name): clue for clue in sorted(found, key=lambda clue: clue.weight) if key(clue.name)}
 
 
 def _code_of(target: Target) -> str:
-    """The source, less the other tests of a file from which one was picked."""
+    """Returns the target's source. If one test was picked, the file's other tests are emptied."""
     tree = parse(target.source)
     if isinstance(target, Reproducer) or not target.test or tree is None:
         return target.source
@@ -117,7 +117,7 @@ def _from_code(target: Target) -> Iterator[Clue]:
 
 
 def _imports(tree: ast.Module) -> tuple[dict[str, str], set[str]]:
-    """The real name of each thing imported from torch, and the names imported from elsewhere."""
+    """Returns the real name of each alias imported from torch, and the names that come from elsewhere."""
     imported, foreign = {}, set(dir(builtins)) - {"input"}
     for node in ast.walk(tree):
         if isinstance(node, ast.Import | ast.ImportFrom):
@@ -134,7 +134,7 @@ def _operator(name: str) -> Clue:
 
 
 def _details(call: ast.Call, path: list[str]) -> Iterator[Clue]:
-    """A call's options, and the modules on the way to it."""
+    """Yields clues from a call's keyword arguments and from the torch submodules in its dotted name."""
     if path[0] == "torch":
         yield from (Clue(module, _DETAIL) for module in path[1:-1] if not _NOT_TORCH.fullmatch(module))
     for keyword in call.keywords:

@@ -17,13 +17,13 @@ from repro.history.repository import Repository
 from repro.model.point import Build
 from repro.progress import Progress
 
-# In slim installs. Only its being the same for every commit matters.
+# Measured in slim installs. The value only has to be the same for every commit.
 _BUILD_COST = 100.0
 _NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
 
 
 class CommitSource:
-    """Builds each commit at most once, in a worktree of its own. Leaving its block removes everything."""
+    """Builds each commit at most once, in a worktree of its own. Leaving the `with` block removes it all."""
 
     def __init__(self, repo: Path, start: str, end: str, command: str, progress: Progress) -> None:
         if not command.strip():
@@ -103,7 +103,7 @@ class CommitSource:
             raise InstallError("the build was cancelled")
         try:
             builder = self._builder = self._builder or self._set_up(build)
-            # A submodule's checkout is the builder's business, whatever the user's settings say.
+            # The builder checks out submodules itself, whatever the user's git settings say.
             switch = ("checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", build.version)
             Repository(builder.tree).run(*_NO_HOOKS, *switch)
             subject = self._repository.run("log", "-1", "--format=%s", build.version, "--")

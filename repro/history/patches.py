@@ -10,7 +10,7 @@ from repro.errors import NoAnswerError
 from repro.history.repository import Repository
 
 Files = Mapping[str, bytes | None]
-"""By their paths in the repository. None is a file that is not there."""
+"""File contents by path in the repository. None stands for a file that does not exist."""
 
 _PYTHON = re.compile(r"torch(?:/\w[\w.-]*)+\.py")
 _TESTS_AND_DOCS = re.compile(
@@ -20,7 +20,7 @@ _TESTS_AND_DOCS = re.compile(
 
 
 class CannotPatchError(NoAnswerError):
-    """Its message says why, to follow the name of a commit."""
+    """A commit cannot be applied as a patch. The message is worded to follow the commit's name."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,10 @@ class PythonChange:
 
 
 def python_change(repository: Repository, sha: str) -> PythonChange:
-    """Raises CannotPatchError if anything else that it changes could matter to a run."""
+    """Returns the Python files of torch that a commit changes, as they were before and after.
+
+    Raises CannotPatchError if there are none, or if it changes anything else but tests and docs.
+    """
     fields = repository.run("diff-tree", "-r", "-z", "--no-renames", "--no-commit-id", sha).split("\0")
     blobs = {
         path: entry.split()[2:4]
@@ -53,7 +56,7 @@ def python_change(repository: Repository, sha: str) -> PythonChange:
 
 
 def merged(repository: Repository, change: PythonChange, release: Files) -> Files:
-    """The release's files with all of the change, or else CannotPatchError."""
+    """Returns the release's files with the whole change merged in. Raises CannotPatchError on a conflict."""
     return {
         path: _merged(repository, path, own, change.before[path], change.after[path])
         for path, own in release.items()
@@ -77,7 +80,7 @@ def _merged(
 
 
 def as_diff(repository: Repository, old: Files, new: Files) -> bytes:
-    """For `patch -p1` in the folder that holds `torch`."""
+    """Returns a diff from `old` to `new`, to apply with `patch -p1` in the folder that holds `torch`."""
     with tempfile.TemporaryDirectory() as folder:
         _write(Path(folder, "a"), old)
         _write(Path(folder, "b"), new)

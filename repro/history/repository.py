@@ -1,4 +1,4 @@
-"""A clone of PyTorch, and what a user's name for a point in its history means."""
+"""Runs git in a clone of PyTorch, and resolves refs, releases and nightlies to commits."""
 
 import os
 import re
@@ -34,14 +34,14 @@ CHECKOUT_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_
 
 class Repository:
     def __init__(self, path: Path) -> None:
-        # GitPython cannot even be imported without it.
+        # GitPython cannot even be imported without git.
         if shutil.which("git") is None:
             raise UsageError("Reading PyTorch's history needs git. Install it.")
         from git import Git
 
         self.path = path
         self.guesses: list[str] = []
-        """A line for each name that could be placed only roughly."""
+        """A notice for each name that could only be resolved approximately."""
         self.doubtful: set[str] = set()
         """Commits of the range that the older release may already have."""
         self._bumps: set[str] = set()
@@ -57,12 +57,15 @@ class Repository:
         return output
 
     def ask(self, *arguments: str) -> str | None:
-        """The output, or None where git's answer is no."""
+        """Runs git and returns its output, or None if it exits with an error."""
         status, output, _ = self.execute(*arguments)
         return None if status else output
 
     def execute(self, *arguments: str, offline: bool = False) -> tuple[int, str, str]:
-        """With `offline`, a partial clone fails rather than download what it lacks."""
+        """Runs git and returns its status, output and error output.
+
+        With `offline`, a partial clone fails rather than download what it lacks.
+        """
         status, output, error = self._execute(arguments, offline)
         return status, output.decode(errors="replace").removesuffix("\n"), error
 
@@ -89,7 +92,7 @@ class Repository:
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
 
     def resolve(self, name: str) -> str:
-        """The commit for a ref, a release number, or the version of a nightly or a source build."""
+        """Returns the commit for a ref, a release number, or the version of a nightly or a source build."""
         source_build, nightly = _SOURCE_BUILD.fullmatch(name), _NIGHTLY.fullmatch(name)
         sha = self.commit(source_build[1] if source_build else name)
         if sha is None and nightly:
@@ -105,7 +108,7 @@ class Repository:
         return (self.commit(copy[1]) if copy else None) or sha
 
     def resolve_range(self, start: str, end: str) -> tuple[str, str]:
-        """Both ends, the older first."""
+        """Returns the commits for both ends of a range, the older first."""
         older, newer = self.resolve(start), self.resolve(end)
         first, second = _RELEASE.fullmatch(start), _RELEASE.fullmatch(end)
         if first and second and _numbers(second) < _numbers(first):
@@ -139,14 +142,14 @@ class Repository:
             self.guesses.append(message)
 
     def _tag(self, release: re.Match[str]) -> str | None:
-        """`2.5` means its newest patch, as it does elsewhere."""
+        """Returns the commit of a release's tag, or None. A series such as `2.5` means its newest patch."""
         series = f"v{release[1]}.{release[2]}"
         patches = re.findall(r"(?m)\.(\d+)$", self.run("tag", "--list", "--no-column", f"{series}.*"))
         patch = release[3] or max(patches, key=int, default="0")
         return self.commit(f"refs/tags/{series}.{patch}")
 
     def _branch_point(self, series: Series) -> str | None:
-        """Where main's version moved past a release, which is about where its branch was cut."""
+        """Returns the commit where main's version moved past a series, roughly where its branch was cut."""
         commits = self._main_line
         index = bisect_left(commits, True, key=lambda sha: self._declared_series(sha) > series)
         if index == 0 or (index == len(commits) and self._declared_series(commits[-1]) < series):

@@ -1,4 +1,4 @@
-"""A worktree's submodules, taken from the user's clone or our mirrors. git would clone them all afresh."""
+"""Checks out a worktree's submodules from the user's clone or cached mirrors, to avoid cloning them anew."""
 
 import shlex
 from collections.abc import Callable
@@ -16,7 +16,10 @@ Run = Callable[[str], None]
 
 
 def update_submodules(tree: Path, users_git: Path, run: Run) -> None:
-    """`users_git` is the same repository's git folder in their clone. `run` takes a shell command."""
+    """Checks out the submodules of `tree`, recursively.
+
+    `users_git` is the same repository's git folder in the user's clone, and `run` runs a shell command.
+    """
     if not (tree / ".gitmodules").exists():
         return
     checkout, git = Repository(tree), ["git", "-C", str(tree), "--literal-pathspecs"]
@@ -38,7 +41,7 @@ def update_submodules(tree: Path, users_git: Path, run: Run) -> None:
 
 
 def _has(folder: Path, sha: str) -> bool:
-    """A partial clone cannot pass on what it lacks."""
+    """Returns whether a repository has the commit and is not a partial clone, which may lack its files."""
     if not (folder / "HEAD").exists():
         return False
     repository = Repository(folder)
@@ -48,13 +51,13 @@ def _has(folder: Path, sha: str) -> bool:
 
 
 def _mirror(url: str, sha: str, run: Run) -> Path:
-    """A bare repository for each URL, with a branch for each commit that was needed."""
+    """Returns the cached bare mirror of `url`, after fetching `sha` into a branch of it if needed."""
     mirror = Layout(cache_root()).submodules / f"{fingerprint(redact(url))}.git"
     mirror.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(mirror.with_suffix(".lock")):
         if not _has(mirror, sha):
             run(shlex.join(["git", "init", "--quiet", "--bare", str(mirror)]))
-            # The URL is the repository's word and not the user's, so git's limits on submodules still apply.
+            # The URL comes from the repository, not the user, so git's limits on submodule URLs must apply.
             fetch = ["env", "GIT_PROTOCOL_FROM_USER=0", "git", "--git-dir", str(mirror), "fetch", "--no-tags"]
             run(shlex.join([*fetch, "--", url, f"{sha}:refs/heads/at-{sha}"]))
     return mirror

@@ -24,7 +24,8 @@ _NOT_SHIPPED = re.compile(
     r"^(?:test|docs|benchmarks|scripts|binaries|android|ios|\.\w+|caffe2/(?!perfkernels)|torch/testing"
     r"|torch/csrc/api)|/test/|_docs\.py$|\.(?:md|rst|pyi|in)$"
 )
-# Parts of PyTorch that a script has to ask for: their paths and subjects, and how it asks.
+# Optional parts of PyTorch. Each key matches a part's paths and subjects, and its value matches a script that
+# uses that part.
 _AREAS = {
     r"cuda|cudnn|\.cuh?$|\bTHC|\bgpu|rocm|\bhip\b": r"cuda",
     r"quantiz|qnnpack|/ao/|fbgemm": r"quantiz|qint|\.ao\b",
@@ -44,12 +45,15 @@ _AREAS = {
 class _Candidate:
     commit: Commit
     relevance: float
-    """From 0 to 1: whether it changes code that the target can reach."""
+    """How likely it is, from 0 to 1, that the commit changes code that the target can reach."""
     found: dict[str, set[str]] = field(default_factory=dict)
-    """By place, the keys of the clues seen there."""
+    """The keys of the clues found in each place, such as the subject or the diff."""
 
     def evidence(self, worth: dict[str, float]) -> dict[str, float]:
-        """What each clue adds to the score. The more a commit touches, the less a passing match means."""
+        """Returns what each clue adds to the score.
+
+        Outside the subject, matches in large commits count less.
+        """
         focus = 1 / math.sqrt(1 + len(self.commit.paths) / 10)
         strength: defaultdict[str, float] = defaultdict(float)
         for place, keys in self.found.items():
@@ -68,9 +72,9 @@ def rank_suspects(
     limit: int = 10,
     progress: Progress | None = None,
 ) -> list[Suspect]:
-    """The likeliest commits between two refs, releases or nightlies, best first.
+    """Returns the likeliest commits between two refs, releases or nightlies, best first.
 
-    `error` is the traceback that was seen. `progress` is told where an end could be placed only roughly.
+    `error` is the traceback that was seen. `progress` gets a notice if an end is only approximate.
     """
     repository = Repository(repo)
     commits = commits_between(repository, *repository.resolve_range(start, end))
@@ -121,7 +125,7 @@ def _examine(commit: Commit, matcher: Matcher, elsewhere: re.Pattern[str]) -> _C
 
 
 def _worth(clues: dict[str, Clue], candidates: list[_Candidate]) -> dict[str, float]:
-    """Each clue's weight, times its rarity among these commits."""
+    """Returns each clue's weight, multiplied by its rarity among these commits."""
     seen = Counter(key for candidate in candidates for key in set().union(*candidate.found.values()))
     return {key: clue.weight * math.log(1 + len(candidates) / (3 + seen[key])) for key, clue in clues.items()}
 

@@ -32,7 +32,7 @@ def key(name: str) -> str:
 
 
 class Matcher:
-    """Finds which of some keys a text has."""
+    """Finds which of the given keys occur in a text, in any spelling."""
 
     def __init__(self, keys: Collection[str]) -> None:
         stems = {key: key for key in keys} | {word: key for word, key in _SAME.items() if key in keys}
@@ -41,7 +41,7 @@ class Matcher:
         self._in_identifier = cache(self.in_prose)
 
     def in_prose(self, text: str) -> set[str]:
-        """A name may be spread over neighbouring words."""
+        """Returns the keys found in prose, where a name may be spread over neighbouring words."""
         words = _words(text)
         found = set()
         for position, phrase in enumerate(words):
@@ -53,10 +53,10 @@ class Matcher:
         return found
 
     def in_code(self, text: str) -> set[str]:
-        """A name must lie within one identifier."""
+        """Returns the keys found in code, where a name must lie within one identifier."""
         return set().union(*map(self._in_identifier, set(_IDENTIFIER.findall(text))))
 
 
 def _words(text: str) -> list[str]:
-    # The one common word that would be taken for two.
+    # "NaN" is the one common word that would otherwise be split in two.
     return " ".join(_WORD.findall(_DIMENSIONS.sub("", text).replace("NaN", "Nan"))).lower().split()
