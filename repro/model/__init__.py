@@ -1,1 +1,1 @@
-"""The words that every part shares, as frozen data: points, observations, judgements and results."""
+"""The frozen data types that every package shares: points, observations, judgements and results."""

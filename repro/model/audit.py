@@ -27,15 +27,15 @@ class Effect(Record):
     output: OutputChange
     diff: tuple[str, ...] = ()
     why: str | None = None
-    """Why it is unknown."""
+    """The reason, when `output` is `unknown`."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Cast(Record):
     inputs: tuple[str, ...]
-    """What to make of the inputs: a dtype, `contiguous`, or both."""
+    """The conversions to apply to the inputs: a dtype, `contiguous`, or both."""
     error: float
-    """What is left of the error."""
+    """The error that remains after the cast."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,13 +51,13 @@ class Inaccuracy(Record):
     """`result`, or the input that the call updates or whose gradient is wrong."""
     error: float
     allowed: float
-    """Both are root mean squares, as shares of the float64 values'."""
+    """`error` and `allowed` are root mean squares, relative to that of the float64 values."""
     elements: int
     total: int
-    """They are measured on this many of the output's elements."""
+    """The errors were measured on `elements` of the output's `total` elements."""
     not_finite: int
     explained: bool = False
-    """Its sizes, casts and script were all tried."""
+    """True once other sizes, casts and a stand-alone script have all been tried."""
     depends_on: tuple[Cause, ...] = ()
     size: int | None = None
     size_name: str | None = None
@@ -65,7 +65,7 @@ class Inaccuracy(Record):
     effect: Effect | None = None
     entry: str | None = None
     has_fix: bool = False
-    """The entry's fix has been tried on this call, and mends it."""
+    """True if the catalogue entry's fix was tried on this call and corrected it."""
     cast: Cast | None = None
     script: str | None = None
 
@@ -78,15 +78,15 @@ class Inaccuracy(Record):
 class CompiledCall(Record):
     file: str | None
     line: int | None
-    """Of the call to `torch.compile`."""
+    """`file` and `line` locate the call to `torch.compile`."""
     verdict: CompiledVerdict
     eager_error: float | None = None
     compiled_error: float | None = None
     output: str | None = None
     call: int | None = None
-    """The errors are those of this output of this call."""
+    """`output` and `call` say which output of which call the errors were measured on."""
     backend: str | None = None
-    """The first that is wrong."""
+    """The first backend that gives a wrong result."""
     why: str | None = None
     calls_checked: int = 0
     gradients_checked: int = 0

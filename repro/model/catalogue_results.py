@@ -1,4 +1,4 @@
-"""The result of `repro list`. It stands apart so that listing need not define every other result."""
+"""The result of `repro list`. It has its own module so that listing need not import every other result."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

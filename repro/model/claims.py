@@ -16,7 +16,7 @@ class Complaint:
     """A pasted error or warning."""
 
     name: str
-    """Its class, where the report gives one."""
+    """The name of the exception or warning class, if the report gives one."""
     message: str
 
     def __str__(self) -> str:
@@ -32,31 +32,34 @@ class Shown:
     lines: tuple[int, int] | None = None
     """The first and last line of the statement that prints it, where the report ties it to one."""
     blamed: bool | None = None
-    """Whether the author calls it wrong or right. Much is shown only as background."""
+    """True if the author calls it wrong, False if right, and None if it is only shown as background."""
     in_passing: bool = False
-    """It stands in a sentence, and so may be about something that the script does not print."""
+    """The text is quoted inside a sentence, so it may not be something that the script prints."""
     instead_of: str = ""
-    """The output up to the line that it corrects, where it is written beside one."""
+    """For expected output written beside a line of actual output: the actual output up to that line."""
     on_gpu: bool = False
-    """Its statement ran on a GPU, and has been moved to the CPU."""
+    """The author ran the printing statement on a GPU, and it has been moved to the CPU."""
 
 
 @dataclass(frozen=True)
 class Claim:
-    """One thing that may be the bug. Each kind uses only the fields that are named for it."""
+    """One thing that may be the bug. Each kind uses only the fields under its heading below."""
 
     kind: ClaimKind
     quote: str = ""
-    """The words that it was read from. A claim without any is the user's own, and needs no confirming."""
+    """The report's words that the claim was read from.
+
+    Empty for the user's own, which needs no confirming.
+    """
     number: int = field(default=0, compare=False)
     in_passing: bool = False
-    """The report only hints at it, so it counts for nothing unless a run shows it."""
+    """The report only hints at this claim, so it is ignored unless a run shows it."""
 
     # An error or a warning
     complaints: tuple[Complaint, ...] = ()
-    """Any of these. Empty where the report speaks of one without pasting it."""
+    """The pasted errors or warnings, any of which counts. Empty if one is mentioned but not pasted."""
     words: str = ""
-    """Then these are the report's words, among which its message may stand."""
+    """If nothing was pasted: the report's own words, which may contain the message."""
     line: int | None = None
     """The script's line that a traceback points at, where the paste ends before the error."""
     wants_clean_error: bool = False
@@ -66,7 +69,7 @@ class Claim:
 
     # An output
     shown: tuple[Shown, ...] = ()
-    """Empty where it is whatever the reporter's release prints."""
+    """The outputs that the report shows. If empty, the claim is about what the reporter's release prints."""
     called_wrong: bool = False
     """The author calls a result wrong, without showing it."""
     is_about_types: bool = False
@@ -78,7 +81,7 @@ class Claim:
 
     # Time and memory
     metric: str = ""
-    """As for --metric, if not its kind: `gpu-memory`, or a pattern for the time that the script prints."""
+    """The value for --metric, if not `kind`: `gpu-memory`, or a pattern for a time that the script prints."""
 
     @property
     def is_measured(self) -> bool:
@@ -89,7 +92,7 @@ class Claim:
         return any(one.blamed or one.expected for one in self.shown)
 
     def describe(self) -> str:
-        """As a triager would put it."""
+        """Returns the claim as a short clause, such as "it raises ValueError"."""
         if self.complaints:
             said = " or ".join(_short(str(one)) for one in self.complaints[:3])
             return f"it {'warns' if self.kind == 'warning' else 'raises'} {said}"
@@ -111,28 +114,28 @@ class CodeFacts:
     """What a script's source says about the meaning of its output."""
 
     compares: bool = False
-    """It tests two results for equality."""
+    """The script tests two results for equality."""
     draws: bool = False
-    """It uses random numbers, which even a seed does not make the same on every device."""
+    """The script uses random numbers, which differ between devices even with a seed."""
     last_difference: tuple[int, int] | None = None
-    """The lines of its last print, where that shows how far two results are apart."""
+    """The first and last line of the script's last print, if that shows how far two results are apart."""
     strings: frozenset[str] = frozenset()
-    """Its literal texts. That it prints one on every release shows nothing."""
+    """The lines of the script's string literals. Printing one on every release is no evidence of a bug."""
 
 
 @dataclass(frozen=True)
 class Claims:
     offered: tuple[Claim, ...] = ()
     picked: Claim | None = None
-    """By `--claim`."""
+    """The claim that the user chose with `--claim`."""
     code: CodeFacts = CodeFacts()
     is_of_a_release: bool = False
-    """The reporter ran a release. A nightly's bug may be gone from the release that bears its number."""
+    """True if the reporter ran a release. A nightly's bug may be gone from the release with its number."""
     worked_on: str | None = None
 
     @property
     def in_play(self) -> tuple[Claim, ...]:
-        """The one that was picked, or else the user's own, or else all."""
+        """The claims to check: the one picked with `--claim`, or else the user's own, or else all."""
         if self.picked:
             return (self.picked,)
         return tuple(claim for claim in self.offered if not claim.quote) or self.offered
@@ -150,7 +153,7 @@ class Claims:
         return [] if is_about_a_result else [one for one in self.of("error") if not one.complaints]
 
     def stands(self, claim: Claim) -> bool:
-        """The user has said that this is the bug."""
+        """Returns whether the user picked or wrote this claim, so that it needs no confirming."""
         return claim == self.picked or not claim.quote
 
     def of(self, *kinds: ClaimKind) -> list[Claim]:

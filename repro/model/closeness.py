@@ -26,7 +26,7 @@ SHARES = {
 }
 """The relative error that counts as rounding, coarsest dtype first. Other dtypes are exact.
 
-The half precisions get four of their steps, since some kernels round what they compute on the way too.
+Half precisions get four times their epsilon, since some kernels also round intermediate results.
 """
 
 
@@ -42,9 +42,9 @@ class Gap(IntEnum):
 class Closeness:
     rtol: float | None = None
     atol: float | None = None
-    """With either, numbers are equal or really differ, and nothing is put down to rounding."""
+    """If `rtol` or `atol` is given, numbers are either equal or really different, and never "rounding"."""
     files: Callable[[str, str], tuple[Gap, str]] | None = None
-    """Given the keys of two files, it says how far apart they are, and where."""
+    """A function that takes the keys of two files, and returns how far apart they are and where."""
 
     @property
     def is_given(self) -> bool:
@@ -62,12 +62,15 @@ USUAL = Closeness()
 
 
 def is_rounding(error: Sizes, size: Sizes, share: float, slack: float = 0.0) -> Any:
-    """`size` is that of the larger number, and `slack` is what printing them may have added."""
+    """Returns whether `error` is small enough to count as rounding.
+
+    `size` is the magnitude of the larger number, and `slack` is the error that printing may have added.
+    """
     return error <= share * size + slack
 
 
 def share_of_terms(dtype: str) -> float:
-    """What the order of adding may change in a sum, as a share of the sum of its terms' sizes.
+    """Returns how much the order of adding may change a sum, as a share of the sum of its terms' sizes.
 
     It is four steps of the dtype that kernels add in. Where signs are mixed, adding one by one is off by
     about a sixth of a step, however many terms there are.
@@ -76,13 +79,16 @@ def share_of_terms(dtype: str) -> float:
 
 
 def last_digit(printed: str) -> float:
-    """What one step of a printed number's last digit is worth."""
+    """Returns the place value of a printed number's last digit, such as 0.01 for "3.14"."""
     digits, _, exponent = printed.partition("e")
     return float(f"1e{int(exponent or 0) - len(digits.partition('.')[2])}")
 
 
 def relative_errors(pairs: Sequence[tuple[float, float]], share: float) -> list[float]:
-    """For a few finite numbers that belong together, each error as a share of its size and surroundings."""
+    """Returns the relative error of each unequal pair, among a few finite numbers that belong together.
+
+    Each error is divided by the pair's size plus what `surroundings` adds to it.
+    """
     changed = [(abs(a - b), max(abs(a), abs(b))) for a, b in pairs if a != b]
     rounded = _census(size for error, size in changed if is_rounding(error, size, share))
     unchanged = _census(abs(a) for a, b in pairs if a == b)
@@ -93,13 +99,13 @@ def relative_errors(pairs: Sequence[tuple[float, float]], share: float) -> list[
 def surroundings(
     changed: Collection[int], share: float, rounded: Census, unchanged: Census, inputs: Census
 ) -> dict[int, float]:
-    """For each magnitude of a tensor's changed elements, the size to add to an element's own.
+    """Returns, for each magnitude of a tensor's changed elements, the size to add to an element's own.
 
     An element that comes from cancellation carries the rounding of the larger numbers that made it. Those
     show in the elements that were `rounded` for their own size, and in a reduction's `inputs`. Cancellation
     leaves elements of every smaller size, so neither counts across a wide gap in sizes.
     """
-    # Other numbers excuse only a trace, such as 1e-8 for 0, and no more for being larger than 1.
+    # Numbers of unrelated size excuse only a tiny error, such as 1e-8 for 0, and count as at most 1.
     trace = max(min(_scale(rounded or unchanged), 1.0) / 10, min(_scale(inputs), 1.0))
     added = dict.fromkeys(changed, 0.0)
     for sources in (rounded, inputs):
@@ -123,7 +129,7 @@ def _groups(magnitudes: Iterable[int], widest_gap: float) -> list[list[int]]:
 
 
 def _scale(census: Census) -> float:
-    """About four times the lower quartile, so that large numbers do not set it by being the majority."""
+    """Returns about four times the lower quartile of the sizes, so that many large numbers cannot set it."""
     left = sum(census.values()) / 4
     for one in sorted(census):
         left -= census[one]

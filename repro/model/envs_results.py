@@ -54,7 +54,7 @@ class InstallResult(Result):
 
     @property
     def sole_failure(self) -> str | None:
-        """The reason, where every build failed for the same one."""
+        """The error message, if every build failed with the same one."""
         messages = {problem.message for problem in self.problems}
         return messages.pop() if len(messages) == 1 and not self.environments else None
 
@@ -72,7 +72,7 @@ class RemoveResult(Result):
 class DoctorCheck(Record):
     topic: str
     state: Literal["ok", "warning", "problem"] = "ok"
-    """A problem stops installs. A warning costs only some feature."""
+    """A `problem` prevents installs. A `warning` only disables some feature."""
     found: str
     remedy: str | None = None
 

@@ -9,7 +9,7 @@ from repro.model.record import Record, Result, optional
 from repro.model.results import BuildFields, Machine, Suspect
 
 FindingKind = Literal["error", "value", "random", "rounding"]
-"""Most serious first."""
+"""The kinds of difference, most serious first."""
 Agreement = Literal["same", "rounding", "different"]
 AGREEMENTS: dict[Gap, Agreement] = {Gap.NONE: "same", Gap.ROUNDING: "rounding", Gap.REAL: "different"}
 
@@ -25,11 +25,11 @@ class Finding(Record):
     wrong: str | None
     """The version that crashes, or that float64 contradicts."""
     largest_error: float | None
-    """Against float64 if a side is wrong, and otherwise between the two. None unless it is finite."""
+    """The wrong side's error against float64, or else the gap between the sides. None if not finite."""
     relative_error: float | None = None
-    """The same, as a share of the element that is furthest off."""
+    """`largest_error`, relative to the size of the element that is furthest off."""
     noise: float | None = optional()
-    """Beside a change of rounding: the older build's own largest error against float64."""
+    """For a `rounding` finding: the older build's own largest error against float64."""
     detail: str
     script: str | None
     prints: Mapping[str, str] | None = optional()
@@ -50,7 +50,7 @@ class SharedFault(Record):
     file: str | None
     line: int | None
     errors: tuple[float, ...]
-    """Relative, against float64, on each build."""
+    """The relative error against float64 on each build."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,15 +63,15 @@ class Unchecked(Record):
 class PartingStep(Record):
     build: str
     call: str | None = None
-    """None if this build made no more calls there."""
+    """The call as Python text, or None if this build made no more calls under that line."""
     turn: int | None = None
-    """Its number among that function's calls of the operator."""
+    """The call's number among `function`'s calls of the same operator."""
     function: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Parting(Record):
-    """A line under which torch's own Python code makes other calls on each build."""
+    """A line of the user's under which torch's own Python code makes different calls on the two builds."""
 
     file: str | None
     line: int | None
@@ -88,7 +88,7 @@ class DiffResult(Result):
     runs: Agreement
     """How the target's own two runs compare, without recording."""
     prints_nothing: bool | None = optional()
-    """They are then the same only in that both pass."""
+    """True if the target prints nothing, so that `same` only means that both runs pass."""
     diff: tuple[str, ...]
     findings: tuple[Finding, ...]
     wrong_on_both: tuple[SharedFault, ...]
@@ -105,7 +105,7 @@ class DiffResult(Result):
 class Factor(Record):
     name: str
     matters: bool | None
-    """None if it could not be varied."""
+    """Whether varying this factor changes the result. None if it could not be varied."""
     detail: str
     diff: tuple[str, ...] | None = optional()
 
@@ -118,9 +118,9 @@ class VaryResult(Result):
     summary: str
     build: BuildFields
     steady: bool
-    """Every repeat of the baseline did the same."""
+    """True if every repeat of the baseline run gave the same result."""
     diff: tuple[str, ...] | None = optional()
-    """Two of them that did not."""
+    """The diff between two baseline runs that disagreed."""
     factors: tuple[Factor, ...]
     notes: tuple[str, ...]
     machine: Machine

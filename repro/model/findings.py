@@ -19,24 +19,24 @@ class Probe:
     place: int
     runs: int = 1
     seconds: float | None = None
-    """For the repeats, when they are only worth having if cheap."""
+    """A time budget for the repeats, when they are only worth making if cheap."""
     enough: int | None = None
     """Stop when this many runs have shown the bug."""
     fresh_every: int = MOST_RUNS
     """The first run, and every so many after it, start a fresh process. The others are forks."""
     timeout: float | None = None
-    """For each run, in place of the user's limit."""
+    """The timeout for each run, in place of the user's limit."""
     reuses_kernels: bool = False
-    """Otherwise each fresh process compiles all that it needs, as the user's own would."""
+    """Whether compiled kernels may be reused. If not, each fresh process compiles all that it needs."""
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """Of one point's sample of runs."""
+    """A criterion's verdict on the runs made at one point."""
 
     verdict: Verdict
     detail: str
-    """Why, in a line."""
+    """The reason for the verdict, in one line."""
     example: Observation
     """A run that earned the verdict."""
     runs: Sequence[Observation]
@@ -44,11 +44,11 @@ class Judgement:
     bad_when_fresh: bool = False
     """The bug has shown in a fresh process, and not only in forks."""
     obstacle: Obstacle | None = None
-    """What stood in the way of every run."""
+    """The obstacle that stopped every run from reaching the bug, if any."""
     output: tuple[str, ...] | None = None
-    """What it printed, where outputs are being compared."""
+    """The lines that the target printed, if outputs are being compared."""
     stretch: int | None = None
-    """Where a metric is taken: a number shared by the neighbours that are level with it."""
+    """For a metric: a group number, shared by neighbouring points whose measurements are level."""
     wanted: Probe | None = None
     """Runs that the criterion asks for, should this point turn out to be one side of a change."""
 
@@ -62,28 +62,31 @@ class Lead(Enum):
 
     NONE = auto()
     IN_SIGHT = auto()
-    """Points differ, but they can change and change back."""
+    """Some points differ, but the behaviour could also change and change back elsewhere."""
     FOUND = auto()
 
 
 @dataclass(frozen=True)
 class Findings:
     judgements: Mapping[int, Judgement] = field(default_factory=dict)
-    """Oldest first."""
+    """The judgement of each point by its place, oldest first."""
     edges: tuple[tuple[int, int], ...] = ()
-    """Testable points that differ, with none judged between them."""
+    """Pairs of testable points that differ, with no testable point between them."""
     behaviours: Mapping[int, int] = field(default_factory=dict)
-    """A number shared by the points that did just the same. It is finer than the edges."""
+    """A group number for each point, shared by points that behaved identically. It is finer than `edges`."""
     waiting: tuple[int, ...] = ()
-    """These have runs, but none that the criterion can use."""
+    """The points that have runs, but none that the criterion can use."""
     requests: tuple[Probe, ...] = ()
-    """Runs that the criterion needs before the search builds on what it has said."""
+    """Runs that the criterion needs before the search relies on its verdicts."""
     cut_short: tuple[int, ...] = ()
-    """Here a run hit a time limit too near the script's usual time to be a hang, and is not counted."""
+    """Points where a run timed out too near the script's usual time to be a hang. That run is not counted."""
     reruns: tuple[Probe, ...] = ()
-    """They settle whether a time-out is a hang, or a failure the forks' own. No cap on runs holds them."""
+    """Runs that settle whether a timeout is a hang, or a failure is due to forking.
+
+    No cap on runs applies.
+    """
     timeout: float | None = None
-    """The limit for further runs, once the user's has proved too tight."""
+    """The timeout for further runs, once the user's has proved too short."""
     lead: Lead = Lead.NONE
     by_chance: bool = True
     """The bug may show in one run and not in the next."""
@@ -91,11 +94,11 @@ class Findings:
     fresh_only: bool = False
     """Forks have been seen to disagree with fresh processes, and are not counted."""
     only_in_forks: tuple[int, ...] = ()
-    """Here only forks have failed, too seldom to tell whether a fresh process would."""
+    """Points where only forked runs have failed, too seldom to know whether a fresh process would."""
     evidence: History = field(default_factory=dict)
-    """The runs that count."""
+    """The runs that count as evidence, by place."""
     surveyed: bool = False
-    """No place to look is left."""
+    """True once the search has no other point left to look at."""
 
     def having(self, *verdicts: Verdict) -> list[int]:
         return [place for place, judgement in self.judgements.items() if judgement.verdict in verdicts]

@@ -10,7 +10,7 @@ History = Mapping[int, Sequence["Observation"]]
 """The runs at each point, by its place."""
 
 GAP = re.compile(r"\n\[\.\.\. output left out.* \.\.\.\]\n")
-"""What stands for the middle of an output that was too long to keep."""
+"""Matches the marker that replaces the middle of an output that was too long to keep."""
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
@@ -32,40 +32,40 @@ class Runtime:
 @dataclass(frozen=True)
 class Observation:
     outcome: Outcome
-    """`broken` means that the environment failed before the target had its turn."""
+    """`broken` means that the environment failed before the target started."""
     name: str = ""
     """The exception's class, the signal, or the exit status."""
     message: str = ""
     line: int | None = None
     """The script's innermost line at the failure."""
     top_line: int | None = None
-    """Its outermost line, which tells how far it got."""
+    """The script's outermost line at the failure, which shows how far the run got."""
     in_script: bool = False
     """The exception came from the user's own frame, not from Python code that it called."""
     deliberate: bool = False
-    """A check of the user's failed it: `assert`, `raise`, or a testing function."""
+    """One of the user's own checks failed the run: `assert`, `raise`, or a testing function."""
     part: str = ""
-    """The check of a reproducer in which it failed."""
+    """The name of the reproducer's check in which the run failed."""
     traceback: str = ""
     stdout: str = ""
     stderr: str = ""
     logged: str = ""
     """What the user's own code logged or wrote to stderr, without a logger's format or tracebacks' frames."""
     prints: tuple[tuple[int, int, str], ...] = ()
-    """Where it was asked for: the script's innermost line, its outermost, and what was printed from there."""
+    """If requested, for each print: the script's innermost line, its outermost line, and the text."""
     signal_at_exit: str = ""
-    """What killed it on the way out, after it had already failed."""
+    """The signal that killed the process as it exited, after the run had already failed."""
     truncated: bool = False
     matched: str | None = None
     """A pattern that was found in output too long to keep."""
     seconds: float = 0.0
-    """Without the import of torch, or Python's shutdown."""
+    """The run's duration, without the import of torch or Python's shutdown."""
     limit: float | None = None
-    """The seconds that it was allowed, where that is known."""
+    """The run's timeout in seconds, if known."""
     seed: int | None = None
     forked: bool = False
     random: bool = False
-    """It draws random numbers without seeding them."""
+    """The run drew random numbers without seeding them."""
     versions: tuple[str, ...] = ()
     """Version strings of the environment that the script may have printed."""
     runtime: Runtime = Runtime()
@@ -74,19 +74,19 @@ class Observation:
     value: Any = None
     """What a reproducer's check returned."""
     fixes: tuple[str, ...] | None = None
-    """The fixes that applied, if it ran with them and they were loaded."""
+    """The fixes that applied, or None if the run did not load the fixes."""
     files: tuple[tuple[str, str], ...] = ()
-    """Where they were asked for: each file that it wrote, and the key under which its contents are kept."""
+    """If requested: each file that the run wrote, and the key under which its contents are stored."""
     overwrote: tuple[str, ...] = ()
-    """The user's files and folders that it would have changed or removed, had its writes been real."""
+    """The user's files and folders that the run would have changed or removed, had its writes been real."""
     measured: float | None = None
-    """Where it was asked for: the seconds or the peak bytes of the user's own work."""
+    """If requested: the seconds or the peak bytes of the user's own work."""
     place: str = ""
     """The file and line of the failure, for a target that is not one script."""
     test: str = ""
-    """The pytest id of the test, or of the file that could not be collected, that ended so."""
+    """The pytest id of the test, or of the uncollectable file, that this observation describes."""
     tests: "tuple[Observation, ...]" = ()
-    """A suite's. Its own outcome says only whether pytest got to the end."""
+    """For a suite: one observation for each test. The suite's own outcome says only if pytest finished."""
 
     @property
     def passed(self) -> bool:
@@ -123,7 +123,7 @@ class Observation:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Observation":
-        """Raises ValueError for what is not an observation."""
+        """Builds an observation from its stored JSON. Raises ValueError if the data is not one."""
         import msgspec
 
         return msgspec.convert(stored, cls)
@@ -135,6 +135,6 @@ def _without_defaults(record: Observation | Runtime) -> dict[str, Any]:
 
 
 def fixes_in(runs: Sequence[Observation]) -> tuple[str, ...] | None:
-    """Those that applied in any of the runs. None if no run could tell."""
+    """Returns the fixes that applied in any of the runs, or None if no run loaded the fixes."""
     told = [run.fixes for run in runs if run.fixes is not None]
     return tuple(sorted({name for names in told for name in names})) if told else None

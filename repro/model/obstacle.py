@@ -9,7 +9,7 @@ class Obstacle(Enum):
     ENVIRONMENT = "environment"
     """A broken build, no GPU, a skipped test."""
     MISTAKE = "mistake"
-    """What no release can help: syntax, an undefined name, a missing file or package."""
+    """An error that no release would avoid: syntax, an undefined name, a missing file or package."""
     ABSENT = "absent"
     """A module, function or attribute that this release lacks."""
     UNSUPPORTED = "unsupported"

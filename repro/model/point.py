@@ -14,11 +14,11 @@ class Build:
     source: str
     """`pypi`, `conda-forge`, `installed` or `commit`."""
     label: str
-    """What a table calls it: the version, and whatever tells it from another build of that version."""
+    """The name shown in tables: the version, plus whatever distinguishes it from other builds of it."""
     local: str = ""
     """The local version tag, such as `cpu` or `cu124`."""
     location: str | None = None
-    """The interpreter, for an environment of the user's."""
+    """The path of the interpreter, if this is one of the user's own environments."""
     python: int | None = None
     """The minor version of Python 3 to install it on, in place of the one that suits it best."""
 
@@ -32,7 +32,7 @@ class Patch:
 
     name: str
     files: tuple[tuple[str, bytes | None], ...]
-    """Each path begins with `torch/`. None takes the file away."""
+    """Each file's path, which begins with `torch/`, and its contents. None deletes the file."""
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,9 @@ class Point:
     packages: tuple[str, ...] = ()
     variables: tuple[tuple[str, str], ...] = ()
     whole: bool = False
-    """On the whole wheel, which should make no difference, and so is no part of its name."""
+    """Run on the whole wheel. That should not change results, so it is not part of the id or the label."""
     release: tuple[str, str] | None = None
-    """A package and its version, where that is searched and torch stands still."""
+    """A package and its version, when that package's releases are searched and torch is held fixed."""
     patch: Patch | None = None
 
     @property

@@ -17,20 +17,20 @@ class Question:
     good: int | None = None
     bad: int | None = None
     reported: int | None = None
-    """Where a report's author saw the bug: a place to look, not a claim to check."""
+    """The place of the release where a report's author saw the bug. It is only a hint for the search."""
     worked: int | None = None
-    """Where a report's author did not see it."""
+    """The place of a release where a report's author did not see the bug."""
     runs: int | None = None
-    """The most at one point."""
+    """The most runs to make at one point."""
     exhaustive: bool = False
     compares_output: bool = True
-    """Whether a mere difference in output may be the answer. That takes seeded runs to make sure of."""
+    """Whether a difference in output alone may be the answer. Confirming one takes seeded runs."""
     compared_files: tuple[str, ...] = ()
     """The patterns of `--compare`."""
     is_hurried: bool = False
-    """Time is limited, so a change in sight is narrowed before others are looked for."""
+    """Time is limited, so the search narrows down a change it has seen before looking for others."""
     is_a_table: bool = False
-    """Each point needs a verdict that stands by itself, as no changes are reported."""
+    """The result is a table of verdicts, not of changes, so each point's verdict must stand alone."""
 
     claims: Claims | None = None
     """What a report's author says goes wrong."""

@@ -8,8 +8,8 @@ class Recipe:
     command: str
     script: str | None = None
     file: str | None = None
-    """Where the command looks for the script. A report's code and a catalogue entry have no such place."""
+    """The path at which the command expects the script. None for a report's code or a catalogue entry."""
     unshown_variables: tuple[str, ...] = ()
-    """They were set and the script names them, but the command leaves them out."""
+    """Environment variables that were set and that the script names, but that the command leaves out."""
     fix: str | None = None
     """The text of an entry's own fix.py."""

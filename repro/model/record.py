@@ -8,7 +8,7 @@ SCHEMA = 1
 
 
 def optional() -> Any:
-    """A field that JSON leaves out while it is None. Any other field is there, if only as null."""
+    """Declares a field that JSON omits when it is None. Other fields are always written, even as null."""
     return field(default=None, metadata={"optional": True})
 
 

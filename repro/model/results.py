@@ -35,7 +35,7 @@ class BuildFields(Record):
 
     @property
     def git_ref(self) -> str | None:
-        """Its name in PyTorch's history. Releases have tags, and a nightly has only its commit."""
+        """The build's ref in PyTorch's git history: a release's tag, or else the commit."""
         return f"v{self.version}" if self.version.replace(".", "").isdigit() else self.git_version
 
 
@@ -65,7 +65,10 @@ class ClaimOutcome(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Check(Record):
-    """Has exactly one of `errors` (with `total` and `trials`), `skipped` and `crashed`."""
+    """The result of one check of a reproducer.
+
+    It has exactly one of `errors` (with `total` and `trials`), `skipped` and `crashed`.
+    """
 
     name: str
     implementation: Implementation
@@ -75,7 +78,7 @@ class Check(Record):
     total: int | None = optional()
     trials: tuple[tuple[int, int], ...] | None = optional()
     tolerance: float | None = optional()
-    """Of a check that measures its error. Each trial then counts as one result, wrong if it exceeds this."""
+    """Set if the check measures its error. Each trial then counts as one result, wrong if it exceeds this."""
     error: float | None = optional()
     error_range: tuple[float, float] | None = optional()
     """The median, least and largest relative error of its trials. None if one was not finite."""
@@ -85,13 +88,13 @@ class Check(Record):
     skipped: str | None = optional()
     crashed: str | None = optional()
     fixes: tuple[str, ...] | None = optional()
-    """Of a fixed check: those that it called."""
+    """For a check run with the fixes: the fixes that it called."""
     seconds: float | None = optional()
-    """Where it was timed: what one trial spends in the operators that have a fix."""
+    """If the check was timed: the seconds that one trial spends in the operators that have a fix."""
 
     @property
     def case(self) -> tuple[str, str, int]:
-        """What its stock and its fixed run share."""
+        """The key that pairs a check's stock run with its fixed run."""
         return self.name, self.device, self.size
 
     @property
@@ -100,7 +103,7 @@ class Check(Record):
 
     @property
     def in_words(self) -> str:
-        """Its count, or its error."""
+        """The check's count of wrong results, or its measured error, as a phrase."""
         if not self.measures:
             return f"{self.errors:,} of {self.total:,} wrong"
         if self.error is None:
@@ -109,12 +112,12 @@ class Check(Record):
 
     @property
     def lacks_fix(self) -> bool:
-        """It was run with the fixes and called none, so its result is only stock's again."""
+        """Whether the check ran with the fixes but called none, so that its result is just stock's."""
         return self.fixes == () and self.skipped is None
 
     @property
     def other_fault(self) -> str | None:
-        """What it found wrong in place of the bug that it counts."""
+        """A fault that the check found other than the bug that it counts, if any."""
         fault = (self.figures or {}).get(OTHER_FAULT)
         return str(fault) if fault and not self.failed else None
 
@@ -139,7 +142,7 @@ class Spread(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Shift(Record):
-    """A metric on the two sides of a change, from the runs that they made in turns."""
+    """A metric on the two sides of a change, from alternating runs on each."""
 
     name: str
     unit: str
@@ -147,7 +150,7 @@ class Shift(Record):
     after: float | None
     ratio: float | None
     interval: tuple[float, float] | None
-    """Of the ratio, at 95%."""
+    """The 95% confidence interval of `ratio`."""
     stopped: Literal["before", "after"] | None = optional()
 
 
@@ -158,26 +161,26 @@ class RunRow(BuildFields):
     detail: str
     criterion: Statement | None = optional()
     claims: tuple[ClaimOutcome, ...] | None = optional()
-    # A reproducer's
+    # Only for a reproducer
     title: str | None = optional()
     size_name: str | None = optional()
     default_size: int | None = optional()
     checks: tuple[Check, ...] | None = optional()
     unexpected: tuple[str, ...] | None = optional()
-    # A script's
+    # Only for a script
     runs: int | None = optional()
     bad_runs: int | None = optional()
     fixed: bool | None = optional()
     fixes: tuple[str, ...] | None = optional()
-    """With `fixed`: those that applied."""
+    """With `fixed`: the fixes that applied."""
     output: str | None = optional()
     error: str | None = optional()
     metric: Spread | None = optional()
-    # A test's, besides a script's
+    # Only for a test, which also has a script's fields
     suite: str | None = optional()
     seconds: float | None = optional()
     skipped: bool | None = optional()
-    """It chose not to run, as against being unable to."""
+    """True if the test skipped itself, as opposed to being unable to run."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -221,17 +224,17 @@ class Change(Record):
     drift: bool | None = optional()
     """True where a metric moved over the whole range, and no one release did it."""
     tests: tuple[str, ...] | None = optional()
-    """Those of a suite that changed here together."""
+    """For a suite: the tests that changed here together."""
     detail: str | None = optional()
-    """In one test's story: its failure beside this change, which may not be the one that it has later."""
+    """For a single test: its failure next to this change, which may differ from its failure later on."""
     commands: tuple[str, ...] | None = optional()
-    """What to type to see the two sides."""
+    """The commands that show the two sides of the change."""
     cause: str | None = optional()
-    """`torch`, `python` or a package's name, where that was tested."""
+    """What caused the change, if that was tested: `torch`, `python` or a package's name."""
     cause_versions: tuple[str, str] | None = optional()
-    """Before and after, for a cause that is not torch."""
+    """The versions of the cause before and after, if the cause is not torch."""
     backend: str | None = optional()
-    """For a target that compiles: the first backend of the ladder that shows the bug, or `none`."""
+    """For a target that compiles: the first backend, in the order tried, that shows the bug, or `none`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -243,11 +246,11 @@ class TestAnswer(Record):
     summary: str
     changes: tuple[Change, ...]
     detail: str | None = optional()
-    """Its failure, or why it could not run."""
+    """The test's failure, or why it could not run."""
     needs: str | None = optional()
-    """The oldest version that it can run on, where the one before lacks something."""
+    """The oldest version that the test can run on, if the version before lacks something it needs."""
     needs_api: str | None = optional()
-    """What that one lacks, if its error names it."""
+    """The API that the version before `needs` lacks, if the error names it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -270,9 +273,9 @@ class TimelineEntry(Record):
     label: str
     tested: bool
     verdict: Verdict | None
-    """Seen, or inferred from equal neighbours on both sides; null where neither holds."""
+    """The verdict, observed or inferred from equal neighbours on both sides. Null if it is neither."""
     behaviour: int | None
-    """Entries with one number behave alike. It tells apart two outputs, or two other failures."""
+    """A group number shared by entries that behave alike. It distinguishes two outputs or two failures."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -290,13 +293,13 @@ class Suspect(Record):
     why: str
     pull_request: int | None
     only_in_older: bool | None = optional()
-    """True for a commit on the older release's branch, so that the change would be that it went away."""
+    """True for a commit only on the older release's branch, so the newer release differs by lacking it."""
     proved: bool | None = None
     """Whether applying or reverting it flipped the verdict. Null if that was not tried, or not settled."""
     proof: str | None = optional()
     """What was tried and what came of it, or why nothing was."""
     patches: tuple[str, ...] | None = optional()
-    """Files in `--out`, each of which was seen to mend a release."""
+    """The patch files in `--out`, each of which was seen to fix a release."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -325,13 +328,13 @@ class BisectResult(Result):
     flaky: Flakiness | None = optional()
     confirmed_full: bool | None = optional()
     suspects: Mapping[str, tuple[Suspect, ...]] | None = optional()
-    """By the `after_id` of each change."""
+    """The suspect commits of each change, keyed by the change's `after_id`."""
     tests: tuple[TestAnswer, ...] | None = optional()
     package: str | None = optional()
-    """With `--package`: the versions are this package's."""
+    """With `--package`: the package whose versions were searched in place of torch's."""
 
     def is_of_torch(self, change: Change) -> bool:
-        """As far as is known."""
+        """Returns whether torch caused the change, assuming so if no other cause was found."""
         return self.package is None and change.cause in (None, "torch")
 
 
@@ -345,7 +348,7 @@ class ShrinkResult(Result):
     claims: tuple[ClaimOutcome, ...] | None = optional()
     script: str
     untrusted: bool = False
-    """It comes from a stranger's report."""
+    """True if the script comes from someone else's bug report."""
     lines_before: int
     lines_after: int
     detail: str
@@ -364,7 +367,7 @@ class ReadResult(Result):
     target: str
     case: str
     scripts: int
-    """How many the thread offers."""
+    """The number of scripts that the report and its comments offer."""
     edits: tuple[str, ...]
     claims: tuple[ClaimOutcome, ...]
 

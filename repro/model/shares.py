@@ -1,4 +1,4 @@
-"""Relative errors, as they are written everywhere."""
+"""Formats relative errors, the same way in every output."""
 
 
 def share(error: float) -> str:

@@ -1,4 +1,4 @@
-"""A suite's runs, as each of its tests saw them."""
+"""Splits the runs of a test suite into one outcome for each test."""
 
 import re
 from collections import defaultdict
@@ -21,7 +21,7 @@ class SuiteRun:
         self.run = run
         self._by_id = {test.test: test for test in run.tests}
         self.versioned: dict[str, list[str]] = defaultdict(list)
-        """The ids that seem to hold a version, by what they are without it."""
+        """The test ids whose parameters seem to hold a version, grouped by the id with the version masked."""
         for test in run.tests:
             function, bracket, parameters = test.test.partition("[")
             if "::" in function and (masked := _VERSION.sub("*", parameters)) != parameters:
@@ -31,7 +31,7 @@ class SuiteRun:
         self._as_runs: dict[str, tuple[Observation, Observation]] = {}
 
     def names(self, varying: set[str]) -> list[str]:
-        """Its tests' ids, with the version left out of the `varying` ones."""
+        """Returns the ids of this run's tests, with the version masked in those that are `varying`."""
         renamed = {
             test: _numbered(name, number)
             for name in varying
@@ -40,19 +40,19 @@ class SuiteRun:
         return [renamed.get(test.test, test.test) for test in self.run.tests]
 
     def entry(self, test: str) -> Observation | None:
-        """The test's own outcome, or else that of the class, file or folder that failed to collect it."""
+        """Returns the test's outcome, or else that of the class, file or folder that failed to collect it."""
         if test in self._by_id:
             return self._by_id[test]
         return next((self._by_id[name] for name in holders(test) if name in self._by_id), None)
 
     def outcome(self, test: str) -> Observation:
-        """What stopped the whole run also stopped the tests that it did not reach."""
+        """Returns the test's outcome. A test that the run never reached gets the whole run's failure."""
         if test == WHOLE:
             return self.run
         return self.entry(test) or (replace(_NOT_COLLECTED, test=test) if self.run.passed else self.run)
 
     def as_run(self, outcome: Observation) -> Observation:
-        """A search asks again at every step, so the answer is kept."""
+        """Returns a test's outcome with the whole run's facts added. It is cached, as searches ask often."""
         kept = self._as_runs.get(outcome.test)
         if kept is None or kept[0] is not outcome:
             kept = self._as_runs[outcome.test] = outcome, self._with_facts(outcome)
@@ -72,7 +72,10 @@ class SuiteRun:
 
 
 def tests_in(runs: Sequence[SuiteRun]) -> list[str]:
-    """By file, in the order of running. A file stands for itself only where its tests cannot stand for it."""
+    """Returns the ids of the tests in these runs, by file and then in running order.
+
+    A file or class is listed itself only where its tests' outcomes cannot represent it.
+    """
     varying = _varying(runs)
     names = dict.fromkeys(name for one in runs for name in one.names(varying))
     collected = {holder for name in names for holder in holders(name)}
@@ -84,7 +87,7 @@ def tests_in(runs: Sequence[SuiteRun]) -> list[str]:
 
 
 def _varying(runs: Sequence[SuiteRun]) -> set[str]:
-    """Of the ids with a version, those that take each other's place from run to run."""
+    """Returns the masked ids whose tests are equal in number in every run, but differ in their versions."""
     lists: dict[str, list[list[str]]] = defaultdict(list)
     for run in runs:
         for name, ids in run.versioned.items():
@@ -106,7 +109,7 @@ def file_of(test: str) -> str:
 
 @lru_cache(maxsize=4096)
 def holders(test: str) -> tuple[str, ...]:
-    """The innermost first."""
+    """Returns the ids of the classes, file and folders that contain a test, innermost first."""
     parts = test.partition("[")[0].split("::") if "::" in test else [test]
     within_file = ("::".join(parts[:end]) for end in range(len(parts) - 1, 0, -1))
     return (*within_file, *map(str, PurePosixPath(parts[0]).parents))

@@ -10,7 +10,10 @@ _OUR_OWN_WORDS = ("kind", "unit", "device")
 
 
 def map_texts(value: T, change: Callable[[str], str]) -> T:
-    """A field that holds one of our own words, such as a verdict, is left as it is."""
+    """Returns a copy of `value` with `change` applied to every string in it.
+
+    Fields that hold repro's own keywords, such as a verdict, are left as they are.
+    """
     seen: Any = value
     if type(seen) is str:
         seen = change(seen)

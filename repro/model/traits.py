@@ -9,39 +9,39 @@ IN_TIMERS = r"in its timers: (\S+) s"
 """The metric of a report whose script times a part of itself."""
 
 Kind = Literal["script", "module", "program", "pytest", "suite", "list", "check"]
-"""How it is run. `pytest` gives one outcome, and `suite` one for each test. `list` names a reproducer's
+"""How a target is run. `pytest` gives one outcome, and `suite` one for each test. `list` names a reproducer's
 checks, and `check` calls one."""
 
 
 @dataclass(frozen=True)
 class Guard:
-    """A statement at which a script gives up for want of something."""
+    """A statement at which a script gives up because it lacks GPUs or command-line arguments."""
 
     first_line: int
     last_line: int
     gpus: int | None
-    """How many it wants. None means that it wants command-line arguments."""
+    """The number of GPUs that the script needs. None means that it needs command-line arguments."""
     certain: bool = False
-    """No run gets past it without them."""
+    """True if no run gets past this statement without the GPUs or the arguments."""
 
 
 @dataclass(frozen=True)
 class Traits:
     may_fork: bool = False
-    """torch may be imported ahead of it, which is what makes cheap repeats possible."""
+    """torch may be imported before the target starts, so repeats can be cheap forks."""
     mentions_gpu: bool = False
     compiles: bool = False
     draws_unseeded: bool = False
-    """From a generator other than torch's, which the worker watches for itself."""
+    """The target draws from an unseeded generator other than torch's. The worker watches torch's itself."""
     times_itself: bool = False
     is_measured: bool = False
-    """A metric is taken of it. So each run is fresh, has the machine to itself, and is never reused."""
+    """A metric is taken of the target, so each run is fresh, runs alone, and is never reused."""
     asserts: bool = False
-    """It checks something itself, so what it prints is probably not the point."""
+    """The target has checks of its own, so what it prints is probably not the point."""
     counts_errors: bool = False
-    """A reproducer: it seeds itself, and any failure of its checks is the bug."""
+    """The target is a reproducer: it seeds itself, and any failure of its checks is the bug."""
     shows_output: bool = False
-    """Its author says what some of its lines print, so runs must tell which line printed what."""
+    """The author says what some lines print, so runs must record which line printed what."""
     guards: tuple[Guard, ...] = ()
     last_input: tuple[int, ...] = ()
     """The lines of an `input()` that only keeps a window open, and of the calls that lead to it."""
