@@ -6,7 +6,7 @@ from repro.model.results import ClaimOutcome, Statement
 
 
 def criterion_clause(criterion: Statement) -> str:
-    """One line. It quotes the user, so each view must still make it inert."""
+    """Returns "a run is bad if it ..." as one line. It quotes the user, so each view must escape it."""
     return "a run is bad if it " + criterion.text.replace("\n", " ")
 
 

@@ -9,7 +9,7 @@ from repro.render.curves import CurveSet, Panel, gap, interval, rate, shown_inte
 from repro.render.fixes import NO_FIX
 
 Table = list[list[str]]
-"""Plain text, with the headings first."""
+"""Rows of plain-text cells. The first row holds the headings."""
 
 _CSV_COLUMNS = (
     *("target", "build", "version", "check", "implementation", "device", "size"),
@@ -19,7 +19,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def percent(part: float) -> str:
-    """Three digits, and more where three would pass a near miss off as 100."""
+    """Formats a fraction as a percentage with three digits, or more if three would round it up to 100."""
     digits = 3
     while part < 1 and f"{100 * part:.{digits}g}" == "100" and digits < 15:
         digits += 1
@@ -51,7 +51,10 @@ def _cell(check: Check | None) -> str:
 
 
 def to_csv(result: RunResult) -> str:
-    """One line for each check of each build, and one for a build that has none. Figures come last."""
+    """Returns CSV with a line for each check of each build, and one for a build that has no checks.
+
+    The checks' own figures are the last columns.
+    """
     lines: list[dict[str, object]] = []
     for row in result.results:
         build = {"target": row.target, "build": row.label, "version": row.version, "threads": row.threads}
@@ -94,7 +97,10 @@ def _csv_fields(check: Check) -> dict[str, object]:
 
 
 def _as_data(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula. A leading apostrophe keeps it text."""
+    """Formats a CSV cell.
+
+    Text that starts like a formula gets an apostrophe, so spreadsheets do not run it.
+    """
     if isinstance(value, float):
         return f"{value:.9g}"
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value

@@ -1,4 +1,4 @@
-"""Turns one reproducer's rows into curves of error rate against size, one for builds that behave alike."""
+"""Turns a reproducer's rows into curves of error rate against size. Builds that behave alike share one."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from repro.model.results import Check, RunResult, RunRow
 from repro.render.fixes import fix_line, fixes_applied
 from repro.render.text import counted
 
-# Rates this close cannot be told apart in the picture.
+# Rates this close cannot be distinguished in the picture.
 _INVISIBLE_DIFFERENCE = 0.02
 # Few trials give intervals that overlap anything, so overlap counts only for rates this close.
 _NOISE_DIFFERENCE = 0.25
@@ -34,9 +34,9 @@ class Curve:
     implementation: str
     builds: str
     count: int
-    """How many builds those are."""
+    """The number of builds that share this curve."""
     points: Points
-    """By panel and size, as measured on the last of its builds. Builds share seeds, so are never pooled."""
+    """The checks by panel and size, from the curve's last build. Builds share seeds, so are never pooled."""
 
     @property
     def label(self) -> str:
@@ -60,18 +60,18 @@ class CurveSet:
     """One line for each panel or build that has nothing to draw."""
     builds: int
     threads: str
-    """In words, or empty if no run could tell."""
+    """The thread count in words, or empty if no run reported it."""
     fixes: list[str]
 
     @property
     def clean_panels(self) -> list[Panel]:
-        """Those with no error anywhere. They are not worth drawing, unless there are no others."""
+        """The panels with no error on any curve, which are not drawn. Empty if no panel has an error."""
         faulty = {panel for curve in self.curves for (panel, _), c in curve.points.items() if _is_faulty(c)}
         return [panel for panel in self.panels if panel not in faulty] if faulty else []
 
     @property
     def distinct_panels(self) -> dict[str, Panel]:
-        """The others, by title. Those with the same counts throughout are one."""
+        """The panels to draw, by title. Panels with the same counts throughout are merged."""
         alike: dict[object, list[Panel]] = {}
         for panel in (panel for panel in self.panels if panel not in self.clean_panels):
             points = [curve.points.get((panel, size)) for curve in self.curves for size in self.sizes]
@@ -85,12 +85,12 @@ class CurveSet:
         ]
 
     def measures(self, panel: Panel) -> bool:
-        """Whether it shows how large the error is, and not how many results are wrong."""
+        """Returns whether the panel shows the size of the error, rather than the share of wrong results."""
         return any(check.measures for check in self.checks(panel))
 
     @property
     def heading(self) -> str:
-        """What its tables hold."""
+        """A heading that says what the tables hold, such as "error rate, with 95% intervals"."""
         kinds = sorted({_KINDS[self.measures(panel)] for panel in self.panels})
         return " and ".join(what + (f", with {spread}" if self.trials > 1 else "") for what, spread in kinds)
 
@@ -112,7 +112,7 @@ def _is_faulty(check: Check) -> bool:
 
 
 def rate(check: Check) -> float | None:
-    """The share of wrong results, or else the relative error that the check measured."""
+    """Returns the share of wrong results, or else the relative error that the check measured."""
     if not check.total or check.other_fault:
         return None
     return check.error if check.measures else (check.errors or 0) / check.total
@@ -123,7 +123,7 @@ def interval(check: Check) -> tuple[float, float] | None:
 
 
 def shown_interval(check: Check) -> tuple[float, float] | None:
-    """None where several trials all gave one count: the seed plays no part, so there is no spread to show."""
+    """Returns the interval to draw, or None if the trials all agree and so there is no spread to show."""
     if check.measures:
         return check.error_range if len(set(check.error_range or ())) > 1 else None
     trials = check.trials or ()
@@ -131,7 +131,7 @@ def shown_interval(check: Check) -> tuple[float, float] | None:
 
 
 def gap(check: Check) -> str | None:
-    """Why a size has no rate."""
+    """Returns why the check has no rate to plot, such as "crashed", or None if it has one."""
     if check.crashed is not None:
         return "crashed"
     if check.other_fault:
@@ -142,7 +142,7 @@ def gap(check: Check) -> str | None:
 
 
 def why_empty(result: RunResult) -> str | None:
-    """Why no size was measured or even crashed, if none was."""
+    """Returns why there is nothing to plot, or None if some size was measured or crashed."""
     rows = result.results
     checks = [check for row in rows for check in row.checks or ()]
     if any(gap(check) != "skipped" for check in checks):
@@ -239,7 +239,10 @@ def _same_point(first: Check, second: Check) -> bool:
 
 
 def _name_builds(rows: Sequence[RunRow], positions: Sequence[int]) -> str:
-    """Neighbours become a range, which says how many were run: releases between them may not have been."""
+    """Names the builds at these positions, shortening more than three neighbours to a range.
+
+    A range says how many were tested, since releases inside it may not have been.
+    """
     parts = []
     for _, run in groupby(enumerate(positions), key=lambda pair: pair[1] - pair[0]):
         labels = [rows[position].label for _, position in run]
@@ -251,7 +254,7 @@ _Z = 1.959964
 
 
 def error_rate_interval(trials: Sequence[Sequence[int]]) -> tuple[float, float] | None:
-    """From each trial's (errors, total). None for a single trial, which says nothing about the spread.
+    """Returns the error rate's 95% interval from each trial's (errors, total), or None for a single trial.
 
     It is Wilson's interval on Korn and Graubard's effective sample size: the number of independent
     samples that would vary as much as the trials do.
@@ -262,7 +265,7 @@ def error_rate_interval(trials: Sequence[Sequence[int]]) -> tuple[float, float] 
     samples = sum(total for _, total in counted)
     rate = sum(errors for errors, _ in counted) / samples
     if rate in (0, 1):
-        # Nothing shows how samples hang together, so a whole trial must count as one.
+        # The correlation within a trial cannot be estimated, so each trial counts as one sample.
         return _wilson(rate, len(counted))
     freedom = len(counted) - 1
     scatter = sum((errors - rate * total) ** 2 for errors, total in counted)
@@ -279,6 +282,9 @@ def _wilson(rate: float, samples: float) -> tuple[float, float]:
 
 
 def _student_t(freedom: int) -> float:
-    """The 97.5th percentile, by the Cornish-Fisher series, which is within 0.2% from 3 degrees of freedom."""
+    """Returns the 97.5th percentile of Student's t.
+
+    The Cornish-Fisher series is within 0.2% from 3 degrees of freedom.
+    """
     series = _Z + 2.3723 / freedom + 2.8225 / freedom**2 + 2.5558 / freedom**3 + 1.5895 / freedom**4
     return {1: 12.706, 2: 4.303}.get(freedom, series)

@@ -13,7 +13,7 @@ def fixes_applied(rows: Iterable[RunRow]) -> list[str]:
 
 
 def fix_line(rows: Sequence[RunRow]) -> str:
-    """Empty where no run got far enough to tell."""
+    """Returns a sentence on which fixes applied, or "" if no run got far enough to show that."""
     if names := fixes_applied(rows):
         return f"Fixes that applied: {', '.join(names)}."
     if any(row.fixes == () for row in rows):
@@ -24,7 +24,7 @@ def fix_line(rows: Sequence[RunRow]) -> str:
 
 
 def timing_table(rows: Iterable[RunRow]) -> list[list[str]]:
-    """Headings first. Empty where nothing was timed."""
+    """Returns a table of stock and fixed times, headings first. It is empty if nothing was timed."""
     table = [["torch", "check", "size", "stock", "fixed", "fixed / stock"]]
     for row in rows:
         for check, stock, fixed in _timed(row):

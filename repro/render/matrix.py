@@ -1,4 +1,4 @@
-"""A run's rows, arranged as targets by builds, and the phrases that both of its views use."""
+"""A run's rows, arranged as targets by builds, and the phrases that the terminal and Markdown share."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,9 +17,9 @@ INCOMPLETE = "Incomplete: the work was stopped early, so some runs were not made
 @dataclass(frozen=True)
 class Matrix:
     builds: dict[str, str]
-    """Labels by id, oldest first."""
+    """The builds' labels by id, oldest first."""
     rows: dict[str, dict[str, RunRow]]
-    """By target, then build id."""
+    """The rows by target, and then by build id."""
 
     @classmethod
     def of(cls, result: RunResult) -> "Matrix":
@@ -39,14 +39,14 @@ class Matrix:
         return any(row.suite for rows in self.rows.values() for row in rows.values())
 
     def troubled(self) -> "Matrix":
-        """A large suite, without the tests that pass or are skipped everywhere."""
+        """Returns the matrix, for a large suite without the tests that pass everywhere or skip everywhere."""
         if not self.has_tests or len(self.rows) <= MOST_TESTS_SHOWN:
             return self
         quiet = ({"good"}, {"skipped"})
         return self._with(test for test in self.rows if set(self._verdicts(test)) not in quiet)
 
     def worth_showing(self) -> "Matrix":
-        """Of those, only the first few that have the same verdicts."""
+        """Returns `troubled()`, cut for a large suite to the first few tests with the same verdicts."""
         if (troubled := self.troubled()) is self:
             return self
         alike: dict[tuple[str, ...], list[str]] = {}
@@ -66,12 +66,12 @@ class Matrix:
         return NO_ANSWER if row is None else "skipped" if row.skipped else row.verdict
 
     def latest_failure(self, target: str) -> RunRow | None:
-        """The row that says most about a target: the newest bad one, else the newest that is not good."""
+        """Returns the target's newest bad row, or else its newest row that is not good."""
         failures = [row for row in self.rows[target].values() if row.verdict != "good"]
         return max(reversed(failures), key=lambda row: row.verdict == "bad", default=None)
 
     def criterion(self, target: str) -> Statement | None:
-        """That of the failure which is shown, or else of any row that has one."""
+        """Returns the criterion of the target's latest failure, or else of any of its rows that has one."""
         rows = (self.latest_failure(target), *self.rows[target].values())
         return next((row.criterion for row in rows if row and row.criterion), None)
 
@@ -87,7 +87,7 @@ def hidden_line(matrix: Matrix) -> str:
 
 
 def passing_lines(matrix: Matrix) -> list[str]:
-    """Which builds pass every test. A skip is no pass."""
+    """Returns lines that say which builds pass every test. A skipped test does not count as passing."""
 
     def passing(tests: Sequence[str]) -> str:
         labels = [
@@ -107,7 +107,7 @@ def passing_lines(matrix: Matrix) -> list[str]:
 
 
 def side_by_side(checks: Sequence[Check]) -> Iterator[tuple[Check, str, str]]:
-    """Each stock check, with its result and the fix's in words."""
+    """Yields each stock check, with its stock result and its fixed result in words."""
     fixed = {check.case: check for check in checks if check.implementation == "fixed"}
     for check in checks:
         if check.implementation == "stock":
@@ -115,7 +115,7 @@ def side_by_side(checks: Sequence[Check]) -> Iterator[tuple[Check, str, str]]:
 
 
 def remark_lines(rows: Iterable[RunRow]) -> list[str]:
-    """What the checks say in words, such as a failed assertion's message, with the builds that said it."""
+    """Returns the failing checks' messages, such as an assertion's, with the builds that gave each."""
     said: dict[tuple[str, str], dict[str, None]] = {}
     for row in rows:
         for check in row.checks or ():
@@ -127,7 +127,7 @@ def remark_lines(rows: Iterable[RunRow]) -> list[str]:
 
 
 def problem_lines(result: RunResult) -> list[str]:
-    """A build that could not be installed is named once, not for every target."""
+    """Returns a line for each problem. A build that could not be installed is named only once."""
     lines = (f"{problem.version or problem.target}: {problem.message}" for problem in result.problems)
     return list(dict.fromkeys(lines))
 

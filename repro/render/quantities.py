@@ -21,7 +21,7 @@ def figure(value: float) -> str:
 
 
 def times(ratio: float) -> str:
-    """Enough digits to tell it from 1."""
+    """Formats a ratio with a multiplication sign, and enough digits to distinguish it from 1."""
     return f"{figure(ratio) if abs(ratio - 1) > 0.05 else format(ratio, '.5g')}\u00d7"
 
 
@@ -34,7 +34,7 @@ def spread_in_words(spread: Spread) -> str:
 
 
 def shift_in_words(shift: Shift, *, sides: bool = True) -> str:
-    """Such as "240x slower: 10 ms to 2.4 s (95% interval 210x to 270x)"."""
+    """Describes a metric's change, as in "240x slower: 10 ms to 2.4 s (95% interval 210x to 270x)"."""
     before, after = (
         ("over " if shift.stopped == side and value is not None else "") + quantity(value, shift.unit)
         for side, value in (("before", shift.before), ("after", shift.after))
@@ -43,7 +43,7 @@ def shift_in_words(shift: Shift, *, sides: bool = True) -> str:
     words = {"s": ("faster", "slower"), "MB": ("less memory", "more memory")}.get(shift.unit)
     if shift.ratio is None or shift.interval is None:
         return f"{words[rose] if words else shift.name}: {before} to {after}"
-    # A cost is told as how many times better or worse.
+    # Time and memory are reported as how many times better or worse, so a fall is inverted.
     ratio, *ends = (1 / one if words and not rose else one for one in (shift.ratio, *shift.interval))
     low, high = map(times, sorted(ends))
     what = f"{times(ratio)} {words[rose]}" if words else f"{shift.name} {times(ratio)}"

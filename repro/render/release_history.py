@@ -29,7 +29,7 @@ def state_of(check: Check | None) -> str:
 
 
 def state_with_fix(row: RunRow) -> str:
-    """The worst of its checks, leaving out those that called no fix."""
+    """Returns the worst state of the row's fixed checks, preferring those that called a fix."""
     states = {state_of(check) for check in row.checks or () if check.implementation == "fixed"}
     worst_first = ("crashed", "bad", OTHER_FAULT, "good", NO_FIX, "skipped")
     state = next((state for state in worst_first if state in states), "untestable")
@@ -37,7 +37,7 @@ def state_with_fix(row: RunRow) -> str:
 
 
 def telling_releases(rows: Sequence[RunRow]) -> list[RunRow]:
-    """The releases on each side of a change in any check, and the newest."""
+    """Returns the releases on each side of a change in any check, and the newest release."""
     judged = [row for row in rows if row.verdict != "untestable"]
 
     def failing(row: RunRow) -> set[tuple[str, str, str]]:

@@ -12,7 +12,10 @@ from repro.render.release_history import deciding_check, find_check, state_of, s
 
 
 def history_table(rows: Sequence[RunRow], sweep: CurveSet) -> Table:
-    """Neighbours share a line while the same checks fail and the same figures are zero."""
+    """Returns a table of errors by release.
+
+    Neighbouring releases share a line while the same checks fail and the same figures are zero.
+    """
     size = sweep.sizes[0]
     stock = {row.id: [deciding_check(row, panel, size) for panel in sweep.panels] for row in rows}
     figures = _figure_columns(rows, sweep.panels, ["stock"], size, kinds=(int, float))
@@ -40,7 +43,7 @@ def history_table(rows: Sequence[RunRow], sweep: CurveSet) -> Table:
 
 
 def figures_table(rows: Sequence[RunRow], sweep: CurveSet) -> Table:
-    """The checks' further figures at the largest size. Empty where they report none."""
+    """Returns a table of the checks' own figures at the largest size. It is empty if they report none."""
     size = sweep.sizes[-1]
     figures = _figure_columns(rows, sweep.panels, ["stock", "fixed"], size, kinds=(int, float, str))
     table = [["torch", *figures]]
@@ -62,7 +65,10 @@ def _figure_columns(
     size: int,
     kinds: tuple[type, ...],
 ) -> dict[str, tuple[Panel, str]]:
-    """By heading, which names the check only where two of them report a figure of one name."""
+    """Returns each figure's (panel, name) by column heading.
+
+    A heading names the check only if two checks report a figure of the same name.
+    """
     checks = [(p, find_check(row, p, kind, size)) for p in panels for row in rows for kind in implementations]
     columns = dict.fromkeys(
         (panel, name)
@@ -94,7 +100,7 @@ def _words(check: Check | None) -> dict[str, str]:
 
 
 def _errors(checks: Sequence[Check | None]) -> str:
-    """With what the checks said in words, which would leave a column of its own mostly blank."""
+    """Returns a cell with the checks' errors and messages. A column of messages would be mostly blank."""
     counted = [check for check in checks if check and not gap(check)]
     if not counted:
         return (checks[0] and gap(checks[0])) or state_of(checks[0])

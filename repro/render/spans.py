@@ -21,7 +21,7 @@ class Span:
     entries: list[TimelineEntry]
     tested: list[TestedBuild]
     by_detail: bool = False
-    """What is printed is not what the verdict rests on."""
+    """Show each build's `detail` in place of its output, as the verdict does not rest on the output."""
 
     @property
     def name(self) -> str:
@@ -46,7 +46,7 @@ class Span:
 
     @property
     def shown(self) -> str:
-        """Its error or output. Where that varies, the oldest and the newest, each under its build's name."""
+        """The span's error or output. If that varies, two examples are shown, each under its build's name."""
         if not self.tested:
             return ""
         if metric := self.tested[-1].metric:
@@ -90,20 +90,20 @@ def sides_of(result: BisectResult, change: Change) -> tuple[TestedBuild, TestedB
 def changed_tests(result: BisectResult, change: Change) -> list[tuple[list[str], str]]:
     tests = set(change.tests or ())
     return _by_failure(
-        (story.target, own.detail)
-        for story in result.tests or ()
-        for own in story.changes
-        if story.target in tests and (own.before_id, own.after_id) == (change.before_id, change.after_id)
+        (answer.target, own.detail)
+        for answer in result.tests or ()
+        for own in answer.changes
+        if answer.target in tests and (own.before_id, own.after_id) == (change.before_id, change.after_id)
     )
 
 
 def other_tests(result: BisectResult) -> dict[str, list[tuple[list[str], str]]]:
-    """Under a heading, those that have no change but are not simply passing."""
+    """Returns the tests that have no change but do not simply pass, grouped by heading and by failure."""
     headed: dict[str, list[TestAnswer]] = {}
-    for story in result.tests or ():
-        heading = _WITHOUT_CHANGE.get(story.status) or (story.needs and f"Cannot run before {story.needs}")
+    for answer in result.tests or ():
+        heading = _WITHOUT_CHANGE.get(answer.status) or (answer.needs and f"Cannot run before {answer.needs}")
         if heading:
-            headed.setdefault(heading, []).append(story)
+            headed.setdefault(heading, []).append(answer)
     order = [f"Cannot run before {entry.version}" for entry in result.timeline]
     headings = sorted(headed, key=lambda heading: order.index(heading) if heading in order else -1)
     return {heading: _by_failure((one.target, one.detail) for one in headed[heading]) for heading in headings}

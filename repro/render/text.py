@@ -9,7 +9,7 @@ _UNSAFE_CATEGORIES = {"Cc", "Cf", "Cn", "Co", "Cs", "Zl", "Zp"}
 
 
 def inert(text: str) -> str:
-    """Spell out every character but the newline that could move the cursor, or hide or reorder text."""
+    """Escapes every character but the newline that could move the cursor, or hide or reorder text."""
     return "".join(
         ascii(character)[1:-1]
         if character != "\n" and unicodedata.category(character) in _UNSAFE_CATEGORIES
@@ -19,7 +19,7 @@ def inert(text: str) -> str:
 
 
 def excerpt(text: str, lines: int = 8, width: int = 300) -> str:
-    """The first lines and the last, where a script usually prints its result."""
+    """Shortens text to its first and last lines, since a script usually prints its result at the end."""
     every = text.strip("\n").split("\n")
     if (left_out := len(every) - lines) > 0:
         start = lines - lines // 2
@@ -32,7 +32,7 @@ def is_shortened(text: str) -> bool:
 
 
 def code_span(text: str, *, in_table: bool = False) -> str:
-    """Markdown that shows one line literally: no links, mentions, markup or HTML."""
+    """Returns Markdown that shows one line literally: no links, mentions, markup or HTML."""
     text = inert(text).replace("\n", " ")
     if not text.strip():
         return ""
@@ -42,13 +42,13 @@ def code_span(text: str, *, in_table: bool = False) -> str:
 
 
 def fenced(text: str, language: str = "text", *, exact: bool = False) -> str:
-    """A Markdown block that nothing inside can close. `exact` keeps every character, for code to be run."""
+    """Returns a Markdown code block that the text cannot close. `exact` skips escaping, for code to run."""
     fence = _ticks_beyond(text, 3)
     return "\n".join([fence + language, (text if exact else inert(text)).rstrip("\n"), fence])
 
 
 def prose(text: str) -> str:
-    """A sentence of ours that may quote a stranger, as Markdown."""
+    """Escapes a sentence for Markdown, since it may quote untrusted text."""
     escaped = re.sub(r"[\\`*_\[\]<>|~&$]", r"\\\g<0>", inert(text).replace("\n", " "))
     # GitHub finds mentions and issue numbers even when escaped, but not across a word joiner.
     return re.sub(r"[@#](?=\w)", r"\g<0>&#8288;", escaped)
@@ -73,7 +73,7 @@ def _ticks_beyond(text: str, least: int) -> str:
 
 
 def verdicts_on(pairs: Iterable[tuple[str, str]]) -> str:
-    """From (verdict, label) pairs to "good on 2.4, 2.5; bad on 2.6"."""
+    """Turns (verdict, label) pairs into a phrase such as "good on 2.4, 2.5; bad on 2.6"."""
     labels: dict[str, list[str]] = {}
     for verdict, label in pairs:
         labels.setdefault(verdict, []).append(label)

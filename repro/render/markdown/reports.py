@@ -102,7 +102,7 @@ def run_report(result: RunResult, recipe: Recipe) -> str:
 
 
 def fix_paragraphs(rows: Sequence[RunRow]) -> Iterator[str]:
-    """Which fixes applied, and their time against stock's."""
+    """Yields paragraphs on which fixes applied, and on their time compared with stock's."""
     yield from filter(None, [prose(fix_line(rows))])
     if timings := timing_table(rows):
         yield "The best time that one trial spends in those operators:"
@@ -114,7 +114,7 @@ def own_fix(source: str | None) -> list[str]:
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """The cells are Markdown already."""
+    """Returns a Markdown table. The cells must be escaped already."""
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (headers, ["---"] * len(headers), *rows))
 
 
@@ -124,7 +124,7 @@ def _verdicts(rows: Sequence[RunRow]) -> str:
 
 
 def _builds_named(result: BisectResult) -> Sequence[BuildFields]:
-    """The sides of each change, and any other that the headline or the criterion speaks of."""
+    """Returns the builds on each side of a change, and any that the summary or the criterion names."""
     sides = {side.id for change in result.changes for side in sides_of(result, change)}
     told = f"{result.summary} {result.criterion.text if result.criterion else ''}"
     return [

@@ -15,7 +15,10 @@ CURVES_PICTURE, CURVES_DATA, CURVES_RESULT = "error-rate.png", "error-rate.csv",
 
 
 def writeup_sections(history: RunResult, curves: RunResult, recipe: Recipe) -> dict[str, str]:
-    """`history` is the default size on every release, and `curves` every size on a few."""
+    """Returns the Markdown of each measured section, by name.
+
+    `history` is the default size on every release, and `curves` is every size on a few releases.
+    """
     at_default, sweep = build_sweep(history), build_sweep(curves)
     figures = figures_table(curves.results, sweep)
     return {

@@ -38,7 +38,7 @@ _MOST_NOTES = 6
 _ROUNDING = {"float64": 2**-53, "float32": 2**-24, "float16": 2**-11, "bfloat16": 2**-8}
 _ROUNDING_LOOK: dict[str, Any] = {"color": picture.MUTED, "linestyle": ":", "linewidth": 1.1, "zorder": 1.5}
 _HEADROOM = 0.2
-"""An error this many decades over the top still fits."""
+"""An error may exceed the axis's top by this many powers of ten, and still fit."""
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,9 @@ class _RateAxis:
     decades: int | None
     gaps: Sequence[str]
     measures: bool = False
-    """Its values are relative errors, which may exceed 1."""
+    """True if the values are relative errors, which may exceed 1."""
     top: int = 0
-    """The power of ten at its top."""
+    """The power of ten at the top of the axis."""
 
     @property
     def label(self) -> str:
@@ -129,7 +129,10 @@ def _label(sweep: CurveSet, curve: Curve) -> str:
 
 
 def _looks(curves: Sequence[Curve]) -> list[dict[str, Any]]:
-    """Warm colours err and cool ones do not. Each curve is finer than the last, so equal ones all show."""
+    """Returns each curve's line style: warm colours for curves with errors, and cool ones otherwise.
+
+    Each curve is thinner than the one before, so that overlapping curves all show.
+    """
     clean, erring = cycle(_CLEAN_COLOURS), cycle(_ERRING_COLOURS)
     looks = []
     for place, (curve, marker) in enumerate(zip(curves, cycle(_MARKERS))):
@@ -151,7 +154,7 @@ def _looks(curves: Sequence[Curve]) -> list[dict[str, Any]]:
 
 
 def _rate_axis(sweep: CurveSet, measures: bool) -> _RateAxis:
-    """Panels of one kind share it."""
+    """Returns the y axis shared by all panels of relative errors (`measures`), or all of error rates."""
     alike = (panel for panel in sweep.panels if sweep.measures(panel) == measures)
     checks = [check for panel in alike for check in sweep.checks(panel)]
     gaps = [kind for kind in _GAP_MARKERS if any(gap(check) == kind for check in checks)]
@@ -193,7 +196,7 @@ def _decorate(axes: Axes, sweep: CurveSet, title: str, ticks: int) -> None:
 
 
 def _spaced(sizes: Sequence[int], distance: float) -> list[int]:
-    """As many as can be labelled without touching, on a log scale. `distance` has room for five letters."""
+    """Returns the sizes whose labels fit on a log axis without touching. `distance` fits five letters."""
     kept = [sizes[0]]
     for size in sizes[1:]:
         if math.log(size / kept[-1]) >= distance * (len(f"{size:,}") + 1) / 7:

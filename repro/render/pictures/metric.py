@@ -84,7 +84,7 @@ def _mark(axes: Axes, changes: Sequence[tuple[int, int, Change]]) -> None:
         axes.axvspan(left, right, color=colour, alpha=0.1 if change.drift else 0.25, linewidth=0)
         if ratio:
             text = times(1 / ratio if change.kind == "fixed" and ratio < 1 else ratio)
-            # Every other one is higher, so that neighbours do not overlap.
+            # Every other label is higher, so that neighbours do not overlap.
             place = ((left + right) / 2, 1.01 + 0.05 * (number % 2))
             axes.text(
                 *place, text, color=colour, ha="center", weight="bold", transform=axes.get_xaxis_transform()

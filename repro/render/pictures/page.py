@@ -38,7 +38,7 @@ _STYLE = {
 
 
 def one_line(text: str, limit: int) -> str:
-    """A user's text, shortened, and without the control characters that an SVG cannot hold."""
+    """Returns the text as one shortened line, without the control characters that an SVG cannot hold."""
     plain = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
     return plain if len(plain) <= limit else plain[: limit - 1] + "…"
 
@@ -54,7 +54,7 @@ def page(
     body_height: float,
     width: float = WIDTH,
 ) -> Iterator[Figure]:
-    """A figure whose axes fill the space between heading and notes. It is saved when the block ends."""
+    """Yields a figure whose axes fit between the heading and the notes, and saves it after the block."""
     titles = _wrap(title, _TITLE_COLUMNS)
     subtitles = _wrap(subtitle, _TEXT_COLUMNS)
     footer = [line for note in notes for line in _wrap(note, _TEXT_COLUMNS)]

@@ -62,7 +62,10 @@ def draw_history(rows: Sequence[RunRow], sweep: CurveSet, path: Path) -> None:
 
 
 def _change(old: RunRow, new: RunRow) -> str:
-    """Empty for none. A check that only one of them could run is no change."""
+    """Returns "introduced", "fixed" or "changed" for two builds, or "" if nothing changed.
+
+    A check that only one of them could run does not count.
+    """
     if kind := _CHANGES.get((old.verdict, new.verdict)):
         return (
             "changed" if any(check.other_fault for row in (old, new) for check in row.checks or ()) else kind

@@ -19,7 +19,7 @@ _MARK: dict[str, Any] = {"markersize": 4, "markeredgewidth": 1.3, "mfc": "white"
 
 @dataclass(frozen=True)
 class Look:
-    """One kind of cell. A marker means that the build was run, and tells kinds apart without colour."""
+    """One kind of cell. A marker means that the build was run, and distinguishes kinds without colour."""
 
     name: str
     colour: str
@@ -42,7 +42,10 @@ def draw_strips(
     flags: Sequence[tuple[int, int, str]],
     notes: Sequence[str] = (),
 ) -> None:
-    """Each flag is a change: the columns before and after it, and what to call it."""
+    """Draws rows of coloured cells, with a column for each build, and saves the picture to `path`.
+
+    Each flag marks a change: the columns before and after it, and its text.
+    """
     labels = [picture.one_line(label, _LONGEST_LABEL) for label in labels]
     names = [picture.one_line(name, _LONGEST_LABEL) for name in rows]
     names_width = _LETTER * max(map(len, names), default=0) + 0.4
@@ -83,12 +86,12 @@ def _swatch(look: Look) -> Line2D:
 
 
 def _place_flags(flags: Sequence[tuple[int, int, str]], columns: int, cell: float) -> list[tuple[int, bool]]:
-    """For each flag, a level above those that its text would run into, and whether it points left."""
+    """Returns for each flag a height at which its text overlaps no other, and whether it points left."""
     spans: list[tuple[float, float, int]] = []
     placed = {}
     reaches = [((before + 1 + after) / 2, (len(text) + 2) * _LETTER / cell) for before, after, text in flags]
     leftwards = [pole + reach > columns for pole, reach in reaches]
-    # Text passes over the poles that it points at, so those are placed first.
+    # A flag's text passes over the poles on the side that it points to, so those flags are placed first.
     for index in sorted(range(len(flags)), key=lambda index: index if leftwards[index] else -index):
         pole, reach = reaches[index]
         start, end = (pole - reach, pole) if leftwards[index] else (pole, pole + reach)

@@ -52,7 +52,10 @@ def draw_timeline(result: BisectResult, path: Path) -> None:
 
 
 def _cells(timeline: Sequence[TimelineEntry]) -> list[list[TimelineEntry]]:
-    """One cell for each build. A range too long for that folds its untested runs, then its tested ones."""
+    """Groups the builds into cells, normally one each.
+
+    If there are too many, consecutive untested builds share a cell, and then tested ones that behave alike.
+    """
     cells = [[entry] for entry in timeline]
     for fold_tested in (False, True):
         if len(cells) <= _MOST_CELLS:
@@ -70,7 +73,7 @@ def _cells(timeline: Sequence[TimelineEntry]) -> list[list[TimelineEntry]]:
 
 
 def _looks(result: BisectResult) -> dict[tuple[str | None, int | None], Look]:
-    """A look for each behaviour. Where one verdict has several, each is named by what it showed."""
+    """Returns a cell style for each behaviour. If a verdict has several, each is named by its output."""
     builds = {build.id: build for build in result.builds}
     examples = {
         (entry.verdict, entry.behaviour): builds[entry.id]

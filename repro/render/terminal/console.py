@@ -22,7 +22,7 @@ VERDICT_STYLES = {"good": "green", "bad": "bold red", "different": "yellow", "un
 
 
 def make_console(*, stderr: bool = False) -> Console:
-    """It reads no markup, so that text is only ever text."""
+    """Returns a console that interprets no markup or emoji codes, so text is printed literally."""
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
@@ -42,7 +42,7 @@ def make_table(*headers: str, right: tuple[str, ...] = ()) -> Table:
 
 
 def print_table(console: Console, table: Table) -> None:
-    """Without the padding at the end of each line, which gets pasted along with it."""
+    """Prints a table without trailing spaces, which would be pasted along with it."""
     for segments in console.render_lines(table, pad=False):
         line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
         line.rstrip()
@@ -72,7 +72,10 @@ class _Bars(progress.Progress):
 
 
 class ConsoleProgress(Progress):
-    """Bars and a status in a terminal. In a log, a line for each download, milestone and long minute."""
+    """Shows progress as bars and a status line in a terminal.
+
+    In a log, it prints a line for each download and milestone, and one a minute during long tasks.
+    """
 
     answers_ctrl_c = True
 
@@ -108,7 +111,7 @@ class ConsoleProgress(Progress):
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Leaves the terminal to the caller. Other threads wait with what they have to say."""
+        """Hides the bars so that the caller can use the terminal. Other threads' messages wait meanwhile."""
         with self._lock:
             if self._bars.tasks:
                 self._bars.stop()
@@ -137,7 +140,7 @@ class ConsoleProgress(Progress):
 
     @contextmanager
     def _heartbeat(self, description: str) -> Iterator[None]:
-        """CI services end a job that has been silent for long. Only the newest task speaks."""
+        """Prints a line each minute while the newest task runs silently, as CI services end silent jobs."""
         done, started = threading.Event(), time.monotonic()
 
         def beat() -> None:

@@ -62,7 +62,7 @@ def show_run(console: Console, result: RunResult, *, verbose: bool = False) -> N
 
 
 def _show_in_full(console: Console, rows: Sequence[RunRow]) -> None:
-    """Outside any table, so that long lines are not folded."""
+    """Prints each row's whole output and error, outside a table so that long lines are not wrapped."""
     for row in rows:
         if text := "\n".join(filter(None, (row.output, row.error))):
             console.print(plain(f"{row.target} on {row.label}:", "bold"), soft_wrap=True)
@@ -124,7 +124,7 @@ def _show_checks(console: Console, rows: Sequence[RunRow]) -> None:
 
 
 def _footnotes(row: RunRow) -> Iterator[str]:
-    """What does not fit in a cell."""
+    """Yields the details that do not fit in a cell, such as why a check was skipped or crashed."""
     for check in row.checks or ():
         if check.skipped is not None:
             yield f"Skipped on {check.device}: {check.skipped}"
@@ -177,7 +177,7 @@ def _show_tests(console: Console, matrix: Matrix) -> None:
 
 
 def _matrix_tables(matrix: Matrix, width: int) -> Iterator[Table]:
-    """As many tables as it takes for every build to have a whole column."""
+    """Yields the matrix split into as many tables as needed for every build's column to fit in `width`."""
     # A pytest id is long, so its file goes above it.
     parts = {
         target: target.partition("::") if matrix.has_tests else ("", "", target) for target in matrix.rows

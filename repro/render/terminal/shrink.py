@@ -1,4 +1,4 @@
-"""What shrinking came to, in a line."""
+"""Summarises the result of `repro shrink` in a line."""
 
 from repro.model.results import ShrinkResult
 from repro.render.criterion import criterion_line

@@ -34,7 +34,7 @@ def own_outcome(suspect: Suspect, suspects: Sequence[Suspect], indent: str) -> l
 
 
 def shared_outcomes(suspects: Sequence[Suspect]) -> list[Text]:
-    """What holds for several is said once, with their ranks."""
+    """Returns one line for each outcome that several suspects share, with their ranks."""
     ranks = {one.proof: _ranks_with(one.proof, suspects) for one in suspects if one.proof}
     parts = ((proof.partition(":"), ", ".join(those)) for proof, those in ranks.items() if those[1:])
     return [plain(f"{outcome} ({those}):{why}") for (outcome, _, why), those in parts]
