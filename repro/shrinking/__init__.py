@@ -16,7 +16,7 @@ from repro.targets.syntax import parse, undefined_names
 class Candidate:
     source: str
     origins: dict[int, int]
-    """For each of its lines, the first line of the statement in the original that it comes from."""
+    """Maps each line of `source` to the first line of the original statement that it comes from."""
 
 
 def shrink(
@@ -40,7 +40,7 @@ def shrink(
     while progress:
         progress = False
         deletions = [partial(statements.delete, size=size) for size in statements.chunk_sizes(reducer.tree)]
-        # Finer moves wait for the coarser ones to run dry, as there are many more of them.
+        # Finer moves run only once the coarser ones find nothing, as there are many more of them.
         for stage in (deletions, moves, [statements.drop_imports], [] if keep_evidence else finer):
             for move in stage:
                 for candidate in reducer.exhaust(move):
@@ -51,7 +51,7 @@ def shrink(
 
 
 def origins_of(source: str) -> dict[int, int]:
-    """What a candidate's `origins` would be, were it the unchanged source."""
+    """Returns the `Candidate.origins` of the unchanged source."""
     tree = ast.parse(source)
     return _origins(tree, tree)
 
@@ -63,7 +63,10 @@ class _Reducer:
         self._tried: set[str] = set()
 
     def exhaust(self, move: Move) -> Iterator[Candidate]:
-        """Try each of the move's edits. After one is kept, go on from the same place."""
+        """Tries each of the move's edits, and yields a candidate for each one that is kept.
+
+        After keeping an edit, it continues from the same position.
+        """
         position = 0
         while True:
             size = _size(self.tree)
@@ -80,7 +83,7 @@ class _Reducer:
                 return
 
     def _candidate(self, size: tuple[int, int, int], evidence: Evidence | None) -> Candidate | None:
-        """None for an edit that is not worth a run."""
+        """Returns the edited tree as a candidate, or None if the edit is not worth a run."""
         if _size(self.tree) >= size or (evidence and not evidence.survives(self.tree)):
             return None
         source = ast.unparse(self.tree) + "\n"
@@ -94,7 +97,10 @@ class _Reducer:
 
 
 def _size(tree: ast.Module) -> tuple[int, int, int]:
-    """It falls with every edit that is kept, so shrinking ends."""
+    """Returns the tree's size: (statements, nodes, sum of integers).
+
+    Every kept edit must lower it, so shrinking ends.
+    """
     nodes = list(ast.walk(tree))
     lines = sum(isinstance(node, ast.stmt) and not isinstance(node, ast.Pass) for node in nodes)
     return lines, len(nodes), sum(expressions.integer(node) or 0 for node in nodes)
@@ -102,7 +108,7 @@ def _size(tree: ast.Module) -> tuple[int, int, int]:
 
 def _origins(tree: ast.Module, written: ast.Module) -> dict[int, int]:
     origins = {}
-    # Outer statements come first, so the innermost one has the last word on a line.
+    # Outer statements come first, so the innermost statement on a line overwrites the others.
     for original, copy in zip(statements.walk(tree), statements.walk(written), strict=True):
         origins.update(dict.fromkeys(range(copy.lineno, (copy.end_lineno or 0) + 1), original.lineno))
     return origins

@@ -10,7 +10,7 @@ Move = Callable[[ast.Module], Iterator[Edit]]
 
 
 def replacing(tree: ast.AST, replacements: Mapping[ast.AST, ast.AST | list[ast.stmt]]) -> Edit:
-    """Put other nodes in the place of some. A statement may give way to several, or to none."""
+    """Returns an edit that makes the replacements. A statement may be replaced by several, or by none."""
     edit: Edit = []
     for parent in ast.walk(tree):
         for field, value in ast.iter_fields(parent):

@@ -1,6 +1,6 @@
 """What a script's assertions and prints depend on.
 
-Without a release on which the script passes, a run cannot tell the bug from an assertion that fails because
+Without a release on which the script passes, the bug looks the same as an assertion that fails because
 the code it checked is gone. So that code is left alone.
 """
 
@@ -76,7 +76,7 @@ def _children(statement: ast.stmt) -> list[ast.stmt]:
 
 
 def _own_nodes(node: ast.AST) -> list[ast.AST]:
-    """The parts of a statement, without the statements inside it."""
+    """Returns the nodes of a statement, without the statements nested inside it."""
     parts = (child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.stmt))
     return [node, *(inner for part in parts for inner in _own_nodes(part))]
 
@@ -99,7 +99,7 @@ def _bound(statement: ast.stmt) -> set[str]:
 
 
 def _subject(statement: ast.stmt) -> str:
-    """What a statement calls, or stores into."""
+    """Returns the dotted name that a statement calls or stores into, or "" if there is none."""
     match statement:
         case ast.Expr(ast.Call(subject)) | ast.Assign(
             [ast.Subscript(subject) | (ast.Attribute() as subject)]

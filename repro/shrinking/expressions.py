@@ -17,7 +17,10 @@ def integer(node: ast.AST) -> int | None:
 
 
 def shrink_numbers(tree: ast.Module) -> Iterator[Edit]:
-    """Equal numbers are often one size, and must change together. Zero would be another bug."""
+    """Yields edits that make integers smaller, but never zero, which would be another bug.
+
+    Equal integers are first changed together, since they are often the same size.
+    """
     equal: defaultdict[int, list[ast.AST]] = defaultdict(list)
     for node in ast.walk(tree):
         if (value := integer(node) or 0) > 1:
@@ -30,7 +33,7 @@ def shrink_numbers(tree: ast.Module) -> Iterator[Edit]:
 
 
 def inline_constants(tree: ast.Module) -> Iterator[Edit]:
-    """Remove a variable that is only a constant or another name, or that nothing reads."""
+    """Yields edits that remove a variable that is only a constant or another name, or is never read."""
     for node in ast.walk(tree):
         match node:
             case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)):
@@ -68,7 +71,7 @@ def simplify(tree: ast.Module) -> Iterator[Edit]:
 
 
 def _parts(node: ast.AST) -> list[ast.expr]:
-    """What within an expression might stand in for it."""
+    """Returns the subexpressions that might replace an expression."""
     match node:
         case ast.BinOp(left, _, right) | ast.IfExp(_, left, right):
             return [left, right]

@@ -9,7 +9,7 @@ from repro.shrinking.statements import walk
 
 
 def inline_functions(tree: ast.Module) -> Iterator[Edit]:
-    """Put the body of a function in the place of its only call."""
+    """Yields edits that replace a function's only call with its body."""
     for function in walk(tree):
         if not isinstance(function, ast.FunctionDef) or len(names := uses(tree, function.name)) != 1:
             continue
@@ -25,7 +25,7 @@ def inline_functions(tree: ast.Module) -> Iterator[Edit]:
 
 
 def open_models(tree: ast.Module) -> Iterator[Edit]:
-    """Drop the class of a model that is made once, for one of its layers or for all of them loose."""
+    """Yields edits that replace a model's class with one of its layers, or with all of them as variables."""
     classes = {node.name: node for node in walk(tree) if isinstance(node, ast.ClassDef)}
     for node in walk(tree):
         match node:
@@ -37,7 +37,7 @@ def open_models(tree: ast.Module) -> Iterator[Edit]:
 
 
 def _flattened(tree: ast.Module, model: ast.ClassDef, made: ast.stmt, call: ast.Call, variable: str) -> Edit:
-    """Its layers become variables, and its methods functions."""
+    """Returns an edit that turns a model's layers into variables and its methods into functions."""
     copy = deepcopy(model)
     layers = {node.attr for node in _attributes(copy, "self") if isinstance(node.ctx, ast.Store)}
     apply(replacing(copy, _as_variables(copy, "self")))
@@ -88,7 +88,7 @@ def _parameters(function: ast.FunctionDef, call: ast.Call) -> Iterator[ast.stmt]
 
 
 def _ending(caller: ast.stmt, result: ast.expr | None, origin: ast.stmt) -> list[ast.stmt]:
-    """What the caller did with the result."""
+    """Returns the statements that do with an inlined function's result what its caller did."""
     if result is None:
         return []
     if isinstance(caller, ast.For):

@@ -7,7 +7,7 @@ from repro.shrinking.edits import Edit, assignment, replacing
 
 
 def walk(tree: ast.AST) -> list[ast.stmt]:
-    """Every statement, outer ones first."""
+    """Returns every statement in the tree, outer ones first."""
     return [node for node in ast.walk(tree) if isinstance(node, ast.stmt)]
 
 
@@ -17,7 +17,10 @@ def chunk_sizes(tree: ast.Module) -> list[int]:
 
 
 def delete(tree: ast.Module, size: int) -> Iterator[Edit]:
-    """From the end, since a statement can go only once nothing uses it."""
+    """Yields edits that delete `size` statements at a time.
+
+    It starts from the end of each block, since a statement can only go once nothing uses it.
+    """
     for body in _bodies(tree):
         if len(body) >= size:
             for end in range(len(body), 0, -size):
