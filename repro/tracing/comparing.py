@@ -33,25 +33,28 @@ class Pair:
         return [done[side] for side in self.sides]
 
     def examine(self, programs: Sequence[Program]) -> list[Difference | Doubt]:
-        """Most programs give the same bytes on both sides. Only the rest are repeated, also in float64."""
-        glances = self.each(lambda side: side.replay(programs, values=False))
-        places = [place for place, both in enumerate(zip(*glances, strict=True)) if not are_identical(*both)]
+        """Replays the programs on both builds, and returns how their results differ.
+
+        Most give the same bytes on both. Only the rest are repeated, and also run in float64.
+        """
+        digests = self.each(lambda side: side.replay(programs, values=False))
+        places = [place for place, both in enumerate(zip(*digests, strict=True)) if not are_identical(*both)]
         rest = [programs[place] for place in places]
         wanted = [
             one for program in rest for one in (program, program, *program.references, program.terms) if one
         ]
-        looks = self.each(lambda side: iter(side.replay(wanted, values=True)))
+        outcomes = self.each(lambda side: iter(side.replay(wanted, values=True)))
         found = []
         for place, program in zip(places, rest, strict=True):
             pair = [
                 Replayed(
                     side,
-                    outcome=next(look),
-                    repeats=(next(look), glance[place]),
-                    references=[next(look) for _ in program.references],
-                    terms=next(look) if program.terms else None,
+                    outcome=next(remaining),
+                    repeats=(next(remaining), digest[place]),
+                    references=[next(remaining) for _ in program.references],
+                    terms=next(remaining) if program.terms else None,
                 )
-                for side, glance, look in zip(self.sides, glances, looks, strict=True)
+                for side, digest, remaining in zip(self.sides, digests, outcomes, strict=True)
             ]
             found.append(judge(program, pair, self.closeness))
         return list(filter(None, found))
@@ -60,16 +63,16 @@ class Pair:
 @dataclass(frozen=True)
 class Comparison:
     differences: Sequence[Difference]
-    """Most serious first."""
+    """The most serious difference of each operator and pass, most serious first."""
     doubts: Sequence[Doubt]
     checked: int
-    """The calls that were compared."""
+    """The number of calls that were compared."""
 
 
 def compare(pair: Pair, recordings: Sequence[Recording]) -> Comparison:
     programs = list(_programs(recordings))
     found = [_if_relevant(one, pair, recordings) for one in pair.examine(programs)]
-    # What is amiss in a call's result is amiss in its gradient too, and is said once.
+    # A difference in a call's result also affects its gradient, so it is reported only once.
     amiss = {one.program.call for one in found if one.program.pass_ == "forward" and not _is_rounding(one)}
     found = [one for one in found if one.program.pass_ == "forward" or one.program.call not in amiss]
     doubts = [one for one in found if isinstance(one, Doubt)]
@@ -81,7 +84,7 @@ def compare(pair: Pair, recordings: Sequence[Recording]) -> Comparison:
 
 
 def _programs(recordings: Iterable[Recording]) -> Iterator[Program]:
-    """A call that was made with the same inputs before, on either build, is replayed once."""
+    """Yields a program for each pass of each recorded call, skipping repeats with the same inputs."""
     seen = set()
     for recording in recordings:
         for call in recording.calls:
@@ -96,7 +99,10 @@ def _programs(recordings: Iterable[Recording]) -> Iterator[Program]:
 def _if_relevant(
     found: Difference | Doubt, pair: Pair, recordings: Sequence[Recording]
 ) -> Difference | Doubt:
-    """Code that suits itself to its release, as torch's own does, makes calls that another refuses."""
+    """Turns an error into a Doubt if the target never makes that form of the call on the failing build.
+
+    Code that adapts to its release, as torch's own does, makes calls that another release refuses.
+    """
     if isinstance(found, Doubt) or found.failing is None:
         return found
     call, recording = found.program.call, recordings[found.failing]
@@ -117,7 +123,10 @@ def _is_rounding(found: Difference | Doubt) -> bool:
 
 
 def _seriousness(found: Difference) -> tuple[float, ...]:
-    """Ties keep the order of the run. A plain random call comes before those that are built on it."""
+    """Returns a sort key that puts the most serious difference first.
+
+    Ties keep the order of the run. A plain random call comes before calls that are built on it.
+    """
     inputs = len(found.program.call.tensors)
     within_kind = (inputs != 1, inputs) if found.kind == "random" else (found.wrong is None, -found.relative)
     return get_args(FindingKind).index(found.kind), *within_kind

@@ -1,4 +1,4 @@
-"""From what one program did on both builds to how they differ, and which is wrong."""
+"""Decides how one program's results on two builds differ, and which build is wrong."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ MUCH_FURTHER = 10
 
 @dataclass(frozen=True)
 class Replayed:
-    """A program on one side."""
+    """The outcomes of one program on one build, with its repeats and float64 references."""
 
     side: Side
     outcome: Outcome
@@ -36,18 +36,18 @@ class Difference:
     kind: FindingKind
     detail: str
     wrong: int | None = None
-    """Which of the two sides."""
+    """The index of the side that is wrong, if that is known."""
     largest: float | None = None
     relative: float = 0.0
     output: str = ""
     index: int | None = None
-    """The expression and the element in which it shows best. With no element, dtype or shape shows it."""
+    """`output` and `index` locate the clearest difference. `index` is None if the dtype or shape differs."""
     expected: str = ""
-    """What float64 gives there."""
+    """The values that float64 gives at `index`."""
     draws: bool = False
-    """The call uses the generator."""
+    """True if the call draws from the random generator."""
     failing: int | None = None
-    """The side that alone has an error."""
+    """The index of the side that has an error, if only one does."""
     stated: float = 0.0
     """The relative error that goes with `largest`. `relative` only ranks differences."""
     noise: float | None = None
@@ -67,7 +67,9 @@ class _NotKeptError(Exception):
 
 
 def are_identical(one: Outcome, other: Outcome) -> bool:
-    return not (one.error or other.error or _streams_part(one, other)) and _digests(one) == _digests(other)
+    return not (one.error or other.error or _generator_states_differ(one, other)) and _digests(
+        one
+    ) == _digests(other)
 
 
 def judge(program: Program, pair: Sequence[Replayed], closeness: Closeness) -> Difference | Doubt | None:
@@ -79,12 +81,12 @@ def judge(program: Program, pair: Sequence[Replayed], closeness: Closeness) -> D
         )
     except _NotKeptError:
         return Doubt(program, "its results differ, but are too large or of a dtype that cannot be compared")
-    draws = any(played.outcome.is_random for played in pair)
+    draws = any(replayed.outcome.is_random for replayed in pair)
     return replace(found, draws=draws) if isinstance(found, Difference) else found
 
 
 def _judge_errors(program: Program, pair: Sequence[Replayed]) -> Difference | Doubt | None:
-    a, b = (played.outcome for played in pair)
+    a, b = (replayed.outcome for replayed in pair)
     if not (a.error or b.error):
         return None
     if a.error and b.error and a.crashed == b.crashed:
@@ -98,8 +100,8 @@ def _judge_errors(program: Program, pair: Sequence[Replayed]) -> Difference | Do
 
 
 def _judge_forms(program: Program, pair: Sequence[Replayed]) -> Difference | None:
-    """Another number of results, or another shape. Another dtype is left until the values are known."""
-    a, b = ({one.name: one.shape for one in played.outcome.outputs} for played in pair)
+    """Returns a Difference if the outputs differ in number or shape. Dtypes are compared with the values."""
+    a, b = ({one.name: one.shape for one in replayed.outcome.outputs} for replayed in pair)
     if list(a.values()) == list(b.values()):
         return None
     detail = ", and ".join(
@@ -120,7 +122,7 @@ def _judge_values(
     is_random = a.is_random or b.is_random
     if is_random and distance.gap == Gap.REAL:
         return _shown(program, "random", "it draws other numbers from the same seed", a, place, distance)
-    if distance.gap < Gap.REAL and _streams_part(a, b):
+    if distance.gap < Gap.REAL and _generator_states_differ(a, b):
         detail = "it gives the same result, but leaves the generator in another state"
         return Difference(program, "random", detail, output=NEXT_DRAW, index=0)
     retyped = [(x, y) for x, y in zip(a.outputs, b.outputs, strict=True) if x.dtype != y.dtype]
@@ -136,8 +138,10 @@ def _judge_values(
     found = _shown(program, kind, dtypes or _differ_by(distance), a, place, distance)
     if not (is_random or retyped):
         found = _against_reference(found, pair, ruler, place)
-    unsteady = [number for number, played in enumerate(pair) if ruler.varies(played, distance.gap, closeness)]
-    # A side that reads stray memory is unsteady too, and float64 shows it up.
+    unsteady = [
+        number for number, replayed in enumerate(pair) if ruler.varies(replayed, distance.gap, closeness)
+    ]
+    # A side that reads stray memory also varies, but is still reported if float64 shows it to be wrong.
     if unsteady and unsteady != [found.wrong]:
         return Doubt(program, f"its result varies from run to run on {pair[unsteady[0]].side.label}")
     return found
@@ -146,9 +150,12 @@ def _judge_values(
 def _against_reference(
     found: Difference, pair: Sequence[Replayed], ruler: "_Ruler", place: int
 ) -> Difference:
-    """float64 has a say only where the two builds agree on it. The user's tolerance blames no side."""
+    """Adds each side's error against float64 to a difference, and names the wrong side if that is clear.
+
+    float64 counts only if both builds agree on it. The user's tolerance is not used to blame a side.
+    """
     shapes, readings = _shapes(pair[0].outcome), []
-    for old, new in zip(*(played.references for played in pair), strict=True):
+    for old, new in zip(*(replayed.references for replayed in pair), strict=True):
         if not _shapes(old) == _shapes(new) == shapes:
             continue
         try:
@@ -165,7 +172,7 @@ def _against_reference(
         return found
     found = replace(found, noise=errors[0].largest if found.kind == "rounding" else None)
     detail = "against float64, " + " and ".join(
-        f"{played.side.label} {_off_by(error)}" for played, error in zip(pair, errors, strict=True)
+        f"{replayed.side.label} {_off_by(error)}" for replayed, error in zip(pair, errors, strict=True)
     )
     worse = max((0, 1), key=lambda number: errors[number].relative)
     bad, good = errors[worse], errors[1 - worse]
@@ -180,27 +187,27 @@ def _against_reference(
 
 
 class _Ruler:
-    """Measures one program's outcomes, by the precision of the dtypes that it really gives."""
+    """Measures distances between a program's outcomes, at the precision of the dtypes that it returns."""
 
     def __init__(self, program: Program, pair: Sequence[Replayed]) -> None:
-        outputs = [played.outcome.outputs for played in pair]
+        outputs = [replayed.outcome.outputs for replayed in pair]
         self._dtypes = [_coarser(a.dtype, b.dtype) for a, b in zip(*outputs, strict=True)]
         self._terms = [_terms(pair, place) for place in range(len(self._dtypes))]
-        # What a reduction loses to cancellation goes by the size of its inputs, and not of its result.
+        # A reduction's cancellation error depends on the size of its inputs, and not of its result.
         floats = [buffer for buffer in program.call.buffers if "float" in buffer.dtype]
         largest = max((buffer.count for buffer in floats), default=0)
         sizes: Counter[int] = Counter()
         for buffer in floats:
             if (values := program.log.array(buffer.start, buffer.dtype, (buffer.count,))) is not None:
                 sizes.update(census(values))
-        # An element's own terms say that better, but not what a half-precision kernel rounds on the way.
+        # `_terms` bounds that error better, but misses a half-precision kernel's intermediate rounding.
         self._inputs = [
             sizes if prod(output.shape) < largest and (terms is None or dtype.endswith("float16")) else {}
             for output, terms, dtype in zip(outputs[0], self._terms, self._dtypes, strict=True)
         ]
 
     def between(self, *outcomes: tuple[Side, Outcome], closeness: Closeness = USUAL) -> tuple[Distance, int]:
-        """The widest distance, and the place of the output that has it."""
+        """Returns the largest distance between two outcomes, and the index of the output that has it."""
         (side, one), (other_side, other) = outcomes
         widest = (Distance(), 0)
         for place, (a, b) in enumerate(zip(one.outputs, other.outputs, strict=True)):
@@ -211,13 +218,13 @@ class _Ruler:
                 widest = max(widest, (distance, place), key=lambda one: (one[0].gap, one[0].relative))
         return widest
 
-    def varies(self, played: Replayed, least: Gap, closeness: Closeness) -> bool:
-        """Whether the side differs that much from itself."""
-        for again in played.repeats:
-            if _shapes(again) != _shapes(played.outcome):
+    def varies(self, replayed: Replayed, least: Gap, closeness: Closeness) -> bool:
+        """Returns whether the side's repeats differ from its first outcome by a gap of at least `least`."""
+        for again in replayed.repeats:
+            if _shapes(again) != _shapes(replayed.outcome):
                 return True
             try:
-                outcomes = (played.side, played.outcome), (played.side, again)
+                outcomes = (replayed.side, replayed.outcome), (replayed.side, again)
                 if self.between(*outcomes, closeness=closeness)[0].gap >= least:
                     return True
             except _NotKeptError:
@@ -233,7 +240,10 @@ def _values(side: Side, output: Output) -> Array:
 
 
 def _terms(pair: Sequence[Replayed], place: int) -> Array | None:
-    """The smaller of what the two sides say, so that a faulty one excuses nothing."""
+    """Returns, for each element of an output, the sum of its terms' sizes, or None if that is unknown.
+
+    The smaller of the two sides' values is used, so that a faulty side cannot widen the tolerance.
+    """
     found = []
     for one in pair:
         if not one.terms or _shapes(one.terms) != _shapes(one.outcome):
@@ -249,7 +259,7 @@ def _shapes(outcome: Outcome) -> list[tuple[int, ...]]:
 
 
 def _within_range(values: Array, dtype: str) -> Array:
-    """What is too large for the dtype is rightly infinite in it."""
+    """Replaces float64 values that would overflow `dtype` with infinity, which is their correct result."""
     if values.dtype != np.float64 or dtype not in ("float16", "bfloat16", "float32"):
         return values
     with np.errstate(over="ignore"):
@@ -271,7 +281,7 @@ def _shown(
     )
 
 
-def _streams_part(one: Outcome, other: Outcome) -> bool:
+def _generator_states_differ(one: Outcome, other: Outcome) -> bool:
     return one.first_draw == other.first_draw and one.next_draw != other.next_draw
 
 

@@ -1,4 +1,4 @@
-"""What recordings and replays leave on disk. A stranger's code may have written it, so it is checked."""
+"""What recordings and replays leave on disk. Untrusted code may have written it, so it is checked."""
 
 import os
 import stat
@@ -28,7 +28,7 @@ class LogLine(msgspec.Struct, frozen=True, kw_only=True, tag=True):
 
 
 class Buffer(msgspec.Struct, frozen=True):
-    """A stretch of memory that one or more of a call's tensors look at."""
+    """A block of memory that one or more of a call's tensors view."""
 
     dtype: Word
     device: Word
@@ -52,14 +52,14 @@ class _Placed(LogLine, frozen=True, kw_only=True):
     file: str
     line: int
     through: str
-    """The function of torch's that made it, if one did."""
+    """The Python function of torch's that made the call, or empty if the user's code did."""
 
 
 class Made(_Placed, frozen=True, kw_only=True):
-    """The first time that torch's own Python code made a call with this text here."""
+    """A call made by torch's own Python code, logged the first time that its text occurs at this line."""
 
     turn: Count
-    """Its number among the calls of its operator here, which tells when a scheduler took a step."""
+    """The call's number among its operator's calls at this line. It shows when a scheduler took a step."""
 
 
 class Call(_Placed, frozen=True, kw_only=True):
@@ -78,7 +78,7 @@ class Call(_Placed, frozen=True, kw_only=True):
 
     @property
     def name(self) -> str:
-        """Such as `add`, for `torch.add`, `Tensor.add_` and `Tensor.__add__`."""
+        """The operator's bare name, such as `add` for `torch.add`, `Tensor.add_` and `Tensor.__add__`."""
         return self.operator.rpartition(".")[2].strip("_")
 
 
@@ -97,12 +97,12 @@ class Started(LogLine, frozen=True, kw_only=True):
 
 class Output(msgspec.Struct, frozen=True):
     name: OneLine
-    """The expression that gives it, such as `result[1]`."""
+    """The expression for this output, such as `result[1]`."""
     dtype: Word
     shape: tuple[Count, ...]
     digest: str
     start: Count | None
-    """None if its values were not kept."""
+    """The offset of the values in the data file, or None if they were not kept."""
 
 
 class Outcome(LogLine, frozen=True, kw_only=True):
@@ -112,7 +112,7 @@ class Outcome(LogLine, frozen=True, kw_only=True):
     outputs: tuple[Output, ...] = ()
     first_draw: int = 0
     next_draw: int = 0
-    """What the seeded generator gives without the call, and after it."""
+    """The seeded generator's draw without the call (`first_draw`), and after it (`next_draw`)."""
 
     @property
     def is_random(self) -> bool:
@@ -129,7 +129,10 @@ class Log:
         self.path, self.data_file = path, path.with_suffix(".data")
 
     def lines(self, decoder: msgspec.json.Decoder[Any] = _DECODER) -> Iterator[LogLine]:
-        """A crash may have cut one short, and a run that never imported torch leaves none."""
+        """Yields the log's valid lines.
+
+        A crash may have truncated one, and a run that never imported torch leaves no log.
+        """
         with suppress(OSError), _opened(self.path.with_suffix(".jsonl")) as file:
             while line := file.readline(LONGEST_LINE):
                 with suppress(ValueError, msgspec.MsgspecError):
@@ -142,7 +145,10 @@ class Log:
         raise NoAnswerError("The run damaged its own recording.")
 
     def array(self, start: int, dtype: str, shape: tuple[int, ...]) -> Array | None:
-        """Flat. None for a dtype that NumPy cannot hold."""
+        """Reads values from the data file as a flat array.
+
+        Returns None for a dtype that NumPy cannot hold.
+        """
         if dtype not in STORED_AS:
             return None
         stored = np.dtype(STORED_AS[dtype])
@@ -159,7 +165,7 @@ STORED_AS = {
 
 @contextmanager
 def _opened(path: Path) -> Iterator[BinaryIO]:
-    """A link could lead to a file that the sandbox hides, and a pipe would never end."""
+    """Opens only a plain file. A link could lead to a file that the sandbox hides, and a pipe would hang."""
     with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             raise OSError(f"{path} is no plain file")

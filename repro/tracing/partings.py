@@ -1,4 +1,4 @@
-"""Where torch's own Python code, in an optimizer, a scheduler or a layer, makes other calls on each build."""
+"""Finds where torch's own Python code, such as an optimizer, makes different calls on the two builds."""
 
 import ast
 from collections import defaultdict
@@ -12,7 +12,7 @@ from repro.tracing.side import Recording
 
 
 def partings(recordings: Sequence[Recording], labels: Sequence[str]) -> Iterator[Parting]:
-    """The first under each of the user's lines, in the order of the run."""
+    """Yields the first difference in calls under each of the user's lines, in the order of the run."""
     a, b = map(_by_line, recordings)
     found = []
     for place in a.keys() | b.keys():
@@ -38,7 +38,7 @@ def _step(build: str, made: Made | None) -> PartingStep:
 
 
 def _by_line(recording: Recording) -> dict[tuple[str, int], list[tuple[float, Made | None]]]:
-    """Each call comes with how far through the run it was."""
+    """Returns torch's own calls by the user's file and line, each with its position in the run (0 to 1)."""
     lines: dict[tuple[str, int], list[tuple[float, Made | None]]] = defaultdict(list)
     calls, seen = recording.made_by_torch, set()
     for number, call in enumerate(calls):
@@ -49,7 +49,10 @@ def _by_line(recording: Recording) -> dict[tuple[str, int], list[tuple[float, Ma
 
 
 def _agree(one: Made, other: Made) -> bool:
-    """A layer passes on each new option of its function, so an argument that only one has is no change."""
+    """Returns whether two calls match in operator, call number and the arguments that both have.
+
+    A layer passes on each new option of its function, so an argument that only one call has is no change.
+    """
     if (one.operator, one.turn) != (other.operator, other.turn):
         return False
     a, b = _arguments(one), _arguments(other)

@@ -13,7 +13,7 @@ import numpy as np
 from repro.tracing.logs import Call, Log, Pass, Tensor
 
 _WIDER = {"float16": "float64", "bfloat16": "float64", "float32": "float64", "complex64": "complex128"}
-# Each element of their results, and of their gradients, is a sum of products of inputs.
+# Operators for which each element of the result, and of the gradients, is a sum of products of inputs.
 _SUMS = re.compile(
     r"(?:nan)?(?:sum|mean)|cumsum|trace|(?:v|vec|tensor)?dot|inner|(?:add)?(?:mv|b?mm)|baddbmm|r?matmul"
     r"|(?:bi)?linear|einsum|conv(?:_transpose)?\dd|(?:adaptive_)?avg_pool\dd|(?:index|scatter)_add"
@@ -28,12 +28,12 @@ result = outputs and torch.autograd.grad(outputs, [{}], weights, allow_unused=Tr
 
 @dataclass(frozen=True)
 class Program:
-    """One pass of one call. It leaves what is to be compared in `result`."""
+    """The code for the forward or backward pass of one call. It leaves the values to compare in `result`."""
 
     call: Call
     pass_: Pass
     log: Log
-    """The recording that holds its inputs."""
+    """The recording that holds the call's inputs."""
     sources: tuple[str, ...]
     """An expression for each buffer."""
     is_reference: bool = False
@@ -52,12 +52,15 @@ class Program:
 
     @property
     def references(self) -> tuple["Program", ...]:
-        """Some kernels keep a Python number as it was written, and that is no fault either."""
+        """The reference programs, with Python numbers rounded to the tensors' dtype and as written.
+
+        Kernels do either, and neither is a fault.
+        """
         return tuple(dict.fromkeys([self.reference, replace(self, is_reference=True)]))
 
     @property
     def terms(self) -> "Program | None":
-        """If it only adds up products, a program that adds up their sizes instead."""
+        """For a call that only sums products: a program that sums their absolute values. Otherwise None."""
         dtypes = [buffer.dtype for buffer in self.call.buffers]
         if not _SUMS.fullmatch(self.call.name) or any("complex" in dtype for dtype in dtypes):
             return None
@@ -120,16 +123,16 @@ def _view(tensor: Tensor, *, alone: bool) -> str:
     return f".as_strided({tensor.shape}, {tensor.strides}, {tensor.offset})"
 
 
-# A string, which is left alone, or a number.
+# Matches a string, which is left alone, or a number.
 _TOKEN = re.compile(
     r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|(?<![\w.])(\d+(?:\.\d*)?(?:e[-+]?\d+)?)(?![\w.])"""
 )
-# Elsewhere an integer is a size, a dimension or an index.
+# Operators whose integer arguments are values. Elsewhere an integer is a size, a dimension or an index.
 _ARITHMETIC = re.compile(r"[ri]?(?:add|sub|f?mod|remainder|\w*div(?:ide)?)")
 
 
 def with_scalars_rounded(call: Call) -> str:
-    """The call's text, with each number in the dtype of its tensors."""
+    """Returns the call's text, with each number rounded to the dtype of its tensors."""
     dtypes = {buffer.dtype for buffer in call.buffers}
     if not dtypes or dtypes & {"float64", "complex128"}:
         return call.text

@@ -1,4 +1,4 @@
-"""A short stand-alone script for each difference. None is offered until it has shown it on both builds."""
+"""A short stand-alone script for each difference. Each is run on both builds before it is offered."""
 
 import base64
 import re
@@ -31,11 +31,14 @@ _IMPORTS = {
 class StandAloneScript:
     source: str
     prints: tuple[str, ...]
-    """What it did on each side."""
+    """What the script printed, or how it failed, on each build."""
 
 
 def scripts_for(differences: Sequence[Difference], pair: Pair) -> list[StandAloneScript | None]:
-    """Made-up inputs keep a script readable, so it gets the recorded ones only if it needs them."""
+    """Returns a script that shows each difference, or None where no short script does.
+
+    Made-up inputs keep a script readable, so the recorded ones are used only if needed.
+    """
     short = [_with_inputs(one.program, made_up=True) for one in differences]
     again = {
         one.program: one for one in pair.examine(list(filter(None, short))) if isinstance(one, Difference)
@@ -74,7 +77,7 @@ def _source(found: Difference) -> str:
     if found.draws:
         lines.insert(0, "torch.manual_seed(0)")
     body = "\n".join(lines)
-    # Packed bytes could spell anything.
+    # Base64 data could match an import's pattern by chance.
     code = re.sub(r"b64decode\('.*?'\)", "", body)
     imports = [line for sign, line in _IMPORTS.items() if re.search(sign, code)]
     return "\n".join([*imports, "import torch", "", body, ""])
@@ -92,7 +95,7 @@ def _print(found: Difference) -> str:
 
 
 def _with_inputs(program: Program, *, made_up: bool) -> Program | None:
-    """It reads no recording any more. None if the inputs are too large for a script."""
+    """Returns the program with its inputs written into its code, or None if they are too large for that."""
     sources = [_spelt_out(program.log, buffer, made_up) for buffer in program.call.buffers]
     if not all(sources):
         return None
@@ -118,7 +121,10 @@ def _spelt_out(log: Log, buffer: Buffer, made_up: bool) -> str:
 
 
 def _draw_like(values: Array) -> str:
-    """Python's generator gives the same numbers everywhere, and torch's does not."""
+    """Returns an expression that draws a random number in the range of `values`, or "" if there is none.
+
+    It uses Python's generator, which gives the same numbers everywhere, unlike torch's.
+    """
     finite = values[np.isfinite(values)]
     if not len(finite) or len(values) > MOST_MADE_UP or values.dtype.kind == "c":
         return ""

@@ -1,4 +1,4 @@
-"""One build: it runs the target, records it, replays programs, and tries scripts."""
+"""One of the two builds that `diff` compares: it runs and records the target, and replays programs."""
 
 import json
 from collections import defaultdict
@@ -43,7 +43,7 @@ class Recording:
 
     @property
     def total(self) -> int:
-        """A run that crashed never said."""
+        """The number of calls made. A crashed run logs no total, so the kept calls are counted instead."""
         return max(len(self.calls), sum(line.calls for line in self.lines if isinstance(line, Total)))
 
     @property
@@ -52,10 +52,13 @@ class Recording:
 
 
 class Side:
-    """For one thread at a time. Jobs whose preludes share a folder are forks of one import of torch."""
+    """Runs jobs on one build.
+
+    It is not thread-safe. Jobs whose startup hooks share a folder are forks of one import of torch.
+    """
 
     def __init__(self, label: str, session: BuildSession, job: Job, folder: Path) -> None:
-        self.label, self._bench, self._job, self.folder = label, session, job, folder
+        self.label, self._session, self._job, self.folder = label, session, job, folder
         self._results, self._numbers = Log(folder / "results"), count()
 
     @property
@@ -66,14 +69,17 @@ class Side:
         return self.run_target(StartupHook("", folder=self.folder))
 
     def record(self, bare: Observation) -> Recording:
-        """It gets more time than the bare run, unless that one hung."""
+        """Runs the target while recording its calls, with more time than the `bare` run unless that hung."""
         log = Log(self.folder / "recording")
         hook = StartupHook("tracing.record", (str(log.path), str(RECORDING_BYTES)), self.folder)
-        patience = 1 if bare.outcome == "timeout" else RECORDING_SLOWDOWN
-        return Recording(log, self.run_target(hook, patience), tuple(log.lines()))
+        timeout_factor = 1 if bare.outcome == "timeout" else RECORDING_SLOWDOWN
+        return Recording(log, self.run_target(hook, timeout_factor), tuple(log.lines()))
 
     def replay(self, programs: Sequence[Program], *, values: bool) -> list[Outcome]:
-        """Without `values`, outputs come back only as digests."""
+        """Runs the programs and returns their outcomes.
+
+        Without `values`, outputs come back only as digests.
+        """
         numbered = {next(self._numbers): program for program in programs}
         batches = defaultdict(list)
         for number, program in numbered.items():
@@ -87,13 +93,13 @@ class Side:
     def try_script(self, source: str) -> Observation:
         return self.run_alone(source, StartupHook("", folder=self.folder.parent), CALL_SECONDS)
 
-    def run_target(self, hook: StartupHook, patience: float = 1) -> Observation:
-        limits = replace(self._job.limits, timeout=patience * self._job.limits.timeout)
+    def run_target(self, hook: StartupHook, timeout_factor: float = 1) -> Observation:
+        limits = replace(self._job.limits, timeout=timeout_factor * self._job.limits.timeout)
         job = replace(self._job, hook=hook, limits=limits)
-        return run_suite(self._bench, job) if job.kind == "suite" else self._bench.run(job, fork=True)
+        return run_suite(self._session, job) if job.kind == "suite" else self._session.run(job, fork=True)
 
     def _play(self, batch: list[tuple[int, str]], values: bool) -> Iterator[Outcome]:
-        """In one process, and after a crash in another."""
+        """Runs a batch of programs in one process, and continues in a new process after each crash."""
         for _ in range(MOST_CRASHES):
             order = {
                 "log": str(self._results.path),
@@ -117,7 +123,7 @@ class Side:
         raise NoAnswerError(f"Replays keep failing on torch {self.label}: {run.headline}.")
 
     def run_alone(self, source: str, hook: StartupHook, timeout: float) -> Observation:
-        """What a stranger's code recorded stays in the sandbox."""
+        """Runs a script with the target's settings and sandbox, since untrusted code may have recorded it."""
         job = self._job
         own = Job(
             "script",
@@ -130,4 +136,4 @@ class Side:
             traits=Traits(may_fork=True, mentions_gpu=job.traits.mentions_gpu),
             hook=hook,
         )
-        return run_confirmed(self._bench, own, fork=True)
+        return run_confirmed(self._session, own, fork=True)
