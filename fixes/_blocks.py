@@ -11,7 +11,7 @@ from . import _stock
 from ._wider import in_wider_dtype
 
 FEW_TERMS = 16
-"""A sum of so few is left to stock, even in half precision."""
+"""A sum of at most this many terms is left to stock, even in half precision."""
 # A block stays in a core's cache. A GPU needs more to be kept busy.
 _FOR_A_THREAD, _FOR_A_GPU = 2**17, 2**23
 
@@ -20,14 +20,18 @@ Backward = Callable[..., Sequence[Any]]
 
 
 def blocks(like: Tensor, count: int, elements: int, least: int = 1) -> Iterator[slice]:
-    """Slices of `count` items, which have `elements` between them."""
+    """Splits `count` items, which hold `elements` elements in all, into slices of one block each."""
     room = _FOR_A_GPU if like.is_cuda else _FOR_A_THREAD * torch.get_num_threads()
     step = max(least, room * count // elements)
     return (slice(start, start + step) for start in range(0, count, step))
 
 
 def differentiable(stock: Operator, forward: Operator, backward: Backward, *tensors: Any) -> Tensor:
-    """All three take the tensors. `backward` first takes the gradient, and which of theirs are wanted."""
+    """Returns `forward(*tensors)`, with `backward` as its gradient.
+
+    `backward` takes the output's gradient, which tensors need one, and then the tensors. Under a transform,
+    and for second derivatives, `stock` runs in a wider dtype instead.
+    """
     if not is_plain():
         return widened(stock, *tensors)
     if not _stock.needs_grad(*tensors):
@@ -37,21 +41,22 @@ def differentiable(stock: Operator, forward: Operator, backward: Backward, *tens
 
 
 def is_plain() -> bool:
-    """Otherwise a tracer or a transform follows the call, and knows only torch's own operators."""
+    """Returns whether no tracer, transform or forward-mode AD is active. Those need torch's own operators."""
     return not (_stock.is_transformed() or _stock.is_forward_mode())
 
 
 def widened(operator: Operator, *tensors: Any) -> Tensor:
-    """All at once. The first tensor has the result's dtype."""
+    """Runs the operator on whole tensors in a wider dtype. The result has the first tensor's dtype."""
     wide = torch.float32 if tensors[0].dtype in _stock.HALVES else torch.float64
     result: Tensor = in_wider_dtype(operator, wide, tensors, {})
     return result
 
 
 def in_blocks(operator: Operator, input: Tensor, *shared: Any, keep_result: bool = False) -> Tensor:
-    """For a half-precision operator that treats each item of its input's first dimension by itself.
+    """Runs a half-precision operator in float32, in blocks along the input's first dimension.
 
-    With `keep_result`, the result is stock's, and only the gradients are computed in float32.
+    The operator must treat each item of that dimension separately. With `keep_result`, the result is stock's,
+    and only the gradients are computed in float32.
     """
 
     def parts(*tensors: Tensor) -> Iterator[slice]:

@@ -19,9 +19,10 @@ _IF_NECESSARY, _ALWAYS = "use_mm_for_euclid_dist_if_necessary", "use_mm_for_eucl
 _MOST_POINTS_WITHOUT_PRODUCT = 25
 # By the product's dtype: a square below this share of |a|² has lost too many digits.
 _CANCELLED = {torch.float32: 2.0**-2, torch.float64: 2.0**-24}
-# With fewer coordinates than these, many pairs are close. With more, float32's own sums drift.
+# The numbers of coordinates for which a float32 product is used. With fewer, many pairs are close. With more,
+# float32's own sums drift.
 _FOR_FLOAT32 = range(16, 2**13)
-# Taking one pair again costs about as much as this many in float64.
+# Recomputing one pair from its differences costs about as much as this many pairs in float64.
 _PAIR_COST = 100
 # The squares are made a tile at a time, which stays in the cache, and searched a group at a time.
 _TILE, _FEWEST_ROWS, _GROUP = 2**20, 256, 64
@@ -36,7 +37,7 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = _IF_NECESS
     if not _uses_product(x1, x2, p, compute_mode):
         return stock(x1, x2)
     _usage.note("cdist")
-    # Stock settles the errors, the dtype and the batch's shape, on one pair of points.
+    # Stock raises any errors and decides the dtype and the batch's shape, on one pair of points.
     model = stock(x1.detach()[..., :1, :], x2.detach()[..., :1, :], compute_mode=_ALWAYS)
     if _stock.is_transformed() or _stock.is_forward_mode():
         return stock(x1, x2, compute_mode="donot_use_mm_for_euclid_dist")
@@ -58,7 +59,7 @@ def _uses_product(x1: Tensor, x2: Tensor, p: float, compute_mode: str) -> bool:
 
 
 class _Distances(torch.autograd.Function):
-    """Between batches of points: (batch, rows, coordinates) and (batch, columns, coordinates)."""
+    """Distances between points of shape (batch, rows, coordinates) and (batch, columns, coordinates)."""
 
     @staticmethod
     def forward(context: Any, first: Tensor, second: Tensor) -> Tensor:
@@ -88,7 +89,7 @@ class _Distances(torch.autograd.Function):
 
 
 def _centre(points: Tensor) -> Tensor:
-    """Any point near the others will do, so long as it is finite."""
+    """Returns the mean of each batch's points, with 0 where it is not finite. Any nearby point would do."""
     centre = points.detach().mean(1, keepdim=True).double()
     return centre.masked_fill(~torch.isfinite(centre), 0)
 
@@ -121,12 +122,12 @@ def _distances(first: Tensor, second: Tensor) -> Tensor:
 
 
 def _has_true_float32(points: Tensor) -> bool:
-    """torch can be told to multiply float32 matrices in fewer bits."""
+    """Returns whether float32 matrix products use full precision. torch can be set to use fewer bits."""
     try:
         return torch.get_float32_matmul_precision() == "highest"
     except AttributeError:
         return not points.is_cuda
-    except RuntimeError:  # It was told for one backend.
+    except RuntimeError:  # The precision was set for a single backend.
         return False
 
 
@@ -142,14 +143,14 @@ class _Product:
         self._b, self._buffer = b.transpose(1, 2), b.new_empty(0)
 
     def fill(self, tile: Tensor, batches: slice, rows: slice) -> Tensor:
-        """Writes the squares, and returns the places of those that cancelled."""
+        """Writes the squared distances into `tile`, and returns the indices of those that lost digits."""
         squares = tile if tile.dtype == self.dtype else self._buffer.resize_(tile.shape)
         torch.bmm(self._a[batches, rows], self._b[batches], out=squares)
         return torch.cat(list(_below(tile.copy_(squares), self._limits[batches, rows])))
 
 
 def _extended(points: Tensor, centre: Tensor) -> Tensor:
-    """The centred coordinates in the centre's dtype, then the square of their length, then one."""
+    """Returns the centred coordinates in the centre's dtype, followed by their squared length and a 1."""
     extended = centre.new_empty(*points.shape[:2], points.size(2) + 2)
     coordinates = extended[..., :-2].copy_(points).sub_(centre)
     extended[..., -2], extended[..., -1] = _stock.functions.norm(coordinates, 2, -1) ** 2, 1
@@ -157,7 +158,7 @@ def _extended(points: Tensor, centre: Tensor) -> Tensor:
 
 
 def _below(squares: Tensor, limits: Tensor) -> Iterator[Tensor]:
-    """The places of the squares that are under their row's limit, or NaN."""
+    """Yields the indices of the squares that are under their row's limit, or NaN."""
     whole = squares.size(2) // _GROUP * _GROUP
     for start, width in ((0, whole), (whole, squares.size(2) - whole)):
         if width:

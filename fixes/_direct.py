@@ -1,7 +1,7 @@
-"""The short way to a C++ kernel, for the usual call.
+"""The fast path to a C++ kernel, for the usual call.
 
-On a small tensor each question costs a few percent, so this asks few, and all in one function. A call that is
-turned away takes the general way, which gives the same result.
+On a small tensor each check costs a few percent, so this makes few, and all in one function. A call that
+fails them takes the general path, which gives the same result.
 """
 
 from __future__ import annotations
@@ -14,14 +14,14 @@ from torch import Tensor
 from ._paths import KEY, kernels, log, variables
 from ._stock import KERNEL_DTYPES, has_dispatch_modes, in_functorch, is_compiling, is_tracing, resolved
 
-_ANSWERS_QUICKLY = all(hasattr(Tensor, name) for name in ("is_cpu", "is_nested", "is_neg"))
+_HAS_FAST_CHECKS = all(hasattr(Tensor, name) for name in ("is_cpu", "is_nested", "is_neg"))
 _has_names = getattr(Tensor, "has_names", None)
 _is_logged = log.isEnabledFor
 _usual: dict[str, Any] = {}
 
 
 def kernels_for(operator: str, tensor: Any) -> Any:
-    """The package's module `cpp`, if that may read the tensor where it lies, or else None.
+    """Returns the operator's `cpp` module if its kernel can read the tensor's memory directly, or else None.
 
     That takes contiguous float32 or float64 values on the CPU, in a call that nothing traces or transforms.
     """
@@ -30,14 +30,14 @@ def kernels_for(operator: str, tensor: Any) -> Any:
     if is_tracing() or has_dispatch_modes() or in_functorch() or (_has_names and _has_names(tensor)):
         return None
     try:
-        if not _ANSWERS_QUICKLY:
+        if not _HAS_FAST_CHECKS:
             is_stored = tensor.device.type == "cpu" and resolved(tensor) is tensor
         else:
             is_stored = tensor.is_cpu and not (tensor.is_nested or tensor.is_neg())
         # A lazy zero lies at address 0.
         if not (is_stored and tensor.is_contiguous() and tensor.numel() and tensor.data_ptr()):
             return None
-    except RuntimeError:  # The other layouts have no one address.
+    except RuntimeError:  # Tensors that are not strided have no single address.
         return None
     if operator in _usual and KEY not in variables and not _is_logged(logging.DEBUG):
         return _usual[operator]

@@ -1,4 +1,4 @@
-"""The fixes that lie beneath torch's own functions, as functions with the running release's signatures."""
+"""Exposes the fixes of torch's internal operators as functions with the running release's signatures."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ _TORCH = WithFixes(torch)
 
 
 def _of_functional(name: str) -> Callable[..., Tensor]:
-    """The same Python code, so it keeps its checks of the arguments, but its `torch` has the fixes."""
+    """Returns a copy of `torch.nn.functional.<name>` whose global `torch` has the fixes.
+
+    It runs the same Python code, so it keeps stock's checks of the arguments.
+    """
     stock = unwrap(getattr(torch.nn.functional, name))
     fixed = FunctionType(stock.__code__, {**stock.__globals__, "torch": _TORCH}, name, stock.__defaults__)
     fixed.__kwdefaults__ = stock.__kwdefaults__

@@ -11,7 +11,7 @@ from . import _stock, _usage
 from ._blocks import FEW_TERMS, Operator, in_blocks, widened
 
 _MOST_CLASSES = 65_504
-"""Each adds up to 1 to the sum of exponentials, and this is the largest float16."""
+"""The largest float16. Each class adds up to 1 to the sum of exponentials, so more can overflow."""
 _NONE, _MEAN, _SUM = range(3)
 
 
@@ -141,7 +141,7 @@ def _is_widened(input: Tensor) -> bool:
 
 
 def _long_dims(input: Tensor, dim: Any) -> list[int]:
-    """The dimensions, if they are valid and a float16 sum along them can overflow."""
+    """Returns `dim` as a list if it is valid and a float16 sum along it can overflow, or else []."""
     dims = dim if isinstance(dim, (tuple, list)) else [dim]
     count = input.dim()
     if input.dtype != torch.float16 or not all(

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from . import _stock, _usage
 
-# The count at which each dtype stops. float64's is out of reach.
+# The count at which adding 1 stops changing each dtype. float64's is out of reach.
 _LIMITS = {
     getattr(torch, name): 2**bits
     for name, bits in (("bfloat16", 8), ("float16", 11), ("float32", 24))
@@ -34,7 +34,7 @@ def histc(
     ends = _is_ours(input) and ((min, max) if min != max else _ends(input))
     if not ends:
         return stock(input)  # type: ignore[no-any-return]
-    # Alone, an element would get a range of 1 around it, which is none at all for a large one.
+    # The range is passed, since for one element stock would use 1 either side, which a large value absorbs.
     of_one = partial(stock, _first(input), min=ends[0], max=ends[1])
     if input.dtype != torch.float32 and not _accepts(of_one):
         return stock(input)  # type: ignore[no-any-return]
@@ -91,7 +91,7 @@ def _is_ours(input: Tensor, weight: Tensor | None = None) -> bool:
 
 
 def _ends(input: Tensor) -> tuple[float, float] | None:
-    """None if they are not finite, which stock refuses in its own words."""
+    """Returns the input's minimum and maximum, or None if not finite, so that stock raises its own error."""
     values = input.detach()
     low, high = map(
         float, torch.aminmax(values) if hasattr(torch, "aminmax") else (values.min(), values.max())
@@ -108,7 +108,7 @@ def _first(tensor: Tensor) -> Tensor:
 
 
 def _accepts(call: Any) -> bool:
-    """Old releases have no histc for half precision."""
+    """Returns whether the call runs without a RuntimeError. Old releases have no half-precision histc."""
     try:
         call()
     except RuntimeError:

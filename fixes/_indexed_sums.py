@@ -15,7 +15,7 @@ from . import _stock, _usage
 from ._blocks import FEW_TERMS, Operator, blocks, differentiable
 
 _LONG = 2**20
-"""A sum of more terms drifts in float32 too."""
+"""A sum of more terms than this drifts even in float32, so it is made in float64."""
 
 
 def embedding(
@@ -96,7 +96,7 @@ def _is_ours(input: Tensor, terms: Tensor, indices: Sequence[Tensor]) -> bool:
 def _merged(
     name: str, terms: Tensor, index: Tensor, count: int, factor: float
 ) -> tuple[Tensor, Tensor] | None:
-    """Each index once, and the sum of its terms. None if none has many."""
+    """Returns each index once, with the sum of its terms, or None if no index has many terms."""
     rows, places = _distinct(index, count)
     if len(rows) * FEW_TERMS >= len(index) and int(torch.bincount(places).max()) <= FEW_TERMS:
         return None
@@ -115,7 +115,10 @@ def _merged(
 
 
 def _distinct(index: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Indices that include all of these, and each one's place among them. Sorting is slow, so it is rare."""
+    """Returns unique indices that include all of `index`, and each element's position among them.
+
+    Sorting is slow, so `range(count)` is used when it is much shorter than `index`.
+    """
     if 4 * count <= len(index):
         return torch.arange(count, device=index.device), index.long()
     rows, places = torch.unique(index.long(), return_inverse=True)

@@ -52,7 +52,7 @@ def vector_norm(
     dtype: torch.dtype | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
-    """`torch.linalg.vector_norm`, likewise."""
+    """`torch.linalg.vector_norm`, as accurate for any length as stock is for a thousand elements."""
     stock = partial(_of_linalg("vector_norm"), ord=ord, dim=dim, keepdim=keepdim, **_stock.given(dtype=dtype))
     return _corrected("vector_norm", stock, x, ord, dim, out, dtype)
 
@@ -66,7 +66,7 @@ def linalg_norm(
     out: Tensor | None = None,
     dtype: torch.dtype | None = None,
 ) -> Tensor:
-    """`torch.linalg.norm`, likewise for vector norms and Frobenius's. Other matrix norms are stock's."""
+    """`torch.linalg.norm`, with vector and Frobenius norms accurate for any length. The rest are stock's."""
     stock = partial(_of_linalg("norm"), ord=ord, dim=dim, keepdim=keepdim, **_stock.given(dtype=dtype))
     is_vector = isinstance(input, Tensor) and len(_dims(input, dim)) == 1
     p = 2 if ord in ("fro", None) else ord if is_vector else None
@@ -80,12 +80,15 @@ def _of_linalg(name: str) -> Any:
 def _corrected(
     name: str, stock: Callable[..., Tensor], input: Tensor, p: Any, dim: Any, out: Tensor | None, dtype: Any
 ) -> Tensor:
-    """`p` is the order of the vector norm that `stock` takes, if it takes one."""
+    """Returns an accurate norm for a long reduction, and otherwise the result of `stock`.
+
+    `p` is the order of the vector norm that `stock` takes, or None if it takes another kind.
+    """
     dims = _dims(input, dim) if _is_ours(input, p, dtype) else ()
     if _length(input, dims) <= _BLOCK:
         return stock(input, **_stock.given(out=out))
     _usage.note(name)
-    # Stock settles the errors, the dtype and whether dimensions are kept, on a corner of the input.
+    # Stock raises any errors and decides the dtype and the kept dimensions, on a corner of the input.
     corner = input[(slice(1),) * input.dim()]
     model = stock(corner, **_stock.given(out=None if out is None else out.new_empty(0)))
     keeps = model.dim() == input.dim()
@@ -120,7 +123,7 @@ def _is_ours(input: Tensor, p: object, dtype: torch.dtype | None) -> bool:
 
 
 def _dims(input: Tensor, dim: Any) -> tuple[int, ...]:
-    """Those that are reduced. Empty for any that stock must refuse."""
+    """Returns the dimensions to reduce, or () if `dim` is invalid, so that stock raises its own error."""
     count = input.dim()
     dims = range(count) if dim is None else dim if isinstance(dim, (tuple, list)) else [dim]
     is_valid = all(isinstance(axis, int) and -count <= axis < count for axis in dims)
@@ -135,7 +138,7 @@ def _length(input: Tensor, dims: Sequence[int]) -> int:
 
 
 def _as_rows(values: Tensor, dims: Sequence[int]) -> Tensor:
-    """A view with the reduced dimensions last, and as one if they lie together in memory."""
+    """Returns a view with the reduced dimensions last, merged into one if their strides allow."""
     kept = [axis for axis in range(values.dim()) if axis not in dims]
     moved = values.permute(*kept, *sorted(dims, key=values.stride, reverse=True))
     with suppress(RuntimeError):
@@ -144,10 +147,10 @@ def _as_rows(values: Tensor, dims: Sequence[int]) -> Tensor:
 
 
 def _by_blocks(values: Tensor, p: float, dims: Sequence[int]) -> Tensor:
-    """In float64, without the reduced dimensions."""
+    """Returns the norm over `dims` in float64, computed from the norms of short blocks."""
     rows, kept = _as_rows(values, dims), values.dim() - len(dims)
     if rows.element_size() < 4 and _stock.RELEASE < (2, 1):
-        rows = rows.float()  # These may add in half precision.
+        rows = rows.float()  # These releases may add in half precision.
     axis = max(range(kept, rows.dim()), key=rows.size)
     block = min(_BLOCK, rows.size(axis))
     parts = [_vector_norm(rows.unfold(axis, block, block), p, -1)]
@@ -160,7 +163,10 @@ def _by_blocks(values: Tensor, p: float, dims: Sequence[int]) -> Tensor:
 
 
 class _Differentiable(torch.autograd.Function):
-    """For p > 1. Differentiating the blocks would lose the second derivative at a block of zeros."""
+    """The blockwise norm for p > 1, with its own gradient.
+
+    Differentiating the blocks would lose the second derivative at a block of zeros.
+    """
 
     @staticmethod
     def forward(context: Any, values: Tensor, p: float, dims: Sequence[int]) -> Tensor:

@@ -46,7 +46,7 @@ def batch_norm(
         return widened(call, input, weight, bias, running_mean, running_var)
     norm = _Norm(input, 1, input.shape[1], eps)
     if running_mean is not None and running_var is not None:
-        # Through .data, as stock gives them no new version either.
+        # Written through .data, since stock does not bump their version counters either.
         unbiased = norm.variance * norm.count / (norm.count - 1)
         for old, new in ((running_mean.data, norm.mean), (running_var.data, unbiased)):
             old.copy_((1 - momentum) * old.double() + momentum * new[0])
@@ -90,7 +90,10 @@ def _corner(input: Tensor) -> Tensor:
 
 
 class _Norm:
-    """An input's statistics. Each of them has a value for each sample and channel, as do all sums here."""
+    """An input's mean and variance, and the normalization by them.
+
+    Every statistic and sum here has one value for each sample and channel.
+    """
 
     def __init__(self, input: Tensor, samples: int, groups: int, eps: float) -> None:
         self._samples, self._channels, self._groups = samples, input.shape[1], groups
@@ -154,7 +157,7 @@ class _Norm:
     def _parts(
         self, tensors: Sequence[Tensor], figures: Sequence[Tensor]
     ) -> Iterator[tuple[tuple[slice, slice], list[Tensor]]]:
-        """Each block's place, and its part of the tensors and of the figures, all in float32."""
+        """Yields each block's slices, with its part of the tensors and of the figures, all in float32."""
         first, places = tensors[0], []
         most = max(1, min(_VECTOR // self._channels, self.count))
         whole = self.count // most

@@ -1,4 +1,4 @@
-"""Puts the fixes behind torch's own names for a while."""
+"""Temporarily replaces torch's functions and methods with the fixes."""
 
 from __future__ import annotations
 
@@ -74,7 +74,7 @@ def _install() -> None:
 
 
 class _Replacement(partial):  # type: ignore[type-arg]
-    """Equal to what it replaces, because a `__torch_function__` looks operators up in tables."""
+    """A wrapper that equals the original function, as `__torch_function__` looks operators up in tables."""
 
     __wrapped__: Function
 
@@ -98,7 +98,7 @@ class _MethodReplacement(_Replacement):
 
 @lru_cache(maxsize=None, typed=True)
 def _replacement(owner: object, name: str, stock: Function) -> Function:
-    """Made once and kept, since TorchScript remembers it by its address."""
+    """Returns the fixed version of `owner.<name>`. It is cached, as TorchScript remembers it by address."""
     if owner is Tensor:
         return update_wrapper(_MethodReplacement(_METHODS[name](stock, ())), stock)
     prefix = "linalg_" if owner is _LINALG else ""
@@ -110,7 +110,7 @@ def _replacement(owner: object, name: str, stock: Function) -> Function:
 
 
 def _bind(names: Names, args: tuple[Any, ...], kwargs: dict[str, Any], *options: str) -> Any:
-    """The arguments by name, or None for a call to leave alone: a compiled one, or one that does not fit."""
+    """Returns the arguments by name, or None if the call is being compiled or does not fit `names`."""
     if _stock.is_compiling():
         return None
     bound = dict(zip(names, args))
@@ -147,7 +147,7 @@ def _modulo(stock: Function, options: Names, *, floored: bool, in_place: bool = 
 
 def _adding(stock: Function, options: Names, *, in_place: bool = False) -> Function:
     def add(*args: Any, **kwargs: Any) -> Any:
-        # Nearly every sum is dense, and leaves here.
+        # Nearly every sum is dense, so those return first.
         if args and type(args[0]) is Tensor and not args[0].is_sparse:
             return stock(*args, **kwargs)
         # add(input, alpha, other) is the old spelling.
@@ -167,7 +167,7 @@ def _adding(stock: Function, options: Names, *, in_place: bool = False) -> Funct
 
 
 def _whole(fix: Function, stock: Function, options: Names) -> Function:
-    """For a fix that takes the operator's own arguments, and calls stock itself."""
+    """Wraps a fix that takes the operator's own arguments, and calls stock itself when needed."""
     names = list(signature(fix).parameters)
     by_position = sum(one.kind != one.KEYWORD_ONLY for one in signature(fix).parameters.values())
     aliases = {"axis": "dim", "keepdims": "keepdim", **dict.fromkeys(("input", "self", "x", "A"), names[0])}
@@ -184,7 +184,7 @@ def _whole(fix: Function, stock: Function, options: Names) -> Function:
 
 
 def _before(fix: Function, stock: Function, options: Names) -> Function:
-    """For a fix that takes stock and then its arguments. It gives None to leave a call to stock."""
+    """Wraps a fix that takes `stock` and then the arguments, and returns None to leave a call to stock."""
     bind = signature(fix).bind
 
     def operator(*args: Any, **kwargs: Any) -> Any:
@@ -203,7 +203,7 @@ def _before(fix: Function, stock: Function, options: Names) -> Function:
 
 
 class WithFixes:
-    """A module of torch's, whose names lead to the fixes. The module itself is not changed."""
+    """A proxy for a torch module whose attributes lead to the fixes. The module itself is not changed."""
 
     def __init__(self, module: object) -> None:
         self._module = module

@@ -28,7 +28,7 @@ _announced: set[str] = set()
 
 
 def kernels(operator: str, tensor: Tensor, *, has_kernel: bool = True) -> Any:
-    """The module of the package `operator` that should work on `tensor`."""
+    """Returns the implementation in the package `operator` (portable, cpp or triton) to use on `tensor`."""
     forced = os.environ.get(_VARIABLE) if KEY in variables else None
     if not has_kernel or _stock.is_transformed():
         forced = "portable"

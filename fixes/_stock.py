@@ -1,4 +1,4 @@
-"""The running torch: its own operators, and which of its tensors are ours to handle.
+"""The running torch: its own operators, and which of its tensors the fixes handle.
 
 A call that the fixes do not recognise goes to stock, so it gets that release's own result or error.
 """
@@ -30,7 +30,7 @@ _LAZY_TESTS = [getattr(Tensor, name) for name in ("is_neg", "_is_zerotensor") if
 
 
 def _probe(owner: object, name: str) -> Callable[[], object]:
-    """A question about torch's state. A release that cannot ask it cannot be in that state."""
+    """Returns torch's function that queries some state. If the release lacks it, the answer is False."""
     return getattr(owner, name, lambda: False)
 
 
@@ -43,12 +43,12 @@ _forward_ad = getattr(torch.autograd, "forward_ad", None)
 
 
 def is_transformed() -> bool:
-    """Whether something follows torch's operations, and would miss a kernel that writes through a pointer."""
+    """Returns whether a compiler, tracer or transform is active, which would miss a raw kernel's writes."""
     return bool(is_compiling() or is_tracing() or has_dispatch_modes() or in_functorch())
 
 
 def uncompiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """The function, as one graph break rather than one at each of its looks at the data."""
+    """Excludes the function from torch.compile, so it causes one graph break, not one for each data read."""
     return torch._dynamo.disable(function) if is_compiling() else function  # type: ignore[no-untyped-call]
 
 
@@ -104,7 +104,7 @@ def _overrides_operators(subclass: type) -> bool:
 
 
 def resolved(tensor: Tensor) -> Tensor:
-    """A tensor whose memory holds its values. That of `z.conj().imag` or of a lazy zero does not."""
+    """Returns a tensor whose memory holds its values, cloning a lazy one such as `z.conj().imag`."""
     for is_lazy in () if is_compiling() else _LAZY_TESTS:
         if is_lazy(tensor):
             return tensor.clone()
@@ -112,7 +112,10 @@ def resolved(tensor: Tensor) -> Tensor:
 
 
 def model(input: Tensor, small_call: Callable[[], Tensor]) -> Tensor | None:
-    """Stock's result for a corner of the input. None if stock refuses it, or autocast widens it anyway."""
+    """Returns the result of `small_call`, a stock call on a small part of `input`.
+
+    Returns None if stock raises, or if the dtype changes because autocast widens it anyway.
+    """
     with suppress(Exception), torch.no_grad():
         result = small_call()
         return result if result.dtype == input.dtype else None
@@ -120,5 +123,5 @@ def model(input: Tensor, small_call: Callable[[], Tensor]) -> Tensor | None:
 
 
 def given(**options: object) -> dict[str, Any]:
-    """The options that are set. Old releases reject an explicit None."""
+    """Returns the options that are not None, since old releases reject an explicit None."""
     return {name: value for name, value in options.items() if value is not None}

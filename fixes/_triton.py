@@ -20,9 +20,9 @@ def launch(kernel: Any, programs: int, *arguments: Any) -> None:
 
 @lru_cache(maxsize=None)
 def _options() -> dict[str, bool]:
-    """Fusing a product into a sum would round differently from the other paths.
+    """Returns the launch options that turn off fused multiply-add, which would round differently.
 
-    Triton 2.1 cannot be told not to. Only the sparse sum has an inexact product, and its sample shows that.
+    Triton 2.1 has no such option. Only the sparse sum has an inexact product, and its `prepare` detects that.
     """
     import triton
 

@@ -1,4 +1,4 @@
-"""Tells whoever listens that a fix took a call, where it could have left it to stock."""
+"""Notifies listeners when a fix handles a call instead of leaving it to stock."""
 
 from __future__ import annotations
 

@@ -49,7 +49,7 @@ def corrected(
     generator: torch.Generator | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
-    """The draws. A call that is not ours is left to `stock()`."""
+    """Returns the fixed multinomial's draws, or `stock()` for a call that the fix does not handle."""
     draws = _directly(input, num_samples, replacement, generator) if out is None else None
     if draws is not None:
         return draws
@@ -77,7 +77,7 @@ def corrected(
 
 
 def _directly(weights: Any, count: Any, replacement: Any, generator: Any) -> Tensor | None:
-    """The draws of the usual call on the CPU, or None for any other."""
+    """Returns the draws by the C++ fast path, or None if the call is not the usual one on the CPU."""
     path = kernels_for(__name__, weights)
     if not (path and type(count) is int and count > 0 and type(replacement) is bool):
         return None

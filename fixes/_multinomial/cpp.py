@@ -41,7 +41,7 @@ def sample(weights: Tensor, count: int, distinct: bool, generator: torch.Generat
 
 
 def sample_vector(weights: Tensor, count: int, generator: torch.Generator | None) -> Tensor:
-    """With replacement, from contiguous weights."""
+    """Draws `count` indices with replacement from a contiguous vector of weights."""
     draws = _randint(_DENOMINATOR, (count,), generator=generator, device=_CPU)
     source, is_double, size = weights.data_ptr(), weights.dtype is float64, weights.numel()
     status = _library.repro_invert(
@@ -57,7 +57,7 @@ def invert(weights: Tensor, uniforms: Tensor) -> Tensor:
 
 
 def _invert(weights: Tensor, draws: Tensor) -> Tensor:
-    """`draws` comes with the numerators of the uniforms, and the kernel puts the indices in their place."""
+    """Overwrites `draws`, the numerators of the uniforms, with the indices that they pick, and returns it."""
     if weights.stride(1) != 1:
         weights = weights.contiguous()
     source = (weights.data_ptr(), weights.dtype is float64, *weights.shape, weights.stride(0))
@@ -90,7 +90,7 @@ def _randint_from_rand(high: int, shape: list[int], **options: Any) -> Tensor:
 
 
 def _randint_is_rand() -> bool:
-    """Whether this release makes both from the same random bits, which spares a second tensor."""
+    """Returns whether `randint` and `rand` use the same random bits here, which saves a second tensor."""
 
     def numbers(randint: Callable[..., Tensor]) -> list[object]:
         generator = torch.Generator()

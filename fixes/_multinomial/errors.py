@@ -1,4 +1,4 @@
-"""Weights that cannot be drawn from. The kernels only notice; the cause is looked for afterwards."""
+"""Errors for weights that cannot be drawn from. The kernels only detect them, and `explain` finds why."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ class NoDistributionError(Exception):
 
 
 def explain(weights: Tensor, count: int, replacement: bool) -> RuntimeError:
-    """The error in stock's words, which callers match on."""
+    """Returns the error for invalid weights, in stock's words because callers match on them."""
     if not bool(((weights >= 0) & (weights < math.inf)).all()):
         if count == 1 or not replacement:
             return RuntimeError("probability tensor contains either `inf`, `nan` or element < 0")

@@ -1,4 +1,4 @@
-"""The sampler in plain torch operations. It is the definition that the kernels are held to."""
+"""The sampler in plain torch operations. It is the definition that the kernels must match."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _POWERS_OF_TWO = [math.ldexp(1.0, exponent) for exponent in range(_SMALLEST_EXPO
 
 
 def invert(weights: Tensor, uniforms: Tensor) -> Tensor:
-    """For each uniform, the index of the bucket of its row's weights that holds it."""
+    """Returns, for each uniform, the index of the bucket of its row's weights that holds it."""
     edges = fixed_point(weights).cumsum(1)
     return _count_at_most(edges, _share_of(edges[:, -1:], uniforms))
 
@@ -28,7 +28,7 @@ def sample(
     generator: torch.Generator | None,
     invert: Callable[[Tensor, Tensor], Tensor] = invert,
 ) -> Tensor:
-    """`count` draws from each row."""
+    """Returns `count` draws from each row of weights, without replacement if `distinct`."""
     options = _stock.given(generator=generator)
 
     def draw(rows: Tensor, each: int) -> Tensor:
@@ -40,7 +40,10 @@ def sample(
 
 
 def round_size(needed: int, categories: int) -> int:
-    """A round reads every weight, so it should draw plenty, yet not so many that most are repeats."""
+    """Returns how many draws to make in one round of sampling without replacement.
+
+    A round reads every weight, so it should draw plenty, yet not so many that most are repeats.
+    """
     return min(2 * needed - 1, 64 + categories // 16)
 
 
@@ -67,7 +70,7 @@ def _draw_distinct(draw: Callable[[Tensor, int], Tensor], weights: Tensor, count
 
 
 def fixed_point(weights: Tensor) -> Tensor:
-    """The weights as integers, scaled by a power of two that brings each row's sum near 2**62."""
+    """Returns the weights as integers, scaled by a power of two that brings each row's sum near 2**62."""
     weights = weights.double()
     largest = largest_weights(weights)
 
@@ -82,11 +85,11 @@ def fixed_point(weights: Tensor) -> Tensor:
 
 
 def largest_weights(weights: Tensor) -> Tensor:
-    """A float64 column of each row's largest weight. Raises unless every row is a distribution."""
+    """Returns each row's largest weight as a float64 column. Raises unless every row is a distribution."""
     if hasattr(torch, "aminmax"):
         lowest, largest = weights.aminmax(dim=1, keepdim=True)
     else:
-        # Before that release, max could overlook a NaN.
+        # In releases without aminmax, a reduction could overlook a NaN, so every weight is checked.
         lowest, largest = weights, weights.max(1, keepdim=True)[0]
     if not bool(((lowest >= 0) & (largest > 0) & (largest < math.inf)).all()):
         raise NoDistributionError
@@ -115,7 +118,7 @@ def _take_new(draws: Tensor, weights: Tensor, chosen: Tensor, active: Tensor, fi
 
 
 def _quantise(weights: Tensor, exponent: Tensor, powers: Tensor) -> Tensor:
-    """weights * 2**exponent, to the nearest integer, ties to even."""
+    """Returns weights * 2**exponent, rounded to the nearest integer, ties to even."""
     # For subnormal weights the scale itself is beyond float64, so it comes in two factors.
     first = exponent.clamp(max=1023)
     scaled = (weights * powers[first - _SMALLEST_EXPONENT]).mul_(
@@ -125,7 +128,7 @@ def _quantise(weights: Tensor, exponent: Tensor, powers: Tensor) -> Tensor:
 
 
 def _share_of(total: Tensor, uniforms: Tensor) -> Tensor:
-    """floor(uniforms * total), exactly, from partial products that fit in 63 bits."""
+    """Returns floor(uniforms * total) exactly, from partial products that fit in 63 bits."""
     numerator = (uniforms * 2.0**53).long()
     high, low = numerator >> 26, numerator & (2**26 - 1)
     total_high, total_low = total >> 27, total & (2**27 - 1)
@@ -138,7 +141,7 @@ def _rank(table: Tensor, values: Tensor) -> Tensor:
 
 
 def _count_at_most(ascending: Tensor, values: Tensor) -> Tensor:
-    """How many entries of each row of `ascending` are at most each of that row's `values`."""
+    """Returns how many entries of each row of `ascending` are at most each of that row's `values`."""
     if hasattr(torch, "searchsorted"):
         return torch.searchsorted(ascending.contiguous(), values.contiguous(), right=True)
     length = ascending.size(1)

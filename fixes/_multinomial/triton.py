@@ -68,7 +68,7 @@ def sum_kernel(
     BLOCK: tl.constexpr,
     TILE: tl.constexpr,
 ) -> None:
-    """Each block's sum in fixed point: at the final scale, or without `coarse_totals` at the coarse one."""
+    """Stores each block's fixed-point sum, at the final scale, or the coarse one without `coarse_totals`."""
     row, block = _tile(blocks, TILE)
     exponent = _exponent(row, size, largest, coarse_bits, coarse_totals)
     fixed = _load_fixed(weights + row * row_stride, column_stride, size, block, exponent, BLOCK)
@@ -115,7 +115,7 @@ def draw_kernel(
 
 @triton.jit
 def _tile(per_row: tl.tensor, TILE: tl.constexpr) -> tuple[tl.tensor, tl.tensor]:
-    """This program's row, and its items in that row. A short tile repeats its last item."""
+    """Returns this program's row, and its items in that row. A short tile repeats its last item."""
     program, tiles = tl.program_id(0).to(tl.int64), tl.cdiv(per_row.to(tl.int64), TILE)
     return program // tiles, tl.minimum(program % tiles * TILE + tl.arange(0, TILE), per_row - 1)
 
@@ -150,7 +150,7 @@ def _load_fixed(
     exponent: tl.tensor,
     BLOCK: tl.constexpr,
 ) -> tl.tensor:
-    """Some blocks of one row, times 2**exponent, to the nearest integer."""
+    """Loads some blocks of one row, times 2**exponent and rounded to the nearest integer."""
     columns = block[:, None] * BLOCK + tl.arange(0, BLOCK)[None, :]
     weights = tl.load(row + columns * stride, columns < size, 0.0).to(tl.float64)
     first = tl.minimum(exponent, 1023)

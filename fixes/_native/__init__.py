@@ -36,7 +36,7 @@ class BuildError(RuntimeError):
 
 
 def load(package_file: str, device: torch.device, *, may_fuse: bool) -> ctypes.CDLL:
-    """The library built from the kernel.cpp that lies beside `package_file`.
+    """Loads the library built from the kernel.cpp beside `package_file`, compiling it if needed.
 
     `may_fuse` says that its results are the same whether or not a product is rounded before it is added.
     """
@@ -47,7 +47,7 @@ def load(package_file: str, device: torch.device, *, may_fuse: bool) -> ctypes.C
     recipe = (flags, sys.platform, platform.machine(), _libc(), source.read_bytes(), _HEADER.read_bytes())
     stem = f"{source.parent.name.lstrip('_')}-{_digest(repr(recipe).encode())}"
     cache = _cache_folder()
-    if cache.is_absolute():  # It is not for a user who has no home.
+    if cache.is_absolute():  # The path is relative for a user who has no home folder.
         with suppress(OSError, BuildError):
             return _load_cached(cache, stem) or _build_into_cache(source, flags, cache, stem)
     # The cache may be read-only, full, or on a file system that runs no code.
@@ -78,7 +78,7 @@ def _digest(content: bytes) -> str:
 
 
 def _name(stem: str, library: Path) -> str:
-    """A library is named for its content, since loading a truncated one would end the process."""
+    """Returns a file name with the library's digest, as loading a truncated one would end the process."""
     return f"{stem}-{_digest(library.read_bytes())}.so"
 
 
@@ -91,7 +91,10 @@ def _load_cached(cache: Path, stem: str) -> ctypes.CDLL | None:
 
 
 def _build_into_cache(source: Path, flags: tuple[str, ...], cache: Path, stem: str) -> ctypes.CDLL:
-    """Needs no lock: each process builds in a folder of its own, and publishes with one rename."""
+    """Compiles the library into the cache and loads it.
+
+    No lock is needed: each process builds in a folder of its own, and publishes with one rename.
+    """
     cache.mkdir(parents=True, exist_ok=True)
     for abandoned in cache.glob(f"{_SCRATCH_PREFIX}*"):
         with suppress(OSError):

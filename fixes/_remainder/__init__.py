@@ -1,4 +1,4 @@
-"""remainder and fmod with NumPy's values. All but the values is the running release's."""
+"""remainder and fmod with NumPy's values. Dtypes, shapes, errors and gradients are the running release's."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def _call(name: str, input: Any, other: Any, out: Tensor | None) -> Tensor:
 def corrected(
     stock: Callable[[], Tensor], dividend: Any, divisor: Any, out: Tensor | None, *, floored: bool
 ) -> Tensor:
-    """What `stock()` gives, with exact values. `out` is the tensor that it writes to, if any."""
+    """Returns what `stock()` gives, with exact values. `out` is the tensor that it writes to, if any."""
     path = kernels_for(__name__, dividend) if out is None else None
     if path and _is_usual(divisor, dividend) and not _stock.needs_grad(dividend, divisor):
         return path.modulo(dividend, divisor, floored)  # type: ignore[no-any-return]
@@ -52,7 +52,8 @@ def corrected(
         if out is None and (contiguous or (_FOLLOWS_STRIDES and not isinstance(divisor, Tensor))):
             stock = dividend.clone  # It has the same strides and gradient, and costs less.
 
-    # Stock settles the dtype, shape, strides, errors and gradients. No gradient reads the values it gave.
+    # Stock decides the dtype, shape, strides, errors and gradients. No gradient depends on its result's
+    # values, so they can be overwritten.
     operands = [_snapshot(operand, overwritten=out is not None) for operand in (dividend, divisor)]
     result = stock()
     if not isinstance(result, Tensor) or result.dtype not in _stock.FLOATS:

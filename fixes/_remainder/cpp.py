@@ -1,4 +1,4 @@
-"""Calls kernel.cpp. The function is that of portable.py."""
+"""Calls kernel.cpp. `modulo` behaves like the one in portable.py."""
 
 from __future__ import annotations
 

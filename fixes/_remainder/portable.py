@@ -12,7 +12,10 @@ _STEP = 2.0**700
 
 
 def modulo(dividend: Tensor, divisor: Tensor | float, floored: bool) -> Tensor:
-    """fmod, or with `floored` the remainder. The divisor broadcasts to the dividend, and has its dtype."""
+    """Returns fmod, or the remainder if `floored`.
+
+    The divisor has the dividend's dtype and broadcasts to it.
+    """
     if not isinstance(divisor, Tensor):
         divisor = dividend.new_tensor(float(divisor))
     moduli = [divisor.double()]

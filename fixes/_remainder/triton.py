@@ -1,4 +1,4 @@
-"""The exact remainder for CUDA. The function is that of portable.py.
+"""The exact remainder for CUDA. `modulo` behaves like the one in portable.py.
 
 It divides mantissas as integers, because Triton compiles a float `%` to the very formula being fixed.
 """
@@ -73,9 +73,10 @@ def _modulo(
     FRACTION: tl.constexpr,
     TOP: tl.constexpr,
 ) -> tl.tensor:
-    """FRACTION is the number of bits in the format's fraction, and TOP the exponent of its infinity.
+    """Returns the exact fmod of `a` and `b`, or with FLOORED their remainder.
 
-    `one` brings the integer type of that width, since Triton 3.1 cannot bitcast to a constexpr.
+    FRACTION is the number of bits in the format's fraction, and TOP the exponent of its infinity. `one`
+    brings the integer type of that width, since Triton 3.1 cannot bitcast to a constexpr.
     """
     infinity = (one * TOP) << FRACTION
     unsigned = infinity | ((one << FRACTION) - 1)

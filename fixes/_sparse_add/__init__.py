@@ -36,7 +36,10 @@ def corrected(
     out: Tensor | None,
     in_place: bool = False,
 ) -> Tensor:
-    """input + alpha * other, written to `out` if there is one. What is not ours is left to `stock()`."""
+    """Returns input + alpha * other, in `out` if given.
+
+    Calls that the fix does not handle go to `stock()`.
+    """
     if not _is_ours(input, other, out):
         return stock()
     if not _stock.can_branch():
@@ -44,7 +47,7 @@ def corrected(
         return stock()
     needs_grad = _stock.needs_grad(input, other, out)
     if needs_grad and out is not None and not in_place:
-        return stock()  # It refuses.
+        return stock()  # Stock raises its own error for this.
 
     dtype = _dtype_of_sum(input, other, alpha, out)
     alpha = alpha.item() if hasattr(alpha, "item") else alpha
@@ -69,7 +72,7 @@ def _dtype_of_sum(input: Tensor, other: Tensor, alpha: Any, out: Tensor | None) 
     is_usual = dtype in _stock.KERNEL_DTYPES and type(alpha) in (int, float) and abs(alpha) <= 2**53
     if is_usual and other.dtype is dtype and (out is None or out.dtype is dtype):
         return dtype
-    # A sum of no values has the release promote the dtypes, and judge alpha and the dtype of `out`.
+    # Adding empty tensors makes stock promote the dtypes, and validate alpha and the dtype of `out`.
     nothing = [tensor._values().new_empty(0) for tensor in (input, other)]
     promoted: torch.dtype = _stock.functions.add(*nothing, alpha=alpha).dtype
     if out is not None and out.dtype != promoted:

@@ -1,4 +1,4 @@
-"""The merge in plain torch operations. It is the definition that the kernels are held to."""
+"""The merge in plain torch operations. It is the definition that the kernels must match."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ class Entries(NamedTuple):
 
 
 def merge(left: Entries, right: Entries, sizes: tuple[int, ...], alpha: complex) -> Entries:
-    """The coalesced sum. Entries with one index are added in storage order, the left operand's first."""
+    """Returns the coalesced sum.
+
+    Entries with one index are added in storage order, the left operand's first.
+    """
     indices = torch.cat([left.indices, right.indices], 1)
     addends = torch.cat([left.values, right.values if alpha == 1 else right.values * alpha])
     distinct, rows = torch.unique(flatten(indices, sizes), sorted=True, return_inverse=True)

@@ -1,4 +1,4 @@
-"""The merge for CUDA. The function is that of portable.py.
+"""The merge for CUDA. `merge` behaves like the one in portable.py.
 
 torch sorts the indices, and the kernel gathers each row of the sum, so that no addition is atomic.
 """
