@@ -1,4 +1,4 @@
-"""`--rtol`, `--atol` and `--compare`, as a job and a way to compare its runs."""
+"""`--rtol`, `--atol` and `--compare`: sets up the job, and the rule by which its runs are compared."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -39,7 +39,7 @@ def comparing(job: Job, options: Comparing) -> Iterator[tuple[Job, Closeness]]:
         def files(one: str, other: str) -> tuple[Gap, str]:
             if one == other:
                 return Gap.NONE, ""
-            # A script can print something that looks like a key.
+            # A script can print text that looks like the key of a stored file.
             if not ((shelf / one).is_file() and (shelf / other).is_file()):
                 return Gap.REAL, "they differ"
             return compare_files(shelf / one, shelf / other, closeness)

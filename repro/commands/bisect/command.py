@@ -1,4 +1,4 @@
-"""From the user's options to a finished bisection."""
+"""Runs `repro bisect`: loads the target, chooses the axis and the search, and saves the result."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -8,10 +8,10 @@ from pathlib import Path
 from repro.axes.axis import Axis
 from repro.axes.releases import release_axis
 from repro.commands import saving
-from repro.commands.bisect.declared import with_declared
 from repro.commands.bisect.handover import with_commands
 from repro.commands.bisect.script import script_search
 from repro.commands.bisect.search import Search
+from repro.commands.bisect.suite_answer import with_declared
 from repro.commands.cases import case_files, choose_script, save_case, with_claim
 from repro.commands.comparing import refuse_to_compare
 from repro.commands.criterion import MeasuredClaim, metric_for
@@ -34,7 +34,7 @@ TIMELINE_FILE = "timeline.png"
 def bisect(
     words: Sequence[str], options: BisectOptions, progress: Progress, consent: Consent | None = None
 ) -> BisectResult:
-    """`words` are one target, or `--` and a command."""
+    """Finds where a target's behaviour changed. `words` are one target, or `--` and a command."""
     target = with_claim(_load(words, options), options.claim)
     _refuse_early(target, options)
 
@@ -43,8 +43,7 @@ def bisect(
     def blame(search: Search, result: BisectResult) -> BisectResult:
         if options.build or not options.repo:
             return result
-        from repro.commands.bisect.blame import with_suspects
-        from repro.commands.bisect.proving import prover_for
+        from repro.commands.bisect.proving import prover_for, with_suspects
 
         prover = prover_for(options.repo, options, setup) if options.prove else None
         result = with_suspects(search, result, options.repo, prover)
@@ -77,7 +76,10 @@ def search_for(
     options: BisectOptions,
     then: Callable[[Search, BisectResult], BisectResult] = lambda search, result: result,
 ) -> BisectResult:
-    """By the metric, by each test, or by whole runs. `then` may add to the result with more runs."""
+    """Runs the search that suits the target: by a metric, for each test, or by whole runs.
+
+    `then` may add to the result with more runs.
+    """
     search: Search
     metric, claim = metric_for(target, options), None if options.metric else MeasuredClaim.of(target)
     if not metric and target.kind == "suite":

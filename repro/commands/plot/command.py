@@ -28,7 +28,10 @@ class Plotted:
 
 
 def plot(reference: str, options: PlotOptions, progress: Progress, *, draw_here: bool = True) -> Plotted:
-    """Without `--out`, it draws into the current folder if `draw_here`."""
+    """Measures a reproducer, or reads a saved result, and draws it into `--out`.
+
+    Without `--out`, it draws into the current folder if `draw_here` is true.
+    """
     out, is_saved = options.out, reference.lower().endswith(".json")
     result = (
         _saved(Path(reference), options) if is_saved else _measured(reference, options, progress, draw_here)
@@ -47,7 +50,10 @@ def plot(reference: str, options: PlotOptions, progress: Progress, *, draw_here:
 
 
 def require_one_reproducer(result: RunResult, path: Path) -> RunResult:
-    """The result without the rows of any script beside it."""
+    """Returns the result with only its one reproducer's rows.
+
+    Raises UsageError if it has no reproducer, several, or no measurement.
+    """
     targets = list(dict.fromkeys(row.target for row in result.results if row.checks))
     if not targets:
         raise UsageError(f"{path} has no checks to draw. Save one with `repro plot TARGET --out DIR`.")

@@ -11,7 +11,10 @@ from repro.render.pictures.timeline import draw_timeline
 
 
 def draw_result(result: RunResult | BisectResult, out: Path | None) -> list[Path]:
-    """Every format into the folder; without one, a PNG named after the target into the current folder."""
+    """Draws the result in every format into `out`, and returns the files' paths.
+
+    Without `out`, it draws one PNG, named after the target, into the current folder.
+    """
     if result.command == "bisect":
         paths = _paths(result.target, "timeline", out)
         for path in paths:

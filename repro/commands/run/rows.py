@@ -1,14 +1,13 @@
-"""One target's runs at all its points, judged together, as a search would judge them."""
+"""Judges one target's runs at all points together, as a search would, and makes the result's rows."""
 
 from dataclasses import replace
 
 from repro.commands.documents import build_fields, error_text
 from repro.commands.options import RunOptions
 from repro.commands.table import Table
-from repro.criteria.any_failure import AnyFailure
 from repro.criteria.assess import assess, claim_outcomes
 from repro.criteria.criterion import Criterion
-from repro.criteria.failure import NoFailureYet, SameFailure
+from repro.criteria.failure import AnyFailure, NoFailureYet, SameFailure
 from repro.criteria.obstacles import is_real_failure, is_refusal
 from repro.model.findings import Judgement
 from repro.model.observation import History, Observation, fixes_in
@@ -23,7 +22,10 @@ UNCHECKED = "ran, but nothing was checked"
 
 
 def rows_for(target: Target, table: Table, options: RunOptions, room: int | None) -> list[RunRow]:
-    """`room` is how many characters of output and of error each row may keep."""
+    """Returns a target's rows: one for each point, or for a suite, one for each test and point.
+
+    `room` is how many characters of output and of error each row may keep.
+    """
     if target.kind != "suite":
         return _rows(target, table, table.seen, options, room)
     # Each test is judged by itself, as a script is. A suite with no test has one row to say why.

@@ -24,7 +24,10 @@ class Slip:
 
 
 def changes_in(script: Script, good: Point, bad: Point, runner: Runner, on_good: Observation) -> Changes:
-    """On the good side's inputs, since those of the bad side may already be the bug's work."""
+    """Returns the operators that differ between the two builds when the script runs.
+
+    Calls are replayed with the good side's inputs, since the bug may have corrupted the bad side's.
+    """
     with paired(script, [good, bad], runner, USUAL) as pair:
         try:
             found = compare(pair, [pair.sides[0].record(on_good)] * 2).differences

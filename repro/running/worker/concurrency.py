@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import signal
 import sys
@@ -23,7 +24,7 @@ _STARTED_AT = "_repro_started_at"
 
 
 def watch_spawned(line: bytes) -> None:
-    """Called in a new interpreter, before it loads the script."""
+    """Starts watching for failures in a spawned interpreter, before it loads the script."""
     request = decode(line, Request)
     watch, show = ConcurrencyWatch(request), sys.excepthook
     measure_to_the_end(request)
@@ -46,7 +47,10 @@ class ConcurrencyWatch:
         when_imported("multiprocessing.spawn", self._follow_spawns)
 
     def note(self, error: BaseException, started_at: int | None = None) -> None:
-        """`started_at` is the script's line that started it, or 0 if a module of the user's did."""
+        """Records a thread's or a child's error as the run's failure, if the user's code is involved.
+
+        `started_at` is the script's line that started the thread or child, or 0 if a user's module did.
+        """
         files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
         if isinstance(error, SystemExit):
             # A library that exits has its own way to tell the parent.
@@ -60,7 +64,7 @@ class ConcurrencyWatch:
             first_failure.note(self._request, ending)
 
     def _watch_runs(self, kind: Any, bootstrap_name: str) -> None:
-        """Threads and processes are alike: `start` leads to a bootstrap, which calls `run`."""
+        """Patches the thread or process class `kind` to note where each is started, and what `run` raises."""
         start, bootstrap = kind.start, getattr(kind, bootstrap_name)
 
         @wraps(start)
@@ -109,7 +113,7 @@ class ConcurrencyWatch:
 
 
 class _WatchWhenUnpickled:
-    """Travels with what multiprocessing sends to a new interpreter."""
+    """Sent with multiprocessing's start-up data. Unpickling it starts the watch in the new interpreter."""
 
     def __init__(self, request: Request) -> None:
         self._request = request
@@ -119,3 +123,61 @@ class _WatchWhenUnpickled:
 
         start = os.path.join(os.path.dirname(__file__), "start.py")
         return runpy.run_path, (start, {"REQUEST": encode(self._request._replace(source=""))}, "__spawned__")
+
+
+class PoolWatch:
+    def __init__(self, request: Request) -> None:
+        self._request, self._own = request, OwnCode(request)
+        self._unseen: Ending | None = None
+        self._asked = False
+        """Whether the script has fetched any task's error. If so, handling errors is left to the script."""
+
+    def start(self) -> None:
+        when_imported("multiprocessing.pool", self._watch_pools)
+        when_imported("concurrent.futures._base", lambda module: self._watch_futures(module.Future))
+        atexit.register(self._note_unseen)
+
+    def _watch_futures(self, kind: Any) -> None:
+        set_exception = kind.set_exception
+
+        def keeping(future: Any, error: BaseException) -> None:
+            self._keep_unseen(error)
+            set_exception(future, error)
+
+        kind.set_exception = keeping
+        for name in ("result", "exception"):
+            self._watch_asking(kind, name, lambda future: future._exception is not None)
+
+    def _watch_pools(self, pool: Any) -> None:
+        def keeping(set_result: Any) -> Any:
+            def keep_and_set(result: Any, index: int, outcome: tuple[bool, Any]) -> None:
+                if not outcome[0] and not result._error_callback:
+                    self._keep_unseen(outcome[1])
+                set_result(result, index, outcome)
+
+            return keep_and_set
+
+        for kind in (pool.ApplyResult, pool.MapResult):
+            kind._set = keeping(kind._set)
+        self._watch_asking(pool.ApplyResult, "get", lambda result: result.ready() and not result._success)
+
+    def _watch_asking(self, kind: Any, name: str, has_failed: Any) -> None:
+        ask = getattr(kind, name)
+
+        @wraps(ask)
+        def asking(task: Any, timeout: float | None = None) -> Any:
+            try:
+                return ask(task, timeout)
+            finally:
+                self._asked = self._asked or has_failed(task)
+
+        setattr(kind, name, asking)
+
+    def _keep_unseen(self, error: BaseException) -> None:
+        if self._unseen is None and isinstance(error, Exception):
+            ending = describe(error, self._own)
+            self._unseen = ending if ending.line else None
+
+    def _note_unseen(self) -> None:
+        if self._unseen and not self._asked:
+            first_failure.note(self._request, self._unseen)

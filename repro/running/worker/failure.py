@@ -1,17 +1,17 @@
-"""An exception, as facts."""
+"""Converts an exception into an `Ending`: its name, message, lines and traceback."""
 
 from __future__ import annotations
 
 import dis
+import linecache
 import os
 import re
 import traceback
 from types import TracebackType
+from typing import NamedTuple
 
 from .messages import Ending
 from .ownership import OwnCode
-from .relayed import Frame, relayed_by
-from .usage import usage_error
 
 MESSAGE_CHARACTERS = 4000
 CHILD_CHARACTERS = 500
@@ -25,7 +25,7 @@ def describe(error: BaseException, own: OwnCode) -> Ending:
         error = error.__context__  # An `input()` that keeps the window open must not hide the error.
     usage = usage_error(error)
     if isinstance(error, SystemExit) and isinstance(error.__context__, Exception):
-        error = error.__context__  # The script exits because of it, and it may be just a missing API.
+        error = error.__context__  # This error caused the exit, and may be just a missing API.
         usage = usage or usage_error(error)
     if usage:
         return Ending("skipped", message=f"it needs command-line arguments: {_tidy(usage)}")
@@ -52,7 +52,7 @@ def describe(error: BaseException, own: OwnCode) -> Ending:
     line, top_line = _lines(frames, own)
     if isinstance(error, SyntaxError) and not line:
         line = top_line = error.lineno or None
-    # torch and nn.Module answer for missing attributes from a frame of their own.
+    # torch and nn.Module raise for a missing attribute in their own `__getattr__`, which is not the cause.
     callers = [frame for frame in frames if frame.function != "__getattr__"]
     return Ending(
         "exception",
@@ -73,7 +73,7 @@ def _without_folders(shown: str, own: OwnCode) -> str:
 
 
 def _place(frames: list[Frame], own: OwnCode) -> str:
-    """The innermost of the user's lines."""
+    """Returns `file:line` of the user's innermost frame, or an empty string if the target is one script."""
     frame = next((frame for frame in reversed(frames) if frame.file in own), None)
     if frame is None or not own.names_files:
         return ""
@@ -97,13 +97,13 @@ def _frame(step: TracebackType) -> Frame:
 
 
 def _lines(frames: list[Frame], own: OwnCode) -> tuple[int | None, int | None]:
-    """The script's innermost and outermost."""
+    """Returns the line numbers of the script's innermost and outermost frames."""
     lines = [frame.line for frame in frames if frame.file == own.script]
     return (lines[-1], lines[0]) if lines else (None, None)
 
 
 def _is_check(frame: Frame, name: str, own: OwnCode) -> bool:
-    """Whether it is the user's own `assert` or `raise`, or a testing library's on their behalf."""
+    """Returns whether the frame is at the user's `assert` or `raise`, or at a testing library's assertion."""
     if frame.file in own:
         return frame.raises
     return bool(_TESTING_FILE.search(frame.file)) and name in ("AssertionError", "Failed")
@@ -118,3 +118,73 @@ def _message(error: BaseException) -> str:
 
 def _tidy(message: str) -> str:
     return _INSTALL_FOLDER.sub("", message)[:MESSAGE_CHARACTERS].encode("utf-8", "replace").decode()
+
+
+def usage_error(error: BaseException) -> str | None:
+    """Returns the message if `error` is a complaint about command-line arguments, or else None."""
+    frames = list(traceback.walk_tb(error.__traceback__))
+    for frame, _ in frames:
+        if (frame.f_globals.get("__name__"), frame.f_code.co_name) == ("argparse", "error"):
+            return str(frame.f_locals["message"])
+        if (frame.f_globals.get("__name__"), frame.f_code.co_name) == ("optparse", "error"):
+            return str(frame.f_locals["msg"])
+    for cause in (error, error.__context__):
+        is_clicks = any(kind.__name__ == "UsageError" for kind in type(cause).__mro__)
+        if is_clicks and hasattr(cause, "format_message"):
+            return str(cause.format_message())  # type: ignore[union-attr]
+    if isinstance(error, SystemExit):
+        return error.code if isinstance(error.code, str) and error.code.lower().startswith("usage:") else None
+    if frames and _is_too_few_items(error):
+        frame, line = frames[-1]
+        source = linecache.getlines(frame.f_code.co_filename)
+        names = "|".join(["argv", *re.findall(r"(\w+) *= *(?:sys\.)?argv(?:\[1:\])?\s", "".join(source))])
+        code = "".join(source[line - 1 : line]).strip()
+        if re.search(rf"\b({names})(\[|\.pop\(|$)", code):
+            return f"{code} raises {type(error).__name__}"
+    return None
+
+
+def _is_too_few_items(error: BaseException) -> bool:
+    starts = ("list index out of range", "pop ", "not enough values to unpack")
+    return type(error) in (IndexError, ValueError) and str(error).startswith(starts)
+
+
+_HEADING = "Traceback (most recent call last):\n"
+_FRAME = re.compile(r'^  File "(.+)", line (\d+), in (.+)\n(?:    (.*)\n)?', re.MULTILINE)
+_ERROR = re.compile(r"^(?:[\w<>]+\.)*(\w+)(?:: |$)", re.MULTILINE)
+
+
+class Frame(NamedTuple):
+    file: str
+    line: int
+    function: str
+    raises: bool
+    """Whether the frame is at an `assert` or a `raise`."""
+
+
+class Relayed(NamedTuple):
+    name: str
+    message: str
+    frames: list[Frame]
+
+
+def relayed_by(error: BaseException, text: str) -> Relayed | None:
+    """Returns the child process's error that `error` relays, or None.
+
+    A DataLoader and torch's `spawn` put its traceback in the message, and Python's pools in `__cause__`.
+    """
+    if type(error.__cause__).__name__.endswith("RemoteTraceback"):
+        text = str(error.__cause__).rstrip('"\n')
+    _, heading, last = text.rpartition(_HEADING)
+    raised = _ERROR.search(last) if heading else None
+    if raised is None:
+        return None
+    # TorchScript and torch.compile also quote tracebacks, of code that did not raise this error.
+    from_spawn = text.lstrip().startswith("-- Process ")
+    if raised[1] != type(error).__name__ and not from_spawn:
+        return None
+    frames = [
+        Frame(file, int(line), function, bool(re.search(r"(^|[:;] *)(assert|raise)\b", code)))
+        for file, line, function, code in _FRAME.findall(last[: raised.start()])
+    ]
+    return Relayed(raised[1], last[raised.end() :].rstrip(), frames)

@@ -9,9 +9,10 @@ import functools
 import inspect
 import os
 import pickle
+import re
 import sys
 from collections import Counter
-from contextlib import nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, Callable, ContextManager, Iterator
 
 import torch
@@ -19,24 +20,28 @@ from torch import Tensor
 
 from ..messages import Request
 from ..settings import with_backend
+from ..tracing.arguments import autocasts
 from ..tracing.places import Places
 from ..tracing.raw import Log
-from ..tracing.record import switch_off_compilers
-from .calls import tensors_in
-from .float64 import Float64
-from .judging import generator_states
-from .widening import mapped
+from ..tracing.record import is_in_place, switch_off_compilers
+from ..tracing.wrapping import wrap_operators
+from .calls import is_narrow, tensors_in
+from .judging import generator_states, nudge
+from .widening import in_float64, mapped
 
 TURNS = 3
 """How many calls are saved, for each set of shapes that a function is called with."""
 MOST_CALLS = 24
 MOST_ELEMENTS = 2**20
-"""Of a larger tensor, about this many are kept, evenly spread."""
+"""A larger tensor is sampled evenly, down to about this many elements."""
 INPUT, GRADIENT = "before the call: ", "the gradient of "
 
 
 def start(request: Request, log: Log, folder: str, name: str, backend: str = "", nudges: int = -1) -> None:
-    """With `nudges` of 0 or more, in float64. Otherwise compiled, with `backend` or else the target's own."""
+    """Replaces `torch.compile`, so that the results of compiled functions are saved under `name`.
+
+    With `nudges` of 0 or more they run in float64. Otherwise they use `backend`, or else the target's own.
+    """
     places = Places(torch, request)
     if nudges >= 0:
         switch_off_compilers(torch)
@@ -64,7 +69,7 @@ def _uncompiled(model: Any, options: Any) -> Any:
 
 
 class _Uncompiled(torch.nn.Module):
-    """Like what `torch.compile` makes of a module, it is another object with the same attributes."""
+    """A wrapper that forwards attributes to a module, as `torch.compile`'s does, but compiles nothing."""
 
     def __init__(self, model: torch.nn.Module) -> None:
         super().__init__()
@@ -148,7 +153,7 @@ class _Watch:
             self._is_inside = False
         with self._aside():
             self._has_drawn |= not all(map(torch.equal, before, generator_states()))
-            # Parameters are many, so only those that it changed. Anything else may have been overwritten.
+            # Parameters are many, so only changed ones are saved. Any other tensor may have been overwritten.
             after = {
                 name: one
                 for name, one in state.items()
@@ -170,14 +175,14 @@ class _Watch:
 
 
 def read(folder: str, name: str) -> Iterator[Any]:
-    """What a run saved. A crash may have cut it short."""
+    """Yields the records that the run `name` saved. A crash may have cut the file short."""
     with suppress(OSError, EOFError, pickle.UnpicklingError), open(os.path.join(folder, name), "rb") as file:
         while True:
             yield pickle.load(file)
 
 
 def _state(model: Any, arguments: Any) -> Iterator[tuple[str, Tensor]]:
-    """The tensors that it can reach by a name: its own, its arguments' and those of its variables."""
+    """Yields (name, tensor) for the tensors in the model, its arguments, and its closure and globals."""
     holders = {"": getattr(model, "__self__", model)}
     holders.update((f"arguments[{place}]", one) for place, one in enumerate(arguments))
     with suppress(TypeError, ValueError):
@@ -196,9 +201,71 @@ def _as_tensor(value: Any) -> Any:
 
 
 def _untraced(hook: Any) -> Any:
-    """A backward pass inside a compiled function would otherwise compile our hook too."""
+    """Returns the hook, hidden from Dynamo, which would compile it in a compiled backward pass."""
     return (
         sys.modules["torch._dynamo"].disable(lambda gradient: hook(gradient))
         if "torch._dynamo" in sys.modules
         else hook
     )
+
+
+_CASTS = re.compile(r"torch\.Tensor\.(float|half|bfloat16)")
+# Operators that are not widened. A view must stay a view, or writes through it would be lost.
+_VIEWS = re.compile(
+    r".*\.(__getitem__|view\w*|reshape\w*|(un)?(squeeze|flatten)|t|transpose|permute|narrow|select|unbind"
+    r"|split|chunk|expand\w*|contiguous|diagonal|as_strided|manual_seed|\w*rand\w*)"
+)
+
+
+class Float64:
+    """Runs operators in float64 within `inside()`, and moves each result at random by `nudges` roundings.
+
+    `dtypes` has the dtypes of the eager run's results.
+    """
+
+    def __init__(self, dtypes: dict[Any, torch.dtype], seed: int, nudges: int) -> None:
+        self._nudges, self._is_on, self._generator = nudges, False, torch.Generator()
+        self._generator.manual_seed(seed)
+        self._dtypes = dtypes
+        self.dtype = torch.float64
+        """The least precise dtype that has been widened so far."""
+        wrap_operators(torch, self._on_operator, leaving=_VIEWS)
+
+    def inside(self) -> ContextManager[None]:
+        return self._switched(True)
+
+    def aside(self) -> ContextManager[None]:
+        return self._switched(False)
+
+    def _on_operator(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
+        if not self._is_on:
+            return function(*arguments, **keywords)
+        with self.aside():
+            dtypes = [one.dtype for _, one in tensors_in((arguments, keywords)) if is_narrow(one)]
+            dtypes += [getattr(torch, name) for name in autocasts(torch).values()]
+            self.dtype = max([self.dtype, *dtypes], key=lambda one: torch.finfo(one).eps)
+            if _CASTS.fullmatch(operator):
+                return arguments[0].double()
+            result = in_float64(function, arguments, keywords)
+            is_new = not is_in_place(operator, function, arguments, keywords)
+            return mapped(self._nudged, result) if self._nudges and is_new else result
+
+    def narrowed(self, site: Any, result: Any) -> Any:
+        """Returns `result` cast back to its dtypes in the eager run, for the rest of the target."""
+        from torch.utils._pytree import tree_map
+
+        dtypes = {id(one): self._dtypes.get((*site, name), one.dtype) for name, one in tensors_in(result)}
+        return tree_map(lambda one: one.to(dtypes[id(one)]) if id(one) in dtypes else one, result)
+
+    def _nudged(self, value: Any) -> Any:
+        if not (isinstance(value, Tensor) and value.dtype == torch.float64):
+            return value
+        return nudge(value, self._nudges * torch.finfo(self.dtype).eps / 2, self._generator)
+
+    @contextmanager
+    def _switched(self, on: bool) -> Iterator[None]:
+        was_on, self._is_on = self._is_on, on
+        try:
+            yield
+        finally:
+            self._is_on = was_on
