@@ -55,13 +55,13 @@ def _describe(script: Script, which: str, criterion: str) -> Iterator[str]:
         yield from (f"  - {edit}" for edit in script.edits)
     if criterion:
         yield criterion_line(Statement(kind="", text=criterion))
-    elif script.claims and script.claims.in_play:
+    elif script.claims and script.claims.to_check:
         yield (
             "Runs will decide which of these claims is the bug:"
-            if script.claims.in_play[1:]
+            if script.claims.to_check[1:]
             else "Its claim:"
         )
-        yield from (f"  {claim.number}: {claim.describe()}" for claim in script.claims.in_play)
+        yield from (f"  {claim.number}: {claim.describe()}" for claim in script.claims.to_check)
     if script.version_hint:
         yield f"The reporter used torch {script.version_hint}."
     if script.packages:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from repro.commands.declaring import Options
 from repro.commands.explaining import Explaining
-from repro.commands.options import BisectOptions, Judging, Measuring, Spreading
+from repro.commands.options import BisectOptions, ClusterOptions, Judging, Measuring
 from repro.criteria.criterion import Criterion
 from repro.criteria.failed_test import FailedTest
 from repro.criteria.match import Matching
@@ -67,7 +67,7 @@ class MeasuredClaim:
 
     @classmethod
     def after(
-        cls, outcomes: Sequence[ClaimOutcome] | None, target: Target, options: Spreading
+        cls, outcomes: Sequence[ClaimOutcome] | None, target: Target, options: ClusterOptions
     ) -> "MeasuredClaim | None":
         """Returns the time or memory claim to fall back on, if runs showed none of the other claims."""
         if not outcomes or options.cluster or any(one.state in ("confirmed", "seen") for one in outcomes):
@@ -77,7 +77,7 @@ class MeasuredClaim:
 
     @property
     def comes_first(self) -> bool:
-        others = (one for one in self.among.in_play if not one.is_measured)
+        others = (one for one in self.among.to_check if not one.is_measured)
         return all(one.in_passing and one.kind == "output" for one in others)
 
     def metric(self, options: Measuring) -> "Metric":
@@ -95,7 +95,7 @@ class MeasuredClaim:
 def _metric(text: str, options: Measuring) -> "Metric":
     from repro.criteria.measure.metric import Metric
 
-    if isinstance(options, Spreading) and options.cluster:
+    if isinstance(options, ClusterOptions) and options.cluster:
         raise UsageError("A measured run needs a machine to itself, so leave out --cluster.")
     if text == "memory" and sys.platform != "linux":
         raise UsageError("Memory can be measured only on Linux. Print it, and give --metric a pattern.")

@@ -6,14 +6,14 @@ from typing import ClassVar
 
 from repro.commands.declaring import option
 from repro.commands.options import (
-    Blaming,
     Budgeting,
     Comparing,
     Fixing,
     LongRunning,
+    RepoOptions,
     Running,
     Saving,
-    Tolerating,
+    ToleranceOptions,
 )
 from repro.errors import UsageError
 from repro.targets.model import Reproducer, Script
@@ -28,7 +28,7 @@ class Explaining(Running, LongRunning, Budgeting):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class DiffOptions(Tolerating, Explaining, Blaming, Saving):
+class DiffOptions(ToleranceOptions, Explaining, RepoOptions, Saving):
     torch: str | None = option("The two builds, such as 1.13.1,2.0.0. --env can give either.", "A,B")
 
 
@@ -48,14 +48,14 @@ def one_target(command: str, words: Sequence[str], options: Explaining) -> Scrip
     """Loads the command's target, and refuses a reproducer. `words` are one target, or `--` and a command."""
     from repro.commands.cases import with_claim
     from repro.targets.command import load_command
-    from repro.targets.load import load_work, split_command
+    from repro.targets.load import load_target_or_suite, split_command
 
     references, typed = split_command(words, options.catalogue)
     if typed:
         return load_command(typed)
     if len(references) != 1:
         raise UsageError(f"{command} takes one target. Write a command after `--`: -- python FILE ARGS")
-    target = load_work(references[0], catalogues=options.catalogue, device=options.device)
+    target = load_target_or_suite(references[0], catalogues=options.catalogue, device=options.device)
     if isinstance(target, Reproducer):
         raise UsageError(
             f"{command} takes a script, a command, tests or a report, and {target.name} is a reproducer. "

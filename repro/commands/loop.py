@@ -34,7 +34,7 @@ class Subject(ABC):
     def requests(self) -> Sequence[RunRequest]:
         """Returns the runs to make next, which are independent of each other, or an empty list when done."""
 
-    def play(self, request: RunRequest) -> None:
+    def execute(self, request: RunRequest) -> None:
         for run in self.runner.observe(self.points[request.place], request.run_plan):
             self.history[request.place].append(run)
 
@@ -70,7 +70,7 @@ def _run_at_one_point(work: _Work) -> None:
             subject.give_up(request, missing_build)
             continue
         try:
-            subject.play(request)
+            subject.execute(request)
         except CancelledError:
             raise
         except Exception as error:

@@ -91,7 +91,7 @@ class Running(Threading, Installing, Cataloguing):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
-class Spreading(Running):
+class ClusterOptions(Running):
     cluster: str | None = option("Run on the Dask cluster with this scheduler.", "ADDRESS", shareable=False)
 
 
@@ -141,7 +141,7 @@ class Measuring(Judging):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
-class Tolerating(Options):
+class ToleranceOptions(Options):
     rtol: float | None = option(
         "Numbers within this share of each other are equal.", "X", parse=values.tolerance
     )
@@ -151,7 +151,7 @@ class Tolerating(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
-class Comparing(Tolerating):
+class Comparing(ToleranceOptions):
     compare: Sequence[str] = option("Files that it writes are part of its output. Repeatable.", "GLOB", ())
 
 
@@ -164,12 +164,12 @@ class Sweeping(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
-class Blaming(Options):
+class RepoOptions(Options):
     repo: Path | None = option("A git clone of PyTorch.", "PATH", shareable=False)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
-class Proving(Blaming):
+class Proving(RepoOptions):
     prove: bool = option(
         "Run the target with each suspect that changes only Python applied or reverted.",
         default=True,
@@ -184,7 +184,7 @@ class Saving(Options):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class RunOptions(
-    Fixing, Selecting, Measuring, Comparing, Sweeping, Spreading, LongRunning, Budgeting, Saving
+    Fixing, Selecting, Measuring, Comparing, Sweeping, ClusterOptions, LongRunning, Budgeting, Saving
 ):
     bad: str | None = option("One of the releases, whose failure is the bug, as for bisect.", "V")
     check: bool = option("Run the catalogue, and exit 1 if a release is not as expected.", default=False)
@@ -197,7 +197,7 @@ class RunOptions(
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class BisectOptions(Measuring, Comparing, Proving, Spreading, LongRunning, Budgeting, Saving):
+class BisectOptions(Measuring, Comparing, Proving, ClusterOptions, LongRunning, Budgeting, Saving):
     good: str | None = option("A release without the bug. It is checked.", "V")
     bad: str | None = option("A release with the bug. It is checked.", "V")
     from_: str | None = option("Search nothing older.", "V")
@@ -224,7 +224,7 @@ class SuspectsOptions(Proving, Judging, Running, LongRunning, Saving):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class WriteupOptions(Selecting, Sweeping, Spreading):
+class WriteupOptions(Selecting, Sweeping, ClusterOptions):
     pass
 
 

@@ -10,7 +10,7 @@ from packaging.specifiers import SpecifierSet
 
 from repro.builds.model import BuildOptions, Environment
 from repro.builds.provider import Provider
-from repro.commands.options import Installing, Spreading
+from repro.commands.options import ClusterOptions, Installing
 from repro.errors import UsageError
 from repro.progress import Progress
 
@@ -47,7 +47,7 @@ def added_packages(options: Installing, progress: Progress, device: str | None =
         parts = _WITH_EXTRAS.fullmatch(text)
         assert parts is not None
         if _is_project(parts["path"]):
-            if isinstance(options, Spreading) and options.cluster:
+            if isinstance(options, ClusterOptions) and options.cluster:
                 raise UsageError("A project's folder cannot be installed on a cluster. Give a wheel's URL.")
             from repro.running.project import build_project
 

@@ -12,7 +12,15 @@ from repro.builds.cache.location import cache_root
 from repro.builds.model import BuildOptions, Source
 from repro.builds.provider import Provider
 from repro.commands.criterion import criterion_to_expect
-from repro.commands.options import Budgeting, Fixing, Installing, Judging, LongRunning, Running, Spreading
+from repro.commands.options import (
+    Budgeting,
+    ClusterOptions,
+    Fixing,
+    Installing,
+    Judging,
+    LongRunning,
+    Running,
+)
 from repro.commands.packages import Packages, added_packages
 from repro.errors import NoAnswerError, UsageError
 from repro.model.point import Build
@@ -66,7 +74,7 @@ class Setup:
 
     def __enter__(self) -> "Setup":
         with ExitStack() as stack:
-            if isinstance(self._options, Spreading) and self._options.cluster is not None:
+            if isinstance(self._options, ClusterOptions) and self._options.cluster is not None:
                 self._cluster = self._connect(self._options.cluster)
                 stack.callback(self._cluster.close)
             self._agree_to_run()

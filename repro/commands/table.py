@@ -46,7 +46,7 @@ class Table(Subject):
         steps = (self._after_time_outs, self._after_forks_failed, self._to_compare_outputs)
         return next(filter(None, ([*step(self.run_plan)] for step in steps)), [])
 
-    def play(self, request: RunRequest) -> None:
+    def execute(self, request: RunRequest) -> None:
         runs = self.history[request.place]
         done = list(runs) if request.run_plan is self.run_plan else []
         for run in self.runner.observe(self.points[request.place], request.run_plan, done):

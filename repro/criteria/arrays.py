@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from repro.model.closeness import (
     SHARES,
     USUAL,
-    Census,
     Closeness,
     Gap,
+    MagnitudeCounts,
     is_rounding,
     share_of_terms,
     surroundings,
@@ -44,7 +44,7 @@ def distance_between(
     other: Array,
     dtype: str,
     closeness: Closeness = USUAL,
-    inputs: Census | None = None,
+    inputs: MagnitudeCounts | None = None,
     terms: Array | None = None,
 ) -> Distance:
     """Measures how far apart two flat arrays are. `inputs` counts the numbers summed to make them, if known.
@@ -80,7 +80,7 @@ def distance_between(
     )
 
 
-def census(values: Array) -> Census:
+def census(values: Array) -> MagnitudeCounts:
     """Counts a sample of the finite, nonzero absolute values by binary exponent.
 
     A repeated value, as in a mask, counts once.
@@ -91,7 +91,9 @@ def census(values: Array) -> Census:
     return dict(zip(magnitudes.tolist(), counts.tolist(), strict=True))
 
 
-def _surrounding_sizes(sizes: Array, rounded: Array, unchanged: Array, inputs: Census, share: float) -> Array:
+def _surrounding_sizes(
+    sizes: Array, rounded: Array, unchanged: Array, inputs: MagnitudeCounts, share: float
+) -> Array:
     magnitudes, places = np.unique(np.frexp(sizes)[1], return_inverse=True)
     added = surroundings(magnitudes.tolist(), share, census(sizes[rounded]), census(unchanged), inputs)
     return np.array([added[one] for one in magnitudes.tolist()])[places]

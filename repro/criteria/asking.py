@@ -43,7 +43,7 @@ class UsersVerdicts(Criterion):
 
     def amend(self, conclusion: Conclusion, findings: Findings) -> Conclusion:
         if self.answers and not findings.testable:
-            return replace(conclusion, story=f"every run was skipped, in {conclusion.tried}")
+            return replace(conclusion, body=f"every run was skipped, in {conclusion.tried}")
         return conclusion
 
     def after_asking(self, ask: Ask, label: str, runs: Iterable[Observation]) -> "UsersVerdicts":

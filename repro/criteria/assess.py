@@ -26,7 +26,7 @@ def assess(
     """
     timeouts = Timeouts({place: runs for place, runs in sorted(history.items()) if runs})
     forks = Forks(timeouts.evidence())
-    history, fresh_only = forks.evidence(), forks.mislead
+    history, fresh_only = forks.evidence(), forks.are_misleading
 
     criterion = given or _chosen(question, history, surveyed=False)
     findings = _apply(criterion, history, fresh_only)

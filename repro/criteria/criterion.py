@@ -28,7 +28,7 @@ class Conclusion:
     """A search's answer, in parts that a criterion may amend before the user sees it."""
 
     status: Status
-    story: str
+    body: str
     lead: str = ""
     """The words before the summary, which say whether the newest point has the bug."""
     tried: str = ""
@@ -38,7 +38,7 @@ class Conclusion:
 
     @property
     def sentence(self) -> str:
-        told = f"{self.lead}: {self.story}." if self.lead else f"{self.story[0].upper()}{self.story[1:]}."
+        told = f"{self.lead}: {self.body}." if self.lead else f"{self.body[0].upper()}{self.body[1:]}."
         return " ".join([told, *self.doubts])
 
 
@@ -156,10 +156,10 @@ class Criterion(ABC):
         """Yields warnings about how this criterion could make a search's answer wrong."""
         return iter(())
 
-    def detail_alone(self, judgement: Judgement, findings: Findings) -> str:
+    def standalone_detail(self, judgement: Judgement, findings: Findings) -> str:
         """Returns a point's detail with any caveat included, for showing without a search's notes."""
         return judgement.detail
 
-    def essence(self, bad: Observation, good: Observation | None) -> "Criterion":
+    def for_shrinking(self, bad: Observation, good: Observation | None) -> "Criterion":
         """Returns the criterion that a shrunk script must still meet, given runs of the whole script."""
         return self

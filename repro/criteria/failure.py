@@ -42,7 +42,7 @@ class SameFailure(Criterion):
     """The error shows only at the oldest points, so it may be a missing feature in unfamiliar words."""
     any_wording: bool = False
     """Any library error at the same line counts. Set when no run passes, so rewording is not a change."""
-    stopgap: bool = False
+    is_provisional: bool = False
     """The script seems written to show another bug, so the search also looks for that at some points."""
 
     kind = "failure"
@@ -71,7 +71,9 @@ class SameFailure(Criterion):
         return is_real_failure(run) if self.doubtful else self.shows(run)
 
     def lead(self, judgements: Judgements) -> Lead:
-        return Lead.NONE if self.doubtful else Lead.IN_SIGHT if self.stopgap else super().lead(judgements)
+        return (
+            Lead.NONE if self.doubtful else Lead.IN_SIGHT if self.is_provisional else super().lead(judgements)
+        )
 
     def amend(self, conclusion: Conclusion, findings: Findings) -> Conclusion:
         if conclusion.status == "always" and is_raised_by_library(self.anchor):
@@ -83,9 +85,9 @@ class SameFailure(Criterion):
         if self.anchor.outcome == "timeout" and not findings.having("good"):
             return replace(conclusion, doubts=("No run passed, so it may only be slow: raise --timeout.",))
         doubt = ", unless that error only means that a feature had not arrived" if self.doubtful else ""
-        return replace(conclusion, story=conclusion.story + doubt)
+        return replace(conclusion, body=conclusion.body + doubt)
 
-    def detail_alone(self, judgement: Judgement, findings: Findings) -> str:
+    def standalone_detail(self, judgement: Judgement, findings: Findings) -> str:
         run = judgement.example
         if judgement.verdict != "bad" or any(one.passed for one in findings.runs()):
             return judgement.detail
@@ -102,7 +104,7 @@ class SameFailure(Criterion):
             limit = "--timeout" if self.anchor.outcome == "timeout" else "--max-memory"
             yield f"The bug is a run that hit a limit. If the script just needs more, raise {limit}."
 
-    def essence(self, bad: Observation, good: Observation | None) -> Criterion:
+    def for_shrinking(self, bad: Observation, good: Observation | None) -> Criterion:
         return FailureAnywhere(bad)
 
     def _doubt(self, question: Question, findings: Findings) -> str | None:

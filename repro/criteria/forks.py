@@ -34,7 +34,7 @@ class Forks:
         self._fresh = len(runs) - self._forks
 
     @cached_property
-    def mislead(self) -> bool:
+    def are_misleading(self) -> bool:
         builds = [_families(runs) for runs in self._history.values()]
         count = len(self._doubted)
         only_forks_fail = comb(self._forks, count) / comb(self._forks + self._fresh, count) < _CHANCE
@@ -44,7 +44,7 @@ class Forks:
 
     @property
     def undecided(self) -> tuple[int, ...]:
-        return () if self.mislead else tuple(self._places)
+        return () if self.are_misleading else tuple(self._places)
 
     def evidence(self) -> History:
         """Returns the runs that count, which are only the fresh ones if forks mislead.
@@ -52,7 +52,7 @@ class Forks:
         While that is unknown, a point where only forks failed is untestable rather than good.
         """
         history = self._history
-        if self.mislead:
+        if self.are_misleading:
             return {place: [run for run in runs if not run.forked] for place, runs in history.items()}
         doubted = {
             place: [self._doubt(run, one) for run in history[place]] for place, one in self._places.items()

@@ -51,7 +51,7 @@ def infer(question: Question, history: History, *, surveyed: bool) -> Criterion:
     else:
         output_matters = outputs_differ or failure is None
 
-    if output_matters and question.bad is not None and seen.output_at_bad_is_telling(printed):
+    if output_matters and question.bad is not None and seen.output_at_bad_differs(printed):
         return SameOutput.among(question, outputs, printed)
     if failure and not failure.doubtful:
         return failure
@@ -89,7 +89,7 @@ class _Seen:
                 return self._same_as(self._question.bad, run)
         return None
 
-    def output_at_bad_is_telling(self, printed: dict[int, tuple[str, ...]]) -> bool:
+    def output_at_bad_differs(self, printed: dict[int, tuple[str, ...]]) -> bool:
         passes = [run for run in self._at_bad if run.passed]
         says_something = any(map(mask_output, passes)) or len(set(printed.values())) > 1
         hinted = [printed[place] for place in (self._question.good, self._question.bad) if place in printed]
@@ -126,8 +126,10 @@ class _Seen:
             if is_crash(run) and place < best.place and run.top_line == best.anchor.top_line:
                 return self._same_as(place, run)
         only_oldest = best.place < first_passing and best.place != question.reported
-        stopgap = question.checks_itself and best.place != question.reported
-        return replace(best, doubtful=only_oldest, any_wording=not self.passing, stopgap=stopgap)
+        is_provisional = question.checks_itself and best.place != question.reported
+        return replace(
+            best, doubtful=only_oldest, any_wording=not self.passing, is_provisional=is_provisional
+        )
 
     def missing_after_passing(self) -> SameFailure | None:
         """Returns the first missing-feature error after a point that passes, since that is a regression."""
@@ -137,7 +139,7 @@ class _Seen:
                     if self._is_beside_the_point(place, run):
                         continue
                     prints = any(one.passed and one.stdout for runs in self._history.values() for one in runs)
-                    return replace(self._same_as(place, run), stopgap=prints)
+                    return replace(self._same_as(place, run), is_provisional=prints)
         return None
 
     def _is_beside_the_point(self, place: int, run: Observation) -> bool:

@@ -27,7 +27,7 @@ class Matching(Criterion):
             re.search(self.pattern, text, re.MULTILINE) for text in texts
         )
 
-    def essence(self, bad: Observation, good: Observation | None) -> Criterion:
+    def for_shrinking(self, bad: Observation, good: Observation | None) -> Criterion:
         return replace(self, ending=bad)
 
     def _ends_right(self, run: Observation) -> bool:

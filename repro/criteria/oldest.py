@@ -68,7 +68,7 @@ class OutputOfOldest(ByOutput):
         rounding = " up to rounding" if self._gap_of(run) == Gap.ROUNDING else ""
         return f"the same as on {self.label}{rounding}{seeded}"
 
-    def detail_alone(self, judgement: Judgement, findings: Findings) -> str:
+    def standalone_detail(self, judgement: Judgement, findings: Findings) -> str:
         is_oldest = judgement.verdict == "good" and judgement is findings.judgements[self.place]
         return "the oldest, with which any others are compared" if is_oldest else judgement.detail
 

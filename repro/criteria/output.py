@@ -90,8 +90,8 @@ class ByOutput(Criterion):
                 f"The output varied, so torch, NumPy and Python were seeded with {self.seed}. "
                 "That can hide a bug that shows only sometimes: name such a one with --match TEXT."
             )
-        if self.outputs.tosses:
-            toss = self.outputs.tosses[0]
+        if self.outputs.varying_lines:
+            toss = self.outputs.varying_lines[0]
             note = f"Unseeded, {question.labels[toss.place]} prints some lines only sometimes."
             if len(toss.rarest) <= LONGEST_SUGGESTION:
                 pattern = re.escape(toss.rarest).replace("\\ ", " ")
@@ -154,7 +154,7 @@ class OutputChange(ByOutput):
         if self._found_real_change(findings):
             return replace(conclusion, lead="")
         if findings.testable and not self.asserts:
-            if self.outputs.tosses:
+            if self.outputs.varying_lines:
                 return _INTERMITTENT
             if self.outputs.unstable_places and not findings.edges:
                 return _UNSTABLE
@@ -163,8 +163,8 @@ class OutputChange(ByOutput):
         seeded = " when seeded" if self.seed is not None else ""
         if findings.edges:
             part = ", in the part that repeats" if self.outputs.unstable_places else ""
-            return replace(conclusion, lead="", story=conclusion.story + part + seeded)
-        partial = self.outputs.unstable_places or self.outputs.tosses or _was_cut(findings)
+            return replace(conclusion, lead="", body=conclusion.body + part + seeded)
+        partial = self.outputs.unstable_places or self.outputs.varying_lines or _was_cut(findings)
         if (
             conclusion.status == "never"
             and not partial
@@ -173,7 +173,7 @@ class OutputChange(ByOutput):
             but = " but for its format" if self._change_of_format(findings) else ""
             but += " within the tolerance" if self.outputs.closeness.is_given else ""
             but += " up to rounding" if self.outputs.jitters else ""
-            return replace(conclusion, story=f"{conclusion.story}, and the output is the same{but}{seeded}")
+            return replace(conclusion, body=f"{conclusion.body}, and the output is the same{but}{seeded}")
         return conclusion
 
     def notes(self, question: Question, findings: Findings) -> Iterator[str]:
@@ -267,14 +267,12 @@ class SameOutput(ByOutput):
         if conclusion.status != "changed":
             return _UNSTABLE if self.seed is not None else _CUT if _was_cut(findings) else conclusion
         # Under one seed, a new random stream would pass for a fix.
-        tossed = {toss.key for toss in self.outputs.tosses}
+        tossed = {toss.key for toss in self.outputs.varying_lines}
         if self.telling and any(key in tossed for key, _ in self.telling.places):
             return _INTERMITTENT
         if self.beyond.start == 0 and self._good_ones_differ(findings):
             # With nothing good before it, a later change may as well be the fix.
-            return replace(
-                conclusion, story=f"{conclusion.story}, unless a later change of output is the fix"
-            )
+            return replace(conclusion, body=f"{conclusion.body}, unless a later change of output is the fix")
         return conclusion
 
     def notes(self, question: Question, findings: Findings) -> Iterator[str]:
@@ -290,7 +288,7 @@ class SameOutput(ByOutput):
             )
         yield from super().notes(question, findings)
 
-    def essence(self, bad: Observation, good: Observation | None) -> Criterion:
+    def for_shrinking(self, bad: Observation, good: Observation | None) -> Criterion:
         lines, right = self.outputs.of(bad), self.outputs.of(good) if good and good.passed else ()
         keyed, innocent = by_key(lines), set(right)
         telling = (keyed[key].text for key, _ in contrast(lines, right).places if key in keyed)

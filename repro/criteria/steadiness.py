@@ -41,7 +41,7 @@ class Outputs:
     """The first line that differs between runs of unequal length. No later line can be aligned."""
     jitters: bool = False
     """Rounding differs between the runs at one point, so it is ignored between points."""
-    tosses: tuple[VaryingLine, ...] = ()
+    varying_lines: tuple[VaryingLine, ...] = ()
     closeness: Closeness = USUAL
 
     def of(self, run: Observation) -> Lines:
@@ -67,14 +67,16 @@ def study_outputs(history: History, closeness: Closeness = USUAL) -> Outputs:
     unseeded = _varied(history, None, closeness)
     if not any(_really_varies(printed, closeness) for printed in unseeded.values()):
         return Outputs(seed=None, jitters=bool(unseeded), closeness=closeness)
-    tosses = (
+    varying_lines = (
         VaryingLine(place, *toss)
         for place, printed in unseeded.items()
         for toss in _alternating_lines(printed, closeness)
     )
     seeded = _varied(history, SEED, closeness)
     return replace(
-        _unstable_parts(tuple(seeded.items()), closeness), tosses=tuple(tosses), closeness=closeness
+        _unstable_parts(tuple(seeded.items()), closeness),
+        varying_lines=tuple(varying_lines),
+        closeness=closeness,
     )
 
 

@@ -134,7 +134,7 @@ class Claims:
     worked_on: str | None = None
 
     @property
-    def in_play(self) -> tuple[Claim, ...]:
+    def to_check(self) -> tuple[Claim, ...]:
         """The claims to check: the one picked with `--claim`, or else the user's own, or else all."""
         if self.picked:
             return (self.picked,)
@@ -157,7 +157,7 @@ class Claims:
         return claim == self.picked or not claim.quote
 
     def of(self, *kinds: ClaimKind) -> list[Claim]:
-        return [claim for claim in self.in_play if claim.kind in kinds]
+        return [claim for claim in self.to_check if claim.kind in kinds]
 
 
 _DESCRIPTIONS: dict[ClaimKind, str] = {

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 Sizes = TypeVar("Sizes", bound=Any)
 """A float, or a NumPy array of them."""
-Census = Mapping[int, int]
+MagnitudeCounts = Mapping[int, int]
 """How many numbers there are of each magnitude, which is the binary exponent of a size."""
 
 SHARES = {
@@ -90,14 +90,18 @@ def relative_errors(pairs: Sequence[tuple[float, float]], share: float) -> list[
     Each error is divided by the pair's size plus what `surroundings` adds to it.
     """
     changed = [(abs(a - b), max(abs(a), abs(b))) for a, b in pairs if a != b]
-    rounded = _census(size for error, size in changed if is_rounding(error, size, share))
-    unchanged = _census(abs(a) for a, b in pairs if a == b)
+    rounded = _count_magnitudes(size for error, size in changed if is_rounding(error, size, share))
+    unchanged = _count_magnitudes(abs(a) for a, b in pairs if a == b)
     added = surroundings({frexp(size)[1] for _, size in changed}, share, rounded, unchanged, inputs={})
     return [error / (size + added[frexp(size)[1]]) for error, size in changed]
 
 
 def surroundings(
-    changed: Collection[int], share: float, rounded: Census, unchanged: Census, inputs: Census
+    changed: Collection[int],
+    share: float,
+    rounded: MagnitudeCounts,
+    unchanged: MagnitudeCounts,
+    inputs: MagnitudeCounts,
 ) -> dict[int, float]:
     """Returns, for each magnitude of a tensor's changed elements, the size to add to an element's own.
 
@@ -115,7 +119,7 @@ def surroundings(
     return {one: size or trace for one, size in added.items()}
 
 
-def _census(sizes: Iterable[float]) -> Census:
+def _count_magnitudes(sizes: Iterable[float]) -> MagnitudeCounts:
     return Counter(frexp(size)[1] for size in set(sizes) if size)
 
 
@@ -128,7 +132,7 @@ def _groups(magnitudes: Iterable[int], widest_gap: float) -> list[list[int]]:
     return groups
 
 
-def _scale(census: Census) -> float:
+def _scale(census: MagnitudeCounts) -> float:
     """Returns about four times the lower quartile of the sizes, so that many large numbers cannot set it."""
     left = sum(census.values()) / 4
     for one in sorted(census):

@@ -36,7 +36,7 @@ def state_with_fix(row: RunRow) -> str:
     return "untestable" if row.verdict == "untestable" and state == "skipped" else state
 
 
-def telling_releases(rows: Sequence[RunRow]) -> list[RunRow]:
+def releases_at_changes(rows: Sequence[RunRow]) -> list[RunRow]:
     """Returns the releases on each side of a change in any check, and the newest release."""
     judged = [row for row in rows if row.verdict != "untestable"]
 

@@ -68,7 +68,7 @@ class LocalExecutor:
         self, build: Build, run_plan: RunPlan, done: Sequence[Observation] = ()
     ) -> Iterator[Observation]:
         with self.session(build) as session:
-            yield from run_plan.play(session, done)
+            yield from run_plan.execute(session, done)
 
     def session(self, build: Build) -> LocalSession:
         return LocalSession(

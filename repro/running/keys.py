@@ -36,6 +36,8 @@ _SPELT_OUT: Mapping[type, Mapping[str, object]] = {
     StartupHook: {"module": None, "arguments": (), "folder": None},
     Machine: _each(None, "system processor cores"),
 }
+_STORED_NAMES: Mapping[tuple[type, str], str] = {(Job, "hook"): "prelude"}
+"""The fields whose name in the stored format is not their name in the class."""
 
 
 def fingerprint(*parts: object) -> str:
@@ -52,8 +54,9 @@ def _serialised(value: object) -> object:
         return str(value)
     described = dict(_SPELT_OUT.get(type(value), {}))
     for field in fields(value):
-        if field.name in described or getattr(value, field.name) != _default(field):
-            described[field.name] = getattr(value, field.name)
+        name = _STORED_NAMES.get((type(value), field.name), field.name)
+        if name in described or getattr(value, field.name) != _default(field):
+            described[name] = getattr(value, field.name)
     if isinstance(value, Machine):
         return f"Machine({', '.join(f'{name}={one!r}' for name, one in described.items())})"
     return described

@@ -49,7 +49,7 @@ def starts_beside_itself(job: Job) -> bool:
     return bool(data) and all(path.parent != Path.cwd() for path in data)
 
 
-def look_again() -> None:
+def forget_neighbours() -> None:
     """Clears the cache of neighbours, since files can change between two commands of one process."""
     _find.cache_clear()
 

@@ -53,7 +53,7 @@ class Repeats(RunPlan):
             criterion=criterion,
         )
 
-    def play(self, session: BuildSession, done: Sequence[Observation] = ()) -> Iterator[Observation]:
+    def execute(self, session: BuildSession, done: Sequence[Observation] = ()) -> Iterator[Observation]:
         shown, spent = 0, 0.0
         for number in range(self.runs):
             if number < len(done):
@@ -88,7 +88,7 @@ class Repeats(RunPlan):
         if self.checks is None:
             return replace(session.run(job, fork=fork), limit=limit)
         sweep = replace(self.checks, job=job)
-        return replace(sweep.read(list(sweep.play(session))).summary, limit=limit)
+        return replace(sweep.read(list(sweep.execute(session))).summary, limit=limit)
 
 
 # Each restart of a suite costs an import of torch, or a whole time limit.

@@ -22,5 +22,5 @@ class RunPlan(ABC):
         """Plain data that is equal for two plans of one job if they can share their observations."""
 
     @abstractmethod
-    def play(self, session: BuildSession, done: Sequence[Observation] = ()) -> Iterator[Observation]:
+    def execute(self, session: BuildSession, done: Sequence[Observation] = ()) -> Iterator[Observation]:
         """Makes and yields the runs that come after `done`, so an interrupted plan can resume anywhere."""

@@ -18,7 +18,7 @@ from repro.running.conditions import conditions_of, last_change
 from repro.running.executor import Executor, LocalExecutor
 from repro.running.job import Job, Limits
 from repro.running.keys import key_of
-from repro.running.neighbours import look_again, starts_beside_itself
+from repro.running.neighbours import forget_neighbours, starts_beside_itself
 from repro.running.repeats import Repeats
 from repro.running.run_plan import RunPlan
 from repro.running.scratch import clear_leftovers
@@ -78,7 +78,7 @@ class Runner:
         """Whether some work was left undone, so that `--resume` should continue this command."""
         self.reused = 0
         self._warned: set[str] = set()
-        look_again()
+        forget_neighbours()
         forget_plans()
         clear_leftovers()
 

@@ -58,7 +58,7 @@ class Sweep(RunPlan):
     def method(self) -> object:
         return (self.default_size, self.sizes, self.devices, self.seeds, self.implementations)
 
-    def play(self, session: BuildSession, done: Sequence[Observation] = ()) -> Iterator[Observation]:
+    def execute(self, session: BuildSession, done: Sequence[Observation] = ()) -> Iterator[Observation]:
         steps, job, _ = self._replay(done)
         fork = False
         while job:

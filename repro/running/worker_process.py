@@ -24,7 +24,7 @@ from repro.running.reply import Exchange, observation_from, runtime_of
 from repro.running.scratch import room_for_sockets, scratch_folder
 from repro.running.shelf import shelve
 from repro.running.variables import variables_for
-from repro.running.worker.gpu_wish import WISH_FILE
+from repro.running.worker.gpu_request import WISH_FILE
 from repro.running.worker.messages import CheckRequest, Reply, Request, decode, encode
 from repro.running.worker.supervisor import IMPORT_SECONDS
 from repro.running.workspace.downloads import Downloads, shared_downloads
@@ -96,7 +96,7 @@ class WorkerProcess:
             self._kernels.keep(self._environment, job, self._folder)
         observation, self.refused = without_our_failures(observation, job, self._view, self._folder)
         observation = replace(
-            self._view.as_the_user_s(observation, job), overwrote=self._view.overwritten(job)
+            self._view.with_real_paths(observation, job), overwrote=self._view.overwritten(job)
         )
         if job.shelf is None:
             return observation
@@ -177,7 +177,7 @@ class WorkerProcess:
             scratch=[str(folder) for folder in (self._folder, *view.own_scratch)],
             match=job.match,
             counts_gpus=any(guard.gpus for guard in job.traits.guards),
-            wish_folder=str(self._wish_folder or ""),
+            gpu_request_folder=str(self._wish_folder or ""),
         )
 
     def _exchange(self, request: Request, job: Job, forked: bool) -> Exchange | None:

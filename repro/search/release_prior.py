@@ -21,7 +21,7 @@ PATCH_FIXES_BUG = 0.35
 class ReleasePrior(Prior):
     series: tuple[int, ...]
     """For each point, the number of its minor release. Points that are not releases have one each."""
-    dear: frozenset[int] = frozenset()
+    expensive: frozenset[int] = frozenset()
     """The points that are expensive, because they need a whole wheel."""
 
     open_ended = True
@@ -32,7 +32,7 @@ class ReleasePrior(Prior):
 
         Any run may reveal another change, so the cache must not affect which points are run.
         """
-        return WHOLE_WHEEL_COST if place in self.dear else 1.0
+        return WHOLE_WHEEL_COST if place in self.expensive else 1.0
 
     @cached_property
     def positions(self) -> tuple[float, ...]:

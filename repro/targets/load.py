@@ -39,7 +39,9 @@ def split_command(words: Sequence[str], catalogues: Sequence[Path] = ()) -> tupl
     return [], after
 
 
-def load_work(reference: str, *, catalogues: Sequence[Path] = (), device: str | None = None) -> Target:
+def load_target_or_suite(
+    reference: str, *, catalogues: Sequence[Path] = (), device: str | None = None
+) -> Target:
     """Loads a target as `load_target` does, but also takes shell scripts, and makes tests into a suite."""
     path = Path(reference)
     if reference not in entry_names(catalogues):

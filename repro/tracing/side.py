@@ -84,7 +84,7 @@ class Side:
         batches = defaultdict(list)
         for number, program in numbered.items():
             batches[program.settings].append((number, "\n".join([*program.settings, *program.lines()])))
-        found = {one.number: one for batch in batches.values() for one in self._play(batch, values)}
+        found = {one.number: one for batch in batches.values() for one in self._execute(batch, values)}
         return [found[number] for number in numbered]
 
     def values(self, output: Output) -> Array | None:
@@ -98,7 +98,7 @@ class Side:
         job = replace(self._job, hook=hook, limits=limits)
         return run_suite(self._session, job) if job.kind == "suite" else self._session.run(job, fork=True)
 
-    def _play(self, batch: list[tuple[int, str]], values: bool) -> Iterator[Outcome]:
+    def _execute(self, batch: list[tuple[int, str]], values: bool) -> Iterator[Outcome]:
         """Runs a batch of programs in one process, and continues in a new process after each crash."""
         for _ in range(MOST_CRASHES):
             order = {

@@ -9,7 +9,7 @@ from support.documents import check, measured, row, run_result
 
 from repro.render.curve_table import percent, sweep_table, to_csv
 from repro.render.curves import build_sweep, error_rate_interval
-from repro.render.release_history import telling_releases
+from repro.render.release_history import releases_at_changes
 from repro.render.release_tables import figures_table, history_table
 from repro.targets.catalogue.expected import union
 
@@ -164,7 +164,7 @@ def test_history_joins_neighbours_until_a_check_or_a_figure_changes():
 
 
 def test_curves_are_measured_around_each_change_and_on_the_newest():
-    assert [row.version for row in telling_releases(HISTORY)] == ["1.1.0", "1.3.0", "1.5.0"]
+    assert [row.version for row in releases_at_changes(HISTORY)] == ["1.1.0", "1.3.0", "1.5.0"]
 
 
 def test_figures_are_tabled_for_stock_and_fixed():

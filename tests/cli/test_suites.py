@@ -7,7 +7,7 @@ from support.builds import snapshot
 
 from repro.model.results import RunResult, RunRow
 from repro.render.matrix import Matrix, hidden_line
-from repro.targets.load import expand, load_work
+from repro.targets.load import expand, load_target_or_suite
 
 TESTS = """
 import pytest, torch
@@ -68,7 +68,7 @@ def test_a_suite_is_told_from_a_backlog(tmp_path, files, kinds):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert [load_work(one).kind for one in expand([str(next(tmp_path.iterdir()))])] == kinds
+    assert [load_target_or_suite(one).kind for one in expand([str(next(tmp_path.iterdir()))])] == kinds
 
 
 def test_pytest_is_given_the_files_that_it_would_not_find(tmp_path, monkeypatch):
@@ -76,9 +76,9 @@ def test_pytest_is_given_the_files_that_it_would_not_find(tmp_path, monkeypatch)
     (tmp_path / "tests").mkdir()
     for name, text in {"sum_tests.py": UNITTEST, "run_tests.py": "x = 1"}.items():
         (tmp_path / "tests" / name).write_text(text)
-    assert load_work("tests").arguments == ("tests/sum_tests.py",)
+    assert load_target_or_suite("tests").arguments == ("tests/sum_tests.py",)
     (tmp_path / "tests/test_a.py").write_text(UNITTEST)
-    assert load_work("tests").arguments == ("tests",)
+    assert load_target_or_suite("tests").arguments == ("tests",)
 
 
 def test_a_large_table_shows_a_few_of_each_kind():

@@ -14,7 +14,7 @@ import pytest
 from support.cluster import Cluster, has_ended, wait_until
 from support.guards import without_namespaces
 
-from repro.running.cluster import connection, roster
+from repro.running.cluster import connection, worker_list
 
 KILLS_ITS_AGENT = """
 import os, subprocess, time
@@ -84,7 +84,7 @@ def test_a_silent_worker_costs_one_run(cluster, laptop, stall, monkeypatch):
         worker, _ = stall()
         for process in cluster.tree(worker):
             process.suspend()
-        monkeypatch.setattr(roster, "SILENCE_SECONDS", 3)
+        monkeypatch.setattr(worker_list, "SILENCE_SECONDS", 3)
         wait_until(lambda: stall.count() > 2)
         cluster.kill(worker)
         return worker
@@ -154,7 +154,7 @@ def test_a_cluster_without_a_usable_worker_says_why(index, laptop, stall, tmp_pa
         assert "older has repro 0.0.1" in refusal()
 
         cluster.add("plain", PATH=without_namespaces(tmp_path / "bin"))
-        monkeypatch.setattr(roster, "REPLACEMENT_SECONDS", 0.2)
+        monkeypatch.setattr(worker_list, "REPLACEMENT_SECONDS", 0.2)
         with ThreadPoolExecutor() as beside:
             beside.submit(lambda: stall() and cluster.kill("plain"))
             _, log = laptop.repro(*three_runs(cluster), "--sandbox", "--no-require-sandbox", status=3)

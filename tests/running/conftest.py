@@ -11,7 +11,7 @@ from repro.targets.model import Script
 
 @pytest.fixture
 def session_with(tmp_path_factory):
-    """A function from the code of a made-up torch to a bench."""
+    """A function from the code of a made-up torch to a build session."""
     with ExitStack() as sessions:
         yield lambda code: sessions.enter_context(
             session_on(environment_with(tmp_path_factory.mktemp("site"), code))

@@ -124,7 +124,7 @@ def test_so_do_replays(session, executor, tmp_path):
     (tmp_path / "side").mkdir()
     side = Side("2.0.0", session, Job("script", "", device="cuda"), tmp_path / "side")
     programs = ["result = 'cuda'; torch.cuda.asserted = True", "result = 'cuda'"]
-    outcomes = side._play(list(enumerate(programs)), values=False)
+    outcomes = side._execute(list(enumerate(programs)), values=False)
     assert [bool(outcome.error) for outcome in outcomes] == [True, False]
 
 

@@ -96,7 +96,7 @@ def test_a_table_does_not_count_a_crash_that_only_forks_have(tmp_path):
 def test_nor_does_a_reproducer(session_with):
     job = script("import torch\nCHECKS = {'it': torch.work}", kind="list")
     sweep = Sweep(job, "size", 1, (1,), ("cpu",), implementations=("stock",))
-    assert sweep.read(list(sweep.play(session_with(ABORTS_IN_A_FORK)))).summary.passed
+    assert sweep.read(list(sweep.execute(session_with(ABORTS_IN_A_FORK)))).summary.passed
 
 
 def test_without_prctl_repeats_are_held_to_the_memory_limit(tmp_path):

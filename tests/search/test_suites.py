@@ -142,8 +142,8 @@ def test_tests_that_broke_together_each_have_their_own_cause():
 def test_a_change_quotes_the_failure_beside_it_and_not_a_later_one():
     first, later = (replace(BUG, message=message) for message in ("at first", "later on"))
     result = bisect_suite({"a.py::one": history(("1.0.0", PASS), ("2.0.0", first), ("2.1.0", later))})
-    (story,) = result["tests"]
-    assert "at first" in story["changes"][0]["detail"] and "later on" in story["detail"]
+    (answer,) = result["tests"]
+    assert "at first" in answer["changes"][0]["detail"] and "later on" in answer["detail"]
 
 
 def test_whole_wheels_overturn_only_the_tests_that_do_otherwise_there():

@@ -12,7 +12,7 @@ BEST = guards.choose_guard().guard
 needs_sandbox = pytest.mark.skipif(sandbox_problem() is not None, reason=str(sandbox_problem()))
 needs_layers = pytest.mark.skipif(not getattr(BEST, "has_layers", False), reason="needs bubblewrap 0.11")
 needs_landlock = pytest.mark.skipif(
-    guards.trial_problem(guards.Landlock().command) is not None, reason="needs Landlock"
+    guards.self_test_problem(guards.Landlock().command) is not None, reason="needs Landlock"
 )
 
 
@@ -24,7 +24,7 @@ def use_guard(monkeypatch, guard):
 def use_way(monkeypatch, way):
     """`layers`, `copy` under a bubblewrap without layers, or `landlock`. It skips if this machine cannot."""
     if way == "landlock":
-        if problem := guards.trial_problem(guards.Landlock().command):
+        if problem := guards.self_test_problem(guards.Landlock().command):
             pytest.skip(f"no Landlock: {problem}")
         use_guard(monkeypatch, guards.Landlock())
     elif isinstance(BEST, guards.Bubblewrap) and (BEST.has_layers or way == "copy"):

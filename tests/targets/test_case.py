@@ -169,7 +169,7 @@ def test_the_folders_that_a_report_saves_into_are_made(tmp_path, monkeypatch):
 def test_an_added_assert_overrules_what_was_read(load):
     text = case_text(read_report(f"```python\n{CODE}```\nIt prints\n```\n7\n```\n", "report.md"))
     fails = error("AssertionError", "", in_script=True, deliberate=True, stdout="7\n")
-    assert all(claim.quote for claim in load(text).claims.in_play)
+    assert all(claim.quote for claim in load(text).claims.to_check)
     case = load(f"{text}assert torch.answer() == 42\n")
     assert changes(bisect(history(("1.0.0", fails), ("2.0.0", prints("7"))), case)) == FIXED
     assert bisect(history(("1.0.0", prints("7"))), case)["status"] == "never"

@@ -36,7 +36,7 @@ class Side:
         with pytest.MonkeyPatch.context() as patch, torch.random.fork_rng([]):
             patch.setattr(torch, self._name, in_float32_only)
             for program in programs:
-                played = replay._play(torch, "\n".join(program.lines()), self._written, 10**9)
+                played = replay._execute(torch, "\n".join(program.lines()), self._written, 10**9)
                 self._written.write(type="Outcome", number=0, **played)
         outcomes = list(self._read.lines())
         return outcomes[len(outcomes) - len(programs) :]

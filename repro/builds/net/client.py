@@ -34,7 +34,7 @@ _BAD_ANSWERS = (ConnectionResetError, ssl.SSLError)
 _NETWORK_ERRORS = (requests.RequestException, urllib3.exceptions.HTTPError)
 
 
-class PassingError(Exception):
+class TemporaryError(Exception):
     """A temporary failure, which is worth retrying."""
 
     def __init__(self, reason: str, retry_after: float = 0) -> None:
@@ -71,7 +71,7 @@ class Client:
         response.close()
         code, status = response.status_code, f"{response.status_code} {response.reason}"
         if code in _TEMPORARY_STATUSES:
-            raise PassingError(f"it answered {status}", retry_after(response) or 0)
+            raise TemporaryError(f"it answered {status}", retry_after(response) or 0)
         if code == 407:
             raise InstallError(f"the proxy answered {status}; put your credentials in its URL")
         if code in (401, 403):
@@ -86,7 +86,7 @@ class Client:
         """Calls `attempt` once with a short timeout, for callers that have something to fall back on."""
         try:
             return self._retrier.result(in_background(partial(attempt, _BRIEF_TIMEOUT_SECONDS)))
-        except (PassingError, *_NETWORK_ERRORS) as error:
+        except (TemporaryError, *_NETWORK_ERRORS) as error:
             raise InstallError(f"cannot reach {host_of(url)} ({self._http.reason(url, error)})") from None
 
     def retrying(self, url: str, attempt: Callable[[float], T], done: Callable[[], int] = lambda: 0) -> T:
@@ -102,7 +102,7 @@ class Client:
                 raise InstallError(message)
             try:
                 return self._retrier.result(in_background(partial(attempt, timeout)))
-            except (PassingError, *_NETWORK_ERRORS) as error:
+            except (TemporaryError, *_NETWORK_ERRORS) as error:
                 failures = 1 if done() > furthest else failures + 1
                 furthest = max(furthest, done())
                 cause = root_cause(error)
@@ -121,7 +121,7 @@ class Client:
                     # A caching mirror may be silent for as long as it takes to fetch the file itself.
                     timeout = min(2 * timeout, 4 * self.timeout)
                 pause = FIRST_PAUSE_SECONDS * 2 ** (failures - 1) * random.uniform(1, 1.25)
-                asked = error.retry_after if isinstance(error, PassingError) else 0
+                asked = error.retry_after if isinstance(error, TemporaryError) else 0
                 self._retrier.pause(min(max(pause, asked), _LONGEST_PAUSE_SECONDS))
 
 

@@ -14,7 +14,7 @@ from urllib.request import url2pathname
 
 import requests
 
-from repro.builds.net.client import PassingError
+from repro.builds.net.client import TemporaryError
 from repro.builds.net.session import InstallSession
 from repro.builds.net.waiting import in_background
 from repro.errors import InstallError
@@ -96,7 +96,7 @@ class RemoteFile:
                     for piece in _body(self._session, response):
                         pieces.append(piece)  # Not `extend`, as what came before a failure is kept.
             if start + received() < end:
-                raise PassingError("the connection closed early")
+                raise TemporaryError("the connection closed early")
 
         self._session.client.retrying(self._url, resume, received)
         return b"".join(pieces)[: end - start]

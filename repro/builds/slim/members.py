@@ -47,7 +47,7 @@ def keeps_package(canonical_name: str) -> bool:
     return not _CUDA_PACKAGE.fullmatch(canonical_name)
 
 
-def disown_cuda(site_packages: Path) -> None:
+def mark_cuda_unbuilt(site_packages: Path) -> None:
     """Makes `torch.backends.cuda.is_built()` return False in releases that have `torch._native`.
 
     Otherwise those releases load CUDA packages on import.

@@ -93,7 +93,7 @@ class WheelInstall:
 
         def finish(site_packages: Path) -> None:
             add_stand_ins(new_entry, site_packages, slim.opened_by_name(names))
-            slim.disown_cuda(site_packages)
+            slim.mark_cuda_unbuilt(site_packages)
 
         members = [member for member in archive.members if slim.keeps_member(member.name)]
         requirements = [text for name, text in _requirements(archive) if slim.keeps_package(name)]

@@ -108,7 +108,7 @@ class Answer:
         return not (self.stopped or self.unchecked)
 
     @property
-    def lead_of_a_stop(self) -> str:
+    def opening_when_stopped(self) -> str:
         tried = f"{len(self.findings.judgements)} of {len(self.axis.points)} {self.axis.noun}s"
         return f"Incomplete, as {self.stopped} after {tried}"
 
@@ -140,7 +140,7 @@ class Answer:
         torch = self.axis.points[0].build.label
         return f"Releases of {self.package}, on torch {torch}. " if self.package else ""
 
-    def runs_to_tell(self, *sides: int) -> int:
+    def runs_to_decide(self, *sides: int) -> int:
         """Returns how many runs of a variant it takes to decide which of `sides` the variant is like.
 
         That is one, except that a flaky bug needs as many runs as the sides had.
@@ -170,9 +170,11 @@ class Answer:
         It is never "never" or "always", which would need the runs that were not made.
         """
         if told := [f"{one.kind} between {one.before} and {one.after}" for one in self.changes]:
-            return Conclusion("changed", f"so far, and not confirmed, {'; '.join(told)}", self.lead_of_a_stop)
+            return Conclusion(
+                "changed", f"so far, and not confirmed, {'; '.join(told)}", self.opening_when_stopped
+            )
         seen = verdicts_on(("measured" if one.metric else one.verdict, one.label) for one in self.builds)
-        return Conclusion("inconclusive", f"no change is known yet. It is {seen}", self.lead_of_a_stop)
+        return Conclusion("inconclusive", f"no change is known yet. It is {seen}", self.opening_when_stopped)
 
     def _why_invalid(self) -> str:
         """Returns the reason why the search's conclusion is invalid, or an empty string if it stands."""
@@ -188,9 +190,9 @@ class Answer:
         summary = Summary(self.question, self.axis, self.findings, self._rounding_edges())
         conclusion = self.criterion.amend(summary.told(), self.findings)
         if self.question.claims and self.inferred:
-            from repro.criteria.reported.confirming import hedged
+            from repro.criteria.reported.confirming import with_caveats
 
-            conclusion = hedged(conclusion, self.criterion, self.question, self.findings)
+            conclusion = with_caveats(conclusion, self.criterion, self.question, self.findings)
         if self.problems and conclusion.status in ("never", "always"):
             # The search needed the builds that failed to install, so it cannot rule out a change.
             conclusion = Conclusion("inconclusive", NOT_INSTALLED, "No answer")

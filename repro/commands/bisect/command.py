@@ -24,7 +24,7 @@ from repro.model.results import BisectResult
 from repro.progress import Progress
 from repro.running.runner import Runner
 from repro.targets.command import load_command
-from repro.targets.load import load_target, load_work, split_command
+from repro.targets.load import load_target, load_target_or_suite, split_command
 from repro.targets.model import Target
 
 SUSPECTS_TRIED_FIRST = 3
@@ -107,7 +107,7 @@ def _load(words: Sequence[str], options: BisectOptions) -> Target:
         raise UsageError("bisect takes one target. Write a command after `--`: -- python FILE ARGS")
     # The user judges whole runs, so to them a file of tests is one script.
     is_whole = options.ask and not os.path.isdir(references[0])
-    return (load_target if is_whole else load_work)(
+    return (load_target if is_whole else load_target_or_suite)(
         references[0], catalogues=options.catalogue, device=options.device
     )
 

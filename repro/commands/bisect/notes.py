@@ -167,7 +167,12 @@ def _on_rarity(question: Question, findings: Findings) -> Iterator[str]:
 def _on_stray_error(question: Question, criterion: Criterion, findings: Findings) -> Iterator[str]:
     if not isinstance(criterion, SameFailure) or looks_missing(criterion.anchor):
         return
-    if question.checks_itself and criterion.stopgap and not criterion.doubtful and findings.having("good"):
+    if (
+        question.checks_itself
+        and criterion.is_provisional
+        and not criterion.doubtful
+        and findings.having("good")
+    ):
         untried = len(question.labels) - len(findings.judgements)
         if untried:
             yield (

@@ -177,7 +177,7 @@ class Search(Subject):
                 return [RunRequest(probe.place, self.run_plan_for(probe)) for probe in (*now, *ahead)]
         return []
 
-    def play(self, request: RunRequest) -> None:
+    def execute(self, request: RunRequest) -> None:
         place, point = request.place, self.points[request.place]
         if place in self.unavailable:
             return
@@ -185,7 +185,7 @@ class Search(Subject):
             if place in self._ahead:
                 self._held[place] = list(self.runner.observe(point, request.run_plan))
                 return
-            super().play(request)
+            super().execute(request)
         if self._costs_at_step[place]:
             self._failures_in_a_row = 0
 

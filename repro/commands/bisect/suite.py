@@ -87,7 +87,7 @@ class SuiteSearch(Search):
 
         def judge(test: str, turns: Iterator[int]) -> Judgement | None:
             outcomes = []
-            for turn in islice(turns, answer.runs_to_tell(host, donor)):
+            for turn in islice(turns, answer.runs_to_decide(host, donor)):
                 if turn == len(runs):
                     run_plan = replace(self.one_run, timeout=answer.findings.timeout)
                     runs.extend(map(SuiteRun, self.aside(point, run_plan)))

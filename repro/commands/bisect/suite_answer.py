@@ -41,7 +41,7 @@ def suite_result(
     changes, builds = _changes(groups), tuple(_builds(groups))
     if first.stopped:
         phrase = "; ".join(_describe_changes(changes, first.package)) or "no test is known to have changed"
-        summary = f"{first.lead_of_a_stop}: so far, and not confirmed, {phrase}."
+        summary = f"{first.opening_when_stopped}: so far, and not confirmed, {phrase}."
     else:
         summary = _summary(answers, changes, builds, first.axis.noun, first.package)
     status = min((answer.status for answer in answers), key=_STATUS_ORDER.index)

@@ -24,7 +24,7 @@ from repro.progress import Progress
 from repro.running.runner import Runner
 from repro.targets.catalogue.entries import entry_names
 from repro.targets.command import load_command
-from repro.targets.load import expand, load_work, split_command
+from repro.targets.load import expand, load_target_or_suite, split_command
 from repro.targets.model import Reproducer, Target
 from repro.targets.traits import traits_of
 
@@ -168,7 +168,7 @@ def _load(references: Sequence[str], options: RunOptions) -> tuple[list[Target],
 def _read(reference: str, options: RunOptions) -> Target:
     """Loads one target. An unexpected exception becomes a UsageError, so that other targets can still run."""
     try:
-        target = load_work(reference, catalogues=options.catalogue, device=options.device)
+        target = load_target_or_suite(reference, catalogues=options.catalogue, device=options.device)
         traits_of(target)
     except ReproError:
         raise

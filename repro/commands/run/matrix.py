@@ -103,8 +103,8 @@ class _TargetTable(Table):
         self.advance: Advance = lambda _: None
         self.reports_points = False
 
-    def play(self, request: RunRequest) -> None:
-        super().play(request)
+    def execute(self, request: RunRequest) -> None:
+        super().execute(request)
         self._advance(request.place, leaving=0)
         if self.reports_points and request.run_plan is self.run_plan:
             self.runner.progress.milestone(f"{self.points[request.place].label}: done.")

@@ -80,9 +80,9 @@ class _MeasuringRounds(Subject):
         turns = going if rounds_done else list(self.history)
         return [RunRequest(place, self._one_run) for place in turns[:: -1 if rounds_done % 2 else 1]]
 
-    def play(self, request: RunRequest) -> None:
+    def execute(self, request: RunRequest) -> None:
         limit = time_limit(self.study(), self._one_run.job)
-        super().play(replace(request, run_plan=replace(self._one_run, timeout=limit)))
+        super().execute(replace(request, run_plan=replace(self._one_run, timeout=limit)))
 
 
 def _paired(study: Study) -> Study:

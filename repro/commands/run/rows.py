@@ -59,7 +59,7 @@ def _rows(target: Target, table: Table, seen: History, options: RunOptions, room
             verdict=judgement.verdict,
             detail=UNCHECKED
             if is_unchecked and judgement.verdict == "good"
-            else criterion.detail_alone(judgement, findings),
+            else criterion.standalone_detail(judgement, findings),
             criterion=criterion.statement,
             claims=claims,
         )

@@ -61,7 +61,7 @@ class _Reducing:
             self.baseline.bad.example,
             self.baseline.good.example if self.baseline.good else None,
         )
-        self.criterion = self.baseline.criterion.essence(self.bug, self.on_good)
+        self.criterion = self.baseline.criterion.for_shrinking(self.bug, self.on_good)
         self.original = Candidate(script.source, origins_of(script.source))
         self.runs_of = {script.source: self.bug}
         self.places = _places(self.bug, self.original)

@@ -23,7 +23,7 @@ from repro.render.curves import build_sweep, why_empty
 from repro.render.markdown import writeup as sections
 from repro.render.pictures.curves import draw_curves
 from repro.render.pictures.release_history import draw_history
-from repro.render.release_history import telling_releases
+from repro.render.release_history import releases_at_changes
 from repro.running.runner import Runner
 from repro.targets.catalogue.entries import built_in_folder, in_checkout, load_entry
 from repro.targets.model import Reproducer
@@ -74,7 +74,7 @@ def measure(
     for row in history.results:
         for line in row.unexpected or ():
             runner.progress.notice(f"Not as issue.toml expects: {line}")
-    rows = telling_releases(history.results) if len(points) > MOST_SWEPT else history.results
+    rows = releases_at_changes(history.results) if len(points) > MOST_SWEPT else history.results
     swept = [point for point in points if point.id in {row.id for row in rows}]
     sweep = RunOptions(sizes=options.sizes or entry.sizes, trials=options.trials or DEFAULT_TRIALS)
     return history, with_timings(_complete(run_matrix([entry], swept, runner, sweep)), entry, swept, runner)

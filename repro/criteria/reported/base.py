@@ -63,8 +63,8 @@ class Reported(Criterion):
         seen = "; ".join(f"{count} of them: {detail}" for detail, count in instead.most_common(3))
         if len(instead) == instead.total() > 3:
             seen = f"each differs from the next, and the newest {next(iter(instead))}"
-        story = f"what the report describes was not seen in {conclusion.tried}. Instead, {seen}"
-        return replace(conclusion, lead="Not reproduced", story=story)
+        body = f"what the report describes was not seen in {conclusion.tried}. Instead, {seen}"
+        return replace(conclusion, lead="Not reproduced", body=body)
 
 
 def _fixed_into_errors(findings: Findings) -> Iterator[str]:

@@ -80,7 +80,7 @@ class Confirmation:
 
 def confirm(question: Question, history: History, *, surveyed: bool = False) -> Confirmation:
     """Ranks the claims by how well the runs support them. `surveyed` says that no place to look is left."""
-    claims = question.claims.in_play if question.claims else ()
+    claims = question.claims.to_check if question.claims else ()
     weighed = [_weigh(claim, question, history, surveyed) for claim in claims if not claim.is_measured]
     # The user's --bad overrules a report that no run confirms.
     if question.bad in history and not any(one.shown_at for one in weighed):
@@ -135,7 +135,7 @@ def outcomes(question: Question, confirmation: Confirmation) -> tuple[ClaimOutco
     return tuple(ClaimOutcome.of(claim, state(weighed.get(claim))) for claim in offered)
 
 
-def hedged(
+def with_caveats(
     conclusion: Conclusion, criterion: Criterion, question: Question, findings: Findings
 ) -> Conclusion:
     """Returns the conclusion, weakened where the runs do not settle what the report claims.
@@ -163,22 +163,22 @@ def hedged(
     if isinstance(criterion, OutputChange) and conclusion.status == "never":
         if question.checks_itself or (speaks_of_failing and not claims.is_about_a_result):
             return replace(conclusion, lead="Not reproduced")
-        story = f"the script does the same in {conclusion.tried}"
-        story += ", and nothing in the report says whether that is wrong"
-        return Conclusion("inconclusive", f"{story}. {_SETTLES_IT}", "Cannot tell")
+        body = f"the script does the same in {conclusion.tried}"
+        body += ", and nothing in the report says whether that is wrong"
+        return Conclusion("inconclusive", f"{body}. {_SETTLES_IT}", "Cannot tell")
     if (
         isinstance(criterion, SameFailure)
         and conclusion.status == "always"
         and is_raised_by_library(criterion.anchor)
     ):
-        story = f"it fails wherever it can be tested ({conclusion.tried} were tried)"
-        story += f", on {criterion.label} with {criterion.anchor.headline}"
+        body = f"it fails wherever it can be tested ({conclusion.tried} were tried)"
+        body += f", on {criterion.label} with {criterion.anchor.headline}"
         if speaks_of_failing:
             return Conclusion(
-                "always", f"{story}. The report speaks of an error, but does not say which", "Always"
+                "always", f"{body}. The report speaks of an error, but does not say which", "Always"
             )
         return Conclusion(
-            "inconclusive", f"{story}, and the report speaks of no error. {_SETTLES_IT}", "Cannot tell"
+            "inconclusive", f"{body}, and the report speaks of no error. {_SETTLES_IT}", "Cannot tell"
         )
     return conclusion
 

@@ -78,7 +78,7 @@ class ReportedError(Reported):
         doubts = [f"{counted} {run.headline}." for run in self.rewordings]
         return super().amend(replace(conclusion, doubts=(*conclusion.doubts, *doubts)), findings)
 
-    def essence(self, bad: Observation, good: Observation | None) -> Criterion:
+    def for_shrinking(self, bad: Observation, good: Observation | None) -> Criterion:
         return self if bad.passed else FailureAnywhere(bad)
 
     def _as_pasted(self, run: Observation) -> bool:

@@ -27,7 +27,7 @@ from repro.model.observation import History, Observation
 from repro.model.question import Question
 from repro.model.results import Verdict
 
-SIGNS_TOLD = 3
+MOST_SIGNS_NAMED = 3
 
 # A cache, as every step of a search judges all runs again, and a random script has hundreds that differ.
 _OUTCOMES: WeakKeyDictionary[Observation, dict[Signs, bool | None]] = WeakKeyDictionary()
@@ -53,15 +53,12 @@ class ReportedOutput(Reported):
     def describe(self) -> str:
         signs = self.wrong.signs
         signs = signs[-1:] if all(isinstance(sign, Differ) for sign in signs) else signs
-        told = list(dict.fromkeys(sign.describe() for sign in signs[-SIGNS_TOLD:]))
-        more = [f"{len(signs) - SIGNS_TOLD} more such lines"] if len(signs) > SIGNS_TOLD else []
+        told = list(dict.fromkeys(sign.describe() for sign in signs[-MOST_SIGNS_NAMED:]))
+        more = [f"{len(signs) - MOST_SIGNS_NAMED} more such lines"] if len(signs) > MOST_SIGNS_NAMED else []
         return (" or " if self.wrong.each_is_wrong else " and ").join([*told, *more]) + self.source
 
     def shows(self, run: Observation) -> bool:
         return self._outcome(run) is True
-
-    def tells_apart(self, runs: Sequence[Observation]) -> bool:
-        return {True, False} <= set(map(self._outcome, runs))
 
     def varies_in(self, runs: Sequence[Observation]) -> bool:
         printing = [run for run in runs if self._outcome(run) is not None and not run.random]
@@ -104,7 +101,7 @@ class ReportedOutput(Reported):
         if self._outcome(run) is None:
             return run.headline or "prints nothing like what the report shows"
         printed = self._evidence(run)
-        told = f"prints {short('; '.join(item.text for item in printed[-SIGNS_TOLD:]), 150)}"
+        told = f"prints {short('; '.join(item.text for item in printed[-MOST_SIGNS_NAMED:]), 150)}"
         third = (
             ", which is neither the reported output nor known to be right" if verdict == "untestable" else ""
         )
@@ -127,7 +124,7 @@ class ReportedOutput(Reported):
                 "If one of those is wrong too, name the wrong ones with --match TEXT."
             )
 
-    def essence(self, bad: Observation, good: Observation | None) -> Criterion:
+    def for_shrinking(self, bad: Observation, good: Observation | None) -> Criterion:
         """Returns a criterion that accepts the wrong value from any line, since shrinking moves lines."""
         right = self._evidence(good) if good else []
         printed = self._evidence(bad)

@@ -94,7 +94,7 @@ class Agent(Progress):
         threading.Thread(target=self._stop_on_hang_up, args=[provider], daemon=True).start()
         try:
             with _AgentSession(provider, build, self, self._stop, self._root) as session:
-                for run in replace(run_plan, job=job).play(session, done):
+                for run in replace(run_plan, job=job).execute(session, done):
                     self._report_spending(provider)
                     self._send(run)
         finally:

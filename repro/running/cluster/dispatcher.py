@@ -16,9 +16,9 @@ from repro.running.build_session import BuildSession, LocalSession
 from repro.running.cluster import tasks
 from repro.running.cluster.connection import SILENCE, SchedulerConnection
 from repro.running.cluster.messages import Bar, Finished, Order, Sealed, Spent
-from repro.running.cluster.roster import LostError, WorkerList, blamed
 from repro.running.cluster.survey import PLACE, WorkerInfo
 from repro.running.cluster.worker_builds import WorkerBuilds
+from repro.running.cluster.worker_list import LostError, WorkerList, blamed
 from repro.running.executor import JobError
 from repro.running.run_plan import RunPlan
 
@@ -36,7 +36,7 @@ class Install(RunPlan):
     def method(self) -> object:
         return "install"
 
-    def play(self, session: BuildSession, done: Sequence[Observation] = ()) -> Iterator[Observation]:
+    def execute(self, session: BuildSession, done: Sequence[Observation] = ()) -> Iterator[Observation]:
         assert isinstance(session, LocalSession)
         session.environment(self.job)
         yield from ()
@@ -58,7 +58,7 @@ class Dispatcher:
         self._scattering = asyncio.Lock()
         self.spent = (0, 0)
 
-    async def play(
+    async def execute(
         self,
         build: Build,
         run_plan: RunPlan,
@@ -124,7 +124,7 @@ class Dispatcher:
         # Of all topics, Dask empties only this one after a client that was killed.
         client.subscribe_topic(client.id, self._deliver)
         future = client.submit(
-            tasks.play,
+            tasks.execute,
             client.id,
             *[await self._scatter_if_large(sealed, workers) for sealed in arguments],
             secede=installs,

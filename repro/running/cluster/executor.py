@@ -17,9 +17,9 @@ from repro.running.cluster.connection import SchedulerConnection
 from repro.running.cluster.dispatcher import Dispatcher, Install
 from repro.running.cluster.messages import Order, Sealed
 from repro.running.cluster.parcel import pack
-from repro.running.cluster.roster import LostError, WorkerList
 from repro.running.cluster.survey import WorkerNeeds
 from repro.running.cluster.worker_builds import WorkerBuilds
+from repro.running.cluster.worker_list import LostError, WorkerList
 from repro.running.job import Job
 from repro.running.run_plan import RunPlan
 from repro.running.variables import tuning_in
@@ -54,7 +54,7 @@ class ClusterExecutor:
     ) -> Iterator[Observation]:
         self._tried.add((build, run_plan.job.full, run_plan.job.requirements))
         runs: SimpleQueue[Observation | None] = SimpleQueue()
-        played = self._dispatcher.play(build, run_plan, done, Sealed.of(pack(run_plan.job)), runs.put)
+        played = self._dispatcher.execute(build, run_plan, done, Sealed.of(pack(run_plan.job)), runs.put)
         with self._connection.running(played) as future:
             future.add_done_callback(lambda _: runs.put(None))
             yield from iter(runs.get, None)

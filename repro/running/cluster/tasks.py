@@ -17,7 +17,7 @@ from repro.running.cluster.tuning import workers_variables
 TICK_SECONDS = 0.1
 
 
-def play(topic: str, work: Sealed, files: Sealed, *, secede: bool) -> None:
+def execute(topic: str, work: Sealed, files: Sealed, *, secede: bool) -> None:
     """The Dask task for one run plan. It starts an agent, and publishes its messages until cancelled."""
     import distributed
 

@@ -13,8 +13,8 @@ from repro.builds.sources import installed
 from repro.errors import NoAnswerError, UsageError
 from repro.model.point import Build
 from repro.running.cluster.messages import Order
-from repro.running.cluster.roster import LostError, WorkerList
 from repro.running.cluster.survey import WorkerInfo
+from repro.running.cluster.worker_list import LostError, WorkerList
 
 # Waiting for a busy worker that has a build is worth as long as installing it on an idle one would take.
 SLIM_INSTALL_SECONDS = 10

@@ -37,10 +37,10 @@ def main(requests: int, replies: int) -> None:
     watch.follow(run)
     bytecode.follow(run)
     atexit.register(_tell_python_is_done, run, os.getpid())
-    if run.request.wish_folder:
-        from .gpu_wish import watch_tree
+    if run.request.gpu_request_folder:
+        from .gpu_request import watch_tree
 
-        watch_tree(run.request.wish_folder)
+        watch_tree(run.request.gpu_request_folder)
     if run.request.preload:
         try:
             gc.disable()  # Importing torch makes many objects and little garbage.

@@ -69,7 +69,7 @@ class Request(NamedTuple):
     """The name of the file beside a reproducer that holds its fix."""
     added_fixes: Sequence[Sequence[str]] = ()
     """The (name, source of the fix) of each entry that the user added. `fixed` applies these too."""
-    wish_folder: str = ""
+    gpu_request_folder: str = ""
     """If given, a run that looks for a GPU leaves a file there and stops."""
 
 

@@ -22,4 +22,4 @@ elif __name__ == "__spawned__":
 elif __name__ == "__started__":
     load("program").watch_started(globals()["FOLDER"])
 elif __name__ == "__gpu_wish__":
-    load("gpu_wish").watch(globals()["FOLDER"])
+    load("gpu_request").watch(globals()["FOLDER"])

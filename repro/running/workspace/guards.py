@@ -120,7 +120,7 @@ def binds(option: str, paths: Sequence[Path]) -> list[str]:
     return [word for path in sorted(map(str, paths)) for word in (option, path, path)]
 
 
-def trial_problem(command: Callable[[Sequence[Path]], list[str]]) -> str | None:
+def self_test_problem(command: Callable[[Sequence[Path]], list[str]]) -> str | None:
     """Tests a guard with two writes, and returns why it cannot be trusted, or None if it can.
 
     `command` takes the folders that must stay writable, and returns the guard's command prefix.
@@ -148,7 +148,7 @@ def _first_that_works(progress: Progress) -> Choice:
     for guard in _linux_guards(progress) if sys.platform == "linux" else [SandboxExec()]:
         if isinstance(guard, str):
             problems.append(guard)
-        elif problem := trial_problem(guard.command):
+        elif problem := self_test_problem(guard.command):
             problems.append(f"{guard.name} does not work here ({problem})")
         else:
             return Choice(guard, tuple(problems))

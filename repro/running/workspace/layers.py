@@ -13,7 +13,7 @@ import psutil
 from repro.running.scratch import scratch_folder
 from repro.running.workspace.copying import Copy
 from repro.running.workspace.folders import ROOT, is_within, mirrored, with_parents
-from repro.running.workspace.guards import SHARED_MEMORY, Bubblewrap, binds, trial_problem
+from repro.running.workspace.guards import SHARED_MEMORY, Bubblewrap, binds, self_test_problem
 
 # Each layer adds about two milliseconds to every run.
 MOST_SPARE_LAYERS = 24
@@ -99,7 +99,7 @@ def layers_that_work(guard: Bubblewrap, folders: tuple[Path, ...]) -> tuple[Path
         return ()
     with scratch_folder() as store:
         mounts = Layers(folders, store).mounts()
-        if trial_problem(lambda writable: guard.command(writable, mounts)) is None:
+        if self_test_problem(lambda writable: guard.command(writable, mounts)) is None:
             return folders
     if len(folders) == 1:
         return ()

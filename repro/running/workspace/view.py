@@ -55,7 +55,7 @@ class View:
         is_real = self.plan.in_place or (is_within(path, self.plan.writable) and not self.plan.in_sandbox)
         return path if is_real else mirrored(path, self._tree)
 
-    def as_the_user_s(self, run: Observation, job: Job) -> Observation:
+    def with_real_paths(self, run: Observation, job: Job) -> Observation:
         """Returns the run with real paths in place of the copy's, which are temporary and vary."""
         is_mirror = not self.plan.in_place and (job.folder or job.path)
         return unmirrored(run, self._tree) if is_mirror else run

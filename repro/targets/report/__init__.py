@@ -26,7 +26,7 @@ from repro.targets.report.sentences import prose_of
 from repro.targets.report.shown import code_facts
 from repro.targets.report.statements import BlockContents, CodeStatement
 from repro.targets.report.threads import split_posts
-from repro.targets.report.timers import TIMERS_READ, with_timers_read
+from repro.targets.report.timers import TIMERS_READ, with_timers_printed
 from repro.targets.report.transcript import reported_error
 from repro.targets.report.version import is_of_a_nightly, version_hint, version_that_worked
 
@@ -138,7 +138,7 @@ def _read_as_written(report: Report, name: str, to_cpu: bool, *, timed: bool = F
         needed_names(statements) - USUAL_IMPORTS.keys() - {"device"}
     )
     statements = _made_runnable(statements, readings, report.text, edits, to_cpu)
-    statements = with_timers_read(statements, edits) if timed else statements
+    statements = with_timers_printed(statements, edits) if timed else statements
     source, placed = _assemble(statements, missing_imports(statements, edits))
     script = Script(
         name=name,

@@ -22,10 +22,10 @@ from repro.targets.report.sentences import (
     WRONG_RESULT,
     compares_results,
     prose_of,
+    sentence_expecting_error,
     sentence_with,
     speaks_of_an_error,
     wants_an_error,
-    wish_for_an_error,
 )
 from repro.targets.report.shown import is_expectation, shown_after, shown_in_block, shown_in_comments
 from repro.targets.report.sides import BeforeAndAfter
@@ -78,23 +78,25 @@ class _Text:
 
     @cached_property
     def wish(self) -> str:
-        return wish_for_an_error(self.readings)
+        return sentence_expecting_error(self.readings)
 
     @cached_property
     def errors(self) -> tuple[Complaint, ...]:
         """The errors that the post shows, except those that the script was edited to catch."""
-        excused = {error for statement, _ in self.placed for error in statement.goes_past}
+        excused = {error for statement, _ in self.placed for error in statement.caught_errors}
         found = _errors(self.readings, BeforeAndAfter.of(self.prose))
         return tuple(dict.fromkeys(error for error in found if error not in excused))
 
     @cached_property
     def catches(self) -> bool:
-        return any(re.search(r"(?m)^\s*except\b", one.text) and not one.goes_past for one, _ in self.placed)
+        return any(
+            re.search(r"(?m)^\s*except\b", one.text) and not one.caught_errors for one, _ in self.placed
+        )
 
     @cached_property
     def cut_traceback(self) -> str:
         """A line of a pasted traceback that ends before its error, or "" if there is none."""
-        is_explained = self.errors or self.wish or any(one.goes_past for one, _ in self.placed)
+        is_explained = self.errors or self.wish or any(one.caught_errors for one, _ in self.placed)
         return "" if is_explained else sentence_with(_PART_OF_A_TRACEBACK, self.everything)
 
     @cached_property

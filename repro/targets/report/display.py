@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from repro.targets.report.names import DEFINITIONS, nodes
-from repro.targets.report.shown import says_a_value
+from repro.targets.report.shown import has_reported_value
 from repro.targets.report.statements import CodeStatement
 from repro.targets.report.transcript import excerpt
 from repro.targets.syntax import dotted_name
@@ -48,7 +48,9 @@ def make_observable(
         re.search(r"\b(?:p?print|assert\w*)\b", one.text) for one in statements
     )
     return [
-        _print_result(one, edits) if says_a_value(one) or (says_nothing and one is statements[-1]) else one
+        _print_result(one, edits)
+        if has_reported_value(one) or (says_nothing and one is statements[-1])
+        else one
         for one in statements
     ]
 

@@ -128,5 +128,5 @@ def _caught(statement: CodeStatement, errors: list[Complaint], name: str, edits:
     return replace(
         statement,
         text=f"try:\n{textwrap.indent(statement.text, '    ')}\nexcept {name}:\n    pass",
-        goes_past=tuple(errors),
+        caught_errors=tuple(errors),
     )

@@ -69,7 +69,7 @@ def sentence_with(pattern: re.Pattern[str], prose: str) -> str:
     return f"{before}{found[0]}{after}".strip("#* \n")
 
 
-def wish_for_an_error(readings: Sequence[BlockContents]) -> str:
+def sentence_expecting_error(readings: Sequence[BlockContents]) -> str:
     """Returns the sentence that says the code should raise an error, or "".
 
     If the report pastes an error, "it does not raise" describes the good case, and does not count.

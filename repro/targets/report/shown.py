@@ -105,7 +105,7 @@ def is_expectation(heading: str, introduction: str, sides: BeforeAndAfter) -> bo
     return bool(_EXPECTED_HEADING.search(heading))
 
 
-def says_a_value(statement: CodeStatement) -> bool:
+def has_reported_value(statement: CodeStatement) -> bool:
     """Whether the report gives the result of an assignment, which nothing prints."""
     remarks = [one for comment in _comments(statement.text) for one in read_remark(comment.text)]
     telling = [

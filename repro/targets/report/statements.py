@@ -45,7 +45,7 @@ class CodeStatement:
     introduction: str = ""
     repeats: list["CodeStatement"] = field(default_factory=list)
     """The same statement in later blocks, which may show other output."""
-    goes_past: tuple[Complaint, ...] = ()
+    caught_errors: tuple[Complaint, ...] = ()
     """The statement's errors that the script catches, since they are shown only on the way to the bug."""
     was_on_gpu: bool = False
     postscript: str = ""
@@ -77,7 +77,7 @@ def read_block(block: Block) -> BlockContents:
         # What looks like a prompt or a traceback is inside a string.
         lines = [TranscriptLine(text) for text in block.text.split("\n")]
     else:
-        lines = read_lines(switch_on(block.text, reading.edits), is_prose, reading.edits)
+        lines = read_lines(uncomment_trigger(block.text, reading.edits), is_prose, reading.edits)
     reach = _reach(lines)
     preamble, start = "", 0
     while start < len(lines):
@@ -237,7 +237,7 @@ _TRIGGERS = re.compile(
 )
 
 
-def switch_on(code: str, edits: list[str]) -> str:
+def uncomment_trigger(code: str, edits: list[str]) -> str:
     lines = code.split("\n")
     for number, line in enumerate(lines):
         found = _COMMENTED.fullmatch(line)

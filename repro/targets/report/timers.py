@@ -32,7 +32,7 @@ def _timed(result):
 }
 
 
-def with_timers_read(statements: list[CodeStatement], edits: list[str]) -> list[CodeStatement]:
+def with_timers_printed(statements: list[CodeStatement], edits: list[str]) -> list[CodeStatement]:
     """Returns the statements edited to print their timers' total, or unchanged if no timer can be read."""
     if any(_LEFT_ALONE.search(one.text) for one in statements):
         return statements

@@ -13,9 +13,9 @@ from .calls import dense, is_inexact
 from .compiled import GRADIENT, INPUT, read
 from .errors import Truth, measure, rms
 
-BARS = ((1e-4, 5),)
+THRESHOLDS = ((1e-4, 5),)
 """Compiled code is wrong if its relative error reaches 1e-4, and 5 times what eager or rounding gives."""
-NO_YARDSTICK = 0.25
+DIVERGED = 0.25
 """If eager is this far from float64, the runs have diverged and say nothing about the compiler."""
 OTHER_INPUTS = 0.01
 """A call whose inputs are this far apart in the two runs is not judged."""
@@ -62,7 +62,7 @@ def start(request: Request, log: Log, folder: str, name: str, nudged: dict[str, 
         calls = len({one.turn for one in verdicts if one.turn})
         gradients = sum(one.output.startswith(GRADIENT) for one in verdicts)
         worst = max(verdicts, key=_rank)
-        if worst.verdict == "rounding" and (worst.eager_error or 0) > NO_YARDSTICK:
+        if worst.verdict == "rounding" and (worst.eager_error or 0) > DIVERGED:
             worst = worst._replace(verdict="unknown", why="eager is far from float64 itself")
         log.write(type="Compared", file=file, line=line, calls=calls, gradients=gradients, **worst._asdict())
 
@@ -96,7 +96,7 @@ def _judge(eager: Any, compiled: Any, wide: Any, noise: list[tuple[torch.Tensor,
     for values, size in noise:
         slack = torch.max(slack, (dense(values) - exact).abs() / size) if len(values) == len(exact) else slack
     truth = Truth(exact, slack, wide[3], 0.0, 0.0)
-    ours, theirs = (measure("", one, truth, BARS) for one in (expected, got))
+    ours, theirs = (measure("", one, truth, THRESHOLDS) for one in (expected, got))
     if ours is None or theirs is None:
         return _Verdict("same") if is_same else _Verdict("unknown", why="float64 gives no finite value")
     found = _Verdict("same" if is_same else "rounding", "", 0, ours.error, theirs.error)

@@ -8,7 +8,7 @@ from typing import Iterator, NamedTuple, Sequence
 import torch
 from torch import Tensor
 
-Bars = Sequence[Sequence[float]]
+Thresholds = Sequence[Sequence[float]]
 """Thresholds as (relative error, multiple of the allowed error). Reaching both parts of a pair is wrong."""
 
 MASK = 8192.0
@@ -52,7 +52,7 @@ class Truth(NamedTuple):
     """What errors are measured against if the true values are all zero."""
 
 
-def measure(output: str, got: Tensor, truth: Truth, bars: Bars) -> Error | None:
+def measure(output: str, got: Tensor, truth: Truth, bars: Thresholds) -> Error | None:
     """Returns the error of `got` against `truth`, or None if no true value fits in the dtype."""
     info, size = torch.finfo(truth.dtype), truth.values.abs().reshape(-1)
     off = (got - truth.values).abs().reshape(-1)
@@ -73,7 +73,7 @@ def rms(tensor: Tensor) -> float:
     return float(tensor.norm()) / math.sqrt(max(tensor.numel(), 1))
 
 
-def _errors(off: Tensor, allowed: Tensor, size: Tensor, truth: Truth, bars: Bars) -> Iterator[Error]:
+def _errors(off: Tensor, allowed: Tensor, size: Tensor, truth: Truth, bars: Thresholds) -> Iterator[Error]:
     """Yields the error over all elements, and then that of any far-off few which the average hides."""
     typical, not_finite = rms(size), 0
     if not math.isfinite(off.sum()):

@@ -19,8 +19,8 @@ from ..tracing.arguments import UnrecordableError
 from .calls import INTEGER, Call, Convert, copy, dense, is_inexact, is_narrow, widen
 from .errors import Error, Truth, measure, rms
 
-BARS = ((1e-4, 100), (1e-2, 20), (0.1, 6))
-"""The thresholds of a wrong result (see `errors.Bars`).
+THRESHOLDS = ((1e-4, 100), (1e-2, 20), (0.1, 6))
+"""The thresholds of a wrong result (see `errors.Thresholds`).
 
 All but the first are for half precision, where a 100% error may be only 256 times the allowed one.
 """
@@ -102,7 +102,7 @@ class Judge:
         return found
 
     def error_of(self, outputs: dict[str, Tensor], output: str = "") -> Error | None:
-        bars = BARS if torch.finfo(self.dtype).bits < 32 else BARS[:1]
+        bars = THRESHOLDS if torch.finfo(self.dtype).bits < 32 else THRESHOLDS[:1]
         errors = (
             measure(name, dense(outputs[name].to(one.dtype)), self._truth(name), bars)
             for name, one in self.stock.items()

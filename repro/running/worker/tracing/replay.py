@@ -25,7 +25,7 @@ def start(run: Run) -> None:
         log.write(type="Started", number=number)
         signal.alarm(order["seconds"])
         try:
-            outcome = _play(torch, program, log, order["room"])
+            outcome = _execute(torch, program, log, order["room"])
         except Exception as error:
             outcome = {"error": f"{type(error).__name__}: {error}".strip().partition("\n")[0][:300]}
         log.write(type="Outcome", number=number, **outcome)
@@ -34,7 +34,7 @@ def start(run: Run) -> None:
     signal.alarm(0)
 
 
-def _play(torch: Any, program: str, log: Log, room: int) -> dict[str, Any]:
+def _execute(torch: Any, program: str, log: Log, room: int) -> dict[str, Any]:
     def load(path: str, start: int, count: int, dtype: Any) -> Any:
         return fill(torch.empty(count, dtype=dtype), path, start)
 

@@ -1,4 +1,4 @@
-"""run, bisect, shrink and reproducers share one criterion, so they tell one story."""
+"""run, bisect, shrink and reproducers share one criterion, so they give one answer."""
 
 import pytest
 
