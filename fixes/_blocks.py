@@ -26,17 +26,21 @@ def blocks(like: Tensor, count: int, elements: int, least: int = 1) -> Iterator[
     return (slice(start, start + step) for start in range(0, count, step))
 
 
-def differentiable(stock: Operator, forward: Operator, backward: Backward, *tensors: Any) -> Tensor:
+def differentiable(
+    stock: Operator, forward: Operator, backward: Backward, *tensors: Any, unread: int | None = None
+) -> Tensor:
     """Returns `forward(*tensors)`, with `backward` as its gradient.
 
     `backward` takes the output's gradient, which tensors need one, and then the tensors. Under a transform,
-    and for second derivatives, `stock` runs in a wider dtype instead.
+    and for second derivatives, `stock` runs in a wider dtype instead. No gradient depends on the values of
+    the tensor at index `unread`, so as in stock, that one may be changed in place before the backward pass.
     """
     if not is_plain():
         return widened(stock, *tensors)
     if not _stock.needs_grad(*tensors):
         return forward(*tensors)
-    result: Tensor = _Differentiable.apply(stock, forward, backward, *tensors)  # type: ignore[no-untyped-call]
+    parts = (stock, forward, backward, unread)
+    result: Tensor = _Differentiable.apply(parts, *tensors)  # type: ignore[no-untyped-call]
     return result
 
 
@@ -93,28 +97,36 @@ def _leaf(tensor: Tensor | None, is_wanted: bool) -> Any:
 class _Differentiable(torch.autograd.Function):
     @staticmethod
     def forward(
-        context: Any, stock: Operator, forward: Operator, backward: Backward, *tensors: Any
+        context: Any, parts: tuple[Operator, Operator, Backward, int | None], *tensors: Any
     ) -> Tensor:
-        context.stock, context.gradients = stock, backward
-        context.save_for_backward(*tensors)
+        context.stock, forward, context.gradients, unread = parts
+        # Autograd does not watch `.data` for changes.
+        context.unread = {
+            place: one.data.requires_grad_(one.requires_grad)
+            for place, one in enumerate(tensors)
+            if place == unread and one is not None
+        }
+        context.save_for_backward(*(None if place == unread else one for place, one in enumerate(tensors)))
         # A view that is made in here could not be changed in place afterwards, as by ReLU(inplace=True).
         return forward(*tensors).detach()
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> Any:
-        tensors, wanted = context.saved_tensors, context.needs_input_grad[3:]
-        if torch.is_grad_enabled() or not is_plain():
+        tensors = [context.unread.get(place, one) for place, one in enumerate(context.saved_tensors)]
+        wanted = context.needs_input_grad[1:]
+        if torch.is_grad_enabled() or not is_plain() or _is_batched(gradient):
             with torch.enable_grad():
                 # Views, since one of the tensors may have been computed from another.
                 tensors = [one if one is None else one.view_as(one) for one in tensors]
                 result = widened(context.stock, *tensors)
             leaves = [one for one, is_wanted in zip(tensors, wanted) if is_wanted]
             found = iter(torch.autograd.grad(result, leaves, gradient, create_graph=torch.is_grad_enabled()))
-            return (None, None, None, *(next(found) if is_wanted else None for is_wanted in wanted))
+            return (None, *(next(found) if is_wanted else None for is_wanted in wanted))
         found_all = zip(context.gradients(gradient, wanted, *tensors), tensors, wanted)
-        return (
-            None,
-            None,
-            None,
-            *(new.to(one.dtype) if is_wanted else None for new, one, is_wanted in found_all),
-        )
+        return (None, *(new.to(one.dtype) if is_wanted else None for new, one, is_wanted in found_all))
+
+
+def _is_batched(gradient: Tensor) -> bool:
+    """Whether the gradient comes from `is_grads_batched=True`, whose vmap is not one of functorch's."""
+    check = getattr(getattr(torch._C, "_functorch", None), "is_legacy_batchedtensor", None)
+    return bool(check and check(gradient))

@@ -114,6 +114,8 @@ def cross_entropy(
         losses = torch.nn.functional.nll_loss(
             logs, target, weight, ignore_index=ignore_index, reduction="none"
         )
+    elif has_many_classes and target.is_floating_point() and target.dtype != input.dtype:
+        losses = call(input.to(torch.promote_types(input.dtype, target.dtype)), target, weight)
     else:
         losses = widened(call, input, target, weight) if has_many_classes else call(input, target, weight)
     return _reduced(losses, target, weight, reduction, ignore_index)
@@ -127,10 +129,10 @@ def _reduced(losses: Tensor, target: Tensor, weight: Tensor | None, reduction: i
         return total.to(losses.dtype)
     if target.is_floating_point():
         count: Any = losses.numel()
-    elif weight is None:
-        count = (target != ignored).sum()
     else:
-        count = weight.float()[target[target != ignored].long()].sum()
+        classes = target.long()  # In uint8, -100 would equal 156.
+        counted = classes != ignored
+        count = counted.sum() if weight is None else weight.float()[classes[counted]].sum()
     return torch.div(total, count).to(losses.dtype)
 
 

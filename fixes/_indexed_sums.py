@@ -41,7 +41,7 @@ def embedding(
     if not (is_ours and _stock.needs_grad(weight) and indices.numel() > FEW_TERMS):
         return None
     _usage.note("embedding")
-    return differentiable(call, call, backward, weight, indices)
+    return differentiable(call, call, backward, weight, indices, unread=0)
 
 
 def index_add(
@@ -111,7 +111,7 @@ def _merged(
         return [(gradient.float() * factor).to(terms.dtype)[places]]
 
     _usage.note(name)
-    return rows, differentiable(whole, forward, backward, terms)
+    return rows, differentiable(whole, forward, backward, terms, unread=0)
 
 
 def _distinct(index: Tensor, count: int) -> tuple[Tensor, Tensor]:

@@ -108,7 +108,7 @@ class _Norm:
         self._scale = (self.variance + eps).rsqrt()
 
     def applied(self, stock: Operator, model: Tensor, input: Tensor, weight: Any, bias: Any) -> Tensor:
-        result = differentiable(stock, self._forward, self._backward, input, weight, bias)
+        result = differentiable(stock, self._forward, self._backward, input, weight, bias, unread=2)
         return result.contiguous() if model.is_contiguous() else result
 
     def _forward(self, input: Tensor, weight: Any, bias: Any) -> Tensor:

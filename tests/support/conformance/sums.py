@@ -172,3 +172,49 @@ def check_exponentials_do_not_overflow(fixes, device):
         ("cross_entropy", lambda x: F.cross_entropy(x, target, label_smoothing=0.1, reduction="none")),
     ):
         assert_accurate(fixes, name, function, x, tolerance=0.005)
+    chances = uniform(device, 3, 70_000).softmax(1)
+    with fixes.patched():
+        loss = F.cross_entropy(x, chances)
+    assert loss.dtype == torch.float32 and abs(loss - F.cross_entropy(x.double(), chances.double())) < 1e-3
+
+
+def check_uint8_classes_are_not_taken_for_the_ignored_one(fixes, device):
+    if RELEASE < (2, 4):
+        return
+    x, target = uniform(device, 40, 200).bfloat16(), torch.tensor([156, 3] * 20, device=device)
+    with fixes.patched():
+        assert F.cross_entropy(x, target.byte()) == F.cross_entropy(x, target)
+
+
+def check_what_no_gradient_reads_may_change_before_backward(fixes, device):
+    if RELEASE < (2, 4):
+        return
+    index = picks(device, 2, 40)
+    for tensor, function in (
+        (uniform(device, 2, 4).bfloat16(), lambda weight: F.embedding(index, weight)),
+        (uniform(device, 40).bfloat16(), lambda terms: terms.new_zeros(2).index_put((index,), terms, True)),
+        (
+            uniform(device, 3),
+            lambda bias: F.batch_norm(uniform(device, 2000, 3), None, None, None, bias, True),
+        ),
+    ):
+        for create_graph in (False, True):
+            leaf = tensor.clone().requires_grad_()
+            (expected,) = torch.autograd.grad(function(leaf).sum(), leaf)
+            with fixes.patched():
+                total = function(leaf).sum()
+            with torch.no_grad():
+                leaf.mul_(2)
+            assert torch.equal(torch.autograd.grad(total, leaf, create_graph=create_graph)[0], expected)
+
+
+def check_batched_gradients_are_the_single_ones(fixes, device):
+    if RELEASE < (2, 4):
+        return
+    weight, index = uniform(device, 2, 4).bfloat16().requires_grad_(), picks(device, 2, 40)
+    upstream = picks(device, 4, 3, 40, 4).bfloat16()
+    with fixes.patched():
+        result = F.embedding(index, weight)
+    singly = [torch.autograd.grad(result, weight, one, retain_graph=True)[0] for one in upstream]
+    (batched,) = torch.autograd.grad(result, weight, upstream, is_grads_batched=True)
+    assert torch.equal(batched, torch.stack(singly))
