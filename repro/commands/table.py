@@ -71,7 +71,7 @@ class Table(Subject):
 
     def _after_forks_failed(self, run_plan: Repeats) -> Iterator[RunRequest]:
         timeouts = Timeouts(self.seen)
-        for probe in Forks(timeouts.evidence()).reruns(timeouts.timeout):
+        for probe in Forks(timeouts.evidence(), self.question.claims).reruns(timeouts.timeout):
             fresh = replace(run_plan, runs=probe.runs, fresh_every=1, timeout=probe.timeout)
             yield RunRequest(probe.place, replace(fresh, job=replace(run_plan.job, keep=None)))
 

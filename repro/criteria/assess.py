@@ -25,7 +25,7 @@ def assess(
     Everything is recomputed on each call, so a new run can change what the bug is taken to be.
     """
     timeouts = Timeouts({place: runs for place, runs in sorted(history.items()) if runs})
-    forks = Forks(timeouts.evidence())
+    forks = Forks(timeouts.evidence(), question.claims)
     history, fresh_only = forks.evidence(), forks.are_misleading
 
     criterion = given or _chosen(question, history, surveyed=False)

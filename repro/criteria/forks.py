@@ -9,6 +9,8 @@ from functools import cached_property
 from math import comb
 
 from repro.criteria.obstacles import is_real_failure
+from repro.criteria.reported.wording import is_in
+from repro.model.claims import Claims
 from repro.model.findings import Probe
 from repro.model.observation import History, Observation
 
@@ -23,10 +25,10 @@ _FAILURES_AWAITED, _MOST_FRESH_RUNS = 10, 400
 class Forks:
     """Checks forks against fresh processes. A failure seen only in forks may be caused by forking."""
 
-    def __init__(self, history: History) -> None:
-        self._history = history
+    def __init__(self, history: History, claims: Claims | None) -> None:
+        self._history, self._claims = history, claims.to_check if claims else ()
         failures = [(place, run) for place, runs in history.items() for run in runs if is_real_failure(run)]
-        self._fresh_kinds = {_kind(run) for _, run in failures if not run.forked}
+        self._fresh_kinds = {_kind(run) for _, run in failures if not run.forked or self._is_pasted(run)}
         self._doubted = [(place, run) for place, run in failures if _kind(run) not in self._fresh_kinds]
         self._places = dict(self._doubted)
         runs = [run for place in self._places for run in history[place]]
@@ -38,6 +40,9 @@ class Forks:
         builds = [_families(runs) for runs in self._history.values()]
         count = len(self._doubted)
         only_forks_fail = comb(self._forks, count) / comb(self._forks + self._fresh, count) < _CHANCE
+        # A reported crash may need a certain memory layout, so forks that have it are never dismissed.
+        if any(claim.kind == "crash" for claim in self._claims):
+            only_forks_fail &= not any(run.outcome == "signal" for _, run in self._doubted)
         return (
             only_forks_fail or any(map(_only_fresh_runs_fail, builds)) or _forks_follow_their_parent(builds)
         )
@@ -63,6 +68,11 @@ class Forks:
         for place in self.undecided[:1]:
             if self._fresh < min(_MOST_FRESH_RUNS, _FAILURES_AWAITED * self._forks / len(self._doubted)):
                 yield Probe(place, _FRESH_RUNS_AT_ONCE, enough=1, fresh_every=1, timeout=timeout)
+
+    def _is_pasted(self, run: Observation) -> bool:
+        """Whether the report pastes this error, which shows that it happens without forking too."""
+        pasted = (one for claim in self._claims if claim.kind == "error" for one in claim.complaints)
+        return any(is_in(one, run.error) for one in pasted)
 
     def _doubt(self, run: Observation, failure: Observation) -> Observation:
         if _kind(run) in self._fresh_kinds:

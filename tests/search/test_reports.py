@@ -43,6 +43,22 @@ def test_an_error_on_every_release_is_always_and_not_a_broken_script():
     assert "since it could first be tested (1.5.0)" in result["summary"]
 
 
+def in_some_forks(failure):
+    """Acts as a read of uninitialised memory can, whose contents depend on how the process began."""
+    return lambda job, chance: failure if chance.forked and chance.random() < 0.7 else PASS
+
+
+def test_the_pasted_error_counts_though_only_forks_have_it():
+    result = search(CODE + block(REPORTED.error), ("1.0.0", in_some_forks(REPORTED)), ("2.0.0", PASS))
+    assert changes(result) == FIXED
+
+
+def test_a_reported_crash_that_only_forks_have_is_not_called_unreproduced():
+    crash = Observation("signal", "SIGSEGV", line=3, top_line=3)
+    result = search(f"{CODE}It segfaults.", ("1.0.0", in_some_forks(crash)), ("2.0.0", PASS))
+    assert result["status"] == "inconclusive" and "only in forked repeats" in result["summary"]
+
+
 def test_a_crash_that_became_a_clean_error_is_fixed():
     crash = Observation("signal", "SIGSEGV", line=3, top_line=3)
     assert changes(search(f"{CODE}It segfaults.", ("1.0.0", crash), ("2.0.0", ANOTHER))) == FIXED

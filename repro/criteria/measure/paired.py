@@ -30,7 +30,10 @@ class PairedComparison:
         return fmean(self._kept) if self.differences else 0.0
 
     def margin(self, confidence: float) -> float:
-        """Returns the half-width of Yuen's trimmed-mean interval, which a few outliers cannot widen."""
+        """Returns the half-width of Yuen's trimmed-mean interval, which a few outliers cannot widen.
+
+        The noise seen so far counts as `PRIOR_ROUNDS` more rounds.
+        """
         kept, rounds = self._kept, len(self.differences)
         if rounds < 2:
             return inf
