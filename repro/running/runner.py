@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from repro.credentials import Secrets
@@ -19,6 +19,7 @@ from repro.running.executor import Executor, LocalExecutor
 from repro.running.job import Job, Limits
 from repro.running.keys import key_of
 from repro.running.neighbours import forget_neighbours, starts_beside_itself
+from repro.running.ports import PortSharing
 from repro.running.repeats import Repeats
 from repro.running.run_plan import RunPlan
 from repro.running.scratch import clear_leftovers
@@ -73,6 +74,7 @@ class Runner:
         self._conditions: dict[Job, str] = {}
         self._changed: dict[Job, float] = {}
         self._secrets: Callable[[tuple[str, ...]], Secrets] = cache(Secrets)
+        self._ports = PortSharing()
         self._ahead = ThreadPoolExecutor(2)
         self.left_work = False
         """Whether some work was left undone, so that `--resume` should continue this command."""
@@ -157,10 +159,9 @@ class Runner:
     ) -> Iterator[Observation]:
         """Makes the plan's remaining runs, and stores and yields each. Raises as `Executor.perform` does."""
         key = self.key(point, run_plan)
+        perform = partial(self.executor.perform, point.build, replace(run_plan, job=run_plan.job.at(point)))
         try:
-            for run in self.executor.perform(
-                point.build, replace(run_plan, job=run_plan.job.at(point)), done
-            ):
+            for run in self._ports.runs(perform, done):
                 self.store.add(key, [run], self._secrets(run_plan.job.arguments))
                 self._has_reusable_runs |= is_reusable(run_plan.job)
                 self._check_threads(run_plan.job, run)

@@ -68,7 +68,7 @@ class WorkerProcess:
             self._folder = stack.enter_context(scratch_folder(room_for_sockets()))
             self._wish_folder = self._folder / "gpu" if watch else None
             self._log = stack.enter_context(tempfile.TemporaryFile())
-            if self._kernels and job.reuses_kernels:
+            if self._kernels and job.reuses_kernels and not job.traits.times_itself:
                 self._kernels.lend(environment, job, self._folder)
             self._process = self._start(job, stack, gpu)
             self._resources = stack.pop_all()

@@ -40,6 +40,12 @@ def test_only_the_same_target_gets_them_and_only_if_it_asks(compiling):
     assert [compiling.run(one).stdout for one in runs] == ["[]\n", "['kernel.so']\n", "[]\n", "[]\n"]
 
 
+def test_a_script_that_times_itself_always_compiles(compiling):
+    timed = job(reuses_kernels=True)
+    timed = replace(timed, traits=replace(timed.traits, times_itself=True))
+    assert [compiling.run(timed).stdout for _ in range(2)] == ["[]\n", "[]\n"]
+
+
 def test_a_run_that_was_cut_short_leaves_none(compiling):
     crashing = job(COMPILES + "os.abort()", reuses_kernels=True)
     assert [compiling.run(crashing).stdout for _ in range(2)] == ["[]\n", "[]\n"]

@@ -85,7 +85,8 @@ class Sample:
         return [behaviour_of(run) for run in self.runs]
 
     def run_once_more(self) -> None:
-        self.runs.append(next(self.runner.observe(self._point, Repeats(self.job, reuses_kernels=True))))
+        (run,) = self.runner.observe(self._point, Repeats(self.job, reuses_kernels=True))
+        self.runs.append(run)
 
     def told(self, name: str) -> bool:
         return (self._folder / name).exists()

@@ -1,4 +1,4 @@
-"""Carries out a plan: makes the view before each run, and keeps or drops what the run wrote."""
+"""Sets up each run's private view of the files, and then keeps or discards what the run wrote."""
 
 import importlib.util
 import os

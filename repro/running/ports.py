@@ -1,0 +1,49 @@
+"""Keeps runs that listen on one fixed port, as torch.distributed often does, from failing each other."""
+
+import re
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from repro.model.observation import Observation
+
+_PORT_TAKEN = re.compile("address already in use", re.IGNORECASE)
+
+
+class PortSharing:
+    """Lets runs go side by side until one finds its port taken. From then on they take turns."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._running = 0
+        self._takes_turns = False
+
+    def runs(
+        self, perform: Callable[[Sequence[Observation]], Iterator[Observation]], done: Sequence[Observation]
+    ) -> Iterator[Observation]:
+        """Yields the runs of `perform(done)`. One that met a taken port beside others is made again alone."""
+        made = list(done)
+        with self._turn() as is_alone:
+            for run in perform(done):
+                # The message may be in the error, in either stream or in one of a suite's tests.
+                if not is_alone and _PORT_TAKEN.search(repr(run)):
+                    self._takes_turns = True
+                    break
+                made.append(run)
+                yield run
+            else:
+                return
+        yield from self.runs(perform, made)
+
+    @contextmanager
+    def _turn(self) -> Iterator[bool]:
+        with self._changed:
+            self._changed.wait_for(lambda: not (self._takes_turns and self._running))
+            self._running += 1
+            is_alone = self._takes_turns
+        try:
+            yield is_alone
+        finally:
+            with self._changed:
+                self._running -= 1
+                self._changed.notify_all()
