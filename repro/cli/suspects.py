@@ -1,6 +1,6 @@
 """`repro suspects`."""
 
-from repro.cli.options import Json, TargetArgument, with_options
+from repro.cli.options import Json, TargetArgument, finish, with_options
 from repro.commands.options import SuspectsOptions
 
 
@@ -14,5 +14,7 @@ def command(reference: TargetArgument, options: SuspectsOptions, as_json: Json =
     from repro.render.terminal.console import ConsoleProgress, make_console, print_json
     from repro.render.terminal.suspects import show_suspects
 
-    result = suspects(reference, options, ConsoleProgress(), in_terminal(yes=options.yes))
+    progress = ConsoleProgress()
+    result = suspects(reference, options, progress, in_terminal(yes=options.yes))
     print_json(result) if as_json else show_suspects(make_console(), result)
+    finish(progress)

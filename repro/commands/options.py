@@ -217,7 +217,7 @@ class ShrinkOptions(Judging, Running, LongRunning, Budgeting, Saving):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class SuspectsOptions(Proving, Judging, Running, LongRunning, Saving):
+class SuspectsOptions(Proving, Judging, Running, LongRunning, Budgeting, Saving):
     from_: str | None = option("A release, nightly or git ref before the change.", "REF")
     to: str | None = option("One after the change.", "REF")
     limit: int = option("The most commits to list.", "N", 10, within=(1, 1_000_000))

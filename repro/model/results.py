@@ -379,6 +379,7 @@ class SuspectsResult(Result):
     start: str = field(metadata={"name": "from"})
     end: str = field(metadata={"name": "to"})
     commits: tuple[Suspect, ...]
+    complete: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)

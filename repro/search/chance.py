@@ -74,12 +74,19 @@ class Chance:
         judgement = self.findings.judgements[place]
         return len(judgement.runs) if self.flaky else judgement.fresh_runs
 
+    def lucky_places(self) -> set[int]:
+        """Returns the neighbours of a flaky bug that have passed too few runs to be believed."""
+        return {other for other, miss in self._misses() if self.flaky and miss > ACCEPTED_MISS}
+
     @property
     def confidence(self) -> float:
         """Returns the chance that no neighbour of a bad point passed by luck."""
+        return prod(1 - miss for _, miss in self._misses())
+
+    def _misses(self) -> list[tuple[int, float]]:
         sides = [pair for edge in self.findings.edges for pair in (edge, edge[::-1])]
         bad = self.findings.having("bad")
-        return prod(1 - self.rate_at(one).miss(self.trials(other)) for one, other in sides if one in bad)
+        return [(other, self.rate_at(one).miss(self.trials(other))) for one, other in sides if one in bad]
 
 
 def _log_beta(a: int, b: int) -> float:

@@ -1,5 +1,7 @@
 """Proving suspects, on made-up releases that are cut from a made-up history."""
 
+import json
+import signal
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -7,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 from cli.conftest import User
 from support.builds import snapshot
+from support.cluster import wait_until
 from support.history import History
 from support.index import FakeIndex
 
@@ -166,6 +169,29 @@ def test_only_a_few_suspects_are_run_and_one_that_only_breaks_is_not_proved(user
     assert sum(not proof.startswith("Not tried") for _, proof in seen.values()) == 5
     assert (None, "Not tried: only 5 suspects are run.") in seen.values()
     assert seen["high"][0] is None and "reverted on 2.2.0, it makes the target act as on" in seen["high"][1]
+
+
+def test_breaking_the_good_release_at_an_assertion_is_no_proof(user, world):
+    user.write(
+        "loose.py",
+        "import torch.spare\nnoted = hasattr(torch.spare, 'NOTE')\n"
+        "{}['another failure'] if torch.answer() != 42 and not noted else None\nassert not noted\n",
+    )
+    proved, proof = outcomes(user, world, "loose.py", "--runs", "1", "--limit", "1")["decoy"]
+    assert proved is None and "act as on 2.2.0, as other faults could too" in proof
+
+
+def test_a_stop_during_the_proofs_keeps_the_list(user, world, tmp_path_factory):
+    note = tmp_path_factory.mktemp("notes") / "stalled"
+    stall = f"if '.scratch' in torch.__file__:\n    open({str(note)!r}, 'w')\n    time.sleep(300)\n"
+    user.write("slow.py", f"import time, torch\n{stall}assert torch.answer() == 42\n")
+    words = ("--repo", "pytorch", "--from", "2.1.0", "--to", "2.2.0", "--writable", note.parent, "--json")
+    with user.start("suspects", "slow.py", *words) as process:
+        wait_until(note.exists)
+        process.send_signal(signal.SIGINT)
+        result = json.loads(process.communicate(timeout=60)[0])
+    assert (process.returncode, result["complete"]) == (130, False)
+    assert "Not tried: it was interrupted." in [one["proof"] for one in result["commits"]]
 
 
 def test_without_consent_a_report_gets_only_the_list(user, world):

@@ -2,12 +2,14 @@
 
 import random
 from dataclasses import replace
+from itertools import count
 from statistics import mean
 
 import pytest
 from support.simulation import BUG, PASS, RELEASES, bisect, changes, history, sometimes, verdicts
 
 from repro.model.observation import Observation
+from repro.running.budget import _OutOfTime
 
 SEARCHES = 100
 
@@ -98,3 +100,16 @@ def test_a_crash_in_every_fork_does_not_hide_a_bug():
 
     result = bisect(history(("1.0.0", PASS), ("1.9.0", in_forks(PASS)), ("2.0.0", in_forks(BUG))))
     assert changes(result) == [("introduced", "1.13.1", "2.0.0")]
+
+
+@pytest.mark.parametrize("most_runs", range(30, 200, 10))
+def test_a_stopped_search_takes_no_lucky_pass_for_a_bound(most_runs):
+    runs, flaky = count(), sometimes(0.1)
+
+    def stopping(job, chance):
+        if next(runs) == most_runs:
+            raise _OutOfTime
+        return flaky(job, chance)
+
+    result = bisect(history(("1.0.0", stopping)), bad="2.5.1", good="2.2.0", jobs=1)
+    assert not result["complete"] and changes(result) == []

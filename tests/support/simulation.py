@@ -98,7 +98,7 @@ class SimulatedSource:
         pass
 
 
-class SimulatedBench:
+class SimulatedSession:
     can_fork = True
 
     def __init__(self, simulator, build):
@@ -130,7 +130,7 @@ class Simulator(LocalExecutor):
         self.world, self.source, self.seed, self.chances = world, source, seed, {}
 
     def session(self, build):
-        return SimulatedBench(self, build)
+        return SimulatedSession(self, build)
 
 
 def bisect(

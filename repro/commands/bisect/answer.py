@@ -98,8 +98,9 @@ class Answer:
     def changes(self) -> tuple[Change, ...]:
         if self.stopped:
             # A side that still wants runs has not yet shown that its result repeats.
-            sides = self.findings.judgements.items()
-            unsteady = {self.axis.points[place].id for place, one in sides if one.wanted}
+            places = {place for place, one in self.findings.judgements.items() if one.wanted}
+            places |= Chance(self.question, self.findings).lucky_places()
+            unsteady = {self.axis.points[place].id for place in places}
             return tuple(one for one in self._changes() if unsteady.isdisjoint((one.before_id, one.after_id)))
         return () if self.conclusion.status == "inconclusive" else tuple(self._changes())
 

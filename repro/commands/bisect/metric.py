@@ -117,7 +117,8 @@ class MetricSearch(Search):
             rounds.append(runs)
             comparison = study.comparison_of([(usual, variant) for usual, variant in rounds])
             if abs(comparison.estimate - step / 2) > comparison.margin(SHOWN):
-                return comparison.estimate / step > 0.5
+                # A variant that goes far beyond the donor is like neither side.
+                return None if comparison.estimate / step > 2 else comparison.estimate / step > 0.5
         return None
 
     def side_of(self, answer: Answer, point: Point, host: int, donor: int) -> int | None:

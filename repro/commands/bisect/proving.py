@@ -163,13 +163,14 @@ class _PatchTester:
             done = f"{_verb(edit.reverts)} {edit.point.label}, it"
             flips = f"{done} makes {whom} {self._search.acts_like} {self._search.points[donor].label}"
             # A commit that made no difference on the other side is at most a part of the change.
-            if side == donor and not unmoved and self._repeats(edit, host):
+            is_weak = bool(unmoved) or self._only_breaks(host)
+            if side == donor and not is_weak and self._repeats(edit, host):
                 if (self._verdict(host), self._verdict(donor)) == ("bad", "good"):
                     self._fix = host, change, edit
                 return replace(suspect, proved=True, proof=f"Proved: {flips}.")
             self._check_control(edit, host)
             if side == donor:
-                seen.append(f"{flips} {'in the one try' if unmoved else 'only sometimes'}")
+                seen.append(f"{flips}{', as other faults could too' if is_weak else ' only sometimes'}")
             elif side == host:
                 seen.append(f"{done} changes nothing for {whom}")
                 unmoved += 1
@@ -217,6 +218,18 @@ class _PatchTester:
                     own[path] = (torch / path.removeprefix("torch/")).read_bytes()
         files = merged(self._repository, change.reverted if reverts else change, own)
         return _Edit(sha, reverts, point, own, files)
+
+    def _only_breaks(self, host: int) -> bool:
+        """Returns whether a flip would only make a good side bad, in a way that many faults do.
+
+        A failed assertion, a crash, a hang or a slowdown looks the same whatever caused it.
+        """
+        if (self._verdict(host), self._verdict(self._other(host))) != ("good", "bad"):
+            return False
+        run = self._answer.findings.judgements[self._other(host)].example
+        if run.passed:
+            return self._search.one_run.job.traits.is_measured
+        return run.outcome != "exception" or run.deliberate
 
     def _repeats(self, edit: _Edit, host: int) -> bool:
         """Returns whether a patched build that flipped the verdict once does so in every further round.

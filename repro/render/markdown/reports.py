@@ -67,6 +67,7 @@ def bisect_report(result: BisectResult, recipe: Recipe) -> str:
 def suspects_report(result: SuspectsResult, recipe: Recipe) -> str:
     return _document(
         f"## Suspects for {code_span(result.target)}, from {prose(result.start)} to {prose(result.end)}",
+        "" if result.complete else INCOMPLETE,
         *(_suspects(result.commits) if result.commits else ["No commit mentions anything in the target."]),
         *_how_to_repeat(recipe),
     )
@@ -94,7 +95,7 @@ def run_report(result: RunResult, recipe: Recipe) -> str:
     return _document(
         *body,
         _bullets(f"No answer for {line}" for line in problem_lines(result)),
-        INCOMPLETE * (not result.complete),
+        "" if result.complete else INCOMPLETE,
         _bullets(f"Unexpected: {line}" for line in unexpected_lines(result)),
         *_environment(list({row.id: row for row in rows}.values()), result.machine),
         *_how_to_repeat(recipe),

@@ -6,6 +6,7 @@ from rich.console import Console
 from rich.text import Text
 
 from repro.model.results import Suspect, SuspectsResult
+from repro.render.matrix import INCOMPLETE
 from repro.render.spans import PYTORCH
 from repro.render.suspects import outcome_lines, proved_line
 from repro.render.terminal.console import plain
@@ -14,6 +15,8 @@ from repro.render.terminal.console import plain
 def show_suspects(console: Console, result: SuspectsResult) -> None:
     suspects, span = result.commits, f"from {result.start} to {result.end}"
     nothing = f"No commit {span} mentions anything in the target. `repro bisect --build` tests them instead."
+    if not result.complete:
+        console.print(plain(INCOMPLETE, "bold yellow"), soft_wrap=True)
     if proved := proved_line(suspects):
         console.print(plain(f"{proved}\n", "bold"), soft_wrap=True)
     console.print(plain(f"The likeliest commits {span}:" if suspects else nothing, "bold"), soft_wrap=True)
