@@ -13,7 +13,8 @@ from repro.commands.declaring import Options
 from repro.commands.documents import without_secrets
 from repro.model.recipe import Recipe
 from repro.model.texts import map_texts
-from repro.targets.model import Command, Reproducer, Target
+from repro.targets.case import case_text
+from repro.targets.model import Command, Reproducer, Script, Target
 from repro.text import read_text
 
 T = TypeVar("T")
@@ -55,7 +56,10 @@ class Sharing:
         file = self._shortened(target.name.partition("::")[0]) if is_named else None
         unshown = tuple(name for name in _variables_named_in(target) if f"{name}=" not in line)
         fix = read_text(target.fix) if isinstance(target, Reproducer) and target.fix else None
-        return without_secrets(Recipe(line, target.source, file, unshown, fix), self._words, self._options)
+        # A case's header was taken off to run it, but the command needs the claims in it.
+        is_case = target.untrusted and target.name.endswith(".py")
+        source = case_text(target) if isinstance(target, Script) and is_case else target.source
+        return without_secrets(Recipe(line, source, file, unshown, fix), self._words, self._options)
 
     def _without_paths(self, text: str) -> str:
         # A run's view of a folder is at that folder's own path, inside its scratch folder.

@@ -58,8 +58,9 @@ def test_a_case_is_read_corrected_and_used(user):
     assert "Claim 2: it does not print 42" in user.run("read", "thread.md", "--out", "case.py").stderr
     case = (user.folder / "case.py").read_text()
     user.write("case.py", case.replace('right = "42"', 'right = "41"'))
-    rows = user.json("run", "case.py", "--torch", "2.1.1,2.2.0", "--yes", "--claim", "2")["results"]
-    assert [row["verdict"] for row in rows] == ["bad", "good"]
+    words = ("--torch", "2.1.1,2.2.0", "--yes", "--claim", "2", "--out", "out")
+    assert [row["verdict"] for row in user.json("run", "case.py", *words)["results"]] == ["bad", "good"]
+    assert '# right = "41"' in (user.folder / "out/report.md").read_text()
     assert "is already there" in user.run("read", "thread.md", "--out", "case.py", status=2).stderr
     assert "stranger's case" in user.run("run", "--", "python", "case.py", status=2).stderr
     assert "is neither" in user.run("run", "repro.py", "--claim", "1", status=2).stderr

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -24,6 +25,13 @@ def row_under(user, before, *words):
     assert done.stdout, done.stderr
     (row,) = json.loads(done.stdout)["results"]
     return row
+
+
+@needs_layers
+def test_an_environment_behind_a_link_runs(user):
+    (user.folder / "linked").symlink_to(sys.prefix)
+    user.write("real.py", "import torch\nassert torch.ones(2).sum() == 2\n")
+    assert user.json("run", "real.py", "--env", "linked")["results"][0]["verdict"] == "good"
 
 
 @needs_landlock

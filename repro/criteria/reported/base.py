@@ -60,8 +60,10 @@ class Reported(Criterion):
         if conclusion.status != "never":
             return replace(conclusion, doubts=(*conclusion.doubts, *_fixed_into_errors(findings)))
         instead = Counter(findings.judgements[place].detail for place in reversed(findings.testable))
-        seen = "; ".join(f"{count} of them: {detail}" for detail, count in instead.most_common(3))
-        if len(instead) == instead.total() > 3:
+        seen = "; ".join(f"the result on {count} is: {detail}" for detail, count in instead.most_common(3))
+        if len(instead) == 1:
+            seen = f"the result on each is: {next(iter(instead))}"
+        elif len(instead) == instead.total() > 3:
             seen = f"each differs from the next, and the newest {next(iter(instead))}"
         body = f"what the report describes was not seen in {conclusion.tried}. Instead, {seen}"
         return replace(conclusion, lead="Not reproduced", body=body)

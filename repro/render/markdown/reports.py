@@ -125,13 +125,14 @@ def _verdicts(rows: Sequence[RunRow]) -> str:
 
 
 def _builds_named(result: BisectResult) -> Sequence[BuildFields]:
-    """Returns the builds on each side of a change, and any that the summary or the criterion names."""
+    """Returns the builds beside a change, or else at both ends, and any that the answer names."""
     sides = {side.id for change in result.changes for side in sides_of(result, change)}
+    sides = sides or {build.id for build in (*result.builds[:1], *result.builds[-1:])}
     told = f"{result.summary} {result.criterion.text if result.criterion else ''}"
     return [
         build
         for build in result.builds
-        if not sides or build.id in sides or re.search(rf"(?<![\w.]){re.escape(build.label)}(?!\w)", told)
+        if build.id in sides or re.search(rf"(?<![\w.]){re.escape(build.label)}(?!\w)", told)
     ]
 
 

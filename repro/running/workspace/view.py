@@ -129,7 +129,8 @@ class View:
                 mounts += ["--bind", str(path), str(self.seen(path))]
             return sandbox_command(guard, readable, writable, [*mounts, *stand_in], gpu=gpu)
         # Importing torch through a layer is slower, so an environment goes without unless a run writes there.
-        unlayered = [one for one in readable if not any(path.is_relative_to(one) for path in plan.needed)]
+        real = {one.resolve() for one in readable}  # bubblewrap cannot mount on a link.
+        unlayered = [one for one in real if not any(path.is_relative_to(one) for path in plan.needed)]
         mounts = [*self._layers.mounts(), *mounts_of_what_is_hidden(plan.layered)]
         mounts += binds("--ro-bind-try", [one for one in unlayered if is_within(one, plan.layered)])
         return guard.command(writable, mounts, on_top=stand_in)
