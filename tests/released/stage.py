@@ -106,7 +106,7 @@ class Stage:
     def hide(self, text):
         for placeholder, value in self.places.items():
             text = text.replace(value, placeholder)
-        return text
+        return without_inherited(text)
 
     def fill(self, text):
         return re.sub("|".join(self.places), lambda found: self.places[found[0]], text)
@@ -132,7 +132,7 @@ class Stage:
         if self.executable != TODAY:
             return self._finish(self.start(command), status)
         words, variables = self._prepare(command)
-        return without_inherited(_output(run_repro(words, self.folder, variables), status))
+        return _output(run_repro(words, self.folder, variables), status)
 
     def json(self, command, status=0):
         return json.loads(self.run(as_json(command), status))
