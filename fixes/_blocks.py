@@ -100,9 +100,9 @@ class _Differentiable(torch.autograd.Function):
         context: Any, parts: tuple[Operator, Operator, Backward, int | None], *tensors: Any
     ) -> Tensor:
         context.stock, forward, context.gradients, unread = parts
-        # Autograd does not watch `.data` for changes.
+        # Zeros of the same shape stand in for the unread tensor, and keep no memory alive.
         context.unread = {
-            place: one.data.requires_grad_(one.requires_grad)
+            place: one.new_zeros(1).expand(one.shape).detach().requires_grad_(one.requires_grad)
             for place, one in enumerate(tensors)
             if place == unread and one is not None
         }

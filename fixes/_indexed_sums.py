@@ -35,7 +35,7 @@ def embedding(
         if scale_grad_by_freq:
             sums /= torch.bincount(places, minlength=len(rows)).clamp(min=1).unsqueeze(1)
         sums[rows == padding_idx] = 0
-        return torch.zeros_like(weight).index_put_((rows,), sums.to(weight.dtype)), None
+        return weight.new_zeros(weight.shape).index_put_((rows,), sums.to(weight.dtype)), None
 
     is_ours = weight.dtype in _stock.HALVES and weight.dim() == 2 and weight.numel() and not sparse
     if not (is_ours and _stock.needs_grad(weight) and indices.numel() > FEW_TERMS):

@@ -69,7 +69,7 @@ class Setup:
         self._files = tuple(_existing(path, "--file") for path in options.file)
         self._writable = tuple(_existing(path, "--writable") for path in options.writable)
         self._cluster: ClusterExecutor | None = None
-        self._budget = Budget(options.budget, progress) if isinstance(options, Budgeting) else Budget()
+        self.budget = Budget(options.budget, progress) if isinstance(options, Budgeting) else Budget()
         self._stack = ExitStack()
 
     def __enter__(self) -> "Setup":
@@ -78,7 +78,7 @@ class Setup:
                 self._cluster = self._connect(self._options.cluster)
                 stack.callback(self._cluster.close)
             self._agree_to_run()
-            stack.enter_context(self._budget)
+            stack.enter_context(self.budget)
             self._stack = stack.pop_all()
         return self
 
@@ -143,7 +143,7 @@ class Setup:
             added_fixes=own_fixes(options.catalogue) if fixed else (),
         )
         store = Store(cache_root(), self.progress, resume=resume)
-        return Runner(executor, settings, self.progress, store, self._budget)
+        return Runner(executor, settings, self.progress, store, self.budget)
 
     def _agree_to_run(self) -> None:
         options, wants_sandbox = self._options, self._options.sandbox or bool(self._strangers)

@@ -33,7 +33,8 @@ _OF_THE_SYSTEM = ("/bin/", "/dev/", "/etc/", "/proc/", "/sys/", "/usr/")
 class Sharing:
     """Rewrites one command's paths for sharing.
 
-    Paths become relative, and a path outside the current folder keeps only its last part.
+    Paths in the current folder become relative, and other paths that the command names keep only their last
+    part. The home folder becomes `~`.
     """
 
     def __init__(self, command: str, words: Sequence[str], options: Options) -> None:

@@ -17,7 +17,7 @@ from repro.commands.setup import Consent, Setup
 from repro.errors import NoAnswerError, ReproError, UsageError
 from repro.history.repository import Repository
 from repro.history.suspects import rank_suspects
-from repro.model.results import BisectResult, Change, Suspect, SuspectsResult
+from repro.model.results import BisectResult, Change, SuspectsResult
 from repro.progress import Progress
 from repro.render.spans import sides_of
 from repro.targets.load import load_target
@@ -99,7 +99,7 @@ class _SuspectFinder:
                     found = search.result()
                     self._progress.notice(found.summary)
                     if not found.complete:
-                        return self._stopped(result, search)
+                        return self._untried(result, setup.budget.stopped)
                     if found.changes:
                         return self._proved(result, search, found.changes[0])
             why = f"no change was seen between {start} and {end}. --match can say what the bug is"
@@ -136,13 +136,9 @@ class _SuspectFinder:
     def _proved(self, result: SuspectsResult, search: Search, change: Change) -> SuspectsResult:
         prover = prover_for(self._repo, self._options, self._setup)
         self.patches = prover.patches
-        tried: list[Suspect] = []
-        if search.runner.budget.attempt(lambda: tried.extend(prover.prove(search, change, result.commits))):
-            return replace(result, commits=tuple(tried))
-        return self._stopped(result, search)
-
-    def _stopped(self, result: SuspectsResult, search: Search) -> SuspectsResult:
-        return replace(self._untried(result, search.runner.budget.stopped), complete=False)
+        commits = prover.prove(search, change, result.commits)
+        return replace(result, commits=commits, complete=not self._setup.budget.stopped)
 
     def _untried(self, result: SuspectsResult, why: str) -> SuspectsResult:
-        return replace(result, commits=without_runs(result.commits, self._repo, why))
+        commits = without_runs(result.commits, self._repo, why)
+        return replace(result, commits=commits, complete=not self._setup.budget.stopped)

@@ -41,6 +41,7 @@ class Budget:
             self._clear_alarm()
             signal.signal(signal.SIGALRM, self._usual_handler or signal.SIG_DFL)
         if kind is _OutOfTime:
+            self.stopped = "the budget ran out"
             raise NoAnswerError("The budget ran out before anything was known. Raise --budget.") from None
 
     def attempt(self, work: Callable[[], object]) -> bool:

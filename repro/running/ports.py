@@ -26,8 +26,11 @@ class PortSharing:
         with self._turn() as is_alone:
             for run in perform(done):
                 # The message may be in the error, in either stream or in one of a suite's tests.
-                if not is_alone and _PORT_TAKEN.search(repr(run)):
+                has_collided = not is_alone and bool(_PORT_TAKEN.search(repr(run)))
+                if has_collided:
                     self._takes_turns = True
+                # The run that held the port may have failed too, as the other connected to it.
+                if has_collided or (self._takes_turns and not is_alone and not run.passed):
                     break
                 made.append(run)
                 yield run

@@ -181,17 +181,22 @@ def test_breaking_the_good_release_at_an_assertion_is_no_proof(user, world):
     assert proved is None and "act as on 2.2.0, as other faults could too" in proof
 
 
-def test_a_stop_during_the_proofs_keeps_the_list(user, world, tmp_path_factory):
+@pytest.mark.parametrize(
+    ("condition", "stop", "status"),
+    [("'.scratch' in torch.__file__", signal.SIGINT, 130), ("True", signal.SIGALRM, 0)],
+    ids=["Ctrl-C during the proofs", "the budget ends in the first run"],
+)
+def test_a_stop_keeps_the_list(user, tmp_path_factory, condition, stop, status):
     note = tmp_path_factory.mktemp("notes") / "stalled"
-    stall = f"if '.scratch' in torch.__file__:\n    open({str(note)!r}, 'w')\n    time.sleep(300)\n"
+    stall = f"if {condition}:\n    open({str(note)!r}, 'w')\n    time.sleep(300)\n"
     user.write("slow.py", f"import time, torch\n{stall}assert torch.answer() == 42\n")
     words = ("--repo", "pytorch", "--from", "2.1.0", "--to", "2.2.0", "--writable", note.parent, "--json")
-    with user.start("suspects", "slow.py", *words) as process:
+    with user.start("suspects", "slow.py", *words, "--budget", "1h") as process:
         wait_until(note.exists)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(stop)
         result = json.loads(process.communicate(timeout=60)[0])
-    assert (process.returncode, result["complete"]) == (130, False)
-    assert "Not tried: it was interrupted." in [one["proof"] for one in result["commits"]]
+    assert (process.returncode, result["complete"]) == (status, False)
+    assert {one["proof"].partition(":")[0] for one in result["commits"]} == {"Not tried"}
 
 
 def test_without_consent_a_report_gets_only_the_list(user, world):

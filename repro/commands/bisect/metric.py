@@ -103,7 +103,12 @@ class MetricSearch(Search):
         return replace(self.one_run, timeout=probe.timeout or self._limit)
 
     def crosses(self, answer: Answer, point: Point, host: int, donor: int) -> bool | None:
-        """Returns whether a variant's metric is nearer the donor's than the host's, or None if unclear.
+        """Returns whether a variant's metric is nearer the donor's than the host's, or None if unclear."""
+        moved = self._share_moved(point, host, donor)
+        return None if moved is None else moved > 0.5
+
+    def _share_moved(self, point: Point, host: int, donor: int) -> float | None:
+        """Returns how much of the way from the host's metric to the donor's a variant went, or None.
 
         The variant and the host run in turns until the difference is clearly over or under half the change.
         """
@@ -117,13 +122,13 @@ class MetricSearch(Search):
             rounds.append(runs)
             comparison = study.comparison_of([(usual, variant) for usual, variant in rounds])
             if abs(comparison.estimate - step / 2) > comparison.margin(SHOWN):
-                # A variant that goes far beyond the donor is like neither side.
-                return None if comparison.estimate / step > 2 else comparison.estimate / step > 0.5
+                return comparison.estimate / step
         return None
 
     def side_of(self, answer: Answer, point: Point, host: int, donor: int) -> int | None:
-        crossed = self.crosses(answer, point, host, donor)
-        return None if crossed is None else donor if crossed else host
+        moved = self._share_moved(point, host, donor)
+        # A variant that goes far beyond the donor is like neither side.
+        return None if moved is None or moved > 2 else donor if moved > 0.5 else host
 
     def acts_as_host(self, answer: Answer, point: Point, host: int, donor: int) -> bool:
         if (crossed := self.crosses(answer, point, host, donor)) is None:

@@ -18,6 +18,7 @@ from repro.history.suspects import rank_suspects
 from repro.model.point import Patch, Point
 from repro.model.results import BisectResult, Change, Suspect
 from repro.render.spans import sides_of
+from repro.running.budget import Budget
 from repro.running.executor import LocalExecutor
 from repro.running.worker_process import CancelledError
 
@@ -106,23 +107,31 @@ class Prover:
             elif len(tester.commits_run) == MOST_SUSPECTS_RUN:
                 outcomes.append(_not_tried(suspect, f"only {MOST_SUSPECTS_RUN} suspects are run"))
             else:
-                suspect = self._tried(suspect, tester)
+                suspect = self._tried(suspect, tester, search.runner.budget)
                 outcomes.insert(0 if suspect.proved else len(outcomes), suspect)
         return tuple(outcomes)
 
-    def _tried(self, suspect: Suspect, tester: "_PatchTester") -> Suspect:
-        try:
+    def _tried(self, suspect: Suspect, tester: "_PatchTester", budget: Budget) -> Suspect:
+        """Returns the suspect with its outcome. A stop keeps whatever was settled or saved before it."""
+        outcome: list[Suspect] = []
+        patches: dict[str, bytes] = {}
+
+        def work() -> None:
             with tester.progress.task(f"Trying {suspect.sha[:10]}"):
-                suspect = tester.tried(suspect)
+                outcome.append(tester.tried(suspect))
+            if outcome[0].proved and self._own_versions is not None:
+                patches.update(tester.fixing_patches(self._own_versions))
+
+        try:
+            budget.attempt(work)
         except CancelledError:
             raise
         except (NoAnswerError, OSError) as error:
             return _not_tried(suspect, str(error))
-        if not suspect.proved or self._own_versions is None:
-            return suspect
-        patches = dict(tester.fixing_patches(self._own_versions))
+        if not outcome:
+            return _not_tried(suspect, budget.stopped)
         self.patches |= patches
-        return replace(suspect, patches=tuple(patches) or None)
+        return replace(outcome[0], patches=tuple(patches) or None)
 
 
 class _PatchTester:

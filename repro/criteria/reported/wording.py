@@ -76,9 +76,9 @@ def is_rewording(known: Observation, other: Observation) -> bool:
 
 
 def _has_bare_class(name: str, lines: list[str]) -> bool:
-    """Whether a line is just the error class `name`, with no message.
+    """Whether the text has the error class `name` with no message, or with any for an AssertionError.
 
-    An AssertionError matches with any message, since that holds whatever values it found.
+    An assertion's message is ignored, since it varies with the values that were found.
     """
     is_an_assertion = name == "AssertionError" and lines[0].startswith(name)
     return is_an_assertion or any(re.fullmatch(rf"[\w.]*\b{name}(?::\W*)?", line) for line in lines)

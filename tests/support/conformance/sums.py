@@ -1,11 +1,13 @@
 """The norms, and the operators that add in half precision. The oracle is stock in float64."""
 
+import gc
 import itertools
 from unittest import mock
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from torch.multiprocessing.reductions import StorageWeakRef
 
 from .accuracy import assert_same_error
 from .common import RELEASE, array, outcome
@@ -206,6 +208,18 @@ def check_what_no_gradient_reads_may_change_before_backward(fixes, device):
             with torch.no_grad():
                 leaf.mul_(2)
             assert torch.equal(torch.autograd.grad(total, leaf, create_graph=create_graph)[0], expected)
+
+
+def check_an_indexed_sum_does_not_keep_its_terms(fixes, device):
+    if RELEASE < (2, 4):
+        return
+    terms = uniform(device, 40).bfloat16().requires_grad_() * 2
+    storage = StorageWeakRef(terms.untyped_storage())
+    with fixes.patched():
+        total = terms.new_zeros(2).index_put((picks(device, 2, 40),), terms, True)
+    del terms
+    gc.collect()
+    assert total.requires_grad and storage.expired()
 
 
 def check_batched_gradients_are_the_single_ones(fixes, device):
