@@ -101,6 +101,14 @@ def small_disk(cache):
     subprocess.run(["umount", "--lazy", cache], check=True)
 
 
+def test_uv_running_out_of_room_is_recognised_at_any_width(index, cache, small_disk, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "20")
+    index.add("helper", "1.0", {"big": bytes(20 << 20)})
+    index.add_torch("2.0.0", requires=["helper"])
+    with pytest.raises(InstallError, match=r"no room for torch 2\.0\.0"):
+        evaluate(make_provider(), "2.0.0")
+
+
 def test_a_search_larger_than_the_disk_evicts_as_it_goes(index, cache, small_disk):
     versions = ["2.0.0", "2.1.0", "2.2.0", "2.3.0"]
     for version in versions:

@@ -231,6 +231,7 @@ def _variables(new_entry: NewEntry, attempt: _Attempt) -> dict[str, str]:
         "UV_LINK_MODE": "hardlink",
         "UV_SYSTEM_CERTS": "1",
         "UV_PYTHON_DOWNLOADS": "never",
+        "UV_NO_WRAP": "1",  # Its errors are matched by phrases, which a line break would split.
         "NO_COLOR": "1",
     }
     inherited = {
