@@ -57,9 +57,10 @@ class Sharing:
         file = self._shortened(target.name.partition("::")[0]) if is_named else None
         unshown = tuple(name for name in _variables_named_in(target) if f"{name}=" not in line)
         fix = read_text(target.fix) if isinstance(target, Reproducer) and target.fix else None
-        # A case's header was taken off to run it, but the command needs the claims in it.
-        is_case = target.untrusted and target.name.endswith(".py")
-        source = case_text(target) if isinstance(target, Script) and is_case else target.source
+        source = target.source
+        if isinstance(target, Script) and target.untrusted and target.name.endswith(".py"):
+            # A case's header was taken off to run it, but the command needs the claims in it.
+            source = case_text(target)
         return without_secrets(Recipe(line, source, file, unshown, fix), self._words, self._options)
 
     def _without_paths(self, text: str) -> str:

@@ -40,7 +40,7 @@ def suspects(
 
     finder = _SuspectFinder(target, repo, options, progress, consent)
     result = finder.between(start, end) if start and end else finder.by_bisecting()
-    result = without_secrets(result, [reference], options)
+    result = without_secrets(replace(result, complete=not finder.was_stopped), [reference], options)
     if options.out:
         from repro.commands.sharing import Sharing
         from repro.render.markdown.reports import suspects_report
@@ -66,6 +66,10 @@ class _SuspectFinder:
         self._judging = BisectOptions(match=options.match, runs=options.runs)
         self.patches: Mapping[str, bytes] = {}
 
+    @property
+    def was_stopped(self) -> bool:
+        return bool(self._setup.budget.stopped)
+
     def by_bisecting(self) -> SuspectsResult:
         with self._setup as setup:
             axis = release_axis(setup.provider, reported=self.target.version_hint)
@@ -76,7 +80,6 @@ class _SuspectFinder:
                     change = self._chosen_change(found)
                     before, after = sides_of(found, change)
                     result = self._ranked(change.before, change.after, after.error or before.error or "")
-                    result = replace(result, complete=found.complete)
                     return self._proved(result, search, change) if self._options.prove else result
 
     def between(self, start: str, end: str) -> SuspectsResult:
@@ -136,9 +139,7 @@ class _SuspectFinder:
     def _proved(self, result: SuspectsResult, search: Search, change: Change) -> SuspectsResult:
         prover = prover_for(self._repo, self._options, self._setup)
         self.patches = prover.patches
-        commits = prover.prove(search, change, result.commits)
-        return replace(result, commits=commits, complete=not self._setup.budget.stopped)
+        return replace(result, commits=prover.prove(search, change, result.commits))
 
     def _untried(self, result: SuspectsResult, why: str) -> SuspectsResult:
-        commits = without_runs(result.commits, self._repo, why)
-        return replace(result, commits=commits, complete=not self._setup.budget.stopped)
+        return replace(result, commits=without_runs(result.commits, self._repo, why))

@@ -9,6 +9,8 @@ from typing import Any, NoReturn
 from repro.errors import NoAnswerError, UsageError
 from repro.progress import Progress
 
+_RAN_OUT = "the budget ran out"
+
 
 class _OutOfTime(KeyboardInterrupt):
     """Raised when the budget runs out. As a KeyboardInterrupt, it gets the same clean-up as Ctrl-C."""
@@ -41,7 +43,7 @@ class Budget:
             self._clear_alarm()
             signal.signal(signal.SIGALRM, self._usual_handler or signal.SIG_DFL)
         if kind is _OutOfTime:
-            self.stopped = "the budget ran out"
+            self.stopped = _RAN_OUT
             raise NoAnswerError("The budget ran out before anything was known. Raise --budget.") from None
 
     def attempt(self, work: Callable[[], object]) -> bool:
@@ -55,7 +57,7 @@ class Budget:
             finally:
                 self._clear_alarm()
         except _OutOfTime:
-            self.stopped = "the budget ran out"
+            self.stopped = _RAN_OUT
         except KeyboardInterrupt:
             if not (self._progress and self._progress.answers_ctrl_c):
                 raise
