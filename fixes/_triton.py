@@ -29,7 +29,9 @@ def _options() -> dict[str, bool]:
     return {} if triton.__version__.startswith("2.1.") else {"enable_fp_fusion": False}
 
 
-def try_out(device: torch.device, pairs: Callable[[], Iterable[tuple[Tensor, Tensor]]]) -> None:
+def check_against_portable(
+    device: torch.device, pairs: Callable[[], Iterable[tuple[Tensor, Tensor]]]
+) -> None:
     """Raises unless this Triton builds the kernels for this device, and they match the portable path.
 
     `pairs` yields the results of both for a small sample.

@@ -49,8 +49,8 @@ def compare(old: Path, group: str, every: int) -> None:
         sides = [search(program, target, expected) for program in (old / ".venv/bin/repro", REPRO)]
         if all(is_right for _, is_right in sides):  # A wrong answer can be quick.
             times.append([seconds for seconds, _ in sides])
-        told = (f"{seconds:.1f} s{'' if is_right else ', WRONG'}" for seconds, is_right in sides)
-        print(f"{target.name}: {' before, '.join(told)} now", flush=True)
+        parts = (f"{seconds:.1f} s{'' if is_right else ', WRONG'}" for seconds, is_right in sides)
+        print(f"{target.name}: {' before, '.join(parts)} now", flush=True)
     before, now = map(sum, zip(*times, strict=True))
     middle = median(one / other for one, other in times)
     print(f"In total {before:.0f} s and {now:.0f} s: {before / now:.2f}x. The median is {middle:.2f}x.")

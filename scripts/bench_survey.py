@@ -26,8 +26,8 @@ def main(*files: str) -> None:
         result = bisect(history(("1.0.0", first), *later))
         installs.append(result["cost"]["installs"])
         lost += (is_lost := changes(result) != expected)
-        told = (f"{kind} in {after}" for kind, _, after in expected)
-        print(f"{installs[-1]:3} {name}", *told, *["LOST"] * is_lost, sep=", ")
+        parts = (f"{kind} in {after}" for kind, _, after in expected)
+        print(f"{installs[-1]:3} {name}", *parts, *["LOST"] * is_lost, sep=", ")
     print(f"{fmean(installs):.1f} installs on average over {len(installs)} histories; {lost} answers lost")
 
 

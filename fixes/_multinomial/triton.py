@@ -13,7 +13,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from .._triton import launch, try_out
+from .._triton import check_against_portable, launch
 from . import portable
 
 BLOCK = 128  # Weights between two kept edges of the running sum.
@@ -26,7 +26,7 @@ def prepare(device: torch.device) -> None:
         uniforms = torch.arange(2 * 20, dtype=torch.float64, device=device).view(2, -1) / 40
         yield invert(weights, uniforms), portable.invert(weights, uniforms)
 
-    try_out(device, pairs)
+    check_against_portable(device, pairs)
 
 
 def sample(weights: Tensor, count: int, distinct: bool, generator: torch.Generator | None) -> Tensor:

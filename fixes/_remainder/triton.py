@@ -13,7 +13,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from .._triton import launch, try_out
+from .._triton import check_against_portable, launch
 from . import portable
 
 BLOCK = 512
@@ -25,7 +25,7 @@ def prepare(device: torch.device) -> None:
         divisor = dividend.new_tensor([3.14, 1e-3, -3e-45, 1e30])
         yield modulo(dividend, divisor, True), portable.modulo(dividend, divisor, True)
 
-    try_out(device, pairs)
+    check_against_portable(device, pairs)
 
 
 def modulo(dividend: Tensor, divisor: Tensor | float, floored: bool) -> Tensor:

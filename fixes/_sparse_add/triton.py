@@ -13,7 +13,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from .._triton import launch, try_out
+from .._triton import check_against_portable, launch
 from . import portable
 from .portable import Entries
 
@@ -29,7 +29,7 @@ def prepare(device: torch.device) -> None:
         # 3 - 0.9 * 3 comes out differently if the product is fused into the sum.
         yield from zip(merge(left, right, (9,), -0.9), portable.merge(left, right, (9,), -0.9))
 
-    try_out(device, pairs)
+    check_against_portable(device, pairs)
 
 
 def merge(left: Entries, right: Entries, sizes: tuple[int, ...], alpha: float) -> Entries:

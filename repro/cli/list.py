@@ -1,12 +1,12 @@
 """`repro list`."""
 
 from repro.cli.options import Json, with_options
-from repro.commands.options import Cataloguing
+from repro.commands.options import CatalogueOptions
 from repro.errors import UsageError
 
 
 @with_options
-def command(options: Cataloguing, as_json: Json = False) -> None:
+def command(options: CatalogueOptions, as_json: Json = False) -> None:
     from repro.commands.list import list_catalogue
 
     result = list_catalogue(options.catalogue)

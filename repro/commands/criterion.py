@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from repro.commands.declaring import Options
-from repro.commands.explaining import Explaining
+from repro.commands.explaining import Unresumable
 from repro.commands.options import BisectOptions, ClusterOptions, Judging, Measuring
 from repro.criteria.criterion import Criterion
 from repro.criteria.failed_test import FailedTest
@@ -62,7 +62,9 @@ class MeasuredClaim:
     def of(cls, target: Target) -> "MeasuredClaim | None":
         if (claims := target.claims) is None:
             return None
-        measured = (one for one in claims.of("time", "memory") if claims.stands(one) or not one.in_passing)
+        measured = (
+            one for one in claims.of("time", "memory") if claims.is_from_user(one) or not one.in_passing
+        )
         return next((cls(claim, claims) for claim in measured), None)
 
     @classmethod
@@ -106,7 +108,7 @@ def criterion_to_expect(script: Script, options: Options) -> str:
     """Describes what will count as the bug, before any run. The text is empty if that is not yet known."""
     from repro.criteria.measure.criterion import statement_of
 
-    if isinstance(options, Explaining):
+    if isinstance(options, Unresumable):
         return ""
     if isinstance(options, BisectOptions) and options.ask:
         return "looks bad to you"

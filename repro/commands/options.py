@@ -23,19 +23,19 @@ class Selecting(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
-class Indexing(Options):
+class IndexOptions(Options):
     index_url: str | None = option(
         "Another package index, or one of PyTorch's: cpu, cu126, nightly, test.", "URL"
     )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
-class Sourcing(Indexing):
+class SourceOptions(IndexOptions):
     source: Source = option("Where builds come from.", default="pypi")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
-class Installing(Sourcing):
+class Installing(SourceOptions):
     full: bool = option("Use whole wheels, never slim ones.", default=False)
     with_: Sequence[str] = option(
         "Another package beside torch, or your project's folder. Repeatable.", "REQ", ()
@@ -49,7 +49,7 @@ class Installing(Sourcing):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Cataloguing(Options):
+class CatalogueOptions(Options):
     catalogue: Sequence[Path] = option("A folder of your own entries. Repeatable.", "DIR", ())
 
 
@@ -66,7 +66,7 @@ class Threading(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
-class Running(Threading, Installing, Cataloguing):
+class Running(Threading, Installing, CatalogueOptions):
     env: Sequence[str] = option(
         "A conda environment, venv or interpreter of yours. Repeatable.", "NAME_OR_PATH", ()
     )
@@ -234,7 +234,7 @@ class PlotOptions(WriteupOptions, Saving):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class EnvsListOptions(Selecting, Sourcing):
+class EnvsListOptions(Selecting, SourceOptions):
     pass
 
 
@@ -244,7 +244,7 @@ class EnvsInstallOptions(Selecting, Installing):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class EnvsRemoveOptions(Selecting, Indexing):
+class EnvsRemoveOptions(Selecting, IndexOptions):
     source: Source | None = option("Only builds from this source.")
 
 

@@ -80,7 +80,7 @@ def distance_between(
     )
 
 
-def census(values: Array) -> MagnitudeCounts:
+def magnitude_counts(values: Array) -> MagnitudeCounts:
     """Counts a sample of the finite, nonzero absolute values by binary exponent.
 
     A repeated value, as in a mask, counts once.
@@ -95,5 +95,7 @@ def _surrounding_sizes(
     sizes: Array, rounded: Array, unchanged: Array, inputs: MagnitudeCounts, share: float
 ) -> Array:
     magnitudes, places = np.unique(np.frexp(sizes)[1], return_inverse=True)
-    added = surroundings(magnitudes.tolist(), share, census(sizes[rounded]), census(unchanged), inputs)
+    added = surroundings(
+        magnitudes.tolist(), share, magnitude_counts(sizes[rounded]), magnitude_counts(unchanged), inputs
+    )
     return np.array([added[one] for one in magnitudes.tolist()])[places]

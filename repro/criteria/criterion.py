@@ -38,8 +38,8 @@ class Conclusion:
 
     @property
     def sentence(self) -> str:
-        told = f"{self.lead}: {self.body}." if self.lead else f"{self.body[0].upper()}{self.body[1:]}."
-        return " ".join([told, *self.doubts])
+        first = f"{self.lead}: {self.body}." if self.lead else f"{self.body[0].upper()}{self.body[1:]}."
+        return " ".join([first, *self.doubts])
 
 
 class Criterion(ABC):
@@ -137,7 +137,7 @@ class Criterion(ABC):
         """The seed that further runs must use, or None to leave them unseeded."""
         return None
 
-    def stops_for(self, run: Observation) -> bool:
+    def counts_as_failure(self, run: Observation) -> bool:
         """Whether the run counts towards the failures after which repeating can stop."""
         return self.shows(run)
 

@@ -27,8 +27,8 @@ def short_diff(before: Lines, after: Lines, closeness: Closeness = USUAL) -> Lin
     for name in {**old, **new}:
         if name not in old or name not in new:
             files.append(f"{'-' if name in old else '+'} {name}is written")
-        elif (told := closeness.files(old[name], new[name]))[0] >= least:
-            files.append(f"! {name.rstrip()}: {told[1]}")
+        elif (compared := closeness.files(old[name], new[name]))[0] >= least:
+            files.append(f"! {name.rstrip()}: {compared[1]}")
     rest = [f"… and {len(files) - DIFF_LINES} more files"] if len(files) > DIFF_LINES else []
     return (*_line_diff(was, now, least, closeness), *files[:DIFF_LINES], *rest)
 

@@ -29,7 +29,7 @@ class NoFailureYet(Criterion):
     def shows(self, run: Observation) -> bool:
         return False
 
-    def stops_for(self, run: Observation) -> bool:
+    def counts_as_failure(self, run: Observation) -> bool:
         return is_real_failure(run)
 
 
@@ -67,7 +67,7 @@ class SameFailure(Criterion):
         stopped_short = (run.top_line or 0) < (anchor.top_line or 0) and is_raised_by_library(run)
         return "untestable" if position.nothing_older_ran and stopped_short else verdict
 
-    def stops_for(self, run: Observation) -> bool:
+    def counts_as_failure(self, run: Observation) -> bool:
         return is_real_failure(run) if self.doubtful else self.shows(run)
 
     def lead(self, judgements: Judgements) -> Lead:

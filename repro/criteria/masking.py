@@ -244,9 +244,9 @@ def mask_output(run: Observation, *, formats: bool = True) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=256)
-def _versions(told: tuple[str, ...], torch: str | None, *others: str | None) -> frozenset[str]:
+def _versions(known: tuple[str, ...], torch: str | None, *others: str | None) -> frozenset[str]:
     releases = (found[0] for version in (torch, *others) if (found := re.match(_RELEASE, version or "")))
-    return frozenset(filter(None, (*told, torch, *releases)))
+    return frozenset(filter(None, (*known, torch, *releases)))
 
 
 @lru_cache(maxsize=1024)

@@ -72,7 +72,7 @@ class ByOutput(Criterion):
             else short_diff(before.output, after.output, self.outputs.closeness)
         )
 
-    def stops_for(self, run: Observation) -> bool:
+    def counts_as_failure(self, run: Observation) -> bool:
         return is_real_failure(run)
 
     def requests(self, judgements: Judgements) -> tuple[Probe, ...]:
@@ -204,14 +204,14 @@ class SameOutput(ByOutput):
     """The bad point's output. None until that point has run with the seed that outputs are compared under."""
     every_change: bool = False
     """Whether changes between good outputs are reported too."""
-    telling: Contrast | None = None
+    bad_vs_good: Contrast | None = None
     """How the bad output differs from that of the nearest good point, once there is one."""
     beyond: range = range(0)
     """The places on the side of the bad point away from the nearest good one.
 
     There, only that good point's output counts as good.
     """
-    vouched: bool = False
+    has_good_side: bool = False
     """The user named a good point too, so even rounding is known to be the bug."""
 
     @classmethod
@@ -229,10 +229,12 @@ class SameOutput(ByOutput):
         else:
             least, nearest_first = max(gaps.values()), older + newer
         for place in (place for place in nearest_first if gaps[place] >= least > Gap.NONE):
-            telling = contrast(plain.lines, printed[place], outputs.closeness)
-            if good is None or not telling.is_bad(printed[good]):
+            bad_vs_good = contrast(plain.lines, printed[place], outputs.closeness)
+            if good is None or not bad_vs_good.is_bad(printed[good]):
                 beyond = range(bad + 1, len(question.labels)) if place < bad else range(bad)
-                return replace(plain, least=least, telling=telling, beyond=beyond, vouched=good is not None)
+                return replace(
+                    plain, least=least, bad_vs_good=bad_vs_good, beyond=beyond, has_good_side=good is not None
+                )
         return plain
 
     def describe(self) -> str:
@@ -242,13 +244,17 @@ class SameOutput(ByOutput):
         if not run.passed or self.lines is None:
             return False
         lines = self.outputs.of(run)
-        return self.telling.is_bad(lines) if self.telling else self.outputs.gap(self.lines, lines) < Gap.REAL
+        return (
+            self.bad_vs_good.is_bad(lines)
+            if self.bad_vs_good
+            else self.outputs.gap(self.lines, lines) < Gap.REAL
+        )
 
     def verdict_on(self, run: Observation, position: Position) -> Verdict:
         verdict = super().verdict_on(run, position)
-        if verdict == "good" and self.telling and position.place in self.beyond:
+        if verdict == "good" and self.bad_vs_good and position.place in self.beyond:
             # Another wrong value is no fix.
-            return "good" if self.telling.is_good(self.outputs.of(run)) else "different"
+            return "good" if self.bad_vs_good.is_good(self.outputs.of(run)) else "different"
         return verdict
 
     def detail(self, run: Observation, verdict: Verdict) -> str:
@@ -261,14 +267,16 @@ class SameOutput(ByOutput):
         )
 
     def lead(self, judgements: Judgements) -> Lead:
-        return Lead.NONE if self.least == Gap.ROUNDING and not self.vouched else super().lead(judgements)
+        return (
+            Lead.NONE if self.least == Gap.ROUNDING and not self.has_good_side else super().lead(judgements)
+        )
 
     def amend(self, conclusion: Conclusion, findings: Findings) -> Conclusion:
         if conclusion.status != "changed":
             return _UNSTABLE if self.seed is not None else _CUT if _was_cut(findings) else conclusion
         # Under one seed, a new random stream would pass for a fix.
         tossed = {toss.key for toss in self.outputs.varying_lines}
-        if self.telling and any(key in tossed for key, _ in self.telling.places):
+        if self.bad_vs_good and any(key in tossed for key, _ in self.bad_vs_good.places):
             return _INTERMITTENT
         if self.beyond.start == 0 and self._good_ones_differ(findings):
             # With nothing good before it, a later change may as well be the fix.
@@ -291,8 +299,8 @@ class SameOutput(ByOutput):
     def for_shrinking(self, bad: Observation, good: Observation | None) -> Criterion:
         lines, right = self.outputs.of(bad), self.outputs.of(good) if good and good.passed else ()
         keyed, innocent = by_key(lines), set(right)
-        telling = (keyed[key].text for key, _ in contrast(lines, right).places if key in keyed)
-        wrong = (line for line in telling if line not in innocent and VARIES not in line)
+        differing = (keyed[key].text for key, _ in contrast(lines, right).places if key in keyed)
+        wrong = (line for line in differing if line not in innocent and VARIES not in line)
         line = next(wrong, None)
         return self if line is None else PrintsLine(Outputs(self.seed), line)
 

@@ -104,9 +104,9 @@ class Claim:
             if seen and right:
                 return f"it prints {seen}, and not {right}"
             return f"it prints {seen}" if seen else f"it does not print {right}"
-        told = _DESCRIPTIONS[self.kind]
+        description = _DESCRIPTIONS[self.kind]
         is_worth_quoting = self.quote and self.kind not in ("output", "disagreement")
-        return f'{told} ("{_short(self.quote)}")' if is_worth_quoting else told
+        return f'{description} ("{_short(self.quote)}")' if is_worth_quoting else description
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ class Claims:
         is_about_a_result = any(one.called_wrong for one in self.of("output"))
         return [] if is_about_a_result else [one for one in self.of("error") if not one.complaints]
 
-    def stands(self, claim: Claim) -> bool:
+    def is_from_user(self, claim: Claim) -> bool:
         """Returns whether the user picked or wrote this claim, so that it needs no confirming."""
         return claim == self.picked or not claim.quote
 

@@ -132,11 +132,11 @@ def _groups(magnitudes: Iterable[int], widest_gap: float) -> list[list[int]]:
     return groups
 
 
-def _scale(census: MagnitudeCounts) -> float:
+def _scale(counts: MagnitudeCounts) -> float:
     """Returns about four times the lower quartile of the sizes, so that many large numbers cannot set it."""
-    left = sum(census.values()) / 4
-    for one in sorted(census):
-        left -= census[one]
+    left = sum(counts.values()) / 4
+    for one in sorted(counts):
+        left -= counts[one]
         if left <= 0:
             return ldexp(3, one)
     return 0.0

@@ -136,5 +136,5 @@ def _without_defaults(record: Observation | Runtime) -> dict[str, Any]:
 
 def fixes_in(runs: Sequence[Observation]) -> tuple[str, ...] | None:
     """Returns the fixes that applied in any of the runs, or None if no run loaded the fixes."""
-    told = [run.fixes for run in runs if run.fixes is not None]
-    return tuple(sorted({name for names in told for name in names})) if told else None
+    applied = [run.fixes for run in runs if run.fixes is not None]
+    return tuple(sorted({name for names in applied for name in names})) if applied else None

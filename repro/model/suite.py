@@ -43,7 +43,7 @@ class SuiteRun:
         """Returns the test's outcome, or else that of the class, file or folder that failed to collect it."""
         if test in self._by_id:
             return self._by_id[test]
-        return next((self._by_id[name] for name in holders(test) if name in self._by_id), None)
+        return next((self._by_id[name] for name in parents_of(test) if name in self._by_id), None)
 
     def outcome(self, test: str) -> Observation:
         """Returns the test's outcome. A test that the run never reached gets the whole run's failure."""
@@ -78,10 +78,10 @@ def tests_in(runs: Sequence[SuiteRun]) -> list[str]:
     """
     varying = _varying(runs)
     names = dict.fromkeys(name for one in runs for name in one.names(varying))
-    collected = {holder for name in names for holder in holders(name)}
+    collected = {holder for name in names for holder in parents_of(name)}
     for one in runs:
         failed = {test.test for test in one.run.tests if test.outcome != "skipped"} & collected
-        collected -= {holder for test in one.run.tests if failed for holder in holders(test.test)} & failed
+        collected -= {holder for test in one.run.tests if failed for holder in parents_of(test.test)} & failed
     whole = [WHOLE] if any(one.run.tests and not one.run.passed for one in runs) else []
     return sorted((name for name in names if name not in collected), key=file_of) + whole
 
@@ -108,7 +108,7 @@ def file_of(test: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def holders(test: str) -> tuple[str, ...]:
+def parents_of(test: str) -> tuple[str, ...]:
     """Returns the ids of the classes, file and folders that contain a test, innermost first."""
     parts = test.partition("[")[0].split("::") if "::" in test else [test]
     within_file = ("::".join(parts[:end]) for end in range(len(parts) - 1, 0, -1))

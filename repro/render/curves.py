@@ -43,7 +43,7 @@ class Curve:
         return f"{self.implementation} {self.builds}"
 
     @property
-    def errs(self) -> bool:
+    def has_errors(self) -> bool:
         return any(map(_is_faulty, self.points.values()))
 
 

@@ -8,8 +8,8 @@ NO_FIX = "no fix"
 
 
 def fixes_applied(rows: Iterable[RunRow]) -> list[str]:
-    told = (fixes for row in rows for fixes in (row.fixes, *(check.fixes for check in row.checks or ())))
-    return sorted({name for fixes in told for name in fixes or ()})
+    applied = (fixes for row in rows for fixes in (row.fixes, *(check.fixes for check in row.checks or ())))
+    return sorted({name for fixes in applied for name in fixes or ()})
 
 
 def fix_line(rows: Sequence[RunRow]) -> str:

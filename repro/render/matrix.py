@@ -38,7 +38,7 @@ class Matrix:
     def has_tests(self) -> bool:
         return any(row.suite for rows in self.rows.values() for row in rows.values())
 
-    def troubled(self) -> "Matrix":
+    def without_uniform_tests(self) -> "Matrix":
         """Returns the matrix, for a large suite without the tests that pass everywhere or skip everywhere."""
         if not self.has_tests or len(self.rows) <= MOST_TESTS_SHOWN:
             return self
@@ -47,10 +47,10 @@ class Matrix:
 
     def worth_showing(self) -> "Matrix":
         """Returns `troubled()`, cut for a large suite to the first few tests with the same verdicts."""
-        if (troubled := self.troubled()) is self:
+        if (without_uniform_tests := self.without_uniform_tests()) is self:
             return self
         alike: dict[tuple[str, ...], list[str]] = {}
-        for test in troubled.rows:
+        for test in without_uniform_tests.rows:
             alike.setdefault(self._verdicts(test), []).append(test)
         shown = {test for tests in alike.values() for test in tests[:MOST_ALIKE_SHOWN]}
         return self._with(test for test in self.rows if test in shown)
@@ -77,10 +77,10 @@ class Matrix:
 
 
 def hidden_line(matrix: Matrix) -> str:
-    troubled, shown = len(matrix.troubled().rows), len(matrix.worth_showing().rows)
+    without_uniform_tests, shown = len(matrix.without_uniform_tests().rows), len(matrix.worth_showing().rows)
     kinds = {
-        "that passed, or were skipped, on every build": len(matrix.rows) - troubled,
-        "with the same verdicts as one above": troubled - shown,
+        "that passed, or were skipped, on every build": len(matrix.rows) - without_uniform_tests,
+        "with the same verdicts as one above": without_uniform_tests - shown,
     }
     hidden = [f"{counted(count, 'test')} {kind}" for kind, count in kinds.items() if count]
     return f"Not shown: {'; '.join(hidden)}." if hidden else ""

@@ -14,7 +14,7 @@ from urllib.parse import unquote
 from repro.running.job import Job
 from repro.running.keys import fingerprint
 from repro.running.neighbours import COPY_FILES, local_sources, neighbours_of
-from repro.running.variables import steering
+from repro.running.variables import behaviour_variables
 from repro.running.worker_process import fixes_folder
 from repro.running.workspace.copying import is_never_copied, walk
 from repro.running.workspace.folders import project_of
@@ -53,7 +53,7 @@ def conditions_of(job: Job) -> str:
         project = sorted(_stamps(project_of(job.folder) or job.folder, MOST_FILES_OF_A_PROJECT + 1))
         files += project if len(project) <= MOST_FILES_OF_A_PROJECT else [("unknown", 0, time.time_ns())]
     job = replace(job, seed=None, match=None, keep=job.keep and Path())
-    return fingerprint(job, sources, Path.cwd(), files, steering(os.environ), named)
+    return fingerprint(job, sources, Path.cwd(), files, behaviour_variables(os.environ), named)
 
 
 def _stamps(path: Path, most: int = COPY_FILES) -> Iterator[tuple[str, int, int]]:

@@ -30,7 +30,7 @@ class InductorCache:
         """Saves the kernels in `temporary`, the temporary folder of a run that has ended."""
         _link(temporary, self._folder(environment, job))
 
-    def lend(self, environment: Environment, job: Job, temporary: Path) -> None:
+    def restore(self, environment: Environment, job: Job, temporary: Path) -> None:
         _link(self._folder(environment, job), temporary)
 
     def close(self) -> None:

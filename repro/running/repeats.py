@@ -61,7 +61,7 @@ class Repeats(RunPlan):
             else:
                 run = self._run(session, number, fork=number > len(done) and number % self.fresh_every > 0)
                 yield run
-            shown += bool(self.criterion and self.criterion.stops_for(run))
+            shown += bool(self.criterion and self.criterion.counts_as_failure(run))
             hangs = self.stops_at_hang and run.outcome == "timeout"
             # No repeat will find a module or an API that is not there.
             is_hopeless = (

@@ -72,7 +72,7 @@ def observation_from(exchange: Exchange, job: Job, environment: Environment) -> 
             test="",
             tests=(),
         )
-    return with_stops(observation, facts, job.traits)
+    return with_early_exits(observation, facts, job.traits)
 
 
 def _ending(exchange: Exchange) -> Ending:
@@ -131,7 +131,7 @@ def _signal_name(number: int) -> str:
         return f"signal {number}"
 
 
-def with_stops(run: Observation, facts: Facts, traits: Traits) -> Observation:
+def with_early_exits(run: Observation, facts: Facts, traits: Traits) -> Observation:
     if run.name == "EOFError" and {run.line, run.top_line} <= set(traits.last_input):
         return _ended(run, Observation("passed"))
     guard = next((guard for guard in traits.guards if _stopped(run, facts, guard)), None)

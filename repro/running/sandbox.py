@@ -43,11 +43,11 @@ def sandbox_problem() -> str | None:
     if sys.platform != "linux":
         return "only Linux has one"
     choice = choose_guard()
-    return _trial_problem(choice.guard) if isinstance(choice.guard, Bubblewrap) else choice.problems[0]
+    return _start_problem(choice.guard) if isinstance(choice.guard, Bubblewrap) else choice.problems[0]
 
 
 @cache
-def _trial_problem(guard: Bubblewrap) -> str | None:
+def _start_problem(guard: Bubblewrap) -> str | None:
     command = [*sandbox_command(guard), "/bin/sh", "-c", ":"]
     try:
         trial = subprocess.run(command, capture_output=True, text=True, timeout=20, stdin=subprocess.DEVNULL)

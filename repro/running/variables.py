@@ -34,7 +34,7 @@ _COMPUTED_CACHES = (
 )
 
 
-def steering(variables: Mapping[str, str]) -> dict[str, str]:
+def behaviour_variables(variables: Mapping[str, str]) -> dict[str, str]:
     """Returns the variables that change torch's behaviour, except URLs and others that may hold a secret."""
     return {
         name: value
@@ -44,10 +44,10 @@ def steering(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def tuning_in(variables: Mapping[str, str]) -> dict[str, str]:
-    """Returns the `steering` variables that apply on another machine too: no paths, device ids or job ids."""
+    """Returns the `behaviour_variables` that suit another machine too: no paths, device ids or job ids."""
     return {
         name: value
-        for name, value in steering(variables).items()
+        for name, value in behaviour_variables(variables).items()
         if not _MACHINE_SPECIFIC.fullmatch(name) and "/" not in value
     }
 
@@ -87,7 +87,7 @@ def variables_for(
             for name, value in variables.items()
             if _BASICS.fullmatch(name) and not _SECRET.search(name)
         }
-        variables = basics | steering(variables) | {"HOME": str(private)}
+        variables = basics | behaviour_variables(variables) | {"HOME": str(private)}
     variables["PYTHONPATH"] = os.pathsep.join(_python_path(variables))
     variables |= {
         name: translated(value) for name, value in variables.items() if name not in ("HOME", "PATH")

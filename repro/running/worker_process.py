@@ -24,7 +24,7 @@ from repro.running.reply import Exchange, observation_from, runtime_of
 from repro.running.scratch import room_for_sockets, scratch_folder
 from repro.running.shelf import shelve
 from repro.running.variables import variables_for
-from repro.running.worker.gpu_request import WISH_FILE
+from repro.running.worker.gpu_request import REQUEST_FILE
 from repro.running.worker.messages import CheckRequest, Reply, Request, decode, encode
 from repro.running.worker.supervisor import IMPORT_SECONDS
 from repro.running.workspace.downloads import Downloads, shared_downloads
@@ -66,17 +66,17 @@ class WorkerProcess:
         """Whether bubblewrap failed to start, usually as a folder or socket vanished while mounting."""
         with ExitStack() as stack:
             self._folder = stack.enter_context(scratch_folder(room_for_sockets()))
-            self._wish_folder = self._folder / "gpu" if watch else None
+            self._gpu_request_folder = self._folder / "gpu" if watch else None
             self._log = stack.enter_context(tempfile.TemporaryFile())
             if self._kernels and job.reuses_kernels and not job.traits.times_itself:
-                self._kernels.lend(environment, job, self._folder)
+                self._kernels.restore(environment, job, self._folder)
             self._process = self._start(job, stack, gpu)
             self._resources = stack.pop_all()
 
     @property
     def wants_gpu(self) -> bool:
         """Whether the last run was stopped because it looked for a GPU. Its result then means nothing."""
-        return self._wish_folder is not None and (self._wish_folder / WISH_FILE).exists()
+        return self._gpu_request_folder is not None and (self._gpu_request_folder / REQUEST_FILE).exists()
 
     def run(self, job: Job) -> Observation:
         forked, self.can_fork = self.can_fork, False
@@ -177,7 +177,7 @@ class WorkerProcess:
             scratch=[str(folder) for folder in (self._folder, *view.own_scratch)],
             match=job.match,
             counts_gpus=any(guard.gpus for guard in job.traits.guards),
-            gpu_request_folder=str(self._wish_folder or ""),
+            gpu_request_folder=str(self._gpu_request_folder or ""),
         )
 
     def _exchange(self, request: Request, job: Job, forked: bool) -> Exchange | None:

@@ -7,7 +7,7 @@ from math import inf, prod
 
 import numpy as np
 
-from repro.criteria.arrays import Distance, census, distance_between
+from repro.criteria.arrays import Distance, distance_between, magnitude_counts
 from repro.model.closeness import SHARES, USUAL, Closeness, Gap
 from repro.model.explanations import FindingKind
 from repro.tracing.logs import Array, Outcome, Output
@@ -199,7 +199,7 @@ class _Ruler:
         sizes: Counter[int] = Counter()
         for buffer in floats:
             if (values := program.log.array(buffer.start, buffer.dtype, (buffer.count,))) is not None:
-                sizes.update(census(values))
+                sizes.update(magnitude_counts(values))
         # `_terms` bounds that error better, but misses a half-precision kernel's intermediate rounding.
         self._inputs = [
             sizes if prod(output.shape) < largest and (terms is None or dtype.endswith("float16")) else {}

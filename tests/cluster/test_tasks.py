@@ -16,7 +16,7 @@ from repro.builds.model import BuildOptions
 from repro.errors import NoAnswerError
 from repro.progress import Progress
 from repro.running.cluster import ClusterExecutor, ClusterProvider, WorkerNeeds, survey, worker_builds
-from repro.running.cluster.messages import Sealed
+from repro.running.cluster.messages import Payload
 from repro.running.job import Job
 from repro.running.repeats import Repeats
 
@@ -117,7 +117,7 @@ def test_a_trial_that_a_worker_cannot_load_is_no_answer(cluster, laptop):
 
 
 def test_dask_cannot_print_what_a_task_is_given():
-    assert "hunter2" not in repr(Sealed.of("https://user:hunter2@example.org"))
+    assert "hunter2" not in repr(Payload.of("https://user:hunter2@example.org"))
 
 
 def test_the_digest_covers_every_folder(tmp_path, monkeypatch):

@@ -34,10 +34,10 @@ def test_it_beats_the_variables_is_recorded_and_is_handed_over(write, monkeypatc
 
 
 def test_a_target_that_sets_its_own_number_is_pointed_out(write):
-    script, told = write("bug.py", "import torch\ntorch.count = 1\n"), Notices()
-    (row,) = run([script], RunOptions(torch="2.0.0", threads=3), told).results
+    script, notices = write("bug.py", "import torch\ntorch.count = 1\n"), Notices()
+    (row,) = run([script], RunOptions(torch="2.0.0", threads=3), notices).results
     assert row.threads == 1
-    assert "--threads is 3, but torch ended with 1." in told.lines[-1]
+    assert "--threads is 3, but torch ended with 1." in notices.lines[-1]
 
 
 def test_it_is_at_least_one():

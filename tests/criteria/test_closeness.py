@@ -7,7 +7,7 @@ import pytest
 
 import repro
 from repro.commands.files import compare_files
-from repro.criteria.arrays import census, distance_between
+from repro.criteria.arrays import distance_between, magnitude_counts
 from repro.criteria.lines import output_gap
 from repro.criteria.reported.values import ROUNDING, items_in
 from repro.model.closeness import USUAL, Gap
@@ -90,8 +90,8 @@ def test_the_zeros_of_an_identity_are_rounding():
 def test_a_sum_goes_by_its_inputs_but_not_by_a_mask_among_them():
     inputs = np.random.default_rng(0).normal(size=1000)
     assert gap_of([1e-6], [5e-6]) == Gap.REAL
-    assert gap_of([1e-6], [5e-6], inputs=census(inputs)) == Gap.ROUNDING
-    assert gap_of([3], [11], inputs=census(np.array([*LARGE, 3]))) == Gap.REAL
+    assert gap_of([1e-6], [5e-6], inputs=magnitude_counts(inputs)) == Gap.ROUNDING
+    assert gap_of([3], [11], inputs=magnitude_counts(np.array([*LARGE, 3]))) == Gap.REAL
 
 
 SAVING = """

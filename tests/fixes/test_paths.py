@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 from repro.fixes._direct import kernels_for
-from repro.fixes._triton import try_out
+from repro.fixes._triton import check_against_portable
 from support.conformance.common import paths_taken
 
 from repro import fixes
@@ -107,7 +107,7 @@ assert torch.get_num_threads() == 2
 
 def test_gpu_kernels_that_differ_from_the_portable_path_are_not_used():
     with pytest.raises(RuntimeError, match="differ from the portable path"):
-        try_out(torch.device("cuda"), lambda: [(torch.ones(1), torch.zeros(1))])
+        check_against_portable(torch.device("cuda"), lambda: [(torch.ones(1), torch.zeros(1))])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Triton is for Linux")

@@ -82,7 +82,7 @@ class Client:
         kind = NotFoundError if code in (404, 410) else InstallError
         raise kind(f"{redact(url)} answered {status}; check the index's URL")
 
-    def briefly(self, url: str, attempt: Callable[[float], T]) -> T:
+    def try_once(self, url: str, attempt: Callable[[float], T]) -> T:
         """Calls `attempt` once with a short timeout, for callers that have something to fall back on."""
         try:
             return self._retrier.result(in_background(partial(attempt, _BRIEF_TIMEOUT_SECONDS)))

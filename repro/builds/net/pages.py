@@ -59,4 +59,4 @@ def _fetch(session: InstallSession, url: str, patient: bool) -> list[Distributio
             except (ValueError, pypi_simple.UnsupportedRepoVersionError):
                 raise InstallError(f"{redact(url)} is not a package index's page; check the URL") from None
 
-    return client.retrying(url, fetch) if patient else client.briefly(url, fetch)
+    return client.retrying(url, fetch) if patient else client.try_once(url, fetch)

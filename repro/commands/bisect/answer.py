@@ -170,9 +170,9 @@ class Answer:
 
         It is never "never" or "always", which would need the runs that were not made.
         """
-        if told := [f"{one.kind} between {one.before} and {one.after}" for one in self.changes]:
+        if changes := [f"{one.kind} between {one.before} and {one.after}" for one in self.changes]:
             return Conclusion(
-                "changed", f"so far, and not confirmed, {'; '.join(told)}", self.opening_when_stopped
+                "changed", f"so far, and not confirmed, {'; '.join(changes)}", self.opening_when_stopped
             )
         seen = verdicts_on(("measured" if one.metric else one.verdict, one.label) for one in self.builds)
         return Conclusion("inconclusive", f"no change is known yet. It is {seen}", self.opening_when_stopped)
@@ -189,7 +189,7 @@ class Answer:
 
     def _concluded(self) -> Conclusion:
         summary = Summary(self.question, self.axis, self.findings, self._rounding_edges())
-        conclusion = self.criterion.amend(summary.told(), self.findings)
+        conclusion = self.criterion.amend(summary.conclusion(), self.findings)
         if self.question.claims and self.inferred:
             from repro.criteria.reported.confirming import with_caveats
 
@@ -211,7 +211,7 @@ class Answer:
         return notes_on(self.question, self.axis, self.criterion, self.findings, inferred=self.inferred)
 
     def other_causes(self) -> list[str]:
-        return [cause.told for _, cause in sorted(self.causes.items()) if cause.told]
+        return [cause.sentence for _, cause in sorted(self.causes.items()) if cause.sentence]
 
     def _untested(self) -> Iterator[str]:
         for (left, right), cause in sorted(self.causes.items()):

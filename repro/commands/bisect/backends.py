@@ -26,13 +26,13 @@ def first_backends(search: Search, answer: Answer) -> dict[int, str]:
         return {}
     found: dict[int, str] = {}
 
-    def climb(place: int) -> None:
+    def try_backends(place: int) -> None:
         with search.runner.progress.task(f"Climbing the backends on {search.points[place].label}"):
             if backend := _first_that_shows(search, criterion, Probe(place, timeout=findings.timeout)):
                 found[place] = backend
 
     bad = {side for edge in findings.edges for side in edge if sides[side].bad_runs == len(sides[side].runs)}
-    search.runner.in_parallel([partial(climb, place) for place in sorted(bad)], search.width)
+    search.runner.in_parallel([partial(try_backends, place) for place in sorted(bad)], search.width)
     return found
 
 
@@ -43,7 +43,9 @@ def _first_that_shows(search: Search, criterion: Criterion, probe: Probe) -> str
             job = replace(
                 run_plan.job, hook=StartupHook("settings", (str(folder), "backend", backend), folder)
             )
-            runs = search.aside(search.points[probe.place], replace(run_plan, job=job, reuses_kernels=True))
+            runs = search.extra_runs(
+                search.points[probe.place], replace(run_plan, job=job, reuses_kernels=True)
+            )
             if not (folder / COMPILES).exists():
                 return None
             judgement = criterion.judge(runs, Position(probe.place))

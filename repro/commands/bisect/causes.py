@@ -22,7 +22,7 @@ _UNSWAPPABLE = {"threads": "threads", "cpu_capability": "CPU capability", "gpu":
 _SPELLINGS = {PYTHON: "Python", "numpy": "NumPy"}
 
 Edge = tuple[int, int]
-Crosses = Callable[[Point, int, int], bool | None]
+ActsAsDonor = Callable[[Point, int, int], bool | None]
 """Takes a variant of a point, that point's index (the host) and the other side's (the donor), and runs it.
 
 Returns True if the variant acts like the donor, False if like the host, and None if like neither.
@@ -34,20 +34,20 @@ class Cause:
     name: str | None = None
     untested: tuple[str, ...] = ()
     """The other things that differ and were not ruled out as the cause, each with its two versions."""
-    told: str = ""
+    sentence: str = ""
     versions: tuple[str, str] | None = None
-    """`told` (a sentence for the answer) and `versions` are set only if the cause is not torch."""
+    """`sentence` (a sentence for the answer) and `versions` are set only if the cause is not torch."""
 
 
 def find_causes(
-    axis: Axis, findings: Findings, runner: Runner, crosses: Crosses, width: int
+    axis: Axis, findings: Findings, runner: Runner, acts_as_donor: ActsAsDonor, width: int
 ) -> dict[Edge, Cause]:
     causes: dict[Edge, Cause] = {}
 
     def find(edge: Edge) -> None:
         left, right = (axis.points[side].label for side in edge)
         with runner.progress.task(f"Testing what else changed between {left} and {right}"):
-            causes[edge] = Boundary(axis, findings, edge).cause(crosses)
+            causes[edge] = Boundary(axis, findings, edge).cause(acts_as_donor)
 
     runner.in_parallel([partial(find, edge) for edge in findings.edges], width)
     return causes
@@ -97,7 +97,7 @@ class Boundary:
     def untried(self) -> Cause:
         return self._torch_unless(self._differing)
 
-    def cause(self, crosses: Crosses) -> Cause:
+    def cause(self, acts_as_donor: ActsAsDonor) -> Cause:
         """Finds the cause of the change by running each side with the other's Python and packages.
 
         The older packages go on the newer torch first, since they existed when it was made.
@@ -107,18 +107,18 @@ class Boundary:
             return self.untried()
         for names in filter(None, ([PYTHON, *packages] if self._can_swap_python() else [], packages)):
             for host, donor in (self._edge[::-1], self._edge):
-                trying = partial(self._try, crosses, host, donor)
+                trying = partial(self._try, acts_as_donor, host, donor)
                 if (crossed := trying(names)) is not None:
                     others = [name for name in self._differing if name not in names]
                     return self._among(_narrowed(names, trying)) if crossed else self._torch_unless(others)
         return self.untried()
 
-    def _try(self, crosses: Crosses, host: int, donor: int, names: Sequence[str]) -> bool | None:
+    def _try(self, acts_as_donor: ActsAsDonor, host: int, donor: int, names: Sequence[str]) -> bool | None:
         point, versions = self._points[host], self._versions[donor]
         build = point.build.on_python(_minor(versions[PYTHON])) if PYTHON in names else point.build
         pins = tuple(f"{name}=={versions[name]}" for name in names if name != PYTHON)
         try:
-            return crosses(replace(point, build=build, packages=(*point.packages, *pins)), host, donor)
+            return acts_as_donor(replace(point, build=build, packages=(*point.packages, *pins)), host, donor)
         except CancelledError:
             raise
         except NoAnswerError:
@@ -138,11 +138,11 @@ class Boundary:
             self._step(names[0]) if len(names) == 1 else f"one or more of {', '.join(map(self._step, names))}"
         )
         whose = "The cause" if self._is_the_only_one else f"Between {left} and {right} the cause"
-        told = f"{whose} is not {self._subject}, but {what}."
+        sentence = f"{whose} is not {self._subject}, but {what}."
         if len(names) > 1:
-            return Cause(told=told)
+            return Cause(sentence=sentence)
         old, new = self._versions.values()
-        return Cause(names[0], told=told, versions=(old[names[0]], new[names[0]]))
+        return Cause(names[0], sentence=sentence, versions=(old[names[0]], new[names[0]]))
 
     def _step(self, name: str) -> str:
         old, new = self._versions.values()

@@ -40,7 +40,7 @@ def bisect(
 
     patches: dict[str, bytes] = {}
 
-    def blame(search: Search, result: BisectResult) -> BisectResult:
+    def add_suspects(search: Search, result: BisectResult) -> BisectResult:
         if options.build or not options.repo:
             return result
         from repro.commands.bisect.proving import prover_for, with_suspects
@@ -57,7 +57,7 @@ def bisect(
     ):
         convert_bisect_journal(target, axis.points, runner, options, setup.identity)
         target = choose_script(target, axis.points, runner)
-        result = search_for(target, axis, runner, options, blame)
+        result = search_for(target, axis, runner, options, add_suspects)
         if not options.package and result.complete:
             result = with_declared(result, setup.packages.declared)
 

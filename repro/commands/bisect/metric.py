@@ -102,7 +102,7 @@ class MetricSearch(Search):
         """Returns the plan for one measured run, however many runs the probe asks for."""
         return replace(self.one_run, timeout=probe.timeout or self._limit)
 
-    def crosses(self, answer: Answer, point: Point, host: int, donor: int) -> bool | None:
+    def acts_as_donor(self, answer: Answer, point: Point, host: int, donor: int) -> bool | None:
         """Returns whether a variant's metric is nearer the donor's than the host's, or None if unclear."""
         moved = self._share_moved(point, host, donor)
         return None if moved is None else moved > 0.5
@@ -116,7 +116,9 @@ class MetricSearch(Search):
         step = study.comparison(pair).estimate * (1 if host < donor else -1)
         rounds: list[Sequence[Observation]] = []
         while len(rounds) < 2 * len(study.rounds[pair]):
-            runs = [self.aside(one, self.run_plan_for(Probe(host)))[0] for one in (self.points[host], point)]
+            runs = [
+                self.extra_runs(one, self.run_plan_for(Probe(host)))[0] for one in (self.points[host], point)
+            ]
             if not all(map(study.metric.read, runs)):
                 return None
             rounds.append(runs)
@@ -131,7 +133,7 @@ class MetricSearch(Search):
         return None if moved is None or moved > 2 else donor if moved > 0.5 else host
 
     def acts_as_host(self, answer: Answer, point: Point, host: int, donor: int) -> bool:
-        if (crossed := self.crosses(answer, point, host, donor)) is None:
+        if (crossed := self.acts_as_donor(answer, point, host, donor)) is None:
             raise NoAnswerError(f"the whole wheel of {point.label} gave no clear measurement")
         return not crossed
 

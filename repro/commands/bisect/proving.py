@@ -297,7 +297,7 @@ def with_suspects(search: Search, result: BisectResult, repo: Path, prover: Prov
     suspects, notes = {}, list(result.notes)
     target, progress, budget = search.target, search.runner.progress, search.runner.budget
 
-    def blame(change: Change) -> None:
+    def add_suspects(change: Change) -> None:
         before, after = sides_of(result, change)
         start, end = (side.git_ref or side.version for side in (before, after))
         error = after.error or before.error or ""
@@ -315,7 +315,7 @@ def with_suspects(search: Search, result: BisectResult, repo: Path, prover: Prov
 
     # Tests may change in several ways at one release, but each release gets one list of suspects.
     changes = {one.after_id: one for one in filter(result.is_of_torch, result.changes)}.values()
-    if not all(budget.attempt(partial(blame, change)) for change in changes):
+    if not all(budget.attempt(partial(add_suspects, change)) for change in changes):
         notes.append(f"Incomplete: {budget.stopped} before all suspects were ranked and tried.")
     found = replace(result, suspects=suspects, notes=tuple(notes), complete=not budget.stopped)
     return search.with_cost_so_far(found)

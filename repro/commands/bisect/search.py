@@ -57,14 +57,14 @@ class Search(Subject):
         self._held = {place: runs for place, runs in enumerate(recalled) if runs}
         self.recalled = set(self._held)
         if axis.prior.follows_cache:
-            self.reveal(self.recalled)
+            self.use_held_runs(self.recalled)
         runner.say_what_was_reused()
         self.unavailable: set[int] = set()
         self._ahead: set[int] = set()
         self._prefetched: set[int] = set()
         self._costs_at_step: Sequence[float] = ()
         self._failures_in_a_row = 0
-        self._runs_aside: list[int] = []
+        self._extra_run_counts: list[int] = []
         self._started, self._spent_before = time.monotonic(), runner.executor.spent()
 
     @abstractmethod
@@ -75,7 +75,7 @@ class Search(Subject):
     def run_plan_for(self, probe: Probe) -> Repeats: ...
 
     @abstractmethod
-    def crosses(self, answer: Answer, point: Point, host: int, donor: int) -> bool | None:
+    def acts_as_donor(self, answer: Answer, point: Point, host: int, donor: int) -> bool | None:
         """Runs `point`, a variant of one side of a change (`host`), and compares it with the other (`donor`).
 
         Returns True if it acts like the donor, False if like the host, and None if like neither.
@@ -103,14 +103,14 @@ class Search(Subject):
 
         if is_settled and not budget.attempt(check):
             answers = [replace(one, unchecked=budget.stopped) for one in answers]
-        return self.told(answers, self._cost())
+        return self.result_from(answers, self._cost())
 
     def judge_what_ran(self) -> None:
         """Updates `answers` from all runs made, after a stop that may have come in the middle of a step."""
-        self.reveal(list(self._held))
+        self.use_held_runs(list(self._held))
         self.next_step()
 
-    def told(self, answers: Sequence[Answer], cost: Cost) -> BisectResult:
+    def result_from(self, answers: Sequence[Answer], cost: Cost) -> BisectResult:
         return answers[0].result(self.target.name, cost, self.runner.executor.machine())
 
     # Checking an answer
@@ -121,18 +121,20 @@ class Search(Subject):
     def explained(self, answer: Answer) -> Answer:
         findings = answer.findings
         if self.can_test_causes(answer):
-            causes = find_causes(self.axis, findings, self.runner, partial(self.crosses, answer), self.width)
+            causes = find_causes(
+                self.axis, findings, self.runner, partial(self.acts_as_donor, answer), self.width
+            )
         else:
             causes = {edge: Boundary(self.axis, findings, edge).untried() for edge in findings.edges}
         return replace(answer, causes=causes)
 
     def acts_as_host(self, answer: Answer, point: Point, host: int, donor: int) -> bool:
-        return self.crosses(answer, point, host, donor) is False
+        return self.acts_as_donor(answer, point, host, donor) is False
 
-    def aside(self, point: Point, run_plan: Repeats) -> list[Observation]:
+    def extra_runs(self, point: Point, run_plan: Repeats) -> list[Observation]:
         """Makes and returns runs that check the answer. They count in the cost, but not in the history."""
         runs = list(self.runner.observe(point, run_plan))
-        self._runs_aside.append(len(runs))
+        self._extra_run_counts.append(len(runs))
         return runs
 
     def with_cost_so_far(self, result: BisectResult) -> BisectResult:
@@ -161,16 +163,16 @@ class Search(Subject):
     def known(self, findings: Findings) -> Known:
         return Known(findings, self.unavailable, self._costs().__getitem__)
 
-    def reveal(self, places: Iterable[int]) -> set[int]:
-        revealed = self._held.keys() & places
-        for place in revealed:
+    def use_held_runs(self, places: Iterable[int]) -> set[int]:
+        used = self._held.keys() & places
+        for place in used:
             self.history[place] += self._held.pop(place)
-        return revealed
+        return used
 
     def requests(self) -> Sequence[RunRequest]:
         while step := self.next_step():
-            revealed = self.reveal(probe.place for probe in step.probes)
-            if now := [probe for probe in step.probes if probe.place not in revealed]:
+            used = self.use_held_runs(probe.place for probe in step.probes)
+            if now := [probe for probe in step.probes if probe.place not in used]:
                 ahead = [probe for probe in step.ahead if probe.place not in self._held]
                 self._ahead, self._costs_at_step = {probe.place for probe in ahead}, self._costs()
                 self._prefetch(step.likely_next)
@@ -222,7 +224,7 @@ class Search(Subject):
         made = sum(map(len, [*self.history.values(), *self._held.values()])) - self.runner.reused
         return Cost(
             installs=installs - self._spent_before[0],
-            runs=made + sum(self._runs_aside),
+            runs=made + sum(self._extra_run_counts),
             downloaded_bytes=downloaded - self._spent_before[1],
             seconds=round(time.monotonic() - self._started, 1),
         )

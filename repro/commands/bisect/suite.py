@@ -78,8 +78,8 @@ class SuiteSearch(Search):
         """Returns False for a flaky test, as each possible cause would need many runs of the whole suite."""
         return not answer.flaky
 
-    def crosses(self, answer: Answer, point: Point, host: int, donor: int) -> bool | None:
-        """Returns which side a variant acts like, as `Search.crosses` does, or None if the tests disagree.
+    def acts_as_donor(self, answer: Answer, point: Point, host: int, donor: int) -> bool | None:
+        """Answers as `Search.acts_as_donor` does, or returns None if the tests disagree.
 
         All groups of tests share the runs of each variant.
         """
@@ -90,7 +90,7 @@ class SuiteSearch(Search):
             for turn in islice(turns, answer.runs_to_decide(host, donor)):
                 if turn == len(runs):
                     run_plan = replace(self.one_run, timeout=answer.findings.timeout)
-                    runs.extend(map(SuiteRun, self.aside(point, run_plan)))
+                    runs.extend(map(SuiteRun, self.extra_runs(point, run_plan)))
                 outcomes.append(runs[turn].as_run(runs[turn].outcome(test)))
                 if answer.criterion.shows(outcomes[-1]):
                     break
@@ -104,11 +104,11 @@ class SuiteSearch(Search):
 
     def side_of(self, answer: Answer, point: Point, host: int, donor: int) -> int | None:
         """Runs a variant, and returns the side that it matches exactly on the answer's first test, if any."""
-        runs = map(SuiteRun, self.aside(point, replace(self.one_run, timeout=answer.findings.timeout)))
+        runs = map(SuiteRun, self.extra_runs(point, replace(self.one_run, timeout=answer.findings.timeout)))
         outcomes = [run.as_run(run.outcome(answer.tests[0])) for run in runs]
         return exact_side(answer.criterion, answer.findings, outcomes, host, donor)
 
-    def told(self, answers: Sequence[Answer], cost: Cost) -> BisectResult:
+    def result_from(self, answers: Sequence[Answer], cost: Cost) -> BisectResult:
         machine = self.runner.executor.machine()
         return suite_result(self.target.name, answers, cost, machine, order_matters=self._order_matters)
 

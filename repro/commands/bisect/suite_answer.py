@@ -72,8 +72,8 @@ def _test_answers(group: Answer) -> Iterator[TestAnswer]:
     first = min(findings.testable, default=0)
     older = [one.example for place, one in findings.judgements.items() if place < first]
     needs = points[first].version if older and lacks_api(older[-1]) else None
-    telling = [*findings.having("bad"), *findings.having("different")] or findings.having("untestable")
-    detail = findings.judgements[max(telling)].detail if telling else None
+    not_passing = [*findings.having("bad"), *findings.having("different")] or findings.having("untestable")
+    detail = findings.judgements[max(not_passing)].detail if not_passing else None
     details = {build.id: build.detail for build in group.builds}
     changes = tuple(
         replace(one, detail=details[one.before_id if one.kind == "fixed" else one.after_id])

@@ -38,7 +38,7 @@ class Summary:
     rounding: Sequence[tuple[int, int]] = ()
     """The edges at which the output changed only by rounding."""
 
-    def told(self) -> Conclusion:
+    def conclusion(self) -> Conclusion:
         findings = self.findings
         tried = f"{len(findings.judgements)} of {len(self.axis.points)} {self.axis.noun}s"
         if not findings.testable:

@@ -42,11 +42,11 @@ def find_baseline(
     given: Criterion | None,
     *,
     runs: int,
-    vouched: bool,
+    is_named_bad: bool,
 ) -> Baseline:
     """Runs the whole script on each side, and returns the criterion and each side's judgement.
 
-    `vouched` says that the user named the bad side, which counts as `--bad` does in a search.
+    `is_named_bad` says that the user named the bad side, which counts as `--bad` does in a search.
     """
     points = (
         [sides.bad] if sides.good is None else [sides.bad, sides.good][:: -1 if sides.good_is_older else 1]
@@ -58,7 +58,7 @@ def find_baseline(
         labels,
         job.traits,
         good=good,
-        bad=bad if vouched else None,
+        bad=bad if is_named_bad else None,
         reported=bad if sides.bad.build.version == script.version_hint else None,
         compares_output=good is not None,
         claims=script.claims,

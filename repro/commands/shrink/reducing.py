@@ -48,12 +48,12 @@ class _Reducing:
         self.job = runner.job_for(script)
 
         with runner.progress.task("Running the whole script"):
-            given, vouched = (
+            given, is_named_bad = (
                 given_criterion(script, options),
                 bool(options.torch or options.env or options.good),
             )
             self.baseline = find_baseline(
-                script, self.job, sides, runner, given, runs=self.runs, vouched=vouched
+                script, self.job, sides, runner, given, runs=self.runs, is_named_bad=is_named_bad
             )
         runner.say_what_was_reused()
         self.run_count = self.baseline.runs

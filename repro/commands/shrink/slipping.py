@@ -34,8 +34,8 @@ def changes_in(script: Script, good: Point, bad: Point, runner: Runner, on_good:
         except NoAnswerError:
             return {}
     # torch's own code makes calls that only its own release accepts.
-    telling = (one for one in reversed(found) if one.kind != "error" or not one.program.call.through)
-    return {one.program.call.name: one.kind for one in telling}
+    relevant = (one for one in reversed(found) if one.kind != "error" or not one.program.call.through)
+    return {one.program.call.name: one.kind for one in relevant}
 
 
 def slip_between(whole: Changes, small: Changes) -> Slip | None:

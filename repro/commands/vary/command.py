@@ -11,8 +11,16 @@ from repro.commands.comparing import comparing
 from repro.commands.documents import build_fields, without_secrets
 from repro.commands.explaining import FACTORS, VaryOptions, one_target
 from repro.commands.setup import Consent, Setup
-from repro.commands.vary.factors import BASELINE, HASH_SEED, LADDER, Sample, Setting, grow, settings_besides
-from repro.commands.vary.trying import BASELINE_RUNS, climb, try_factor
+from repro.commands.vary.factors import (
+    BASELINE,
+    HASH_SEED,
+    LADDER,
+    Sample,
+    Setting,
+    run_until,
+    settings_besides,
+)
+from repro.commands.vary.trying import BASELINE_RUNS, try_backends, try_factor
 from repro.criteria.behaviour import behaviour_of
 from repro.criteria.diffs import short_diff
 from repro.criteria.influence import Equality
@@ -49,17 +57,17 @@ def vary(
 
         with progress.task("Repeating the baseline"):
             baseline, as_given = sample(BASELINE), Sample(BASELINE, point, job, runner, folder)
-            grow([as_given, baseline], 1)
+            run_until([as_given, baseline], 1)
             (unseeded,) = as_given.runs
             # A target that compiles goes on despite an obstacle, since trying each backend can locate it.
-            if obstacle_in(unseeded) and not baseline.told(COMPILES):
+            if obstacle_in(unseeded) and not baseline.has_marker(COMPILES):
                 raise NoAnswerError(f"The target cannot run on torch {point.label}: {unseeded.headline}.")
             if options.compare and unseeded.passed and not unseeded.files:
                 raise NoAnswerError(
                     f"The target wrote no file that matches {' or '.join(options.compare)}. Check the path."
                 )
         factors = tuple(_factors(baseline, sample, equality, options.factor, runner))
-        runner.budget.attempt(partial(baseline.grown_to, BASELINE_RUNS))
+        runner.budget.attempt(partial(baseline.behaviours, BASELINE_RUNS))
         first, *others = map(behaviour_of, baseline.runs)
         unlike = next((other for other in others if not equality.all_agree([first, other])), None)
         steady = unlike is None
@@ -97,17 +105,17 @@ def _factors(
     def try_one(name: str) -> None:
         if name == "backend":
             ladder = [sample(setting) for setting in LADDER]
-            if not baseline.told(OTHER_BACKEND):
+            if not baseline.has_marker(OTHER_BACKEND):
                 ladder[-1].runs = baseline.runs  # The baseline already uses the last backend.
-            factors.append(climb(ladder, equality))
-        elif name != HASH_SEED.factor or chosen or not equality.all_agree(baseline.grown_to(BASELINE_RUNS)):
-            baseline.grown_to(BASELINE_RUNS)
-            grow(certain, 1)
+            factors.append(try_backends(ladder, equality))
+        elif name != HASH_SEED.factor or chosen or not equality.all_agree(baseline.behaviours(BASELINE_RUNS)):
+            baseline.behaviours(BASELINE_RUNS)
+            run_until(certain, 1)
             own = (one for one in samples if one.setting.factor == name)
             factors.append(try_factor(name, baseline, own, equality))
 
     for name in (name for name in FACTORS if name in (chosen or FACTORS)):
-        if name == "backend" and not baseline.told(COMPILES):
+        if name == "backend" and not baseline.has_marker(COMPILES):
             factors += (
                 [Factor(name=name, matters=None, detail="the target compiles nothing")] if chosen else []
             )

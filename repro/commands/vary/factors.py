@@ -79,20 +79,20 @@ class Sample:
         self.job = replace(job, threads=self.threads, hook=StartupHook("settings", arguments, self._folder))
         self.runs: list[Observation] = []
 
-    def grown_to(self, size: int) -> list[Lines]:
+    def behaviours(self, size: int) -> list[Lines]:
         """Makes runs until there are at least `size`, and returns the behaviour of each."""
-        grow([self], size)
+        run_until([self], size)
         return [behaviour_of(run) for run in self.runs]
 
     def run_once_more(self) -> None:
         (run,) = self.runner.observe(self._point, Repeats(self.job, reuses_kernels=True))
         self.runs.append(run)
 
-    def told(self, name: str) -> bool:
+    def has_marker(self, name: str) -> bool:
         return (self._folder / name).exists()
 
 
-def grow(samples: Sequence[Sample], size: int) -> None:
+def run_until(samples: Sequence[Sample], size: int) -> None:
     """Makes runs in parallel until each sample has at least `size`."""
     if tasks := [sample.run_once_more for sample in samples for _ in range(size - len(sample.runs))]:
         runner = samples[0].runner

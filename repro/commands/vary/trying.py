@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from repro.commands.vary.factors import Sample, grow
+from repro.commands.vary.factors import Sample, run_until
 from repro.criteria.behaviour import behaviour_of
 from repro.criteria.diffs import short_diff
 from repro.criteria.influence import Equality, Influence
@@ -24,7 +24,7 @@ SIZES = (1, 3, 7, 12, 20)
 def try_factor(name: str, baseline: Sample, samples: Iterable[Sample], equality: Equality) -> Factor:
     tried = []
     for sample in samples:
-        sample.grown_to(1)
+        sample.behaviours(1)
         if why := _not_varied(baseline, sample):
             return Factor(name=name, matters=None, detail=why)
         influence = _measure(baseline, sample, equality)
@@ -33,15 +33,15 @@ def try_factor(name: str, baseline: Sample, samples: Iterable[Sample], equality:
         if influence.is_possible:
             return _undecided(sample)
         tried.append(sample.setting.words)
-    steady = equality.all_agree(baseline.grown_to(BASELINE_RUNS))
+    steady = equality.all_agree(baseline.behaviours(BASELINE_RUNS))
     what = "the same result" if steady else "runs still differ"
     return Factor(name=name, matters=False, detail=f"{what} {' or '.join(tried)}")
 
 
-def climb(ladder: Sequence[Sample], equality: Equality) -> Factor:
+def try_backends(ladder: Sequence[Sample], equality: Equality) -> Factor:
     """Finds the first backend that fails, or that differs from the uncompiled run by more than rounding."""
     plain, *rungs = ladder
-    grow(ladder, 1)
+    run_until(ladder, 1)
     passed: list[str] = []
     for rung in rungs:
         backend = rung.setting.value
@@ -77,8 +77,8 @@ def _measure(
     counts: Callable[[Sequence[Lines], Sequence[Lines]], bool] = lambda *_: True,
 ) -> Influence:
     for size in SIZES:
-        grow([sample, baseline], size)
-        runs = baseline.grown_to(size), sample.grown_to(size)
+        run_until([sample, baseline], size)
+        runs = baseline.behaviours(size), sample.behaviours(size)
         if not counts(*runs):
             return Influence()
         influence = equality.influence(*runs)
@@ -92,7 +92,7 @@ def _measure(
 
 def _not_varied(baseline: Sample, sample: Sample) -> str:
     before, after, factor = baseline.runs[0], sample.runs[0], sample.setting.factor
-    if sample.told(LACKING):
+    if sample.has_marker(LACKING):
         return "this release has no such switch"
     if obstacle_in(after) and not obstacle_in(before):
         return f"it cannot run {sample.setting.words}: {after.headline}"

@@ -87,8 +87,8 @@ def rewrite(entry: Reproducer, history: RunResult, curves: RunResult, recipe: Re
     whole.
     """
     folder = entry.path.parent
-    with TemporaryDirectory(prefix=".writeup-", dir=folder) as aside:
-        draft = Path(aside)
+    with TemporaryDirectory(prefix=".writeup-", dir=folder) as temporary:
+        draft = Path(temporary)
         draw_history(history.results, build_sweep(history), draft / sections.TIMELINE_PICTURE)
         draw_curves(build_sweep(curves), curves.machine, [draft / sections.CURVES_PICTURE])
         # Read the write-up only now, since its author may have edited it during the measurements.

@@ -54,7 +54,9 @@ class Metric:
         return "" if self.pattern else self.name
 
     def is_timing(self, run: Observation) -> bool:
-        lines = (line for line in _printed(run).splitlines() if widened(self.pattern or "").search(line))
+        lines = (
+            line for line in _printed(run).splitlines() if number_pattern(self.pattern or "").search(line)
+        )
         return self.is_cost or any(map(_SPEAKS_OF_TIME.search, lines))
 
     def read(self, run: Observation) -> Reading | None:
@@ -80,7 +82,7 @@ class Metric:
         A report's timings are added up instead.
         """
         assert self.pattern is not None
-        matches = [found for found in widened(self.pattern).finditer(_printed(run)) if found[1]]
+        matches = [found for found in number_pattern(self.pattern).finditer(_printed(run)) if found[1]]
         try:
             values = list(map(number_at, matches if self.is_cost else matches[-1:]))
         except ValueError:
@@ -126,7 +128,7 @@ _SYNTAX = re.compile(r"(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|(\((?!\?)|\(\?P<\w+>)|
 
 
 @cache
-def widened(pattern: str) -> re.Pattern[str]:
+def number_pattern(pattern: str) -> re.Pattern[str]:
     """Compiles the pattern so that its first group also matches a sign, an exponent, NaN or infinity.
 
     Otherwise lines with such values would be skipped.

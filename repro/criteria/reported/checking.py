@@ -85,7 +85,7 @@ def criterion_for(claim: Claim, question: Question, history: History, *, surveye
     """Returns the criterion that checks the claim, or None where the runs give nothing to go by."""
     assert question.claims is not None
     criterion = _KINDS[claim.kind](claim, _Seen(question, question.claims, history, surveyed))
-    if criterion is None and question.claims.stands(claim):
+    if criterion is None and question.claims.is_from_user(claim):
         criterion = Uncheckable(claim)
     return criterion.fitted_to(history) if isinstance(criterion, Reported) else criterion
 
@@ -125,7 +125,7 @@ def _assertion(claim: Claim, seen: _Seen) -> Criterion | None:
         return ReportedOutput(Signs((verdict,), each_is_wrong=True), source=source) if verdict else None
     failing = [place for place, runs in seen.history.items() if any(run.deliberate for run in runs)]
     reported = seen.question.reported
-    if seen.claims.stands(claim) or not failing:
+    if seen.claims.is_from_user(claim) or not failing:
         return FailsItsCheck()
     is_steady = not any(run.random for run in seen.runs)
     if seen.reporters_pass and reported is not None and reported < failing[-1] and is_steady:
@@ -134,7 +134,7 @@ def _assertion(claim: Claim, seen: _Seen) -> Criterion | None:
 
 
 def _output(claim: Claim, seen: _Seen) -> Criterion | None:
-    stands = seen.claims.stands(claim)
+    is_from_user = seen.claims.is_from_user(claim)
     right = tuple(one for one in claim.shown if one.expected)
     if not claim.shown:
         return _as_for_the_reporter(seen)
@@ -143,16 +143,16 @@ def _output(claim: Claim, seen: _Seen) -> Criterion | None:
     signs = choose_signs(claim, seen.claims.code, seen.samples)
     if signs is None:
         wrong = tuple(one for one in claim.shown if not one.expected and one.blamed is not False)
-        return StatedOutput(() if right else wrong, right) if stands else None
+        return StatedOutput(() if right else wrong, right) if is_from_user else None
     output = ReportedOutput(signs, should_raise=bool(seen.claims.of("no-error")))
     # The wrong value may depend on the machine, or on what was in memory.
-    is_unseen = seen.surveyed and not stands and not any(map(output.shows, seen.runs))
+    is_unseen = seen.surveyed and not is_from_user and not any(map(output.shows, seen.runs))
     return None if is_unseen and (output.varies_in(seen.samples) or seen.claims.hinted_errors) else output
 
 
 def _disagreement(claim: Claim, seen: _Seen) -> Criterion | None:
     signs = _signs_of_disagreement(seen.claims.code, list(seen.passes.values()))
-    if (reporters := seen.reporters_pass) and not seen.claims.stands(claim):
+    if (reporters := seen.reporters_pass) and not seen.claims.is_from_user(claim):
         # What the reporter cannot have seen is not what the report is about.
         signs = tuple(sign for sign in signs if sign.in_run(reporters))
     source = ", and the report says that results disagree" if claim.quote else ""
@@ -162,7 +162,7 @@ def _disagreement(claim: Claim, seen: _Seen) -> Criterion | None:
 def _no_error(claim: Claim, seen: _Seen) -> Criterion | None:
     # A script with a check of its own says what is wrong, unless its `raise` is the error that was missed.
     is_checked = seen.question.checks_itself and not seen.reporters_pass
-    return None if is_checked and not seen.claims.stands(claim) else MissingError()
+    return None if is_checked and not seen.claims.is_from_user(claim) else MissingError()
 
 
 _KINDS: dict[ClaimKind, Callable[[Claim, _Seen], Criterion | None]] = {
@@ -218,7 +218,7 @@ def _failure_spoken_of(claim: Claim, seen: _Seen) -> Observation | None:
     quoted = [run for run in failures.values() if is_quoted(run.message, claim.words)]
     if quoted and not seen.claims.of("no-error"):
         return quoted[-1]
-    if not failures or not (claim in seen.claims.hinted_errors or seen.claims.stands(claim)):
+    if not failures or not (claim in seen.claims.hinted_errors or seen.claims.is_from_user(claim)):
         return None
     if reported in failures:
         return failures[reported]

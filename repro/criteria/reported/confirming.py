@@ -103,11 +103,11 @@ def _weigh(claim: Claim, question: Question, history: History, surveyed: bool) -
     shown_at = frozenset(place for place, one in judgements.items() if one.verdict == "bad")
     absent_at = {place for place, one in judgements.items() if one.verdict == "good"}
     is_output = claim.kind in ("output", "disagreement", "no-error") or isinstance(criterion, ReportedOutput)
-    stands = question.claims.stands(claim)
-    is_hint = not stands and (claim.in_passing or isinstance(criterion, PassesItsCheck))
+    is_from_user = question.claims.is_from_user(claim)
+    is_hint = not is_from_user and (claim.in_passing or isinstance(criterion, PassesItsCheck))
     if not shown_at:
         # Where no check fails, the search goes on to compare outputs.
-        is_aside = is_hint or (claim.kind == "assertion" and not stands)
+        is_aside = is_hint or (claim.kind == "assertion" and not is_from_user)
         support = Support.NONE if is_aside else Support.OTHER_OUTPUT if claim.shown else Support.UNSEEN
     elif question.claims.is_of_a_release and question.reported in absent_at:
         support = Support.NOT_FOR_THE_REPORTER
@@ -145,10 +145,12 @@ def with_caveats(
     claims, confirmation = question.claims, confirm(question, findings.evidence, surveyed=findings.surveyed)
     assert claims is not None
     if confirmation.chosen and confirmation.rivals:
-        told = "; ".join(_where_shown(one, question) for one in (confirmation.chosen, *confirmation.rivals))
+        answers = "; ".join(
+            _where_shown(one, question) for one in (confirmation.chosen, *confirmation.rivals)
+        )
         return Conclusion(
             "inconclusive",
-            f"the claims give different answers: {told}. Pick one with --claim N",
+            f"the claims give different answers: {answers}. Pick one with --claim N",
             "Cannot tell",
         )
     if not findings.testable and any(

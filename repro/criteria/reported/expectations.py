@@ -25,39 +25,39 @@ def missed_expectations(compared: OutputComparison) -> Iterator[Misses]:
 
 def _all_missed(compared: OutputComparison) -> Iterator[Misses]:
     places: dict[object, list[Claimed]] = {}
-    for wish in compared.expected:
+    for wanted in compared.expected:
         # Cached, as expected values that differ only in their numbers have the same places, and a report may
         # have a thousand.
-        form = (wish.item.label, wish.item.is_truth, len(wish.item.values), wish.shown.in_passing)
-        key = (*form, wish.slot.lines, wish.slot.position, wish.slot.among, wish.shown.instead_of)
+        form = (wanted.item.label, wanted.item.is_truth, len(wanted.item.values), wanted.shown.in_passing)
+        key = (*form, wanted.slot.lines, wanted.slot.position, wanted.slot.among, wanted.shown.instead_of)
         if key not in places:
-            places[key] = _places_for(wish, compared)
+            places[key] = _places_for(wanted, compared)
         unlike = (
-            one for one in places[key] if wish.item.likeness(one.item, compared.tolerance) < Likeness.TYPES
+            one for one in places[key] if wanted.item.likeness(one.item, compared.tolerance) < Likeness.TYPES
         )
         if wrong := next(unlike, None):
-            only_types = wish.item.has_values_of(wrong.item, compared.tolerance)
+            only_types = wanted.item.has_values_of(wrong.item, compared.tolerance)
             likeness = Likeness.TYPES if only_types else Likeness.VALUES
-            sign = Misses(wrong.slot, wish.item, likeness, compared.tolerance)
+            sign = Misses(wrong.slot, wanted.item, likeness, compared.tolerance)
             # A sentence may be about something else, so it counts only once some release confirms it.
             is_borne_out = False in compared.outcomes(sign)
             if wrong in compared.reproduced and compared.runs and not compared.may_be_as_reported(sign):
                 continue  # The reporter's output would pass, so the value belongs elsewhere.
-            if is_borne_out or (wrong in compared.reproduced and not wish.shown.in_passing):
+            if is_borne_out or (wrong in compared.reproduced and not wanted.shown.in_passing):
                 yield sign
-        elif not _was_seen_too(wish, compared):
-            sign = Misses(wish.slot, wish.item, Likeness.VALUES, compared.tolerance)
-            if compared.outcomes(sign) == {True, False} or _is_trusted_alone(sign, wish, compared):
+        elif not _was_seen_too(wanted, compared):
+            sign = Misses(wanted.slot, wanted.item, Likeness.VALUES, compared.tolerance)
+            if compared.outcomes(sign) == {True, False} or _is_trusted_alone(sign, wanted, compared):
                 yield sign
 
 
-def _places_for(wish: Claimed, compared: OutputComparison) -> list[Claimed]:
-    """Returns the items that the reporter may have seen instead of `wish`, the likeliest first."""
-    corrected = [one.slot for one in items_of(Shown(wish.shown.instead_of))][-1:]
+def _places_for(wanted: Claimed, compared: OutputComparison) -> list[Claimed]:
+    """Returns the items that the reporter may have seen instead of `wanted`, the likeliest first."""
+    corrected = [one.slot for one in items_of(Shown(wanted.shown.instead_of))][-1:]
 
     def fit(one: Claimed) -> tuple[bool, ...]:
-        same_line = one.slot.lines is not None and one.slot.lines == wish.slot.lines
-        same_turn = (one.slot.position, one.slot.among) == (wish.slot.position, wish.slot.among)
+        same_line = one.slot.lines is not None and one.slot.lines == wanted.slot.lines
+        same_turn = (one.slot.position, one.slot.among) == (wanted.slot.position, wanted.slot.among)
         is_named = any(slot.item == one.item for slot in corrected)
         is_that_line = is_named and corrected[0].position == one.slot.position
         return (
@@ -72,41 +72,41 @@ def _places_for(wish: Claimed, compared: OutputComparison) -> list[Claimed]:
     candidates = (
         one
         for one in reversed([*compared.pasted, *compared.mentioned])
-        if _is_in_its_place(one, wish) and _has_its_form(one, wish) and one.shown.blamed is not False
+        if _is_in_its_place(one, wanted) and _has_its_form(one, wanted) and one.shown.blamed is not False
     )
     return sorted(candidates, key=fit, reverse=True)
 
 
-def _is_in_its_place(one: Claimed, wish: Claimed) -> bool:
-    here, there = one.slot, wish.slot
+def _is_in_its_place(one: Claimed, wanted: Claimed) -> bool:
+    here, there = one.slot, wanted.slot
     lines_up = there.among == 1 or there.among != here.among or there.position == here.position
-    return lines_up and there.lines in (None, here.lines) and wish.item.label in ((), one.item.label)
+    return lines_up and there.lines in (None, here.lines) and wanted.item.label in ((), one.item.label)
 
 
-def _has_its_form(one: Claimed, wish: Claimed) -> bool:
-    if not one.item.values or one.item.is_truth != wish.item.is_truth:
+def _has_its_form(one: Claimed, wanted: Claimed) -> bool:
+    if not one.item.values or one.item.is_truth != wanted.item.is_truth:
         return False
-    is_explicit = wish.slot.lines is not None or not wish.shown.in_passing
-    return is_explicit or len(wish.item.values) in (1, len(one.item.values))
+    is_explicit = wanted.slot.lines is not None or not wanted.shown.in_passing
+    return is_explicit or len(wanted.item.values) in (1, len(one.item.values))
 
 
-def _was_seen_too(wish: Claimed, compared: OutputComparison) -> bool:
+def _was_seen_too(wanted: Claimed, compared: OutputComparison) -> bool:
     """Whether the reporter also saw the expected item, as an expected output repeats the right lines."""
-    alike = (one for one in compared.pasted if one.slot.position == wish.slot.position)
-    return any(wish.item.likeness(one.item) == Likeness.TYPES for one in alike)
+    alike = (one for one in compared.pasted if one.slot.position == wanted.slot.position)
+    return any(wanted.item.likeness(one.item) == Likeness.TYPES for one in alike)
 
 
-def _is_trusted_alone(sign: Misses, wish: Claimed, compared: OutputComparison) -> bool:
+def _is_trusted_alone(sign: Misses, wanted: Claimed, compared: OutputComparison) -> bool:
     """Whether an expected value can be trusted on its own, though the releases do not differ on it.
 
     It must be all that the report shows.
     """
-    right = wish.item
+    right = wanted.item
     if compared.pasted or compared.mentioned or (compared.is_random and not right.is_truth):
         return False
     sizes = ([len(item.values) for item in sign.evidence(run)] for run in compared.runs)
     has_a_place = not compared.runs or [len(right.values)] in sizes
-    is_a_stray_number = wish.shown.in_passing and len(right.values) == 1 and not right.is_truth
+    is_a_stray_number = wanted.shown.in_passing and len(right.values) == 1 and not right.is_truth
     return has_a_place and (False in compared.outcomes(sign) or not is_a_stray_number)
 
 

@@ -92,8 +92,8 @@ def _whole_output(compared: OutputComparison) -> list[Sign]:
         return as_reported if set(as_reported) - set(headings) else []
     if compared.is_random or compared.code.draws:
         return _conclusions(compared, claimed, as_reported)
-    telling = [one for one in claimed if compared.code.compares or not one.item.is_truth]
-    conclusions = _conclusions(compared, telling, as_reported)
+    informative = [one for one in claimed if compared.code.compares or not one.item.is_truth]
+    conclusions = _conclusions(compared, informative, as_reported)
     if conclusions and all(True in compared.outcomes(sign) for sign in conclusions):
         return conclusions
     # The background is there, but what the report is about has not been seen.
@@ -112,8 +112,10 @@ def _conclusions(compared: OutputComparison, claimed: list[Claimed], as_reported
 
     Those can be reproduced even when the random numbers behind them cannot.
     """
-    if telling := [one for one in claimed if one.item.is_truth or one.item.non_finite]:
-        return [compared.reproduced.get(one) or PrintsSign(one.slot, Likeness.NON_FINITE) for one in telling]
+    if informative := [one for one in claimed if one.item.is_truth or one.item.non_finite]:
+        return [
+            compared.reproduced.get(one) or PrintsSign(one.slot, Likeness.NON_FINITE) for one in informative
+        ]
     if sizes := [sign for sign in as_reported if isinstance(sign, PrintsAbout)]:
         return [*sizes]
     pairs: list[Sign] = [

@@ -53,9 +53,9 @@ class ReportedOutput(Reported):
     def describe(self) -> str:
         signs = self.wrong.signs
         signs = signs[-1:] if all(isinstance(sign, Differ) for sign in signs) else signs
-        told = list(dict.fromkeys(sign.describe() for sign in signs[-MOST_SIGNS_NAMED:]))
+        words = list(dict.fromkeys(sign.describe() for sign in signs[-MOST_SIGNS_NAMED:]))
         more = [f"{len(signs) - MOST_SIGNS_NAMED} more such lines"] if len(signs) > MOST_SIGNS_NAMED else []
-        return (" or " if self.wrong.each_is_wrong else " and ").join([*told, *more]) + self.source
+        return (" or " if self.wrong.each_is_wrong else " and ").join([*words, *more]) + self.source
 
     def shows(self, run: Observation) -> bool:
         return self._outcome(run) is True
@@ -69,7 +69,7 @@ class ReportedOutput(Reported):
         if not any(map(self.shows, printing.values())):
             return super().fitted_to(history)
         last = max(printing)
-        fitted = replace(self, wrong=replace(self.wrong, signs=self._telling_signs(printing[last])))
+        fitted = replace(self, wrong=replace(self.wrong, signs=self._informative_signs(printing[last])))
         is_fixed = not fitted.shows(printing[last])
         as_pasted = (place for place, run in printing.items() if self._prints_the_very_value(run))
         fitted = replace(
@@ -101,11 +101,11 @@ class ReportedOutput(Reported):
         if self._outcome(run) is None:
             return run.headline or "prints nothing like what the report shows"
         printed = self._evidence(run)
-        told = f"prints {short('; '.join(item.text for item in printed[-MOST_SIGNS_NAMED:]), 150)}"
+        words = f"prints {short('; '.join(item.text for item in printed[-MOST_SIGNS_NAMED:]), 150)}"
         third = (
             ", which is neither the reported output nor known to be right" if verdict == "untestable" else ""
         )
-        return told + third if printed else "passes"
+        return words + third if printed else "passes"
 
     def same(self, one: Judgement, other: Judgement) -> bool:
         """Whether two points share a timeline row. Different wrong values get separate rows."""
@@ -134,7 +134,7 @@ class ReportedOutput(Reported):
         signs = tuple(PrintsSign(Slot(item), Likeness.TYPES) for item in wrong[-1:])
         return replace(self, wrong=Signs(signs, each_is_wrong=False)) if signs else self
 
-    def _telling_signs(self, newest: Observation) -> tuple[Sign, ...]:
+    def _informative_signs(self, newest: Observation) -> tuple[Sign, ...]:
         """Returns the signs that are gone from the newest run, or all signs if they cannot be narrowed.
 
         A sign that outlasts a fix was background, and results that agree only in old releases do so by

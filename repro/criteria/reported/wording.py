@@ -12,7 +12,7 @@ from repro.model.obstacle import Obstacle
 # Wording drifts between releases, and a paste may be cut short or run on into a sentence.
 SHARED_WORDS = 0.7
 # A message with fewer words than this matches only together with the error's class.
-TELLING_WORDS = 3
+DISTINCTIVE_WORDS = 3
 # So many words in a row are a quotation, and no coincidence.
 QUOTED_WORDS = 6
 
@@ -32,13 +32,13 @@ def is_in(complaint: Complaint, text: str, *, needs_class: bool = True) -> bool:
         # The complaint's message may be all numbers, as a KeyError's is.
         return needs_class and _has_bare_class(complaint.name, [re.sub(r"\d", "", line) for line in lines])
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
-        if len(words) < TELLING_WORDS and needs_class and complaint.name not in line:
+        if len(words) < DISTINCTIVE_WORDS and needs_class and complaint.name not in line:
             continue
         said_names, said = _content(re.sub(r"^[\w.]+(?:Error|Exception|Unsupported): ", "", line))
         with_next = said | _content(following)[1]
         is_whole = len(words & with_next) >= SHARED_WORDS * len(words) and names <= said_names | with_next
         is_start = (
-            len(said) >= TELLING_WORDS
+            len(said) >= DISTINCTIVE_WORDS
             and said <= words
             and len(said) >= 0.4 * len(words)
             and said_names <= names | words
@@ -51,7 +51,7 @@ def is_in(complaint: Complaint, text: str, *, needs_class: bool = True) -> bool:
 def resembles(complaint: Complaint, run: Observation) -> bool:
     """Whether the run's error could be the complaint as another device, or another release, words it."""
     words, said = (_content(message)[1] - _COMMON_WORDS for message in (complaint.message, run.message))
-    return complaint.name == run.name and len(words & said) >= max(TELLING_WORDS, len(words) / 2)
+    return complaint.name == run.name and len(words & said) >= max(DISTINCTIVE_WORDS, len(words) / 2)
 
 
 def is_quoted(message: str, words: str) -> bool:

@@ -120,19 +120,19 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _verdicts(rows: Sequence[RunRow]) -> str:
-    told = verdicts_on((row.verdict, row.label) for row in rows)
-    return f"**{code_span(rows[0].target)} is {prose(told)}.**"
+    words = verdicts_on((row.verdict, row.label) for row in rows)
+    return f"**{code_span(rows[0].target)} is {prose(words)}.**"
 
 
 def _builds_named(result: BisectResult) -> Sequence[BuildFields]:
     """Returns the builds beside a change, or else at both ends, and any that the answer names."""
     sides = {side.id for change in result.changes for side in sides_of(result, change)}
     sides = sides or {build.id for build in (*result.builds[:1], *result.builds[-1:])}
-    told = f"{result.summary} {result.criterion.text if result.criterion else ''}"
+    words = f"{result.summary} {result.criterion.text if result.criterion else ''}"
     return [
         build
         for build in result.builds
-        if build.id in sides or re.search(rf"(?<![\w.]){re.escape(build.label)}(?!\w)", told)
+        if build.id in sides or re.search(rf"(?<![\w.]){re.escape(build.label)}(?!\w)", words)
     ]
 
 

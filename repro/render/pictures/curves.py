@@ -137,7 +137,7 @@ def _looks(curves: Sequence[Curve]) -> list[dict[str, Any]]:
     looks = []
     for place, (curve, marker) in enumerate(zip(curves, cycle(_MARKERS))):
         fixed = curve.implementation == "fixed"
-        colour = next(erring) if curve.errs else picture.GREEN if fixed else next(clean)
+        colour = next(erring) if curve.has_errors else picture.GREEN if fixed else next(clean)
         above = (len(curves) - 1 - place) * min(1, 3 / len(curves))
         looks.append(
             {

@@ -72,8 +72,10 @@ def _show_in_full(console: Console, rows: Sequence[RunRow]) -> None:
 def _show_script(console: Console, rows: Sequence[RunRow], *, with_output: bool) -> None:
     table = make_table("torch", "verdict", "result with the fixes" if fixes_applied(rows) else "result")
     for row in rows:
-        is_told = row.detail == f"prints {row.output}"
-        output = [plain(excerpt(row.output), "dim")] if row.output and with_output and not is_told else []
+        is_in_detail = row.detail == f"prints {row.output}"
+        output = (
+            [plain(excerpt(row.output), "dim")] if row.output and with_output and not is_in_detail else []
+        )
         table.add_row(
             _name(row, row.label),
             verdict_text(row.verdict),
@@ -164,7 +166,7 @@ def _show_tests(console: Console, matrix: Matrix) -> None:
         print_table(console, table)
         console.print()
     alike: dict[tuple[str, str], list[str]] = {}
-    for test in matrix.troubled().rows:
+    for test in matrix.without_uniform_tests().rows:
         if row := matrix.latest_failure(test):
             alike.setdefault((row.label, row.detail), []).append(test)
     for (label, detail), tests in alike.items():

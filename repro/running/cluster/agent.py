@@ -23,7 +23,7 @@ from repro.model.observation import Observation
 from repro.model.point import Build
 from repro.progress import Advance, Progress, Unit
 from repro.running.build_session import LocalSession
-from repro.running.cluster.messages import Bar, Finished, Sealed, Spent, portable
+from repro.running.cluster.messages import Bar, Finished, Payload, Spent, portable
 from repro.running.cluster.parcel import unpack
 from repro.running.job import Job
 from repro.running.scratch import clear_leftovers, scratch_folder
@@ -78,7 +78,7 @@ class Agent(Progress):
             self._send(replace(bar, advanced=unsent, ended=True))
 
     def _work(self) -> None:
-        (order, build, run_plan, done), files = (sealed.open() for sealed in self._channel.recv())
+        (order, build, run_plan, done), files = (payload.open() for payload in self._channel.recv())
         unpack(files, self._root)
         (folder := mirrored(order.folder, self._root)).mkdir(parents=True, exist_ok=True)
         os.chdir(folder)
@@ -115,7 +115,7 @@ class Agent(Progress):
         """Sends a message, unless the agent is stopping: the runs that it kills are not results."""
         with self._sending, suppress(OSError):
             if not self._stop.is_set():
-                self._channel.send_bytes(Sealed.of(message).pickled)
+                self._channel.send_bytes(Payload.of(message).pickled)
 
 
 class _AgentSession(LocalSession):

@@ -15,7 +15,7 @@ from repro.progress import Advance, Progress
 from repro.running.build_session import BuildSession, LocalSession
 from repro.running.cluster import tasks
 from repro.running.cluster.connection import SILENCE, SchedulerConnection
-from repro.running.cluster.messages import Bar, Finished, Order, Sealed, Spent
+from repro.running.cluster.messages import Bar, Finished, Order, Payload, Spent
 from repro.running.cluster.survey import PLACE, WorkerInfo
 from repro.running.cluster.worker_builds import WorkerBuilds
 from repro.running.cluster.worker_list import LostError, WorkerList, blamed
@@ -54,7 +54,7 @@ class Dispatcher:
         self._connection, self._worker_list, self._stock = connection, worker_list, stock
         self._order, self._progress = order, progress
         self._inboxes: dict[str, asyncio.Queue[tuple[str, str | bytes]]] = {}
-        self._scattered: dict[Sealed, Any] = {}
+        self._scattered: dict[Payload, Any] = {}
         self._scattering = asyncio.Lock()
         self.spent = (0, 0)
 
@@ -63,10 +63,10 @@ class Dispatcher:
         build: Build,
         run_plan: RunPlan,
         done: Sequence[Observation],
-        files: Sealed,
-        tell: Callable[[Observation], None],
+        files: Payload,
+        on_run: Callable[[Observation], None],
     ) -> None:
-        """Runs the plan on a worker, and calls `tell` with each run as it ends.
+        """Runs the plan on a worker, and calls `on_run` with each run as it ends.
 
         A lost task is replaced by one for the remaining runs, since Dask's retry would repeat finished ones.
         """
@@ -74,11 +74,11 @@ class Dispatcher:
 
         def keep(run: Observation) -> None:
             runs.append(run)
-            tell(run)
+            on_run(run)
 
         while True:
             try:
-                work = Sealed.of((self._order, build, run_plan, runs))
+                work = Payload.of((self._order, build, run_plan, runs))
                 return await self._attempt(build, [work, files], keep, installs=isinstance(run_plan, Install))
             except LostError as lost:
                 losses[len(runs)] += 1
@@ -90,7 +90,7 @@ class Dispatcher:
                 self._progress.notice(f"Worker {lost} was lost. Repeating its run on {build.label}.")
 
     async def _attempt(
-        self, build: Build, arguments: list[Sealed], keep: Callable[[Observation], None], *, installs: bool
+        self, build: Build, arguments: list[Payload], keep: Callable[[Observation], None], *, installs: bool
     ) -> None:
         """Submits a task and follows it to its end. While queued, it moves if better workers appear."""
         asked_at = time.monotonic()
@@ -118,7 +118,7 @@ class Dispatcher:
                     return await self._follow(future, worker, keep, held)
 
     async def _submit(
-        self, arguments: list[Sealed], workers: list[str], held: ExitStack, *, installs: bool
+        self, arguments: list[Payload], workers: list[str], held: ExitStack, *, installs: bool
     ) -> Any:
         client = self._connection.client
         # Of all topics, Dask empties only this one after a client that was killed.
@@ -126,7 +126,7 @@ class Dispatcher:
         future = client.submit(
             tasks.execute,
             client.id,
-            *[await self._scatter_if_large(sealed, workers) for sealed in arguments],
+            *[await self._scatter_if_large(payload, workers) for payload in arguments],
             secede=installs,
             key=f"trial-{uuid.uuid4().hex}-{client.id}",
             workers=workers,
@@ -137,16 +137,16 @@ class Dispatcher:
         held.callback(self._inboxes.pop, future.key)
         return future
 
-    async def _scatter_if_large(self, sealed: Sealed, workers: list[str]) -> Any:
-        """Returns `sealed`, or for a large one a future that is uploaded once and shared by workers."""
-        if len(sealed.pickled) <= LARGEST_IN_TASK_BYTES:
-            return sealed
+    async def _scatter_if_large(self, payload: Payload, workers: list[str]) -> Any:
+        """Returns `payload`, or for a large one a future that is uploaded once and shared by workers."""
+        if len(payload.pickled) <= LARGEST_IN_TASK_BYTES:
+            return payload
         async with self._scattering:
-            if sealed not in self._scattered or self._scattered[sealed].status != "finished":
-                self._scattered[sealed] = await self._connection.client.scatter(
-                    sealed, workers, direct=False, hash=False
+            if payload not in self._scattered or self._scattered[payload].status != "finished":
+                self._scattered[payload] = await self._connection.client.scatter(
+                    payload, workers, direct=False, hash=False
                 )
-        return self._scattered[sealed]
+        return self._scattered[payload]
 
     async def _follow(
         self, future: Any, worker: WorkerInfo, keep: Callable[[Observation], None], held: ExitStack
@@ -160,7 +160,7 @@ class Dispatcher:
                 news[1], bytes
             ):  # It has ended, or Dask has started it again elsewhere.
                 break
-            match message := news and Sealed(news[1]).open():
+            match message := news and Payload(news[1]).open():
                 case Observation():
                     keep(message)
                 case str():

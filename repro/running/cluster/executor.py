@@ -15,7 +15,7 @@ from repro.model.results import Machine
 from repro.progress import Progress
 from repro.running.cluster.connection import SchedulerConnection
 from repro.running.cluster.dispatcher import Dispatcher, Install
-from repro.running.cluster.messages import Order, Sealed
+from repro.running.cluster.messages import Order, Payload
 from repro.running.cluster.parcel import pack
 from repro.running.cluster.survey import WorkerNeeds
 from repro.running.cluster.worker_builds import WorkerBuilds
@@ -54,7 +54,7 @@ class ClusterExecutor:
     ) -> Iterator[Observation]:
         self._tried.add((build, run_plan.job.full, run_plan.job.requirements))
         runs: SimpleQueue[Observation | None] = SimpleQueue()
-        played = self._dispatcher.execute(build, run_plan, done, Sealed.of(pack(run_plan.job)), runs.put)
+        played = self._dispatcher.execute(build, run_plan, done, Payload.of(pack(run_plan.job)), runs.put)
         with self._connection.running(played) as future:
             future.add_done_callback(lambda _: runs.put(None))
             yield from iter(runs.get, None)
@@ -65,7 +65,7 @@ class ClusterExecutor:
             with suppress(ReproError):
                 list(self.perform(build, Install(job)))
 
-    def consult(self, question: Callable[[Provider], Any]) -> Any:
+    def ask_provider(self, question: Callable[[Provider], Any]) -> Any:
         """Calls `question` with the provider on the first worker that answers, and returns the result.
 
         If the user named environments, workers that lack them are skipped.

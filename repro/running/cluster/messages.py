@@ -14,13 +14,13 @@ from repro.running.executor import JobError
 
 
 @dataclass(frozen=True)
-class Sealed:
+class Payload:
     """A pickled value that is hidden from Dask's logs, since it can hold a package index's password."""
 
     pickled: bytes = field(repr=False)
 
     @classmethod
-    def of(cls, value: object) -> "Sealed":
+    def of(cls, value: object) -> "Payload":
         _Pickler(file := io.BytesIO()).dump(value)
         return cls(file.getvalue())
 

@@ -15,7 +15,7 @@ class ClusterProvider(Provider):
 
     def __init__(self, executor: ClusterExecutor, progress: Progress) -> None:
         super().__init__(executor.order.options, progress)
-        self._consult, self._stock = executor.consult, executor.stock
+        self._ask_provider, self._stock = executor.ask_provider, executor.stock
 
     def select(self, spec: str | None) -> list[Build]:
         return self._builds_from(methodcaller("select", spec))
@@ -27,15 +27,15 @@ class ClusterProvider(Provider):
         return self._builds_from(methodcaller("between", start, end))
 
     def find(self, text: str) -> Build:
-        build: Build = self._consult(methodcaller("find", text))
+        build: Build = self._ask_provider(methodcaller("find", text))
         return build
 
     def releases_of(self, package: str, build: Build) -> list[str]:
         self._stock.expect([build])
-        versions: list[str] = self._consult(methodcaller("releases_of", package, build))
+        versions: list[str] = self._ask_provider(methodcaller("releases_of", package, build))
         return versions
 
     def _builds_from(self, question: Callable[[Provider], Any]) -> list[Build]:
-        builds: list[Build] = self._consult(question)
+        builds: list[Build] = self._ask_provider(question)
         self._stock.expect(builds)
         return builds

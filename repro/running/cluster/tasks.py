@@ -11,13 +11,13 @@ from typing import Any
 from repro.builds.provider import Provider
 from repro.credentials import redact
 from repro.progress import Progress
-from repro.running.cluster.messages import Sealed, portable
+from repro.running.cluster.messages import Payload, portable
 from repro.running.cluster.tuning import workers_variables
 
 TICK_SECONDS = 0.1
 
 
-def execute(topic: str, work: Sealed, files: Sealed, *, secede: bool) -> None:
+def execute(topic: str, work: Payload, files: Payload, *, secede: bool) -> None:
     """The Dask task for one run plan. It starts an agent, and publishes its messages until cancelled."""
     import distributed
 
@@ -53,18 +53,18 @@ def execute(topic: str, work: Sealed, files: Sealed, *, secede: bool) -> None:
     publish("ended")
 
 
-async def answer(sealed: Sealed) -> Sealed:
+async def answer(payload: Payload) -> Payload:
     """Calls the sealed question with a provider on this worker, and returns (result or error, notices).
 
     It is not a Dask task, so even a busy worker answers.
     """
-    order, question = sealed.open()
+    order, question = payload.open()
     progress = _Notices()
     try:
         said = await asyncio.to_thread(lambda: question(Provider(order.options, progress, order.envs)))
     except Exception as error:
         said = portable(error)
-    return Sealed.of((said, progress.notices))
+    return Payload.of((said, progress.notices))
 
 
 async def wind_down(client: str, dask_worker: Any) -> None:

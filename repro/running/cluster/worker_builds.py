@@ -63,14 +63,14 @@ class WorkerBuilds:
         """Chooses a worker to install the build ahead of time. The build's run plans will then go there."""
         costs = await self.costs(build)
 
-        def burden(worker: WorkerInfo) -> tuple[bool, bool, int]:
+        def load_of(worker: WorkerInfo) -> tuple[bool, bool, int]:
             return (
                 costs[worker] > 0,
                 not self._has_room(worker),
                 [*self._costs[worker.address].values()].count(0),
             )
 
-        address = min(costs, key=burden).address
+        address = min(costs, key=load_of).address
         self._costs[address][build.id] = 0
         return [address]
 

@@ -20,7 +20,7 @@ from repro.running.cluster.connection import (
     SchedulerConnection,
     first_line,
 )
-from repro.running.cluster.messages import Order, Sealed
+from repro.running.cluster.messages import Order, Payload
 from repro.running.cluster.survey import WorkerInfo, WorkerNeeds, best_group, survey, this_repro
 
 WATCH_SECONDS = 0.5
@@ -85,7 +85,7 @@ class WorkerList:
 
     async def ask(self, worker: WorkerInfo, order: Order, question: Callable[[Provider], Any]) -> Any:
         """Calls `question` with a provider on the worker, and returns the result."""
-        asked = asyncio.create_task(self._run(worker.address, tasks.answer, Sealed.of((order, question))))
+        asked = asyncio.create_task(self._run(worker.address, tasks.answer, Payload.of((order, question))))
         while not asked.done() and worker.address in self.present():
             await asyncio.wait([asked], timeout=WATCH_SECONDS)
         if asked.cancel() or isinstance(asked.exception(), SILENCE):

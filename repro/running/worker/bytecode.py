@@ -15,10 +15,10 @@ _compile = SourceFileLoader.source_to_code
 def follow(run: Run) -> None:
     libraries, pid = tuple(os.path.join(folder, "") for folder in run.request.libraries), os.getpid()
 
-    def tell_and_compile(loader: Any, source: bytes, path: Any, *more: Any, **options: Any) -> Any:
+    def send_and_compile(loader: Any, source: bytes, path: Any, *more: Any, **options: Any) -> Any:
         # A child may have closed the pipe, and opened a file of its own under that number.
         if os.getpid() == pid and str(path).startswith(libraries):
-            run.tell(Facts(uncompiled=[str(path)]))
+            run.send(Facts(uncompiled=[str(path)]))
         return _compile(loader, source, path, *more, **options)
 
-    setattr(SourceFileLoader, "source_to_code", tell_and_compile)  # noqa: B010
+    setattr(SourceFileLoader, "source_to_code", send_and_compile)  # noqa: B010

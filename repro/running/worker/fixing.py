@@ -51,12 +51,12 @@ class Applied:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._names: set[str] = set()
-        run.tell(Facts(fixes=[]))
+        run.send(Facts(fixes=[]))
 
     def note(self, name: str) -> None:
         if name not in self._names:
             self._names.add(name)
-            self._run.tell(Facts(fixes=sorted(self._names)))
+            self._run.send(Facts(fixes=sorted(self._names)))
 
 
 def patch_in(torch: Any, run: Run, undo: ExitStack) -> None:
@@ -70,7 +70,7 @@ def patch_in(torch: Any, run: Run, undo: ExitStack) -> None:
             exec(compile(source, f"{entry}/fix.py", "exec", dont_inherit=True), vars(module))
         except Exception as error:
             # A broken fix says nothing about the target, which must not be able to catch the error.
-            run.tell(skipped(f"{entry}/fix.py cannot be loaded: {type(error).__name__}: {error}"))
+            run.send(skipped(f"{entry}/fix.py cannot be loaded: {type(error).__name__}: {error}"))
             os._exit(1)
         for name, fix in list(_public_functions(module, module.__name__, torch)):
             path, _, last = name.rpartition(".")

@@ -10,7 +10,7 @@ from typing import Any
 
 from .imports import start_up_hook, when_imported
 
-WISH_FILE = "wants-gpu"
+REQUEST_FILE = "wants-gpu"
 _QUESTIONS = ("is_available", "device_count", "current_accelerator")
 # torch often checks for a GPU in passing, as in each optimizer step. Only these modules check for the user.
 _ASKS_FOR_THE_USER = ("torch.testing", "torch.utils.data", "torch.serialization", "torch._utils")
@@ -20,7 +20,7 @@ def watch_tree(folder: str) -> None:
     """Watches for attempts to use a GPU, in this process and in every Python that it starts."""
     os.makedirs(folder, exist_ok=True)
     with open(os.path.join(folder, "sitecustomize.py"), "w", encoding="utf-8") as file:
-        file.write(start_up_hook("__gpu_wish__", folder))
+        file.write(start_up_hook("__gpu_request__", folder))
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [folder, os.getenv("PYTHONPATH")]))
     watch(folder)
 
@@ -43,7 +43,7 @@ def _watched(function: Any, is_question: bool, folder: str) -> Any:
         in_passing = is_question and is_library and not caller.startswith(_ASKS_FOR_THE_USER)
         if in_passing or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
             return function(*arguments, **keywords)
-        open(os.path.join(folder, WISH_FILE), "w").close()
+        open(os.path.join(folder, REQUEST_FILE), "w").close()
         os._exit(1)
 
     return watched

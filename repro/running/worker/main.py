@@ -36,7 +36,7 @@ def main(requests: int, replies: int) -> None:
     _dump_stack_on_crash(run)
     watch.follow(run)
     bytecode.follow(run)
-    atexit.register(_tell_python_is_done, run, os.getpid())
+    atexit.register(_send_python_done, run, os.getpid())
     if run.request.gpu_request_folder:
         from .gpu_request import watch_tree
 
@@ -48,7 +48,7 @@ def main(requests: int, replies: int) -> None:
             gc.freeze()  # Or every collection would scan them all, which takes half a second at exit.
             gc.enable()
         except BaseException as error:
-            run.tell(Facts(ending=failure.describe(error, OwnCode(run.request))))
+            run.send(Facts(ending=failure.describe(error, OwnCode(run.request))))
             os._exit(1)
         scratch = Scratch(run.request.scratch)
         # Never on macOS, whose own libraries can also abort a fork that is made after they have loaded.
@@ -71,9 +71,9 @@ def _dump_stack_on_crash(run: Run) -> None:
     faulthandler.register(STACK_SIGNAL, run.stack)
 
 
-def _tell_python_is_done(run: Run, pid: int) -> None:
+def _send_python_done(run: Run, pid: int) -> None:
     if os.getpid() == pid:
-        run.tell(Facts(python_done=True))
+        run.send(Facts(python_done=True))
 
 
 def _leave_copy(run: Run) -> bool:
@@ -88,7 +88,7 @@ def _leave_copy(run: Run) -> bool:
     os.setsid()
     copy = os.fork()
     if copy:
-        run.tell(Facts(successor=copy))
+        run.send(Facts(successor=copy))
         os._exit(0)
     silence(run)
     return True
@@ -125,8 +125,8 @@ def _run_target(run: Run, watch: TorchWatch) -> int:
         first_failure.note(request, ending)
         found, status = Facts(ending=ending), 1
     if os.getpid() == pid:
-        run.tell(found._replace(finished=True, prints=prints.by_line() or ()))
-        run.tell(watch.after_target())
+        run.send(found._replace(finished=True, prints=prints.by_line() or ()))
+        run.send(watch.after_target())
     return status
 
 

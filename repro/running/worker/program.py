@@ -47,7 +47,7 @@ def run_program(run: Run) -> Facts:
         )
     with open(os.path.join(folder, "log"), "rb") as log, open(run.log, "wb", closefd=False) as pipe:
         pipe.writelines(log)
-    facts = _told_in(folder)
+    facts = _facts_in(folder)
     return facts._replace(importing=None, ending=_ending(status, facts.ending))
 
 
@@ -55,26 +55,28 @@ def watch_started(folder: str) -> None:
     """Starts watching a Python that the program started, before it runs anything."""
     with open(os.path.join(folder, "request"), "rb") as file:
         request = decode(file.read(), Request)
-    events, log = (os.open(os.path.join(folder, name), os.O_WRONLY | os.O_APPEND) for name in ("told", "log"))
+    events, log = (
+        os.open(os.path.join(folder, name), os.O_WRONLY | os.O_APPEND) for name in ("events", "log")
+    )
     run, watch, own, show = Run(request, events, -1, log), TorchWatch(), OwnCode(request), sys.excepthook
 
-    def tell_and_show(kind: Any, error: BaseException, frames: Any) -> None:
+    def send_and_show(kind: Any, error: BaseException, frames: Any) -> None:
         own.script = getattr(sys.modules["__main__"], "__file__", "<string>")
-        run.tell(Facts(ending=describe(error, own)))
+        run.send(Facts(ending=describe(error, own)))
         show(kind, error, frames)
 
-    def find_or_tell(*arguments: Any) -> Any:
+    def find_or_send_error(*arguments: Any) -> Any:
         try:
             return find(*arguments)
         except Exception as error:
             if type(error).__module__ == "runpy":  # `python -m` turns this one into an exit.
-                run.tell(Facts(ending=Ending("exception", "ModuleNotFoundError", str(error))))
+                run.send(Facts(ending=Ending("exception", "ModuleNotFoundError", str(error))))
             raise
 
     finder: Any = runpy
-    find, finder._get_module_details = finder._get_module_details, find_or_tell
-    sys.excepthook = tell_and_show
-    run.tell(Facts(ending=Ending("passed")))  # An earlier error did not stop the program.
+    find, finder._get_module_details = finder._get_module_details, find_or_send_error
+    sys.excepthook = send_and_show
+    run.send(Facts(ending=Ending("passed")))  # An earlier error did not stop the program.
     watch.follow(run)
     bytecode.follow(run)
     watch.before_target()
@@ -82,7 +84,7 @@ def watch_started(folder: str) -> None:
         copy_logs(own, log)
     run.start_hook()
     measure_to_the_end(request)
-    atexit.register(lambda: run.tell(watch.after_target()))
+    atexit.register(lambda: run.send(watch.after_target()))
 
 
 def _lay_out(folder: str, request: Request) -> None:
@@ -90,7 +92,7 @@ def _lay_out(folder: str, request: Request) -> None:
     files = {
         "sitecustomize.py": start_up_hook("__started__", folder).encode(),
         "request": encode(request),
-        "told": b"",
+        "events": b"",
         "log": b"",
         "python": python,
         "python3": python,
@@ -101,7 +103,7 @@ def _lay_out(folder: str, request: Request) -> None:
             file.write(contents)
 
 
-def _told_in(folder: str) -> Facts:
+def _facts_in(folder: str) -> Facts:
     """Merges the facts that the program's Pythons reported. The latest value of each field wins.
 
     The exception is an import of a torch other than the build's, which is always kept.
@@ -110,7 +112,7 @@ def _told_in(folder: str) -> Facts:
 
     sys.meta_path[:] = [finder for finder in sys.meta_path if not isinstance(finder, TorchWatch)]
     facts, stray, ours = Facts(), Facts(), getattr(find_spec("torch"), "origin", None)
-    with open(os.path.join(folder, "told"), "rb") as lines:
+    with open(os.path.join(folder, "events"), "rb") as lines:
         for line in lines:
             with suppress(ValueError, TypeError):
                 news = decode(line, Facts)

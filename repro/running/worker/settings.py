@@ -21,29 +21,31 @@ BACKENDS = ("eager", "aot_eager", "aot_eager_decomp_partition", "inductor")
 def start(run: Run) -> None:
     folder, setting, value = run.request.hook_arguments
 
-    def tell(name: str) -> None:
+    def leave_marker(name: str) -> None:
         with open(os.path.join(folder, name), "w"):
             pass
 
     def apply(torch: Any) -> None:
         if hasattr(torch, "compile"):
-            torch.compile = _compiling_with(value if setting == "backend" else "", torch.compile, tell)
+            torch.compile = _compiling_with(
+                value if setting == "backend" else "", torch.compile, leave_marker
+            )
         if setting == "onednn" and hasattr(torch._C, "_set_mkldnn_enabled"):
             torch.backends.mkldnn.enabled = False
         elif setting == "deterministic" and hasattr(torch, "use_deterministic_algorithms"):
             torch.use_deterministic_algorithms(True)
         elif setting in ("onednn", "deterministic"):
-            tell(LACKING)
+            leave_marker(LACKING)
 
     when_imported("torch", apply)
 
 
-def _compiling_with(backend: str, original: Any, tell: Callable[[str], None]) -> Any:
+def _compiling_with(backend: str, original: Any, leave_marker: Callable[[str], None]) -> Any:
     @functools.wraps(original)
     def compile(model: Any = None, **options: Any) -> Any:
-        tell(COMPILES)
+        leave_marker(COMPILES)
         if options.get("backend", "inductor") != "inductor":
-            tell(OTHER_BACKEND)
+            leave_marker(OTHER_BACKEND)
         if backend == UNCOMPILED:
             return (lambda model: model) if model is None else model
         return original(model, **with_backend(options, backend))

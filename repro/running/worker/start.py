@@ -21,5 +21,5 @@ elif __name__ == "__spawned__":
     load("concurrency").watch_spawned(globals()["REQUEST"])
 elif __name__ == "__started__":
     load("program").watch_started(globals()["FOLDER"])
-elif __name__ == "__gpu_wish__":
+elif __name__ == "__gpu_request__":
     load("gpu_request").watch(globals()["FOLDER"])

@@ -37,9 +37,9 @@ def run_suite(run: Run, seed: Callable[[], None]) -> Facts:
         return Facts(ending=Ending("exit", str(status), "it stopped pytest"))
     if status in (2, 3):
         return Facts(ending=Ending("skipped", message=f"pytest stopped early, with exit status {status}"))
-    if status not in (0, 5) and recorder.told and not recorder.told_failure:
+    if status not in (0, 5) and recorder.has_sent and not recorder.has_sent_failure:
         return Facts(ending=Ending("exit", str(status), "pytest failed, though no test did"))
-    found = recorder.told or run.request.done_tests
+    found = recorder.has_sent or run.request.done_tests
     return Facts(ending=None if found else Ending("skipped", message="no test was found"))
 
 
@@ -50,7 +50,7 @@ class _Recorder:
         self._run, self._seed, self._own = run, seed, OwnCode(run.request)
         self._done, self._only = set(run.request.done_tests), set(run.request.only_files)
         self.fatal: Ending | None = None
-        self.told = self.told_failure = False
+        self.has_sent = self.has_sent_failure = False
         self._names: dict[int, str] = {}
         self.testing = self._failed = ""
         self._error: Ending | None = None
@@ -78,7 +78,7 @@ class _Recorder:
                 self._start(name)
         outcome = yield
         if not outcome.excinfo and outcome.get_result().skipped:
-            self._tell(Tested(name, _skip(outcome.get_result())))
+            self._send(Tested(name, _skip(outcome.get_result())))
 
     def pytest_collection_finish(self, session: Any) -> None:
         seen: Counter[str] = Counter()
@@ -88,7 +88,7 @@ class _Recorder:
             self._names[id(item)] = name if seen[name] == 1 else f"{name} #{seen[name]}"
         session.items[:] = [item for item in session.items if self._names[id(item)] not in self._done]
         self.testing = ""
-        self._run.tell(Facts(testing=""))
+        self._run.send(Facts(testing=""))
 
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
         self._next = self._names.get(id(item)) or self._id(item)
@@ -121,7 +121,7 @@ class _Recorder:
         if ending.outcome == "skipped":  # A script would count as skipped, but pytest failed the test.
             ending = _failure(str(call.excinfo.value) if call.when == "collect" else ending.message)
         if call.when == "collect":
-            self._tell(Tested(name, ending))
+            self._send(Tested(name, ending))
         elif not report.skipped:
             self._error = self._error or ending
 
@@ -133,10 +133,10 @@ class _Recorder:
         error = finish_kernels()
         if error:
             # Every later test would fail too, so this one ends the process, as a crash does.
-            self._run.tell(Facts(ending=self._error or describe(error, self._own)))
+            self._run.send(Facts(ending=self._error or describe(error, self._own)))
             os._exit(1)
         seconds = round(time.monotonic() - self._started, 4)
-        self._tell(Tested(self.testing, ending, seconds, self._stdout[-OUTPUT_CHARACTERS:]))
+        self._send(Tested(self.testing, ending, seconds, self._stdout[-OUTPUT_CHARACTERS:]))
 
     def _follow_subtests(self, item: Any) -> None:
         """Records the outcome of each unittest subtest of `item`.
@@ -163,12 +163,12 @@ class _Recorder:
         self.testing, self._started, self._stdout, self._failed = name, time.monotonic(), "", ""
         self._error = self._skipped = None
         self._subtests: list[Ending] = []
-        self._run.tell(Facts(testing=name))
+        self._run.send(Facts(testing=name))
 
-    def _tell(self, tested: Tested) -> None:
-        self.told, self.testing = True, ""
-        self.told_failure = self.told_failure or tested.ending.outcome not in ("passed", "skipped")
-        self._run.tell(Facts(testing="", tested=tested))
+    def _send(self, tested: Tested) -> None:
+        self.has_sent, self.testing = True, ""
+        self.has_sent_failure = self.has_sent_failure or tested.ending.outcome not in ("passed", "skipped")
+        self._run.send(Facts(testing="", tested=tested))
 
     def _id(self, node: Any) -> str:
         """Returns the node's id from the working folder. pytest's own id omits a file outside its root."""

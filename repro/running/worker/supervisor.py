@@ -39,7 +39,7 @@ class Run:
         if self.request.hook:
             importlib.import_module(f"{__package__}.{self.request.hook}").start(self)
 
-    def tell(self, facts: Facts) -> None:
+    def send(self, facts: Facts) -> None:
         with suppress(OSError):  # The target may have closed every descriptor.
             os.write(self.events, encode(facts))
 
@@ -83,8 +83,8 @@ class _Watch:
         self.child, self.request, self.timeout = child, request, request.timeout
         self.stdout, self.stderr = (Capture(request.output_bytes, request.match) for _ in range(2))
         self.log = Capture(request.output_bytes)
-        self.told, self.stack = Capture(REPORT_BYTES), Capture(REPORT_BYTES)
-        self.open = dict(zip(pipes, (self.stdout, self.stderr, self.told, self.stack, self.log)))
+        self.events, self.stack = Capture(REPORT_BYTES), Capture(REPORT_BYTES)
+        self.open = dict(zip(pipes, (self.stdout, self.stderr, self.events, self.stack, self.log)))
         self.facts, self.replies = Facts(), replies
         self.gauge = Gauge(request, child) if request.measures else None
         self.tests: list[Tested] = []
@@ -157,7 +157,7 @@ class _Watch:
             self.open[pipe].add(data)
             if not data:
                 del self.open[pipe]
-        *lines, self.told.kept = self.told.kept.split(b"\n")
+        *lines, self.events.kept = self.events.kept.split(b"\n")
         for line in lines:
             with suppress(ValueError, TypeError):
                 news = decode(line, Facts)

@@ -31,7 +31,7 @@ class TorchWatch:
     def follow_fork(self, run: Run) -> None:
         """Attaches to a forked run and reseeds torch and NumPy, or all forks would draw the same numbers."""
         self.run = run
-        self._tell_imported()
+        self._send_imported()
         with suppress(AttributeError):
             self.torch.default_generator.manual_seed(int.from_bytes(os.urandom(7), "big"))
         if "numpy.random" in sys.modules:
@@ -91,20 +91,20 @@ class TorchWatch:
 
     def _watched(self, execute: Callable[[ModuleType], None]) -> Callable[[ModuleType], None]:
         def exec_module(module: ModuleType) -> None:
-            self.run.tell(Facts(importing=True))
+            self.run.send(Facts(importing=True))
             execute(module)
             self.torch = module
             if self in sys.meta_path:
                 sys.meta_path.remove(self)
-            self._tell_imported()
+            self._send_imported()
             if self.target_started:
                 self._prepare()
 
         return exec_module
 
-    def _tell_imported(self) -> None:
+    def _send_imported(self) -> None:
         version = str(getattr(self.torch, "__version__", ""))
-        self.run.tell(Facts(importing=False, torch_version=version, torch_file=self.torch.__file__))
+        self.run.send(Facts(importing=False, torch_version=version, torch_file=self.torch.__file__))
 
     def _prepare(self) -> None:
         request = self.run.request

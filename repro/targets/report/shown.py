@@ -108,12 +108,12 @@ def is_expectation(heading: str, introduction: str, sides: BeforeAndAfter) -> bo
 def has_reported_value(statement: CodeStatement) -> bool:
     """Whether the report gives the result of an assignment, which nothing prints."""
     remarks = [one for comment in _comments(statement.text) for one in read_remark(comment.text)]
-    telling = [
+    informative = [
         one
         for one in remarks
         if one.expected or one.blamed or re.match(r"(?i)tensor\(|-?nan|-?inf", one.text)
     ]
-    return bool(telling or shown_after(statement, ""))
+    return bool(informative or shown_after(statement, ""))
 
 
 def _pieces(lines: Sequence[str], source: str, *, expected: bool, values_only: bool = False) -> list[Shown]:

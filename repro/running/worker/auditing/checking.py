@@ -48,11 +48,13 @@ def start(request: Request, log: Log, folder: str) -> None:
     switch_off_compilers(torch)
     wrap_operators(torch, checker.on_operator, leaving=MOVES_DATA)
     wrap(torch.autograd, "torch.autograd", "backward grad", checker.on_backward)
-    wrap(torch.Tensor, "torch.Tensor", "__repr__ __format__ __deepcopy__ __reduce_ex__", checker.unseen)
-    wrap(torch, "torch", "save load", checker.unseen)
+    wrap(
+        torch.Tensor, "torch.Tensor", "__repr__ __format__ __deepcopy__ __reduce_ex__", checker.call_unchecked
+    )
+    wrap(torch, "torch", "save load", checker.call_unchecked)
     wrap(torch.jit, "torch.jit", "script trace load", checker.on_torchscript)
     wrap(multiprocessing.process.BaseProcess, "multiprocessing.Process", "start", checker.on_process)
-    watch_eager(places, log, folder, checker.aside)
+    watch_eager(places, log, folder, checker.hidden)
     atexit.register(lambda: log.write(type="Total", calls=checker.made))
 
 
@@ -81,7 +83,7 @@ class Checker:
         turns[form] += 1
         call = None
         if turns[form] in KEPT and (site, form) not in self._uncheckable:
-            with self.aside():
+            with self.hidden():
                 try:
                     call = self._check_forward(operator, function, arguments, keywords, place)
                 except Exception as error:
@@ -89,7 +91,7 @@ class Checker:
                     self._skip(operator, _why(error))
         if (site, form) in self._uncheckable:
             return function(*arguments, **keywords)  # If it is made of other calls, those are checked.
-        result = self.unseen(operator, function, arguments, keywords)
+        result = self.call_unchecked(operator, function, arguments, keywords)
         if call and call.wanted:
             self._await_gradients(call, place, arguments[0] if call.name == "setitem" else result)
         return result
@@ -98,7 +100,7 @@ class Checker:
         result = function(*arguments, **keywords)
         while self._awaiting and not self._thread.busy:
             call, place, module = self._awaiting.pop()
-            with self.aside():
+            with self.hidden():
                 try:
                     self._check(call, place, module)
                 except Exception as error:
@@ -120,7 +122,7 @@ class Checker:
             self._skip("multiprocessing.Process", "calls in a child that is not a fork are not seen")
         return result
 
-    def unseen(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
+    def call_unchecked(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
         was_busy, self._thread.busy = self._thread.busy, True
         try:
             return function(*arguments, **keywords)
@@ -128,7 +130,7 @@ class Checker:
             self._thread.busy = was_busy
 
     @contextmanager
-    def aside(self) -> Iterator[None]:
+    def hidden(self) -> Iterator[None]:
         """Hides the audit's own calls in the block from the target: no checks, warnings or dispatch modes."""
         was_busy, self._thread.busy = self._thread.busy, True
         try:
@@ -159,7 +161,7 @@ class Checker:
 
         def arrive(name: str, gradient: Tensor | None) -> None:
             if gradient is not None and call.tensors:
-                with suppress(Exception), self.aside():
+                with suppress(Exception), self.hidden():
                     is_first, call.upstream[name] = not call.upstream, copy(gradient)
                     if is_first:
                         self._awaiting.append((call, place, module))

@@ -47,14 +47,16 @@ def start(request: Request, log: Log, folder: str, name: str, backend: str = "",
         switch_off_compilers(torch)
         dtypes = {(*key[:2], key[3]): values.dtype for key, values, *_ in read(folder, "eager")}
         wide = Float64(dtypes, sum(name.encode()), nudges)
-        _Watch(places, log, folder, name, _uncompiled, wide.aside, wide)
+        _Watch(places, log, folder, name, _uncompiled, wide.widening_off, wide)
     else:
         _Watch(places, log, folder, name, functools.partial(_compiled, torch.compile, backend), nullcontext)
 
 
-def watch_eager(places: Places, log: Log, folder: str, aside: Callable[[], ContextManager[None]]) -> None:
+def watch_eager(
+    places: Places, log: Log, folder: str, widening_off: Callable[[], ContextManager[None]]
+) -> None:
     if hasattr(torch, "compile"):
-        _Watch(places, log, folder, "eager", _uncompiled, aside)
+        _Watch(places, log, folder, "eager", _uncompiled, widening_off)
 
 
 def _compiled(compile: Any, backend: str, model: Any, options: Any) -> Any:
@@ -93,10 +95,16 @@ class _Watch:
         folder: str,
         name: str,
         make: Callable[[Any, Any], Any],
-        aside: Callable[[], ContextManager[None]],
+        widening_off: Callable[[], ContextManager[None]],
         wide: Float64 | None = None,
     ) -> None:
-        self._places, self._log, self._make, self._aside, self._wide = places, log, make, aside, wide
+        self._places, self._log, self._make, self._widening_off, self._wide = (
+            places,
+            log,
+            make,
+            widening_off,
+            wide,
+        )
         self._file = os.path.join(folder, name)
         self._turns: Counter[object] = Counter()
         self._hooks: dict[object, list[Any]] = {}
@@ -147,11 +155,11 @@ class _Watch:
             ]
         before, self._is_inside = generator_states(), True
         try:
-            with self._wide.inside() if self._wide else nullcontext():
+            with self._wide.widening_on() if self._wide else nullcontext():
                 result = inner(*arguments, **keywords)
         finally:
             self._is_inside = False
-        with self._aside():
+        with self._widening_off():
             self._has_drawn |= not all(map(torch.equal, before, generator_states()))
             # Parameters are many, so only changed ones are saved. Any other tensor may have been overwritten.
             after = {
@@ -165,7 +173,7 @@ class _Watch:
             return self._wide.narrowed(site, result) if self._wide else result
 
     def _save(self, site: Any, turn: int, name: str, tensor: Tensor | None) -> None:
-        with suppress(Exception), self._aside():
+        with suppress(Exception), self._widening_off():
             assert tensor is not None
             step = 1 + tensor.numel() // MOST_ELEMENTS
             values = tensor.detach().to_dense().reshape(-1)[:: step + (step > 1 and step % 2 == 0)]
@@ -231,16 +239,16 @@ class Float64:
         """The least precise dtype that has been widened so far."""
         wrap_operators(torch, self._on_operator, leaving=_VIEWS)
 
-    def inside(self) -> ContextManager[None]:
+    def widening_on(self) -> ContextManager[None]:
         return self._switched(True)
 
-    def aside(self) -> ContextManager[None]:
+    def widening_off(self) -> ContextManager[None]:
         return self._switched(False)
 
     def _on_operator(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
         if not self._is_on:
             return function(*arguments, **keywords)
-        with self.aside():
+        with self.widening_off():
             dtypes = [one.dtype for _, one in tensors_in((arguments, keywords)) if is_narrow(one)]
             dtypes += [getattr(torch, name) for name in autocasts(torch).values()]
             self.dtype = max([self.dtype, *dtypes], key=lambda one: torch.finfo(one).eps)

@@ -56,13 +56,18 @@ class Recorder:
         wrap_operators(torch, self._on_operator)
         wrap(torch, "torch", _SETTERS, self._on_setter)
         watch_flags(torch, self._set)
-        wrap(torch.Tensor, "torch.Tensor", "__repr__ __format__ __deepcopy__ __reduce_ex__", self._unseen)
-        wrap(torch, "torch", "save load", self._unseen)
+        wrap(
+            torch.Tensor,
+            "torch.Tensor",
+            "__repr__ __format__ __deepcopy__ __reduce_ex__",
+            self._call_unrecorded,
+        )
+        wrap(torch, "torch", "save load", self._call_unrecorded)
         wrap(torch, "torch", "compile", self._on_compiler)
         wrap(torch.jit, "torch.jit", "script trace load", self._on_compiler)
         atexit.register(lambda: self._log.write(type="Total", calls=self._made))
 
-    def _unseen(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
+    def _call_unrecorded(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
         was_busy, self._thread.busy = self._thread.busy, True
         try:
             return function(*arguments, **keywords)
