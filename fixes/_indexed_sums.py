@@ -96,22 +96,30 @@ def _is_ours(input: Tensor, terms: Tensor, indices: Sequence[Tensor]) -> bool:
 def _merged(
     name: str, terms: Tensor, index: Tensor, count: int, factor: float
 ) -> tuple[Tensor, Tensor] | None:
-    """Returns each index once, with the sum of its terms, or None if no index has many terms."""
+    """Returns the indices with the sums of their terms, or None if no index has many terms."""
     rows, places = _distinct(index, count)
     if len(rows) * FEW_TERMS >= len(index) and int(torch.bincount(places).max()) <= FEW_TERMS:
         return None
+    _usage.note(name)
+    sums = _rounded_sums(terms, places, len(rows), factor)
+    if not torch.isinf(sums.detach().float()).any():
+        return rows, sums
+    # The destination may cancel a sum that is too large for its dtype, so it is added in two halves.
+    halves = _rounded_sums(terms, places, len(rows), factor / 2)
+    return torch.cat([rows, rows]), torch.cat([halves, halves])
 
+
+def _rounded_sums(terms: Tensor, places: Tensor, count: int, factor: float) -> Tensor:
     def whole(terms: Tensor) -> Tensor:
-        return terms.new_zeros((len(rows), *terms.shape[1:])).index_add(0, places, terms) * factor
+        return terms.new_zeros((count, *terms.shape[1:])).index_add(0, places, terms) * factor
 
     def forward(terms: Tensor) -> Tensor:
-        return _sums(terms, places, len(rows)).mul_(factor).to(terms.dtype)
+        return _sums(terms, places, count).mul_(factor).to(terms.dtype)
 
     def backward(gradient: Tensor, wanted: Sequence[bool], terms: Tensor) -> Any:
         return [(gradient.float() * factor).to(terms.dtype)[places]]
 
-    _usage.note(name)
-    return rows, differentiable(whole, forward, backward, terms, unread=0)
+    return differentiable(whole, forward, backward, terms, unread=0)
 
 
 def _distinct(index: Tensor, count: int) -> tuple[Tensor, Tensor]:

@@ -135,6 +135,14 @@ def check_indexed_sums_are_float64s(fixes, device):
         assert_same_error(fixes.index_put, torch.index_put, total, (index, other + 4), terms[:, 0], True)
 
 
+def check_an_indexed_sum_may_overflow_where_its_destination_cancels_it(fixes, device):
+    index = torch.zeros(20, dtype=torch.int64, device=device)
+    for dtype in HALVES:
+        total, terms = (torch.tensor(one, device=device).to(dtype) for one in ([-61440.0], [4096.0] * 20))
+        assert_accurate(fixes, "index_add", lambda a, b: a.index_add(0, index, b), total, terms)
+        assert_accurate(fixes, "index_put", lambda a, b: a.index_put((index,), b, True), total, terms)
+
+
 def check_pooling_is_float64s(fixes, device):
     if RELEASE < (1, 10):  # Stock aborts in bfloat16.
         return
