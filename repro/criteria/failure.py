@@ -156,4 +156,6 @@ class AnyFailure(Criterion):
 
     def verdict_on(self, run: Observation, position: Position) -> Verdict:
         verdict = self.followed.verdict_on(run, position)
-        return "bad" if verdict == "different" else verdict
+        if verdict == "different":
+            return "untestable" if obstacle_in(run) else "bad"
+        return verdict

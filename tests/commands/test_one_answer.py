@@ -72,6 +72,13 @@ def test_until_one_is_named_every_failure_is_bad_in_a_run(write):
     assert set(verdicts(result).values()) == {"bad"}
 
 
+def test_a_crash_on_an_older_release_does_not_make_a_missing_dtype_bad(write):
+    script = write(
+        "half.py", "import torch\ntorch.answer() if torch.__version__ < '2.1' else torch.halve(4)\n"
+    )
+    assert verdicts(repro.run(script, torch="2.0.0,2.2.0")) == {"2.0.0": "bad", "2.2.0": "untestable"}
+
+
 def test_run_agrees_on_the_fix_alone_once_it_is_told_the_bad_side(write):
     result = repro.run(write("half.py", SCRIPT), torch="2.2.0,2.3.0", bad="2.2.0")
     assert verdicts(result) == {"2.2.0": "bad", "2.3.0": "good"}
