@@ -210,3 +210,14 @@ def test_a_metric_is_proved_too(user, world):
     result = user.json("bisect", "loss.py", "--metric", r"loss (\d+)", "--repo", "pytorch", "--from", "2.2.1")
     ((first, *_),) = result["suspects"].values()
     assert (first["sha"], first["proved"]) == (world.sha["fix"], True)
+
+
+def test_a_patch_that_moves_a_metric_far_past_the_other_release_is_not_proved(user, world):
+    is_patched = "(torch.__version__ == '2.3.0') != (torch.answer() == 42)"
+    user.write(
+        "loss.py", f"import torch\nprint('loss', 1 if {is_patched} else 100 * (52 - torch.answer()))\n"
+    )
+    result = user.json("bisect", "loss.py", "--metric", r"loss (\d+)", "--repo", "pytorch", "--from", "2.2.1")
+    ((first, *_),) = result["suspects"].values()
+    assert (first["sha"], first["proved"]) == (world.sha["fix"], None)
+    assert first["proof"].startswith("Not settled")

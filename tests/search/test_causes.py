@@ -108,3 +108,15 @@ def test_a_slowdown_has_a_cause(culprit):
         return lambda chance: Observation("passed", measured=seconds * chance.uniform(1, 1.05))
 
     assert search(behave, metric="time")[1] == culprit
+
+
+def test_a_kernel_compiled_earlier_cannot_take_the_blame_off_torch():
+    def world(version, job, chance):
+        is_new = RELEASES.index(version) >= RELEASES.index("2.3.0")
+        is_stale = bool(job.requirements) and job.reuses_kernels
+        packages = {"numpy": "2.0.0" if is_new else "1.26.4"}
+        packages |= dict(text.split("==") for text in job.requirements)
+        return replace(BUG if is_new != is_stale else PASS, packages=tuple(packages.items()))
+
+    (change,) = bisect(world)["changes"]
+    assert (change["after"], change["cause"]) == ("2.3.0", "torch")
