@@ -105,8 +105,9 @@ def _merged(
     if not torch.isinf(sums.detach().float()).any():
         return rows, sums
     # The destination may cancel a sum that is too large for its dtype, so it is added in two halves.
-    halves = _rounded_sums(terms, places, len(rows), factor / 2)
-    return torch.cat([rows, rows]), torch.cat([halves, halves])
+    # They pass through float32, since torch 1.5 cannot add their gradients in float16.
+    halves = _rounded_sums(terms, places, len(rows), factor / 2).float()
+    return torch.cat([rows, rows]), torch.cat([halves, halves]).to(terms.dtype)
 
 
 def _rounded_sums(terms: Tensor, places: Tensor, count: int, factor: float) -> Tensor:
