@@ -100,27 +100,26 @@ def _merged(
     rows, places = _distinct(index, count)
     if len(rows) * FEW_TERMS >= len(index) and int(torch.bincount(places).max()) <= FEW_TERMS:
         return None
-    _usage.note(name)
-    sums = _rounded_sums(terms, places, len(rows), factor)
-    if not torch.isinf(sums.detach().float()).any():
-        return rows, sums
-    # The destination may cancel a sum that is too large for its dtype, so it is added in two halves.
-    # They pass through float32, since torch 1.5 cannot add their gradients in float16.
-    halves = _rounded_sums(terms, places, len(rows), factor / 2).float()
-    return torch.cat([rows, rows]), torch.cat([halves, halves]).to(terms.dtype)
+    sums = _sums(terms.detach(), places, len(rows)).mul_(factor)
+    # The destination may cancel a sum that is too large for its dtype, so such a sum is added in two halves.
+    overflows = torch.isinf(sums.to(terms.dtype).float())
+    sums[overflows] /= 2
 
-
-def _rounded_sums(terms: Tensor, places: Tensor, count: int, factor: float) -> Tensor:
     def whole(terms: Tensor) -> Tensor:
-        return terms.new_zeros((count, *terms.shape[1:])).index_add(0, places, terms) * factor
+        return terms.new_zeros((len(rows), *terms.shape[1:])).index_add(0, places, terms) * factor
 
     def forward(terms: Tensor) -> Tensor:
-        return _sums(terms, places, count).mul_(factor).to(terms.dtype)
+        return sums.to(terms.dtype)
 
     def backward(gradient: Tensor, wanted: Sequence[bool], terms: Tensor) -> Any:
         return [(gradient.float() * factor).to(terms.dtype)[places]]
 
-    return differentiable(whole, forward, backward, terms, unread=0)
+    _usage.note(name)
+    rounded = differentiable(whole, forward, backward, terms, unread=0)
+    if not overflows.any():
+        return rows, rounded
+    second_halves = sums.masked_fill(~overflows, 0).to(terms.dtype)
+    return torch.cat([rows, rows]), torch.cat([rounded, second_halves])
 
 
 def _distinct(index: Tensor, count: int) -> tuple[Tensor, Tensor]:

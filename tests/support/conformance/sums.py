@@ -136,11 +136,18 @@ def check_indexed_sums_are_float64s(fixes, device):
 
 
 def check_an_indexed_sum_may_overflow_where_its_destination_cancels_it(fixes, device):
-    index = torch.zeros(20, dtype=torch.int64, device=device)
-    for dtype in HALVES:
-        total, terms = (torch.tensor(one, device=device).to(dtype) for one in ([-61440.0], [4096.0] * 20))
-        assert_accurate(fixes, "index_add", lambda a, b: a.index_add(0, index, b), total, terms)
-        assert_accurate(fixes, "index_put", lambda a, b: a.index_put((index,), b, True), total, terms)
+    if not HALVES:
+        return
+    index = torch.tensor([0] * 20 + [1] * 32 + [2], device=device)
+    total, terms = (
+        torch.tensor(one, device=device).half()
+        for one in ([-61440.0, 2048, 0], [4096.0] * 20 + [1 / 16] * 32 + [float("inf")])
+    )
+    terms.requires_grad_()
+    for result in (fixes.index_add(total, 0, index, terms), fixes.index_put(total, (index,), terms, True)):
+        assert result.tolist() == [20480, 2050, float("inf")]
+        (gradient,) = torch.autograd.grad(result, terms, torch.full_like(result, 32768))
+        assert set(gradient.tolist()) == {32768}
 
 
 def check_pooling_is_float64s(fixes, device):
