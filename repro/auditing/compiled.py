@@ -29,13 +29,13 @@ def compiled_calls(checked: StepLog, steps: Steps, progress: Progress) -> tuple[
         return ()
 
     def compare(name: str, run: Observation, nudged: dict[str, int]) -> dict[Site, Compared]:
-        log = steps.alone("comparing", name=name, nudged=nudged, ended=run.passed)
+        log = steps.run_without_target("comparing", name=name, nudged=nudged, ended=run.passed)
         return {(one.file, one.line): one for one in log.all(Compared)}
 
     @cache
     def with_backend(backend: str) -> dict[Site, Compared]:
         with progress.task(f"Compiling with {backend}"):
-            log = steps.in_target("compiled", name=f"with-{backend}", backend=backend)
+            log = steps.run_with_target("compiled", name=f"with-{backend}", backend=backend)
             return compare(f"with-{backend}", log.run, NUDGED)
 
     def first_wrong_backend(site: Site) -> str | None:
@@ -46,12 +46,12 @@ def compiled_calls(checked: StepLog, steps: Steps, progress: Progress) -> tuple[
         return None
 
     with progress.task("Compiling"):
-        run = steps.in_target("compiled", name="compiled").run
-        steps.in_target("compiled", name="float64", nudges=0)
+        run = steps.run_with_target("compiled", name="compiled").run
+        steps.run_with_target("compiled", name="float64", nudges=0)
         compared = compare("compiled", run, {})
         if any(one.verdict == "wrong" for one in compared.values()):
             for name, nudges in NUDGED.items():
-                steps.in_target("compiled", name=name, nudges=nudges)
+                steps.run_with_target("compiled", name=name, nudges=nudges)
             compared = compare("compiled", run, NUDGED)
     if steps.stopped:
         return tuple(

@@ -90,7 +90,7 @@ def _site(call: Inaccurate) -> tuple[str, str, str, int]:
 def _explained(
     finding: Inaccuracy, call: Inaccurate, steps: Steps, entries: Iterable[Reproducer]
 ) -> Inaccuracy:
-    log = steps.alone("explaining", saved=call.saved, output=call.output)
+    log = steps.run_without_target("explaining", saved=call.saved, output=call.output)
     entry = _entry(call, entries)
     if remedy := log.first(Remedy):
         cast = Cast(inputs=remedy.casts, error=remedy.error) if remedy.casts else None
@@ -143,7 +143,7 @@ def _effects(
 
 def _with_float64(call: Inaccurate | None, steps: Steps) -> Observation:
     fields = ("operator", "file", "line", "dtype", "dtypes", "backward") if call else ()
-    return steps.in_target("widening", **{name: getattr(call, name) for name in fields}).run
+    return steps.run_with_target("widening", **{name: getattr(call, name) for name in fields}).run
 
 
 def _effect(audited: Observation, widened: Observation) -> Effect:

@@ -122,17 +122,17 @@ class Steps:
         """Returns why the steps were stopped, or an empty string. What was logged before still counts."""
         return self._budget.stopped
 
-    def in_target(self, step: str, **order: Any) -> StepLog:
+    def run_with_target(self, step: str, **order: Any) -> StepLog:
         log, hook = self._prepare(step, order)
         return StepLog(self._run(lambda: self._side.run_target(hook, TIMEOUT_FACTOR)), log)
 
-    def alone(self, step: str, **order: Any) -> StepLog:
+    def run_without_target(self, step: str, **order: Any) -> StepLog:
         log, hook = self._prepare(step, order)
         return StepLog(
             self._run(lambda: self._side.run_alone("", hook, TIMEOUT_FACTOR * self._side.timeout)), log
         )
 
-    def bare(self) -> Observation:
+    def run_unaudited(self) -> Observation:
         return self._run(self._side.run)
 
     def try_script(self, source: str) -> Observation:

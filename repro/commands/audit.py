@@ -50,8 +50,8 @@ def audit(
             (folder / "audit").mkdir()
             steps = Steps(Side(point.label, session, job, folder / "audit"), runner.budget)
             with progress.task("Checking each operator"):
-                checked = steps.in_target("checking")
-            audit_broke_it = not checked.run.passed and steps.bare().passed
+                checked = steps.run_with_target("checking")
+            audit_broke_it = not checked.run.passed and steps.run_unaudited().passed
             found = findings(checked, steps, entries, progress), compiled_calls(checked, steps, progress)
         if runner.budget.stopped and not checked.first(Checked):
             runner.budget.give_up()

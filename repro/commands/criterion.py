@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from repro.commands.declaring import Options
-from repro.commands.explaining import Unresumable
+from repro.commands.explaining import ExplainOptions
 from repro.commands.options import BisectOptions, ClusterOptions, Judging, Measuring
 from repro.criteria.criterion import Criterion
 from repro.criteria.failed_test import FailedTest
@@ -108,7 +108,7 @@ def criterion_to_expect(script: Script, options: Options) -> str:
     """Describes what will count as the bug, before any run. The text is empty if that is not yet known."""
     from repro.criteria.measure.criterion import statement_of
 
-    if isinstance(options, Unresumable):
+    if isinstance(options, ExplainOptions):
         return ""
     if isinstance(options, BisectOptions) and options.ask:
         return "looks bad to you"

@@ -22,29 +22,29 @@ FACTORS = ("backend", "threads", "cpu_capability", "onednn", "deterministic", "P
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
-class Unresumable(Running, LongRunning, Budgeting):
+class ExplainOptions(Running, LongRunning, Budgeting):
     # These commands' runs depend on a temporary folder, so they cannot be resumed.
     resume: ClassVar[bool] = False  # type: ignore[misc]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class DiffOptions(ToleranceOptions, Unresumable, RepoOptions, Saving):
+class DiffOptions(ToleranceOptions, ExplainOptions, RepoOptions, Saving):
     torch: str | None = option("The two builds, such as 1.13.1,2.0.0. --env can give either.", "A,B")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class AuditOptions(Fixing, Unresumable, Saving):
+class AuditOptions(Fixing, ExplainOptions, Saving):
     torch: str | None = option("The build.  [default: yours, or else the newest release]", "V")
     fail_on_bad: bool = option("Exit 1 if there is a finding.", default=False)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class VaryOptions(Unresumable, Comparing):
+class VaryOptions(ExplainOptions, Comparing):
     factor: Sequence[str] = option(f"Try only this one of {', '.join(FACTORS)}. Repeatable.", "NAME", ())
     torch: str | None = option("The build.  [default: yours, or else the newest release]", "V")
 
 
-def one_target(command: str, words: Sequence[str], options: Unresumable) -> Script:
+def one_target(command: str, words: Sequence[str], options: ExplainOptions) -> Script:
     """Loads the command's target, and refuses a reproducer. `words` are one target, or `--` and a command."""
     from repro.commands.cases import with_claim
     from repro.targets.command import load_command

@@ -21,7 +21,7 @@ class RunRequest:
     run_plan: Repeats | Sweep
 
 
-class Subject(ABC):
+class RunRequester(ABC):
     """One target to run at some points. It holds the runs made so far, and says which to make next."""
 
     def __init__(self, points: Sequence[Point], runner: Runner) -> None:
@@ -45,13 +45,13 @@ class Subject(ABC):
         self.failures[request.place] = error
 
 
-_Work = Sequence[tuple[Subject, RunRequest]]
+_Work = Sequence[tuple[RunRequester, RunRequest]]
 
 
-def settle(subjects: Sequence[Subject], runner: Runner, width: int) -> None:
+def run_until_done(subjects: Sequence[RunRequester], runner: Runner, width: int) -> None:
     """Makes the runs that the subjects request until they request no more, at most `width` at a time."""
     while True:
-        by_point: dict[Point, list[tuple[Subject, RunRequest]]] = defaultdict(list)
+        by_point: dict[Point, list[tuple[RunRequester, RunRequest]]] = defaultdict(list)
         for subject in subjects:
             for request in subject.requests():
                 by_point[subject.points[request.place]].append((subject, request))

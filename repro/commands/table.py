@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from repro.commands.loop import RunRequest, Subject
+from repro.commands.loop import RunRequest, RunRequester
 from repro.criteria.assess import assess
 from repro.criteria.criterion import Criterion
 from repro.criteria.forks import Forks
@@ -17,7 +17,7 @@ from repro.running.runner import Runner
 from repro.running.sweep import Sweep
 
 
-class Table(Subject):
+class Table(RunRequester):
     def __init__(
         self,
         points: Sequence[Point],

@@ -65,8 +65,8 @@ def _apply(criterion: Criterion, history: History, fresh_only: bool) -> Findings
         behaviours=_number_behaviours(criterion, judgements),
         waiting=tuple(place for place in history if place not in judgements),
         requests=criterion.requests(judgements),
-        lead=criterion.lead(judgements),
-        by_chance=criterion.by_chance,
+        bug_evidence=criterion.evidence_of_bug(judgements),
+        may_be_flaky=criterion.may_be_flaky,
         seeded=criterion.seed is not None,
         fresh_only=fresh_only,
     )

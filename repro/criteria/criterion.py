@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from repro.criteria.likeness import same_failure
 from repro.criteria.obstacles import is_refusal, obstacle_in
-from repro.model.findings import Findings, Judgement, Lead, Probe
+from repro.model.findings import BugEvidence, Findings, Judgement, Probe
 from repro.model.observation import History, Observation
 from repro.model.question import Question
 from repro.model.results import Statement, Status, Verdict
@@ -29,7 +29,7 @@ class Conclusion:
 
     status: Status
     body: str
-    lead: str = ""
+    opening: str = ""
     """The words before the summary, which say whether the newest point has the bug."""
     tried: str = ""
     """How many points were run, such as "13 of 53 releases"."""
@@ -38,7 +38,7 @@ class Conclusion:
 
     @property
     def sentence(self) -> str:
-        first = f"{self.lead}: {self.body}." if self.lead else f"{self.body[0].upper()}{self.body[1:]}."
+        first = f"{self.opening}: {self.body}." if self.opening else f"{self.body[0].upper()}{self.body[1:]}."
         return " ".join([first, *self.doubts])
 
 
@@ -46,7 +46,7 @@ class Criterion(ABC):
     """Defines what the bug is. A subclass needs only `kind`, `describe` and `shows`, and is frozen data."""
 
     kind: ClassVar[str]
-    by_chance: ClassVar[bool] = True
+    may_be_flaky: ClassVar[bool] = True
     """Whether the bug may show in one run and not in the next."""
     is_stated: ClassVar[bool] = False
     """Whether a report says what the bug is, so that no other failure needs to be offered in its place."""
@@ -144,8 +144,12 @@ class Criterion(ABC):
     def requests(self, judgements: Judgements) -> tuple[Probe, ...]:
         return ()
 
-    def lead(self, judgements: Judgements) -> Lead:
-        return Lead.FOUND if any(one.verdict == "bad" for one in judgements.values()) else Lead.NONE
+    def evidence_of_bug(self, judgements: Judgements) -> BugEvidence:
+        return (
+            BugEvidence.FOUND
+            if any(one.verdict == "bad" for one in judgements.values())
+            else BugEvidence.NONE
+        )
 
     # Reporting the answer
 

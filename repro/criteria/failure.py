@@ -7,7 +7,7 @@ from repro.criteria.criterion import Conclusion, Criterion, Judgements, Position
 from repro.criteria.likeness import is_crash, is_raised_by_library, same_failure
 from repro.criteria.obstacles import is_real_failure, is_refusal, obstacle_in
 from repro.criteria.phrases import Meaning, says
-from repro.model.findings import Findings, Judgement, Lead
+from repro.model.findings import BugEvidence, Findings, Judgement
 from repro.model.observation import Observation
 from repro.model.obstacle import Obstacle
 from repro.model.question import Question
@@ -38,7 +38,7 @@ class SameFailure(Criterion):
     anchor: Observation
     place: int
     label: str
-    doubtful: bool = False
+    may_be_missing_feature: bool = False
     """The error shows only at the oldest points, so it may be a missing feature in unfamiliar words."""
     any_wording: bool = False
     """Any library error at the same line counts. Set when no run passes, so rewording is not a change."""
@@ -68,11 +68,15 @@ class SameFailure(Criterion):
         return "untestable" if position.nothing_older_ran and stopped_short else verdict
 
     def counts_as_failure(self, run: Observation) -> bool:
-        return is_real_failure(run) if self.doubtful else self.shows(run)
+        return is_real_failure(run) if self.may_be_missing_feature else self.shows(run)
 
-    def lead(self, judgements: Judgements) -> Lead:
+    def evidence_of_bug(self, judgements: Judgements) -> BugEvidence:
         return (
-            Lead.NONE if self.doubtful else Lead.IN_SIGHT if self.is_provisional else super().lead(judgements)
+            BugEvidence.NONE
+            if self.may_be_missing_feature
+            else BugEvidence.PARTIAL
+            if self.is_provisional
+            else super().evidence_of_bug(judgements)
         )
 
     def amend(self, conclusion: Conclusion, findings: Findings) -> Conclusion:
@@ -84,7 +88,11 @@ class SameFailure(Criterion):
             )
         if self.anchor.outcome == "timeout" and not findings.having("good"):
             return replace(conclusion, doubts=("No run passed, so it may only be slow: raise --timeout.",))
-        doubt = ", unless that error only means that a feature had not arrived" if self.doubtful else ""
+        doubt = (
+            ", unless that error only means that a feature had not arrived"
+            if self.may_be_missing_feature
+            else ""
+        )
         return replace(conclusion, body=conclusion.body + doubt)
 
     def standalone_detail(self, judgement: Judgement, findings: Findings) -> str:
@@ -110,7 +118,7 @@ class SameFailure(Criterion):
     def _doubt(self, question: Question, findings: Findings) -> str | None:
         if obstacle_in(self.anchor):
             return f"It looks like a missing API, but an older {question.noun} passes."
-        if self.doubtful:
+        if self.may_be_missing_feature:
             return "Nothing older passes, so it may be just a missing feature."
         if findings.having("different"):
             return f"Some {question.noun}s fail differently."

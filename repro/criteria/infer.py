@@ -40,7 +40,9 @@ def infer(question: Question, history: History, *, surveyed: bool) -> Criterion:
     if question.compared_files and question.is_a_table and question.bad is None:
         return OutputOfOldest.among(question, history)
     if not question.compares_output:
-        return (failure if failure and not failure.doubtful else regression or failure) or NoFailureYet()
+        return (
+            failure if failure and not failure.may_be_missing_feature else regression or failure
+        ) or NoFailureYet()
 
     outputs = study_outputs(history, question.closeness)
     printed = outputs.by_place(history)
@@ -53,7 +55,7 @@ def infer(question: Question, history: History, *, surveyed: bool) -> Criterion:
 
     if output_matters and question.bad is not None and seen.output_at_bad_differs(printed):
         return SameOutput.among(question, outputs, printed)
-    if failure and not failure.doubtful:
+    if failure and not failure.may_be_missing_feature:
         return failure
     if regression and not outputs_differ:
         return regression
@@ -128,7 +130,10 @@ class _Seen:
         only_oldest = best.place < first_passing and best.place != question.reported
         is_provisional = question.checks_itself and best.place != question.reported
         return replace(
-            best, doubtful=only_oldest, any_wording=not self.passing, is_provisional=is_provisional
+            best,
+            may_be_missing_feature=only_oldest,
+            any_wording=not self.passing,
+            is_provisional=is_provisional,
         )
 
     def missing_after_passing(self) -> SameFailure | None:

@@ -13,7 +13,7 @@ from repro.criteria.masking import mask_output
 from repro.criteria.numbers import Gap
 from repro.criteria.obstacles import is_real_failure
 from repro.criteria.steadiness import VARIES, Outputs
-from repro.model.findings import Findings, Judgement, Lead, Probe
+from repro.model.findings import BugEvidence, Findings, Judgement, Probe
 from repro.model.observation import GAP, Observation
 from repro.model.question import Question
 from repro.model.results import Verdict
@@ -44,7 +44,7 @@ class ByOutput(Criterion):
     """The smallest gap that counts as a change. Rounding counts only until a real change is seen."""
 
     kind = "output"
-    by_chance = False
+    may_be_flaky = False
 
     @property
     def seed(self) -> int | None:
@@ -144,15 +144,17 @@ class OutputChange(ByOutput):
     def alike(self, one: Judgement, other: Judgement) -> bool:
         return one.verdict == other.verdict and self._gap(one, other) < self.least
 
-    def lead(self, judgements: Judgements) -> Lead:
+    def evidence_of_bug(self, judgements: Judgements) -> BugEvidence:
         printed = (one.output for one in judgements.values() if one.output is not None)
         return (
-            Lead.IN_SIGHT if self.outputs.widest_gap(printed) == Gap.REAL and not self.asserts else Lead.NONE
+            BugEvidence.PARTIAL
+            if self.outputs.widest_gap(printed) == Gap.REAL and not self.asserts
+            else BugEvidence.NONE
         )
 
     def amend(self, conclusion: Conclusion, findings: Findings) -> Conclusion:
         if self._found_real_change(findings):
-            return replace(conclusion, lead="")
+            return replace(conclusion, opening="")
         if findings.testable and not self.asserts:
             if self.outputs.varying_lines:
                 return _INTERMITTENT
@@ -163,7 +165,7 @@ class OutputChange(ByOutput):
         seeded = " when seeded" if self.seed is not None else ""
         if findings.edges:
             part = ", in the part that repeats" if self.outputs.unstable_places else ""
-            return replace(conclusion, lead="", body=conclusion.body + part + seeded)
+            return replace(conclusion, opening="", body=conclusion.body + part + seeded)
         partial = self.outputs.unstable_places or self.outputs.varying_lines or _was_cut(findings)
         if (
             conclusion.status == "never"
@@ -211,7 +213,7 @@ class SameOutput(ByOutput):
 
     There, only that good point's output counts as good.
     """
-    has_good_side: bool = False
+    is_good_named: bool = False
     """The user named a good point too, so even rounding is known to be the bug."""
 
     @classmethod
@@ -233,7 +235,7 @@ class SameOutput(ByOutput):
             if good is None or not bad_vs_good.is_bad(printed[good]):
                 beyond = range(bad + 1, len(question.labels)) if place < bad else range(bad)
                 return replace(
-                    plain, least=least, bad_vs_good=bad_vs_good, beyond=beyond, has_good_side=good is not None
+                    plain, least=least, bad_vs_good=bad_vs_good, beyond=beyond, is_good_named=good is not None
                 )
         return plain
 
@@ -266,9 +268,11 @@ class SameOutput(ByOutput):
             self.every_change and self._gap(one, other) >= self.least
         )
 
-    def lead(self, judgements: Judgements) -> Lead:
+    def evidence_of_bug(self, judgements: Judgements) -> BugEvidence:
         return (
-            Lead.NONE if self.least == Gap.ROUNDING and not self.has_good_side else super().lead(judgements)
+            BugEvidence.NONE
+            if self.least == Gap.ROUNDING and not self.is_good_named
+            else super().evidence_of_bug(judgements)
         )
 
     def amend(self, conclusion: Conclusion, findings: Findings) -> Conclusion:

@@ -10,16 +10,16 @@ from repro.model.observation import Observation
 
 
 def exact_side(
-    criterion: Criterion, findings: Findings, runs: Sequence[Observation], host: int, donor: int
+    criterion: Criterion, findings: Findings, runs: Sequence[Observation], base: int, other: int
 ) -> int | None:
-    """Returns `host` or `donor`, whichever place the runs match, or None for neither or both.
+    """Returns `base` or `other`, whichever place the runs match, or None for neither or both.
 
-    The runs are of a variant of the host's build.
+    The runs are of a variant of the base's build.
     """
-    variant = criterion.judge(runs, Position(host))
+    variant = criterion.judge(runs, Position(base))
     if variant is None:
         return None
-    sides = [side for side in (host, donor) if _is_like(criterion, variant, findings.judgements[side])]
+    sides = [side for side in (base, other) if _is_like(criterion, variant, findings.judgements[side])]
     return sides[0] if len(sides) == 1 else None
 
 

@@ -57,11 +57,11 @@ class Judgement:
         return sum(not run.forked for run in self.runs)
 
 
-class Lead(Enum):
+class BugEvidence(Enum):
     """How near the criterion is to having its answer, and so how hard to look elsewhere."""
 
     NONE = auto()
-    IN_SIGHT = auto()
+    PARTIAL = auto()
     """Some points differ, but the behaviour could also change and change back elsewhere."""
     FOUND = auto()
 
@@ -87,8 +87,8 @@ class Findings:
     """
     timeout: float | None = None
     """The timeout for further runs, once the user's has proved too short."""
-    lead: Lead = Lead.NONE
-    by_chance: bool = True
+    bug_evidence: BugEvidence = BugEvidence.NONE
+    may_be_flaky: bool = True
     """The bug may show in one run and not in the next."""
     seeded: bool = False
     fresh_only: bool = False

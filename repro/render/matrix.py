@@ -46,11 +46,11 @@ class Matrix:
         return self._with(test for test in self.rows if set(self._verdicts(test)) not in quiet)
 
     def worth_showing(self) -> "Matrix":
-        """Returns `troubled()`, cut for a large suite to the first few tests with the same verdicts."""
-        if (without_uniform_tests := self.without_uniform_tests()) is self:
+        """Returns the tests to show. Of a large suite, only the first few with the same verdicts are."""
+        if (mixed := self.without_uniform_tests()) is self:
             return self
         alike: dict[tuple[str, ...], list[str]] = {}
-        for test in without_uniform_tests.rows:
+        for test in mixed.rows:
             alike.setdefault(self._verdicts(test), []).append(test)
         shown = {test for tests in alike.values() for test in tests[:MOST_ALIKE_SHOWN]}
         return self._with(test for test in self.rows if test in shown)
@@ -77,10 +77,10 @@ class Matrix:
 
 
 def hidden_line(matrix: Matrix) -> str:
-    without_uniform_tests, shown = len(matrix.without_uniform_tests().rows), len(matrix.worth_showing().rows)
+    mixed, shown = len(matrix.without_uniform_tests().rows), len(matrix.worth_showing().rows)
     kinds = {
-        "that passed, or were skipped, on every build": len(matrix.rows) - without_uniform_tests,
-        "with the same verdicts as one above": without_uniform_tests - shown,
+        "that passed, or were skipped, on every build": len(matrix.rows) - mixed,
+        "with the same verdicts as one above": mixed - shown,
     }
     hidden = [f"{counted(count, 'test')} {kind}" for kind, count in kinds.items() if count]
     return f"Not shown: {'; '.join(hidden)}." if hidden else ""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from math import ceil, inf
 
-from repro.model.findings import Lead
+from repro.model.findings import BugEvidence
 from repro.model.obstacle import Obstacle
 from repro.search.prior import RUN_COST, Known, Prior
 
@@ -53,11 +53,11 @@ class ReleasePrior(Prior):
         return (len(self.series) - 1,)
 
     def where_to_look(self, known: Known) -> Iterable[int]:
-        lead = known.findings.lead
+        evidence = known.findings.bug_evidence
         return (
             ()
-            if lead == Lead.FOUND
-            else _Picker(self, known).picks(self.coarse_gap if lead == Lead.IN_SIGHT else 0)
+            if evidence == BugEvidence.FOUND
+            else _Picker(self, known).picks(self.coarse_gap if evidence == BugEvidence.PARTIAL else 0)
         )
 
     def where_to_check(self, known: Known) -> Iterable[int]:

@@ -42,7 +42,7 @@ class Sampling:
         """Yields probes until the bad side's neighbour has passed too often for that to be luck."""
         chance = self.chance
         for bad, other in ((left, right), (right, left)):
-            if self._judgements[bad].verdict != "bad" or not self._findings.by_chance:
+            if self._judgements[bad].verdict != "bad" or not self._findings.may_be_flaky:
                 continue
             lacking = chance.rate_at(bad).passes_needed(MOST_RUNS) - chance.trials(other)
             passes = Probe(other, lacking, enough=1, fresh_every=MOST_RUNS if chance.flaky else 1)
@@ -57,7 +57,7 @@ class Sampling:
             return self.more(judgement.wanted)
         if judgement.fresh_runs < 2:
             return self.more(Probe(place))
-        if judgement.verdict != "bad" or not self._findings.by_chance:
+        if judgement.verdict != "bad" or not self._findings.may_be_flaky:
             return []
         if not self.chance.flaky and (lacking := self._failures_to_rule_out_luck(place)):
             return self.more(Probe(place, lacking, reuses_kernels=True))

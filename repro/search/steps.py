@@ -60,12 +60,12 @@ def next_step(question: Question, prior: Prior, known: Known, width: int = 1) ->
     return (
         search.settle_doubtful_runs()
         or search.check_what_was_given()
-        or search.repeat_passing_bad()
+        or search.retry_named_bad()
         or search.grant_requests()
         or (question.is_hurried and search.narrow_edges())
         or search.look_for_the_bug()
         or search.rule_out_luck()
-        or search.look_for_a_prompt_fix()
+        or search.try_likely_fix()
         or search.narrow_edges()
         or search.check_inside_ranges()
         or search.confirm_edges()
@@ -93,7 +93,7 @@ class _Search:
             return Step(step.probes, tuple(self._split(gap).place for gap in between))
         return step or self._look_at(range(question.newest, -1, -1) if question.exhaustive else ())
 
-    def repeat_passing_bad(self) -> Step:
+    def retry_named_bad(self) -> Step:
         return _step(self.sampling.for_passing_bad())
 
     def grant_requests(self) -> Step:
@@ -105,7 +105,7 @@ class _Search:
     def rule_out_luck(self) -> Step:
         return self._repeat_neighbours_of_bad() if self.sampling.chance.flaky else Step()
 
-    def look_for_a_prompt_fix(self) -> Step:
+    def try_likely_fix(self) -> Step:
         """Tries the likely fix of a bug that shows on the reporter's release.
 
         That point would be tried anyway, and trying it early may save narrowing the range above it.
@@ -127,9 +127,9 @@ class _Search:
         return Step(probes, likely, self._look_at(ready[: max(0, self.width - len(probes))]).probes)
 
     def check_inside_ranges(self) -> Step:
-        return self._look_in_turn(self.prior.where_to_check(self.known)) or self._look_for_a_brief_fix()
+        return self._look_in_turn(self.prior.where_to_check(self.known)) or self._look_for_temporary_fix()
 
-    def _look_for_a_brief_fix(self) -> Step:
+    def _look_for_temporary_fix(self) -> Step:
         """Tries likely fixes inside a bad range, as a reported bug may be fixed at once and come back."""
         bad = self.findings.having("bad") if self.question.claims else []
         noticed = [self.question.reported, *(right for _, right in self.findings.edges)]

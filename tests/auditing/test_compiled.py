@@ -36,14 +36,14 @@ class Steps:
         )
         (self.folder / name).write_bytes(b"".join(map(pickle.dumps, records)))
 
-    def in_target(self, step, name, backend="inductor", nudges=-1):
+    def run_with_target(self, step, name, backend="inductor", nudges=-1):
         self.compilations += [backend] * (nudges < 0)
         self.save(
             name, self.results.get("uncompiled", EXACT) if nudges >= 0 else self.results.get(backend, EAGER)
         )
         return SimpleNamespace(run=self.results.get("ending", PASSED))
 
-    def alone(self, step, name, nudged, ended):
+    def run_without_target(self, step, name, nudged, ended):
         path = self.folder / f"log-{name}-{len(nudged)}"
         comparing.start(None, raw.Log(str(path)), str(self.folder), name, nudged, ended)
         return StepLog(Observation("passed"), Log(path))

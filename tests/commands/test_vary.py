@@ -81,9 +81,9 @@ def test_the_order_of_a_set_is_put_down_to_the_hash_seed_and_shown(varied, monke
 def test_a_setting_that_steadies_a_rare_difference_is_not_cleared():
     def sample(lines):
         runs = [Observation("passed", stdout=line) for line in lines]
-        behaviours = lambda size: [behaviour_of(run) for run in runs[: max(size, 4)]]  # noqa: E731
+        run_at_least = lambda size: [behaviour_of(run) for run in runs[: max(size, 4)]]  # noqa: E731
         return SimpleNamespace(
-            runs=runs, behaviours=behaviours, has_marker=lambda _: False, setting=Setting("x", "")
+            runs=runs, run_at_least=run_at_least, has_marker=lambda _: False, setting=Setting("x", "")
         )
 
     assert try_factor("x", sample("aaab" * 5), [sample("a" * 20)], Equality()).matters is None

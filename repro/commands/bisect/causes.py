@@ -22,10 +22,10 @@ _UNSWAPPABLE = {"threads": "threads", "cpu_capability": "CPU capability", "gpu":
 _SPELLINGS = {PYTHON: "Python", "numpy": "NumPy"}
 
 Edge = tuple[int, int]
-ActsAsDonor = Callable[[Point, int, int], bool | None]
-"""Takes a variant of a point, that point's index (the host) and the other side's (the donor), and runs it.
+ActsLikeOther = Callable[[Point, int, int], bool | None]
+"""Runs a variant of one side of a change, given the variant, that side's index (the base) and the other's.
 
-Returns True if the variant acts like the donor, False if like the host, and None if like neither.
+Returns True if the variant acts like the other side, False if like the base, and None if like neither.
 """
 
 
@@ -40,31 +40,31 @@ class Cause:
 
 
 def find_causes(
-    axis: Axis, findings: Findings, runner: Runner, acts_as_donor: ActsAsDonor, width: int
+    axis: Axis, findings: Findings, runner: Runner, acts_like_other: ActsLikeOther, width: int
 ) -> dict[Edge, Cause]:
     causes: dict[Edge, Cause] = {}
 
     def find(edge: Edge) -> None:
         left, right = (axis.points[side].label for side in edge)
         with runner.progress.task(f"Testing what else changed between {left} and {right}"):
-            causes[edge] = Boundary(axis, findings, edge).cause(acts_as_donor)
+            causes[edge] = Boundary(axis, findings, edge).cause(acts_like_other)
 
     runner.in_parallel([partial(find, edge) for edge in findings.edges], width)
     return causes
 
 
-def side_taken(
-    criterion: Criterion, judge_variant: Callable[[], Judgement | None], host: Judgement, donor: Judgement
+def judge_twice(
+    criterion: Criterion, judge_variant: Callable[[], Judgement | None], base: Judgement, other: Judgement
 ) -> bool | None:
-    """Returns True if a variant acts like the donor, False if like the host, and None if that is unclear.
+    """Returns True if a variant acts like the other side, False if like the base, or None if unclear.
 
     True moves the blame away from torch, so it must be seen twice.
     """
     for _ in range(2):
         variant = judge_variant()
-        if variant is None or _acts_as(criterion, variant, host) == _acts_as(criterion, variant, donor):
+        if variant is None or _acts_as(criterion, variant, base) == _acts_as(criterion, variant, other):
             return None
-        if _acts_as(criterion, variant, host):
+        if _acts_as(criterion, variant, base):
             return False
     return True
 
@@ -95,9 +95,9 @@ class Boundary:
         self._is_known = all(one.example.packages for one in self._judgements)
 
     def untried(self) -> Cause:
-        return self._torch_unless(self._differing)
+        return self._blame_torch(self._differing)
 
-    def cause(self, acts_as_donor: ActsAsDonor) -> Cause:
+    def cause(self, acts_like_other: ActsLikeOther) -> Cause:
         """Finds the cause of the change by running each side with the other's Python and packages.
 
         The older packages go on the newer torch first, since they existed when it was made.
@@ -106,19 +106,27 @@ class Boundary:
         if not self._is_known or len(packages) > MOST_PACKAGES:
             return self.untried()
         for names in filter(None, ([PYTHON, *packages] if self._can_swap_python() else [], packages)):
-            for host, donor in (self._edge[::-1], self._edge):
-                trying = partial(self._try, acts_as_donor, host, donor)
-                if (crossed := trying(names)) is not None:
+            for base, other in (self._edge[::-1], self._edge):
+                trying = partial(self._try, acts_like_other, base, other)
+                if (has_switched := trying(names)) is not None:
                     others = [name for name in self._differing if name not in names]
-                    return self._among(_narrowed(names, trying)) if crossed else self._torch_unless(others)
+                    return (
+                        self._blame_packages(_narrowed(names, trying))
+                        if has_switched
+                        else self._blame_torch(others)
+                    )
         return self.untried()
 
-    def _try(self, acts_as_donor: ActsAsDonor, host: int, donor: int, names: Sequence[str]) -> bool | None:
-        point, versions = self._points[host], self._versions[donor]
+    def _try(
+        self, acts_like_other: ActsLikeOther, base: int, other: int, names: Sequence[str]
+    ) -> bool | None:
+        point, versions = self._points[base], self._versions[other]
         build = point.build.on_python(_minor(versions[PYTHON])) if PYTHON in names else point.build
         pins = tuple(f"{name}=={versions[name]}" for name in names if name != PYTHON)
         try:
-            return acts_as_donor(replace(point, build=build, packages=(*point.packages, *pins)), host, donor)
+            return acts_like_other(
+                replace(point, build=build, packages=(*point.packages, *pins)), base, other
+            )
         except CancelledError:
             raise
         except NoAnswerError:
@@ -128,14 +136,16 @@ class Boundary:
         minors = {_minor(versions.get(PYTHON, "3.0")) for versions in self._versions.values()}
         return len(minors) > 1 and all(self._points[side].build.source == "pypi" for side in self._edge)
 
-    def _torch_unless(self, names: Sequence[str]) -> Cause:
-        untested = (*map(self._step, names), *self._unswappable_differences())
+    def _blame_torch(self, names: Sequence[str]) -> Cause:
+        untested = (*map(self._version_change, names), *self._unswappable_differences())
         return Cause(self._subject if self._is_known and not untested else None, untested)
 
-    def _among(self, names: Sequence[str]) -> Cause:
+    def _blame_packages(self, names: Sequence[str]) -> Cause:
         left, right = (self._points[side].label for side in self._edge)
         what = (
-            self._step(names[0]) if len(names) == 1 else f"one or more of {', '.join(map(self._step, names))}"
+            self._version_change(names[0])
+            if len(names) == 1
+            else f"one or more of {', '.join(map(self._version_change, names))}"
         )
         whose = "The cause" if self._is_the_only_one else f"Between {left} and {right} the cause"
         sentence = f"{whose} is not {self._subject}, but {what}."
@@ -144,7 +154,7 @@ class Boundary:
         old, new = self._versions.values()
         return Cause(names[0], sentence=sentence, versions=(old[names[0]], new[names[0]]))
 
-    def _step(self, name: str) -> str:
+    def _version_change(self, name: str) -> str:
         old, new = self._versions.values()
         return f"{_SPELLINGS.get(name, name)} {old[name]} to {new[name]}"
 
@@ -166,10 +176,10 @@ def _narrowed(names: Sequence[str], trying: Callable[[Sequence[str]], bool | Non
         return names
     if PYTHON in names:
         # Another Python may force other packages, so it is blamed only once those are ruled out.
-        crossed = trying(names[1:])
-        if crossed is None:
+        has_switched = trying(names[1:])
+        if has_switched is None:
             return names if trying(names[:1]) is not False else _narrowed_with_python(names[1:], trying)
-        return _narrowed(names[1:], trying) if crossed else names[:1]
+        return _narrowed(names[1:], trying) if has_switched else names[:1]
     middle = len(names) // 2
     for half in (names[:middle], names[middle:]):
         if trying(half):
@@ -180,7 +190,7 @@ def _narrowed(names: Sequence[str], trying: Callable[[Sequence[str]], bool | Non
 def _narrowed_with_python(
     names: Sequence[str], trying: Callable[[Sequence[str]], bool | None]
 ) -> Sequence[str]:
-    """Narrows down the packages with Python swapped too, for packages that have no wheel for the host's."""
+    """Narrows down the packages with Python swapped too, for packages that have no wheel for the base's."""
     return _narrowed(names, lambda some: trying([PYTHON, *some]))
 
 

@@ -102,22 +102,22 @@ class MetricSearch(Search):
         """Returns the plan for one measured run, however many runs the probe asks for."""
         return replace(self.one_run, timeout=probe.timeout or self._limit)
 
-    def acts_as_donor(self, answer: Answer, point: Point, host: int, donor: int) -> bool | None:
-        """Returns whether a variant's metric is nearer the donor's than the host's, or None if unclear."""
-        moved = self._share_moved(point, host, donor)
+    def acts_like_other(self, answer: Answer, point: Point, base: int, other: int) -> bool | None:
+        """Returns whether a variant's metric is nearer the other side than the base, or None if unclear."""
+        moved = self._share_moved(point, base, other)
         return None if moved is None else moved > 0.5
 
-    def _share_moved(self, point: Point, host: int, donor: int) -> float | None:
-        """Returns how much of the way from the host's metric to the donor's a variant went, or None.
+    def _share_moved(self, point: Point, base: int, other: int) -> float | None:
+        """Returns how much of the way from the base's metric to the other side's a variant went, or None.
 
-        The variant and the host run in turns until the difference is clearly over or under half the change.
+        The variant and the base run in turns until the difference is clearly over or under half the change.
         """
-        study, pair = self._study, (min(host, donor), max(host, donor))
-        step = study.comparison(pair).estimate * (1 if host < donor else -1)
+        study, pair = self._study, (min(base, other), max(base, other))
+        step = study.comparison(pair).estimate * (1 if base < other else -1)
         rounds: list[Sequence[Observation]] = []
         while len(rounds) < 2 * len(study.rounds[pair]):
             runs = [
-                self.extra_runs(one, self.run_plan_for(Probe(host)))[0] for one in (self.points[host], point)
+                self.extra_runs(one, self.run_plan_for(Probe(base)))[0] for one in (self.points[base], point)
             ]
             if not all(map(study.metric.read, runs)):
                 return None
@@ -127,15 +127,15 @@ class MetricSearch(Search):
                 return comparison.estimate / step
         return None
 
-    def side_of(self, answer: Answer, point: Point, host: int, donor: int) -> int | None:
-        moved = self._share_moved(point, host, donor)
-        # A variant that goes far beyond the donor is like neither side.
-        return None if moved is None or moved > 2 else donor if moved > 0.5 else host
+    def side_of(self, answer: Answer, point: Point, base: int, other: int) -> int | None:
+        moved = self._share_moved(point, base, other)
+        # A variant that goes far beyond the other side is like neither side.
+        return None if moved is None or moved > 2 else other if moved > 0.5 else base
 
-    def acts_as_host(self, answer: Answer, point: Point, host: int, donor: int) -> bool:
-        if (crossed := self.acts_as_donor(answer, point, host, donor)) is None:
+    def acts_like_base(self, answer: Answer, point: Point, base: int, other: int) -> bool:
+        if (has_switched := self.acts_like_other(answer, point, base, other)) is None:
             raise NoAnswerError(f"the whole wheel of {point.label} gave no clear measurement")
-        return not crossed
+        return not has_switched
 
     def _next_round(self) -> Step:
         study = self._study

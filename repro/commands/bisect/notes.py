@@ -170,7 +170,7 @@ def _on_stray_error(question: Question, criterion: Criterion, findings: Findings
     if (
         question.checks_itself
         and criterion.is_provisional
-        and not criterion.doubtful
+        and not criterion.may_be_missing_feature
         and findings.having("good")
     ):
         untried = len(question.labels) - len(findings.judgements)

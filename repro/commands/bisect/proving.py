@@ -149,13 +149,13 @@ class _PatchTester:
         change = python_change(self._repository, suspect.sha)
         having = self._edge[0 if suspect.only_in_older else 1]
         # The bad side goes first: a patch that breaks something can look like the bug, but not like its fix.
-        hosts = sorted(self._edge, key=lambda side: self._verdict(side) != "bad")
+        bases = sorted(self._edge, key=lambda side: self._verdict(side) != "bad")
         edits: dict[int, _Edit] = {}
         misfits = []
-        for host in hosts:
-            point, reverts = self._search.points[host], host == having
+        for base in bases:
+            point, reverts = self._search.points[base], base == having
             try:
-                edits[host] = edit = self._edit(suspect.sha, change, point, reverts)
+                edits[base] = edit = self._edit(suspect.sha, change, point, reverts)
             except CannotPatchError as error:
                 misfits.append(f"cannot be {_verb(reverts)} {point.label}, as {error}")
                 continue
@@ -167,20 +167,20 @@ class _PatchTester:
         self.commits_run.add(suspect.sha)
         whom = self._answer.tests[0] if self._answer.tests else "the target"
         seen, unmoved = [], 0
-        for host, edit in edits.items():
-            side, donor = self._side(edit.variant, host), self._other(host)
+        for base, edit in edits.items():
+            side, other = self._side(edit.variant, base), self._other(base)
             done = f"{_verb(edit.reverts)} {edit.point.label}, it"
-            flips = f"{done} makes {whom} {self._search.acts_like} {self._search.points[donor].label}"
+            flips = f"{done} makes {whom} {self._search.acts_like} {self._search.points[other].label}"
             # A commit that made no difference on the other side is at most a part of the change.
-            is_weak = bool(unmoved) or self._only_breaks(host)
-            if side == donor and not is_weak and self._repeats(edit, host):
-                if (self._verdict(host), self._verdict(donor)) == ("bad", "good"):
-                    self._fix = host, change, edit
+            is_weak = bool(unmoved) or self._only_breaks(base)
+            if side == other and not is_weak and self._repeats(edit, base):
+                if (self._verdict(base), self._verdict(other)) == ("bad", "good"):
+                    self._fix = base, change, edit
                 return replace(suspect, proved=True, proof=f"Proved: {flips}.")
-            self._check_control(edit, host)
-            if side == donor:
+            self._check_control(edit, base)
+            if side == other:
                 seen.append(f"{flips}{', as other faults could too' if is_weak else ' only sometimes'}")
-            elif side == host:
+            elif side == base:
                 seen.append(f"{done} changes nothing for {whom}")
                 unmoved += 1
             else:
@@ -197,18 +197,18 @@ class _PatchTester:
         """
         if self._fix is None:
             return
-        host, change, proved = self._fix
+        base, change, proved = self._fix
         yield self._patch(proved)
         question, timeline = self._answer.question, self._answer.timeline
         for place, point in enumerate(self._search.points):
             is_own = place in (question.bad, question.reported) or point.version in own_versions
-            stretch = timeline[min(place, host) : max(place, host) + 1]
-            if not is_own or place == host or any(entry.verdict != "bad" for entry in stretch):
+            stretch = timeline[min(place, base) : max(place, base) + 1]
+            if not is_own or place == base or any(entry.verdict != "bad" for entry in stretch):
                 continue
             try:
                 with self.progress.task(f"Trying {proved.sha[:10]} on {point.label}"):
                     edit = self._edit(proved.sha, change, point, proved.reverts)
-                    if self._side(edit.variant, host) != self._other(host) or not self._repeats(edit, host):
+                    if self._side(edit.variant, base) != self._other(base) or not self._repeats(edit, base):
                         raise CannotPatchError("it does not mend that")
                 yield self._patch(edit)
             except CancelledError:
@@ -228,29 +228,29 @@ class _PatchTester:
         files = merged(self._repository, change.reverted if reverts else change, own)
         return _Edit(sha, reverts, point, own, files)
 
-    def _only_breaks(self, host: int) -> bool:
+    def _only_breaks(self, base: int) -> bool:
         """Returns whether a flip would only make a good side bad, in a way that many faults do.
 
         A failed assertion, a crash, a hang or a slowdown looks the same whatever caused it.
         """
-        if (self._verdict(host), self._verdict(self._other(host))) != ("good", "bad"):
+        if (self._verdict(base), self._verdict(self._other(base))) != ("good", "bad"):
             return False
-        run = self._answer.findings.judgements[self._other(host)].example
+        run = self._answer.findings.judgements[self._other(base)].example
         if run.passed:
             return self._search.one_run.job.traits.is_measured
         return run.outcome != "exception" or run.deliberate
 
-    def _repeats(self, edit: _Edit, host: int) -> bool:
+    def _repeats(self, edit: _Edit, base: int) -> bool:
         """Returns whether a patched build that flipped the verdict once does so in every further round.
 
         Each round also runs an unpatched control, which must never flip.
         """
-        turn = [(edit.control, host), (edit.variant, self._other(host))]
+        turn = [(edit.control, base), (edit.variant, self._other(base))]
         surprises: list[NoAnswerError | None] = []
 
         def check(point: Point, expected: int) -> None:
             try:
-                if not surprises and self._side(point, host) != expected:
+                if not surprises and self._side(point, base) != expected:
                     surprises.append(None)
             except NoAnswerError as error:  # Raising it in this thread would stop the runner.
                 surprises.append(error)
@@ -261,10 +261,10 @@ class _PatchTester:
             raise error
         return not surprises
 
-    def _check_control(self, edit: _Edit, host: int) -> None:
-        if host not in self._controlled and self._side(edit.control, host) != host:
+    def _check_control(self, edit: _Edit, base: int) -> None:
+        if base not in self._controlled and self._side(edit.control, base) != base:
             raise NoAnswerError(f"in a private view, {edit.point.label} acts otherwise even with no patch")
-        self._controlled.add(host)
+        self._controlled.add(base)
 
     def _patch(self, edit: _Edit) -> tuple[str, bytes]:
         name = f"{'revert' if edit.reverts else 'fix'}-{edit.sha[:10]}-for-{edit.point.folder_name}.patch"
@@ -272,8 +272,8 @@ class _PatchTester:
         header = _HEADER.format(label=edit.point.version, what=what, sha=edit.sha, name=name)
         return name, header.encode() + as_diff(self._repository, edit.own, edit.files)
 
-    def _side(self, point: Point, host: int) -> int | None:
-        return self._search.side_of(self._answer, point, host, self._other(host))
+    def _side(self, point: Point, base: int) -> int | None:
+        return self._search.side_of(self._answer, point, base, self._other(base))
 
     def _other(self, side: int) -> int:
         return sum(self._edge) - side

@@ -11,7 +11,7 @@ from repro.commands.bisect.answer import Answer, WholeWheels
 from repro.commands.bisect.causes import Boundary, find_causes
 from repro.commands.bisect.progress import SearchProgress
 from repro.commands.documents import problem
-from repro.commands.loop import RunRequest, Subject, settle
+from repro.commands.loop import RunRequest, RunRequester, run_until_done
 from repro.commands.options import BisectOptions
 from repro.errors import NoAnswerError, UsageError
 from repro.model.findings import Findings, Probe
@@ -30,7 +30,7 @@ from repro.targets.model import Target
 INSTALL_FAILURES_IN_A_ROW = 3
 
 
-class Search(Subject):
+class Search(RunRequester):
     is_guessing = False
     """Whether the search's findings are only guesses until it ends."""
     rounds_of_proof = 5
@@ -75,20 +75,20 @@ class Search(Subject):
     def run_plan_for(self, probe: Probe) -> Repeats: ...
 
     @abstractmethod
-    def acts_as_donor(self, answer: Answer, point: Point, host: int, donor: int) -> bool | None:
-        """Runs `point`, a variant of one side of a change (`host`), and compares it with the other (`donor`).
+    def acts_like_other(self, answer: Answer, point: Point, base: int, other: int) -> bool | None:
+        """Runs `point`, a variant of one side of a change (`base`), and compares it with the other (`other`).
 
-        Returns True if it acts like the donor, False if like the host, and None if like neither.
+        Returns True if it acts like the other side, False if like the base, and None if like neither.
         """
 
     @abstractmethod
-    def side_of(self, answer: Answer, point: Point, host: int, donor: int) -> int | None:
-        """Makes new runs of a variant of `host`, and returns the side that they match exactly, if any."""
+    def side_of(self, answer: Answer, point: Point, base: int, other: int) -> int | None:
+        """Makes new runs of a variant of `base`, and returns the side that they match exactly, if any."""
 
     def result(self, *, on_whole_wheels: bool = False) -> BisectResult:
         budget = self.runner.budget
         with self.search_progress, self.runner.progress.task("Searching"):
-            is_settled = budget.attempt(partial(settle, [self], self.runner, self.width))
+            is_settled = budget.attempt(partial(run_until_done, [self], self.runner, self.width))
         if not is_settled:
             self.judge_what_ran()
             if not any(one.findings.judgements for one in self.answers):
@@ -97,7 +97,7 @@ class Search(Subject):
 
         def check() -> None:
             for place, answer in enumerate(answers):
-                answer = answers[place] = self.explained(answer)
+                answer = answers[place] = self.with_causes(answer)
                 if on_whole_wheels:
                     answers[place] = replace(answer, whole_wheels=self._on_whole_wheels(answer))
 
@@ -118,18 +118,18 @@ class Search(Subject):
     def can_test_causes(self, answer: Answer) -> bool:
         return True
 
-    def explained(self, answer: Answer) -> Answer:
+    def with_causes(self, answer: Answer) -> Answer:
         findings = answer.findings
         if self.can_test_causes(answer):
             causes = find_causes(
-                self.axis, findings, self.runner, partial(self.acts_as_donor, answer), self.width
+                self.axis, findings, self.runner, partial(self.acts_like_other, answer), self.width
             )
         else:
             causes = {edge: Boundary(self.axis, findings, edge).untried() for edge in findings.edges}
         return replace(answer, causes=causes)
 
-    def acts_as_host(self, answer: Answer, point: Point, host: int, donor: int) -> bool:
-        return self.acts_as_donor(answer, point, host, donor) is False
+    def acts_like_base(self, answer: Answer, point: Point, base: int, other: int) -> bool:
+        return self.acts_like_other(answer, point, base, other) is False
 
     def extra_runs(self, point: Point, run_plan: Repeats) -> list[Observation]:
         """Makes and returns runs that check the answer. They count in the cost, but not in the history."""
@@ -145,14 +145,14 @@ class Search(Subject):
         findings = answer.findings
         if not (answer.changes and findings.edges):
             return None
-        across = {host: donor for edge in findings.edges for host, donor in (edge, edge[::-1])}
+        across = {base: other for edge in findings.edges for base, other in (edge, edge[::-1])}
         try:
             with self.runner.progress.task("Repeating on whole wheels"):
                 unlike = [
-                    self.points[host].label
-                    for host, donor in sorted(across.items())
-                    if findings.judgements[host].example.runtime.slim
-                    and not self.acts_as_host(answer, replace(self.points[host], whole=True), host, donor)
+                    self.points[base].label
+                    for base, other in sorted(across.items())
+                    if findings.judgements[base].example.runtime.slim
+                    and not self.acts_like_base(answer, replace(self.points[base], whole=True), base, other)
                 ]
         except NoAnswerError as error:
             return WholeWheels(problem=str(error))

@@ -11,7 +11,7 @@ from itertools import count, islice
 
 from repro.axes.axis import Axis
 from repro.commands.bisect.answer import Answer
-from repro.commands.bisect.causes import side_taken
+from repro.commands.bisect.causes import judge_twice
 from repro.commands.bisect.search import Search, question_for
 from repro.commands.bisect.suite_answer import suite_result
 from repro.commands.criterion import given_criterion
@@ -78,8 +78,8 @@ class SuiteSearch(Search):
         """Returns False for a flaky test, as each possible cause would need many runs of the whole suite."""
         return not answer.flaky
 
-    def acts_as_donor(self, answer: Answer, point: Point, host: int, donor: int) -> bool | None:
-        """Answers as `Search.acts_as_donor` does, or returns None if the tests disagree.
+    def acts_like_other(self, answer: Answer, point: Point, base: int, other: int) -> bool | None:
+        """Answers as `Search.acts_like_other` does, or returns None if the tests disagree.
 
         All groups of tests share the runs of each variant.
         """
@@ -87,26 +87,26 @@ class SuiteSearch(Search):
 
         def judge(test: str, turns: Iterator[int]) -> Judgement | None:
             outcomes = []
-            for turn in islice(turns, answer.runs_to_decide(host, donor)):
+            for turn in islice(turns, answer.runs_to_decide(base, other)):
                 if turn == len(runs):
                     run_plan = replace(self.one_run, timeout=answer.findings.timeout)
                     runs.extend(map(SuiteRun, self.extra_runs(point, run_plan)))
                 outcomes.append(runs[turn].as_run(runs[turn].outcome(test)))
                 if answer.criterion.shows(outcomes[-1]):
                     break
-            return answer.criterion.judge(outcomes, Position(host))
+            return answer.criterion.judge(outcomes, Position(base))
 
         taken = {
-            side_taken(answer.criterion, partial(judge, test, count()), judgements[host], judgements[donor])
+            judge_twice(answer.criterion, partial(judge, test, count()), judgements[base], judgements[other])
             for test in answer.tests
         }
         return taken.pop() if len(taken) == 1 else None
 
-    def side_of(self, answer: Answer, point: Point, host: int, donor: int) -> int | None:
+    def side_of(self, answer: Answer, point: Point, base: int, other: int) -> int | None:
         """Runs a variant, and returns the side that it matches exactly on the answer's first test, if any."""
         runs = map(SuiteRun, self.extra_runs(point, replace(self.one_run, timeout=answer.findings.timeout)))
         outcomes = [run.as_run(run.outcome(answer.tests[0])) for run in runs]
-        return exact_side(answer.criterion, answer.findings, outcomes, host, donor)
+        return exact_side(answer.criterion, answer.findings, outcomes, base, other)
 
     def result_from(self, answers: Sequence[Answer], cost: Cost) -> BisectResult:
         machine = self.runner.executor.machine()

@@ -63,8 +63,8 @@ class Summary:
                 else f"up to {self.question.labels[bad[-1]]}"
             )
             sentence = f"{origin}, and {end}. It is in each of the {len(bad)} {noun}s tested"
-        lead = "" if is_in_newest else self._newest()
-        return Conclusion("always", f"{sentence}, so no {noun} is to blame", lead, tried)
+        opening = "" if is_in_newest else self._newest()
+        return Conclusion("always", f"{sentence}, so no {noun} is to blame", opening, tried)
 
     def _newest_in_words(self) -> str:
         return (

@@ -91,8 +91,8 @@ def _gather(pair: Pair, progress: Progress) -> DiffEvidence:
 def _wrong_on_both(pair: Pair) -> tuple[SharedFault, ...]:
     """Returns the operators that are inaccurate on both builds, which comparing the builds cannot show."""
     older, newer = (Steps(side, pair.runner.budget) for side in pair.sides)
-    checked = newer.in_target("checking")
-    return shared_faults(older.in_target("checking"), checked) if checked.first(Inaccurate) else ()
+    checked = newer.run_with_target("checking")
+    return shared_faults(older.run_with_target("checking"), checked) if checked.first(Inaccurate) else ()
 
 
 def _two_points(setup: Setup, options: DiffOptions) -> list[Point]:

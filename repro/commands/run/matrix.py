@@ -7,7 +7,7 @@ from functools import partial
 from repro.commands.comparing import comparing
 from repro.commands.criterion import given_criterion
 from repro.commands.documents import problem
-from repro.commands.loop import RunRequest, settle
+from repro.commands.loop import RunRequest, run_until_done
 from repro.commands.options import RunOptions
 from repro.commands.run.keeping import kept
 from repro.commands.run.rows import is_called, rows_for
@@ -60,7 +60,7 @@ def run_matrix(
             for table in tables.values():
                 table.advance = advance
             width = runner.width_for(run_plan.job for run_plan in tables)
-            if not runner.budget.attempt(partial(settle, list(tables.values()), runner, width)):
+            if not runner.budget.attempt(partial(run_until_done, list(tables.values()), runner, width)):
                 for table in tables.values():
                     table.stop(runner.budget.stopped)
         rows = [row for target, table in zip(targets, own, strict=True) for row in table.rows(target)]

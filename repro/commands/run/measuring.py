@@ -7,7 +7,7 @@ from statistics import median
 
 from repro.commands.criterion import MeasuredClaim
 from repro.commands.documents import build_fields, error_text, problem
-from repro.commands.loop import RunRequest, Subject, settle
+from repro.commands.loop import RunRequest, RunRequester, run_until_done
 from repro.commands.metrics import measured_run, shift_of, spread_of, time_limit
 from repro.commands.options import RunOptions
 from repro.commands.run.keeping import kept
@@ -39,7 +39,7 @@ def measure(
     job = kept(runner.job_for(target), options, keep_as)
     turns = _MeasuringRounds(points, runner, measured_run(job, metric), metric, options)
     with runner.progress.task("Measuring"):
-        is_whole = runner.budget.attempt(partial(settle, [turns], runner, width=1))
+        is_whole = runner.budget.attempt(partial(run_until_done, [turns], runner, width=1))
     study = turns.study()
     # "No difference" is a verdict only once enough rounds have been run.
     undecided = [] if is_whole else [pair[1] for pair in study.rounds if not study.comparison(pair).is_over]
@@ -54,7 +54,7 @@ def measure(
     )
 
 
-class _MeasuringRounds(Subject):
+class _MeasuringRounds(RunRequester):
     def __init__(
         self, points: Sequence[Point], runner: Runner, one_run: Repeats, metric: Metric, options: RunOptions
     ) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from repro.commands.loop import settle
+from repro.commands.loop import run_until_done
 from repro.commands.table import Table
 from repro.criteria.assess import assess, claim_outcomes
 from repro.criteria.criterion import Criterion
@@ -66,7 +66,7 @@ def find_baseline(
 
     run_plan = Repeats(job, runs, enough=1, criterion=given or NoFailureYet())
     table = Table(points, runner, run_plan, question, given)
-    settle([table], runner, runner.width_for([job]))
+    run_until_done([table], runner, runner.width_for([job]))
     for error in table.failures.values():
         raise error
     criterion, findings = assess(question, table.seen, given)

@@ -67,7 +67,7 @@ def vary(
                     f"The target wrote no file that matches {' or '.join(options.compare)}. Check the path."
                 )
         factors = tuple(_factors(baseline, sample, equality, options.factor, runner))
-        runner.budget.attempt(partial(baseline.behaviours, BASELINE_RUNS))
+        runner.budget.attempt(partial(baseline.run_at_least, BASELINE_RUNS))
         first, *others = map(behaviour_of, baseline.runs)
         unlike = next((other for other in others if not equality.all_agree([first, other])), None)
         steady = unlike is None
@@ -108,8 +108,10 @@ def _factors(
             if not baseline.has_marker(OTHER_BACKEND):
                 ladder[-1].runs = baseline.runs  # The baseline already uses the last backend.
             factors.append(try_backends(ladder, equality))
-        elif name != HASH_SEED.factor or chosen or not equality.all_agree(baseline.behaviours(BASELINE_RUNS)):
-            baseline.behaviours(BASELINE_RUNS)
+        elif (
+            name != HASH_SEED.factor or chosen or not equality.all_agree(baseline.run_at_least(BASELINE_RUNS))
+        ):
+            baseline.run_at_least(BASELINE_RUNS)
             run_until(certain, 1)
             own = (one for one in samples if one.setting.factor == name)
             factors.append(try_factor(name, baseline, own, equality))

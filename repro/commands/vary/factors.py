@@ -79,7 +79,7 @@ class Sample:
         self.job = replace(job, threads=self.threads, hook=StartupHook("settings", arguments, self._folder))
         self.runs: list[Observation] = []
 
-    def behaviours(self, size: int) -> list[Lines]:
+    def run_at_least(self, size: int) -> list[Lines]:
         """Makes runs until there are at least `size`, and returns the behaviour of each."""
         run_until([self], size)
         return [behaviour_of(run) for run in self.runs]

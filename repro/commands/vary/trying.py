@@ -24,7 +24,7 @@ SIZES = (1, 3, 7, 12, 20)
 def try_factor(name: str, baseline: Sample, samples: Iterable[Sample], equality: Equality) -> Factor:
     tried = []
     for sample in samples:
-        sample.behaviours(1)
+        sample.run_at_least(1)
         if why := _not_varied(baseline, sample):
             return Factor(name=name, matters=None, detail=why)
         influence = _measure(baseline, sample, equality)
@@ -33,7 +33,7 @@ def try_factor(name: str, baseline: Sample, samples: Iterable[Sample], equality:
         if influence.is_possible:
             return _undecided(sample)
         tried.append(sample.setting.words)
-    steady = equality.all_agree(baseline.behaviours(BASELINE_RUNS))
+    steady = equality.all_agree(baseline.run_at_least(BASELINE_RUNS))
     what = "the same result" if steady else "runs still differ"
     return Factor(name=name, matters=False, detail=f"{what} {' or '.join(tried)}")
 
@@ -78,7 +78,7 @@ def _measure(
 ) -> Influence:
     for size in SIZES:
         run_until([sample, baseline], size)
-        runs = baseline.behaviours(size), sample.behaviours(size)
+        runs = baseline.run_at_least(size), sample.run_at_least(size)
         if not counts(*runs):
             return Influence()
         influence = equality.influence(*runs)

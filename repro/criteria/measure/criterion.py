@@ -10,7 +10,7 @@ from repro.criteria.measure.levels import level_of
 from repro.criteria.measure.metric import Metric
 from repro.criteria.measure.study import Study
 from repro.criteria.obstacles import obstacle_in
-from repro.model.findings import Judgement, Lead, Probe
+from repro.model.findings import BugEvidence, Judgement, Probe
 from repro.model.observation import Observation
 from repro.model.results import Statement
 
@@ -29,7 +29,7 @@ class MetricCriterion(Criterion):
     study: Study
 
     kind = "metric"
-    by_chance = False
+    may_be_flaky = False
 
     def describe(self) -> str:
         return statement_of(self.study.metric).text
@@ -59,8 +59,8 @@ class MetricCriterion(Criterion):
         # A point that only sometimes gives a value must not be run without end.
         return tuple(Probe(place) for place in self.study.unsure if len(self.study.history[place]) < 10)
 
-    def lead(self, judgements: Judgements) -> Lead:
-        return Lead.IN_SIGHT if self.study.has_large_step else Lead.NONE
+    def evidence_of_bug(self, judgements: Judgements) -> BugEvidence:
+        return BugEvidence.PARTIAL if self.study.has_large_step else BugEvidence.NONE
 
     @cached_property
     def _stretch_of(self) -> dict[int, int]:

@@ -66,7 +66,7 @@ class Reported(Criterion):
         elif len(instead) == instead.total() > 3:
             seen = f"each differs from the next, and the newest {next(iter(instead))}"
         body = f"what the report describes was not seen in {conclusion.tried}. Instead, {seen}"
-        return replace(conclusion, lead="Not reproduced", body=body)
+        return replace(conclusion, opening="Not reproduced", body=body)
 
 
 def _fixed_into_errors(findings: Findings) -> Iterator[str]:

@@ -107,8 +107,8 @@ def _weigh(claim: Claim, question: Question, history: History, surveyed: bool) -
     is_hint = not is_from_user and (claim.in_passing or isinstance(criterion, PassesItsCheck))
     if not shown_at:
         # Where no check fails, the search goes on to compare outputs.
-        is_aside = is_hint or (claim.kind == "assertion" and not is_from_user)
-        support = Support.NONE if is_aside else Support.OTHER_OUTPUT if claim.shown else Support.UNSEEN
+        is_secondary = is_hint or (claim.kind == "assertion" and not is_from_user)
+        support = Support.NONE if is_secondary else Support.OTHER_OUTPUT if claim.shown else Support.UNSEEN
     elif question.claims.is_of_a_release and question.reported in absent_at:
         support = Support.NOT_FOR_THE_REPORTER
     elif is_hint:
@@ -161,10 +161,10 @@ def with_caveats(
         return replace(conclusion, doubts=(*conclusion.doubts, misread)) if was_read else conclusion
     speaks_of_failing = claims.of("error", "crash", "hang")
     if isinstance(criterion, OutputChange) and conclusion.status == "changed":
-        return replace(conclusion, lead="The report does not say which output is wrong")
+        return replace(conclusion, opening="The report does not say which output is wrong")
     if isinstance(criterion, OutputChange) and conclusion.status == "never":
         if question.checks_itself or (speaks_of_failing and not claims.is_about_a_result):
-            return replace(conclusion, lead="Not reproduced")
+            return replace(conclusion, opening="Not reproduced")
         body = f"the script does the same in {conclusion.tried}"
         body += ", and nothing in the report says whether that is wrong"
         return Conclusion("inconclusive", f"{body}. {_SETTLES_IT}", "Cannot tell")

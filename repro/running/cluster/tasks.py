@@ -54,7 +54,7 @@ def execute(topic: str, work: Payload, files: Payload, *, secede: bool) -> None:
 
 
 async def answer(payload: Payload) -> Payload:
-    """Calls the sealed question with a provider on this worker, and returns (result or error, notices).
+    """Calls the pickled question with a provider on this worker, and returns (result or error, notices).
 
     It is not a Dask task, so even a busy worker answers.
     """

@@ -77,7 +77,7 @@ class _Text:
         return " ".join(re.findall(r"[a-z_]+", f"{self.prose}\n{self.pasted}".lower()))[:MOST_CHARACTERS]
 
     @cached_property
-    def wish_for_no_error(self) -> str:
+    def asks_for_error(self) -> str:
         return sentence_expecting_error(self.readings)
 
     @cached_property
@@ -96,16 +96,14 @@ class _Text:
     @cached_property
     def cut_traceback(self) -> str:
         """A line of a pasted traceback that ends before its error, or "" if there is none."""
-        is_explained = (
-            self.errors or self.wish_for_no_error or any(one.caught_errors for one, _ in self.placed)
-        )
+        is_explained = self.errors or self.asks_for_error or any(one.caught_errors for one, _ in self.placed)
         return "" if is_explained else sentence_with(_PART_OF_A_TRACEBACK, self.everything)
 
     @cached_property
     def pastes_a_failure(self) -> bool:
         has_an_error = self.errors and any(map(is_complaint, self.pasted.split("\n")))
         return bool(
-            self.cut_traceback or ((has_an_error or crash_in(self.pasted)) and not self.wish_for_no_error)
+            self.cut_traceback or ((has_an_error or crash_in(self.pasted)) and not self.asks_for_error)
         )
 
     def hint(self, pattern: re.Pattern[str]) -> str:
@@ -126,7 +124,7 @@ def read_claims(readings: Sequence[BlockContents], placed: Sequence[Placed], sou
 def _crashes(text: _Text) -> Iterator[Claim]:
     if crash := crash_in(f"{text.prose}\n{text.everything}"):
         # If the post asks for an error, "wrong" describes the input, and not a result.
-        is_of_a_result = not text.wish_for_no_error and (text.hint(WRONG_RESULT) or text.hint(DISAGREE))
+        is_of_a_result = not text.asks_for_error and (text.hint(WRONG_RESULT) or text.hint(DISAGREE))
         yield Claim("crash", crash, in_passing=bool(is_of_a_result))
     elif loosely := re.search(r"(?i)\b(?:crash|abort)\w*", text.prose):
         yield Claim("crash", loosely[0], in_passing=True)
@@ -187,8 +185,8 @@ def _outputs(text: _Text) -> Iterator[Claim]:
 
 
 def _missing_errors(text: _Text) -> Iterator[Claim]:
-    if text.wish_for_no_error and not text.catches:
-        yield Claim("no-error", text.wish_for_no_error)
+    if text.asks_for_error and not text.catches:
+        yield Claim("no-error", text.asks_for_error)
 
 
 def _wrong_results(text: _Text) -> Iterator[Claim]:
@@ -197,7 +195,7 @@ def _wrong_results(text: _Text) -> Iterator[Claim]:
         yield Claim("disagreement", said, in_passing=True)
     whole = "\n".join(one.block.text for one in text.readings)
     said, version = text.hint(WRONG_RESULT), None if is_of_a_nightly(whole) else version_hint(whole)
-    if said or (version and "print" in text.source and not (text.pastes_a_failure or text.wish_for_no_error)):
+    if said or (version and "print" in text.source and not (text.pastes_a_failure or text.asks_for_error)):
         yield Claim("output", said or str(version), in_passing=True, called_wrong=bool(said))
 
 

@@ -104,11 +104,11 @@ def tensors_in(value: Any, name: str = "result") -> Iterator[tuple[str, Tensor]]
             yield from tensors_in(item, f"{name}[{key!r}]")
 
 
-def is_narrow(tensor: Tensor) -> bool:
+def is_below_float64(tensor: Tensor) -> bool:
     return dtype_of(tensor) in WIDER
 
 
-def is_inexact(tensor: Tensor) -> bool:
+def is_float_or_complex(tensor: Tensor) -> bool:
     return "float" in dtype_of(tensor) or "complex" in dtype_of(tensor)
 
 
@@ -127,12 +127,14 @@ def stored_order(tensor: Tensor) -> list[int]:
 
 
 def widen(tensor: Tensor, dtype: str = "float64") -> Tensor:
-    return tensor.to(getattr(torch, _widened(dtype_of(tensor), dtype))) if is_narrow(tensor) else tensor
+    return (
+        tensor.to(getattr(torch, _widened(dtype_of(tensor), dtype))) if is_below_float64(tensor) else tensor
+    )
 
 
 def dense(tensor: Tensor) -> Tensor:
     """Returns the tensor as a dense one in float64, or in complex128 if it is complex."""
-    wide = widen(tensor) if is_inexact(tensor) else tensor.double()
+    wide = widen(tensor) if is_float_or_complex(tensor) else tensor.double()
     return wide if wide.layout is torch.strided else wide.to_dense()
 
 

@@ -22,16 +22,16 @@ from torch import Tensor
 
 from ..messages import Request
 from ..tracing.arguments import UnrecordableError
-from ..tracing.places import Place, Places
+from ..tracing.places import CallSite, CallSites
 from ..tracing.raw import Log, dtype_of
 from ..tracing.record import KEPT, is_in_place, switch_off_compilers
 from ..tracing.wrapping import wrap, wrap_operators
-from .calls import Call, capture, copy, is_inexact, is_narrow, tensors_in
+from .calls import Call, capture, copy, is_below_float64, is_float_or_complex, tensors_in
 from .compiled import watch_eager
 from .judging import Judge
 
 MOST_FORMS = 512
-"""The most forms (see `_form`) of one operator at one place. Further forms are sampled together."""
+"""The most forms (see `_sampling_key`) of one operator at one place. Further forms are sampled together."""
 # Operators that only move or draw values, and so are not checked.
 MOVES_DATA = re.compile(
     r".*\.((view|reshape|expand|type|resize)_as|view\w*|reshape|(un)?(squeeze|flatten)_?|t_?|transpose_?"
@@ -43,7 +43,7 @@ MOVES_DATA = re.compile(
 
 
 def start(request: Request, log: Log, folder: str) -> None:
-    places = Places(torch, request)
+    places = CallSites(torch, request)
     checker = Checker(places, log, folder)
     switch_off_compilers(torch)
     wrap_operators(torch, checker.on_operator, leaving=MOVES_DATA)
@@ -63,13 +63,13 @@ class _Thread(threading.local):
 
 
 class Checker:
-    def __init__(self, places: Places, log: Log, folder: str) -> None:
+    def __init__(self, places: CallSites, log: Log, folder: str) -> None:
         self._places, self._log, self._folder, self._thread = places, log, folder, _Thread()
-        self._turns: dict[object, Counter[object]] = {}
+        self._call_counts: dict[object, Counter[object]] = {}
         self._uncheckable: set[object] = set()
-        self._awaiting: list[tuple[Call, Place, str]] = []
+        self._awaiting: list[tuple[Call, CallSite, str]] = []
         self._worst: dict[object, tuple[float, str]] = {}
-        self._said: set[object] = set()
+        self._logged_skips: set[object] = set()
         self.made = 0
 
     def on_operator(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
@@ -77,8 +77,8 @@ class Checker:
         if place is None:
             return function(*arguments, **keywords)
         self.made += 1
-        site, form = (operator, place), _form(arguments, keywords)
-        turns = self._turns.get(site) or self._turns.setdefault(site, Counter())
+        site, form = (operator, place), _sampling_key(arguments, keywords)
+        turns = self._call_counts.get(site) or self._call_counts.setdefault(site, Counter())
         form = form if form in turns or len(turns) < MOST_FORMS else None
         turns[form] += 1
         call = None
@@ -141,13 +141,13 @@ class Checker:
             self._thread.busy = was_busy
 
     def _check_forward(
-        self, operator: str, function: Any, arguments: Any, keywords: Any, place: Place
+        self, operator: str, function: Any, arguments: Any, keywords: Any, place: CallSite
     ) -> Call | None:
-        numbers = [one for _, one in tensors_in((arguments, keywords)) if is_inexact(one)]
+        numbers = [one for _, one in tensors_in((arguments, keywords)) if is_float_or_complex(one)]
         is_slicing = operator.endswith("getitem__") and not _picks_elements(arguments[1])
         if is_slicing or not numbers:
             return None
-        if not any(map(is_narrow, numbers)):
+        if not any(map(is_below_float64, numbers)):
             raise UnrecordableError(f"its inputs are {dtype_of(numbers[0])}")
         if torch.cuda._initialized and getattr(torch.cuda, "is_current_stream_capturing", bool)():
             raise UnrecordableError("a CUDA graph was being captured")
@@ -156,7 +156,7 @@ class Checker:
         self._check(call, place, "")
         return call
 
-    def _await_gradients(self, call: Call, place: Place, result: Any) -> None:
+    def _await_gradients(self, call: Call, place: CallSite, result: Any) -> None:
         module = self._places.module()
 
         def arrive(name: str, gradient: Tensor | None) -> None:
@@ -172,7 +172,7 @@ class Checker:
                 vars(hook)["__torch_unserializable__"] = True  # Or saving the tensor would warn.
                 output.register_hook(hook)  # type: ignore[no-untyped-call]
 
-    def _check(self, call: Call, place: Place, module: str) -> None:
+    def _check(self, call: Call, place: CallSite, module: str) -> None:
         judge, pass_ = Judge(call), "backward" if call.upstream else "forward"
         found = judge.verdict()
         if found is None:
@@ -193,15 +193,15 @@ class Checker:
             line=place.line,
             module=module if call.upstream else self._places.module(),
             shapes={name: list(one.shape) for name, one in call.tensors.items()},
-            dtypes=sorted({dtype_of(one) for one in call.tensors.values() if is_narrow(one)}),
+            dtypes=sorted({dtype_of(one) for one in call.tensors.values() if is_below_float64(one)}),
             saved=saved,
             **found._asdict(),
         )
         torch.save((tuple(call), torch.get_num_threads()), os.path.join(self._folder, saved))
 
     def _skip(self, operator: str, why: str) -> None:
-        if (operator, why) not in self._said:
-            self._said.add((operator, why))
+        if (operator, why) not in self._logged_skips:
+            self._logged_skips.add((operator, why))
             self._log.write(type="Skipped", operator=operator, why=why)
 
 
@@ -211,7 +211,7 @@ def _without_dispatch_modes() -> ContextManager[Any]:
     return getattr(modes, "_disable_current_modes", nullcontext)()
 
 
-def _form(arguments: Any, keywords: Any) -> object:
+def _sampling_key(arguments: Any, keywords: Any) -> object:
     """Returns the key by which similar calls are sampled together.
 
     Sizes are rounded to a power of two, and calls with different `nn.Parameter`s get different keys.

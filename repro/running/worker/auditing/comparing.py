@@ -9,7 +9,7 @@ import torch
 
 from ..messages import Request
 from ..tracing.raw import Log
-from .calls import dense, is_inexact
+from .calls import dense, is_float_or_complex
 from .compiled import GRADIENT, INPUT, read
 from .errors import Truth, measure, rms
 
@@ -86,7 +86,7 @@ def _judge(eager: Any, compiled: Any, wide: Any, noise: list[tuple[torch.Tensor,
     if (shape, expected.dtype) != (other_shape, got.dtype):
         why = f"eager gives {expected.dtype} {list(shape)}, and compiled {got.dtype} {list(other_shape)}"
         return _Verdict("unknown" if has_drawn else "wrong", why=why)
-    are_integers = not is_inexact(expected)
+    are_integers = not is_float_or_complex(expected)
     expected, got = dense(expected), dense(got)
     is_same = bool(((expected == got) | ((expected != expected) & (got != got))).all())
     if wide is None or wide[1] != shape:

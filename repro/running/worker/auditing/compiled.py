@@ -21,11 +21,11 @@ from torch import Tensor
 from ..messages import Request
 from ..settings import with_backend
 from ..tracing.arguments import autocasts
-from ..tracing.places import Places
+from ..tracing.places import CallSites
 from ..tracing.raw import Log
 from ..tracing.record import is_in_place, switch_off_compilers
 from ..tracing.wrapping import wrap_operators
-from .calls import is_narrow, tensors_in
+from .calls import is_below_float64, tensors_in
 from .judging import generator_states, nudge
 from .widening import in_float64, mapped
 
@@ -42,7 +42,7 @@ def start(request: Request, log: Log, folder: str, name: str, backend: str = "",
 
     With `nudges` of 0 or more they run in float64. Otherwise they use `backend`, or else the target's own.
     """
-    places = Places(torch, request)
+    places = CallSites(torch, request)
     if nudges >= 0:
         switch_off_compilers(torch)
         dtypes = {(*key[:2], key[3]): values.dtype for key, values, *_ in read(folder, "eager")}
@@ -53,10 +53,10 @@ def start(request: Request, log: Log, folder: str, name: str, backend: str = "",
 
 
 def watch_eager(
-    places: Places, log: Log, folder: str, widening_off: Callable[[], ContextManager[None]]
+    places: CallSites, log: Log, folder: str, own_calls: Callable[[], ContextManager[None]]
 ) -> None:
     if hasattr(torch, "compile"):
-        _Watch(places, log, folder, "eager", _uncompiled, widening_off)
+        _Watch(places, log, folder, "eager", _uncompiled, own_calls)
 
 
 def _compiled(compile: Any, backend: str, model: Any, options: Any) -> Any:
@@ -90,19 +90,19 @@ class _Uncompiled(torch.nn.Module):
 class _Watch:
     def __init__(
         self,
-        places: Places,
+        places: CallSites,
         log: Log,
         folder: str,
         name: str,
         make: Callable[[Any, Any], Any],
-        widening_off: Callable[[], ContextManager[None]],
+        own_calls: Callable[[], ContextManager[None]],
         wide: Float64 | None = None,
     ) -> None:
-        self._places, self._log, self._make, self._widening_off, self._wide = (
+        self._places, self._log, self._make, self._own_calls, self._wide = (
             places,
             log,
             make,
-            widening_off,
+            own_calls,
             wide,
         )
         self._file = os.path.join(folder, name)
@@ -159,7 +159,7 @@ class _Watch:
                 result = inner(*arguments, **keywords)
         finally:
             self._is_inside = False
-        with self._widening_off():
+        with self._own_calls():
             self._has_drawn |= not all(map(torch.equal, before, generator_states()))
             # Parameters are many, so only changed ones are saved. Any other tensor may have been overwritten.
             after = {
@@ -173,7 +173,7 @@ class _Watch:
             return self._wide.narrowed(site, result) if self._wide else result
 
     def _save(self, site: Any, turn: int, name: str, tensor: Tensor | None) -> None:
-        with suppress(Exception), self._widening_off():
+        with suppress(Exception), self._own_calls():
             assert tensor is not None
             step = 1 + tensor.numel() // MOST_ELEMENTS
             values = tensor.detach().to_dense().reshape(-1)[:: step + (step > 1 and step % 2 == 0)]
@@ -249,7 +249,7 @@ class Float64:
         if not self._is_on:
             return function(*arguments, **keywords)
         with self.widening_off():
-            dtypes = [one.dtype for _, one in tensors_in((arguments, keywords)) if is_narrow(one)]
+            dtypes = [one.dtype for _, one in tensors_in((arguments, keywords)) if is_below_float64(one)]
             dtypes += [getattr(torch, name) for name in autocasts(torch).values()]
             self.dtype = max([self.dtype, *dtypes], key=lambda one: torch.finfo(one).eps)
             if _CASTS.fullmatch(operator):

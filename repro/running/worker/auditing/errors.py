@@ -52,7 +52,7 @@ class Truth(NamedTuple):
     """What errors are measured against if the true values are all zero."""
 
 
-def measure(output: str, got: Tensor, truth: Truth, bars: Thresholds) -> Error | None:
+def measure(output: str, got: Tensor, truth: Truth, thresholds: Thresholds) -> Error | None:
     """Returns the error of `got` against `truth`, or None if no true value fits in the dtype."""
     info, size = torch.finfo(truth.dtype), truth.values.abs().reshape(-1)
     off = (got - truth.values).abs().reshape(-1)
@@ -64,7 +64,7 @@ def measure(output: str, got: Tensor, truth: Truth, bars: Thresholds) -> Error |
         usable = (size <= info.max) & (allowed < math.inf)
         chosen = (usable, usable & (size < MASK))
         parts = [(off[some], allowed[some], size[some]) for some in chosen]
-    errors = [one for part in parts if len(part[0]) for one in _errors(*part, truth, bars)]
+    errors = [one for part in parts if len(part[0]) for one in _errors(*part, truth, thresholds)]
     found = next((one for one in errors if one.is_wrong), errors[0] if errors else None)
     return found and found._replace(output=output, total=len(size))
 
@@ -73,7 +73,9 @@ def rms(tensor: Tensor) -> float:
     return float(tensor.norm()) / math.sqrt(max(tensor.numel(), 1))
 
 
-def _errors(off: Tensor, allowed: Tensor, size: Tensor, truth: Truth, bars: Thresholds) -> Iterator[Error]:
+def _errors(
+    off: Tensor, allowed: Tensor, size: Tensor, truth: Truth, thresholds: Thresholds
+) -> Iterator[Error]:
     """Yields the error over all elements, and then that of any far-off few which the average hides."""
     typical, not_finite = rms(size), 0
     if not math.isfinite(off.sum()):
@@ -86,7 +88,7 @@ def _errors(off: Tensor, allowed: Tensor, size: Tensor, truth: Truth, bars: Thre
         allowed = allowed + typical * torch.finfo(truth.dtype).eps / 2
     error, may = (rms(one) / (typical or 1.0) for one in (off, allowed))
     fewest = CANCELLED_ERROR / (torch.finfo(truth.dtype).eps / 2) if may >= CANCELLED else 0
-    is_wrong = any(error >= least and error >= max(times, fewest) * may for least, times in bars)
+    is_wrong = any(error >= least and error >= max(times, fewest) * may for least, times in thresholds)
     yield Error("", error, may, is_wrong, len(off), 0, not_finite)
     if not is_wrong and float(off.max()) > FAR_OFF * typical:
         # A few tries can leave one element's allowance small by chance, so it gets the typical one too.

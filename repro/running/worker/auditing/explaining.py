@@ -15,7 +15,7 @@ from torch import Tensor
 from ..fixing import load_fixes
 from ..messages import Request
 from ..tracing.raw import Log
-from .calls import INTEGER, Call, copy, is_inexact, stored_order, widen
+from .calls import INTEGER, Call, copy, is_float_or_complex, stored_order, widen
 from .errors import Error
 from .judging import Judge
 from .scripts import script_for
@@ -92,7 +92,7 @@ def _with_plain_layout(call: Call) -> Call:
 
 def _with_plain_values(call: Call) -> Call:
     def drawn(tensor: Tensor) -> Tensor:
-        if not is_inexact(tensor) or not tensor.numel():
+        if not is_float_or_complex(tensor) or not tensor.numel():
             return tensor
         return _laid_out_like(tensor, torch.randn(tensor.shape).to(tensor))
 
@@ -167,7 +167,7 @@ def _resized(call: Call, size: int, other: int) -> Call:
 
     def resized(tensor: Tensor) -> Tensor:
         fitted = _fitted(tensor, [other if one == size else one for one in tensor.shape])
-        is_lengths = not is_inexact(tensor) and tensor.numel() and bool((tensor == size).all())
+        is_lengths = not is_float_or_complex(tensor) and tensor.numel() and bool((tensor == size).all())
         return torch.full_like(fitted, other) if is_lengths else fitted
 
     text = INTEGER.sub(lambda number: str(other) if int(number[0]) == size > 8 else number[0], call.text)

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from ..tracing.arguments import UnrecordableError
-from .calls import INTEGER, Call, Convert, copy, dense, is_inexact, is_narrow, widen
+from .calls import INTEGER, Call, Convert, copy, dense, is_below_float64, is_float_or_complex, widen
 from .errors import Error, Truth, measure, rms
 
 THRESHOLDS = ((1e-4, 100), (1e-2, 20), (0.1, 6))
@@ -54,15 +54,15 @@ class Judge:
         self.call = call
         self.stock = {
             name: one
-            for name, one in _without_drawing(call).items()
-            if is_narrow(one)
+            for name, one in _run_refusing_random(call).items()
+            if is_below_float64(one)
             and not (name in call.tensors and not call.upstream and _is_same(one, call, name))
         }
-        dtypes = {one.dtype for one in (*self.stock.values(), *call.inputs) if is_narrow(one)}
+        dtypes = {one.dtype for one in (*self.stock.values(), *call.inputs) if is_below_float64(one)}
         self.dtype = max(dtypes, key=lambda one: torch.finfo(one).eps, default=torch.float64)
         self._rounding: torch.dtype | None = None
         self._slack: dict[str, Tensor] = {}
-        self._exact = self._in_float64(_fresh) if self.stock else {}
+        self._exact = self._in_float64(_float64_copy) if self.stock else {}
 
     @property
     def text(self) -> str:
@@ -102,9 +102,9 @@ class Judge:
         return found
 
     def error_of(self, outputs: dict[str, Tensor], output: str = "") -> Error | None:
-        bars = THRESHOLDS if torch.finfo(self.dtype).bits < 32 else THRESHOLDS[:1]
+        thresholds = THRESHOLDS if torch.finfo(self.dtype).bits < 32 else THRESHOLDS[:1]
         errors = (
-            measure(name, dense(outputs[name].to(one.dtype)), self._truth(name), bars)
+            measure(name, dense(outputs[name].to(one.dtype)), self._truth(name), thresholds)
             for name, one in self.stock.items()
             if output in ("", name)
         )
@@ -112,7 +112,7 @@ class Judge:
 
     def _truth(self, name: str) -> Truth:
         call, info, exact = self.call, torch.finfo(self.dtype), self._exact[name]
-        sources = [one for one in (call.upstream or call.tensors).values() if is_narrow(one)]
+        sources = [one for one in (call.upstream or call.tensors).values() if is_below_float64(one)]
         # Numbers below the normal range may be flushed to zero, except float16's.
         floor, first = min(info.tiny, 2.0**-24), sources[0] if sources else exact
         # A sample, as only the order of magnitude is needed.
@@ -126,13 +126,15 @@ class Judge:
 
     def _in_float64(self, convert: Convert) -> dict[str, Tensor]:
         def rounded(tensor: Tensor) -> Tensor:
-            is_rounded = self._rounding == self.dtype and is_narrow(tensor) and tensor.is_floating_point()
+            is_rounded = (
+                self._rounding == self.dtype and is_below_float64(tensor) and tensor.is_floating_point()
+            )
             return convert(tensor.to(self.dtype) if is_rounded else tensor)
 
         outputs = self.call._replace(text=self.text).in_dtype().run(rounded)
         if any(name not in outputs or outputs[name].shape != one.shape for name, one in self.stock.items()):
             raise UnrecordableError("its results have another shape in float64")
-        if any(is_narrow(outputs[name]) for name in self.stock):
+        if any(is_below_float64(outputs[name]) for name in self.stock):
             raise UnrecordableError("it has no float64 form")
         return {name: dense(outputs[name]) for name in self.stock}
 
@@ -147,12 +149,12 @@ class Judge:
         Some kernels round a Python number to float32, and some to the tensors' dtype, as autocast does.
         """
         best = found, self._rounding, self._exact
-        is_mixed = any(is_narrow(one) and one.dtype != self.dtype for one in self.call.inputs)
+        is_mixed = any(is_below_float64(one) and one.dtype != self.dtype for one in self.call.inputs)
         for rounding in {torch.float32, self.dtype} - {getattr(torch, "complex64", None)}:
             self._rounding = rounding
             if self.text != self.call.text or (is_mixed and rounding == self.dtype):
                 with suppress(Exception):
-                    self._exact = self._in_float64(_fresh)
+                    self._exact = self._in_float64(_float64_copy)
                     error = self.error_of(self.stock, output)
                     if error and error.error < best[0].error / 2:
                         best = error, rounding, self._exact
@@ -165,7 +167,9 @@ class Judge:
         generator.manual_seed(turn // 2)
         try:
             moved = self._in_float64(
-                lambda one: nudge(_fresh(one), step, generator) if is_inexact(one) else one.clone()
+                lambda one: (
+                    nudge(_float64_copy(one), step, generator) if is_float_or_complex(one) else one.clone()
+                )
             )
         except Exception:
             return
@@ -188,7 +192,7 @@ def generator_states() -> list[Tensor]:
     return [torch.get_rng_state(), *(torch.cuda.get_rng_state_all() if torch.cuda._initialized else ())]
 
 
-def _without_drawing(call: Call) -> dict[str, Tensor]:
+def _run_refusing_random(call: Call) -> dict[str, Tensor]:
     """Runs the call and returns its outputs. Raises UnrecordableError if it draws random numbers.
 
     The generators are then restored, so that the target draws the numbers that it would have.
@@ -206,9 +210,9 @@ def _without_drawing(call: Call) -> dict[str, Tensor]:
     return outputs
 
 
-def _fresh(tensor: Tensor) -> Tensor:
+def _float64_copy(tensor: Tensor) -> Tensor:
     """Returns a widened, contiguous copy, as a kernel for another layout could be wrong in float64 too."""
-    return (widen(tensor) if is_narrow(tensor) else tensor.clone()).contiguous()
+    return (widen(tensor) if is_below_float64(tensor) else tensor.clone()).contiguous()
 
 
 def _is_same(tensor: Tensor, call: Call, name: str) -> bool:

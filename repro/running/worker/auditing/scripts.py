@@ -14,7 +14,7 @@ from torch import Tensor
 
 from ..tracing.arguments import span_of
 from ..tracing.raw import bytes_of, dtype_of
-from .calls import NARROW_DTYPE, Call, dense, is_inexact, is_narrow, stored_order
+from .calls import NARROW_DTYPE, Call, dense, is_below_float64, is_float_or_complex, stored_order
 from .errors import MASK, Error, rms
 from .judging import Judge
 
@@ -50,7 +50,7 @@ def _evaluated(expressions: dict[str, str]) -> dict[str, Tensor]:
 
 def _source(call: Call, inputs: dict[str, str], upstream: dict[str, str], found: Error, threads: int) -> str:
     def cast(name: str, expression: str, tensors: dict[str, Tensor]) -> str:
-        return f"cast({expression})" if is_narrow(tensors[name]) else expression
+        return f"cast({expression})" if is_below_float64(tensors[name]) else expression
 
     body = ["torch.manual_seed(0)"]
     for name, expression in inputs.items():
@@ -130,7 +130,7 @@ def _expression(tensor: Tensor, spell: Spell) -> str:
 def _spelt_out(tensor: Tensor) -> str:
     """Returns source code for the tensor's exact values if it is constant or tiny, or else ''."""
     values = dense(tensor).reshape(-1)
-    dtype = "" if is_inexact(tensor) else ", dtype=torch.int64"
+    dtype = "" if is_float_or_complex(tensor) else ", dtype=torch.int64"
     if len(values) > 1 and bool((values == values[0]).all()):
         return f"torch.full({tuple(tensor.shape)}, {_literal(values[0], tensor)}{dtype})"
     if len(values) > MOST_LITERALS:
@@ -141,7 +141,7 @@ def _spelt_out(tensor: Tensor) -> str:
 
 def _literal(value: Tensor, tensor: Tensor) -> str:
     """Returns the shortest literal that gives `value` in the tensor's dtype."""
-    if not is_inexact(tensor):
+    if not is_float_or_complex(tensor):
         return str(int(value))
     shorter = (float(f"{float(value):.{digits}g}") for digits in range(1, 10))
     same = (
@@ -155,7 +155,7 @@ def _literal(value: Tensor, tensor: Tensor) -> str:
 def _like_as_a_whole(tensor: Tensor) -> str:
     values, shape = dense(tensor).reshape(-1), tuple(tensor.shape)
     low, high = float(values.min()), float(values.max())
-    if is_inexact(tensor):
+    if is_float_or_complex(tensor):
         mean, sizes = float(values.mean()), ", ".join(map(str, shape))
         spread = rms(values - mean)
         if low >= 0 and mean < 6 * spread:  # It may be a variance or a probability.
@@ -171,7 +171,7 @@ def _like_as_a_whole(tensor: Tensor) -> str:
 
 def _like_by_column(tensor: Tensor) -> str:
     """Returns source code for a random tensor with the same mean in each column, if the columns are few."""
-    if not is_inexact(tensor) or tensor.dim() < 2 or tensor.shape[-1] > MOST_LITERALS:
+    if not is_float_or_complex(tensor) or tensor.dim() < 2 or tensor.shape[-1] > MOST_LITERALS:
         return _like_as_a_whole(tensor)
     columns = dense(tensor).reshape(-1, tensor.shape[-1])
     means = ", ".join(repr(float(f"{mean:.5g}")) for mean in columns.mean(0).tolist())
@@ -184,7 +184,7 @@ def _packed(tensor: Tensor) -> str:
     """Returns source code with the exact values, compressed, for an error that random values do not show."""
     if tensor.numel() > MOST_PACKED_BYTES // 4:
         raise ValueError("too large for a script")
-    plain, code = (tensor.float(), "f") if is_inexact(tensor) else (tensor.long(), "q")
+    plain, code = (tensor.float(), "f") if is_float_or_complex(tensor) else (tensor.long(), "q")
     data = base64.b64encode(zlib.compress(bytes_of(plain))).decode()
     values = f"memoryview(zlib.decompress(base64.b64decode('{data}'))).cast('{code}').tolist()"
     return f"torch.tensor({values}).view({tuple(tensor.shape)})"

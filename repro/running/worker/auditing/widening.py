@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from ..messages import Request
-from ..tracing.places import Places
+from ..tracing.places import CallSites
 from ..tracing.raw import Log, dtype_of
 from ..tracing.record import is_in_place, switch_off_compilers
 from ..tracing.wrapping import wrap_operators
-from .calls import WIDER, copy, is_narrow, tensors_in, widen
+from .calls import WIDER, copy, is_below_float64, tensors_in, widen
 
 _DTYPES = {
     getattr(torch, narrow): getattr(torch, wide) for narrow, wide in WIDER.items() if hasattr(torch, narrow)
@@ -37,11 +37,11 @@ def start(
     `dtype` is that of the results, and `dtypes` those of the inputs. With `backward` only the gradient
     changes, as rounding the result differently could change the target's output.
     """
-    places, thread = Places(torch, request), threading.local()
+    places, thread = CallSites(torch, request), threading.local()
 
     def on_operator(name: str, function: Any, arguments: Any, keywords: Any) -> Any:
         place = None if getattr(thread, "busy", False) else places.current()
-        found = {dtype_of(one) for _, one in tensors_in((arguments, keywords)) if is_narrow(one)}
+        found = {dtype_of(one) for _, one in tensors_in((arguments, keywords)) if is_below_float64(one)}
         if place is None or (place.file, place.line) != (file, line) or found != set(dtypes):
             return function(*arguments, **keywords)
         thread.busy = True
@@ -66,7 +66,7 @@ def in_float64(function: Any, arguments: Any, keywords: Any) -> Any:
     def widened(value: Any) -> Any:
         if isinstance(value, torch.dtype):
             return _DTYPES.get(value, value)
-        if not (isinstance(value, Tensor) and is_narrow(value)):
+        if not (isinstance(value, Tensor) and is_below_float64(value)):
             return value
         if id(value) not in originals:  # Attention takes another path when its inputs are one tensor.
             wide = widen(value)

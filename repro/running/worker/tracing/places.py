@@ -14,7 +14,7 @@ from ..ownership import OwnCode
 _WORKER = os.path.dirname(os.path.dirname(__file__))
 
 
-class Place(NamedTuple):
+class CallSite(NamedTuple):
     file: str
     line: int
     """The innermost line of the user's own code on the stack."""
@@ -22,14 +22,14 @@ class Place(NamedTuple):
     """The torch function that made the call, or empty if code outside torch made it."""
 
 
-class Places:
+class CallSites:
     def __init__(self, torch: Any, request: Request) -> None:
         self._module_class, self._start = torch.nn.Module, request.start
         self._library = os.path.dirname(os.path.dirname(torch.__file__))
         self._own = OwnCode(request)
         self._whose = lru_cache(maxsize=None)(self._classify)
 
-    def current(self) -> Place | None:
+    def current(self) -> CallSite | None:
         """Returns where the current call comes from, or None during an import or in the profiler."""
         frame: FrameType | None = sys._getframe(1)
         through = None
@@ -40,9 +40,9 @@ class Places:
             if through is None and owner != "recorder":
                 through = f"{frame.f_code.co_name} in {file}" if owner == "torch" else ""
             if owner == "user":
-                return Place(file, frame.f_lineno, through or "")
+                return CallSite(file, frame.f_lineno, through or "")
             frame = frame.f_back
-        return Place("", 0, through or "")
+        return CallSite("", 0, through or "")
 
     def module(self) -> str:
         """Returns the name of the innermost running `nn.Module`, within the outermost one that holds it."""

@@ -15,7 +15,7 @@ from ..imports import when_imported
 from ..supervisor import Run
 from .arguments import Arguments, Buffers, UnrecordableError, autocasts
 from .flags import watch_flags
-from .places import Place, Places
+from .places import CallSite, CallSites
 from .raw import Log
 from .wrapping import wrap, wrap_operators
 
@@ -44,7 +44,7 @@ class _Thread(threading.local):
 class Recorder:
     def __init__(self, torch: Any, run: Run, log: Log, most_bytes: int) -> None:
         self._torch, self._log, self._most_bytes = torch, log, most_bytes
-        self._places, self._buffers, self._thread = Places(torch, run.request), Buffers(log), _Thread()
+        self._places, self._buffers, self._thread = CallSites(torch, run.request), Buffers(log), _Thread()
         self._settings: dict[str, str] = {}
         self._forms: dict[object, Counter[object]] = {}
         self._said: set[object] = set()
@@ -181,7 +181,7 @@ class Recorder:
 
 
 class _Call:
-    def __init__(self, operator: str, place: Place, text: str, tensors: list[Any], in_place: bool) -> None:
+    def __init__(self, operator: str, place: CallSite, text: str, tensors: list[Any], in_place: bool) -> None:
         self.operator, self.place, self.text = operator, place, text
         self.tensors, self.in_place, self.site = tensors, in_place, (operator, place)
 
