@@ -1,1 +1,1 @@
-"""Where torch builds come from, and how they become environments."""
+"""Finds builds of torch, and installs each into a Python environment in the cache."""

@@ -1,4 +1,4 @@
-"""Installs bubblewrap from conda-forge, for machines where it is missing or too old for overlay mounts."""
+"""Installs bubblewrap, the sandbox program, where the machine has none that supports overlay mounts."""
 
 import time
 from collections.abc import Iterator
@@ -27,15 +27,16 @@ def fetched_bubblewrap(cache: Cache) -> Iterator[Path]:
 
 
 def forget_failure(cache_root: Path) -> None:
+    """Lets the next install of bubblewrap go ahead, even if one failed within the last day."""
     with suppress(OSError):
         (cache_root / _FAILED).unlink()
 
 
 def _install(new_entry: NewEntry) -> EntryRecord:
-    """Installs bubblewrap into the cache entry.
+    """Installs bubblewrap from conda-forge into the cache entry.
 
-    A slow failure is remembered for a day, or a firewall that drops packets would cost every command a
-    minute.
+    After a slow failure it is not tried again for a day. Otherwise a firewall that drops packets would delay
+    every command by a minute.
     """
     failed, started = new_entry.cache.store.root / _FAILED, time.time()
     if failed.exists() and started - failed.stat().st_mtime < _RETRY_AFTER_SECONDS:

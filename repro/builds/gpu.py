@@ -8,7 +8,7 @@ import threading
 from typing import NamedTuple
 
 CudaVersion = tuple[int, int]
-# From this version on, a driver also runs what was built for a later minor version, except its PTX.
+# From CUDA 11.0, a driver also runs code built for a later minor version of CUDA, unless that code is PTX.
 _MINOR_COMPATIBILITY = (11, 0)
 TURN = threading.Lock()
 """The lock held while anything runs on the GPU. Two runs at once would compete for memory and time."""
@@ -19,7 +19,7 @@ class Driver(NamedTuple):
     cuda: CudaVersion
     """The newest CUDA version that the driver supports."""
     capability: tuple[int, int] | None = None
-    """The cards' compute capability, if they all have the same. CUDA and NVML number them differently."""
+    """The GPUs' compute capability, or None if they differ, since CUDA and NVML order GPUs differently."""
 
 
 @functools.cache
@@ -62,9 +62,10 @@ def cuda_of(tag: str) -> CudaVersion | None:
 
 
 def suitability(tag: str) -> tuple[int, int]:
-    """Returns a sort key for how well a CUDA build suits the driver. Its first item is 0 if it cannot run.
+    """Returns a sort key for how well a CUDA tag, such as `cu126`, suits this machine's driver.
 
-    The newest CUDA that the driver supports ranks highest. Later minor versions come next, nearest first.
+    The newest CUDA that the driver supports ranks highest, then later minor versions, nearest first. The key
+    starts with 0 if the driver cannot run it at all.
     """
     cuda, found = cuda_of(tag) or (0, 0), driver()
     number = 10 * cuda[0] + cuda[1]

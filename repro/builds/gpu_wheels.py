@@ -1,4 +1,4 @@
-"""Predicts, before a download, which drivers and cards PyTorch's wheels can use."""
+"""Predicts whether a torch wheel can run on this machine's GPU and driver, without downloading it."""
 
 import platform
 
@@ -8,8 +8,8 @@ from repro.builds import gpu
 from repro.builds.gpu import CudaVersion, cuda_of, suitability
 from repro.model.point import Build
 
-# The CUDA of PyPI's x86-64 wheels from each series on, as their own `torch.version.cuda` has it.
-_ON_PYPI = {
+# The CUDA version (`torch.version.cuda`) of PyPI's x86-64 wheels, from each torch version until the next row.
+_CUDA_ON_PYPI = {
     (1, 6): "cu102",
     (1, 13): "cu117",
     (2, 1): "cu121",
@@ -20,7 +20,7 @@ _ON_PYPI = {
     (2, 15): "cu132",
     (2, 17): "",
 }
-# The first and the last series on some of PyTorch's own indexes.
+# The oldest and newest torch version on some of PyTorch's own package indexes.
 _INDEXES = {
     "cu130": ((2, 9), (2, 15)),
     "cu128": ((2, 7), (2, 11)),
@@ -38,7 +38,7 @@ def why_unfit(build: Build, *, from_pypi: bool = False) -> str | None:
         return "it is a build for the CPU"
     tag = build.local
     if from_pypi and not tag and _is_x86() and not version.is_prerelease:
-        tag = next((one for first, one in reversed(_ON_PYPI.items()) if first <= version.release), "")
+        tag = next((one for first, one in reversed(_CUDA_ON_PYPI.items()) if first <= version.release), "")
     if not (cuda := cuda_of(tag)):
         return None
     # Nightlies and PyTorch's own CUDA 11 wheels may carry PTX, which a driver compiles for any later card.
@@ -47,7 +47,7 @@ def why_unfit(build: Build, *, from_pypi: bool = False) -> str | None:
 
 
 def remedy(build: Build) -> str:
-    """Returns advice on which options would run this release on this GPU, or else on the CPU."""
+    """Returns advice for a build that this GPU cannot run, such as "pass --index-url cu126"."""
     series = Version(build.version).release[:2] if build.source == "pypi" else ()
     indexes = [
         tag

@@ -17,7 +17,7 @@ from repro.model.point import Build
 
 
 def sizes_of(entries: Sequence[Entry]) -> dict[str, tuple[int, int]]:
-    """Returns, by key, each entry's total bytes and the bytes that no other entry shares."""
+    """Maps each cache entry's key to its size in bytes, and to the part that no other entry shares."""
     sizes = {entry.key: remembered(entry.folder) for entry in entries}
     users = Counter(chain.from_iterable(size.inodes for size in sizes.values()))
     alone = {inode for inode, count in users.items() if count == 1}
@@ -28,14 +28,17 @@ def sizes_of(entries: Sequence[Entry]) -> dict[str, tuple[int, int]]:
 
 
 def total(store: Layout) -> int:
-    """Returns the cache's size in bytes. Shared files are counted once, in the installers' caches."""
+    """Returns the cache's size in bytes. A file hard-linked from uv's or conda's cache counts only once."""
     entries = store.entries()
     rest = measure(store.root, skip={str(store.installers), *(str(entry.folder) for entry in entries)})
     return rest.total + remembered(store.installers).total + sum(entry.own_bytes for entry in entries)
 
 
 def choose(entries: Sequence[Entry], spec: str) -> list[Entry]:
-    """Returns the entries that a `--torch` SPEC or an id names, and those of packages added to them."""
+    """Returns the cache entries that `spec` names, by id or in the syntax of `--torch`.
+
+    Naming a build also selects the entries that hold extra packages for that build.
+    """
     builds = selection.by_version(
         entry.record.build for entry in entries if entry.record.build and entry.record.facts
     )
@@ -57,7 +60,7 @@ def choose(entries: Sequence[Entry], spec: str) -> list[Entry]:
 
 
 def display_order(entry: Entry) -> tuple[Version, bool, str]:
-    """Returns a sort key that orders entries by version, with each build before the packages added to it."""
+    """Returns a sort key that orders cache entries by torch version, each build before its extra packages."""
     build = entry.record.build
     return parse_version(build.version if build else "0") or Version("0"), not entry.record.facts, entry.key
 
@@ -67,7 +70,7 @@ def unused_for(entries: Sequence[Entry], days: float) -> list[Entry]:
 
 
 def remove(store: Layout, entries: Sequence[Entry]) -> tuple[list[Entry], list[Entry]]:
-    """Removes the entries that no run or other entry is using. Returns (removed, kept)."""
+    """Removes the given cache entries, except those still in use. Returns (removed, kept)."""
     removed: list[Entry] = []
     kept: list[Entry] = []
     for entry in sorted(entries, key=lambda entry: entry.record.kind == "python"):

@@ -1,4 +1,4 @@
-"""Environments, and the interface that every source of builds has."""
+"""Describes an installed torch environment, and the interface for listing and installing builds."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -11,7 +11,7 @@ from repro.model.point import Build
 
 @dataclass(frozen=True)
 class BuildFacts:
-    """The versions and other facts that an environment reported when it imported torch."""
+    """What an installed build turned out to be: its versions of torch, Python and NumPy, and its commit."""
 
     full_version: str
     python: str
@@ -28,20 +28,20 @@ class Environment:
     facts: BuildFacts
     interpreter: Path
     managed: bool
-    """True if repro made it, so bytecode may be written there. The user's own are never written to."""
+    """True if repro made this environment, so may write bytecode in it. It never writes in the user's own."""
     roots: tuple[Path, ...]
-    """Every folder outside the system's that the interpreter reads. A sandbox shows just these."""
+    """The non-system folders that the interpreter reads, and so the ones that a sandbox makes visible."""
     variables: Mapping[str, str] = field(default_factory=dict)
     """Environment variables that the interpreter needs, such as the path to added packages."""
     packages: tuple[tuple[str, str], ...] = ()
-    """What is installed beside torch, with its version. CUDA's libraries count as part of torch."""
+    """The name and version of each installed package, apart from torch and its CUDA packages."""
     patched: Path | None = None
-    """The folder that torch must be imported from, where some of its files are replaced."""
+    """The folder of a patched copy of torch, which must be imported instead of the installed one."""
 
 
 @dataclass(frozen=True)
 class BuildOptions:
-    """The user's choice of where builds come from."""
+    """The user's options for installing torch: its source, index, device and extra packages."""
 
     source: str = "pypi"
     index_url: str | None = field(default=None, repr=False)
@@ -57,24 +57,28 @@ class Source(Protocol):
         """Returns every build that this machine can run, oldest first."""
 
     def install_cost(self, build: Build) -> float:
-        """Estimates the cost of installing the build: 0 if cached, 1 if slim, several for a whole wheel."""
+        """Estimates the relative cost of installing the build.
+
+        It is 0 if cached, 1 to download only the CPU part of a wheel, and more for a whole CUDA wheel.
+        """
 
     def environment(
         self, build: Build, *, full: bool = False, requirements: Sequence[str] = (), gpu: bool = False
     ) -> AbstractContextManager[Environment]:
         """Installs the build if needed, and yields its environment, safe from eviction during the block.
 
-        `full` and `requirements` add to the source's options. With `gpu`, this GPU must be able to run it.
-        Raises InstallError or UnusableBuildError.
+        `full` asks for the whole wheel, and `requirements` for packages, on top of the user's options. With
+        `gpu`, this machine's GPU must be able to run it. Raises InstallError or UnusableBuildError.
         """
 
     def spent(self) -> tuple[int, int]:
         """Returns the number of installs made and of bytes downloaded so far."""
 
     def cancel(self) -> None:
-        """Make installs under way in other threads stop soon, with InstallError."""
+        """Makes the installs that other threads are running stop soon, with InstallError."""
 
 
-# A slim build's stand-in for a CUDA function prints this prefix and its name to stderr, then exits so.
+# A slim build (only the CPU part of a wheel) has stubs for CUDA functions. When called, most of them
+# print this message and the function's name to stderr, then exit with this status.
 STAND_IN_EXIT_STATUS = 213
 STAND_IN_MESSAGE = "repro: slim build lacks "

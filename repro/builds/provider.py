@@ -1,4 +1,4 @@
-"""The entry point to builds: selects them from any source, and opens them as environments."""
+"""Turns options such as `--torch` into builds, and installs them from whichever source has them."""
 
 import contextlib
 import functools
@@ -32,7 +32,7 @@ SOURCES = ("pypi", "conda-forge", "installed")
 
 
 class Provider:
-    """A Source that passes each build on to the source that it came from."""
+    """Lists and installs builds from PyPI, conda-forge or the user's own environments, as one `Source`."""
 
     def __init__(self, options: BuildOptions, progress: Progress, envs: Sequence[str] = ()) -> None:
         if options.source not in SOURCES:
@@ -65,7 +65,7 @@ class Provider:
         return self._named or self._searched()
 
     def find(self, text: str) -> Build:
-        """Returns the build that `text` names: a version, a series, `latest`, or an environment."""
+        """Returns the build that `text` names: `2.5.1`, `2.5` (its newest), `latest`, or an environment."""
         if text == "latest":
             return selection.latest(self.builds())
         found = self._matching(text.strip())
@@ -77,7 +77,7 @@ class Provider:
         return found[0]
 
     def between(self, start: str | None, end: str | None) -> list[Build]:
-        """Returns `builds()` from `start` to `end`, inclusive. A series stands for all its patches."""
+        """Returns the builds from `start` to `end`, inclusive. A bound such as `2.5` includes every 2.5.x."""
         ends = [
             [self.find(text)] if text == "latest" else text and self._matching(text) for text in (start, end)
         ]
@@ -141,7 +141,7 @@ class Provider:
 
     @property
     def _on_gpu(self) -> bool:
-        """Whether CUDA was requested and there is a GPU. Without one, CUDA's libraries are wasted."""
+        """Whether the user asked for CUDA and there is a GPU. Without one, CUDA is not worth downloading."""
         return (self._options.device or "").startswith("cuda") and has_gpu()
 
     @property
@@ -163,11 +163,12 @@ class Provider:
 
     @functools.cached_property
     def _named(self) -> list[Build]:
+        """The builds in the environments that the user named with `--env`."""
         return _with_unique_labels(selection.by_version(map(installed.named, self._envs)))
 
     @functools.cached_property
     def installed(self) -> list[Build]:
-        """Every environment of the user's with torch that can be found."""
+        """The builds of torch found in the user's own environments."""
         return _with_unique_labels(selection.by_version(installed.discover(self._cache.store.root)))
 
     def cached(self) -> list[Build]:
@@ -196,6 +197,7 @@ class Provider:
         return selection.by_version([*listed, *cached])
 
     def _searched(self, *, refresh: bool = False) -> list[Build]:
+        """Returns the builds that a search may run. Of variants such as `+cpu` and `+cu126`, it keeps one."""
         offered = self._offered(refresh=refresh)
         if self._options.source == "installed":
             return offered

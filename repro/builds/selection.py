@@ -1,4 +1,4 @@
-"""Turns what users type into builds: versions, series, ranges and variants."""
+"""Finds the builds that match what users type, such as `2.5.1`, `2.5`, `>=2.4` or `2.5.1+cpu`."""
 
 import bisect
 from collections import defaultdict
@@ -20,7 +20,10 @@ def by_version(builds: Iterable[Build]) -> list[Build]:
 
 
 def one_variant(builds: Sequence[Build], *, cuda: bool) -> list[Build]:
-    """Picks one build of each version, so that a search does not find differences between variants."""
+    """Keeps one build of each version, choosing among variants such as `+cpu` and `+cu126`.
+
+    Otherwise a search could take a difference between variants for a change between releases.
+    """
 
     def preference(build: Build) -> tuple[object, ...]:
         if cuda and cuda_of(build.local):
@@ -39,7 +42,7 @@ def latest(builds: Sequence[Build]) -> Build:
 
 
 def split_spec(spec: str) -> tuple[list[str], str]:
-    """Splits a SPEC into its versions and keywords, and its bounds joined as one range."""
+    """Splits a `--torch` value into names and a range: `latest,>=2,<3` gives `(["latest"], ">=2,<3")`."""
     parts = [part.strip() for part in spec.split(",") if part.strip()]
     if not parts:
         raise UsageError("--torch is empty; give a version such as 2.5.1, or latest")
@@ -56,7 +59,7 @@ def in_range(builds: Sequence[Build], text: str) -> list[Build]:
 
 
 def matching(builds: Sequence[Build], text: str) -> list[Build]:
-    """Returns every build of a version, or of a series such as `2.5`."""
+    """Returns every build of the version `text`. A short version such as `2.5` matches every 2.5.x."""
     wanted = parse_version(text.removesuffix(".*").removesuffix(".x"))
     if wanted is None:
         return []

@@ -1,4 +1,4 @@
-"""Release numbers, and the dates that go with them."""
+"""Parses torch's version numbers, and gives the dates of nightlies and of Python releases."""
 
 import re
 from datetime import date, datetime
@@ -34,5 +34,5 @@ def python_date(minor: int) -> date:
 
 
 def is_never_slim(version: str) -> bool:
-    """Whether this release's wheel with CUDA must be installed whole."""
+    """Returns whether this release keeps CPU and CUDA code in one library, so both must be downloaded."""
     return version.startswith(("1.2.", "1.3.", "1.4."))

@@ -1,4 +1,7 @@
-"""The command line: parse, call, render. Commands import late, so that `repro` starts at once."""
+"""The command line: parses arguments, calls a command and prints its result.
+
+Imports are inside the functions, so that `repro` starts quickly.
+"""
 
 from repro.cli.app import main
 

@@ -16,7 +16,7 @@ from repro.errors import ReproError, UsageError
 
 INTERRUPTED = 130
 GIT_BISECT_ABORT = 128
-# Here, and not in the commands' docstrings, so that `repro --help` has no command to import.
+# The summaries are here, not in the commands' docstrings, so that `repro --help` imports no command.
 COMMANDS = {
     "run": "Show whether a bug happens on each torch.",
     "bisect": "Find the release that brought a bug, and the one that fixed it.",
@@ -101,7 +101,10 @@ def main() -> NoReturn:
 
 
 def _arguments() -> list[str]:
-    """Returns the arguments, with a `--` that starts a command doubled, since the parser drops the first."""
+    """Returns the command-line arguments, with the `--` doubled in a line like `repro run -- python x.py`.
+
+    The parser drops the first `--`, and the second is needed to mark where the user's command starts.
+    """
     words = sys.argv[1:]
     if words[:1] in (["run"], ["bisect"], ["diff"], ["audit"], ["vary"]) and "--" in words:
         words.insert(words.index("--"), "--")

@@ -16,7 +16,10 @@ def in_terminal(*, yes: bool) -> Callable[[Mapping[Script, str], str | None], No
 
 
 def confirm(scripts: Mapping[Script, str], sandbox_problem: str | None, *, yes: bool) -> None:
-    """Show the code of each report on stderr, and return only if the user agrees to run it."""
+    """Shows each report's code on stderr, and raises UsageError unless the user agrees to run it.
+
+    `scripts` maps each script to a description of what will count as its bug, which may be empty.
+    """
     lines: list[str] = []
     for script, criterion in scripts.items():
         of_its_thread = [one for one in scripts if one.name == script.name]
@@ -70,7 +73,7 @@ def _describe(script: Script, which: str, criterion: str) -> Iterator[str]:
 
 
 def _ask(question: str, *, piped: bool) -> str | None:
-    """Asks on the terminal and returns the reply, or None if there is no terminal to show it on or read."""
+    """Asks a question on the terminal and returns the reply, or None if there is no terminal."""
     if not sys.stderr.isatty():
         return None
     if sys.stdin is not None and sys.stdin.isatty():

@@ -12,6 +12,7 @@ _REPLIES: tuple[Reply, ...] = ("good", "bad", "skip")
 
 
 def judging_in_terminal(reference: str, progress: ConsoleProgress) -> Ask:
+    """Returns the function that shows the user a run and asks whether it is good, bad or to be skipped."""
     if reference == "-":
         raise UsageError("--ask reads your answers from standard input. Put the script in a file.")
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
@@ -37,7 +38,7 @@ def _ask(progress: ConsoleProgress, run: ShownRun) -> Reply:
 def _describe(run: ShownRun) -> str:
     """Returns a run's output and failure as text.
 
-    Their lines get a margin, so that what a script prints cannot be mistaken for repro's own question.
+    Their lines start with `|`, so that what a script prints cannot be mistaken for repro's own question.
     """
     lines = ["", f"On {run.label} the script {'fails' if run.error else 'passes'}."]
     stderr = run.stderr.replace(run.error, "") if run.error else run.stderr

@@ -71,5 +71,5 @@ def _parameter(one: Field[Any]) -> Parameter:
 
 
 def finish(progress: Progress, status: int = 0) -> NoReturn:
-    """Exits with `status` after an answer was shown, or as interrupted if Ctrl-C cut the work short."""
+    """Ends a command that has printed its result: with `status`, or with 130 if Ctrl-C cut the work short."""
     raise typer.Abort if progress.was_interrupted else typer.Exit(status)

@@ -56,12 +56,14 @@ def _exit_status(result: "RunResult", options: RunOptions) -> int:
     failing = ("bad", "different") if options.compare else ("bad",)
     if any(row.unexpected or (options.fail_on_bad and row.verdict in failing) for row in rows):
         return 1
-    # pytest fails a test that cannot run, or that fails otherwise than --match says, so CI must not pass.
+    # A test that cannot run, or fails in a way that --match does not name, would fail under pytest too.
+    # So CI must not pass.
     tests = [row for row in rows if row.suite or ".py::" in row.target]
     stopped = any(row.verdict != "good" and not row.skipped for row in tests)
     if options.fail_on_bad and tests and (stopped or result.problems):
         return NoAnswerError.exit_status
-    # A build with problems and no rows failed to install. A check that could not run has not passed.
+    # There is no answer if a build failed to install (it has problems but no results), or if a run with an
+    # expected verdict could not be tested.
     missing = {problem.id for problem in result.problems if problem.id} - {row.id for row in rows}
     unchecked = any(row.unexpected is not None and row.verdict == "untestable" for row in rows)
     nothing_tested = all(row.verdict == "untestable" for row in rows)

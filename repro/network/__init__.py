@@ -1,1 +1,1 @@
-"""The proxy, the certificates and the other settings by which the user's pip and uv reach a server."""
+"""Connects to servers with the same proxy, certificates and other settings as the user's pip and uv."""

@@ -1,4 +1,4 @@
-"""How the user reaches any server: their proxy, and the certificates that they trust."""
+"""Reads the user's proxy and trusted certificates from their pip, uv and environment settings."""
 
 import os
 import re
@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 from repro.errors import UsageError
 from repro.network.tool_settings import pip_settings, uv_settings
 
-# A Python from conda looks only in its own bundle, and uv only in what a variable names, if one does.
+# The system's certificates must be added explicitly. A Python from conda reads only its own bundle, and uv
+# ignores them once SSL_CERT_FILE or SSL_CERT_DIR is set.
 SYSTEM_CERTIFICATES = "/etc/ssl/certs"
 _PROXY_SCHEMES = ("http", "https", "socks4", "socks4a", "socks5", "socks5h")
 

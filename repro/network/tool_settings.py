@@ -32,7 +32,7 @@ def pip_settings() -> dict[str, str]:
 
 
 def uv_settings() -> dict[str, Any]:
-    """Returns the merged settings of uv's files, without its variables.
+    """Returns the merged settings of the user's uv.toml files. Environment variables are not included.
 
     As in uv, lists are joined, starting with the file of highest priority.
     """

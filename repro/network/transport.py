@@ -27,7 +27,8 @@ _CONNECTIONS = 32
 class Transport(requests.Session):
     def __init__(self, connection: Connection) -> None:
         super().__init__()
-        # requests would let a `default` in .netrc replace any other login, and its proxies outrank no_proxy.
+        # Otherwise requests lets a `default` entry in .netrc replace any other login, and lets the
+        # environment's proxies override our no_proxy.
         self.trust_env = False
         self.connection = connection
         adapter = _Adapter(connection)
@@ -57,7 +58,7 @@ def proxy_for(connection: Connection, url: str) -> str | None:
                 return None
         if proxy_bypass_environment(parts.netloc.rpartition("@")[2], {"no": exception}):
             return None
-    # On macOS, the system has settings of its own.
+    # The fallback is for macOS, which has system-wide proxy settings.
     return connection.proxies.get(parts.scheme) or get_environ_proxies(url).get(parts.scheme)
 
 
@@ -84,7 +85,7 @@ def tls_context(connection: Connection, *, verify: bool = True) -> ssl.SSLContex
         context.load_verify_locations(path)
         for path in folders:
             context.load_verify_locations(capath=path)
-            # OpenSSL finds only files that are named by their hash, where uv reads them all.
+            # OpenSSL only finds files named by their hash (`*.0`). If there are none, load all, as uv does.
             for loose in () if any(Path(path).glob("*.0")) else Path(path).glob("*"):
                 with contextlib.suppress(OSError):
                     context.load_verify_locations(loose)
@@ -98,7 +99,7 @@ def tls_context(connection: Connection, *, verify: bool = True) -> ssl.SSLContex
 
 
 class _Adapter(HTTPAdapter):
-    """Chooses the proxy and the trust for each request, so that a redirect inherits neither."""
+    """Chooses the proxy and certificate checks for each request, so that a redirect gets its own."""
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(pool_maxsize=_CONNECTIONS)

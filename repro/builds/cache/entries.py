@@ -1,4 +1,4 @@
-"""Hands out entries of the cache, making those that are missing or damaged exactly once."""
+"""Provides cached installs, such as a torch build or a Python. A missing or damaged one is made once."""
 
 import contextlib
 import subprocess
@@ -32,6 +32,7 @@ class NewEntry:
         return self.cache.session
 
     def reserve(self, size: int) -> None:
+        """Evicts other cache entries, where it can, until `size` more bytes fit."""
         eviction.make_room(self.cache.store, size)
 
     def run(
@@ -42,7 +43,7 @@ class NewEntry:
     def run_installer(
         self, command: Sequence[str | Path], variables: Mapping[str, str]
     ) -> subprocess.CompletedProcess[str]:
-        """Runs uv or the conda helper, with a lock that keeps their package caches from being swept."""
+        """Runs uv or the conda installer, with a lock that stops their cached packages from being deleted."""
         with self.cache.lock(eviction.INSTALLERS_LOCK, shared=True) as lock:
             try:
                 return self.session.run(command, locks=(*self.locks, lock), variables=variables)
@@ -54,12 +55,14 @@ Maker = Callable[[NewEntry], EntryRecord]
 
 
 class Cache:
+    """The installs kept on disk, one folder for each key, shared safely between threads and processes."""
+
     def __init__(self, session: InstallSession, root: Path) -> None:
         self.session = session
         self.store = Layout(root)
         self._intact: set[str] = set()
         self._holders: Counter[int] = Counter()
-        self._arrivals: Counter[int] = Counter()
+        self._requests_by_thread: Counter[int] = Counter()
         self._short_of_room: set[int] = set()
         self._one_at_a_time = threading.RLock()
 
@@ -73,7 +76,7 @@ class Cache:
         made = False
         with contextlib.ExitStack() as stack:
             self._holders[thread] += 1
-            self._arrivals[thread] += 1
+            self._requests_by_thread[thread] += 1
             stack.callback(self._holders.subtract, [thread])
             with self._as_install_errors(label):
                 using = stack.enter_context(self.lock(f"{key}.use", shared=True))
@@ -131,19 +134,19 @@ class Cache:
     def _retry_with_more_room(self, attempt: Callable[[], None], error: OSError) -> None:
         """Retries an install that ran out of disk space, evicting more entries before each attempt.
 
-        Threads take turns, since they share the disk. Raises `error` once nothing is left to evict and an
-        attempt has failed with no other thread using the cache.
+        Threads retry one at a time, since they share the disk. It gives up and raises `error` when nothing is
+        left to evict, unless another thread's use of the cache may explain the last failure.
         """
         thread = threading.get_ident()
         self._short_of_room.add(thread)
         try:
-            had_competition = self._arrivals_of_others() > 0
+            had_competition = self._requests_by_other_threads() > 0
             with self._one_at_a_time:
                 deadline, batch = time.monotonic() + _WAIT_FOR_ROOM_SECONDS, 1
                 while True:
                     while self._competing_threads() and time.monotonic() < deadline:
                         self.session.pause(_POLL_SECONDS)
-                    arrivals = self._arrivals_of_others()
+                    requests = self._requests_by_other_threads()
                     eviction.sweep_installers(self.store)
                     if not (list(islice(eviction.evictions(self.store), batch)) or had_competition):
                         raise error
@@ -154,7 +157,9 @@ class Cache:
                             raise
                     # Each failure costs a download, so each is followed by twice as many evictions.
                     batch *= 2
-                    had_competition = self._arrivals_of_others() != arrivals and time.monotonic() < deadline
+                    had_competition = (
+                        self._requests_by_other_threads() != requests and time.monotonic() < deadline
+                    )
         finally:
             self._short_of_room.discard(thread)
 
@@ -162,9 +167,9 @@ class Cache:
         """Returns the threads that hold a cache entry and are not waiting for disk space themselves."""
         return set(+self._holders.copy()) - self._short_of_room
 
-    def _arrivals_of_others(self) -> int:
-        arrivals = self._arrivals.copy()
-        return arrivals.total() - arrivals[threading.get_ident()]
+    def _requests_by_other_threads(self) -> int:
+        requests = self._requests_by_thread.copy()
+        return requests.total() - requests[threading.get_ident()]
 
     @contextlib.contextmanager
     def _as_install_errors(self, label: str) -> Iterator[None]:

@@ -37,7 +37,10 @@ def pythons_in_use(entries: Iterable[Entry]) -> set[str | None]:
 
 
 def evictions(store: Layout, spare: str | None = None) -> Iterator[str]:
-    """Removes entries one at a time as it is iterated, least recently used first, and yields their keys."""
+    """Evicts one cache entry per iteration, least recently used first, and yields its key.
+
+    Entries that are in use, and the one whose key is `spare`, are kept.
+    """
     tried = {spare}
     while True:
         entries = store.entries()
@@ -54,9 +57,9 @@ def evictions(store: Layout, spare: str | None = None) -> Iterator[str]:
 def make_room(
     store: Layout, needed: int = 0, *, limit: int | None = None, spare: str | None = None
 ) -> list[str]:
-    """Evicts entries until `needed` more bytes fit under the limit and on the disk, or none can be evicted.
+    """Evicts cache entries until `needed` more bytes fit, both under the cache's limit and on the disk.
 
-    Returns the evicted keys.
+    It stops early if nothing more can be evicted. Returns the evicted keys.
     """
     limit = cache_limit() if limit is None else limit
 
@@ -78,19 +81,23 @@ def make_room(
 
 
 def sweep_half_made(store: Layout) -> None:
+    """Deletes the folders that interrupted installs left behind."""
     for key in store.keys():  # noqa: SIM118
         if store.entry(key) is None:
             remove(store, key, only_half_made=True)
 
 
 def sweep_installers(store: Layout) -> None:
-    """Deletes the unpacked packages that no entry links to any more, unless an installer is running."""
+    """Deletes the packages in uv's and conda's caches that no cached environment hard-links to any more.
+
+    It does nothing while uv or conda is running.
+    """
     with store.lock_file(INSTALLERS_LOCK) as lock:
         if not try_lock(lock):
             return
         if not store.keys():
             shutil.rmtree(store.installers, ignore_errors=True)
-        # uv keeps an extra hard link to each large file, so those link counts do not prove that it is used.
+        # uv keeps its own extra hard link to each large file, so such a file looks shared even when unused.
         pool = list(store.uv_cache.glob("files-v*/*/*"))
         pooled = {file.stat().st_ino for file in pool}
         for pattern in ("uv/archive-v*/*", "uv/.tmp*", "conda/packages/*", store.bytecode.name):

@@ -1,7 +1,7 @@
-"""The cache's layout on disk: entries, their records, and the locks that guard them.
+"""The cache's layout on disk: a folder for each install (an entry), its record file, and lock files.
 
-An entry is made in place, since a conda prefix cannot be moved. Its record is written last and removed first,
-so a folder without one is half-made, whatever stopped the process that made it.
+An entry is built in its final folder, since a conda environment cannot be moved. Its record is written last
+and removed first, so a folder without one is unfinished, whatever stopped the install.
 """
 
 import contextlib
@@ -21,13 +21,15 @@ from repro.model.point import Build
 
 _RECORD = "repro-record.json"
 _CONTENTS = "repro-contents.json"
-_SIZE_CHECKED_FROM = 1 << 16
+_LARGE_LIBRARY_BYTES = 1 << 16
 
 Kind = Literal["slim", "whole", "conda", "packages", "python", "program"]
 
 
 @dataclass(frozen=True)
 class EntryRecord:
+    """Says what a cache entry holds: a torch build, extra packages, a Python or another program."""
+
     kind: Kind
     label: str
     build: Build | None = None
@@ -35,16 +37,18 @@ class EntryRecord:
     python_entry: str | None = None
     """The key of the cache entry that provides this entry's Python."""
     needs_whole: bool = False
-    """True for added packages that failed to load beside a slim build, and so need the whole wheel."""
+    """True if these extra packages cannot load with only torch's CPU part, and need its whole wheel."""
 
 
 @dataclass(frozen=True)
 class Entry:
+    """One finished install in the cache."""
+
     key: str
     folder: Path
     record: EntryRecord
     own_bytes: int
-    """The entry's size when it was made, without the files that it shares with the installers' caches."""
+    """The entry's size when it was made, not counting files hard-linked from uv's or conda's cache."""
     last_used: float
 
 
@@ -56,6 +60,8 @@ class _Sealed:
 
 @dataclass(frozen=True)
 class _Contents:
+    """The files that an entry had when it was installed, saved so that damage can be detected later."""
+
     prefix: str
     names: dict[str, list[str]]
     """The files in each folder."""
@@ -64,6 +70,8 @@ class _Contents:
 
 
 class Layout:
+    """Locates, reads and writes the cache's folders and lock files under `root`."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.installers = root / "installers"
@@ -107,6 +115,7 @@ class Layout:
         return sorted(filter(None, map(self.entry, self.keys())), key=lambda entry: entry.last_used)
 
     def seal(self, key: str, record: EntryRecord) -> None:
+        """Marks an install as finished, by saving the list of its files and then its record."""
         folder = self.folder(key)
         names, sizes = {}, {}
         for parent, folders, files in os.walk(folder):
@@ -114,7 +123,7 @@ class Layout:
             relative = parent[len(str(folder)) + 1 :]
             names[relative] = files
             for name in files:
-                if ".so" in name and (size := os.lstat(f"{parent}/{name}").st_size) >= _SIZE_CHECKED_FROM:
+                if ".so" in name and (size := os.lstat(f"{parent}/{name}").st_size) >= _LARGE_LIBRARY_BYTES:
                     sizes[os.path.join(relative, name)] = size
         (folder / _CONTENTS).write_text(json.dumps(vars(_Contents(str(folder), names, sizes))))
         draft = folder / f"{_RECORD}.draft"

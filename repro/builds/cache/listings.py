@@ -38,10 +38,12 @@ def fingerprint(*parts: str) -> str:
 
 
 class RememberedListing:
+    """A source's list of releases, saved on disk and fetched again once it is an hour old."""
+
     def __init__(
         self, session: InstallSession, root: Path, name: str, fetch: Callable[[bool], Listing]
     ) -> None:
-        """`fetch` is passed True if it should retry, and False if an older listing can be used instead."""
+        """`fetch(retry)` downloads the list. `retry` is False if there is a saved list to fall back on."""
         self._session = session
         self._path = root / "listings-v1" / f"{fingerprint(name, THIS_PLATFORM)}.json"
         self._fetch = fetch

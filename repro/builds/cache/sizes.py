@@ -1,4 +1,4 @@
-"""Sizes on disk, where many files are hard links to one another."""
+"""Measures the disk use of folders, counting hard-linked files only once."""
 
 import contextlib
 import json
@@ -40,7 +40,7 @@ class DiskUse:
     """The bytes in files that have no other hard link."""
     inodes: list[int]
     sizes: list[int]
-    """The inodes of the files that have other hard links, and the bytes of each."""
+    """The size in bytes of each file that has other hard links. `inodes` lists the same files in order."""
     folder_inode: int = 0
     """The folder's inode when measured. A copy of the cache has other inodes, and must be measured again."""
 

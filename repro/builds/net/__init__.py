@@ -1,1 +1,1 @@
-"""Reaching indexes and wheels, with the user's settings, retries and ranged reads."""
+"""Downloads index pages and wheels, or parts of wheels, with the user's settings and with retries."""

@@ -1,4 +1,4 @@
-"""Unpacks chosen members of a wheel as their bytes arrive, checking each against its CRC-32."""
+"""Unpacks chosen files from a wheel as their bytes arrive, checking each against its CRC-32."""
 
 import io
 import os
@@ -19,7 +19,7 @@ from repro.progress import Advance
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _TAIL_BYTES = 2 << 20
-# Skipping fewer bytes than this is slower than fetching them.
+# A gap smaller than this between two wanted files is quicker to download than to skip.
 _GAP_BYTES = 256 << 10
 _LARGE_BYTES = 4 << 20
 _INFLATED_BYTES = 1 << 20
@@ -28,6 +28,8 @@ _THREADS = 4
 
 @dataclass(frozen=True)
 class Member:
+    """One file in a wheel, and the range of the wheel's bytes that it occupies."""
+
     name: str
     start: int
     end: int
@@ -65,7 +67,10 @@ class Archive:
         place: Callable[[str], str],
         advance: Advance,
     ) -> None:
-        """Writes each member to the path `place(name)`. `advance` counts up to `span_bytes(members)`."""
+        """Extracts each of `members` to the path that `place(name)` returns.
+
+        Progress is reported to `advance` in bytes, which add up to `span_bytes(members)`.
+        """
         paths = {member.name: place(member.name) for member in members}
         for folder in sorted({os.path.dirname(path) for path in paths.values()}):
             Path(folder).mkdir(parents=True, exist_ok=True)
@@ -91,7 +96,7 @@ class Archive:
                 failed.set()
                 raise
 
-        # The largest span takes longest, so it starts first.
+        # The largest byte range takes longest, so it starts first.
         spans = sorted(_spans(members), key=lambda span: span[0].start - span[-1].end)
         with ThreadPoolExecutor(_THREADS) as pool:
             try:
@@ -101,17 +106,18 @@ class Archive:
 
 
 def span_bytes(members: Sequence[Member]) -> int:
+    """Returns how many of the wheel's bytes are read to unpack these files, including small gaps."""
     return sum(span[-1].end - span[0].start for span in _spans(members))
 
 
 class _AbandonedError(Exception):
-    """Stops a span's thread because another span failed. The other span's error is the one reported."""
+    """Stops an unpacking thread because another one failed. The other thread's error is the one reported."""
 
 
 def _spans(members: Sequence[Member]) -> list[list[Member]]:
-    """Groups neighbouring members into spans to fetch together.
+    """Groups files that lie close together in the wheel, so that each group is read as one byte range.
 
-    A large member gets a span, and so a thread, of its own.
+    A large file gets a group, and so a thread, of its own.
     """
     spans: list[list[Member]] = []
     for member in members:
@@ -128,7 +134,7 @@ def _spans(members: Sequence[Member]) -> list[list[Member]]:
 
 
 class _Stream:
-    """Reads forward through chunks without copying them."""
+    """Reads an iterator of byte chunks as one sequential stream, without copying the chunks."""
 
     def __init__(self, chunks: Iterator[bytes], position: int) -> None:
         self._chunks = chunks
@@ -179,7 +185,7 @@ def _contents(member: Member, stream: _Stream) -> Iterator[bytes | memoryview]:
             if size > info.file_size:
                 raise damaged
             yield piece
-    except igzip_lib.IsalError:  # type: ignore[misc]  # Its stub does not make it a class.
+    except igzip_lib.IsalError:  # type: ignore[misc]  # Its type stub is not a class.
         raise damaged from None
     if (checksum, size) != (info.CRC, info.file_size):
         raise damaged

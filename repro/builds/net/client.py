@@ -35,7 +35,7 @@ _NETWORK_ERRORS = (requests.RequestException, urllib3.exceptions.HTTPError)
 
 
 class TemporaryError(Exception):
-    """A temporary failure, which is worth retrying."""
+    """A failed request that is worth retrying, such as one answered with 503."""
 
     def __init__(self, reason: str, retry_after: float = 0) -> None:
         super().__init__(reason)
@@ -47,7 +47,7 @@ class NotFoundError(InstallError):
 
 
 class ForbiddenError(InstallError):
-    """The server answered 403. A storage bucket, such as PyTorch's index, also does for a missing page."""
+    """The server answered 403. On a storage bucket, such as PyTorch's index, this can mean a missing page."""
 
 
 class Client:
@@ -90,9 +90,9 @@ class Client:
             raise InstallError(f"cannot reach {host_of(url)} ({self._http.reason(url, error)})") from None
 
     def retrying(self, url: str, attempt: Callable[[float], T], done: Callable[[], int] = lambda: 0) -> T:
-        """Calls `attempt(timeout)`, retrying temporary failures.
+        """Calls `attempt(timeout)`, retrying temporary failures a limited number of times.
 
-        The count of failures starts again whenever `done()`, the progress so far, has grown.
+        `done()` returns the progress so far, such as bytes received. Any progress resets the failure count.
         """
         host = host_of(url)
         failures, timeout, furthest = 0, self.timeout, done()

@@ -1,4 +1,4 @@
-"""The user's conda settings, among them their mirror of conda-forge."""
+"""Reads the user's conda settings (`.condarc`), including their mirror of conda-forge."""
 
 import os
 from pathlib import Path

@@ -94,7 +94,7 @@ class RemoteFile:
             if start + received() < end:
                 with self._request(start + received(), end, timeout)[0] as response:
                     for piece in _body(self._session, response):
-                        pieces.append(piece)  # Not `extend`, as what came before a failure is kept.
+                        pieces.append(piece)  # One at a time, so a retry keeps what has arrived.
             if start + received() < end:
                 raise TemporaryError("the connection closed early")
 

@@ -1,4 +1,4 @@
-"""The logins for indexes, from every place where pip or uv would find one."""
+"""Finds the user name and password for a package index, wherever pip or uv would look for them."""
 
 import base64
 import json
@@ -25,7 +25,7 @@ class Logins:
 
     def __init__(self, settings: IndexSettings) -> None:
         self._settings = settings
-        # An index's links to its own files often come without its login.
+        # Logins are kept per server, since an index's links to its own files often leave the login out.
         self._by_server: dict[str, Login] = {}
         self._stored: dict[str, Login | None] = {}
         self._lock = threading.Lock()
@@ -44,7 +44,10 @@ class Logins:
         return parts._replace(netloc=f"{user}@{host_of(url)}").geturl()
 
     def look_up(self, url: str) -> bool:
-        """Searches the password stores, once for each server, and returns whether one has a login."""
+        """Returns whether .netrc, `uv auth login` or keyring has a login for this URL's server.
+
+        Each server is searched only once, and later requests use the login that was found.
+        """
         with self._lock:
             if _server(url) not in self._stored:
                 user, password = self._known(url) or ("", "")
@@ -54,7 +57,9 @@ class Logins:
     def _known(self, url: str) -> Login | None:
         parts, server = urlsplit(url), _server(url)
         named = [
-            login for index, login in self._settings.logins.items() if _bare(url).startswith(_bare(index))
+            login
+            for index, login in self._settings.logins.items()
+            if _server_and_path(url).startswith(_server_and_path(index))
         ]
         if parts.username is not None:
             named.insert(0, (unquote(parts.username), unquote(parts.password or "")))
@@ -75,7 +80,7 @@ class Logins:
                     yield name, password
         path = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
         if self._settings.keyring and (keyring := shutil.which("keyring", path=path)):
-            index = urljoin(_bare(page), "..")
+            index = urljoin(_server_and_path(page), "..")
             for service in (index, index.rstrip("/"), host_of(page)):
                 lines = _output(
                     [keyring, "get", service, *([user] if user else ["--mode", "creds"])]
@@ -92,7 +97,7 @@ def _server(url: str) -> str:
     return f"{urlsplit(url).scheme}://{host_of(url).lower()}"
 
 
-def _bare(url: str) -> str:
+def _server_and_path(url: str) -> str:
     return _server(url) + urlsplit(url).path
 
 

@@ -1,4 +1,4 @@
-"""The files that an index, or a page or folder of links, offers."""
+"""Lists the files that a package index or a `--find-links` location offers."""
 
 import html
 from pathlib import Path
@@ -19,7 +19,10 @@ DEFAULT_INDEX = pypi_simple.PYPI_SIMPLE_ENDPOINT
 def project_files(
     session: InstallSession, index: str, project: str, patient: bool
 ) -> list[DistributionPackage]:
-    """Returns the files that an index offers for a project. Raises NotFoundError if it has no such page."""
+    """Returns the files that an index offers for a project. Raises NotFoundError if it has no such page.
+
+    With `patient`, temporary failures are retried. Without it, there is one brief attempt.
+    """
     parts = urlsplit(index)
     url = parts._replace(path=f"{parts.path.rstrip('/')}/{project}/").geturl()
     if folder := local_path(url):

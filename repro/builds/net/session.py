@@ -1,4 +1,4 @@
-"""What all the installs of one command share: settings, progress, totals and the means to stop them."""
+"""State shared by all the installs of one command: settings, progress, download totals and cancelling."""
 
 import errno
 import functools
@@ -68,7 +68,10 @@ class InstallSession(Retrier):
         variables: Mapping[str, str] | None = None,
         timeout: float = 3600,
     ) -> subprocess.CompletedProcess[str]:
-        """Runs a program to its end. It inherits `locks`, so they stay held if it outlives this process."""
+        """Runs a program and waits for it to finish.
+
+        It inherits the file descriptors in `locks`, so those locks stay held even if repro dies first.
+        """
         self.pause()
         deadline = time.monotonic() + timeout
         with subprocess.Popen(

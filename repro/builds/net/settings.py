@@ -1,4 +1,4 @@
-"""Which indexes the user's pip and uv would use."""
+"""Works out which package indexes the user's pip and uv would use."""
 
 import os
 import re
@@ -20,10 +20,10 @@ Login = tuple[str, str]
 @dataclass(frozen=True, repr=False)
 class IndexSettings:
     index: str | None
-    """None stands for PyPI."""
+    """The URL of the main index, or None for PyPI."""
     extra_indexes: tuple[str, ...]
     find_links: tuple[str, ...]
-    """URLs, like the extra indexes. A folder that does not exist is left out."""
+    """The `--find-links` locations as URLs. Here and in `extra_indexes`, missing folders are left out."""
     no_index: bool
     logins: Mapping[str, Login]
     """The logins of uv's named indexes, by URL."""
@@ -76,18 +76,18 @@ def load_settings() -> IndexSettings:
 
 
 def has_candidates(index: str | None) -> bool:
-    """Returns whether this is PyTorch's test index.
+    """Returns whether this is PyTorch's test index, which holds release candidates.
 
-    Each release candidate there has the release's own number, and replaces the previous candidate.
+    A candidate there has the final release's version number, and replaces the previous candidate.
     """
     return (index or "").startswith(f"{_PYTORCH_INDEXES}test/")
 
 
 def expand_index(text: str, *, cuda: bool = False) -> str:
-    """Returns the URL, ending in a slash, of an index given by URL, by folder or by a short name."""
+    """Returns the URL, ending in a slash, of an index given as a URL, a folder or a name like `cu126`."""
     is_channel = text in ("nightly", "test")
     if cuda and is_channel:
-        return f"{_PYTORCH_INDEXES}{text}/"  # The parent index lists all CUDA variants, which change.
+        return f"{_PYTORCH_INDEXES}{text}/"  # This index has all CUDA versions, which change over time.
     if short := _SHORT_NAME.fullmatch(f"{text}/cpu" if is_channel else text):
         return _PYTORCH_INDEXES + "".join(f"{part}/" for part in short.group("channel", "variant") if part)
     if "://" not in text and os.path.isdir(text):

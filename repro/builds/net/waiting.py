@@ -1,4 +1,4 @@
-"""Waiting for slow work, in a way that Ctrl-C or another thread can end."""
+"""Waits for slow work in a way that Ctrl-C or another thread can interrupt."""
 
 import threading
 from collections.abc import Callable
@@ -18,9 +18,11 @@ class CancelledError(InstallError):
 
 
 class Retrier:
+    """Does the waiting for downloads and their retries, so that `cancel` can interrupt all of them."""
+
     def __init__(self) -> None:
         self.seems_offline = False
-        """Set once retries have failed, so that installers do not retry again for every other build."""
+        """True once a download has failed for good. Later uv and conda installs then skip their retries."""
         self._cancelled = threading.Event()
 
     def cancel(self) -> None:

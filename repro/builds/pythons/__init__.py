@@ -1,1 +1,1 @@
-"""Interpreters, the packages that go beside torch, and the test that an environment must pass."""
+"""Finds Python interpreters, installs other packages with torch, and smoke-tests new environments."""

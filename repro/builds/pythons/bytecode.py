@@ -1,4 +1,7 @@
-"""Compiles the modules that runs imported. Runs may not write bytecode, since later runs would trust it."""
+"""Writes the `.pyc` files of modules that a run imported.
+
+A run may not write them itself, since later runs would execute whatever it put there.
+"""
 
 import json
 import os

@@ -19,8 +19,8 @@ from repro.builds.pythons.places import conda_roots, python_installations
 from repro.builds.versions import python_date
 from repro.errors import InstallError, NoAnswerError
 
-# torch has wheels for a new Python before all of it works there: 2.0.1 refuses torch.compile on 3.11.
-_SETTLING_TIME = timedelta(days=270)
+# torch ships wheels for a new Python before it fully works there: 2.0.1 refuses torch.compile on 3.11.
+_MIN_PYTHON_AGE = timedelta(days=270)
 _PYTHON_BYTES = 300 * 10**6
 _DESCRIBE = (
     "import ctypes, os, sys, venv, zlib; "
@@ -37,14 +37,15 @@ class Python:
 
 
 def rank_pythons(minors: Collection[int], released: date | None) -> tuple[list[int], list[int]]:
-    """Splits Python minor versions into those that were mature at the release's date, and the rest.
+    """Ranks Python 3 minor versions for a torch released on this date. Returns (preferred, fallback).
 
-    Each list starts with the version closest to the user's own, for which their script was written.
+    Preferred ones had been out for nine months by then. Each list starts with the version closest to the
+    user's own, for which their script was written.
     """
     own = sys.version_info.minor
     ranked = sorted(minors, key=lambda minor: (minor > own, abs(minor - own)))
     if released:
-        settled = [minor for minor in ranked if python_date(minor) + _SETTLING_TIME <= released]
+        settled = [minor for minor in ranked if python_date(minor) + _MIN_PYTHON_AGE <= released]
     else:
         settled = [minor for minor in ranked if minor < max(minors)]
     return (settled, [minor for minor in ranked if minor not in settled]) if settled else (ranked, [])
@@ -96,7 +97,7 @@ def _candidates(minor: int) -> Iterator[Path]:
         folders = [Path(folder) for folder in os.environ["REPRO_PYTHON_PATH"].split(os.pathsep) if folder]
     else:
         folders = [prefix / "bin" for prefix in (Path(sys.base_prefix), *python_installations())]
-        # A shim's meaning changes with the current directory.
+        # Shims, such as pyenv's, are skipped: which Python they run depends on the current directory.
         folders += [Path(folder) for folder in os.get_exec_path() if not folder.endswith("shims")]
         folders += [root / "bin" for root in conda_roots()]
     for folder in folders:

@@ -1,4 +1,4 @@
-"""Asking conda-forge for packages and prefixes, through a helper process."""
+"""Lists conda-forge's torch packages and creates conda environments, by running conda_helper.py."""
 
 import json
 import os
@@ -47,9 +47,9 @@ def create_prefix(
 
 
 def _helper(cache: Cache, request: dict[str, Any], seconds: int) -> tuple[list[str], dict[str, str]]:
-    """Returns the command and environment variables that start the conda helper.
+    """Returns the command and environment variables that start conda_helper.py.
 
-    The channel goes in a variable, since its URL may hold a password.
+    The channel's URL may hold a password, so it goes in a variable and not on the command line.
     """
     connection = _connection(conda_settings(conda_roots()), cache.session.connection)
     url = channel()

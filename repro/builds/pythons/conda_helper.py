@@ -1,7 +1,7 @@
-"""Runs py-rattler in a process of its own, which can be stopped and which ends without Python's clean-up.
+"""Runs py-rattler, a conda client, in a separate process that can be killed and skips Python's clean-up.
 
-py-rattler sometimes crashes at interpreter exit. This file is run by path, and imports nothing of ours. Its
-argument is a JSON request, and its last line of output the JSON answer.
+py-rattler sometimes crashes at interpreter exit. This file is run by path, and imports nothing from repro.
+Its argument is a JSON request, and its last line of output is the JSON answer.
 """
 
 import asyncio
@@ -45,7 +45,7 @@ class Conda:
                 specs, datetime.fromisoformat(f"{before}T00:00+00:00") if before else None
             )
         except SolverError:
-            # Repaired packages can be younger than the build that needs them.
+            # Retry without the date limit: a dependency may have been repaired after the build that needs it.
             records = await self._solve(specs, None)
         missing = [
             r for r in records if not (self._packages / f"{r.name.normalized}-{r.version}-{r.build}").exists()

@@ -1,4 +1,4 @@
-"""Installs packages beside torch with uv, from the user's indexes and as of a date."""
+"""Installs packages into a torch environment with uv, preferring versions from that release's time."""
 
 import os
 import re
@@ -21,8 +21,8 @@ from repro.builds.versions import python_date
 from repro.credentials import redact
 from repro.errors import InstallError
 
-_AFTER_TORCH = timedelta(days=30)
-_AFTER_PYTHON = timedelta(days=90)
+_CUTOFF_AFTER_TORCH = timedelta(days=30)
+_CUTOFF_AFTER_PYTHON = timedelta(days=90)
 _KEPT_UV_VARIABLES = ("UV_HTTP_", "UV_CONCURRENT_", "UV_KEYRING_", "UV_CREDENTIALS_", "UV_OFFLINE")
 _OLD_SETUPTOOLS = "setuptools<70"
 _TOO_LATE = re.compile(r"`([\w.-]+)`\s+was\s+filtered\s+by\s+`exclude-newer`")
@@ -33,7 +33,7 @@ class UnresolvableError(Exception):
     """No set of packages meets the requirements."""
 
     too_late: frozenset[str] = frozenset()
-    """The packages whose required version was excluded by the date cutoff."""
+    """The packages whose required version was published after the date cutoff (uv's `--exclude-newer`)."""
 
     @property
     def unknown_package(self) -> str | None:
@@ -44,7 +44,7 @@ class UnresolvableError(Exception):
     def lacking_package(self) -> str | None:
         """The package that the index has no usable version of, if any.
 
-        PyTorch's indexes have setuptools, but no version that an old release can use.
+        That can be setuptools: PyTorch's indexes have it, but only in versions too new for an old torch.
         """
         return self.unknown_package or ("setuptools" if _OLD_SETUPTOOLS in str(self) else None)
 
@@ -63,27 +63,29 @@ class PackageRequest:
 
 @dataclass(frozen=True)
 class _Attempt:
+    """The settings for one try of `uv pip install`: where to look, and the latest upload date to accept."""
+
     indexes: tuple[str, ...]
     cutoff: date | None = None
     links: tuple[str, ...] = ()
     looks_further: bool = False
     """Whether to try the next index when one has only unsuitable versions of a package."""
     late: frozenset[str] = frozenset()
-    """The packages that are exempt from the cutoff."""
+    """The packages that may be newer than the `cutoff` date."""
 
 
 def install_packages(
     new_entry: NewEntry, request: PackageRequest, requirements: Sequence[str]
 ) -> frozenset[str] | None:
-    """Installs the requirements, if possible as they were at the time of the torch release.
+    """Installs the requirements, if possible in the versions that were current when this torch came out.
 
-    Returns the packages that had to be newer, or None if no date cutoff was used. Raises UnresolvableError.
+    Returns the packages that had to be newer, or None if no date limit was used. Raises UnresolvableError.
     """
     session = new_entry.session
     failure: Exception = UnresolvableError()
     for attempt in _attempts(request, session.settings):
         tried = None
-        # Asking the indexes about a failure may turn up a login that uv did not have.
+        # Retry if a failure changed the settings. For example, `_refusal` may find a login that uv lacked.
         while tried != (attempt, variables := _variables(new_entry, attempt)):
             tried = attempt, variables
             try:
@@ -98,9 +100,9 @@ def install_packages(
 
 
 def build_wheel(new_entry: NewEntry, source: Path, python: Path, around: Sequence[str]) -> None:
-    """Builds a wheel of `source` into the new entry's folder.
+    """Builds a wheel of the project in `source`, into the new cache entry's folder.
 
-    `around` is a prefix for the command. Raises UnresolvableError if the build fails.
+    `around` goes before uv's command, such as a sandbox's command line. Raises UnresolvableError on failure.
     """
     settings = new_entry.session.settings
     indexes = () if settings.no_index else (*settings.extra_indexes, settings.index or DEFAULT_INDEX)
@@ -116,9 +118,9 @@ def build_wheel(new_entry: NewEntry, source: Path, python: Path, around: Sequenc
 
 
 def _attempts(request: PackageRequest, settings: IndexSettings) -> Iterator[_Attempt]:
-    """Yields the ways to try an install, strictest first.
+    """Yields the settings to try an install with, in order: with a date limit first, and then without.
 
-    Extra indexes come last, as they seldom report upload times.
+    The user's extra indexes come after the others, as they seldom report upload dates.
     """
     chosen = (request.index,) if request.index else ()
     if settings.no_index:
@@ -127,12 +129,14 @@ def _attempts(request: PackageRequest, settings: IndexSettings) -> Iterator[_Att
     usual = settings.index or DEFAULT_INDEX
     undated = [_Attempt((*chosen, usual))]
     if chosen:
-        # PyTorch's indexes have a few recent versions of setuptools, NumPy and others.
+        # PyTorch's indexes have only a few recent versions of setuptools, NumPy and others.
         undated.append(_Attempt((*chosen, usual), looks_further=True))
     if settings.extra_indexes or settings.find_links:
         undated.append(_Attempt((*chosen, *settings.extra_indexes, usual), None, settings.find_links, True))
     if request.released:
-        cutoff = max(request.released + _AFTER_TORCH, python_date(request.python_minor) + _AFTER_PYTHON)
+        cutoff = max(
+            request.released + _CUTOFF_AFTER_TORCH, python_date(request.python_minor) + _CUTOFF_AFTER_PYTHON
+        )
         # For torch's own dependencies, `_known_limits` replaces the cutoff if the first attempt fails.
         yield from (replace(one, cutoff=cutoff) for one in (undated if request.target else undated[:1]))
     yield from undated
@@ -150,7 +154,7 @@ def _run_uv(
         *([] if attempt.cutoff or request.target else _known_limits(request.torch)),
     ]
     with tempfile.TemporaryDirectory(dir=new_entry.folder) as scratch:
-        # In a file, because a requirement's URL may hold a password, and arguments are public.
+        # In a file, because a requirement's URL may hold a password, and other users can see arguments.
         Path(scratch, "requirements.txt").write_text("\n".join(requirements), encoding="utf-8")
         Path(scratch, "constraints.txt").write_text("\n".join(limits))
         command = [find_uv_bin(), "pip", "install", "--no-config", "--directory", scratch]
@@ -205,9 +209,9 @@ def _has_torch(session: InstallSession, index: str) -> bool:
 
 
 def _known_limits(torch: str) -> list[str]:
-    """Returns the constraints to use in place of a date cutoff.
+    """Returns the version limits that keep an old torch working when its dependencies have no date limit.
 
-    Older builds cannot use NumPy 2, and import parts of pkg_resources.
+    Before 2.3, torch cannot use NumPy 2, and imports parts of pkg_resources that setuptools 70 removed.
     """
     return ["numpy<2", _OLD_SETUPTOOLS] if Version(torch).release < (2, 3) else []
 

@@ -55,7 +55,11 @@ def active_environments() -> list[Path]:
 
 
 def virtual_environments() -> list[Path]:
-    """Returns the environments in the current and home folders, each parent's `.venv`, and managed ones."""
+    """Returns the virtual environments found in the usual folders.
+
+    Those are the current and home folders, each parent's `.venv`, and the folders of tools like tox and
+    Poetry.
+    """
     here = Path.cwd()
     folders = [here, here / ".tox", here / ".nox", home_folder(), *_from_variables("WORKON_HOME")]
     folders += [home_folder() / name for name in _VENV_FOLDERS]

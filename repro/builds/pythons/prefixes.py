@@ -1,4 +1,4 @@
-"""How to run the Python of a virtual environment or conda prefix."""
+"""Works out the variables and folders needed to run the Python of a venv or conda environment."""
 
 import os
 from collections.abc import Iterator
@@ -21,14 +21,15 @@ def activation(prefix: Path) -> dict[str, str]:
 
 
 def roots(interpreter: Path, *others: Path) -> tuple[Path, ...]:
-    folders = [*(hop.parent.parent for hop in _hops(interpreter)), *others]
+    """Returns the non-system folders that this interpreter runs from, following symlinks, and `others`."""
+    folders = [*(hop.parent.parent for hop in _symlink_chain(interpreter)), *others]
     return tuple(dict.fromkeys(folder for folder in folders if folder not in _SYSTEM))
 
 
-def _hops(link: Path) -> Iterator[Path]:
-    """Yields each path in a chain of symbolic links.
+def _symlink_chain(link: Path) -> Iterator[Path]:
+    """Yields each path in a chain of symbolic links, and then the real path.
 
-    uv goes through a linked folder for each minor version.
+    The steps between matter: a Python from uv is reached through a linked folder for its minor version.
     """
     real = link.resolve()
     yield link
@@ -39,6 +40,7 @@ def _hops(link: Path) -> Iterator[Path]:
 
 
 def managed_environment(entry: Entry) -> Environment:
+    """Returns the Environment of a torch build that repro installed in its cache."""
     build, facts = entry.record.build, entry.record.facts
     assert build and facts, "only entries with torch are environments"
     interpreter = entry.folder / "bin/python"

@@ -1,4 +1,4 @@
-"""The packages that users add beside torch."""
+"""Parses the requirements for extra packages that users install with torch, as with `--with`."""
 
 import os
 import re
@@ -16,10 +16,10 @@ from repro.credentials import redact
 from repro.errors import UsageError
 from repro.text import MEGABYTE, read_text
 
-# A lock file lists every wheel's hash.
+# Generous, because a lock file lists every wheel's hash.
 _SIZE_LIMIT = 100 * MEGABYTE
 FOLLOW_TORCH = ("torch", "torchvision", "torchaudio", "torchtext")
-# From these series on, not every torch release has a matching release of the package.
+# From these versions on, not every torch release has a matching release of the package.
 _FITS_LATER_TORCH = {"torchvision": (0, 29), "torchaudio": (2, 11)}
 
 
@@ -70,7 +70,7 @@ def parse_requirement(text: str) -> Requirement:
 
 
 def for_any_torch(requirement: Requirement) -> Requirement:
-    """Drops the version pin of a package in FOLLOW_TORCH, since the pin would allow only one torch."""
+    """Unpins torch and the packages tied to it, such as torchvision, since a pin allows only one torch."""
     if canonicalize_name(requirement.name) not in FOLLOW_TORCH:
         return requirement
     freed = copy(requirement)
@@ -79,7 +79,7 @@ def for_any_torch(requirement: Requirement) -> Requirement:
 
 
 def matching_torch(torch: str, asked: Sequence[Requirement], present: Mapping[str, str]) -> list[str]:
-    """Returns constraints to the series of torchvision and torchaudio that match this torch.
+    """Returns version constraints that keep torchvision and torchaudio compatible with this torch.
 
     They are needed because some releases of those packages do not declare which torch they require.
     """
@@ -94,7 +94,7 @@ def matching_torch(torch: str, asked: Sequence[Requirement], present: Mapping[st
         if name in present or any(one.url for one in own):
             continue
         oldest, newest = min(series, _FITS_LATER_TORCH[name]), series
-        if version.release < (1, 4):  # The numbers were not yet in step.
+        if version.release < (1, 4):  # Their version numbers did not yet follow torch's.
             oldest, newest = (0, 0), (0, 4)
         if any(map(is_pinned, own)):
             oldest = (0, 0)

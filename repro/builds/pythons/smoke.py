@@ -1,4 +1,4 @@
-"""The test that a new environment must pass. It also writes the bytecode that later imports use."""
+"""Checks that a newly installed torch works. The check also compiles bytecode for later imports."""
 
 import json
 import os
@@ -39,12 +39,12 @@ def isolated(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def smoke_test(new_entry: NewEntry, label: str, variables: Mapping[str, str], *, slim: bool) -> BuildFacts:
-    """Runs smoke_script.py in a new environment and returns its facts.
+    """Checks that a new environment can import torch and compute, and returns the versions that it reports.
 
     Raises UnusableBuildError on failure.
     """
     with new_entry.session.progress.task(f"Checking {label}"):
-        _allow_loading(new_entry.folder)
+        _clear_executable_stacks(new_entry.folder)
         bytecode = new_entry.cache.store.bytecode
         command: list[str | Path] = [new_entry.folder / "bin/python", "-I", SCRIPT, bytecode]
         test = new_entry.run(command, isolated(variables), _TIMEOUT_SECONDS)
@@ -62,7 +62,7 @@ def gpu_failure(session: InstallSession, environment: Environment) -> str | None
         with TURN, session.progress.task(f"Checking {label} on the GPU"):
             test = session.run(command, variables=isolated(environment.variables), timeout=_GPU_SECONDS)
     except TimeoutError:
-        # With no kernels for this GPU, the driver sets about compiling all of them.
+        # With no kernels for this GPU, the driver starts compiling them all from PTX, which is slow.
         return f"no kernel ran in {_GPU_SECONDS} s"
     reason = failure(test, label)
     errors: list[str] = re.findall(r"^[\w.]+Error: .*", test.stderr, re.MULTILINE)
@@ -70,7 +70,10 @@ def gpu_failure(session: InstallSession, environment: Environment) -> str | None
 
 
 def failure(test: subprocess.CompletedProcess[str], label: str) -> str | None:
-    """Returns why a check failed, or None. Raises InstallError if it was killed or ran out of memory."""
+    """Returns why a test process failed, or None if it passed.
+
+    Raises InstallError if it was killed or ran out of memory, which says nothing about the build.
+    """
     if not test.returncode:
         return None
     if -test.returncode in _STOPPED_FROM_OUTSIDE or "MemoryError" in last_line(test.stderr):
@@ -82,7 +85,7 @@ def failure(test: subprocess.CompletedProcess[str], label: str) -> str | None:
     return last_line(test.stderr) or f"exit status {test.returncode}"
 
 
-def _allow_loading(prefix: Path) -> None:
+def _clear_executable_stacks(prefix: Path) -> None:
     from repro.builds.slim.elf import clear_executable_stack
 
     if _glibc() >= (2, 41):

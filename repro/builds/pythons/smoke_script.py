@@ -1,8 +1,8 @@
-"""Run by a new environment's Python, 3.7 or later: imports torch, computes a gradient, and prints facts.
+"""Run by a new environment's Python, 3.7 or later: imports torch, computes a gradient, and prints versions.
 
-Most of a first import is spent compiling, and neighbouring releases have most of their source in common. So
-compiled code is kept by the hash of its source, in the folder that the first argument names. With
-a second argument, it only compiles the files that are listed on standard input.
+Most of a first import is spent compiling, and neighbouring releases share most of their source. So compiled
+code is cached by the hash of its source, in the folder that the first argument names. With a second argument,
+it only compiles the files that are listed on standard input.
 """
 
 from __future__ import annotations

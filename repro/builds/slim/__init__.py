@@ -1,1 +1,1 @@
-"""Making a CUDA wheel's CPU code run without its CUDA libraries."""
+"""Makes slim builds: the CPU part of a CUDA wheel, with small stubs instead of its CUDA libraries."""

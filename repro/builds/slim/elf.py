@@ -1,4 +1,4 @@
-"""What a shared library needs and defines."""
+"""Reads which libraries and symbols an ELF shared library needs, and which symbols it defines."""
 
 import os
 import shutil
@@ -18,6 +18,8 @@ _EXECUTABLE = 1
 
 @dataclass(frozen=True)
 class Reference:
+    """A symbol that a shared library uses, but that another library must define."""
+
     name: str
     is_data: bool
     is_thread_local: bool

@@ -1,4 +1,4 @@
-"""What a slim build leaves out of a CUDA wheel."""
+"""Decides which files and dependencies of a CUDA wheel are left out of a slim (CPU-only) build."""
 
 import fnmatch
 import re
@@ -36,14 +36,17 @@ def can_be_slim(names: list[str]) -> bool:
 
 
 def keeps_member(name: str) -> bool:
+    """Returns whether a slim build includes the wheel's file of this name."""
     return name == "torch/bin/torch_shm_manager" or not _LEFT_OUT_PATTERN.match(name)
 
 
 def opened_by_name(names: Iterable[str]) -> list[str]:
+    """Returns the left-out libraries among `names` that torch opens at run time without linking to them."""
     return [name.rpartition("/")[2] for name in fnmatch.filter(names, _OPENED_BY_NAME)]
 
 
 def keeps_package(canonical_name: str) -> bool:
+    """Returns whether a slim build installs this dependency. CUDA's packages and Triton are left out."""
     return not _CUDA_PACKAGE.fullmatch(canonical_name)
 
 
@@ -58,4 +61,7 @@ def mark_cuda_unbuilt(site_packages: Path) -> None:
 
 
 class NotSlimError(Exception):
-    """The build needs its whole wheel. The message says why, or is empty if there is no CUDA to leave out."""
+    """Only the whole wheel can be installed, not just its CPU part.
+
+    The message tells the user why. It is empty if there is nothing to tell, as for a wheel without CUDA.
+    """

@@ -1,4 +1,4 @@
-"""The C source and version script of a stand-in library."""
+"""Writes the C source and linker version script of a stub library that replaces a CUDA library."""
 
 import re
 from collections import defaultdict
@@ -26,7 +26,8 @@ static struct type_info options_type = {class_type_info + 2, "N4c10d16ProcessGro
 static void *options_vtable[34] = {0, &options_type, [2 ... 33] = nothing};
 """
 
-# What torch calls while it is imported or looks for a GPU: a name, a result type, parameters and a body.
+# Stubs that return instead of exiting, since torch calls them on import or when it looks for a GPU.
+# Each row has a pattern for the function's name, then its C return type, parameters and body.
 _HARMLESS = (
     (r"cudaDriverGetVersion", "int", "int *version", "*version = 0; return 0;"),
     (r"cudaGetError(String|Name)", "const char *", "void", "return no_driver;"),
@@ -42,6 +43,8 @@ _HARMLESS = (
 
 @dataclass
 class StandIn:
+    """The symbols and symbol versions that a stub library must define to replace a CUDA library."""
+
     versions: set[str] = field(default_factory=set)
     symbols: dict[str, Reference] = field(default_factory=dict)
 

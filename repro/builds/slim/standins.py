@@ -1,4 +1,4 @@
-"""Small libraries that take the place of the CUDA ones, so that what remains of a slim build loads."""
+"""Compiles stand-ins: stub libraries that let torch load although its CUDA libraries were left out."""
 
 import ctypes
 import os
@@ -17,7 +17,7 @@ from repro.errors import UnusableBuildError
 _ENTRY_POINTS = ("torch/_C*.so", "torch/lib/libtorch_global_deps.so", "functorch/_C*.so")
 # Listed here and not looked up on the system, which may have a CUDA runtime of its own.
 _SYSTEM_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread|util|gcc_s|stdc\+\+|z)\.so.*|ld-linux.*|ld64\.so.*")
-_HOMES_OF_UNVERSIONED = ("libtorch_cuda.so", "libcaffe2_gpu.so")
+_LIBRARIES_FOR_UNVERSIONED_SYMBOLS = ("libtorch_cuda.so", "libcaffe2_gpu.so")
 _CUDA_SYMBOL = re.compile(r"cuda|cublas|cudnn|cusparse|nccl", re.IGNORECASE)
 _PLAIN_NAME = re.compile(r"[\w.+-]+", re.ASCII)
 
@@ -36,7 +36,7 @@ def find_compiler() -> list[str] | None:
 
 
 def add_stand_ins(new_entry: NewEntry, site_packages: Path, also: Iterable[str] = ()) -> None:
-    """Compiles stand-ins for the missing libraries that loading torch needs, and for those in `also`.
+    """Compiles a stub for each missing library that torch links to, and for each one named in `also`.
 
     Raises UnusableBuildError if that fails.
     """
@@ -48,7 +48,7 @@ def add_stand_ins(new_entry: NewEntry, site_packages: Path, also: Iterable[str] 
         for reference in library.references:
             if reference.library in plan:
                 plan[reference.library].symbols[reference.name] = reference
-    if home := next((name for name in _HOMES_OF_UNVERSIONED if name in plan), None):
+    if home := next((name for name in _LIBRARIES_FOR_UNVERSIONED_SYMBOLS if name in plan), None):
         plan[home].symbols |= {ref.name: ref for ref in _undefined(libraries) if not ref.library}
 
     (site_packages / "torch/lib").mkdir(exist_ok=True)
@@ -64,9 +64,9 @@ def add_stand_ins(new_entry: NewEntry, site_packages: Path, also: Iterable[str] 
 def add_stand_ins_for(
     new_entry: NewEntry, extensions: Sequence[Path], site_packages: Path, added: Path
 ) -> None:
-    """Compiles the CUDA symbols that the `added` packages' extensions need to load beside a slim torch.
+    """Compiles stubs for the CUDA symbols that `extensions` need and a slim (CPU-only) torch lacks.
 
-    Raises UnusableBuildError if that fails.
+    `added` is the folder of their packages, and gets the stubs. Raises UnusableBuildError on failure.
     """
     present = list(added.rglob("*.so*"))
     torch, _ = _loaded(_entry_points(site_packages), _torch_libraries(site_packages))
@@ -91,7 +91,10 @@ def _torch_libraries(site_packages: Path) -> list[Path]:
 
 
 def _loaded(first: Iterable[Path], present: Iterable[Path]) -> tuple[list[Library], set[str]]:
-    """Returns the libraries that loading `first` brings in, and the names of any that are not `present`."""
+    """Follows the links of the libraries in `first`, as the dynamic loader would, among the files `present`.
+
+    Returns the libraries reached, and the names of the non-system ones that are missing.
+    """
     paths = {path.name: path for path in present}
     waiting = list(first)
     seen = {path.name for path in waiting}
@@ -108,7 +111,7 @@ def _loaded(first: Iterable[Path], present: Iterable[Path]) -> tuple[list[Librar
 
 
 def _undefined(libraries: list[Library]) -> list[Reference]:
-    """Returns the referenced symbols that neither these libraries, nor the system's, nor Python defines."""
+    """Returns the symbols that these libraries use but that neither they, the system nor Python define."""
     system = ctypes.CDLL("libstdc++.so.6")  # Lookups go on to libc, libm and libgcc_s.
     references = {ref.name.encode(): ref for library in libraries for ref in library.references}
     names = set(references).difference(*(library.defined for library in libraries))
@@ -132,7 +135,7 @@ def _plain(name: str) -> str:
 
 
 def _compile(new_entry: NewEntry, stand_in: StandIn, library: Path) -> None:
-    """Compiles a stand-in into `library`. Its source stays in the cache entry, for anyone to inspect."""
+    """Compiles a stub library to the path `library`. Its C source is kept in the cache, for inspection."""
     compiler = find_compiler()
     if compiler is None:
         raise UnusableBuildError("there is no C compiler")
@@ -151,6 +154,6 @@ def _compile(new_entry: NewEntry, stand_in: StandIn, library: Path) -> None:
         command += ["-l:libstdc++.so.6"]
     compiled = new_entry.run(command)
     if compiled.returncode:
-        # The last line is only the driver's summary.
+        # The compiler gives the cause first. Its last line is only a summary.
         complaint = " ".join(compiled.stderr.splitlines()[:2]) or f"exit status {compiled.returncode}"
         raise UnusableBuildError(f"the C compiler failed: {complaint}")

@@ -1,4 +1,4 @@
-"""Builds from conda-forge, made into conda environments without conda."""
+"""Installs conda-forge's builds of torch into conda environments, without needing conda itself."""
 
 import contextlib
 import os
@@ -23,7 +23,7 @@ from repro.credentials import redact
 from repro.errors import InstallError, UnusableBuildError
 from repro.model.point import Build
 
-_AFTER_BUILD = timedelta(days=30)
+_CUTOFF_AFTER_BUILD = timedelta(days=30)
 _CPU_BYTES, _CUDA_BYTES = 2 * 10**9, 8 * 10**9
 _CPU_COST, _CUDA_COST = 3.0, 15.0
 
@@ -53,7 +53,8 @@ class CondaSource:
     def __init__(self, cache: Cache, *, cuda: bool) -> None:
         self._cache = cache
         self._cuda = cuda
-        # A mirror from .condarc has conda-forge's own packages, but this variable may name any channel.
+        # This variable may name any channel, so it is part of a build's id. A mirror from .condarc is not,
+        # since it has conda-forge's own packages.
         mirror = redact(os.environ.get("REPRO_CONDA_CHANNEL", ""))
         self._suffix = ("+cuda" if cuda else "") + (f"@{fingerprint(mirror)}" if mirror else "")
         self.listing = RememberedListing(
@@ -72,7 +73,7 @@ class CondaSource:
     def environment(self, build: Build, *, full: bool) -> Iterator[Environment]:
         """Yields the build's environment, installing it if needed.
 
-        `full` is ignored: conda builds are never slim.
+        `full` is ignored, since a conda package is always installed whole.
         """
         label = f"torch {build.label} from {self.name}"
         with self._cache.provide(
@@ -90,14 +91,14 @@ class CondaSource:
         if self._cuda:
             packages = _for_this_driver(packages, label)
         minor = rank_pythons({package.python_minor for package in packages}, first_built)[0][0]
-        # The older releases come only with MKL, so taking it throughout keeps a search on one BLAS.
+        # Prefer MKL. Older releases come with nothing else, and a search should not switch BLAS libraries.
         package = max(
             (package for package in packages if package.python_minor == minor),
             key=lambda package: ("generic" not in package.build, package.number, package.build),
         )
         specs = [f"pytorch =={package.version} {package.build}", "numpy", "setuptools", "packaging"]
         new_entry.reserve(_CUDA_BYTES if self._cuda else _CPU_BYTES)
-        before = date.fromisoformat(package.built) + _AFTER_BUILD if package.built else None
+        before = date.fromisoformat(package.built) + _CUTOFF_AFTER_BUILD if package.built else None
         create_prefix(new_entry, label, specs, before)
         facts = smoke_test(new_entry, label, activation(new_entry.folder), slim=False)
         new_entry.session.count(installs=1)

@@ -1,4 +1,4 @@
-"""The packages that an environment has."""
+"""Finds the packages that are installed in an environment, and their folders."""
 
 from pathlib import Path
 
@@ -19,6 +19,7 @@ def torch_folder(environment: Environment) -> Path:
 
 
 def own_path(environment: Environment) -> list[Path]:
+    """Returns the folders where the environment's Python finds packages, without those that repro added."""
     if not environment.managed:
         return installed.describe(environment.interpreter).path
     minor = environment.facts.python.split(".")[1]

@@ -57,7 +57,10 @@ class Index:
         return Listing(sizes, sorted(elsewhere, key=Version), digests)
 
     def wheels(self, version: str, local: str) -> dict[int, Wheel]:
-        """Returns a build's best wheel for each Python: the last post-release, then the last rebuild."""
+        """Maps each Python 3 minor version to the wheel to install for this version and tag (such as `cpu`).
+
+        Among several, the latest post-release wins, and then the highest build number.
+        """
         best: dict[int, Wheel] = {}
         for wheel in sorted(self._release(version), key=lambda wheel: (wheel.version, wheel.build_tag)):
             if (wheel.version.local or "") == local:

@@ -1,4 +1,4 @@
-"""The user's own environments: found, read and run, but never imported from or written to."""
+"""Finds and describes the user's own environments. repro never imports from them or writes to them."""
 
 import functools
 import json
@@ -34,6 +34,8 @@ _DESCRIBE_SECONDS = 30
 
 @dataclass(frozen=True)
 class Installation:
+    """What one of the user's interpreters has: its Python version, its import path and its torch."""
+
     python: str
     path: list[Path]
     """Where its Python looks for packages."""
@@ -94,6 +96,7 @@ def named(text: str) -> Build:
 
 
 def is_called(build: Build, text: str) -> bool:
+    """Returns whether `text` is the name, path or interpreter of the user's environment with this build."""
     if not build.location:
         return False
     interpreter, path = Path(build.location), Path(os.path.abspath(os.path.expanduser(text)))

@@ -1,4 +1,4 @@
-"""Packages added beside torch, in a folder of their own that goes first on the environment's path."""
+"""Installs extra packages for a torch build, in a separate folder that goes first on PYTHONPATH."""
 
 import contextlib
 import os
@@ -31,7 +31,7 @@ from repro.errors import UnusableBuildError, UsageError
 
 _EXPECTED_BYTES = 200 * 10**6
 _LOAD_SECONDS = 600
-_LISTED = 4
+_MOST_NAMES_SHOWN = 4
 # Packages hide a failure to load their extensions, and later say only that some operator does not exist.
 _LOAD_TEST = """
 import ctypes, os, re, sys
@@ -55,8 +55,8 @@ def with_packages(
 ) -> Iterator[Environment]:
     """Yields an environment with the requirements in `texts` added.
 
-    `open_base(whole)` opens the environment without them. The whole wheel is used if they cannot load beside
-    a slim build.
+    `open_base(whole)` opens the environment without them. If they cannot load with only torch's CPU part (a
+    slim build), it is opened again with the whole wheel.
     """
     parsed = set(map(parse_requirement, texts))
     requirements = sorted((requirement for requirement in parsed if requirement.name != "torch"), key=str)
@@ -81,7 +81,7 @@ def with_packages(
 def _adding(
     cache: Cache, wheels: WheelSource, base: Environment, requirements: list[Requirement]
 ) -> Iterator[Environment | None]:
-    """Yields `base` with the requirements added, or None if they need the whole wheel."""
+    """Yields `base` with the requirements added, or None if they need CUDA libraries that `base` left out."""
     present = packages_of(base) if requirements else {}
     if all(is_met(requirement, present) for requirement in requirements):
         yield base
@@ -102,12 +102,12 @@ def _adding(
 
 def _listed(requirements: list[Requirement]) -> str:
     shown = [one.name if (one.url or "").startswith("file:") else str(one) for one in requirements]
-    rest = len(shown) - _LISTED
-    return redact(", ".join(shown[:_LISTED])) + (f" and {rest} more" if rest > 0 else "")
+    rest = len(shown) - _MOST_NAMES_SHOWN
+    return redact(", ".join(shown[:_MOST_NAMES_SHOWN])) + (f" and {rest} more" if rest > 0 else "")
 
 
-def _is_only_a_runner(requirements: list[Requirement]) -> bool:
-    """Returns whether only pytest is required, which is then installed without a date cutoff.
+def _is_only_pytest(requirements: list[Requirement]) -> bool:
+    """Returns whether only pytest is required, which then need not date from the torch release's time.
 
     Tests are written for today's pytest, and its age does not affect what torch computes.
     """
@@ -150,7 +150,7 @@ def _install(
         base.interpreter,
         python_minor=int(base.facts.python.split(".")[1]),
         torch=build.version,
-        released=None if _is_only_a_runner(requirements) else wheels.released(build.version),
+        released=None if _is_only_pytest(requirements) else wheels.released(build.version),
         index=wheels.chosen_index,
         target=target,
         constraints=(f"torch=={torch}", *matching_torch(build.version, requirements, present)),
@@ -188,7 +188,7 @@ def _placeholder(target: Path, name: str, version: str) -> Path:
 
 
 def _fit_beside_slim(new_entry: NewEntry, base: Environment, target: Path, label: str) -> bool:
-    """Adds the CUDA stand-ins that the packages' extensions need, and returns whether they then load."""
+    """Compiles stubs for the CUDA symbols that the packages' extensions need. Returns whether they load."""
     from repro.builds.slim.elf import needed_libraries
     from repro.builds.slim.standins import add_stand_ins_for
 

@@ -1,4 +1,4 @@
-"""Makes a virtual environment from a torch wheel, slim or whole."""
+"""Makes a virtual environment from a torch wheel: either all of it, or only its CPU part (a slim build)."""
 
 import email.parser
 import re
@@ -32,7 +32,7 @@ from repro.model.point import Build
 _COMPANIONS = ("numpy", "setuptools", "packaging")
 _ATTEMPTS_WHEN_CORRUPT = 2
 _HEADERS = "torch/include/"
-# Room to set aside for dependencies and bytecode, per byte of torch itself.
+# Disk space to reserve for dependencies and bytecode, as a multiple of torch's own size.
 _PACKAGES_SHARE = 0.4
 _CUDA_PACKAGES_SHARE = 3
 
@@ -51,7 +51,7 @@ class WheelInstall:
         )
 
     def slim(self, new_entry: NewEntry) -> EntryRecord:
-        """Installs the slim build. Raises NotSlimError if this wheel has to be installed whole."""
+        """Installs only the wheel's CPU part. Raises NotSlimError if it has to be installed whole."""
         try:
             return self._install(new_entry, self._install_slim)
         except NoRangesError:
@@ -100,7 +100,7 @@ class WheelInstall:
         headers = [member for member in members if member.name.startswith(_HEADERS)]
         members = [member for member in members if not member.name.startswith(_HEADERS)]
         self._fill(new_entry, python, archive, members, requirements, "Downloading", _PACKAGES_SHARE, finish)
-        # Most files are headers, which no import reads, so they are unpacked while the check runs.
+        # Most files are C++ headers, which no import reads, so they are unpacked during the smoke test.
         with ThreadPoolExecutor(1) as pool:
             check = pool.submit(self._checked, new_entry, python, is_slim=True)
             folder = _site_packages(new_entry, python)

@@ -1,4 +1,4 @@
-"""Builds that are wheels on PyPI or another index."""
+"""Lists and installs the builds of torch that are wheels on PyPI or another index."""
 
 import contextlib
 import sys
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 _SLIM_BYTES = 150 * 10**6
 _CUDA_WHEEL_BYTES = 400 * 10**6
-# Estimates that steer the search. What is installed depends on the wheel's contents alone.
+# Relative install costs, which only help a search choose releases. They do not affect what is installed.
 _WHOLE_COST = 5.0
 _WHOLE_COST_WITH_CUDA_PACKAGES = 15.0
 
@@ -52,7 +52,7 @@ class WheelSource:
         label = f"{number}+{local}" if local else number
         suffix = self._suffix
         if has_candidates(self._url):
-            # A candidate that was replaced is another build, with runs of its own.
+            # A new release candidate reuses the version number. It gets a new id, so old runs are not reused.
             suffix = f"@{fingerprint(self.name, self.listing.get(refresh=True).digests.get(text, ''))}"
         return Build(f"pypi-{label}{suffix}", number, "pypi", label, local)
 
