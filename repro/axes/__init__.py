@@ -1,1 +1,1 @@
-"""What a search varies. A new thing to search is a new axis, and the search stays as it is."""
+"""The ordered lists that can be bisected, such as releases or commits. One search works on them all."""

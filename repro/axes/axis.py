@@ -1,4 +1,4 @@
-"""The interface of an axis."""
+"""What a bisection needs to know about the releases or commits that it searches."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,18 +10,22 @@ from repro.search.prior import Prior
 
 @dataclass(frozen=True)
 class Axis:
+    """The releases, commits or environments to bisect, in order, and how to install them."""
+
     noun: str
-    """The word for a point in an answer, such as "release" or "commit"."""
+    """What an answer calls one of `points`, such as "release" or "commit"."""
     points: tuple[Point, ...]
     """Oldest first."""
     prior: Prior
+    """Tells the search which of `points` to try first."""
     source: Source
-    """Installs the points' builds, and says what each would cost."""
+    """Installs the builds of torch, and says what each install would cost."""
     find: Callable[[str], Point]
-    """Returns the point that the user's text names, even outside the range. Raises UsageError."""
+    """Looks up a version or commit that the user typed, even one outside `points`. Raises UsageError."""
     limited: bool = False
-    """Whether the axis ends before the newest point that exists."""
+    """Whether `points` stops before the newest release or commit that exists."""
     reported: Point | None = None
     worked: Point | None = None
     """`reported` is where a report's author saw the bug, and `worked` is where they did not."""
     one_at_a_time: bool = False
+    """If true, the search never runs two of `points` in parallel."""

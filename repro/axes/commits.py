@@ -1,4 +1,4 @@
-"""Commits as an axis."""
+"""Lists the commits that a bisection searches."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from repro.search.bracket import Bracket
 
 
 def commit_axis(source: CommitSource, suspects: Sequence[str] = ()) -> Axis:
-    """Returns the axis of the source's commits. `suspects` are commit hashes, the likeliest first."""
+    """Returns the source's commits, ready to bisect. `suspects` are commit hashes, the likeliest first."""
     builds = source.builds()
     places = {build.version: place for place, build in enumerate(builds)}
     return Axis(

@@ -1,4 +1,4 @@
-"""Another package's releases as an axis, all on one build of torch."""
+"""Lists the releases of another package, such as NumPy, to bisect them on one build of torch."""
 
 from packaging.version import Version
 

@@ -1,4 +1,4 @@
-"""Releases as an axis. Nightlies and the user's own environments are searched in the same way."""
+"""Lists the torch releases that a bisection searches, or else nightlies or the user's own environments."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -23,7 +23,7 @@ def release_axis(
 
 
 def ends_axis(provider: Provider, one: str, other: str, reported: str | None = None) -> Axis:
-    """Returns an axis of just two builds, which may be named in either order."""
+    """Returns just the two named builds to search, oldest first, in whichever order they were given."""
     ends = provider.find(one), provider.find(other)
     return _axis_of([build for build in provider.builds() if build in ends], provider, reported, None)
 
@@ -47,7 +47,7 @@ def _axis_of(builds: Sequence[Build], provider: Provider, reported: str | None, 
 
 
 def _if_published(provider: Provider, version: str | None) -> Point | None:
-    """Returns the point for a version, or None if it cannot be found, as for an unpublished build."""
+    """Looks up a version's build. Returns None if it cannot be found, as for an unpublished build."""
     with suppress(UsageError):
         return Point(provider.find(version)) if version else None
     return None

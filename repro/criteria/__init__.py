@@ -1,1 +1,1 @@
-"""Criteria define what the bug is, and judge runs by that. Nothing here reads, writes or runs anything."""
+"""Criteria: the rules that say whether a run has the bug. Nothing here reads, writes or runs anything."""

@@ -27,6 +27,8 @@ _SAMPLE = 100_000
 
 @dataclass(frozen=True)
 class Distance:
+    """How far apart two arrays are, and where they differ most."""
+
     gap: Gap = Gap.NONE
     largest: float = 0.0
     """The largest absolute difference. It is infinite where only one array has a NaN or an infinity."""
@@ -34,9 +36,12 @@ class Distance:
     """The index of the element with the largest relative error."""
     relative: float = 0.0
     count: int = 0
-    """How many elements differ by as much as `gap` says."""
+    """How many elements really differ, or if none does, how many differ by rounding."""
     stated: float = 0.0
-    """The relative error to report. Only for rounding is it relative to the surrounding numbers too."""
+    """The relative error to show the user, for the element at `index`.
+
+    A real error is relative to that element's size, and rounding also to the sizes of the numbers around it.
+    """
 
 
 def distance_between(
@@ -47,9 +52,10 @@ def distance_between(
     inputs: MagnitudeCounts | None = None,
     terms: Array | None = None,
 ) -> Distance:
-    """Measures how far apart two flat arrays are. `inputs` counts the numbers summed to make them, if known.
+    """Measures how far apart two flat arrays are, and whether rounding explains it.
 
-    `terms` is, for each element that is a sum, the sum of its terms' sizes.
+    Sums of large numbers may be off by more. If known, `inputs` counts the summed numbers by magnitude, and
+    `terms` has, for each element, the sum of the absolute values that were added to make it.
     """
     differs = (one != other) & ((one == one) | (other == other))
     places = np.flatnonzero(differs)

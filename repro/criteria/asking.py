@@ -47,7 +47,10 @@ class UsersVerdicts(Criterion):
         return conclusion
 
     def after_asking(self, ask: Ask, label: str, runs: Iterable[Observation]) -> "UsersVerdicts":
-        """Asks about each new behaviour among one point's runs, until one is bad."""
+        """Asks the user about one build's runs until one is bad, and returns a copy with those answers.
+
+        A run that prints and ends like one that was already judged is not asked about.
+        """
         known = self
         for run in runs:
             if known._answer_for(run) is None and run.outcome not in ("broken", "skipped"):

@@ -1,4 +1,4 @@
-"""Turns observations into findings, by choosing the criterion and applying it at every point."""
+"""Chooses what counts as the bug, and judges every build's runs by that."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,9 +20,10 @@ def assess(
     given: Criterion | None = None,
     is_surveyed: Callable[[Findings], bool] = lambda findings: True,
 ) -> tuple[Criterion, Findings]:
-    """Returns the criterion, chosen from the runs unless one is `given`, and its findings at every point.
+    """Returns the rule for what counts as the bug, and every build's verdict under it.
 
-    Everything is recomputed on each call, so a new run can change what the bug is taken to be.
+    Unless a rule is `given`, it is chosen afresh on each call, so a new run can change it. `is_surveyed`
+    tells whether the search has no other build left to look at.
     """
     timeouts = Timeouts({place: runs for place, runs in sorted(history.items()) if runs})
     forks = Forks(timeouts.evidence(), question.claims)
@@ -73,9 +74,9 @@ def _apply(criterion: Criterion, history: History, fresh_only: bool) -> Findings
 
 
 def _number_behaviours(criterion: Criterion, judgements: Judgements) -> dict[int, int]:
-    """Numbers the points so that those which behave the same share a number.
+    """Gives each build a group number, which builds that behave the same share.
 
-    Sameness is not transitive, so each point is compared with the first of every group, and never hashed.
+    Sameness is not transitive, so each build is compared with the first of every group, and never hashed.
     """
     firsts: list[Judgement] = []
     numbers = {}
@@ -89,7 +90,7 @@ def _number_behaviours(criterion: Criterion, judgements: Judgements) -> dict[int
 
 
 def claim_outcomes(question: Question, findings: Findings) -> tuple[ClaimOutcome, ...] | None:
-    """Returns whether each claim was confirmed, seen or not seen. None for a target without claims."""
+    """Returns whether the runs confirm each thing that a report says goes wrong. None if it says nothing."""
     if question.claims is None:
         return None
     from repro.criteria.reported.confirming import confirm, outcomes

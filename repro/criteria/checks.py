@@ -1,4 +1,4 @@
-"""The criterion of a reproducer, whose checks say what the bug is."""
+"""Judges the runs of a documented bug's reproducer, whose own checks say what the bug is."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,10 @@ from repro.model.results import Verdict
 @dataclass(frozen=True)
 class FailedCheck(Criterion):
     first_counted: int = 0
-    """The oldest place where the checks ran to their end. Before it, a refusal means a missing feature."""
+    """The index of the oldest build on which the checks ran to their end.
+
+    On older builds, an error that rejects the input is taken for a missing feature.
+    """
 
     kind = "checks"
 

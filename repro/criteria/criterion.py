@@ -17,7 +17,10 @@ Judgements = Mapping[int, Judgement]
 
 @dataclass(frozen=True)
 class Position:
-    """Where a point lies among the others. Some errors mean a missing feature only if nothing older ran."""
+    """A build's index in the search, oldest first, and whether all older ones that were tried are untestable.
+
+    Some errors mean a missing feature only in that case.
+    """
 
     place: int = 0
     nothing_older_ran: bool = False
@@ -30,9 +33,9 @@ class Conclusion:
     status: Status
     body: str
     opening: str = ""
-    """The words before the summary, which say whether the newest point has the bug."""
+    """The words before `body`, such as "Not reproduced". They usually say if the newest build has the bug."""
     tried: str = ""
-    """How many points were run, such as "13 of 53 releases"."""
+    """How many builds were run, such as "13 of 53 releases"."""
     doubts: tuple[str, ...] = ()
     """Sentences on what could overturn the answer, each with the option that would settle the doubt."""
 
@@ -63,12 +66,12 @@ class Criterion(ABC):
     def statement(self) -> Statement:
         return Statement(kind=self.kind, text=self.describe())
 
-    # Judging one point
+    # Judging one build
 
     def judge(self, runs: Sequence[Observation], position: Position) -> Judgement | None:
-        """Judges a point: bad if any run has the bug, and otherwise the commonest verdict of its runs.
+        """Judges a build: bad if any run has the bug, and otherwise the commonest verdict of its runs.
 
-        None means that the point must be run again, since none of these runs will do.
+        None means that the build must be run again, since none of these runs can be used.
         """
         groups: dict[Verdict, list[Observation]] = {"different": [], "good": [], "untestable": [], "bad": []}
         for run in runs:
@@ -88,7 +91,7 @@ class Criterion(ABC):
         )
 
     def judge_all(self, history: History) -> dict[int, Judgement]:
-        """Judges every point that has usable runs. `history` must be ordered oldest first."""
+        """Judges every build that has usable runs. `history` must be ordered oldest first."""
         judgements: dict[int, Judgement] = {}
         for place, runs in history.items():
             nothing_older_ran = all(older.verdict == "untestable" for older in judgements.values())
@@ -110,38 +113,39 @@ class Criterion(ABC):
             return run.headline
         return self.describe() if verdict == "bad" else "passes"
 
-    # Comparing two points
+    # Comparing two builds
 
     def alike(self, one: Judgement, other: Judgement) -> bool:
-        """Whether there is no change to report between the two points."""
+        """Whether there is no change to report between the two builds."""
         return one.verdict == other.verdict
 
     def same(self, one: Judgement, other: Judgement) -> bool:
-        """Whether the two points belong in one row of a timeline."""
+        """Whether the two builds behave the same, and so can share one row of the answer's timeline."""
         if one.verdict != other.verdict or one.verdict in ("good", "bad"):
             return one.verdict == other.verdict
         return same_failure(one.example, other.example)
 
     def only_rounding(self, before: Judgement, after: Judgement) -> bool:
-        """Whether the two points differ only by rounding."""
+        """Whether the two builds' results differ only by rounding."""
         return False
 
     def difference(self, before: Judgement, after: Judgement) -> tuple[str, ...] | None:
-        """Returns the lines of a diff between the two points, or None where a diff would not help."""
+        """Returns the lines of a diff between the two builds' results, or None if that would not help."""
         return None
 
     # Asking for runs
 
     @property
     def seed(self) -> int | None:
-        """The seed that further runs must use, or None to leave them unseeded."""
+        """The random seed that further runs must use, or None to leave them unseeded."""
         return None
 
     def counts_as_failure(self, run: Observation) -> bool:
-        """Whether the run counts towards the failures after which repeating can stop."""
+        """Whether the run counts as a failure when a build is repeated until it has failed often enough."""
         return self.shows(run)
 
     def requests(self, judgements: Judgements) -> tuple[Probe, ...]:
+        """Returns any extra runs that are needed before the search can rely on these verdicts."""
         return ()
 
     def evidence_of_bug(self, judgements: Judgements) -> BugEvidence:
@@ -154,6 +158,7 @@ class Criterion(ABC):
     # Reporting the answer
 
     def amend(self, conclusion: Conclusion, findings: Findings) -> Conclusion:
+        """Returns the search's answer, reworded or with added doubts where this kind of bug needs that."""
         return conclusion
 
     def notes(self, question: Question, findings: Findings) -> Iterator[str]:
@@ -161,7 +166,7 @@ class Criterion(ABC):
         return iter(())
 
     def standalone_detail(self, judgement: Judgement, findings: Findings) -> str:
-        """Returns a point's detail with any caveat included, for showing without a search's notes."""
+        """Returns the reason for a build's verdict with any caveat included, for where no notes are shown."""
         return judgement.detail
 
     def for_shrinking(self, bad: Observation, good: Observation | None) -> "Criterion":

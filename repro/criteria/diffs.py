@@ -53,7 +53,7 @@ def _line_diff(before: Lines, after: Lines, least: Gap, closeness: Closeness) ->
             lines += same[:1] * follows + same[-1:] * precedes
     if len(lines) <= DIFF_LINES:
         return tuple(lines)
-    # Keep some lines of each side, however many were removed.
+    # Keep some removed lines and some added lines, however many were removed.
     kept = [[line for line in lines if line.startswith(sign)][: DIFF_LINES // 2] for sign in "-+"]
     return (*kept[0], *kept[1], f"… and {len(lines) - len(kept[0]) - len(kept[1])} more lines")
 

@@ -1,11 +1,11 @@
-"""The origins of the rules' examples, recorded so that scripts/check_examples.py can reproduce them."""
+"""Where each example message in this package came from, so that scripts/check_examples.py can check it."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Ran:
-    """Code that gives the example on a release.
+    """Code that prints or raises an example message on the given torch release.
 
     It may use `torch`, `nn`, `F`, `np` and `x`, a 2 by 2 tensor of ones.
     """
@@ -16,7 +16,7 @@ class Ran:
 
 @dataclass(frozen=True)
 class Quoted:
-    """A file of the `torch` package that holds the example, for errors that only some machines raise."""
+    """A file of a torch release that has an example message, for errors that only some machines raise."""
 
     release: str
     file: str

@@ -23,7 +23,7 @@ class FailedTest(Criterion):
     """A run is bad if the test fails in any way, unless it uses an API that has not been added yet."""
 
     named_bad: int | None = None
-    """The place that the user called bad. There, a missing API counts as a failure."""
+    """The index of the build that the user called bad. There, a missing API counts as a failure."""
 
     kind = "test"
 
@@ -34,9 +34,9 @@ class FailedTest(Criterion):
         return is_real_failure(run) or looks_missing(run)
 
     def judge_all(self, history: History) -> dict[int, Judgement]:
-        """Judges every point, and counts a missing API as a failure if no point is testable otherwise.
+        """Judges every build. If that leaves none testable, a missing API counts as a failure after all.
 
-        A removed API looks like one that is yet to come, so only a newer build can excuse it.
+        A removed API looks like one that is yet to be added, and only a newer build that has it shows which.
         """
         judgements = super().judge_all(history)
         if all(one.verdict == "untestable" for one in judgements.values()):

@@ -35,15 +35,20 @@ class NoFailureYet(Criterion):
 
 @dataclass(frozen=True)
 class SameFailure(Criterion):
+    """A run is bad if it fails like the run `anchor`, which was made on the build named `label`."""
+
     anchor: Observation
     place: int
     label: str
     may_be_missing_feature: bool = False
-    """The error shows only at the oldest points, so it may be a missing feature in unfamiliar words."""
+    """The error is older than any build that passes, so it may be a missing feature in unfamiliar words."""
     any_wording: bool = False
-    """Any library error at the same line counts. Set when no run passes, so rewording is not a change."""
+    """If true, any library error at the same line is the bug.
+
+    It is set when no run passes, so that a reworded message is not reported as a change.
+    """
     is_provisional: bool = False
-    """The script seems written to show another bug, so the search also looks for that at some points."""
+    """The script seems written to show another bug, so the search tries some more builds to look for that."""
 
     kind = "failure"
 
@@ -129,9 +134,9 @@ class SameFailure(Criterion):
 
 @dataclass(frozen=True)
 class FailureAnywhere(Criterion):
-    """Matches `anchor`'s failure at any line, for a script that is being edited on one build.
+    """A run is bad if it fails like the run `anchor`, at whichever line.
 
-    Edits move lines, but the error's class must stay the same.
+    It is for a script that is being edited on one build: lines move, but the error's class must not change.
     """
 
     anchor: Observation
@@ -147,9 +152,10 @@ class FailureAnywhere(Criterion):
 
 @dataclass(frozen=True)
 class AnyFailure(Criterion):
-    """Counts every failure as bad, for a table, in which no failure may look like a pass.
+    """Counts every failure as bad, for a table of verdicts, in which no failure may look like a pass.
 
-    A search follows only one failure, which is `followed`.
+    It widens `followed`, the criterion for the one failure that a search would follow. An untestable run
+    stays untestable.
     """
 
     followed: Criterion

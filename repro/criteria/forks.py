@@ -18,7 +18,8 @@ from repro.model.observation import History, Observation
 Family = list[bool]
 _FRESH_RUNS_AT_ONCE = 10
 _CHANCE = 0.001
-# Fresh processes are run until they would have failed this often at the forks' rate, up to a limit.
+# To check a failure seen only in forks, fresh processes are run until this many failures would be expected at
+# the forks' rate, but no more than this many runs.
 _FAILURES_AWAITED, _MOST_FRESH_RUNS = 10, 400
 
 
@@ -52,9 +53,9 @@ class Forks:
         return () if self.are_misleading else tuple(self._places)
 
     def evidence(self) -> History:
-        """Returns the runs that count, which are only the fresh ones if forks mislead.
+        """Returns the runs that count, which are only the fresh ones if forks behave differently.
 
-        While that is unknown, a point where only forks failed is untestable rather than good.
+        While that is unknown, a build where only forks failed is untestable rather than good.
         """
         history = self._history
         if self.are_misleading:

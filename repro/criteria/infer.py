@@ -20,15 +20,16 @@ from repro.model.question import Question
 
 
 def infer(question: Question, history: History, *, surveyed: bool) -> Criterion:
-    """Returns the criterion that best fits the runs so far.
+    """Returns the rule for what counts as the bug that best fits the runs so far.
 
-    `surveyed` says that no place to look is left, so weaker signs of a bug may count.
+    `surveyed` says that the search has no other build left to look at, so weaker evidence may count.
     """
     seen = _Seen(question, history)
     named, failure = seen.failure_at_bad(), seen.best_failure()
     has_checks = question.checks_itself or question.traits.counts_errors
-    # The script's own check may still fail somewhere, or a rare failure turn up. Otherwise an API that the
-    # newest point lacks is the bug.
+    # A removed API is taken for the bug only once the search has looked everywhere, since the script's own
+    # check or a rare failure may yet show. If neither is expected, it is enough that the newest build lacks
+    # it.
     may_conclude = surveyed or (seen.newest_looks_missing and not has_checks and not question.runs)
     regression = seen.missing_after_passing() if may_conclude else None
     if question.traits.counts_errors:
@@ -78,7 +79,7 @@ class _Seen:
         self.newest_looks_missing = any(map(looks_missing, history.get(question.newest, ())))
 
     def failure_at_bad(self) -> SameFailure | None:
-        """Returns the failure at the point that the user called bad, if there is one.
+        """Returns the failure on the build that the user called bad, if there is one.
 
         An absent API or a mistake in the script counts only if some other run passes.
         """
@@ -108,7 +109,7 @@ class _Seen:
             for place, runs in self._history.items()
             for run in runs
             if is_real_failure(run)
-            and not self._is_beside_the_point(place, run)
+            and not self._is_unrelated_to_report(place, run)
             and (place >= first_passing or place == question.reported or not is_refusal(run))
         ]
         if not failures:
@@ -137,20 +138,20 @@ class _Seen:
         )
 
     def missing_after_passing(self) -> SameFailure | None:
-        """Returns the first missing-feature error after a point that passes, since that is a regression."""
+        """Returns the first missing-feature error after a build that passes, since that is a regression."""
         for place, runs in self._history.items():
             if self.passing and place > self.passing[0]:
                 for run in filter(looks_missing, runs):
-                    if self._is_beside_the_point(place, run):
+                    if self._is_unrelated_to_report(place, run):
                         continue
                     prints = any(one.passed and one.stdout for runs in self._history.values() for one in runs)
                     return replace(self._same_as(place, run), is_provisional=prints)
         return None
 
-    def _is_beside_the_point(self, place: int, run: Observation) -> bool:
-        """Whether the error is unrelated to the report.
+    def _is_unrelated_to_report(self, place: int, run: Observation) -> bool:
+        """Whether the run's error is unrelated to the bug report.
 
-        An error is not the bug of a report about a result, unless the reporter must have seen it.
+        If the report is about a wrong result, an error is not its bug, except on the reporter's own release.
         """
         question, claims = self._question, self._question.claims
         if claims is None or not self.passing or place == question.reported:
@@ -168,5 +169,5 @@ class _Seen:
 
 
 def _rank(run: Observation) -> tuple[bool, bool, bool, int]:
-    """Ranks a failure by how likely it is the bug: the script's own check, a crash, then a stray error."""
+    """Ranks a failure by how likely it is the bug: first a failed check, then a crash, then other errors."""
     return (is_real_failure(run), not is_raised_by_library(run), not is_crash(run), run.top_line or 0)

@@ -1,6 +1,6 @@
-"""Whether a setting changes what a target does, when its runs may also differ by chance.
+"""Whether a setting changes what a target prints, when its runs may also differ by chance.
 
-Each printed value is tested apart, so that one which always varies, such as a time, hides no other.
+Each printed value is tested separately, so that one which always varies, such as a time, hides no other.
 """
 
 from collections.abc import Iterator, Sequence
@@ -19,19 +19,23 @@ Column = Sequence[str | None]
 
 @dataclass(frozen=True)
 class Influence:
+    """Whether a setting changed the output, judged by the printed value that shows it most clearly."""
+
     is_shown: bool = False
     is_possible: bool = False
     """More runs may yet show that the setting has an influence."""
     before: int = 0
     after: int = 0
-    """`before` and `after` index a baseline run and a changed run that differ in the deciding value."""
+    """`before` and `after` are the indices of a baseline run and a changed run that differ in that value."""
     was_steady: bool = True
     is_steady: bool = True
-    """Whether the deciding value is the same in all baseline runs (`was_steady`), and in all changed runs."""
+    """Whether that value is the same in all baseline runs (`was_steady`), and in all changed runs."""
 
 
 @dataclass(frozen=True)
 class Equality:
+    """Compares the values that runs print, within the user's tolerance."""
+
     closeness: Closeness = USUAL
 
     def holds(self, one: str | None, other: str | None) -> bool:
@@ -47,7 +51,7 @@ class Equality:
     def influence(self, baseline: Sequence[Lines], changed: Sequence[Lines]) -> Influence:
         """Tests whether the `changed` runs differ from the `baseline` runs by more than chance.
 
-        Fisher's exact test is applied to each value on which all the runs of one side agree.
+        Fisher's exact test is applied to each printed value that is constant in one of the two groups.
         """
         size = len(baseline)
         patterns = {kinds for column in _columns([*baseline, *changed]) if any(kinds := self._kinds(column))}

@@ -27,7 +27,7 @@ class Line:
         return cls(text, "\n".join(word.strip() for word in parts[::2]) if parts[1:] else text, parts[1::2])
 
     def gaps(self, other: "Line", closeness: Closeness = USUAL) -> list[Gap]:
-        """Returns the gap between each value and its counterpart in `other`, which has the same words."""
+        """Returns how far each value is from the matching one in `other`, a line with the same words."""
         dtype = dtype_in(self.words)
         return [gap_between(*pair, dtype, closeness) for pair in zip(self.values, other.values, strict=True)]
 
@@ -51,7 +51,7 @@ def line_gap(one: str, other: str, closeness: Closeness = USUAL) -> Gap:
 
 @lru_cache(maxsize=1024)
 def output_gap(one: Lines, other: Lines, closeness: Closeness = USUAL) -> Gap:
-    """Returns the widest gap between corresponding lines of two outputs.
+    """Returns whether two outputs are equal, differ by rounding, or really differ, by their worst line.
 
     Closeness is not transitive, so outputs are compared in pairs and never grouped by a hash.
     """
@@ -72,9 +72,9 @@ class Contrast:
     bad: Lines
     good: Lines
     least: Gap
-    """The smallest gap that counts."""
+    """The smallest difference that counts: rounding, or only a real difference."""
     places: tuple[tuple[Key, tuple[int, ...] | None], ...]
-    """For each line that differs, the indices of its differing values. None if only one side has it."""
+    """For each line that differs, the indices of its differing values, or None if one output lacks it."""
     closeness: Closeness = USUAL
 
     def is_bad(self, lines: Lines) -> bool:

@@ -1,7 +1,7 @@
-"""Masks the parts of a text that differ between releases or runs for no reason that matters.
+"""Replaces the parts of a text that differ between runs for no reason that matters, such as paths.
 
-A mask that swallows a result gives a false "the same", so those for outputs match only what they can name.
-Each pattern can start only once in a word, or a long line would take quadratic time.
+Hiding a result would give a false "the same", so the patterns for printed output are narrow. Each pattern can
+start only once in a word, or a long line would take quadratic time.
 """
 
 import builtins
@@ -33,7 +33,7 @@ class Mask:
     before: str
     """Part of a real message or output."""
     after: str
-    """`before`, once every mask of its table has been applied."""
+    """What `before` becomes once every mask in the same list has been applied."""
     origin: Ran
 
 
@@ -227,7 +227,11 @@ def mask_message(message: str) -> str:
 
 
 def mask_text(text: str, versions: Iterable[str] = (), *, formats: bool = True) -> str:
-    """Masks printed text for comparison. `versions` are those of the environment that printed it."""
+    """Replaces paths, addresses and versions in printed text, so that two builds' outputs can be compared.
+
+    `versions` are those of the environment that printed it. `formats` also evens out how releases print
+    values.
+    """
     text = text.replace("\r\n", "\n")
     for version in sorted(versions, key=len, reverse=True):
         text = re.sub(rf"(?<![\w.]){re.escape(version)}(?!\.?\w|\+[a-z])", "<version>", text)
@@ -236,7 +240,7 @@ def mask_text(text: str, versions: Iterable[str] = (), *, formats: bool = True) 
 
 
 def mask_output(run: Observation, *, formats: bool = True) -> tuple[str, ...]:
-    """Returns a run's masked lines: those printed, those logged, and one for each compared file."""
+    """Returns what a run printed and logged, after `mask_text`, and then a line for each compared file."""
     runtime = run.runtime
     versions = _versions(run.versions, runtime.full_version, runtime.numpy, runtime.python)
     lines = _mask_output(run.stdout, run.logged, versions, formats)

@@ -8,16 +8,16 @@ from repro.model.closeness import Gap as Gap
 
 NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d+\.?\d*(?:e[-+]?\d+)?|\.\d+|nan\b|inf\b)")
 FILE = re.compile(r"\u27e6([\w.]+)\u27e7")
-"""Matches the key of a file that a run wrote. The file counts as one more value of the output."""
+"""Matches the token that stands for a written file's contents in an output, and is compared as a value."""
 _VALUE = re.compile(rf"(\u27e6[\w.]+\u27e7|{NUMBER.pattern}|\b(?:True|False|None)\b)")
 _FLOAT = re.compile(r"[-+]?(?=\d*[.e])\d*(?:\.(\d*))?(?:e([-+]?\d{1,3}))?")
 
 _WHOLE = 1e-6
 """The relative error allowed in a whole-number float, which is often a count: a few float32 steps."""
 _LAST_DIGIT = 1e-3
-"""The largest share of a value that one step of its last digit may be. 0.5 to 0.6 is a real change."""
+"""A change of one in the last digit is rounding only up to this share of the value. 0.5 to 0.6 is not."""
 _FOURTH_DECIMAL = 1e-2
-"""As `_LAST_DIGIT`, for torch's four decimals, which leave a small value few digits."""
+"""The looser limit for numbers with torch's usual four decimals, where a small value has few digits."""
 
 
 def split_at_values(line: str) -> list[str]:

@@ -41,8 +41,10 @@ def _asks_for_version(run: Observation) -> bool:
     """
     if run.outcome == "exit":
         return bool(_ASKS_FOR_VERSION.search(run.message or _last_line(run)))
-    is_guard = run.deliberate and (run.name != "AssertionError" or _ASSERTS_VERSION.search(run.traceback))
-    return bool(is_guard and _ASKS_FOR_VERSION.search(run.message))
+    may_check_version = run.deliberate and (
+        run.name != "AssertionError" or _ASSERTS_VERSION.search(run.traceback)
+    )
+    return bool(may_check_version and _ASKS_FOR_VERSION.search(run.message))
 
 
 def _last_line(run: Observation) -> str:

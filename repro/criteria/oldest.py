@@ -23,7 +23,7 @@ class OutputOfOldest(ByOutput):
     label: str
     lines: Lines
     missing: str
-    """The patterns of `--compare` if no run wrote a file that matches one, and otherwise empty."""
+    """The file patterns of `--compare`, if no run wrote a file that matches. Otherwise empty."""
 
     @classmethod
     def among(cls, question: Question, history: History) -> "OutputOfOldest":

@@ -41,7 +41,7 @@ class ByOutput(Criterion):
 
     outputs: Outputs
     least: Gap = field(default=Gap.REAL, kw_only=True)
-    """The smallest gap that counts as a change. Rounding counts only until a real change is seen."""
+    """The smallest difference that counts as a change. Rounding counts only until a real change is seen."""
 
     kind = "output"
     may_be_flaky = False
@@ -76,9 +76,9 @@ class ByOutput(Criterion):
         return is_real_failure(run)
 
     def requests(self, judgements: Judgements) -> tuple[Probe, ...]:
-        """Asks for more fresh runs at the newest point with output, once outputs differ.
+        """Once two builds' outputs differ, asks for more runs of the newest one, in fresh processes.
 
-        Output that varies between processes would otherwise send the search after false edges.
+        Output that merely varies between processes would otherwise be bisected as if it were a change.
         """
         printing = [one for one in judgements.values() if one.output is not None]
         differ = any(self._gap(*pair) >= self.least for pair in pairwise(printing))
@@ -186,7 +186,7 @@ class OutputChange(ByOutput):
             yield f"Taken as a change of format only: {' to '.join(lines)}. If it matters, pass --match TEXT."
 
     def _change_of_format(self, findings: Findings) -> list[str]:
-        """Returns the first pair of lines that are equal only because their format was masked."""
+        """Returns the first old and new line that count as equal only because their formatting is ignored."""
         for pair in _neighbours(findings):
             before, after = (mask_output(one.example, formats=False) for one in pair)
             if self.outputs.gap(before, after) == Gap.REAL:
@@ -199,22 +199,22 @@ class OutputChange(ByOutput):
 
 @dataclass(frozen=True)
 class SameOutput(ByOutput):
-    """A run is bad if it prints the same as the point that the user called bad."""
+    """A run is bad if it prints the same as the build that the user called bad."""
 
     label: str
     lines: Lines | None
-    """The bad point's output. None until that point has run with the seed that outputs are compared under."""
+    """The bad build's output. None until it has run with the random seed that is used for comparing."""
     every_change: bool = False
     """Whether changes between good outputs are reported too."""
     bad_vs_good: Contrast | None = None
-    """How the bad output differs from that of the nearest good point, once there is one."""
+    """How the bad output differs from that of the nearest good build, once there is one."""
     beyond: range = range(0)
-    """The places on the side of the bad point away from the nearest good one.
+    """The indices of the builds after the bad one if the nearest good one is older, or else of those before.
 
-    There, only that good point's output counts as good.
+    On these builds only that good build's output counts as good, since another wrong value is no fix.
     """
     is_good_named: bool = False
-    """The user named a good point too, so even rounding is known to be the bug."""
+    """The user named a good build too, so even a difference of rounding is known to be the bug."""
 
     @classmethod
     def among(cls, question: Question, outputs: Outputs, printed: Mapping[int, Lines]) -> "SameOutput":
@@ -278,9 +278,10 @@ class SameOutput(ByOutput):
     def amend(self, conclusion: Conclusion, findings: Findings) -> Conclusion:
         if conclusion.status != "changed":
             return _UNSTABLE if self.seed is not None else _CUT if _was_cut(findings) else conclusion
-        # Under one seed, a new random stream would pass for a fix.
-        tossed = {toss.key for toss in self.outputs.varying_lines}
-        if self.bad_vs_good and any(key in tossed for key, _ in self.bad_vs_good.places):
+        # A line that varies by chance cannot be trusted: with one seed, a release that merely draws other
+        # random numbers would look like a fix.
+        varying_keys = {toss.key for toss in self.outputs.varying_lines}
+        if self.bad_vs_good and any(key in varying_keys for key, _ in self.bad_vs_good.places):
             return _INTERMITTENT
         if self.beyond.start == 0 and self._good_ones_differ(findings):
             # With nothing good before it, a later change may as well be the fix.
@@ -302,9 +303,9 @@ class SameOutput(ByOutput):
 
     def for_shrinking(self, bad: Observation, good: Observation | None) -> Criterion:
         lines, right = self.outputs.of(bad), self.outputs.of(good) if good and good.passed else ()
-        keyed, innocent = by_key(lines), set(right)
+        keyed, good_lines = by_key(lines), set(right)
         differing = (keyed[key].text for key, _ in contrast(lines, right).places if key in keyed)
-        wrong = (line for line in differing if line not in innocent and VARIES not in line)
+        wrong = (line for line in differing if line not in good_lines and VARIES not in line)
         line = next(wrong, None)
         return self if line is None else PrintsLine(Outputs(self.seed), line)
 

@@ -331,7 +331,7 @@ PHRASES: dict[Meaning, list[Phrase]] = {
             "Expected floating point type for result tensor, but got: ComplexFloat",
             Ran("1.13.1", "x.to(torch.cfloat).logsumexp(0)"),
         ),
-        # Demands of any kind.
+        # Messages that state a requirement on the input.
         Phrase(
             r"\bmust be\b",
             "tensors used as indices must be long, byte or bool tensors",

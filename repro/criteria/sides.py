@@ -1,4 +1,7 @@
-"""Decides which side of a change some runs match exactly. This is stricter than a search needs."""
+"""Decides whether an altered build behaves exactly like the build before a change, or the one after it.
+
+This is a stricter comparison than a search needs.
+"""
 
 from collections.abc import Sequence
 
@@ -12,9 +15,9 @@ from repro.model.observation import Observation
 def exact_side(
     criterion: Criterion, findings: Findings, runs: Sequence[Observation], base: int, other: int
 ) -> int | None:
-    """Returns `base` or `other`, whichever place the runs match, or None for neither or both.
+    """Returns the index of the build that the runs behave like, `base` or `other`. None for neither or both.
 
-    The runs are of a variant of the base's build.
+    The runs were made on `base` with something altered, such as its Python or a patch.
     """
     variant = criterion.judge(runs, Position(base))
     if variant is None:
@@ -35,7 +38,7 @@ def _is_like(criterion: Criterion, variant: Judgement, side: Judgement) -> bool:
 
 
 def _same_values(run: Observation, side: Judgement) -> bool:
-    """Whether the run's failed check reports the same values as the side's, where those are repeatable.
+    """Whether the run's failed check reports the same values as on the build `side`. True if those vary.
 
     Any wrong value fails a script's own check in the same way, so only the message distinguishes them.
     """

@@ -1,4 +1,4 @@
-"""Finds the part of an output that repeats, so that chance is not mistaken for a change."""
+"""Finds the part of an output that is the same in every run, so that chance is not mistaken for a change."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,7 +18,7 @@ VARIES = "<varies>"
 
 @dataclass(frozen=True)
 class VaryingLine:
-    """A line that came out in a few ways on unseeded runs, as a bug that shows only sometimes would."""
+    """A printed line with a few variants across one build's unseeded runs, which may be a flaky bug."""
 
     place: int
     key: Key
@@ -27,10 +27,12 @@ class VaryingLine:
 
 @dataclass(frozen=True)
 class Outputs:
+    """Records which parts of a script's output vary from run to run, and compares outputs without them."""
+
     seed: int | None
-    """The seed of the runs that are compared. It is None until some point's output varies."""
+    """The random seed of the runs that are compared. It is None until some build's output varies."""
     unstable_places: tuple[int, ...] = ()
-    """The places that print different things even when seeded."""
+    """The indices of the builds whose output varies even when seeded."""
     unstable_lines: frozenset[int] = frozenset()
     unstable_numbers: frozenset[tuple[int, int]] = frozenset()
     """The line and index of each value that varies, in lines whose words do not.
@@ -38,9 +40,9 @@ class Outputs:
     Only that value is masked, so a timing does not hide a result beside it.
     """
     unstable_from: int | None = None
-    """The first line that differs between runs of unequal length. No later line can be aligned."""
+    """If runs print different numbers of lines, the first that differs. It and all later ones are ignored."""
     jitters: bool = False
-    """Rounding differs between the runs at one point, so it is ignored between points."""
+    """Runs of one build already differ by rounding, so rounding is ignored between builds too."""
     varying_lines: tuple[VaryingLine, ...] = ()
     closeness: Closeness = USUAL
 
@@ -59,7 +61,7 @@ class Outputs:
         return Gap.NONE if self.jitters and gap == Gap.ROUNDING else gap
 
     def widest_gap(self, printed: Iterable[Lines]) -> Gap:
-        """Returns the widest gap between neighbouring outputs, since only there can a search find it."""
+        """Returns the largest difference between neighbouring builds, since a search compares only those."""
         return max((self.gap(*pair) for pair in pairwise(printed)), default=Gap.NONE)
 
 
@@ -119,7 +121,7 @@ def _steady_part(outputs: Outputs, lines: Lines) -> Lines:
 
 @lru_cache(maxsize=64)
 def _alternating_lines(printed: tuple[Lines, ...], closeness: Closeness) -> tuple[tuple[Key, str], ...]:
-    """Returns the lines that alternate between a few forms, each with its rarest form.
+    """Returns the lines that have a few variants across runs, each with the text of its rarest variant.
 
     Lines that vary freely are just random numbers, and are left out.
     """

@@ -11,7 +11,7 @@ from repro.model.observation import History, Observation
 
 # A busy machine can slow a run several times over, so a hang must outlast the slowest run by this factor.
 HANG_FACTOR = 5
-# When this many points time out and none finishes, the limit itself is in doubt.
+# When this many builds time out and none finishes, the limit itself may be too short.
 POINTS_BEFORE_DOUBT = 3
 
 
@@ -27,17 +27,17 @@ class Timeouts:
 
     @cached_property
     def cut_short(self) -> dict[int, list[Observation]]:
-        """The runs, by place, that timed out under a limit too tight to prove a hang."""
+        """For each build's index, its runs that timed out under a limit too tight to prove a hang."""
         found = {place: list(filter(self._is_cut_short, runs)) for place, runs in self.history.items()}
         return {place: runs for place, runs in found.items() if runs}
 
     @property
     def timeout(self) -> float | None:
-        """The limit for further runs, once the user's has proved too tight. It allows for slower runs."""
+        """A longer time limit for further runs, once the user's has proved too tight. Otherwise None."""
         return ceil(2 * HANG_FACTOR * self.slowest) if self.cut_short else None
 
     def evidence(self) -> History:
-        """Returns the history without the runs that were cut short. A point with no others is untestable."""
+        """Returns the runs without those that were cut short. A build with no others becomes untestable."""
         kept = dict(self.history)
         for place, (first, *_) in self.cut_short.items():
             why = f"{first.message}, but it can take {self.slowest:.3g} s to finish; raise --timeout"
@@ -46,7 +46,7 @@ class Timeouts:
         return kept
 
     def reruns(self) -> Iterator[Probe]:
-        """Yields probes that repeat timed-out runs with a longer limit."""
+        """Yields requests to repeat timed-out runs with a longer limit."""
         for place, short in self.cut_short.items():
             tight = max(run.limit or 0 for run in short)
             owed = len(short) - sum((run.limit or 0) > tight for run in self.history[place])

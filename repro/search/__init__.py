@@ -1,1 +1,1 @@
-"""Decides where to run next, from only verdicts, costs and requests for runs. It keeps no state."""
+"""Decides which build to run next, and how often, from the verdicts so far. It keeps no state."""

@@ -1,4 +1,4 @@
-"""The prior for expensive points, such as commits. It assumes one change between the two ends."""
+"""Where to start when builds are expensive, as commits are. It assumes that the range holds one change."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -9,6 +9,8 @@ from repro.search.prior import MAX_UNTESTABLE_RUN, Known, Prior
 
 @dataclass(frozen=True)
 class Bracket(Prior):
+    """Looks for two commits that differ, so that the search can bisect between them."""
+
     size: int
     suspects: tuple[int, ...] = ()
 
@@ -21,7 +23,10 @@ class Bracket(Prior):
         return not any(True for _ in known.untried((0, self.size - 1)))
 
     def _brackets(self, known: Known) -> Iterator[int]:
-        """Yields the top suspect and its parent, then points inwards from each end until one is testable."""
+        """Yields the commits to try: the top suspect and its parent, then the newest and the oldest.
+
+        If the newest or the oldest is untestable, its neighbours follow until one is testable.
+        """
         for suspect in self.suspects[:1]:
             yield from (suspect, max(suspect - 1, 0))
         for inwards in (reversed(range(self.size)), range(self.size)):

@@ -1,4 +1,4 @@
-"""How often a bug shows, and how many passes it takes to believe that a point is free of it."""
+"""How often a flaky bug shows, and how many passing runs it takes to believe that a build is free of it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +7,8 @@ from math import exp, lgamma, prod
 from repro.model.findings import Findings
 from repro.model.question import Question
 
-# The accepted chance of a lucky pass at each boundary. With two, the answer is still well over 95% sure.
+# The accepted chance that a build next to a bad one passes by luck. A bad range has two such neighbours, so
+# the answer is still well over 95% sure.
 ACCEPTED_MISS = 0.01
 # The share of bugs that are assumed, before any run, to show every time.
 DETERMINISTIC_PRIOR = 0.8
@@ -15,9 +16,9 @@ DETERMINISTIC_PRIOR = 0.8
 
 @dataclass(frozen=True)
 class Rate:
-    """How many runs showed the bug and how many did not, at points that have it.
+    """How many runs showed the bug and how many did not, on builds that have it.
 
-    All rates are equally likely beforehand, except that `may_be_certain` favours a rate of 100%.
+    Before any run, all failure rates are taken as equally likely, except that `may_be_certain` favours 100%.
     """
 
     shown: int
@@ -29,7 +30,7 @@ class Rate:
         return self.shown / (self.shown + self.hidden)
 
     def miss(self, passes: int) -> float:
-        """The chance that a point with the bug would pass this many runs in a row."""
+        """The chance that a build with the bug would pass this many runs in a row."""
         chance = exp(
             _log_beta(self.shown + 1, self.hidden + 1 + passes) - _log_beta(self.shown + 1, self.hidden + 1)
         )
@@ -44,7 +45,7 @@ class Rate:
 
 @dataclass(frozen=True)
 class Chance:
-    """Estimates how often the bug shows, and how likely it is that luck explains the findings."""
+    """Estimates how often the bug shows, and how likely it is that a build passed only by luck."""
 
     question: Question
     findings: Findings
@@ -55,32 +56,35 @@ class Chance:
 
     @cached_property
     def rate(self) -> Rate:
-        """Returns the bug's rate, pooled over all points that have it."""
+        """Returns how often the bug shows, counted over all builds that have it."""
         bad, judgements = self.findings.having("bad"), self.findings.judgements
         hidden = sum(len(judgements[place].runs) - judgements[place].bad_runs for place in bad)
         return Rate(sum(map(self.trials, bad)) - hidden, hidden, may_be_certain=not self.question.runs)
 
     def rate_at(self, place: int) -> Rate:
-        """Returns the pooled rate, or for a flaky bug this point's own, as that may differ by release."""
+        """Returns how often the bug shows on one bad build.
+
+        For a flaky bug only that build's runs count, as releases may differ. Otherwise all bad builds do.
+        """
         judgement = self.findings.judgements[place]
         own = Rate(judgement.bad_runs, len(judgement.runs) - judgement.bad_runs, may_be_certain=False)
         return own if self.flaky else self.rate
 
     def trials(self, place: int) -> int:
-        """Returns the number of independent runs at a point.
+        """Returns how many of a build's runs count as independent tries.
 
-        Forked runs count only once the bug has been seen to be flaky.
+        Runs in fresh processes always do. Forked repeats count only once the bug has been seen to be flaky.
         """
         judgement = self.findings.judgements[place]
         return len(judgement.runs) if self.flaky else judgement.fresh_runs
 
     def lucky_places(self) -> set[int]:
-        """Returns the neighbours of a flaky bug that have passed too few runs to be believed."""
+        """Returns the builds next to a bad one that have too few runs to rule out a flaky bug."""
         return {other for other, miss in self._misses() if self.flaky and miss > ACCEPTED_MISS}
 
     @property
     def confidence(self) -> float:
-        """Returns the chance that no neighbour of a bad point passed by luck."""
+        """Returns the chance that no build next to a bad one passed by luck."""
         return prod(1 - miss for _, miss in self._misses())
 
     def _misses(self) -> list[tuple[int, float]]:

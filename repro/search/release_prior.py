@@ -1,4 +1,4 @@
-"""The prior for releases: bugs come and go anywhere, so the minor releases are tried from coarse to fine."""
+"""Which releases to try. A bug can come and go anywhere, so far-apart ones go first, then those between."""
 
 from bisect import bisect, insort
 from collections.abc import Iterable, Iterator
@@ -10,9 +10,9 @@ from repro.model.findings import BugEvidence
 from repro.model.obstacle import Obstacle
 from repro.search.prior import RUN_COST, Known, Prior
 
-MAX_SURVEY = 40
+MAX_RELEASES_TRIED = 40
 WHOLE_WHEEL_COST = 4.0
-# How likely a patch release is to be the change, when a minor release is 1. Fixes are what patches are for.
+# How likely a patch release is to bring or fix a bug, relative to a minor release. Patches are mostly fixes.
 PATCH_BRINGS_BUG = 0.1
 PATCH_FIXES_BUG = 0.35
 
@@ -20,30 +20,33 @@ PATCH_FIXES_BUG = 0.35
 @dataclass(frozen=True)
 class ReleasePrior(Prior):
     series: tuple[int, ...]
-    """For each point, the number of its minor release. Points that are not releases have one each."""
+    """For each build, a number for its minor release, which 1.7.0 and 1.7.1 share. A nightly has its own."""
     expensive: frozenset[int] = frozenset()
-    """The points that are expensive, because they need a whole wheel."""
+    """The indices of the releases that are slow to install, because the whole wheel must be downloaded."""
 
     open_ended = True
     follows_cache = False
 
     def cost(self, place: int, known: Known) -> float:
-        """Returns a point's install cost as if the cache were empty.
+        """Returns a release's install cost as if the cache were empty.
 
-        Any run may reveal another change, so the cache must not affect which points are run.
+        Any run may reveal another change, so the cache must not affect which releases are run.
         """
         return WHOLE_WHEEL_COST if place in self.expensive else 1.0
 
     @cached_property
     def positions(self) -> tuple[float, ...]:
-        """Returns each point's position on the axis, in minor releases."""
+        """Returns how many minor releases each build is after the oldest. A patch counts as a quarter."""
         return tuple(
             one + (0 if self.starts_series(place) else 0.25) for place, one in enumerate(self.series)
         )
 
     @cached_property
     def coarse_gap(self) -> int:
-        """Returns an eighth of the axis, in minor releases. On PyPI that is four, or about a year."""
+        """Returns the spacing of a rough scan, in minor releases: an eighth of the searched range.
+
+        For PyPI's releases that is four, or about a year.
+        """
         return ceil((self.series[-1] + 1) / 8)
 
     def starts_series(self, place: int) -> bool:
@@ -61,7 +64,7 @@ class ReleasePrior(Prior):
         )
 
     def where_to_check(self, known: Known) -> Iterable[int]:
-        """Returns the points that check the bad range: distant bad releases may have good ones between."""
+        """Returns more releases to double-check a bad range, as good ones may hide between two bad ones."""
         bad, testable, picker = known.findings.having("bad"), known.findings.testable, _Picker(self, known)
         if not bad:
             return ()
@@ -74,7 +77,7 @@ class ReleasePrior(Prior):
     def last_resorts(self, known: Known) -> Iterable[int]:
         """Returns the last patch of each testable minor release, if it is untried.
 
-        A bug that a patch release brings lasts until then.
+        A bug that came with a patch, such as 1.7.1, is assumed to be still there in the last one.
         """
         ran = {self.series[place] for place in known.findings.testable}
         last = {series: place for place, series in enumerate(self.series) if series in ran}
@@ -92,6 +95,8 @@ class ReleasePrior(Prior):
 
 
 class _Picker:
+    """Picks the untried releases that are likeliest to show a bug which the tried ones missed."""
+
     def __init__(self, prior: ReleasePrior, known: Known) -> None:
         self._prior, self._known, self._judged = prior, known, known.findings.judgements
         self._reached = [place for place, judgement in self._judged.items() if judgement.obstacle is None]
@@ -100,9 +105,9 @@ class _Picker:
         )
 
     def picks(self, widest_gap: float = 0, within: range | None = None) -> Iterator[int]:
-        """Yields points to try in turn, until tried points are at most `widest_gap` minor releases apart."""
+        """Yields releases to try, until the tried ones are at most `widest_gap` minor releases apart."""
         tried = sorted([*self._judged, *self._known.findings.waiting])
-        while len(tried) < MAX_SURVEY:
+        while len(tried) < MAX_RELEASES_TRIED:
             scores = {
                 place: chance / (RUN_COST + self._prior.cost(place, self._known))
                 for place in self._candidates(tried)
@@ -128,7 +133,7 @@ class _Picker:
                 yield place
 
     def _chance_of_bug(self, place: int, tried: list[int], widest_gap: float) -> float:
-        """Scores how likely a point is to show a bug that `tried` missed, or 0 if its gap can be skipped."""
+        """Scores how likely a release is to show a bug that all of `tried` missed. 0 means skip it."""
         after, positions = bisect(tried, place), self._prior.positions
         sides = tried[max(after - 1, 0) : after + 1]
         distances = [ceil(abs(positions[place] - positions[side])) for side in sides]
@@ -156,8 +161,9 @@ class _Picker:
 
 @cache
 def _weight_of_bad_ranges(before: int, after: int) -> float:
-    """Returns the total weight of the bad ranges that include a release but neither tried neighbour.
+    """Scores how likely a bug is to be in a release, yet in neither of the nearest tried releases.
 
-    `before` and `after` are the distances to those neighbours. Long ranges are rarer, and weigh less.
+    `before` and `after` are the distances to those two. Each range of releases that such a bug could span
+    adds 1 / its length, since long-lived bugs are rarer.
     """
     return sum(1 / (older + 1 + newer) for older in range(before) for newer in range(after))

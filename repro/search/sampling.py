@@ -1,4 +1,4 @@
-"""Decides how many times to run the target at a point."""
+"""Decides how many times to run the target on each build."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -24,9 +24,9 @@ class Sampling:
         self.chance = Chance(question, known.findings)
 
     def first_look(self, place: int) -> Probe:
-        """Returns the probe for a point's first runs.
+        """Returns the request for a build's first runs.
 
-        It usually has repeats, which are nearly free and reveal a flaky failure or output at once.
+        It usually asks for repeats, which are nearly free and show at once if a failure or output is flaky.
         """
         return self._within_limits(self._first_look(place))
 
@@ -39,7 +39,10 @@ class Sampling:
         return self.more(_across_processes(place, wanted - len(self._judgements[place].runs)))
 
     def for_edge(self, left: int, right: int) -> Iterator[Probe]:
-        """Yields probes until the bad side's neighbour has passed too often for that to be luck."""
+        """Yields requests for more runs, to make sure that a build next to a bad one did not pass by luck.
+
+        For a flaky bug the bad build is repeated first, to learn how often it fails.
+        """
         chance = self.chance
         for bad, other in ((left, right), (right, left)):
             if self._judgements[bad].verdict != "bad" or not self._findings.may_be_flaky:
@@ -51,7 +54,7 @@ class Sampling:
             yield from estimate or self.more(passes)
 
     def to_confirm(self, place: int) -> list[Probe]:
-        """Returns the probes still needed to confirm one side of a change in fresh processes."""
+        """Returns the fresh runs still needed to confirm a build that is just before or after a change."""
         judgement = self._judgements[place]
         if judgement.wanted:
             return self.more(judgement.wanted)
@@ -67,7 +70,7 @@ class Sampling:
         return self.more(Probe(place, most_runs - judgement.fresh_runs, enough=1, fresh_every=1))
 
     def more(self, probe: Probe) -> list[Probe]:
-        """Returns the probe cut to the runs still allowed at its point, or an empty list if none is."""
+        """Cuts a request down to the runs still allowed on its build. The list is empty if none is left."""
         probe = self._within_limits(probe)
         return [probe] if probe.runs > 0 and probe.place not in self._unavailable else []
 
@@ -109,5 +112,5 @@ class Sampling:
 
 
 def _across_processes(place: int, runs: int) -> Probe:
-    """Returns a probe spread over several fresh processes, in case the bug depends on the process."""
+    """Returns a request for runs spread over several fresh processes, in case only some have the bug."""
     return Probe(place, runs, enough=ENOUGH_FAILURES, fresh_every=max(ceil(runs / 5), ENOUGH_FAILURES))

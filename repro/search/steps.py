@@ -14,20 +14,22 @@ from repro.search.sampling import Sampling
 LOOKS_BEFORE_FETCHING_AHEAD = 8
 # The share of bugs older than the oldest release.
 ALWAYS_THERE = 0.2
-# Installing ahead pays only for a point that will probably be wanted.
+# Installing ahead pays only for a build that will probably be wanted.
 LIKELY = 0.7
 
 
 @dataclass(frozen=True)
 class Step:
-    probes: tuple[Probe, ...] = ()
-    """Independent probes, each at a different point. An empty tuple ends the search."""
-    likely_next: tuple[int, ...] = ()
-    """Points that are worth installing while the probes run."""
-    ahead: tuple[Probe, ...] = ()
-    """The probes that come next if nothing new is found.
+    """What the search wants run now, and what can be prepared meanwhile."""
 
-    They may run now, but their results must be withheld until the search asks for them.
+    probes: tuple[Probe, ...] = ()
+    """The runs to make now, one request for each build, in any order. An empty tuple ends the search."""
+    likely_next: tuple[int, ...] = ()
+    """The indices of the builds that are worth installing while those runs are made."""
+    ahead: tuple[Probe, ...] = ()
+    """The runs that will probably be requested next.
+
+    They may be made now, but their results must be withheld until the search asks for them.
     """
 
     def __bool__(self) -> bool:
@@ -36,6 +38,8 @@ class Step:
 
 @dataclass(frozen=True)
 class OpenRange:
+    """A range still to be bisected: the indices of its two ends, and of the untried builds between."""
+
     left: int
     """-1 when nothing older has been tried."""
     right: int
@@ -45,16 +49,18 @@ class OpenRange:
 
 @dataclass(frozen=True)
 class Split:
+    """The build at which to bisect a range, and a guess at the one after it."""
+
     place: int
     following: int | None = None
-    """The point to try after `place`, if the change is on the likelier side of it."""
+    """The build to try after `place`, if the change turns out to be in the likelier half."""
     is_likely: bool = False
 
 
 def next_step(question: Question, prior: Prior, known: Known, width: int = 1) -> Step:
-    """Returns the probes to run next.
+    """Returns which builds to run next, and how often.
 
-    `width`, the number of points that can run at once, affects only the work done ahead.
+    `width` is how many builds can run at once. It affects only the work that is done ahead of time.
     """
     search = _Search(question, prior, known, width)
     return (
@@ -106,9 +112,9 @@ class _Search:
         return self._repeat_neighbours_of_bad() if self.sampling.chance.flaky else Step()
 
     def try_likely_fix(self) -> Step:
-        """Tries the likely fix of a bug that shows on the reporter's release.
+        """If the reporter's release has the bug, tries the release that is likeliest to have fixed it.
 
-        That point would be tried anyway, and trying it early may save narrowing the range above it.
+        That one would be tried anyway, and trying it early may save bisecting the newer releases.
         """
         reported = self.question.reported
         if reported is None or reported not in self.findings.having("bad"):
@@ -157,9 +163,10 @@ class _Search:
             yield from self._gaps_beyond(self.findings.testable[0], self.findings.testable[-1])
 
     def _gaps_between(self, left: int, right: int) -> list[OpenRange]:
-        """Returns the part of the range between two sides to narrow next, in a list of at most one.
+        """Returns the range to bisect next between two builds that differ, in a list of at most one.
 
-        Untestable points split the range. Its outer parts come first, since the change may be found there.
+        Untestable builds cut the range into parts. The first and last part go first, since the change may be
+        found there.
         """
         untestable = [place for place in self.judgements if left < place < right]
         ends_bug = self.judgements[left].verdict == "bad"
@@ -169,9 +176,10 @@ class _Search:
         return (outer or sorted(inner, key=lambda gap: len(gap.candidates)))[-1:]
 
     def _gaps_beyond(self, first: int, last: int) -> Iterator[OpenRange]:
-        """Yields the ranges to narrow before the first testable point and after the last.
+        """Yields the ranges to bisect in order to find the oldest and the newest testable build.
 
-        Where testing starts or stops being possible matters next to the bug, or if it may itself be the bug.
+        That matters if the bug reaches that far. With no bad build, the newest matters too: whatever made
+        later builds untestable may be the bug.
         """
         if self.judgements[first].verdict == "bad":
             older = [place for place in self.judgements if place < first and not self._is_broken(place)]
@@ -188,9 +196,9 @@ class _Search:
         return split(self.prior, gap, lambda place: self.prior.cost(place, self.known))
 
     def _is_broken(self, place: int) -> bool:
-        """Returns whether the environment stopped a point's runs.
+        """Returns whether a problem with the machine or the install stopped a build's runs.
 
-        Unlike a missing API, that says nothing about the neighbouring points.
+        Unlike a missing API, that says nothing about the neighbouring builds.
         """
         return self.judgements[place].obstacle == Obstacle.ENVIRONMENT
 
@@ -198,9 +206,9 @@ class _Search:
         picks = list(islice(places, self.width + 1))
         # Run further points ahead only if they are installed, so that a needless run wastes no install.
         ready = [place for place in picks[1 : self.width] if not self.known.cost(place)]
-        # The first few looks often find the bug, and then what was fetched ahead is wasted.
-        long_survey = len(self.judgements) >= LOOKS_BEFORE_FETCHING_AHEAD
-        following = [place for place in picks[1:] if place not in ready and long_survey]
+        # The first few builds tried often show the bug, and then what was fetched ahead is wasted.
+        has_looked_long = len(self.judgements) >= LOOKS_BEFORE_FETCHING_AHEAD
+        following = [place for place in picks[1:] if place not in ready and has_looked_long]
         return Step(self._look_at(picks[:1]).probes, tuple(following[:1]), self._look_at(ready).probes)
 
     def _look_at(self, places: Iterable[int | None]) -> Step:
@@ -215,7 +223,10 @@ def _step(probes: Iterable[Probe]) -> Step:
 
 
 def split(prior: Prior, gap: OpenRange, cost: Callable[[int], float]) -> Split:
-    """Chooses where to split a range: at a suspect, or else where a run is most informative for its cost."""
+    """Chooses the build at which to bisect a range.
+
+    A suspect commit or its parent comes first. Otherwise it is the build that tells most for its cost.
+    """
     for suspect in prior.suspects:
         for place in (suspect, suspect - 1):
             if gap.left < suspect <= gap.right and place in gap.candidates:

@@ -1,4 +1,4 @@
-"""The criterion that presents a metric's `Study` to the search."""
+"""Turns measurements, such as run times, into the good and bad verdicts that the search works with."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -56,7 +56,7 @@ class MetricCriterion(Criterion):
         return self.alike(one, other) and (one.stretch is not None or super().same(one, other))
 
     def requests(self, judgements: Judgements) -> tuple[Probe, ...]:
-        # A point that only sometimes gives a value must not be run without end.
+        # A build that only sometimes gives a value must not be run without end.
         return tuple(Probe(place) for place in self.study.unsure if len(self.study.history[place]) < 10)
 
     def evidence_of_bug(self, judgements: Judgements) -> BugEvidence:
@@ -68,10 +68,10 @@ class MetricCriterion(Criterion):
 
     @cached_property
     def _levels(self) -> list[float]:
-        """The level of each stretch, relative to the first.
+        """The typical value of each group of builds between suspected jumps, relative to the first group.
 
-        Drift can move a stretch's median against the step that a paired comparison has shown. The
-        comparison's estimate is then used.
+        Slow drift can make two groups' medians move the opposite way to a jump that runs in turns have
+        confirmed. The confirmed size is then used.
         """
         study, levels = self.study, [0.0]
         for before, after in pairwise(study.between_suspects):
@@ -85,7 +85,7 @@ class MetricCriterion(Criterion):
 
 
 def unmeasured(metric: Metric, runs: Sequence[Observation]) -> Judgement:
-    """Returns an untestable judgement for a point that gave no value.
+    """Returns an untestable judgement for a build that gave no measurement.
 
     A run that fails has not done the work, so its time says nothing.
     """

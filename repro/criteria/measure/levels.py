@@ -1,4 +1,4 @@
-"""Guesses where a series of noisy samples steps. No step is reported on this guess alone."""
+"""Guesses between which builds a noisy measurement jumps. No jump is reported on this guess alone."""
 
 from collections.abc import Collection, Mapping, Sequence
 from itertools import accumulate, combinations, pairwise
@@ -6,7 +6,7 @@ from statistics import median
 
 Samples = Mapping[int, Sequence[float]]
 
-# The cost of a step, in variances of one run. A step is placed where it explains more than this.
+# A jump is assumed only where it lowers the squared error by more than this many variances of one run.
 PENALTY = 7.0
 # The median difference between two normal draws, in standard deviations.
 _MEDIAN_DIFFERENCE = 0.954
@@ -19,9 +19,9 @@ def noise_of(samples: Samples) -> float:
 
 
 def scatter_of(samples: Samples) -> float:
-    """Estimates one run's standard deviation from the first runs of neighbouring points.
+    """Estimates one run's standard deviation by comparing the first runs of neighbouring builds.
 
-    There are far more neighbours than repeats, and most have no step between them.
+    There are far more neighbours than repeats, and most neighbours do not really differ.
     """
     differences = [abs(a[0] - b[0]) for a, b in pairwise(samples.values())]
     return median(differences) / _MEDIAN_DIFFERENCE if differences else 0.0
@@ -30,13 +30,13 @@ def scatter_of(samples: Samples) -> float:
 def stretches(
     samples: Samples, noise: float, least: float, joined: Collection[tuple[int, int]]
 ) -> list[list[int]]:
-    """Splits the places into stretches of constant level, by least squares.
+    """Splits the builds into consecutive groups with about the same measurement, by least squares.
 
-    `least` is the smallest step that matters, and no cut falls between the pairs in `joined`.
+    `least` is the smallest jump that matters. The pairs of neighbours in `joined` are never separated.
     """
     places = sorted(samples)
     levels = [median(samples[place]) for place in places]
-    # Points really differ a little, so a point's weight is bounded however many runs it has.
+    # All builds really differ a little, so a build's weight is bounded however many runs it has.
     weights = [1 / (noise**2 / len(samples[place]) + (least / 4) ** 2) for place in places]
     weight, total, square = (
         [0.0, *accumulate(w * (level - levels[0]) ** power for w, level in zip(weights, levels, strict=True))]

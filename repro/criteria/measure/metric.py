@@ -20,7 +20,7 @@ _SPEAKS_OF_TIME = re.compile(
 class Reading:
     value: float
     stopped: bool = False
-    """The run was stopped, so the true value is worse than `value`. A NaN or an infinity counts too."""
+    """The run hit a time or memory limit, so the true value is worse. Also set for a NaN or an infinity."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Metric:
     unit: str = ""
     pattern: str | None = None
     floor: float = 0.0
-    """Added to values before they are compared, since smaller values are mostly first calls' overhead."""
+    """Added to values before their ratio is taken, since smaller values are mostly warm-up overhead."""
 
     @classmethod
     def named(cls, text: str) -> "Metric":
@@ -50,7 +50,7 @@ class Metric:
 
     @property
     def gauge(self) -> str:
-        """The name of what the worker must measure, or empty if the target prints the value."""
+        """What must be measured during a run, such as "time". Empty if the target prints the value itself."""
         return "" if self.pattern else self.name
 
     def is_timing(self, run: Observation) -> bool:
@@ -102,7 +102,7 @@ class Scale:
     size: float | None = None
     """The divisor of a linear scale, for values that are not all positive and so have no logarithm."""
     worst: float = 50.0
-    """The scaled value of a run that was stopped, far above every other."""
+    """The scaled value of a run that hit a limit or gave NaN or infinity. It is far above every other."""
 
     @classmethod
     def of(cls, metric: Metric, readings: Sequence[Reading]) -> "Scale":

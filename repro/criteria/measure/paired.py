@@ -1,4 +1,4 @@
-"""Tests whether two points differ, from runs made in turns, so that a busy machine slows both."""
+"""Tests whether a measurement differs between two builds. They run in turns, so a busy machine slows both."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,10 +19,11 @@ PRIOR_ROUNDS = 3
 @dataclass(frozen=True)
 class PairedComparison:
     differences: Sequence[float]
-    """The second point's value minus the first's, for each round."""
+    """The second build's value minus the first's, for each round. A round is one run of each."""
     noise: float
     """The standard deviation of one run, as the search has seen it so far."""
     least: float
+    """The smallest difference that is worth reporting."""
     most_rounds: int = MOST_ROUNDS
 
     @cached_property
@@ -50,7 +51,7 @@ class PairedComparison:
 
     @property
     def is_level(self) -> bool:
-        """Whether enough rounds have run to rule out a step that is worth reporting."""
+        """Whether enough rounds have run to rule out a difference that is worth reporting."""
         enough = len(self.differences) >= FEWEST_ROUNDS
         return enough and not self.differs and abs(self.estimate) + self.margin(SHOWN) < 1.5 * self.least
 

@@ -1,4 +1,4 @@
-"""What a metric's runs show so far: the suspected steps, and the paired comparisons that test them."""
+"""Finds where a measurement seems to jump between builds, and whether further runs confirm each jump."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,24 +20,28 @@ LEAST_OF_A_COST = log(1.1)
 LEAST_OF_A_NOISY_VALUE = log(1.01)
 LEAST_OF_AN_EXACT_VALUE = 1e-4
 LARGE = log(5)
-# The larger the largest step, the less the others matter. Beside one of 100 times, only a doubling does.
+# Beside a large jump, only changes of this share of it are followed, but a doubling always is.
 SHARE_OF_A_LARGE_ONE, ALWAYS_FOLLOWED = 0.15, log(2)
 RUNS_TO_KNOW_THE_NOISE = 4
 NEIGHBOURS_TO_KNOW_THE_NOISE = 12
 RUNS_TO_BELIEVE_A_LEVEL = 3
 ROUNDS_FOR_ANY_PAIR = 6
-# Enough runs are made to find a step of this many times the least.
+# Enough runs are made to find a jump of this many times the smallest change that is followed.
 SOUGHT = 1.8
-# In standard deviations: a test's own threshold, and 1.65 more to pass it 19 times in 20.
+# How large a jump must be, in standard deviations, to be suspected and to be confirmed. Each is the test's
+# threshold, plus 1.65 so that such a jump passes the test 19 times in 20.
 _TO_STAND_OUT = sqrt(PENALTY) + 1.65
 _TO_PROVE_A_STEP = 3.5 + 1.65
 
 
 @dataclass(frozen=True)
 class Study:
+    """The measurements of all builds so far, and the jumps ("steps") that they show between neighbours."""
+
     metric: Metric
     history: History
     rounds: Rounds = field(default_factory=dict)
+    """For each pair of builds, the runs made in turns to compare them. A round is one run of each."""
     most_rounds: int = MOST_ROUNDS
     every_step: bool = False
     rtol: float | None = None
@@ -69,6 +73,7 @@ class Study:
 
     @cached_property
     def least(self) -> float:
+        """The smallest change that is worth following, where 0.1 is about 10%."""
         if self.rtol is not None or self.atol is not None:
             return max(self._tolerance, LEAST_OF_AN_EXACT_VALUE / 100)
         if (
@@ -92,7 +97,10 @@ class Study:
 
     @cached_property
     def suspects(self) -> list[Pair]:
-        """The pairs of neighbours that seem to have a step, unless their comparison ended without one."""
+        """The pairs of neighbouring builds with a suspected or confirmed jump between them.
+
+        A pair is dropped once running the two in turns has ended without showing a difference.
+        """
         found = [
             (before[-1], after[0])
             for before, after in pairwise(self.stretches)
@@ -117,7 +125,7 @@ class Study:
 
     @property
     def drifts(self) -> Iterator[Pair]:
-        """Yields the ends of each stretch that rises or falls though no step was found in it."""
+        """Yields the first and last build of each range whose measurement rises or falls without a jump."""
         for part in (part for part in self.between_suspects if len(part) > 2):
             ends = max(1, len(part) // 4)
             change = level_of(self.samples, part[-ends:]) - level_of(self.samples, part[:ends])
@@ -126,18 +134,18 @@ class Study:
 
     @property
     def unsure(self) -> list[int]:
-        """The places to run again, before an install is spent on what may be one disturbed run."""
+        """The builds to run again, so that no install is spent on chasing what may be one noisy run."""
         if self.samples and max(map(len, self.samples.values())) < RUNS_TO_KNOW_THE_NOISE:
             return sorted(self.samples, key=lambda place: median(self.samples[place]))[:1]
         return [
-            place for part in self.stretches for place in self._strays(part) if not self.was_stopped(place)
+            place for part in self.stretches for place in self._outliers(part) if not self.was_stopped(place)
         ]
 
     @property
     def too_few_runs(self) -> list[int]:
-        """The oldest and newest places, if they need more runs to reveal a step next to them.
+        """The oldest and the newest build, if they need more runs to reveal a jump right next to them.
 
-        Such a step has only that end to show it, while a step further in has all the points beyond it.
+        Only that one build would show such a jump, while many builds show one in the middle of the range.
         """
         if self.has_large_step or not self.samples:
             return []
@@ -147,17 +155,17 @@ class Study:
 
     @property
     def resolution(self) -> float:
-        """The smallest lasting step that would have been found, 19 times in 20."""
+        """The smallest lasting jump that these runs would have found, 19 times in 20."""
         fewest = min(len(self.samples[end]) for end in (min(self.samples), max(self.samples)))
         in_a_comparison = _TO_PROVE_A_STEP * self.noise * sqrt(2 / self.most_rounds)
         return max(SOUGHT * self.least, _TO_STAND_OUT * self._scatter / sqrt(fewest), in_a_comparison)
 
     def may_hide_a_step(self, drift: Pair) -> bool:
-        """Whether one step that is too small to be found could account for the whole drift."""
+        """Whether the change between two distant builds could be one jump that is too small to locate."""
         comparison = self.comparison(drift)
         return abs(comparison.estimate) - comparison.margin(SHOWN) < self.resolution
 
-    def _strays(self, part: Sequence[int]) -> Sequence[int]:
+    def _outliers(self, part: Sequence[int]) -> Sequence[int]:
         if sum(len(self.samples[place]) for place in part) < RUNS_TO_BELIEVE_A_LEVEL:
             return part[:1]
         level, far = level_of(self.samples, part), max(1.5 * self.least, 2.5 * self._scatter)
@@ -166,9 +174,9 @@ class Study:
 
     @cached_property
     def _scatter(self) -> float:
-        """The noise of one run, estimated from neighbours once there are enough, as few repeats can be lucky.
+        """The standard deviation of one run, estimated from neighbouring builds once there are enough.
 
-        A number that never varies between repeats has no noise, however it steps.
+        A few repeats can agree by luck. But a number that never varies between repeats has no noise at all.
         """
         if not self.noise or len(self.samples) < NEIGHBOURS_TO_KNOW_THE_NOISE:
             return self.noise
@@ -180,9 +188,9 @@ class Study:
         return self.comparison_of(rounds, 2 if any(map(self.was_stopped, pair)) else self._rounds_for(pair))
 
     def _rounds_for(self, pair: Pair) -> int:
-        """Returns the most rounds that this pair may have.
+        """Returns how many times at most these two builds may be run in turns.
 
-        All paired comparisons share one allowance, since real releases differ a little almost everywhere.
+        All pairs share one budget, since real releases differ a little almost everywhere.
         """
         left = max(0, self.most_rounds - sum(map(len, self.rounds.values())))
         had = len(self.rounds.get(pair, ()))

@@ -1,1 +1,4 @@
-"""Criteria from claims. `checking` makes one for each claim, and `confirming` chooses among them."""
+"""Criteria for what a bug report says goes wrong.
+
+`checking` makes one for each of the report's claims, and `confirming` chooses the one that runs support best.
+"""

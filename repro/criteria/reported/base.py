@@ -18,15 +18,15 @@ AS_REPORTED = ", as the report says"
 @dataclass(frozen=True)
 class Reported(Criterion):
     first_judged: int = field(default=0, kw_only=True)
-    """The oldest place that shows the bug or passes. Before it, an error means a missing feature."""
+    """The index of the oldest build that has the bug or passes. Errors before it mean a missing feature."""
     first_bad: int = field(default=0, kw_only=True)
     undecided: frozenset[int] = field(default=frozenset(), kw_only=True)
-    """The places where something else went wrong, and so hid where the bug begins or ends."""
+    """The indices of the builds where something else went wrong, and so hid where the bug begins or ends."""
 
     is_stated = True
 
     def fitted_to(self, history: History) -> "Reported":
-        """Returns a copy with the fields filled in that depend on the runs at all points."""
+        """Returns a copy that knows facts from all builds' runs, such as which is the oldest bad one."""
         bad = [place for place, runs in history.items() if any(map(self.shows, runs))]
         passing = [place for place, runs in history.items() if any(run.passed for run in runs)]
         fitted = replace(

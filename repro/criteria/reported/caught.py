@@ -15,18 +15,18 @@ _FAILED = re.compile(rf"{_MISSING.pattern}|(?i:(?<!no )(?<!without )(?:error\b|e
 
 
 def stopped_early(history: History, bad: Collection[int]) -> Iterator[int]:
-    """Yields the places before the bug that print an error which no bad run or newest run prints.
+    """Yields the builds older than the bug that pass only because the script caught a missing feature.
 
-    Such an error means a missing feature.
+    They are known by a printed error that neither the bad builds nor the newest one prints.
     """
     early = range(min(bad, default=0))
     return _with_other_complaints(history, early, [*bad, max(history)] if bad else [])
 
 
 def stopped_otherwise(history: History, bad: Collection[int]) -> Iterator[int]:
-    """Yields the places that print another error, where the bug is an error that the script catches.
+    """If the script catches and prints the reported error, yields the builds that print another error.
 
-    Another error in its place is no fix.
+    A different error is no fix.
     """
     caught = [place for place in bad if history[place][0].passed]
     return _with_other_complaints(

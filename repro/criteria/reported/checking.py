@@ -1,4 +1,7 @@
-"""Builds the criterion of one claim, fitted to the runs so far. Each kind of claim has a function."""
+"""Turns one claim of a bug report, such as "it crashes", into a rule for judging runs.
+
+Each kind of claim has its own function, which may use the runs so far to fill in details.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -48,7 +51,7 @@ from repro.model.obstacle import Obstacle
 from repro.model.question import Question
 
 RUNS_COMPARED = 2
-"""How many runs of each point are compared. More would print the same, or else something random."""
+"""How many runs of each build are compared. More would print the same, or else something random."""
 
 _WARNING = re.compile(r"\b(\w*Warning): (.{1,200})")
 
@@ -66,7 +69,7 @@ class _Seen:
 
     @cached_property
     def samples(self) -> list[Observation]:
-        """The first few runs of each point. The reporter's own release comes last, to win any tie."""
+        """The first few runs of each build. The reporter's own release comes last, to win any tie."""
         places = sorted(self.history, key=lambda place: place == self.question.reported)
         return [run for place in places for run in self.history[place][:RUNS_COMPARED]]
 
@@ -82,7 +85,7 @@ class _Seen:
 
 
 def criterion_for(claim: Claim, question: Question, history: History, *, surveyed: bool) -> Criterion | None:
-    """Returns the criterion that checks the claim, or None where the runs give nothing to go by."""
+    """Returns the rule that tests a run for one claim of a report. None if the runs give nothing to go by."""
     assert question.claims is not None
     criterion = _KINDS[claim.kind](claim, _Seen(question, question.claims, history, surveyed))
     if criterion is None and question.claims.is_from_user(claim):
@@ -115,7 +118,7 @@ def _error(claim: Claim, seen: _Seen) -> Criterion | None:
     if seen.claims.of("no-error") and _is_the_wanted_error(claim, error, seen):
         return None
     error = replace(error, anchor=next(filter(error.raises, reversed(seen.samples)), None))
-    return _in_other_words(error, seen) if seen.surveyed and not any(map(error.shows, seen.runs)) else error
+    return _with_rewording(error, seen) if seen.surveyed and not any(map(error.shows, seen.runs)) else error
 
 
 def _assertion(claim: Claim, seen: _Seen) -> Criterion | None:
@@ -137,7 +140,7 @@ def _output(claim: Claim, seen: _Seen) -> Criterion | None:
     is_from_user = seen.claims.is_from_user(claim)
     right = tuple(one for one in claim.shown if one.expected)
     if not claim.shown:
-        return _as_for_the_reporter(seen)
+        return _reporters_output_as_bug(seen)
     if not claim.quote:
         return StatedOutput(tuple(one for one in claim.shown if one.blamed), right)
     signs = choose_signs(claim, seen.claims.code, seen.samples)
@@ -160,7 +163,8 @@ def _disagreement(claim: Claim, seen: _Seen) -> Criterion | None:
 
 
 def _no_error(claim: Claim, seen: _Seen) -> Criterion | None:
-    # A script with a check of its own says what is wrong, unless its `raise` is the error that was missed.
+    # If the script has its own check, that defines the bug. But if it passes on the reporter's release, its
+    # `raise` may be the very error that the report says is missing.
     is_checked = seen.question.checks_itself and not seen.reporters_pass
     return None if is_checked and not seen.claims.is_from_user(claim) else MissingError()
 
@@ -177,8 +181,8 @@ _KINDS: dict[ClaimKind, Callable[[Claim, _Seen], Criterion | None]] = {
 }
 
 
-def _in_other_words(error: ReportedError, seen: _Seen) -> ReportedError:
-    """Adds a likely rewording to an error that no release words as the report does.
+def _with_rewording(error: ReportedError, seen: _Seen) -> ReportedError:
+    """When no release raises the error as pasted, returns a copy that also accepts a likely rewording.
 
     That is a similar message, or an error of the same class on the reporter's release that is fixed later.
     """
@@ -232,9 +236,10 @@ def _failure_spoken_of(claim: Claim, seen: _Seen) -> Observation | None:
 
 
 def _is_printed_before_an_error(output: Claim, seen: _Seen) -> bool:
-    """Whether the pasted output may be only background to an error.
+    """Whether the report's pasted output may be just what was printed before an error, and not the bug.
 
-    It may if failing runs print as much of it as any run, or if no release prints it and the survey is over.
+    That is so if failing runs print as much of it as any run does, or if the search has finished looking and
+    no release prints it.
     """
     failing = [run for run in seen.samples if is_clean_error(run) and run.stdout]
     in_all = len(OutputComparison(output, seen.claims.code, seen.samples).reproduced)
@@ -244,7 +249,7 @@ def _is_printed_before_an_error(output: Claim, seen: _Seen) -> bool:
 
 
 def _own_verdict(runs: Sequence[Observation]) -> Sign | None:
-    """Returns a sign for a word such as MISMATCH, with which the script reports the bug.
+    """Returns a test for a word such as MISMATCH, which the script prints to say that it found the bug.
 
     A word that every release prints may be only a heading, and is ignored.
     """
@@ -253,7 +258,7 @@ def _own_verdict(runs: Sequence[Observation]) -> Sign | None:
 
 
 def _signs_of_disagreement(code: CodeFacts, runs: Sequence[Observation]) -> tuple[Sign, ...]:
-    """Returns signs that results disagree: a False comparison, a large difference, or unequal results."""
+    """Returns tests for output that shows a disagreement: False, a large difference, or unequal results."""
     if code.compares and runs and (unequal := Mentions.among("False", runs)):
         return (unequal,)
     outputs = [_slots(stdout) for stdout in dict.fromkeys(run.stdout for run in runs)]
@@ -275,7 +280,7 @@ def _differing_pairs(slots: Sequence[Slot]) -> Iterator[Differ]:
             yield Differ(one, other)
 
 
-def _as_for_the_reporter(seen: _Seen) -> Criterion | None:
+def _reporters_output_as_bug(seen: _Seen) -> Criterion | None:
     """Returns a criterion that takes the output of the reporter's release for the bug.
 
     None unless a later release, or the one that is said to work, prints something else.

@@ -23,6 +23,8 @@ _DIFFERENCE = re.compile(r"diff|err|delta|deviat|gap|mismatch")
 
 @dataclass(frozen=True)
 class Claimed:
+    """One line or tensor of a report's output, with the passage (`shown`) that it comes from."""
+
     slot: Slot
     shown: Shown
 
@@ -36,9 +38,10 @@ class Claimed:
 
 
 class OutputComparison:
-    """Matches a claim's items with what the runs printed.
+    """Matches the lines and tensors that a report shows with what the runs printed.
 
-    `runs` must end with the run most likely to resemble the reporter's. With no runs, every item is trusted.
+    `runs` must end with the run most likely to resemble the reporter's. With no runs, all count as
+    reproduced.
     """
 
     def __init__(self, claim: Claim, code: CodeFacts, runs: Sequence[Observation]) -> None:
@@ -70,19 +73,19 @@ class OutputComparison:
         self.tolerance = min([ROUNDING, *(gap / 4 for gap in gaps if gap > least)])
 
         self.reproduced = {one: sign for one in printed if (sign := self._reproducing(one.slot))}
-        """For each item that some run printed, the strictest sign that matches."""
-        self._anchor = max(reversed(self.runs), key=self._count_reproduced, default=None)
+        """For each of the report's results that some run printed, the strictest test that finds it."""
+        self._closest_run = max(reversed(self.runs), key=self._count_reproduced, default=None)
 
     def outcomes(self, sign: Sign) -> set[bool]:
         return {outcome for run in self.runs if (outcome := sign.in_run(run)) is not None}
 
     def is_as_reported(self, sign: Sign) -> bool:
-        """Whether the sign shows in the run that is most like the reporter's."""
-        return self._anchor is None or bool(sign.in_run(self._anchor))
+        """Whether the run whose output is most like the report's has this symptom."""
+        return self._closest_run is None or bool(sign.in_run(self._closest_run))
 
     def may_be_as_reported(self, sign: Sign) -> bool:
-        """Whether the sign shows in any run that ties for most like the reporter's, as random runs do."""
-        most = self._count_reproduced(self._anchor) if self._anchor else 0
+        """Whether any of the runs most like the report has this symptom. Random runs often tie for that."""
+        most = self._count_reproduced(self._closest_run) if self._closest_run else 0
         return any(sign.in_run(run) and self._count_reproduced(run) == most for run in self.runs)
 
     def _has_counterpart(self, one: Claimed) -> bool:
@@ -103,7 +106,7 @@ class OutputComparison:
 
 
 def _detach_misplaced(claimed: list[Claimed], runs: Sequence[Observation]) -> Iterator[Claimed]:
-    """Yields the items, detaching one from its statement if only another statement prints it.
+    """Yields the report's values, but unlinks one from its print statement if only another one prints it.
 
     A comment under several prints may begin with the value of an earlier print.
     """
@@ -123,9 +126,9 @@ def _detach_misplaced(claimed: list[Claimed], runs: Sequence[Observation]) -> It
 
 
 def _lined_up(claimed: list[Claimed], runs: Sequence[Observation]) -> list[Claimed]:
-    """Returns the items with their positions aligned to the run that is most like the report.
+    """Renumbers the report's values to match their positions in the run that is most like the report.
 
-    A report may show only part of the output.
+    This is needed because a report may show only part of the output.
     """
     seen = [one for one in claimed if one.item.values and not one.shown.expected]
 
@@ -151,7 +154,7 @@ def _lined_up(claimed: list[Claimed], runs: Sequence[Observation]) -> list[Claim
 
 
 def _is_contrasted(one: Claimed, pasted: Sequence[Claimed]) -> bool:
-    """Whether `one` is a GPU's result, and the report shows a differing CPU result of the same form."""
+    """Whether `one` is a GPU's result, and the report shows a differing CPU result with as many values."""
     on_cpu = (other.item for other in pasted if not other.is_of_a_gpu)
     is_its_twin = (
         len(item.values) == len(one.item.values)
@@ -163,7 +166,10 @@ def _is_contrasted(one: Claimed, pasted: Sequence[Claimed]) -> bool:
 
 
 def is_a_difference(slot: Slot, code: CodeFacts) -> bool:
-    """Whether the item is a difference between two results, judging by its label or the last print."""
+    """Whether a printed number is the difference between two results.
+
+    Its label tells, as in "max diff". Without one, it must come from a last print that computes a difference.
+    """
     item = slot.item
     if item.label:
         is_named = _DIFFERENCE.search(" ".join(item.label))

@@ -1,4 +1,4 @@
-"""Decides which of a report's claims the runs confirm. No claim is kept because it came first."""
+"""Decides which of a report's claims the runs confirm. The claims' order only breaks ties."""
 
 from dataclasses import dataclass, replace
 from enum import IntEnum, auto
@@ -18,7 +18,7 @@ from repro.model.question import Question
 from repro.model.results import ClaimOutcome, ClaimState
 
 _SETTLES_IT = "To settle it, pass --match TEXT or --bad VERSION, or judge each run with --ask"
-# Where runs show several claims at once, they are one event, and the gravest describes it.
+# If runs show several claims at once, they describe one bug, and the most serious is used for it.
 _GRAVEST_FIRST = ("crash", "error", "warning", "assertion", "hang", "no-error", "output", "disagreement")
 
 
@@ -27,10 +27,10 @@ class Support(IntEnum):
 
     FAILS_AS_CLAIMED = auto()
     COMES_AND_GOES = auto()
-    """An output that the report shows is on one release, and not on another."""
+    """One release prints the output that the report shows, and another does not."""
     FAILS_AS_HINTED = auto()
     EVERYWHERE = auto()
-    """The reported output is on every release, so it may be only background."""
+    """Every release prints the reported output, so it may be only context and not the bug."""
     OTHER_OUTPUT = auto()
     """No release prints what the report shows."""
     PRINTS_AS_HINTED = auto()
@@ -60,7 +60,7 @@ class Confirmation:
 
     @property
     def rivals(self) -> list[JudgedClaim]:
-        """Claims that are as good as the chosen one, and would give another answer."""
+        """The report's other claims that are as plausible as the chosen one, but give another answer."""
         chosen = self.chosen
         if chosen is None:
             return []
@@ -73,13 +73,16 @@ class Confirmation:
             if one.support <= Support.COMES_AND_GOES
             and one.is_absent_somewhere
             and one.shown_at.isdisjoint(chosen.shown_at)
-            # A claim of a missing error is only the other side of a claim of an error.
+            # "It raises" and "it should raise" hold on opposite releases by nature, so they are no rivals.
             and "no-error" not in (one.claim.kind, chosen.claim.kind)
         ]
 
 
 def confirm(question: Question, history: History, *, surveyed: bool = False) -> Confirmation:
-    """Ranks the claims by how well the runs support them. `surveyed` says that no place to look is left."""
+    """Ranks a report's claims by how well the runs support them.
+
+    `surveyed` says that the search has no other build left to look at.
+    """
     claims = question.claims.to_check if question.claims else ()
     weighed = [_weigh(claim, question, history, surveyed) for claim in claims if not claim.is_measured]
     # The user's --bad overrules a report that no run confirms.

@@ -24,7 +24,7 @@ class ReportedError(Reported):
     errors: tuple[Complaint, ...]
     """The pasted errors. Empty where the report speaks of an error without pasting it."""
     anchor: Observation | None = None
-    """A run that raised the error. Runs that fail like it count too, even if further from the report."""
+    """A run that raised the reported error. Any run that fails like it is bad, even if unlike the paste."""
     wants_clean_error: bool = False
     """The report objects to the kind of error, so another error at that line is the fix."""
     rewordings: tuple[Observation, ...] = ()
@@ -87,7 +87,7 @@ class ReportedError(Reported):
         return self.raises(run) or self.prints(run) or bool(self.anchor and same_failure(self.anchor, run))
 
     def _is_clean_refusal(self, run: Observation) -> bool:
-        """Whether the run raises a clean error in place of the reported one, which counts as the fix.
+        """Whether the run properly rejects the input where the reported error was raised, which is the fix.
 
         That applies to a failed internal assertion, and to an error whose kind the report objects to.
         """
@@ -101,10 +101,10 @@ class ReportedError(Reported):
         )
 
     def _rewordings_beside_the_bug(self, history: History) -> Iterator[Observation]:
-        """Yields the runs at points next to a bad one that fail with the same error in other words."""
+        """Yields the runs of builds next to a bad one that fail with the same error in other words."""
         passing = [place for place, runs in history.items() if any(run.passed for run in runs)]
         for place, runs in history.items():
-            # Before anything passes, an older point's error may as well be a missing feature.
+            # If no older build passes, the previous build's error may just be a missing feature.
             has_worked = any(older < place for older in passing)
             beside = [*history.get(place + 1, ())[:1], *history.get(place - 1, ())[:has_worked]]
             for run in beside if self.shows(runs[0]) else ():

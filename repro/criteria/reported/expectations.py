@@ -1,4 +1,4 @@
-"""Decides which values that a report expects can be checked, and which printed values they replace."""
+"""Matches the values that a report says it expected with the printed values that it got instead."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -10,10 +10,10 @@ from repro.model.claims import Shown
 
 
 def missed_expectations(compared: OutputComparison) -> Iterator[Misses]:
-    """Yields a sign for each printed value that the report expects to be different.
+    """Yields a test for each printed value that the report says should be something else.
 
-    Of several expectations for one slot, the first that some release meets wins. The others may be for other
-    inputs.
+    If the report expects several values there, the first that some release prints is used. The others may be
+    for other inputs.
     """
     signs = sorted(_all_missed(compared), key=lambda sign: False not in compared.outcomes(sign))
     if not (compared.pasted or compared.mentioned) and _is_misread(signs, compared):
@@ -26,12 +26,12 @@ def missed_expectations(compared: OutputComparison) -> Iterator[Misses]:
 def _all_missed(compared: OutputComparison) -> Iterator[Misses]:
     places: dict[object, list[Claimed]] = {}
     for wanted in compared.expected:
-        # Cached, as expected values that differ only in their numbers have the same places, and a report may
-        # have a thousand.
+        # Cached, as a report may have a thousand expected values, and those that differ only in their numbers
+        # have the same candidates.
         form = (wanted.item.label, wanted.item.is_truth, len(wanted.item.values), wanted.shown.in_passing)
         key = (*form, wanted.slot.lines, wanted.slot.position, wanted.slot.among, wanted.shown.instead_of)
         if key not in places:
-            places[key] = _places_for(wanted, compared)
+            places[key] = _seen_instead_of(wanted, compared)
         unlike = (
             one for one in places[key] if wanted.item.likeness(one.item, compared.tolerance) < Likeness.TYPES
         )
@@ -51,8 +51,8 @@ def _all_missed(compared: OutputComparison) -> Iterator[Misses]:
                 yield sign
 
 
-def _places_for(wanted: Claimed, compared: OutputComparison) -> list[Claimed]:
-    """Returns the items that the reporter may have seen instead of `wanted`, the likeliest first."""
+def _seen_instead_of(wanted: Claimed, compared: OutputComparison) -> list[Claimed]:
+    """Returns the printed results that the reporter may have got instead of `wanted`, the likeliest first."""
     corrected = [one.slot for one in items_of(Shown(wanted.shown.instead_of))][-1:]
 
     def fit(one: Claimed) -> tuple[bool, ...]:
@@ -72,18 +72,18 @@ def _places_for(wanted: Claimed, compared: OutputComparison) -> list[Claimed]:
     candidates = (
         one
         for one in reversed([*compared.pasted, *compared.mentioned])
-        if _is_in_its_place(one, wanted) and _has_its_form(one, wanted) and one.shown.blamed is not False
+        if _is_same_print(one, wanted) and _is_comparable(one, wanted) and one.shown.blamed is not False
     )
     return sorted(candidates, key=fit, reverse=True)
 
 
-def _is_in_its_place(one: Claimed, wanted: Claimed) -> bool:
+def _is_same_print(one: Claimed, wanted: Claimed) -> bool:
     here, there = one.slot, wanted.slot
     lines_up = there.among == 1 or there.among != here.among or there.position == here.position
     return lines_up and there.lines in (None, here.lines) and wanted.item.label in ((), one.item.label)
 
 
-def _has_its_form(one: Claimed, wanted: Claimed) -> bool:
+def _is_comparable(one: Claimed, wanted: Claimed) -> bool:
     if not one.item.values or one.item.is_truth != wanted.item.is_truth:
         return False
     is_explicit = wanted.slot.lines is not None or not wanted.shown.in_passing
@@ -91,15 +91,15 @@ def _has_its_form(one: Claimed, wanted: Claimed) -> bool:
 
 
 def _was_seen_too(wanted: Claimed, compared: OutputComparison) -> bool:
-    """Whether the reporter also saw the expected item, as an expected output repeats the right lines."""
+    """Whether the reporter's actual output has this expected line too, so that it is not the wrong one."""
     alike = (one for one in compared.pasted if one.slot.position == wanted.slot.position)
     return any(wanted.item.likeness(one.item) == Likeness.TYPES for one in alike)
 
 
 def _is_trusted_alone(sign: Misses, wanted: Claimed, compared: OutputComparison) -> bool:
-    """Whether an expected value can be trusted on its own, though the releases do not differ on it.
+    """Whether to use an expected value even though all releases meet it, or none does.
 
-    It must be all that the report shows.
+    It is used only if the report shows no actual output.
     """
     right = wanted.item
     if compared.pasted or compared.mentioned or (compared.is_random and not right.is_truth):
@@ -111,9 +111,9 @@ def _is_trusted_alone(sign: Misses, wanted: Claimed, compared: OutputComparison)
 
 
 def _is_misread(signs: list[Misses], compared: OutputComparison) -> bool:
-    """Whether some expected value is met by no release, though the releases print different values.
+    """Whether an expected value was probably misread: no release prints it, yet their values differ.
 
-    The answer "always" would then hide a change because of a doubtful reading.
+    Trusting it would give the answer "always bad", and hide that change.
     """
     steady = [run for run in compared.runs if not run.random]
     for sign in (sign for sign in signs if False not in compared.outcomes(sign)):

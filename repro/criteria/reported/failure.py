@@ -32,7 +32,7 @@ class ReportedCrash(Reported):
         return run.outcome == "signal" or bool(run.signal_at_exit)
 
     def verdict_on(self, run: Observation, position: Position) -> Verdict:
-        """Judges a run, counting a clean error as good, since a crash is usually fixed into one."""
+        """Judges a run. An ordinary exception is good, since a crash is usually fixed by raising one."""
         verdict = super().verdict_on(run, position)
         refuses_it = is_raised_by_library(run) and (run.top_line or 0) >= (self.top_line or 0)
         is_later = position.place > self.first_judged and not position.nothing_older_ran
@@ -92,8 +92,10 @@ class ReportedWarning(Reported):
 
 @dataclass(frozen=True)
 class MissingError(Reported):
+    """A run is bad if it passes, because the report says that torch should raise an error."""
+
     wanted: Observation | None = None
-    """The newest point's run, if it raises the wanted error. Any run that fails like it is good."""
+    """The newest build's run, if it raises the error that the report asks for. Failing like it is good."""
 
     kind = "no error"
 
@@ -124,9 +126,9 @@ def is_clean_error(run: Observation) -> bool:
 
 
 def is_the_wanted_error(run: Observation, position: Position) -> bool:
-    """Whether the run's error can be the one that the report asks for.
+    """Whether the run's error can be the one that the report says torch should raise.
 
-    If nothing older ran, the error may as well be a missing feature, and does not count.
+    If no older build was testable, the error may just be a missing feature, and does not count.
     """
     return (
         is_raised_by_library(run)

@@ -1,6 +1,6 @@
 """Chooses which part of the output that a report shows is the bug.
 
-Most of a pasted output is background: inputs, reference results, random numbers. The runs tell which part
+Most of a pasted output is only context: inputs, reference results, random numbers. The runs tell which part
 can be reproduced, and which of that changes between releases.
 """
 
@@ -23,18 +23,27 @@ _OPPOSITES = {"True": "False", "False": "True"}
 
 @dataclass(frozen=True)
 class Signs:
+    """The symptoms by which a run's output is recognised as the reported bug."""
+
     signs: tuple[Sign, ...]
     each_is_wrong: bool
-    """If set, any one sign makes a run bad. Otherwise all must show, since some are only background."""
+    """If true, any one symptom makes a run bad. Otherwise it takes all, since some may be harmless."""
     contrast: Differ | None = None
     """The only two results that the report shows, where it compares them."""
     drift: float = 0.0
-    """How far a result can move and still be wrong, where the report compares it with another."""
+    """A result within this relative distance of the pasted wrong one does not count as fixed.
+
+    It is 0 unless the report compares two results.
+    """
     draws: bool = False
+    """Whether the script uses random numbers."""
 
 
 def choose_signs(claim: Claim, code: CodeFacts, runs: Sequence[Observation]) -> Signs | None:
-    """Returns the signs of the bug from the surest reading that the runs allow, or None if none fits."""
+    """Returns the symptoms to look for in a run's output, or None if nothing in the report can be used.
+
+    Several ways to read the report are tried, the most reliable first.
+    """
     compared = OutputComparison(claim, code, runs)
     for reading in (missed_expectations, _blamed, _pairs_that_come_to_agree, _whole_output, _words):
         if signs := tuple(dict.fromkeys(reading(compared))):
@@ -46,7 +55,7 @@ def choose_signs(claim: Claim, code: CodeFacts, runs: Sequence[Observation]) -> 
 
 
 def _blamed(compared: OutputComparison) -> Iterator[Sign]:
-    """Yields signs for the values that the author calls wrong, and for any NaN if they complain of one."""
+    """Yields tests for the values that the author calls wrong, and for any NaN if they complain of one."""
     names_nan = _is_blamed_outright("nan", compared.claim)
     for one in compared.pasted:
         is_the_nan = names_nan and one.shown.blamed is None and "nan" in one.item.non_finite
@@ -96,19 +105,19 @@ def _whole_output(compared: OutputComparison) -> list[Sign]:
     conclusions = _conclusions(compared, informative, as_reported)
     if conclusions and all(True in compared.outcomes(sign) for sign in conclusions):
         return conclusions
-    # The background is there, but what the report is about has not been seen.
+    # Look for the pasted lines that no run has printed yet, since the bug must be in those.
     return [PrintsSign(one.slot, Likeness.VALUES, compared.tolerance) for one in missing]
 
 
 def _messages(claimed: list[Claimed]) -> Iterator[Sign]:
-    """Yields a sign for each printed sentence, such as a caught error's, that ignores its numbers."""
+    """Yields a test for each printed sentence, such as a caught error's message. Its numbers are ignored."""
     for one in claimed:
         if len(one.item.label) >= QUOTED_WORDS:
             yield PrintsSign(Slot(replace(one.item, values=())), Likeness.TYPES)
 
 
 def _conclusions(compared: OutputComparison, claimed: list[Claimed], as_reported: list[Sign]) -> list[Sign]:
-    """Returns signs for what the script concludes: booleans, NaNs, differences or an unequal pair.
+    """Returns tests for what the script concludes: booleans, NaNs, differences or two unequal results.
 
     Those can be reproduced even when the random numbers behind them cannot.
     """
@@ -125,7 +134,7 @@ def _conclusions(compared: OutputComparison, claimed: list[Claimed], as_reported
 
 
 def _words(compared: OutputComparison) -> list[Sign]:
-    """Returns a sign for NaN, inf or the wrong one of True and False, where only a sentence names it."""
+    """Returns a test for a printed NaN, inf, True or False, for a report that names it only in prose."""
     opposites = (_OPPOSITES.get(_word(one)) for one in compared.expected)
     for word in filter(None, [*map(_word, compared.mentioned), *opposites]):
         if sign := Mentions.among(word, compared.runs):
@@ -150,6 +159,6 @@ def _pairs(compared: OutputComparison) -> Iterator[Differ]:
 
 
 def _word(one: Claimed) -> str:
-    """Returns "nan", "inf", "True" or "False" if the item is just that word, and otherwise ""."""
+    """Returns "nan", "inf", "True" or "False" if that is the line's only value, and otherwise ""."""
     is_a_word = len(one.item.values) == 1 and (one.item.is_truth or one.item.non_finite)
     return str(one.item.values[0].meaning).lstrip("-") if is_a_word else ""

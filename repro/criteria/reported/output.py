@@ -38,15 +38,15 @@ class ReportedOutput(Reported):
     wrong: Signs
     should_raise: bool = False
     source: str = AS_REPORTED
-    """Where the wrong output comes from, as the end of a sentence."""
+    """How the output is known to be wrong, as the end of a sentence, such as ", as the report says"."""
     right: Observation | None = None
-    """The newest run, where it is free of the bug."""
+    """A run of the newest build that prints the result, if that build is free of the bug."""
     example: Observation | None = None
     """The newest run that has the bug."""
     last_wrong: int | None = None
-    """The newest place that prints a result at all, if that result is the wrong one."""
+    """The index of the newest build that prints the result, if that build still has the bug."""
     first_as_pasted: int = 0
-    """The oldest place that prints the exact value that the report calls wrong."""
+    """The index of the oldest build that prints the exact value that the report calls wrong."""
 
     kind = "output"
 
@@ -71,7 +71,7 @@ class ReportedOutput(Reported):
         last = max(printing)
         fitted = replace(self, wrong=replace(self.wrong, signs=self._informative_signs(printing[last])))
         is_fixed = not fitted.shows(printing[last])
-        as_pasted = (place for place, run in printing.items() if self._prints_the_very_value(run))
+        as_pasted = (place for place, run in printing.items() if self._prints_pasted_value(run))
         fitted = replace(
             fitted,
             example=[run for run in printing.values() if self.shows(run)][-1],
@@ -108,7 +108,7 @@ class ReportedOutput(Reported):
         return words + third if printed else "passes"
 
     def same(self, one: Judgement, other: Judgement) -> bool:
-        """Whether two points share a timeline row. Different wrong values get separate rows."""
+        """Whether two builds can share a row of the timeline. Different wrong values get separate rows."""
         if not super().same(one, other) or one.example.random or one.verdict != "bad":
             return super().same(one, other)
         return self._print_the_same(one.example, other.example)
@@ -135,9 +135,9 @@ class ReportedOutput(Reported):
         return replace(self, wrong=Signs(signs, each_is_wrong=False)) if signs else self
 
     def _informative_signs(self, newest: Observation) -> tuple[Sign, ...]:
-        """Returns the signs that are gone from the newest run, or all signs if they cannot be narrowed.
+        """Narrows the symptoms to those that the newest run no longer has, where that is possible.
 
-        A sign that outlasts a fix was background, and results that agree only in old releases do so by
+        One that outlasts the fix was not the bug, and two results that agree only in old releases do so by
         chance.
         """
         gone = tuple(sign for sign in self.wrong.signs if sign.in_run(newest) is False)
@@ -145,7 +145,7 @@ class ReportedOutput(Reported):
         return gone if gone and may_narrow else self.wrong.signs
 
     def _knows_right(self) -> bool:
-        """Whether the signs imply what the right output is. A wrong number alone does not."""
+        """Whether the symptoms imply what output is right. "Prints nan" does, but "prints 0.5" does not."""
         signs = self.wrong.signs
         is_a_number = any(isinstance(sign, PrintsSign) and sign.is_exact for sign in signs)
         return not is_a_number or any(isinstance(sign, Misses | Differ | DifferInForm) for sign in signs)
@@ -163,7 +163,7 @@ class ReportedOutput(Reported):
         return bool(self.wrong.contrast and self.wrong.contrast.in_run(run))
 
     def _agrees_on_another_value(self, run: Observation) -> bool:
-        """Whether the run's two results agree on another value than the fixed run's, so both may be wrong."""
+        """Whether the run's two results agree, but not with those after the fix, so both may be wrong."""
         is_of_pairs = all(isinstance(sign, Differ) for sign in self.wrong.signs)
         if not is_of_pairs or self.right is None or self.wrong.draws or run.random:
             return False
@@ -171,9 +171,9 @@ class ReportedOutput(Reported):
         return MATERIAL < sides[0].distance(sides[-1]) < inf
 
     def _has_other_inputs(self, run: Observation, bad: Observation) -> bool:
-        """Whether `run` printed other inputs than `bad` did before the result.
+        """Whether the values printed before the result, taken to be its inputs, differ between the two runs.
 
-        Releases draw different numbers from one seed.
+        Releases can draw different random numbers from the same seed.
         """
         results = self._evidence(bad)
         inputs = takewhile(lambda item: item not in results, items_in(bad.stdout))
@@ -181,14 +181,14 @@ class ReportedOutput(Reported):
         return any(MATERIAL < one.distance(other) < inf for one, other in pairs)
 
     def _is_nearly_as_pasted(self, run: Observation) -> bool:
-        """Whether the results are within `drift` of the pasted ones, and so are still wrong."""
+        """Whether the run's results are so near the report's wrong ones that they cannot count as fixed."""
         signs = [sign for sign in self.wrong.signs if isinstance(sign, PrintsSign) and not sign.in_run(run)]
         return all(
             any(sign.slot.item.distance(item) < self.wrong.drift for item in sign.evidence(run))
             for sign in signs
         )
 
-    def _prints_the_very_value(self, run: Observation) -> bool:
+    def _prints_pasted_value(self, run: Observation) -> bool:
         seen = [
             sign for sign in self.wrong.signs if isinstance(sign, Misses) and sign.slot.item != sign.expected
         ]

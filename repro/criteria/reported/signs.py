@@ -1,4 +1,4 @@
-"""Signs: tests of whether what a run printed is wrong in the way that a report says."""
+"""Tests of whether a run's output is wrong in the way that a report says. Each such test is a `Sign`."""
 
 import re
 from abc import ABC, abstractmethod
@@ -16,21 +16,25 @@ MAGNITUDE = 30
 
 @dataclass(frozen=True)
 class Slot:
-    """Where in a run's output the counterpart of one of the report's items is."""
+    """One line or tensor that a report shows, and how to find the corresponding one in a run's output."""
 
     item: Item
     lines: tuple[int, int] | None = None
+    """The first and last line of the statement that prints it, if known."""
     position: int = 0
     among: int = 1
-    """How many items with this label the report shows. `position` is this item's index among them."""
+    """How many printed results share this one's label, such as "loss". `position` is its index among them."""
 
     @property
     def key(self) -> tuple[object, ...]:
-        """The label and position, which identify the same slot in another run."""
+        """The label and position, which identify the same printed result in another run."""
         return self.item.label, self.position
 
     def counterparts(self, run: Observation) -> list[Item]:
-        """Returns the run's item for this slot if the output lines up, and otherwise all candidates."""
+        """Returns what the run printed in place of the report's line or tensor.
+
+        If the run printed more or fewer such lines than expected, it could be any, so all are returned.
+        """
         alike = self.candidates(run)
         if not self.item.values:
             return alike
@@ -45,7 +49,7 @@ class Slot:
             own = items_in(
                 "".join(text for *lines, text in run.prints if any(first <= line <= last for line in lines))
             )
-            # Output that stands under a script's last line may be that of the whole script.
+            # Output that is pasted under a script's last line may be that of the whole script.
             printed = printed if 0 < len(own) < self.among else own
         if not self.item.values:
             return list(printed)
@@ -57,16 +61,18 @@ class Slot:
 
 
 class Sign(ABC):
+    """One test of a run's output for a symptom of the reported bug, such as "prints nan"."""
+
     @abstractmethod
     def in_run(self, run: Observation) -> bool | None:
-        """Whether the run shows this sign, or None if it did not print enough to decide."""
+        """Whether the run's output has this symptom, or None if it did not print enough to decide."""
 
     @abstractmethod
     def describe(self) -> str: ...
 
     @abstractmethod
     def evidence(self, run: Observation) -> list[Item]:
-        """Returns the items of the run's output that this sign looks at."""
+        """Returns the lines or tensors of the run's output that this test looks at."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,8 @@ class _AtSlot(Sign):
 
 @dataclass(frozen=True)
 class PrintsSign(_AtSlot):
+    """Tests whether a run prints a line or tensor that the report shows, as closely as `likeness` demands."""
+
     likeness: Likeness
     tolerance: float = ROUNDING
 
@@ -91,8 +99,8 @@ class PrintsSign(_AtSlot):
         found = self.evidence(run)
         if any(self.slot.item.likeness(item, self.tolerance) >= self.likeness for item in found):
             return True
-        had_its_turn = found if self.slot.item.values else run.passed
-        return False if had_its_turn else None
+        got_that_far = found if self.slot.item.values else run.passed
+        return False if got_that_far else None
 
     def describe(self) -> str:
         item = self.slot.item
@@ -105,7 +113,7 @@ class PrintsSign(_AtSlot):
 
 @dataclass(frozen=True)
 class PrintsAbout(_AtSlot):
-    """Shows if a printed difference between two results is about as large as reported, or larger."""
+    """Tests whether a printed difference between two results is about as large as reported, or larger."""
 
     def in_run(self, run: Observation) -> bool | None:
         size, found = abs(self.slot.item.numbers[-1]), self.evidence(run)
@@ -118,7 +126,7 @@ class PrintsAbout(_AtSlot):
 
 @dataclass(frozen=True)
 class Misses(_AtSlot):
-    """Shows if the run prints anything but the expected value, since another wrong value is no fix."""
+    """Tests whether a run prints anything but the expected value, since another wrong value is no fix."""
 
     expected: Item
     likeness: Likeness = Likeness.VALUES
@@ -143,6 +151,8 @@ class Misses(_AtSlot):
 
 @dataclass(frozen=True)
 class Differ(Sign):
+    """Tests whether two results that a run prints differ from each other."""
+
     one: Slot
     other: Slot
 
@@ -166,9 +176,9 @@ class Differ(Sign):
 
 @dataclass(frozen=True)
 class DifferInForm(Sign):
-    """Shows if two named results, as in `eager: ...`, are printed differently.
+    """Tests whether two named results, such as `eager: ...` and `compiled: ...`, are printed differently.
 
-    In the report, they have the same numbers.
+    It is for a report in which the two have the same numbers, and only the text around them differs.
     """
 
     names: tuple[str, str]
@@ -186,17 +196,17 @@ class DifferInForm(Sign):
 
 @dataclass(frozen=True)
 class Mentions(Sign):
-    """Shows if the run prints a word, such as nan or False, that a sentence calls wrong."""
+    """Tests whether a run prints a value, such as nan or False, that the report's prose calls wrong."""
 
     word: str
     items: int = 1
-    """How many printed items must hold the word. It may be above 1, since the input may hold it too."""
+    """How many printed lines or tensors must contain the word. More than 1 if the inputs have it too."""
 
     @classmethod
     def among(cls, word: str, runs: Sequence[Observation]) -> "Mentions | None":
-        """Returns the sign for `word`, or None if there are runs and no passing one prints it.
+        """Returns a test for `word`, or None if there are runs and no passing one prints it.
 
-        If the count varies between runs, the lowest count is taken as background.
+        If some runs print it more often than others, only more than the lowest count is the bug.
         """
         counts = [len(cls(word).evidence(run)) for run in runs if run.passed]
         if runs and not any(counts):
@@ -221,6 +231,8 @@ class Mentions(Sign):
 
 @dataclass(frozen=True)
 class Says(Sign):
+    """Tests whether a run prints a word such as MISMATCH, other than right after "no"."""
+
     word: str
 
     def in_run(self, run: Observation) -> bool | None:

@@ -26,11 +26,11 @@ _TRUTH = {"True": 1.0, "False": 0.0}
 
 
 class Likeness(IntEnum):
-    """How much two items have in common. Each level includes those below it."""
+    """How much two printed lines or tensors have in common. Each level includes those below it."""
 
     NONE = 0
     NON_FINITE = 1
-    """Both hold NaN, or both hold an infinity. It is all that random inputs leave to compare."""
+    """Both hold NaN, or both hold an infinity. With random inputs, nothing more can be compared."""
     VALUES = 2
     TYPES = 3
     """Their dtypes, nesting and gradients agree as well."""
@@ -92,9 +92,10 @@ class Item:
         )
 
     def has_values_of(self, printed: "Item", tolerance: float = ROUNDING) -> bool:
-        """Whether `printed` has this item's values, allowing for `...` and for numbers in its label.
+        """Whether `printed` has the same values as this line or tensor, allowing for values elided by `...`.
 
-        A comment gives only the value, where the print may also have a label.
+        A report's comment may give only the value, so extra numbers in front, as in "step 3: 0.5", are
+        skipped.
         """
         mine, theirs = self.values, printed.values
         if printed.label and not self.label:
@@ -108,9 +109,10 @@ class Item:
         )
 
     def distance(self, other: "Item") -> float:
-        """Returns the largest relative difference between the items' numbers, or inf if their forms differ.
+        """Returns the largest relative difference between the numbers of two printed lines or tensors.
 
-        Each is relative to the size that `model/closeness.py` uses for rounding.
+        It is inf if they differ in length or in a value such as True or NaN. `model/closeness.py` defines the
+        size that each difference is relative to.
         """
         if len(self.values) != len(other.values):
             return math.inf
@@ -125,7 +127,7 @@ class Item:
 
 @lru_cache(maxsize=512)
 def items_in(text: str) -> tuple[Item, ...]:
-    """Parses an output into items. Of a long output, only the start and the end are kept."""
+    """Splits an output into parsed lines and tensors. Of a long output, only the start and end are kept."""
     pieces = list(_pieces(apply_masks(OUTPUT_MASKS, text)))
     pieces[MOST_ITEMS // 2 : -MOST_ITEMS // 2] = []
     return tuple(item for item in map(_item, pieces) if item.label or item.values)

@@ -13,7 +13,7 @@ from repro.model.obstacle import Obstacle
 SHARED_WORDS = 0.7
 # A message with fewer words than this matches only together with the error's class.
 DISTINCTIVE_WORDS = 3
-# So many words in a row are a quotation, and no coincidence.
+# This many matching words in a row are a quotation, and no coincidence.
 QUOTED_WORDS = 6
 
 _BOILERPLATE = re.compile(
@@ -25,7 +25,7 @@ _COMMON_WORDS = {"tensor", "tensors", "input", "torch", "expected", "must", "wit
 
 @lru_cache(maxsize=4096)
 def is_in(complaint: Complaint, text: str, *, needs_class: bool = True) -> bool:
-    """Whether a line of `text` says the same as the complaint, alone or with the line after it."""
+    """Whether `text` has the pasted error or warning, in nearly the same words, on one line or two."""
     lines = text.split("\n")
     names, words = _content(complaint.message)
     if not words:
@@ -49,7 +49,7 @@ def is_in(complaint: Complaint, text: str, *, needs_class: bool = True) -> bool:
 
 
 def resembles(complaint: Complaint, run: Observation) -> bool:
-    """Whether the run's error could be the complaint as another device, or another release, words it."""
+    """Whether the run's error could be the pasted one, as another device or release words it."""
     words, said = (_content(message)[1] - _COMMON_WORDS for message in (complaint.message, run.message))
     return complaint.name == run.name and len(words & said) >= max(DISTINCTIVE_WORDS, len(words) / 2)
 
@@ -76,9 +76,9 @@ def is_rewording(known: Observation, other: Observation) -> bool:
 
 
 def _has_bare_class(name: str, lines: list[str]) -> bool:
-    """Whether the text has the error class `name` with no message, or with any for an AssertionError.
+    """Whether the lines show the error class `name` without a message.
 
-    An assertion's message is ignored, since it varies with the values that were found.
+    An AssertionError may have any message, since that varies with the values that were found.
     """
     is_an_assertion = name == "AssertionError" and lines[0].startswith(name)
     return is_an_assertion or any(re.fullmatch(rf"[\w.]*\b{name}(?::\W*)?", line) for line in lines)
