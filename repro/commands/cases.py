@@ -1,4 +1,7 @@
-"""Chooses which of a report's scripts and claims a command works on, and saves them as a case file."""
+"""Chooses which script of a bug report to run, and which of its claims (reported symptoms) to look for.
+
+It also saves them as a case: a script with a header that says what is wrong.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -23,7 +26,10 @@ T = TypeVar("T", Script, Target)
 
 
 def with_claim(target: T, number: int | None) -> T:
-    """Returns the target with claim `number` picked, dropping a thread's scripts that lack that claim."""
+    """Applies `--claim N`, which takes one of a report's numbered symptoms as the bug.
+
+    If the report has several scripts, those without that claim are dropped.
+    """
     if number is None:
         return target
     if not isinstance(target, Script) or target.claims is None:
@@ -41,7 +47,10 @@ def with_claim(target: T, number: int | None) -> T:
 
 
 def choose_script(target: T, points: Sequence[Point], runner: Runner) -> T:
-    """Returns the script of a thread whose claims a few runs confirm best, or else the first that runs."""
+    """Picks one script from a bug report that has several, by running each on one or two builds.
+
+    The script that best shows the reported bug wins. If none shows it, the first that can run does.
+    """
     if not isinstance(target, Script) or not target.alternatives:
         return target
     scripts = [replace(target, alternatives=()), *target.alternatives]
@@ -52,7 +61,10 @@ def choose_script(target: T, points: Sequence[Point], runner: Runner) -> T:
 
 
 def _rank_script(script: Script, points: Sequence[Point], runner: Runner) -> tuple[int, bool]:
-    """Runs a script on the reporter's (or oldest) and the newest point, and ranks it. Lower is better."""
+    """Returns a sort key for how well a script shows the reported bug. Lower is better.
+
+    The script is run on the newest build, and on the reporter's release or else the oldest build.
+    """
     from repro.criteria.obstacles import obstacle_in
     from repro.criteria.reported.confirming import Support, confirm
 
@@ -73,9 +85,9 @@ def _rank_script(script: Script, points: Sequence[Point], runner: Runner) -> tup
 
 
 def case_files(targets: Sequence[Target], folder: Path | None) -> list[str]:
-    """Returns the case file's name, in a list, if `--out` is to get one.
+    """Returns `["case.py"]` if `--out` is to save a bug report's script under that name, or else `[]`.
 
-    Only a single untrusted target gets one, and not if the file would replace the target itself.
+    It does when the only target is a stranger's code, unless the file would replace the target itself.
     """
     is_one_report = len(targets) == 1 and targets[0].untrusted
     is_the_target = folder and (folder / CASE_FILE).resolve() == Path(targets[0].name).resolve()
@@ -83,7 +95,10 @@ def case_files(targets: Sequence[Target], folder: Path | None) -> list[str]:
 
 
 def save_case(target: Target, outcomes: Sequence[ClaimOutcome] | None, folder: Path) -> None:
-    """Saves the script that was run as a case, with its confirmed claims, or else with all its claims."""
+    """Saves a report's script as case.py, with a header that lists the reported symptoms that runs confirmed.
+
+    If none was confirmed, the header lists them all.
+    """
     if not (isinstance(target, Script) and case_files([target], folder)):
         return
     from repro.targets.case import case_text
@@ -96,6 +111,7 @@ def with_confirmed_claim(script: Script, outcomes: Sequence[ClaimOutcome] | None
     numbers = [one.number for one in outcomes or () if one.state == "confirmed"]
     if script.claims is None or not numbers:
         return script
-    # A "no-error" claim says that the script should raise, so it also marks an error as another claim's fix.
+    # Keep any claim that the script ought to raise ("no-error"). It tells later runs that the wanted error is
+    # the fix, and not a bug.
     kept = (one for one in script.claims.offered if one.number in numbers or one.kind == "no-error")
     return replace(script, claims=replace(script.claims, offered=tuple(kept)))

@@ -1,4 +1,4 @@
-"""`--rtol`, `--atol` and `--compare`: sets up the job, and the rule by which its runs are compared."""
+"""`--rtol`, `--atol` and `--compare`: sets up how the outputs and written files of runs are compared."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -27,6 +27,7 @@ def refuse_to_compare(targets: Sequence[Target], options: RunOptions | BisectOpt
 
 @contextmanager
 def comparing(job: Job, options: Comparing) -> Iterator[tuple[Job, Closeness]]:
+    """Yields the job, set to keep the files that `--compare` names, and the rule for comparing outputs."""
     closeness = Closeness(options.rtol, options.atol)
     if not options.compare:
         yield job, closeness
@@ -39,7 +40,7 @@ def comparing(job: Job, options: Comparing) -> Iterator[tuple[Job, Closeness]]:
         def files(one: str, other: str) -> tuple[Gap, str]:
             if one == other:
                 return Gap.NONE, ""
-            # A script can print text that looks like the key of a stored file.
+            # The names come from the runs' output, where a script can print one that matches no stored file.
             if not ((shelf / one).is_file() and (shelf / other).is_file()):
                 return Gap.REAL, "they differ"
             return compare_files(shelf / one, shelf / other, closeness)

@@ -1,4 +1,4 @@
-"""Chooses a criterion or a metric from the target and the options, for run, bisect and shrink."""
+"""Decides from the target and the options what counts as the bug, or what to measure."""
 
 import sys
 from collections.abc import Sequence
@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 
 
 def given_criterion(target: Target, options: Judging, bad: int | None = None) -> Criterion | None:
-    """Returns the criterion that `--match` or a suite implies, or None if it is to be inferred from runs.
+    """Returns what counts as the bug if known in advance: output that fits `--match`, or a failed test.
 
-    `bad` is the index of the point that `--bad` names.
+    None means that it is to be inferred from the runs. `bad` is the index of the build that `--bad` names.
     """
     if options.match is None and target.kind == "suite":
         return FailedTest(bad)
@@ -33,8 +33,9 @@ def given_criterion(target: Target, options: Judging, bad: int | None = None) ->
 
 
 def metric_for(target: Target, options: Measuring) -> "Metric | None":
-    """Returns the `--metric`, or else the metric of a report with no other claim worth searching for.
+    """Returns what to measure, such as time or memory, or None if runs are simply judged good or bad.
 
+    That is `--metric`, or what a bug report complains of if it has no other symptom worth searching for.
     Raises UsageError if the options conflict.
     """
     is_stated = options.match is not None or getattr(options, "ask", False) or getattr(options, "compare", ())
@@ -51,12 +52,12 @@ def metric_for(target: Target, options: Measuring) -> "Metric | None":
 
 @dataclass(frozen=True)
 class MeasuredClaim:
-    """A report's claim about time or memory. Measuring is slow, so its other claims are tried first."""
+    """A bug report's complaint about time or memory. Measuring is slow, so other symptoms are tried first."""
 
     claim: Claim
     among: Claims
     earlier: Sequence[ClaimOutcome] = ()
-    """The outcomes of the claims that were tried first."""
+    """What runs showed of the report's other symptoms, which were tried first."""
 
     @classmethod
     def of(cls, target: Target) -> "MeasuredClaim | None":
@@ -71,7 +72,7 @@ class MeasuredClaim:
     def after(
         cls, outcomes: Sequence[ClaimOutcome] | None, target: Target, options: ClusterOptions
     ) -> "MeasuredClaim | None":
-        """Returns the time or memory claim to fall back on, if runs showed none of the other claims."""
+        """Returns the report's complaint about time or memory, if runs showed none of its other symptoms."""
         if not outcomes or options.cluster or any(one.state in ("confirmed", "seen") for one in outcomes):
             return None
         claim = cls.of(target)

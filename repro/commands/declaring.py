@@ -19,7 +19,7 @@ class Option:
     short: str | None = None
     within: tuple[int, int] | None = None
     parse: Callable[[Any, str], Any] | None = None
-    """Takes the value, as text or not, and the flag. Returns the value to store, or raises UsageError."""
+    """Takes the value (text or a Python object) and the flag. Returns what to store, or raises UsageError."""
     shareable: bool = True
     """Whether the option affects the answer, and so belongs in a command that someone else repeats."""
     or_function: bool = False
@@ -64,9 +64,10 @@ class Options:
                 object.__setattr__(self, one.name, checked)
 
     def command_line(self, *start: str, also: tuple[str, ...] = (), edit: Callable[[str], str] = str) -> str:
-        """Returns a shell command that repeats this one, prefixed with the variables that affect torch.
+        """Returns a shell command with these options, led by any environment variables that affect torch.
 
-        `also` names options that are not usually shared, and `edit` may rewrite each word.
+        `start` is the subcommand and its arguments. `also` names options to include that are usually left
+        out, such as `repo`, and `edit` may rewrite each word.
         """
         from repro.running.variables import worth_repeating
 

@@ -1,6 +1,6 @@
-"""`repro envs doctor`: what this machine would use, and a remedy for each thing that fails.
+"""`repro envs doctor`: checks this machine's indexes, sandbox, disk and so on, and suggests remedies.
 
-Each function in CHECKS gives the rows of one topic.
+Each function in CHECKS yields the table rows for one topic.
 """
 
 import os
@@ -45,6 +45,8 @@ _ENOUGH_BYTES = 5 * 10**9
 
 @dataclass(frozen=True)
 class Topic:
+    """What each check is given: the cache, and the package index to test."""
+
     cache: Cache
     index: str | None
     """The index that `--index-url` names, if any."""
@@ -170,7 +172,7 @@ def _isolation(subject: Topic) -> Iterator[DoctorCheck]:
 
 
 def _compiler(subject: Topic) -> Iterator[DoctorCheck]:
-    """Checks for the C compiler that slim builds need. Only Linux wheels carry CUDA, and so can be slim."""
+    """Checks for the C compiler needed to install only torch's CPU part. Only Linux wheels carry CUDA."""
     if sys.platform != "linux":
         return
     if compiler := find_compiler():

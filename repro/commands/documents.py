@@ -22,8 +22,8 @@ def without_secrets(result: T, words: Sequence[str], options: Options) -> T:
 
 
 def build_fields(point: Point, runs: Sequence[Observation]) -> dict[str, Any]:
-    """Returns the keyword arguments of a `BuildFields` that describes a point and its runs."""
-    # A run that crashed could not be asked about threads.
+    """Returns keyword arguments for `BuildFields`: a build's id and version, its Python and the like."""
+    # Prefer a run that reported its number of threads, which one that crashed could not do.
     runtime = max((run.runtime for run in runs), key=lambda one: one.threads is not None, default=Runtime())
     return {
         "id": point.id,

@@ -17,7 +17,7 @@ from repro.targets.command import is_python
 
 # Start-up files often activate another environment, whose Python would then come first.
 _WITHOUT_START_UP_FILES = {"bash": ["--norc"], "zsh": ["--no-rcs"], "fish": ["--no-config"]}
-_SIGNALLED = 128
+_SIGNAL_STATUS_BASE = 128
 
 
 def enter(spec: str, command: Sequence[str], options: EnteringOptions, progress: Progress) -> int:
@@ -69,4 +69,4 @@ def _run_and_wait(command: Sequence[str], variables: dict[str, str]) -> int:
     signal.signal(signal.SIGQUIT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda number, _: process.send_signal(number))
     status = process.wait()
-    return status if status >= 0 else _SIGNALLED - status
+    return status if status >= 0 else _SIGNAL_STATUS_BASE - status

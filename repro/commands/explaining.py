@@ -1,4 +1,4 @@
-"""What `diff`, `audit` and `vary` share: their options, and their one target."""
+"""The options of `diff`, `audit` and `vary`, and the loading of the single target that each takes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -45,7 +45,10 @@ class VaryOptions(ExplainOptions, Comparing):
 
 
 def one_target(command: str, words: Sequence[str], options: ExplainOptions) -> Script:
-    """Loads the command's target, and refuses a reproducer. `words` are one target, or `--` and a command."""
+    """Loads the single target of `diff`, `audit` or `vary`. `words` are its name, or `--` and a command.
+
+    Raises UsageError for a reproducer (a file with CHECKS), which these commands do not take.
+    """
     from repro.commands.cases import with_claim
     from repro.targets.command import load_command
     from repro.targets.load import load_target_or_suite, split_command

@@ -1,4 +1,4 @@
-"""`--compare`: how far apart two written files are. Nothing is unpickled here."""
+"""`--compare`: measures how much two files that runs wrote differ. Nothing is unpickled here."""
 
 import json
 import zipfile
@@ -21,7 +21,7 @@ Arrays = Mapping[str, Any]
 TEXT_LIMIT = 20 * MEGABYTE
 _BLOCK = 1 << 20
 _SAFETENSORS_KINDS = {"F": "f", "I": "i", "U": "u", "C": "c"}
-# The bits of the mantissa, the bias of the exponent, and the bytes that are NaN.
+# For each float8 format: its mantissa bits, its exponent bias, and the bytes that mean NaN.
 _FLOAT8 = {
     "F8_E4M3": (3, 7, [0x7F, 0xFF]),
     "F8_E5M2": (2, 15, [0x7D, 0x7E, 0x7F, 0xFD, 0xFE, 0xFF]),
@@ -95,7 +95,8 @@ def _float8_values(kind: str) -> Any:
 def _compare_arrays(before: Arrays, after: Arrays, closeness: Closeness) -> tuple[Gap, str]:
     """Returns the largest difference between two sets of named arrays, and a description of it.
 
-    An array that only one side has is reported only if no values really differ, as releases add settings.
+    Changed values are reported in preference to an array that only one set has, since that is often just a
+    setting that a release added.
     """
     found = [
         (_array_gap(name, before[name], after[name], closeness), name.strip())

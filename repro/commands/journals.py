@@ -1,7 +1,8 @@
-"""Converts a journal, in which commit 491d39d kept an interrupted command's runs, into a log of the store.
+"""Lets `--resume` use a journal: the file in which older versions (commit 491d39d) kept interrupted runs.
 
-A journal is named by a fingerprint of its command, and a task in it by one of its job. So it can be converted
-only when that command is resumed. Those recipes are part of format 1, and must never follow today's classes.
+A journal is named by a hash of its command, and each task in it by a hash of its job, so it can be converted
+only when that command is resumed. The hashed fields are fixed by format 1: do not update them when today's
+classes change.
 """
 
 import json
@@ -30,7 +31,7 @@ _LIMITS = "timeout memory_bytes output_bytes"
 _SWEEP = "size_name default_size sizes devices seeds implementations"
 
 _Task = tuple[str, RunPlan]
-"""A task's name in the journal, and the run plan whose runs it holds."""
+"""The hash that names a task in the journal, and today's description of the same runs."""
 
 
 def convert_run_journal(

@@ -1,4 +1,4 @@
-"""The one loop: ask each subject what to run, run that, and repeat until none asks for more."""
+"""The loop that commands share: ask each `RunRequester` what to run, run that, and repeat until done."""
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -17,18 +17,20 @@ from repro.running.worker_process import CancelledError
 
 @dataclass(frozen=True)
 class RunRequest:
+    """Some runs to make on one build. `place` is that build's index in the requester's `points`."""
+
     place: int
     run_plan: Repeats | Sweep
 
 
 class RunRequester(ABC):
-    """One target to run at some points. It holds the runs made so far, and says which to make next."""
+    """Decides which runs of one target to make next on a list of builds, and holds the runs made so far."""
 
     def __init__(self, points: Sequence[Point], runner: Runner) -> None:
         self.points, self.runner = points, runner
         self.history: dict[int, list[Observation]] = {place: [] for place in range(len(points))}
         self.failures: dict[int, Exception] = {}
-        """The error that kept the target from running, by the point's index."""
+        """The error that kept the target from running on a build, by the build's index."""
 
     @abstractmethod
     def requests(self) -> Sequence[RunRequest]:
@@ -39,7 +41,7 @@ class RunRequester(ABC):
             self.history[request.place].append(run)
 
     def give_up(self, request: RunRequest, error: Exception) -> None:
-        """Records a NoAnswerError as the failure of the request's point, and raises any other error."""
+        """Records a NoAnswerError, such as a failed install, for the request's build. Raises any other."""
         if not isinstance(error, NoAnswerError):
             raise error
         self.failures[request.place] = error
@@ -49,7 +51,7 @@ _Work = Sequence[tuple[RunRequester, RunRequest]]
 
 
 def run_until_done(subjects: Sequence[RunRequester], runner: Runner, width: int) -> None:
-    """Makes the runs that the subjects request until they request no more, at most `width` at a time."""
+    """Makes the runs that `subjects` ask for, at most `width` at a time, until they ask for no more."""
     while True:
         by_point: dict[Point, list[tuple[RunRequester, RunRequest]]] = defaultdict(list)
         for subject in subjects:
@@ -57,7 +59,7 @@ def run_until_done(subjects: Sequence[RunRequester], runner: Runner, width: int)
                 by_point[subject.points[request.place]].append((subject, request))
         if not by_point:
             return
-        # One point's work stays together, so that it is installed once. Spare threads share it out.
+        # Grouping by build installs each build once. A group is split only if there are spare threads.
         shares = max(1, width // len(by_point))
         parts = (work[share::shares] for work in by_point.values() for share in range(shares))
         runner.in_parallel([partial(_run_at_one_point, part) for part in parts if part], width)

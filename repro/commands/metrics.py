@@ -1,4 +1,4 @@
-"""What `run` and `bisect` share when they judge by a metric."""
+"""Helpers for `--metric`, shared by `run` and `bisect`: planning measured runs, and summarising them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,9 +19,9 @@ STOP_SECONDS = 10.0
 
 
 def measured_run(job: Job, metric: Metric) -> Repeats:
-    """Returns the run plan for one measured run, in a fresh process.
+    """Returns the plan for one run that measures `metric`, always in a fresh process.
 
-    Forks would share one process's memory layout, lucky or not, and pay to copy its pages.
+    Forked runs would all share one memory layout, fast or slow, and would spend time copying pages.
     """
     traits = replace(job.traits, may_fork=False, is_measured=True)
     return Repeats(replace(job, measures=metric.gauge, traits=traits), stops_at_hang=True)
@@ -39,6 +39,7 @@ def time_limit(study: Study, job: Job) -> float | None:
 
 
 def spread_of(metric: Metric, readings: Sequence[Reading]) -> Spread:
+    """Returns the median and the range of one build's measurements."""
     finished = [one.value for one in readings if not one.stopped]
     stopped = 2 * len(finished) <= len(readings)
     values = [one.value for one in readings if one.stopped] if stopped else finished
@@ -55,6 +56,7 @@ def spread_of(metric: Metric, readings: Sequence[Reading]) -> Spread:
 
 
 def shift_of(study: Study, rounds: Sequence[tuple[Observation, Observation]]) -> Shift:
+    """Returns how the metric changed between two builds. Each of `rounds` is one run on each build."""
     metric = study.metric
     pairs = [(a, b) for a, b in (map(metric.read, both) for both in rounds) if a and b]
     before, after = (spread_of(metric, side) for side in zip(*pairs, strict=True))

@@ -1,4 +1,4 @@
-"""`repro new`: creates the folder of a new catalogue entry."""
+"""`repro new`: creates the folder for a new entry in the catalogue of documented bugs."""
 
 import os
 import re

@@ -1,6 +1,6 @@
 """Declares the options in groups, and the groups that each command takes.
 
-Each method that a dataclass generates adds to start-up, so a group that is only inherited has no constructor.
+Generating dataclass methods slows start-up, so groups that are only used as base classes set `init=False`.
 """
 
 from collections.abc import Sequence

@@ -21,7 +21,7 @@ _WITH_EXTRAS = re.compile(r"(?P<path>.*?)(?P<extras>\[[\w,. -]*\])?", re.DOTALL)
 class Packages:
     build_options: BuildOptions
     own: tuple[str, ...]
-    """The top-level names of the user's own projects."""
+    """The names by which the user's own projects are imported."""
     declared: dict[str, SpecifierSet]
     """The versions of torch that each of the user's projects requires."""
 
@@ -35,7 +35,7 @@ def added_packages(options: Installing, progress: Progress, device: str | None =
     bare = BuildOptions(options.source, options.index_url, options.full, device)
 
     def some_torch() -> AbstractContextManager[Environment]:
-        """Returns an environment with a torch that the command will probably need anyway."""
+        """Returns an environment for building a project, with a torch that is probably needed anyway."""
         provider = Provider(bare, progress)
         return provider.environment(provider.select(getattr(options, "torch", None) or "latest")[-1])
 

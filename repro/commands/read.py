@@ -1,4 +1,7 @@
-"""`repro read`: turns a report into a case for the user to check and correct. It runs nothing."""
+"""`repro read`: turns a bug report into a case, which is its script with a header that says what is wrong.
+
+It runs nothing, so the user can check and correct the case first.
+"""
 
 import os
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Builds run plans, which say which runs to make of a target at one point."""
+"""Builds run plans, which say which runs of a target to make on one build."""
 
 from repro.commands.options import RunOptions
 from repro.running.job import Job
@@ -8,9 +8,9 @@ from repro.targets.model import Reproducer, Target
 
 
 def one_run_of(target: Target, job: Job) -> Repeats:
-    """Returns the plan for one run in a search.
+    """Returns the plan for running the target once during a bisection.
 
-    For a reproducer, one run is its checks of stock torch at the default size.
+    For a reproducer (a file with CHECKS), that means each check at the default size, without the fix.
     """
     if not isinstance(target, Reproducer):
         return Repeats(job)
@@ -21,7 +21,7 @@ def one_run_of(target: Target, job: Job) -> Repeats:
 
 
 def all_runs_of(target: Target, job: Job, options: RunOptions) -> Repeats | Sweep:
-    """Returns the plan for all the runs that `repro run` makes of a target at one point."""
+    """Returns the plan for all the runs that `repro run` makes of a target on one build."""
     if not isinstance(target, Reproducer):
         return Repeats(job, options.runs or 1, stops_at_hang=True)
     sizes = tuple(options.sizes or [target.default_size])

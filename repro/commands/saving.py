@@ -16,9 +16,9 @@ REPORT_FILE = "report.md"
 
 
 def prepare(folder: Path | None, names: Iterable[str] = (), flag: str = "--out") -> None:
-    """Creates the folder, and raises UsageError if it is not writable or a named file is the user's.
+    """Creates the output folder, and checks that it is writable and that none of `names` is a user's file.
 
-    Commands call this first, so that no work is wasted.
+    Raises UsageError if not. Commands call this first, so that no work is wasted.
     """
     if folder is None:
         return
@@ -37,7 +37,7 @@ def prepare(folder: Path | None, names: Iterable[str] = (), flag: str = "--out")
 
 
 def refuse_to_replace_target(folder: Path | None, references: Iterable[str]) -> None:
-    """Raises UsageError if the folder's report.md is a target, even if repro wrote that file."""
+    """Raises UsageError if saving would overwrite the report.md that is being run, even if repro wrote it."""
     report = folder and folder / REPORT_FILE
     if report and report.exists() and any(os.path.exists(one) and report.samefile(one) for one in references):
         raise UsageError(f"The result would be written over its target, {report}. Choose another --out.")

@@ -1,4 +1,4 @@
-"""Makes a provider of builds and a runner from the options that commands share."""
+"""Sets up what commands need from their shared options: a `Provider` to install torch, and a `Runner`."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -40,7 +40,10 @@ if TYPE_CHECKING:
     from repro.running.cluster import ClusterExecutor
 
 Consent = Callable[[Mapping[Script, str], str | None], None]
-"""Takes untrusted scripts with their criteria, and why there is no sandbox, if so. Raises to refuse them."""
+"""Asks whether untrusted scripts may run, and raises to refuse.
+
+It gets each script with what will count as its bug, and the reason why there is no sandbox, or None.
+"""
 
 
 def _existing(path: Path, flag: str) -> Path:
@@ -54,7 +57,7 @@ def build_options(options: Installing) -> BuildOptions:
 
 
 class Setup:
-    """Gives a command its provider of builds and its runner.
+    """Gives a command a `Provider`, which installs builds of torch, and a `Runner` to run targets on them.
 
     Entering the context connects to the cluster, if there is one, and gets consent for untrusted code.
     """
@@ -65,7 +68,7 @@ class Setup:
         options = replace(options, sandbox=True) if options.require_sandbox else options
         self._options, self._targets, self._consent, self.progress = options, targets, consent, progress
         reports = (target for target in targets if isinstance(target, Script) and target.untrusted)
-        self._strangers = [script for report in reports for script in (report, *report.alternatives)]
+        self._untrusted_scripts = [script for report in reports for script in (report, *report.alternatives)]
         self._files = tuple(_existing(path, "--file") for path in options.file)
         self._writable = tuple(_existing(path, "--writable") for path in options.writable)
         self._cluster: ClusterExecutor | None = None
@@ -103,7 +106,7 @@ class Setup:
 
     @property
     def identity(self) -> tuple[object, ...]:
-        """Returns the settings that apply to every build, as part of the key of stored runs."""
+        """Returns the install settings, such as `--with`, that stored runs must match to be reused."""
         return (self._options.full, self.build_options.requirements, self._cluster and self._cluster.kind)
 
     def one_build(self, command: str, torch: str | None) -> Build:
@@ -146,7 +149,7 @@ class Setup:
         return Runner(executor, settings, self.progress, store, self.budget)
 
     def _agree_to_run(self) -> None:
-        options, wants_sandbox = self._options, self._options.sandbox or bool(self._strangers)
+        options, wants_sandbox = self._options, self._options.sandbox or bool(self._untrusted_scripts)
         is_guarded = self._cluster is None and ROOT not in self._writable
         if is_guarded or (wants_sandbox and self._cluster is None):
             choose_guard(self.progress)
@@ -158,10 +161,14 @@ class Setup:
             )
         if is_guarded:
             choose_guard().required()
-        if self._strangers and self._consent:
-            self._consent({one: criterion_to_expect(one, options) for one in self._strangers}, problem)
-        elif self._strangers and not (isinstance(options, LongRunning) and options.yes):
-            raise UsageError(f"{self._strangers[0].name} is a stranger's code. To run it, pass yes=True.")
+        if self._untrusted_scripts and self._consent:
+            self._consent(
+                {one: criterion_to_expect(one, options) for one in self._untrusted_scripts}, problem
+            )
+        elif self._untrusted_scripts and not (isinstance(options, LongRunning) and options.yes):
+            raise UsageError(
+                f"{self._untrusted_scripts[0].name} is a stranger's code. To run it, pass yes=True."
+            )
         elif problem:
             self.progress.notice(
                 f"No sandbox: {problem}. The code can read your files and reach the network."
@@ -178,6 +185,8 @@ class Setup:
 
         options = self._options
         wants = WorkerNeeds.of(
-            map(traits_of, self._targets), options.device, sandbox=options.sandbox or bool(self._strangers)
+            map(traits_of, self._targets),
+            options.device,
+            sandbox=options.sandbox or bool(self._untrusted_scripts),
         )
         return ClusterExecutor(address, self.build_options, self.progress, options.env, wants)

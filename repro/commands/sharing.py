@@ -19,15 +19,17 @@ from repro.text import read_text
 
 T = TypeVar("T")
 
-_STARTS = r"(?<![\w./~-])"
-_ENDS = r"(?![\w-]|\.\w)"
+_PATH_START = r"(?<![\w./~-])"
+_PATH_END = r"(?![\w-]|\.\w)"
 _LIBRARIES = re.compile(
-    rf"{_STARTS}/[^\s\"':]*/(?=(?:site|dist)-packages/)|{_STARTS}/[^\s\"':]*/lib/(?=python3)"
+    rf"{_PATH_START}/[^\s\"':]*/(?=(?:site|dist)-packages/)|{_PATH_START}/[^\s\"':]*/lib/(?=python3)"
 )
 _TEMPORARY = re.escape(os.path.realpath(tempfile.gettempdir()))
-_SCRATCH = re.compile(rf"{_STARTS}{_TEMPORARY}/repro-\w{{8}}(?:\.scratch)?(/view(?=/)|/run-\d+)?{_ENDS}")
+_SCRATCH = re.compile(
+    rf"{_PATH_START}{_TEMPORARY}/repro-\w{{8}}(?:\.scratch)?(/view(?=/)|/run-\d+)?{_PATH_END}"
+)
 # System paths are kept: they are the same for everyone, and a command may need them.
-_OF_THE_SYSTEM = ("/bin/", "/dev/", "/etc/", "/proc/", "/sys/", "/usr/")
+_SYSTEM_FOLDERS = ("/bin/", "/dev/", "/etc/", "/proc/", "/sys/", "/usr/")
 
 
 class Sharing:
@@ -41,14 +43,17 @@ class Sharing:
         self._command, self._words, self._options = command, words, options
         self._short = _short_names([*words, *options.words(also=("repo",))])
         longest_first = sorted(self._short, key=len, reverse=True)
-        self._local = re.compile(f"{_STARTS}(?:{'|'.join(map(re.escape, longest_first))}){_ENDS}")
+        self._local = re.compile(f"{_PATH_START}(?:{'|'.join(map(re.escape, longest_first))}){_PATH_END}")
 
     def without_paths(self, value: T) -> T:
         """Returns a string, or a result and all the strings in it, with local paths shortened."""
         return map_texts(value, self._without_paths)
 
     def recipe(self, target: Target | None, *, also: tuple[str, ...] = ()) -> Recipe:
-        """Returns the command line and source that repeat the result. `also` is as for `command_line`."""
+        """Returns the command line and source code with which someone else can repeat the result.
+
+        `also` names options to include that are usually left out, such as `repo`.
+        """
         line = self._options.command_line(self._command, *self._words, also=also, edit=self._shortened)
         # A command runs a whole project, so including one file's source would not help to repeat it.
         if target is None or isinstance(target, Command):
@@ -59,12 +64,12 @@ class Sharing:
         fix = read_text(target.fix) if isinstance(target, Reproducer) and target.fix else None
         source = target.source
         if isinstance(target, Script) and target.untrusted and target.name.endswith(".py"):
-            # A case's header was taken off to run it, but the command needs the claims in it.
+            # The header that says what the bug is was taken off for the run, but the command needs it.
             source = case_text(target)
         return without_secrets(Recipe(line, source, file, unshown, fix), self._words, self._options)
 
     def _without_paths(self, text: str) -> str:
-        # A run's view of a folder is at that folder's own path, inside its scratch folder.
+        # A run's private copy of /a/b is at <scratch>/view/a/b, so dropping that prefix gives the real path.
         text = _SCRATCH.sub(lambda found: "" if found[1] == "/view" else "<scratch>", text)
         return self._shortened(_LIBRARIES.sub("", text))
 
@@ -92,12 +97,13 @@ def _short_names(words: Sequence[str]) -> dict[str, str]:
 def _paths_in(words: Sequence[str]) -> Iterator[str]:
     """Yields the paths in `words` that may lead out of the current folder.
 
-    A pattern can start with a slash too, so a path must exist or be in the home folder.
+    A regular expression can start with a slash too, so a word counts only if it exists or is under the home
+    folder.
     """
     for word in words:
         path = re.sub(r"^[\w-]+=|::.*|\[[\w,-]*\]$", "", word).rstrip(os.sep)
         is_path = os.path.exists(path) or path.startswith(os.path.expanduser("~") + os.sep)
-        if is_path and path.startswith((os.sep, os.pardir)) and not path.startswith(_OF_THE_SYSTEM):
+        if is_path and path.startswith((os.sep, os.pardir)) and not path.startswith(_SYSTEM_FOLDERS):
             yield path
 
 

@@ -83,7 +83,7 @@ class _SuspectFinder:
                     return self._proved(result, search, change) if self._options.prove else result
 
     def between(self, start: str, end: str) -> SuspectsResult:
-        """Ranks the commits between two refs, and tries to prove one.
+        """Ranks the commits between two git refs, and runs the target to prove which one made the change.
 
         Ranking needs no run, so if the target cannot be run, the list is returned without a proof.
         """

@@ -1,4 +1,4 @@
-"""Runs one target at every point, with any repeats that its verdicts need, for `run` and `shrink`."""
+"""Runs one target on every given build, with any repeats that its verdicts need, for `run` and `shrink`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -18,6 +18,8 @@ from repro.running.sweep import Sweep
 
 
 class Table(RunRequester):
+    """One target's runs on a fixed list of builds. Unlike a bisection, it runs every one of them."""
+
     def __init__(
         self,
         points: Sequence[Point],
@@ -26,7 +28,7 @@ class Table(RunRequester):
         question: Question,
         given: Criterion | None,
     ) -> None:
-        """`points` are oldest first."""
+        """`points` are the builds, oldest first. `given` says what the bug is, or is None to infer that."""
         super().__init__(points, runner)
         self.run_plan, self.question, self.given = run_plan, question, given
         self.history = {place: self._recalled(point) for place, point in enumerate(points)}
@@ -55,7 +57,7 @@ class Table(RunRequester):
         self._finished.add(request.place)
 
     def stop(self, why: str) -> None:
-        """Marks as failed the points that an early stop left with no runs, or with an unfinished sweep."""
+        """After an early stop, marks as failed each build with no runs, or with checks still to run."""
         for place, runs in self.seen.items():
             if not runs or (isinstance(self.run_plan, Sweep) and place not in self._finished):
                 self.failures[place] = NoAnswerError(f"it was not run to its end, as {why}")
@@ -76,9 +78,9 @@ class Table(RunRequester):
             yield RunRequest(probe.place, replace(fresh, job=replace(run_plan.job, keep=None)))
 
     def _to_compare_outputs(self, run_plan: Repeats) -> Iterator[RunRequest]:
-        """Yields the reruns that confirm a difference in output.
+        """Yields the reruns that confirm a difference in output between builds.
 
-        Two outputs differ only if each repeats in fresh processes, with a seed where it needs one.
+        Each output must repeat in fresh processes, with a fixed random seed if the target needs one.
         """
         if not self.question.compares_output:
             return
@@ -91,6 +93,6 @@ class Table(RunRequester):
         runs = self.runner.recall(point, self.run_plan) if self.runner.settings.resume else []
         if isinstance(self.run_plan, Sweep):
             return list(runs)
-        # A search may have left more runs than are wanted here, and ones with a seed or a longer limit.
+        # Stored runs of a bisection may be too many, or have a random seed or a longer time limit.
         usual = (None, self.run_plan.job.limits.timeout)
         return [run for run in runs if run.seed is None and run.limit in usual][: self.run_plan.runs]

@@ -11,7 +11,7 @@ from repro.running.conditions import WRITTEN_RECORD
 
 VERSION = 1
 
-# The files that each command wrote before records were kept. A folder's result.json names its command.
+# What each command wrote in older versions, which kept no record. A folder's result.json names its command.
 _UNRECORDED = {
     "run": ("report.md", "error-rate.png", "error-rate.svg", "error-rate.csv"),
     "bisect": ("report.md", "timeline.png", "timeline.svg"),

@@ -1,4 +1,4 @@
-"""Turns a search's findings into its result."""
+"""Turns the verdicts that a bisection collected into its result: summary, changes, timeline and notes."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -34,10 +34,10 @@ ONLY_IN_FORKS = "{} failed only in forked repeats, too seldom to tell whether a 
 
 @dataclass(frozen=True)
 class WholeWheels:
-    """What `--confirm-full` found."""
+    """The outcome of `--confirm-full`, which repeats runs on whole wheels, not slim CPU-only builds."""
 
     unlike: tuple[str, ...] = ()
-    """The builds whose whole wheel behaves differently from the slim one."""
+    """The builds whose whole wheel behaves differently from their slim, CPU-only install."""
     problem: str = ""
     """Why the whole wheels could not be tried."""
 
@@ -48,6 +48,8 @@ class WholeWheels:
 
 @dataclass(frozen=True)
 class Answer:
+    """What a bisection knows about one bug. It can be turned into a result at any stage of the search."""
+
     question: Question
     axis: Axis
     criterion: Criterion
@@ -59,12 +61,12 @@ class Answer:
     problems: tuple[Problem, ...] = ()
     causes: Mapping[Edge, Cause] = field(default_factory=dict)
     backends: Mapping[int, str] = field(default_factory=dict)
-    """For a target that compiles, the first backend that shows the bug, by the index of each bad side."""
+    """The first `torch.compile` backend that shows the bug, by the index of a bad build at a change."""
     whole_wheels: WholeWheels | None = None
     stopped: str = ""
     """Why the search stopped early, or empty if it finished."""
     unchecked: str = ""
-    """Why the later checks of the answer stopped early, or empty if they did not."""
+    """Why the checks after the search, such as for other causes, stopped early. Empty if they did not."""
 
     def result(self, target: str, cost: Cost, machine: Machine) -> BisectResult:
         return BisectResult(
@@ -97,7 +99,7 @@ class Answer:
     @cached_property
     def changes(self) -> tuple[Change, ...]:
         if self.stopped:
-            # A side that still wants runs has not yet shown that its result repeats.
+            # Leave out a change if a build on either side needs more runs to show that its result repeats.
             places = {place for place, one in self.findings.judgements.items() if one.wanted}
             places |= Chance(self.question, self.findings).lucky_places()
             unsteady = {self.axis.points[place].id for place in places}
@@ -142,9 +144,9 @@ class Answer:
         return f"Releases of {self.package}, on torch {torch}. " if self.package else ""
 
     def runs_to_decide(self, *sides: int) -> int:
-        """Returns how many runs of a variant it takes to decide which of `sides` the variant is like.
+        """Returns how many runs are needed to tell if a patched or otherwise altered build has the bug.
 
-        That is one, except that a flaky bug needs as many runs as the sides had.
+        That is one, except that a flaky bug needs as many runs as the builds at the indexes `sides` had.
         """
         return max(len(self.findings.judgements[side].runs) for side in sides) if self.flaky else 1
 
@@ -166,9 +168,9 @@ class Answer:
             yield "Whole wheels gave the same result on both sides of each change."
 
     def _so_far(self) -> Conclusion:
-        """Returns the conclusion of a stopped search.
+        """Returns the conclusion of a search that was stopped early.
 
-        It is never "never" or "always", which would need the runs that were not made.
+        It never says that no build or every build has the bug, which would need the runs that were not made.
         """
         if changes := [f"{one.kind} between {one.before} and {one.after}" for one in self.changes]:
             return Conclusion(

@@ -1,4 +1,4 @@
-"""Finds the first `torch.compile` backend that shows the bug, on the bad side of each change."""
+"""Finds the first `torch.compile` backend that shows the bug, on the buggy build of each change."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -16,9 +16,9 @@ from repro.running.worker.settings import BACKENDS, COMPILES, UNCOMPILED
 
 
 def first_backends(search: Search, answer: Answer) -> dict[int, str]:
-    """Returns the first backend that shows the bug, by the index of each bad side.
+    """Returns the first compile backend that shows the bug, by the index of each bad build at a change.
 
-    A side where the bug is flaky is left out, as one good run would prove nothing there.
+    A build where the bug is flaky is left out, as one good run would prove nothing there.
     """
     criterion, findings = answer.criterion, answer.findings
     job, sides = search.one_run.job, findings.judgements

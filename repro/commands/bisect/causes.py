@@ -1,6 +1,7 @@
-"""Finds whether torch or another package caused a change.
+"""Finds whether torch or another package caused a change between two releases.
 
-One side is run with the other side's Python and packages, and then with fewer of them.
+One release is run with the other's versions of Python and packages. If it then behaves like the other, fewer
+of them are swapped, to find which one matters.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -23,14 +24,17 @@ _SPELLINGS = {PYTHON: "Python", "numpy": "NumPy"}
 
 Edge = tuple[int, int]
 ActsLikeOther = Callable[[Point, int, int], bool | None]
-"""Runs a variant of one side of a change, given the variant, that side's index (the base) and the other's.
+"""Runs an altered build. It takes that build, the index of its original, and the index across the change.
 
-Returns True if the variant acts like the other side, False if like the base, and None if like neither.
+Returns True if it acts like the build across the change, False if like its original, and None if like
+neither.
 """
 
 
 @dataclass(frozen=True)
 class Cause:
+    """What is to blame for one change: torch, Python or another package. `name` is None if unknown."""
+
     name: str | None = None
     untested: tuple[str, ...] = ()
     """The other things that differ and were not ruled out as the cause, each with its two versions."""
@@ -56,9 +60,10 @@ def find_causes(
 def judge_twice(
     criterion: Criterion, judge_variant: Callable[[], Judgement | None], base: Judgement, other: Judgement
 ) -> bool | None:
-    """Returns True if a variant acts like the other side, False if like the base, or None if unclear.
+    """Returns True if an altered build acts like `other`, False if like its original `base`, or else None.
 
-    True moves the blame away from torch, so it must be seen twice.
+    `judge_variant` runs and judges that build. True moves the blame away from torch, so it must be seen
+    twice.
     """
     for _ in range(2):
         variant = judge_variant()
@@ -70,9 +75,9 @@ def judge_twice(
 
 
 def _acts_as(criterion: Criterion, variant: Judgement, side: Judgement) -> bool:
-    """Returns whether a variant is judged like a side, and also ends in the same way.
+    """Returns whether an altered build has the verdict of `side`, and passes or fails in the same way.
 
-    Packages that do not suit a torch can fail in ways that a loose criterion takes for the bug.
+    The verdict alone is not enough: packages that do not suit a torch can cause errors that pass for the bug.
     """
     run, usual = variant.example, side.example
     is_same_ending = (run.outcome, run.name, run.top_line) == (usual.outcome, usual.name, usual.top_line)
@@ -80,9 +85,11 @@ def _acts_as(criterion: Criterion, variant: Judgement, side: Judgement) -> bool:
 
 
 class Boundary:
+    """The two builds just before and after a change, and what differs between them besides torch."""
+
     def __init__(self, axis: Axis, findings: Findings, edge: Edge) -> None:
         self._edge, self._points = edge, axis.points
-        self._is_the_only_one = len(findings.edges) == 1
+        self._is_the_only_change = len(findings.edges) == 1
         self._judgements = [findings.judgements[side] for side in edge]
         self._versions = dict(zip(edge, map(_versions_in, self._judgements), strict=True))
         old, new = self._versions.values()
@@ -91,19 +98,19 @@ class Boundary:
         self._differing = [
             name for name in old if new.get(name, old[name]) != old[name] and name != self._subject
         ]
-        # The installed packages are known for every build but a commit's, to which none can be added.
-        self._is_known = all(one.example.packages for one in self._judgements)
+        # Builds of commits do not list their packages, and none can be added to them.
+        self._packages_are_known = all(one.example.packages for one in self._judgements)
 
     def untried(self) -> Cause:
         return self._blame_torch(self._differing)
 
     def cause(self, acts_like_other: ActsLikeOther) -> Cause:
-        """Finds the cause of the change by running each side with the other's Python and packages.
+        """Finds the change's cause by running each of the two builds with the other's Python and packages.
 
         The older packages go on the newer torch first, since they existed when it was made.
         """
         packages = [name for name in self._differing if name not in (PYTHON, *FOLLOW_TORCH)]
-        if not self._is_known or len(packages) > MOST_PACKAGES:
+        if not self._packages_are_known or len(packages) > MOST_PACKAGES:
             return self.untried()
         for names in filter(None, ([PYTHON, *packages] if self._can_swap_python() else [], packages)):
             for base, other in (self._edge[::-1], self._edge):
@@ -138,7 +145,7 @@ class Boundary:
 
     def _blame_torch(self, names: Sequence[str]) -> Cause:
         untested = (*map(self._version_change, names), *self._unswappable_differences())
-        return Cause(self._subject if self._is_known and not untested else None, untested)
+        return Cause(self._subject if self._packages_are_known and not untested else None, untested)
 
     def _blame_packages(self, names: Sequence[str]) -> Cause:
         left, right = (self._points[side].label for side in self._edge)
@@ -147,7 +154,7 @@ class Boundary:
             if len(names) == 1
             else f"one or more of {', '.join(map(self._version_change, names))}"
         )
-        whose = "The cause" if self._is_the_only_one else f"Between {left} and {right} the cause"
+        whose = "The cause" if self._is_the_only_change else f"Between {left} and {right} the cause"
         sentence = f"{whose} is not {self._subject}, but {what}."
         if len(names) > 1:
             return Cause(sentence=sentence)
@@ -190,7 +197,7 @@ def _narrowed(names: Sequence[str], trying: Callable[[Sequence[str]], bool | Non
 def _narrowed_with_python(
     names: Sequence[str], trying: Callable[[Sequence[str]], bool | None]
 ) -> Sequence[str]:
-    """Narrows down the packages with Python swapped too, for packages that have no wheel for the base's."""
+    """Narrows down the packages with Python swapped too, as some have no wheel for the original Python."""
     return _narrowed(names, lambda some: trying([PYTHON, *some]))
 
 

@@ -1,4 +1,4 @@
-"""Runs `repro bisect`: loads the target, chooses the axis and the search, and saves the result."""
+"""Runs `repro bisect`: loads the target, searches the releases or commits, and saves the result."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -76,9 +76,9 @@ def search_for(
     options: BisectOptions,
     then: Callable[[Search, BisectResult], BisectResult] = lambda search, result: result,
 ) -> BisectResult:
-    """Runs the search that suits the target: by a metric, for each test, or by whole runs.
+    """Runs the search that suits the target: by a metric, for each test of a suite, or by good and bad runs.
 
-    `then` may add to the result with more runs.
+    `then` is called with the finished search and its result, and may make more runs to add to that result.
     """
     search: Search
     metric, claim = metric_for(target, options), None if options.metric else MeasuredClaim.of(target)

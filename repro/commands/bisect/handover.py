@@ -1,4 +1,4 @@
-"""The commands that let the user see both sides of a change for themselves."""
+"""Writes the shell commands that let users see for themselves the behaviour before and after a change."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -20,9 +20,10 @@ _JUDGING = (*_RUNNING, "env", "match", "metric", "catalogue", "claim")
 
 
 def with_commands(result: BisectResult, target: Target, options: BisectOptions, torch: Build) -> BisectResult:
-    """Returns the result with commands that show both sides of each change.
+    """Adds to each change in the result the shell commands that show the behaviour before and after it.
 
-    `torch` is the build that `--package` was searched on. Commits get none, as commands cannot name them.
+    `torch` is the one build that a `--package` search used. A search of commits gets no commands, since they
+    cannot name a commit's build.
     """
     if options.build:
         return result
@@ -81,8 +82,7 @@ def _direct_command(target: Target, change: Change) -> list[str] | None:
         test = change.tests[0]
         if test == WHOLE:
             return list(target.words)
-        # pytest does not know repro's own names for tests, with `*` for a varying id or ` #N` for a
-        # duplicate.
+        # pytest does not know the `*` (a varying id) or the ` #N` (a duplicate) in repro's test names.
         test = re.split(r"\[| #", test)[0] if re.search(r"\*| #\d+$", test) else test
         name = test.rpartition("::")[2]
         name = name if re.fullmatch(r"[\w\[\].-]+", name) else name.partition("[")[0]

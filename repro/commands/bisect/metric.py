@@ -1,6 +1,7 @@
-"""The search for a metric.
+"""Bisects by a measured number, such as time or memory.
 
-It finds neighbours between which the metric seems to change, and confirms each pair with a paired comparison.
+It finds neighbouring releases between which the number seems to change, and confirms that by running the two
+in turns.
 """
 
 from collections import defaultdict
@@ -33,7 +34,7 @@ from repro.targets.model import Target
 
 class MetricSearch(Search):
     is_guessing = True
-    rounds_of_proof = 2  # Each round is a paired comparison, which itself guards against luck.
+    rounds_of_proof = 2  # Fewer suffice, as each round already repeats its measurement to rule out luck.
     acts_like = "measure nearer to"
 
     def __init__(
@@ -95,7 +96,7 @@ class MetricSearch(Search):
         return self._next_round()
 
     def judge_what_ran(self) -> None:
-        self._comparing = None  # Half a round compares nothing.
+        self._comparing = None  # Drop the unfinished round, in which only one build may have run.
         self.next_step()
 
     def run_plan_for(self, probe: Probe) -> Repeats:
@@ -103,14 +104,18 @@ class MetricSearch(Search):
         return replace(self.one_run, timeout=probe.timeout or self._limit)
 
     def acts_like_other(self, answer: Answer, point: Point, base: int, other: int) -> bool | None:
-        """Returns whether a variant's metric is nearer the other side than the base, or None if unclear."""
+        """Returns whether the altered build `point` measures nearer to `other` than to its original, `base`.
+
+        Returns None if the measurements cannot tell.
+        """
         moved = self._share_moved(point, base, other)
         return None if moved is None else moved > 0.5
 
     def _share_moved(self, point: Point, base: int, other: int) -> float | None:
-        """Returns how much of the way from the base's metric to the other side's a variant went, or None.
+        """Returns where the altered build's metric lies: 0 at its original's (`base`), and 1 at `other`'s.
 
-        The variant and the base run in turns until the difference is clearly over or under half the change.
+        It runs in turns with `base` until the answer is clearly over or under 0.5. Returns None if it never
+        is.
         """
         study, pair = self._study, (min(base, other), max(base, other))
         step = study.comparison(pair).estimate * (1 if base < other else -1)
@@ -129,7 +134,7 @@ class MetricSearch(Search):
 
     def side_of(self, answer: Answer, point: Point, base: int, other: int) -> int | None:
         moved = self._share_moved(point, base, other)
-        # A variant that goes far beyond the other side is like neither side.
+        # An altered build that moves more than twice as far as the change did is like neither build.
         return None if moved is None or moved > 2 else other if moved > 0.5 else base
 
     def acts_like_base(self, answer: Answer, point: Point, base: int, other: int) -> bool:
@@ -144,6 +149,6 @@ class MetricSearch(Search):
             if self.unavailable.isdisjoint(pair) and not study.comparison(pair).is_over:
                 self._comparing, rounds_done = pair, len(self._rounds.get(pair, ()))
                 self.search_progress.comparison(pair, rounds_done + 1, study.comparison(pair).most_rounds)
-                # The sides take turns to go first, in case the order affects the measurement.
+                # The two builds take turns to go first, in case the order affects the measurement.
                 return Step(tuple(map(Probe, pair[:: (-1) ** rounds_done])))
         return Step()

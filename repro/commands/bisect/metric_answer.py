@@ -1,4 +1,4 @@
-"""Turns the findings of a metric's search into its result."""
+"""Turns the measurements of a bisection by time, memory or a printed number into its result."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -25,11 +25,14 @@ class MetricAnswer(Answer):
     study: Study
     named_bad: int | None
     claim: MeasuredClaim | None
-    """The report's claim that the metric comes from, or None if the user chose the metric."""
+    """The bug report's complaint about time or memory that chose the metric, or None if the user chose it."""
 
     @cached_property
-    def _moves(self) -> list[tuple[Pair, bool]]:
-        """Returns the pairs whose metric differs, largest first, each with whether it is a drift."""
+    def _changed_pairs(self) -> list[tuple[Pair, bool]]:
+        """Returns the pairs of build indexes between which the metric changed, the largest change first.
+
+        Each comes with True if the change is a drift over several builds, and False if it is one step.
+        """
         study = self.study
         drifts = [(pair, True) for pair in study.drifts if study.comparison(pair).differs]
         moves = [*((pair, False) for pair in self.findings.edges), *drifts]
@@ -39,8 +42,8 @@ class MetricAnswer(Answer):
         study = self.study
         if not study.readings:
             return super()._concluded()
-        if self._moves:
-            blurred = [is_drift and study.may_hide_a_step(pair) for pair, is_drift in self._moves]
+        if self._changed_pairs:
+            blurred = [is_drift and study.may_hide_a_step(pair) for pair, is_drift in self._changed_pairs]
             summary = _summary(list(self._changes()), blurred)
             return Conclusion("changed", summary, doubts=tuple(self.other_causes()))
         if why := _why_no_answer(study, self.axis, lacked_builds=bool(self.problems)):
@@ -48,7 +51,7 @@ class MetricAnswer(Answer):
         return Conclusion("never", _no_change(study, self.axis))
 
     def _changes(self) -> Iterator[Change]:
-        for pair, is_drift in self._moves:
+        for pair, is_drift in self._changed_pairs:
             yield _change(pair, self.study, self, self.named_bad, drift=is_drift)
 
     def _tested(self, place: int) -> TestedBuild:
@@ -63,7 +66,7 @@ class MetricAnswer(Answer):
 
     def _own_notes(self) -> Iterator[str]:
         if self.study.readings:
-            yield from _notes(self.study, self.axis, bool(self._moves))
+            yield from _notes(self.study, self.axis, bool(self._changed_pairs))
         yield from super()._own_notes()
 
 
@@ -128,9 +131,9 @@ def _why_no_answer(study: Study, axis: Axis, *, lacked_builds: bool) -> str:
 
 
 def _unsettled_sides(study: Study, axis: Axis) -> str:
-    """Names the pair of points whose comparison was inconclusive.
+    """Names the two builds whose difference was lost in noise, as in "2.0.0 and 2.1.0".
 
-    Several pairs are only counted, since any one of them may have been picked because of noise.
+    Several such pairs are only counted, since any one of them may have been picked because of noise.
     """
     pairs = list(_unsettled(study))
     if len(pairs) > 1:
@@ -153,7 +156,7 @@ def _no_change(study: Study, axis: Axis) -> str:
         [one.value for runs in study.readings.values() for one in runs if not one.stopped],
     )
     typical = median(values)
-    # The floor makes small values harder to tell apart.
+    # `metric.floor` is added before comparing, so a small value needs a larger ratio to stand out.
     size = 1 + (exp(study.resolution) - 1) * (1 + metric.floor / typical) if typical > 0 else None
     if study.scale.size or size is None or size > 3:
         seen = quantity(study.resolution * (study.scale.size or typical + metric.floor), metric.unit)

@@ -1,4 +1,4 @@
-"""Words the caveats of an answer. Doubts go into the summary, and lesser notes under it."""
+"""Writes the caveats of a bisection. Serious ones (doubts) go into its summary, and lesser notes under it."""
 
 from collections.abc import Iterator
 from math import ceil
@@ -19,7 +19,7 @@ WANTED_CONFIDENCE = 0.95
 def notes_on(
     question: Question, axis: Axis, criterion: Criterion, findings: Findings, *, inferred: bool
 ) -> Iterator[str]:
-    yield from _on_hints(question, findings)
+    yield from _on_good_and_bad_options(question, findings)
     yield from criterion.notes(question, findings)
     if inferred and not criterion.is_stated:
         yield from _on_obstacles(axis, findings)
@@ -34,7 +34,10 @@ def notes_on_packages(findings: Findings) -> Iterator[str]:
 
 
 def notes_on_reach(axis: Axis, findings: Findings, *, lacked_builds: bool) -> Iterator[str]:
-    """Yields a warning that other changes may exist, if failed installs or the cache steered the search."""
+    """Yields a warning that the search may have missed other changes.
+
+    That can happen if it skipped builds that failed to install, or preferred those already in the cache.
+    """
     if not findings.edges or len(findings.judgements) == len(axis.points):
         return
     if lacked_builds:
@@ -43,7 +46,7 @@ def notes_on_reach(axis: Axis, findings: Findings, *, lacked_builds: bool) -> It
         yield f"The search followed one change, so others are not ruled out. --all runs every {axis.noun}."
 
 
-def _on_hints(question: Question, findings: Findings) -> Iterator[str]:
+def _on_good_and_bad_options(question: Question, findings: Findings) -> Iterator[str]:
     judgements = findings.judgements
     for flag, place in (("good", question.good), ("bad", question.bad)):
         if place is None or place not in judgements or judgements[place].verdict == flag:
@@ -122,7 +125,7 @@ MOST_NAMED = 4
 def doubts_on(
     question: Question, criterion: Criterion, findings: Findings, *, inferred: bool
 ) -> Iterator[str]:
-    yield from _on_rarity(question, findings)
+    yield from _on_missing_a_rare_bug(question, findings)
     yield from _on_reporters_release(question, findings)
     if inferred and not criterion.is_stated and question.bad not in findings.having("bad"):
         yield from _on_stray_error(question, criterion, findings)
@@ -130,7 +133,7 @@ def doubts_on(
 
 
 def not_run(question: Question, findings: Findings) -> Iterator[str]:
-    """Yields a sentence about the points that were not run, any of which may have a bug that was not seen."""
+    """Yields a sentence about the releases or commits that were not run, any of which may have the bug."""
     labels = [label for place, label in enumerate(question.labels) if place not in findings.judgements]
     if labels:
         which = ", ".join(labels) if len(labels) <= MOST_NAMED else f"The other {len(labels)}"
@@ -144,7 +147,7 @@ def _on_reporters_release(question: Question, findings: Findings) -> Iterator[st
             yield f"The reporter's own {question.labels[place]} does not show it, so check the criterion."
 
 
-def _on_rarity(question: Question, findings: Findings) -> Iterator[str]:
+def _on_missing_a_rare_bug(question: Question, findings: Findings) -> Iterator[str]:
     good = [findings.judgements[place].runs for place in findings.having("good")]
     if (
         findings.edges
@@ -182,7 +185,7 @@ def _on_stray_error(question: Question, criterion: Criterion, findings: Findings
 
 
 def _on_lost_api(question: Question, findings: Findings) -> Iterator[str]:
-    """Yields a doubt if a newer release lacks an API that the script uses.
+    """Yields a warning if a newer release lacks an API that the script uses.
 
     Something else was taken as the bug, but the removal may be what the user is looking for.
     """

@@ -1,4 +1,4 @@
-"""`--package`, as an axis."""
+"""`--package`: lists another package's releases, to be searched on one fixed torch."""
 
 from repro.axes.axis import Axis
 from repro.axes.packages import package_axis

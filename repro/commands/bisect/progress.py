@@ -38,9 +38,10 @@ class SearchProgress:
         self._progress.status("")
 
     def update(self, searches: Sequence[Known], one_run: float = 0) -> None:
-        """Reports the points that were judged since the last call, and estimates the time left.
+        """Reports the builds that were judged since the last call, and estimates the time left.
 
-        A suite passes a search for each group of tests, and the seconds of a whole run as `one_run`.
+        For a test suite, `searches` has an entry for each group of tests, and `one_run` is the seconds that
+        the whole suite takes.
         """
         judgements = searches[0].findings.judgements
         if not (new := [place for place in judgements if place not in self._reported]):

@@ -34,7 +34,7 @@ FOLDER is the one that holds torch, which `pip show torch` gives as its Location
 
 @dataclass(frozen=True)
 class _Edit:
-    """A commit, applied to one build or reverted on it."""
+    """A commit, applied to one build's Python files or reverted on them."""
 
     sha: str
     reverts: bool
@@ -54,7 +54,10 @@ class _Edit:
 
 
 def without_runs(suspects: Sequence[Suspect], repo: Path, why: str) -> tuple[Suspect, ...]:
-    """Returns the suspects marked as not tried, each with its own obstacle or else with the reason `why`."""
+    """Returns the suspect commits marked as not tried, each with a reason.
+
+    The reason is `why`, unless the commit could not be applied anyway, as when it changes C++.
+    """
     repository = Repository(repo)
     return tuple(_not_tried(one, _obstacle(repository, one) or why) for one in suspects)
 
@@ -89,7 +92,10 @@ class Prover:
         self.patches: dict[str, bytes] = {}
 
     def prove(self, search: Search, change: Change, suspects: Sequence[Suspect]) -> tuple[Suspect, ...]:
-        """Tries the suspects of a change, and returns each with its outcome. A proved one comes first."""
+        """Applies or reverts each suspect commit and runs the target, to find the one that made the change.
+
+        Returns each suspect with its outcome. A proved one comes first.
+        """
         ids = [point.id for point in search.points]
         edge = ids.index(change.before_id), ids.index(change.after_id)
         answer = next((one for one in search.answers if edge in one.findings.edges), None)
@@ -112,7 +118,10 @@ class Prover:
         return tuple(outcomes)
 
     def _tried(self, suspect: Suspect, tester: "_PatchTester", budget: Budget) -> Suspect:
-        """Returns the suspect with its outcome. A stop keeps whatever was settled or saved before it."""
+        """Tries one suspect commit, and returns it with its outcome.
+
+        If `--budget` or Ctrl-C stops the work, any outcome or patch that was already found is kept.
+        """
         outcome: list[Suspect] = []
         patches: dict[str, bytes] = {}
 
@@ -135,20 +144,20 @@ class Prover:
 
 
 class _PatchTester:
-    """Applies or reverts suspect commits on the two sides of one change, and runs the target on them."""
+    """Runs the target with suspect commits applied or reverted, on the two builds around a change."""
 
     def __init__(self, search: Search, answer: Answer, edge: tuple[int, int], repository: Repository) -> None:
         self._search, self._answer, self._edge, self._repository = search, answer, edge, repository
         self.progress = search.runner.progress
         self.commits_run: set[str] = set()
-        self._controlled: set[int] = set()
+        self._passed_control: set[int] = set()
         self._fix: tuple[int, PythonChange, _Edit] | None = None
-        """The bad side's index, and the proved commit's change and edit that made that side good."""
+        """Once a commit has cured the bug: the bad build's index, the commit's diff, and the edit made."""
 
     def tried(self, suspect: Suspect) -> Suspect:
         change = python_change(self._repository, suspect.sha)
         having = self._edge[0 if suspect.only_in_older else 1]
-        # The bad side goes first: a patch that breaks something can look like the bug, but not like its fix.
+        # The bad build goes first: a patch that breaks something can look like the bug, but not like its fix.
         bases = sorted(self._edge, key=lambda side: self._verdict(side) != "bad")
         edits: dict[int, _Edit] = {}
         misfits = []
@@ -171,9 +180,9 @@ class _PatchTester:
             side, other = self._side(edit.variant, base), self._other(base)
             done = f"{_verb(edit.reverts)} {edit.point.label}, it"
             flips = f"{done} makes {whom} {self._search.acts_like} {self._search.points[other].label}"
-            # A commit that made no difference on the other side is at most a part of the change.
-            is_weak = bool(unmoved) or self._only_breaks(base)
-            if side == other and not is_weak and self._repeats(edit, base):
+            # If the commit made no difference on the other build, it is at most a part of the change.
+            is_weak = bool(unmoved) or self._would_be_weak_proof(base)
+            if side == other and not is_weak and self._flips_every_time(edit, base):
                 if (self._verdict(base), self._verdict(other)) == ("bad", "good"):
                     self._fix = base, change, edit
                 return replace(suspect, proved=True, proof=f"Proved: {flips}.")
@@ -191,9 +200,10 @@ class _PatchTester:
         return replace(suspect, proof=f"Not settled: {proof}.")
 
     def fixing_patches(self, own_versions: Sequence[str]) -> Iterator[tuple[str, bytes]]:
-        """Yields each fixing patch's name and contents, for the bad side and for other releases.
+        """Yields the name and contents of each patch file that cures the bug.
 
-        Those are the user's or reporter's releases that have the bug, where runs show that the patch works.
+        One is for the bad build at the change. The user's and the reporter's releases get one too, if they
+        have the bug and runs show that the patch works there.
         """
         if self._fix is None:
             return
@@ -208,7 +218,9 @@ class _PatchTester:
             try:
                 with self.progress.task(f"Trying {proved.sha[:10]} on {point.label}"):
                     edit = self._edit(proved.sha, change, point, proved.reverts)
-                    if self._side(edit.variant, base) != self._other(base) or not self._repeats(edit, base):
+                    if self._side(edit.variant, base) != self._other(base) or not self._flips_every_time(
+                        edit, base
+                    ):
                         raise CannotPatchError("it does not mend that")
                 yield self._patch(edit)
             except CancelledError:
@@ -228,10 +240,10 @@ class _PatchTester:
         files = merged(self._repository, change.reverted if reverts else change, own)
         return _Edit(sha, reverts, point, own, files)
 
-    def _only_breaks(self, base: int) -> bool:
-        """Returns whether a flip would only make a good side bad, in a way that many faults do.
+    def _would_be_weak_proof(self, base: int) -> bool:
+        """Returns whether bringing the bug into the good build `base` with a patch would be too weak a proof.
 
-        A failed assertion, a crash, a hang or a slowdown looks the same whatever caused it.
+        It is for a failed assertion, a crash, a hang or a slowdown, which look the same whatever caused them.
         """
         if (self._verdict(base), self._verdict(self._other(base))) != ("good", "bad"):
             return False
@@ -240,10 +252,10 @@ class _PatchTester:
             return self._search.one_run.job.traits.is_measured
         return run.outcome != "exception" or run.deliberate
 
-    def _repeats(self, edit: _Edit, base: int) -> bool:
-        """Returns whether a patched build that flipped the verdict once does so in every further round.
+    def _flips_every_time(self, edit: _Edit, base: int) -> bool:
+        """Returns whether a patch that flipped the verdict once does so every time, which rules out luck.
 
-        Each round also runs an unpatched control, which must never flip.
+        Each round also runs the build without the patch, which must keep its verdict.
         """
         turn = [(edit.control, base), (edit.variant, self._other(base))]
         surprises: list[NoAnswerError | None] = []
@@ -262,9 +274,9 @@ class _PatchTester:
         return not surprises
 
     def _check_control(self, edit: _Edit, base: int) -> None:
-        if base not in self._controlled and self._side(edit.control, base) != base:
+        if base not in self._passed_control and self._side(edit.control, base) != base:
             raise NoAnswerError(f"in a private view, {edit.point.label} acts otherwise even with no patch")
-        self._controlled.add(base)
+        self._passed_control.add(base)
 
     def _patch(self, edit: _Edit) -> tuple[str, bytes]:
         name = f"{'revert' if edit.reverts else 'fix'}-{edit.sha[:10]}-for-{edit.point.folder_name}.patch"
@@ -290,9 +302,9 @@ SUSPECTS_LISTED = 5
 
 
 def with_suspects(search: Search, result: BisectResult, repo: Path, prover: Prover | None) -> BisectResult:
-    """Returns the result with ranked suspects for each of torch's changes, tried if there is a `prover`.
+    """Adds to the result the commits most likely to have made each change that torch itself caused.
 
-    If the clone lacks a change's releases, that change gets a note instead.
+    A `prover` also tests them by runs. If the git clone lacks a change's releases, a note says so instead.
     """
     suspects, notes = {}, list(result.notes)
     target, progress, budget = search.target, search.runner.progress, search.runner.budget

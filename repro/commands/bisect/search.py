@@ -1,4 +1,4 @@
-"""What every search does, whether it follows a script, each test of a suite, or a metric."""
+"""The base class of bisections, whether they judge a script, each test of a suite, or a metric."""
 
 import time
 from abc import abstractmethod
@@ -31,12 +31,15 @@ INSTALL_FAILURES_IN_A_ROW = 3
 
 
 class Search(RunRequester):
-    is_guessing = False
-    """Whether the search's findings are only guesses until it ends."""
-    rounds_of_proof = 5
-    """How many rounds a suspect commit's patch must flip the verdict while its control does not.
+    """One bisection: it runs builds until the changes are located, and then checks what caused each."""
 
-    Whatever a bug's rate, luck does that in at most one round of four.
+    is_guessing = False
+    """Whether a change seen during the search is only a guess until the end, as with noisy timings."""
+    rounds_of_proof = 5
+    """To prove a commit, the number of rounds in which its patch must flip the verdict.
+
+    The unpatched build must keep its verdict. Whatever a bug's rate, luck does both in at most one round of
+    four.
     """
     acts_like = "act as on"
     """The words that describe what `side_of` found, as in "makes the target act as on 2.1.0"."""
@@ -53,7 +56,8 @@ class Search(RunRequester):
         self.answers: list[Answer] = []
         """The answers as of the last step. A suite has one for each group of tests."""
         recalled = (runner.recall(point, one_run) for point in axis.points)
-        # Runs withheld until the search asks for their point. Seeing them early would change its path.
+        # Stored runs of earlier commands, and runs made in advance, by build index. They are withheld until
+        # the search asks for that build, as seeing them early would change its path.
         self._held = {place: runs for place, runs in enumerate(recalled) if runs}
         self.recalled = set(self._held)
         if axis.prior.follows_cache:
@@ -76,14 +80,17 @@ class Search(RunRequester):
 
     @abstractmethod
     def acts_like_other(self, answer: Answer, point: Point, base: int, other: int) -> bool | None:
-        """Runs `point`, a variant of one side of a change (`base`), and compares it with the other (`other`).
+        """Runs `point`, a copy of build `base` with something altered, such as its packages.
 
-        Returns True if it acts like the other side, False if like the base, and None if like neither.
+        Returns True if it acts like `other`, the build across the change, False if like `base`, or else None.
         """
 
     @abstractmethod
     def side_of(self, answer: Answer, point: Point, base: int, other: int) -> int | None:
-        """Makes new runs of a variant of `base`, and returns the side that they match exactly, if any."""
+        """Runs `point`, a patched copy of build `base`, to see whether it now behaves as build `other` does.
+
+        Returns whichever of the two indexes it matches exactly, or None.
+        """
 
     def result(self, *, on_whole_wheels: bool = False) -> BisectResult:
         budget = self.runner.budget
@@ -132,7 +139,7 @@ class Search(RunRequester):
         return self.acts_like_other(answer, point, base, other) is False
 
     def extra_runs(self, point: Point, run_plan: Repeats) -> list[Observation]:
-        """Makes and returns runs that check the answer. They count in the cost, but not in the history."""
+        """Makes runs that double-check the answer. They add to its cost, but do not steer the search."""
         runs = list(self.runner.observe(point, run_plan))
         self._extra_run_counts.append(len(runs))
         return runs
@@ -141,7 +148,11 @@ class Search(RunRequester):
         return replace(result, cost=self._cost())
 
     def _on_whole_wheels(self, answer: Answer) -> WholeWheels | None:
-        """Reruns each slim side of a change on a whole wheel, and returns which behave differently."""
+        """Checks that installing only torch's CPU part (a slim build) did not affect the answer.
+
+        Slim builds next to a change are run again from their whole wheels. The result names those that
+        differ.
+        """
         findings = answer.findings
         if not (answer.changes and findings.edges):
             return None
@@ -193,7 +204,7 @@ class Search(RunRequester):
 
     def give_up(self, request: RunRequest, error: Exception) -> None:
         if request.place in self._ahead and isinstance(error, NoAnswerError):
-            return  # It will fail again if the search ever needs that point.
+            return  # It will fail again if the search ever needs that build.
         super().give_up(request, error)
         self.unavailable.add(request.place)
         self._failures_in_a_row += 1
@@ -205,7 +216,7 @@ class Search(RunRequester):
             )
 
     def _prefetch(self, places: Iterable[int]) -> None:
-        """Starts fetching the likely next builds, except those that cost over twice the cheapest install."""
+        """Starts fetching the builds likely to run next, unless they cost over twice the cheapest."""
         costs = self._costs_at_step
         usual = min(filter(None, costs), default=0)
         for place in set(places) - self._prefetched:
@@ -231,7 +242,10 @@ class Search(RunRequester):
 
 
 def question_for(target: Target, job: Job, axis: Axis, options: BisectOptions) -> Question:
-    """Returns the search's question, with the indexes of the points that the options and a report name."""
+    """Returns the inputs of a search, taken from the options and the bug report.
+
+    The versions that they name, such as `--good 1.6.0`, become indexes into `axis.points`.
+    """
 
     def place(flag: str, text: str | None) -> int | None:
         point = axis.find(text) if text else None

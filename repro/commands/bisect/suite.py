@@ -1,6 +1,6 @@
-"""Searches for each test of a suite.
+"""Bisects each test of a suite.
 
-Tests share installs and runs, and those that act alike share a search.
+Tests share installs and runs, and tests with the same outcomes so far are searched as one group.
 """
 
 from collections import defaultdict
@@ -32,7 +32,7 @@ from repro.search.prior import Known
 from repro.search.steps import Step, next_step
 from repro.targets.model import Target
 
-# A script's repeats are nearly free, and a suite's are not.
+# Lower than for a script, whose repeats are nearly free. Repeating a suite is slow.
 MOST_RUNS_BY_DEFAULT = 20
 
 
@@ -43,11 +43,11 @@ class SuiteSearch(Search):
         self._given = given_criterion(suite, options, self.question.bad)
         self._runs: dict[int, list[SuiteRun]] = defaultdict(list)
         self._partial: set[tuple[int, int]] = set()
-        """The runs that covered only some files, as the point's index and the run's number."""
+        """The runs that covered only some test files, each as the build's index and the run's number."""
         self._variants: dict[Point, list[SuiteRun]] = defaultdict(list)
         self._wanted: dict[int, list[tuple[Probe, Answer]]] = {}
         self._order_matters = False
-        """Whether a test's outcome changed without the other files. If so, only whole runs are used."""
+        """Whether leaving out other files changed a test's outcome. If so, only whole-suite runs count."""
 
     def next_step(self) -> Step:
         self.answers, known = list(self._groups()), self.known(Findings())
@@ -58,7 +58,8 @@ class SuiteSearch(Search):
         wanted = self._wanted = defaultdict(list)
         for group, probe in self._probes(known):
             wanted[probe.place].append((probe, group))
-        # Two tests may pick neighbouring points in one gap, so only `width` new points are tried at a time.
+        # Two tests may ask for neighbouring builds where one would do for both, so only `width` new builds
+        # are tried at a time.
         first_looks = [place for place in wanted if not self._runs[place]]
         waiting = [] if self.question.exhaustive else first_looks[self.width :]
         return Step(tuple(asked[0][0] for place, asked in wanted.items() if place not in waiting))
@@ -79,9 +80,10 @@ class SuiteSearch(Search):
         return not answer.flaky
 
     def acts_like_other(self, answer: Answer, point: Point, base: int, other: int) -> bool | None:
-        """Answers as `Search.acts_like_other` does, or returns None if the tests disagree.
+        """Returns whether the answer's tests, on the altered build `point`, act as on `other` and not `base`.
 
-        All groups of tests share the runs of each variant.
+        Returns None if that is unclear or the tests disagree. All groups of tests share an altered build's
+        runs.
         """
         runs, judgements = self._variants[point], answer.findings.judgements
 
@@ -103,7 +105,10 @@ class SuiteSearch(Search):
         return taken.pop() if len(taken) == 1 else None
 
     def side_of(self, answer: Answer, point: Point, base: int, other: int) -> int | None:
-        """Runs a variant, and returns the side that it matches exactly on the answer's first test, if any."""
+        """Runs the suite on the patched build `point`, and looks at the answer's first test.
+
+        Returns `base` or `other`, whichever build that test's outcome matches exactly, or None.
+        """
         runs = map(SuiteRun, self.extra_runs(point, replace(self.one_run, timeout=answer.findings.timeout)))
         outcomes = [run.as_run(run.outcome(answer.tests[0])) for run in runs]
         return exact_side(answer.criterion, answer.findings, outcomes, base, other)
@@ -135,9 +140,9 @@ class SuiteSearch(Search):
             yield Answer(self.question, self.axis, criterion, findings, inferred=False, tests=tuple(tests))
 
     def _outcomes(self, test: str) -> Iterator[tuple[int, SuiteRun, Observation]]:
-        """Yields the point's index, the suite's run and the test's outcome, for each run that counts.
+        """Yields the build's index, the suite's run and the test's outcome, for each usable run of the test.
 
-        The first run at a point is of the whole suite. Repeats may cover only the files that needed them.
+        The first run on a build is of the whole suite. Repeats may cover only the files that needed them.
         """
         for place, runs in self._runs.items():
             for number, run in enumerate(runs):
@@ -157,9 +162,9 @@ class SuiteSearch(Search):
         )
 
     def _probes(self, known: Known) -> Iterator[tuple[Answer, Probe]]:
-        """Yields each group's probes.
+        """Yields each group of tests with each run that its search wants next.
 
-        Groups that have found a change come first, since their runs also help the other groups to look.
+        Groups that have found a change come first, since their runs also tell the other groups something.
         """
         for group in sorted(self.answers, key=lambda one: not one.findings.edges):
             own = replace(known, findings=group.findings)
@@ -170,7 +175,7 @@ class SuiteSearch(Search):
 
 
 def _probes_for_oldest_supported(known: Known) -> Iterator[Probe]:
-    """Yields a probe to find the first release that has the APIs that a test needs.
+    """Yields the next run needed to find the oldest release that has the APIs that a test uses.
 
     That is irrelevant for a script, but for a test it shows which releases the project supports.
     """

@@ -134,9 +134,10 @@ def _outcome(judgement: Judgement) -> str:
 
 
 def _timeline(groups: Sequence[Answer], builds: Sequence[TestedBuild]) -> Iterator[TimelineEntry]:
-    """Yields the suite's timeline.
+    """Yields the suite's verdict for each release or commit, oldest first.
 
-    A point that was not run gets a verdict only if every test has the same verdict on both sides of it.
+    One that was not run gets a verdict only if the nearest tested builds before and after it agree on every
+    test.
     """
     entries, verdicts = groups[0].timeline, {build.id: build.verdict for build in builds}
     ran = [place for place, entry in enumerate(entries) if entry.tested]
@@ -208,7 +209,10 @@ def _summary(
 
 
 def with_declared(result: BisectResult, declared: Mapping[str, SpecifierSet]) -> BisectResult:
-    """Adds to a suite's summary how the results compare with each project's `declared` versions of torch."""
+    """Adds to a suite's summary whether its tests pass on the versions of torch that the project requires.
+
+    `declared` has each project's requirement, such as `>=1.13`, by the project's name.
+    """
     sentences = (
         f"{name} declares {f'torch{versions}' if versions else 'any torch'}, {_compared(result, versions)}."
         for name, versions in declared.items()
@@ -240,7 +244,7 @@ def _faults(result: BisectResult, allowed: set[str]) -> Iterator[str]:
 
 
 def _spans(result: BisectResult, verdict: Verdict, among: set[str]) -> str:
-    """Returns, as text, the ranges of tested builds in `among` that have this verdict."""
+    """Returns the tested versions in `among` that have this verdict, as in "1.6.0 to 1.8.1, 2.0.0"."""
     groups = groupby(result.builds, key=lambda build: build.verdict == verdict and build.version in among)
     spans = ([build.label for build in builds] for is_wanted, builds in groups if is_wanted)
     return ", ".join(" to ".join(dict.fromkeys([labels[0], labels[-1]])) for labels in spans)

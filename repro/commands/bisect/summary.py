@@ -1,4 +1,4 @@
-"""Summarises a search's findings in one sentence."""
+"""Sums up a bisection in one sentence, such as "introduced between 1.7.1 and 1.8.0"."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Summary:
     axis: Axis
     findings: Findings
     rounding: Sequence[tuple[int, int]] = ()
-    """The edges at which the output changed only by rounding."""
+    """The pairs of build indexes between which the output changed only by rounding."""
 
     def conclusion(self) -> Conclusion:
         findings = self.findings
@@ -45,7 +45,9 @@ class Summary:
             return Conclusion("inconclusive", self._why_no_answer(tried), "No answer", tried)
         status: Status = "changed" if findings.edges else "always" if findings.having("bad") else "never"
         sentence = (
-            self._not_seen(tried) if status == "never" else ", ".join([*self._origin(), *self._changes()])
+            self._not_seen(tried)
+            if status == "never"
+            else ", ".join([*self._present_since(), *self._changes()])
         )
         if status == "always":
             return self._always(sentence, tried)
@@ -100,7 +102,7 @@ class Summary:
             return f"nothing could be tested in {tried}: {furthest.detail}"
         return f"the script is broken everywhere it was tried ({tried}): {furthest.detail}"
 
-    def _origin(self) -> Iterator[str]:
+    def _present_since(self) -> Iterator[str]:
         first = self.findings.testable[0]
         if self.findings.judgements[first].verdict == "bad" and self.axis.prior.open_ended:
             since = "it could first be tested" if first else f"the oldest {self.axis.noun} searched"

@@ -33,16 +33,18 @@ MOST_FIRST_DIFFERENCES = 20
 WITHIN_NOISE = 3
 """A difference of up to this many times the older build's error against float64 counts as noise.
 
-Two results that are equally accurate can be twice their error apart, and a largest error varies.
+Two equally accurate results can differ by twice their error, and the rest allows for that error varying.
 """
-_SILENT = " The target prints nothing to compare, so its own runs may differ unseen."
+_PRINTS_NOTHING = " The target prints nothing to compare, so its own runs may differ unseen."
 _RUNS = {Gap.NONE: "agree", Gap.ROUNDING: "differ by rounding", Gap.REAL: "differ"}
 
 
 @dataclass(frozen=True)
 class DiffEvidence:
+    """All that `repro diff` collected on the two builds, from which its result is made."""
+
     runs: Sequence[Observation]
-    """The target's run on each build, made without recording."""
+    """The target's ordinary run on each build, made without recording its operator calls."""
     recordings: Sequence[Recording]
     comparison: Comparison
     scripts: Sequence[StandAloneScript | None]
@@ -50,7 +52,7 @@ class DiffEvidence:
     closeness: Closeness
     wrong_on_both: tuple[SharedFault, ...] = ()
     stopped: str = ""
-    """Why the work stopped early, if it did. A stop before the replays ended leaves no recordings."""
+    """Why the work stopped early, if it did. If the replays had not ended, `recordings` is empty."""
 
 
 def answer(target: Target, points: Sequence[Point], evidence: DiffEvidence, machine: Machine) -> DiffResult:
@@ -81,7 +83,7 @@ def answer(target: Target, points: Sequence[Point], evidence: DiffEvidence, mach
     return DiffResult(
         target=target.name,
         complete=not evidence.stopped,
-        summary=" ".join(filter(None, sentences)) + _SILENT * is_silent,
+        summary=" ".join(filter(None, sentences)) + _PRINTS_NOTHING * is_silent,
         builds=tuple(
             BuildFields(**build_fields(point, [run]))
             for point, run in zip(points, evidence.runs, strict=True)

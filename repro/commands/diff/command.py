@@ -1,4 +1,4 @@
-"""Runs `repro diff`: records a target on two builds, replays its calls, and saves the result."""
+"""Runs `repro diff`: records a target's operator calls on two builds, replays them, and saves the result."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -47,7 +47,7 @@ def diff(
             setup.runner() as runner,
             paired(choose_script(target, points, runner), points, runner, closeness) as pair,
         ):
-            result = answer(target, points, _gather(pair, progress), runner.executor.machine())
+            result = answer(target, points, _collect_evidence(pair, progress), runner.executor.machine())
     if options.repo and result.complete:
         result = _with_suspects(result, options.repo, progress)
     result = without_secrets(result, words, options)
@@ -60,7 +60,7 @@ def script_name(place: int) -> str:
     return f"finding_{place + 1}.py"
 
 
-def _gather(pair: Pair, progress: Progress) -> DiffEvidence:
+def _collect_evidence(pair: Pair, progress: Progress) -> DiffEvidence:
     with progress.task("Running"):
         runs = pair.each(Side.run)
     for side, run in zip(pair.sides, runs, strict=True):
@@ -99,7 +99,7 @@ def _two_points(setup: Setup, options: DiffOptions) -> list[Point]:
     builds = setup.provider.select(options.torch) if options.torch or options.env else []
     named = len(options.env) + len([part for part in (options.torch or "").split(",") if part.strip()])
     if len(builds) == 1 and named == 2:
-        builds *= 2  # A build against itself shows what varies by chance.
+        builds *= 2  # Comparing a build with itself shows what varies by chance.
     if len(builds) != 2:
         raise UsageError(
             f"diff compares two builds, and was given {len(builds)}. Name them, as in --torch 1.13.1,2.0.0. "
@@ -110,6 +110,7 @@ def _two_points(setup: Setup, options: DiffOptions) -> list[Point]:
 
 @contextmanager
 def paired(target: Script, points: Sequence[Point], runner: Runner, closeness: Closeness) -> Iterator[Pair]:
+    """Opens both builds, and yields them as a pair that can record and replay the target's calls."""
     assert isinstance(runner.executor, LocalExecutor)
     job, sides = replace(runner.job_for(target), seed=SEED), []
     with ExitStack() as stack:
@@ -123,9 +124,9 @@ def paired(target: Script, points: Sequence[Point], runner: Runner, closeness: C
 
 
 def _with_suspects(result: DiffResult, repo: Path, progress: Progress) -> DiffResult:
-    """Returns the result with the commits most likely to have caused its first finding.
+    """Adds to the result the commits most likely to have changed the first operator that it reports.
 
-    The finding's script is the clue: it has the operator and its inputs, without the rest of the target.
+    Commits are matched against that operator's stand-alone script, which leaves out the rest of the target.
     """
     from repro.history.suspects import rank_suspects
 

@@ -1,4 +1,4 @@
-"""Measures a reproducer at each size, or takes a saved result, and draws it."""
+"""Runs `repro plot`: draws a documented bug's error at each problem size, or draws a saved result."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -28,9 +28,9 @@ class Plotted:
 
 
 def plot(reference: str, options: PlotOptions, progress: Progress, *, draw_here: bool = True) -> Plotted:
-    """Measures a reproducer, or reads a saved result, and draws it into `--out`.
+    """Draws a saved result.json, or measures a reproducer (a file with CHECKS) at each size and draws that.
 
-    Without `--out`, it draws into the current folder if `draw_here` is true.
+    Pictures go into `--out`. Without it, they go into the current folder if `draw_here` is true.
     """
     out, is_saved = options.out, reference.lower().endswith(".json")
     result = (
@@ -50,7 +50,7 @@ def plot(reference: str, options: PlotOptions, progress: Progress, *, draw_here:
 
 
 def require_one_reproducer(result: RunResult, path: Path) -> RunResult:
-    """Returns the result with only its one reproducer's rows.
+    """Checks that a saved run measured exactly one reproducer (a file with CHECKS), and keeps only its rows.
 
     Raises UsageError if it has no reproducer, several, or no measurement.
     """

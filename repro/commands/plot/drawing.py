@@ -1,4 +1,4 @@
-"""The files that a result is drawn into."""
+"""Writes a result's picture files, and the CSV of an error curve."""
 
 import re
 from pathlib import Path

@@ -41,7 +41,7 @@ def read_result(path: Path) -> RunResult | BisectResult:
 
 
 def _complete_run(document: dict[str, Any]) -> None:
-    """Fills in blanks for the missing fields of a run's result, since a file need hold only what is drawn."""
+    """Gives placeholder values to missing fields of a saved `repro run` result that drawing does not need."""
     _fill(document.setdefault("machine", {}), **_UNKNOWN_MACHINE)
     for row in _objects(document.get("results")):
         _fill(row, id="", label=row.get("version", ""), source="", detail="")

@@ -73,13 +73,13 @@ def run(
 def _run_all(
     targets: Sequence[Target], points: Sequence[Point], runner: Runner, options: RunOptions
 ) -> RunResult:
-    """Runs all targets at all points. Those judged by a metric go last, when the machine is idle."""
+    """Runs all targets on all builds. Those whose time, memory or other metric is measured go last, alone."""
     metrics = [metric_for(target, options) for target in targets]
     keep_as = folder_names([target.name for target in targets])
     result = RunResult(results=(), machine=runner.executor.machine())
     if plain := [target for target, metric in zip(targets, metrics, strict=True) if not metric]:
         result = run_matrix(plain, points, runner, options, keep_as)
-    # Only an entry's own fix is timed here. The built-in fixes have benchmarks.
+    # Time a fix only if it comes with the catalogue entry. The built-in fixes have benchmarks.
     if len(targets) == 1 and isinstance(targets[0], Reproducer) and targets[0].fix:
         result = with_timings(result, targets[0], points, runner)
     rows, problems = list(result.results), list(result.problems)
@@ -140,9 +140,10 @@ def _prepare_junit(file: Path | None) -> None:
 
 
 def _load(references: Sequence[str], options: RunOptions) -> tuple[list[Target], list[Problem]]:
-    """Returns the targets, and a problem for each unreadable file among several.
+    """Returns the targets that loaded, and a problem for each file that did not, so that the rest can run.
 
-    A name that is not a file is an error, as is any unreadable target with `--check`.
+    Raises UsageError instead for a name that is not a file, if nothing loads, or for any failure with
+    `--check`.
     """
     if not references and not options.check:
         raise UsageError(

@@ -20,9 +20,9 @@ from repro.running.workspace.copying import walk
 
 @contextmanager
 def keeping(options: RunOptions, points: Sequence[Point], progress: Progress) -> Iterator[RunOptions]:
-    """Yields options that keep files in a scratch folder, and moves them to `--keep` at the end.
+    """Yields options that collect the runs' files in a scratch folder, and moves them to `--keep` at the end.
 
-    They wait there because later runs may be able to see the `--keep` folder.
+    If they went straight to the `--keep` folder, later runs might see them.
     """
     if (folder := options.keep) is None:
         yield options
@@ -50,7 +50,7 @@ def kept(job: Job, options: RunOptions, keep_as: str) -> Job:
 
 
 def folder_names(targets: Sequence[str]) -> dict[str, str]:
-    """Returns each target's folder name within a build's folder. A single target gets an empty name."""
+    """Returns the subfolder for each target's files, in a build's `--keep` folder. A lone target's is ""."""
     names = [re.sub(r"[^\w.]+", "-", target).strip("-.")[-80:] for target in targets]
     if len(set(names)) < len(names):
         names = [f"{number}-{name}" for number, name in enumerate(names, 1)]

@@ -1,4 +1,4 @@
-"""Runs every target at every point."""
+"""Runs every target on every selected build, for `repro run`."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -25,7 +25,7 @@ from repro.running.runner import Runner
 from repro.running.sweep import Sweep
 from repro.targets.model import Target
 
-# With several targets, each row keeps this much output and error, so that a large matrix stays small.
+# With several targets, a row's output and error are cut to this length, so a large result stays small.
 MATRIX_TEXT_CHARACTERS = 2000
 
 
@@ -36,9 +36,9 @@ def run_matrix(
     options: RunOptions,
     keep_as: Mapping[str, str] | None = None,
 ) -> RunResult:
-    """Runs every target at every point, and returns their rows.
+    """Runs every target on every build, and returns the table of verdicts.
 
-    `points` are oldest first. `keep_as` has each target's folder, for `--keep`.
+    `points` are the builds, oldest first. `keep_as` has each target's subfolder, for `--keep`.
     """
     with ExitStack() as stack:
         # Two names for one target share their runs.
@@ -142,5 +142,8 @@ class _TargetTable(Table):
 
 
 def _weight(run_plan: Repeats | Sweep) -> int:
-    """Estimates a plan's number of runs, for the progress bar. A sweep's checks are not yet known."""
+    """Estimates a plan's number of runs, for the progress bar.
+
+    A reproducer's checks are not yet known, so four runs are assumed for each size and seed.
+    """
     return run_plan.runs if isinstance(run_plan, Repeats) else 1 + 4 * len(run_plan.sizes) * run_plan.seeds

@@ -1,4 +1,4 @@
-"""Measures one target's metric at every point, in rounds, until each comparison is decided."""
+"""`repro run --metric`: measures a target on each build in turn, until it is clear which builds differ."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -75,7 +75,7 @@ class _MeasuringRounds(RunRequester):
         if rounds_done == self._most_rounds or (is_settled and not self._options.runs):
             return []
         self._rounds += 1
-        # A run that is stopped takes its whole time limit, so a point gets only two of those.
+        # A run that hits the time limit is slow, so a build whose runs all do gets only two.
         going = [place for place in study.readings if rounds_done < 2 or not study.was_stopped(place)]
         turns = going if rounds_done else list(self.history)
         return [RunRequest(place, self._one_run) for place in turns[:: -1 if rounds_done % 2 else 1]]
@@ -86,7 +86,7 @@ class _MeasuringRounds(RunRequester):
 
 
 def _paired(study: Study) -> Study:
-    """Returns the study with each point's runs paired with the baseline's runs of the same round."""
+    """Returns the study with each build's runs paired, round by round, with those of the baseline build."""
     base = _baseline(study)
     rounds = {
         (base, place): list(zip(study.history[base], study.history[place], strict=False))
@@ -97,9 +97,9 @@ def _paired(study: Study) -> Study:
 
 
 def _baseline(study: Study) -> int | None:
-    """Returns the index of the point that the others are compared with.
+    """Returns the index of the build that the others are compared with.
 
-    That has the lowest time or memory, or for a printed number is the oldest on which it is finite.
+    For time or memory, that is the best build. For a printed number, it is the oldest with a finite value.
     """
     if study.metric.is_cost:
         return min(study.samples, key=lambda place: median(study.samples[place]), default=None)

@@ -1,4 +1,4 @@
-"""Judges one target's runs at all points together, as a search would, and makes the result's rows."""
+"""Makes the rows of `repro run`'s table. A target's runs on all builds are judged together, as in bisect."""
 
 from dataclasses import replace
 
@@ -22,7 +22,7 @@ UNCHECKED = "ran, but nothing was checked"
 
 
 def rows_for(target: Target, table: Table, options: RunOptions, room: int | None) -> list[RunRow]:
-    """Returns a target's rows: one for each point, or for a suite, one for each test and point.
+    """Returns a target's rows of the result: one for each build, or for a suite, one for each test and build.
 
     `room` is how many characters of output and of error each row may keep.
     """

@@ -1,4 +1,4 @@
-"""Times a reproducer's fixes against stock, once the machine is free of its other runs."""
+"""Times a documented bug's fix against unpatched (stock) torch, after all other runs have ended."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -19,7 +19,7 @@ _BUSY = 1.5
 
 
 def with_timings(result: RunResult, target: Reproducer, points: Sequence[Point], runner: Runner) -> RunResult:
-    """Returns the result with timings of stock and fix, on the newest build on which a fix applied."""
+    """Adds to the result each check's time with and without the fix, on the newest build that used it."""
     row = next((r for r in reversed(result.results) if r.target == target.name and _to_time(r)), None)
     if row is None:
         return result
@@ -42,7 +42,7 @@ def with_timings(result: RunResult, target: Reproducer, points: Sequence[Point],
 
 
 def _to_time(row: RunRow) -> list[Check]:
-    """Returns the checks to time, each at the largest size that both stock and the fix completed."""
+    """Returns the checks to time, each at the largest size that it completed with and without the fix."""
     counted = sorted((check for check in row.checks or () if check.total), key=lambda check: check.size)
     stock = {check.case for check in counted if check.implementation == "stock"}
     return list({(c.name, c.device): c for c in counted if c.fixes and c.case in stock}.values())

@@ -1,4 +1,4 @@
-"""Runs the unshrunk script on the bad and the good build, and judges it as a search would."""
+"""Runs the original script on the bad and the good build, to learn what bug the shrinking must keep."""
 
 from dataclasses import dataclass
 
@@ -27,6 +27,8 @@ class GoodAndBad:
 
 @dataclass(frozen=True)
 class Baseline:
+    """How the original script behaves on the bad and the good build, and what counts as its bug."""
+
     criterion: Criterion
     bad: Judgement
     good: Judgement | None
@@ -44,9 +46,9 @@ def find_baseline(
     runs: int,
     is_named_bad: bool,
 ) -> Baseline:
-    """Runs the whole script on each side, and returns the criterion and each side's judgement.
+    """Runs the original script on the bad build and any good one. Returns what the bug is, and verdicts.
 
-    `is_named_bad` says that the user named the bad side, which counts as `--bad` does in a search.
+    `is_named_bad` says that the user chose the bad build, which is then treated like `--bad` in a bisection.
     """
     points = (
         [sides.bad] if sides.good is None else [sides.bad, sides.good][:: -1 if sides.good_is_older else 1]

@@ -88,7 +88,7 @@ def _save_script(result: ShrinkResult, script: Script, folder: Path, progress: P
         if script.untrusted:
             from repro.targets.case import case_text
 
-            # The shrunk script is still untrusted code, so it is saved as a case.
+            # The shrunk script is still untrusted code, so it is saved with a header that says so.
             text = case_text(with_confirmed_claim(script, result.claims), text)
         with saving.writing(folder, [file.name]):
             file.write_text(text, "utf-8")

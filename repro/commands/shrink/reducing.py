@@ -1,4 +1,4 @@
-"""Trying smaller and smaller scripts, and keeping those that still meet the criterion."""
+"""Tries smaller and smaller scripts, and keeps those that still show the bug."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -23,7 +23,7 @@ from repro.shrinking import Candidate, origins_of, shrink
 from repro.targets.model import Script
 from repro.targets.script import metadata_block
 
-# A candidate that draws random numbers must show the bug this often, or a lucky one could be kept.
+# A smaller script that draws random numbers must show the bug this many times, to rule out luck.
 _CONFIRMATIONS = 3
 
 _RunFunctions = Mapping[Point, Callable[[Job, bool], Observation]]
@@ -104,7 +104,9 @@ class _Reducing:
             )
         run = judgement.example
         refuses_the_crash = (
-            is_crash(self.bug) and run.outcome == "exception" and self._is_in_place(run, self.original)
+            is_crash(self.bug)
+            and run.outcome == "exception"
+            and self._fails_at_same_statement(run, self.original)
         )
         if not (run.passed or refuses_the_crash):
             raise UsageError(
@@ -127,9 +129,10 @@ class _Reducing:
             self._redo_if_other_bug(kept)
 
     def _redo_if_other_bug(self, kept: list[Candidate]) -> None:
-        """Shrinks again, cautiously, if the shrunk script probably shows a different bug from the original.
+        """Starts again if the shrunk script seems to show another bug, keeping the code its check uses.
 
-        A script's check fails for any wrong number, and two releases differ in more than one way.
+        That can happen since a script's check fails for any wrong number, and two releases differ in many
+        ways.
         """
         from repro.commands.shrink.slipping import changes_in, slip_between
 
@@ -156,9 +159,9 @@ class _Reducing:
                 shown = min(shown, lines)
 
     def _verify(self, kept: list[Candidate]) -> None:
-        """Drops the last kept candidates, in growing steps, until one shows the bug in a fresh process.
+        """Backs up through the `kept` scripts, in doubling steps, until one shows the bug in a fresh process.
 
-        Until now they have run only in forks.
+        Until now, these smaller scripts have run only in forked processes.
         """
         step = 1
         with self.runner.progress.task("Checking in a fresh process"):
@@ -200,20 +203,21 @@ class _Reducing:
     def _overwrites_more(self, run: Observation) -> bool:
         """Returns whether a run overwrote a file that the original script does not.
 
-        Such a candidate is rejected, since the user will run the result without protection.
+        Such a smaller script is rejected, since the user will run the result without repro's write
+        protection.
         """
         own = {path for whole in (self.bug, self.on_good) if whole for path in whole.overwrote}
         return not own.issuperset(run.overwrote)
 
     def _shows(self, run: Observation, candidate: Candidate) -> bool:
-        return self.criterion.shows(run) and self._is_in_place(run, candidate)
+        return self.criterion.shows(run) and self._fails_at_same_statement(run, candidate)
 
-    def _is_in_place(self, run: Observation, candidate: Candidate) -> bool:
+    def _fails_at_same_statement(self, run: Observation, candidate: Candidate) -> bool:
         return not self.places or candidate.origins.get(run.line or 0) in self.places
 
     def _job_for(self, candidate: Candidate, fork: bool) -> Job:
         job = self.runner.job_for(replace(self.script, source=candidate.source))
-        # A script that loses its call of a test must not become a file for pytest.
+        # Keep the job's kind, or a script that no longer calls its test function would be run by pytest.
         job = replace(job, kind=self.job.kind, requirements=self.job.requirements)
         limits = replace(job.limits, timeout=self.fork_timeout) if fork else job.limits
         return replace(job, seed=self.criterion.seed, limits=limits)
@@ -228,7 +232,7 @@ class _Reducing:
 
 
 def _places(run: Observation, candidate: Candidate) -> set[int]:
-    """Returns the statements of the original script at which a candidate may fail.
+    """Returns where the run failed, as statements of the original script. Smaller ones must fail there too.
 
     Those are the failing statement and, unless the script raised on purpose, its top-level caller.
     """

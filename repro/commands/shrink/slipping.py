@@ -1,4 +1,4 @@
-"""Whether a smaller script has slipped to another of the changes between two releases."""
+"""Detects when a shrunk script shows another difference between two releases than the original did."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,6 +19,8 @@ Changes = Mapping[str, FindingKind]
 
 @dataclass(frozen=True)
 class Slip:
+    """A warning that the shrunk script may show another bug than the original."""
+
     is_likely: bool
     note: str
 
@@ -26,19 +28,21 @@ class Slip:
 def changes_in(script: Script, good: Point, bad: Point, runner: Runner, on_good: Observation) -> Changes:
     """Returns the operators that differ between the two builds when the script runs.
 
-    Calls are replayed with the good side's inputs, since the bug may have corrupted the bad side's.
+    Calls are replayed with the inputs from the good build, since the bug may have corrupted those on the bad
+    one.
     """
     with paired(script, [good, bad], runner, USUAL) as pair:
         try:
             found = compare(pair, [pair.sides[0].record(on_good)] * 2).differences
         except NoAnswerError:
             return {}
-    # torch's own code makes calls that only its own release accepts.
+    # Ignore errors in calls that torch makes internally, which another release may simply not accept.
     relevant = (one for one in reversed(found) if one.kind != "error" or not one.program.call.through)
     return {one.program.call.name: one.kind for one in relevant}
 
 
 def slip_between(whole: Changes, small: Changes) -> Slip | None:
+    """Returns a warning if the operators that differ for the shrunk script (`small`) suggest another bug."""
     shown = [name for name, kind in small.items() if kind != "rounding"]
     if shown and not any(whole.get(name) == small[name] for name in shown):
         names = ", ".join(shown)

@@ -59,7 +59,7 @@ def vary(
             baseline, as_given = sample(BASELINE), Sample(BASELINE, point, job, runner, folder)
             run_until([as_given, baseline], 1)
             (unseeded,) = as_given.runs
-            # A target that compiles goes on despite an obstacle, since trying each backend can locate it.
+            # Carry on if the target uses torch.compile, as trying each backend may show which one fails.
             if obstacle_in(unseeded) and not baseline.has_marker(COMPILES):
                 raise NoAnswerError(f"The target cannot run on torch {point.label}: {unseeded.headline}.")
             if options.compare and unseeded.passed and not unseeded.files:
@@ -92,9 +92,9 @@ def _factors(
     chosen: Sequence[str],
     runner: Runner,
 ) -> list[Factor]:
-    """Tries each chosen factor, and returns whether each matters.
+    """Varies each chosen factor, such as the number of threads, and returns whether each changes the result.
 
-    The backend comes first, as the likeliest cause in a target that compiles.
+    The `torch.compile` backend comes first, as the likeliest cause in a target that compiles.
     """
     settings = [*settings_besides(baseline.runs[0].runtime, baseline.threads), HASH_SEED]
     samples, factors = [sample(setting) for setting in settings], []

@@ -34,11 +34,14 @@ LADDER = (
 
 
 def settings_besides(baseline: Runtime, asked_threads: int | None) -> list[Setting]:
-    """Returns the settings that differ from the baseline's, each factor's likeliest to matter first."""
+    """Returns the settings to try, such as one thread, leaving out those that the baseline run already had.
+
+    Where a factor has several values, the likeliest to matter comes first.
+    """
     return [
         _threads(2 if (asked_threads or baseline.threads) == 1 else 1),
         _capability("default", onednn="SSE41", mkl="SSE4_2"),
-        # Before 2.1, torch does not say what it uses.
+        # Before 2.1, torch does not report its CPU capability, so it may be AVX512.
         *(
             [_capability("avx2", onednn="AVX2", mkl="AVX2")]
             if baseline.cpu_capability in (None, "AVX512")
@@ -80,7 +83,7 @@ class Sample:
         self.runs: list[Observation] = []
 
     def run_at_least(self, size: int) -> list[Lines]:
-        """Makes runs until there are at least `size`, and returns the behaviour of each."""
+        """Makes runs until there are at least `size`, and returns each one's output and error as lines."""
         run_until([self], size)
         return [behaviour_of(run) for run in self.runs]
 

@@ -1,4 +1,4 @@
-"""Tries one factor, with only as many runs as it takes to distinguish a setting's effect from chance."""
+"""Tests whether one factor, such as threads, changes the result, with just enough runs to rule out chance."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -17,7 +17,8 @@ from repro.model.obstacle import Obstacle
 from repro.running.worker.settings import LACKING
 
 BASELINE_RUNS = 3
-# Seven runs a side are the fewest that can show anything, at one false alarm in a thousand.
+# The numbers of runs to try in turn. With one false alarm in a thousand allowed, it takes at least seven runs
+# with a setting and seven without to show an effect.
 SIZES = (1, 3, 7, 12, 20)
 
 
@@ -29,7 +30,7 @@ def try_factor(name: str, baseline: Sample, samples: Iterable[Sample], equality:
             return Factor(name=name, matters=None, detail=why)
         influence = _measure(baseline, sample, equality)
         if influence.is_shown:
-            return _mattering(baseline, sample, influence, equality.closeness)
+            return _factor_that_matters(baseline, sample, influence, equality.closeness)
         if influence.is_possible:
             return _undecided(sample)
         tried.append(sample.setting.words)
@@ -82,7 +83,7 @@ def _measure(
         if not counts(*runs):
             return Influence()
         influence = equality.influence(*runs)
-        # If the baseline varies, however rarely, a setting whose runs all agree may be what stops that.
+        # If baseline runs differ, however rarely, a setting whose runs all agree may be the cure.
         if equality.all_agree(runs[1]) and not equality.all_agree(runs[0]):
             influence = replace(influence, is_possible=True)
         if influence.is_shown or not influence.is_possible:
@@ -106,7 +107,9 @@ def _undecided(sample: Sample) -> Factor:
     return Factor(name=sample.setting.factor, matters=None, detail=detail)
 
 
-def _mattering(baseline: Sample, sample: Sample, influence: Influence, closeness: Closeness) -> Factor:
+def _factor_that_matters(
+    baseline: Sample, sample: Sample, influence: Influence, closeness: Closeness
+) -> Factor:
     before, after = behaviour_of(baseline.runs[influence.before]), behaviour_of(sample.runs[influence.after])
     name, words = sample.setting.factor, sample.setting.words
     if not influence.was_steady:

@@ -1,4 +1,4 @@
-"""Measures an entry again, and replaces its pictures, data and tables together."""
+"""Runs `repro writeup`: measures a documented bug again, and replaces its pictures, data and tables."""
 
 import os
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ from repro.targets.catalogue.entries import built_in_folder, in_checkout, load_e
 from repro.targets.model import Reproducer
 
 DEFAULT_TRIALS = 10
-# With more builds than this, only those around a change, and the newest, get curves.
+# With more builds than this, only those next to a change, and the newest, are measured at every size.
 MOST_SWEPT = 8
 
 
@@ -66,9 +66,9 @@ def require_rewritable(entry: Reproducer) -> None:
 def measure(
     entry: Reproducer, points: Sequence[Point], runner: Runner, options: WriteupOptions
 ) -> tuple[RunResult, RunResult]:
-    """Returns two results: the default size at every point, and every size for the curves.
+    """Returns two results: one at the default size for the timeline, and one at every size for the curves.
 
-    With more than MOST_SWEPT points, the curves cover only those around a change, and the newest.
+    With more than MOST_SWEPT builds, the curves cover only those next to a change, and the newest.
     """
     history = _complete(run_matrix([entry], points, runner, RunOptions(check=True)))
     for row in history.results:
