@@ -1,6 +1,7 @@
-"""Accurate drop-in replacements for the operators of the catalogue, for any torch from 1.0.0.
+"""Accurate drop-in replacements for the operators with documented bugs, for any torch from 1.0.0.
 
-The folder imports itself by relative import only, so it can be copied into a project under any name.
+Throughout, "stock" means torch's own operator, without the fix. The package uses only relative imports for
+its own modules, so it can be copied into a project under any name.
 """
 
 from ._cdist import cdist

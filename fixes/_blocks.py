@@ -11,8 +11,8 @@ from . import _stock
 from ._wider import in_wider_dtype
 
 FEW_TERMS = 16
-"""A sum of at most this many terms is left to stock, even in half precision."""
-# A block stays in a core's cache. A GPU needs more to be kept busy.
+"""A sum of at most this many terms is left to torch's own operator, even in half precision."""
+# Elements in a block. A CPU thread's share fits in its core's cache. A GPU needs more to be kept busy.
 _FOR_A_THREAD, _FOR_A_GPU = 2**17, 2**23
 
 Operator = Callable[..., Tensor]
@@ -20,7 +20,10 @@ Backward = Callable[..., Sequence[Any]]
 
 
 def blocks(like: Tensor, count: int, elements: int, least: int = 1) -> Iterator[slice]:
-    """Splits `count` items, which hold `elements` elements in all, into slices of one block each."""
+    """Yields slices that split `count` rows, of `elements` elements in all, into blocks to process in turn.
+
+    The block size suits the device of `like`. Each block but the last has at least `least` rows.
+    """
     room = _FOR_A_GPU if like.is_cuda else _FOR_A_THREAD * torch.get_num_threads()
     step = max(least, room * count // elements)
     return (slice(start, start + step) for start in range(0, count, step))
@@ -29,11 +32,11 @@ def blocks(like: Tensor, count: int, elements: int, least: int = 1) -> Iterator[
 def differentiable(
     stock: Operator, forward: Operator, backward: Backward, *tensors: Any, unread: int | None = None
 ) -> Tensor:
-    """Returns `forward(*tensors)`, with `backward` as its gradient.
+    """Returns `forward(*tensors)`, with `backward(gradient, needs_grad_flags, *tensors)` as its gradient.
 
-    `backward` takes the output's gradient, which tensors need one, and then the tensors. Under a transform,
-    and for second derivatives, `stock` runs in a wider dtype instead. No gradient depends on the values of
-    the tensor at index `unread`, so as in stock, that one may be changed in place before the backward pass.
+    Under a tracer or transform, and for second derivatives, torch's own operator `stock` runs in a wider
+    dtype instead. `unread` is the index of a tensor whose values no gradient needs. As in torch, that tensor
+    may be changed in place before the backward pass.
     """
     if not is_plain():
         return widened(stock, *tensors)
@@ -59,28 +62,28 @@ def widened(operator: Operator, *tensors: Any) -> Tensor:
 def in_blocks(operator: Operator, input: Tensor, *shared: Any, keep_result: bool = False) -> Tensor:
     """Runs a half-precision operator in float32, in blocks along the input's first dimension.
 
-    The operator must treat each item of that dimension separately. With `keep_result`, the result is stock's,
-    and only the gradients are computed in float32.
+    The operator must treat each `input[i]` separately. With `keep_result`, the forward pass stays in half
+    precision, and only the gradients are computed in float32.
     """
 
     def parts(*tensors: Tensor) -> Iterator[slice]:
-        # Some kernels give each item to one thread.
+        # Some kernels split work only along the first dimension, so a block needs a row for each thread.
         least = torch.get_num_threads()
         return blocks(input, len(input), max(one.numel() for one in tensors), least)
 
     def forward(input: Tensor, *shared: Any) -> Any:
         result: Any = None
         for part in parts(input):
-            wide = operator(*(_leaf(one, False) for one in (input[part], *shared)))
+            wide = operator(*(_float32_leaf(one, False) for one in (input[part], *shared)))
             result = input.new_empty((len(input), *wide.shape[1:])) if result is None else result
             result[part] = wide
         return result
 
     def backward(gradient: Tensor, wanted: Sequence[bool], input: Tensor, *shared: Any) -> list[Any]:
-        leaves = [_leaf(one, is_wanted) for one, is_wanted in zip(shared, wanted[1:])]
+        leaves = [_float32_leaf(one, is_wanted) for one, is_wanted in zip(shared, wanted[1:])]
         of_input = torch.empty_like(input) if wanted[0] else None
         for part in parts(input, gradient):
-            leaf = _leaf(input[part], wanted[0])
+            leaf = _float32_leaf(input[part], wanted[0])
             with torch.enable_grad():
                 operator(leaf, *leaves).backward(gradient[part].float())  # type: ignore[no-untyped-call]
             if of_input is not None:
@@ -90,7 +93,7 @@ def in_blocks(operator: Operator, input: Tensor, *shared: Any, keep_result: bool
     return differentiable(operator, operator if keep_result else forward, backward, input, *shared)
 
 
-def _leaf(tensor: Tensor | None, is_wanted: bool) -> Any:
+def _float32_leaf(tensor: Tensor | None, is_wanted: bool) -> Any:
     return None if tensor is None else tensor.detach().float().requires_grad_(is_wanted)
 
 
@@ -100,14 +103,14 @@ class _Differentiable(torch.autograd.Function):
         context: Any, parts: tuple[Operator, Operator, Backward, int | None], *tensors: Any
     ) -> Tensor:
         context.stock, forward, context.gradients, unread = parts
-        # Zeros of the same shape stand in for the unread tensor, and keep no memory alive.
+        # Save memory: expanded zeros replace the tensor whose values no gradient needs.
         context.unread = {
             place: one.new_zeros(1).expand(one.shape).detach().requires_grad_(one.requires_grad)
             for place, one in enumerate(tensors)
             if place == unread and one is not None
         }
         context.save_for_backward(*(None if place == unread else one for place, one in enumerate(tensors)))
-        # A view that is made in here could not be changed in place afterwards, as by ReLU(inplace=True).
+        # Detached, since autograd forbids in-place changes, as by ReLU(inplace=True), to a view made here.
         return forward(*tensors).detach()
 
     @staticmethod
@@ -116,7 +119,7 @@ class _Differentiable(torch.autograd.Function):
         wanted = context.needs_input_grad[1:]
         if torch.is_grad_enabled() or not is_plain() or _is_batched(gradient):
             with torch.enable_grad():
-                # Views, since one of the tensors may have been computed from another.
+                # Fresh views keep the gradients apart, in case one tensor was computed from another.
                 tensors = [one if one is None else one.view_as(one) for one in tensors]
                 result = widened(context.stock, *tensors)
             leaves = [one for one, is_wanted in zip(tensors, wanted) if is_wanted]

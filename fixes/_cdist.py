@@ -1,8 +1,8 @@
-"""Euclidean distances that keep their digits, wherever the points lie.
+"""Euclidean distances that stay accurate for points that are close to each other and far from zero.
 
-Stock takes |a|² + |b|² - 2ab from one matrix product, which cancels when the points are close to each other
-and far from zero. Here the points are centred first, and each pair that cancels even then is taken again from
-its differences. Where many would, the product is in float64.
+torch computes |a|² + |b|² - 2ab by a matrix product, which cancels for such points. Here the points are
+centred first, and any pair that still cancels is recomputed from a - b. If many pairs would need that, the
+product is done in float64.
 """
 
 from __future__ import annotations
@@ -17,27 +17,28 @@ from . import _stock, _usage
 
 _IF_NECESSARY, _ALWAYS = "use_mm_for_euclid_dist_if_necessary", "use_mm_for_euclid_dist"
 _MOST_POINTS_WITHOUT_PRODUCT = 25
-# By the product's dtype: a square below this share of |a|² has lost too many digits.
+# By the matrix product's dtype: a squared distance below this fraction of |a|² has lost too many digits.
 _CANCELLED = {torch.float32: 2.0**-2, torch.float64: 2.0**-24}
-# The numbers of coordinates for which a float32 product is used. With fewer, many pairs are close. With more,
-# float32's own sums drift.
+# The matrix product is in float32 only for points with this many coordinates. With fewer, too many pairs are
+# close and must be recomputed. With more, float32's own sums drift.
 _FOR_FLOAT32 = range(16, 2**13)
 # Recomputing one pair from its differences costs about as much as this many pairs in float64.
 _PAIR_COST = 100
-# The squares are made a tile at a time, which stays in the cache, and searched a group at a time.
+# Squared distances are computed in tiles that fit in the cache, of about _TILE elements. The search for
+# inaccurate ones takes the minimum of each _GROUP columns first.
 _TILE, _FEWEST_ROWS, _GROUP = 2**20, 256, 64
 
 _cdist: Any = getattr(torch, "cdist", None)
 
 
 def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = _IF_NECESSARY) -> Tensor:
-    """`torch.cdist`. A Euclidean distance is right to 1e-5 of itself, and zero between equal points."""
+    """`torch.cdist`. A Euclidean distance has a relative error within 1e-5, and is 0 for equal points."""
     mode: dict[str, Any] = {} if compute_mode == _IF_NECESSARY else {"compute_mode": compute_mode}
     stock: Callable[..., Tensor] = partial(_cdist or torch.cdist, p=p, **mode)
     if not _uses_product(x1, x2, p, compute_mode):
         return stock(x1, x2)
     _usage.note("cdist")
-    # Stock raises any errors and decides the dtype and the batch's shape, on one pair of points.
+    # Call torch's cdist on one pair of points, to raise its errors and to learn the dtype and batch shape.
     model = stock(x1.detach()[..., :1, :], x2.detach()[..., :1, :], compute_mode=_ALWAYS)
     if _stock.is_transformed() or _stock.is_forward_mode():
         return stock(x1, x2, compute_mode="donot_use_mm_for_euclid_dist")
@@ -71,7 +72,7 @@ class _Distances(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> Any:
         first, second, result = context.saved_tensors
         centre = _centre(first)
-        # A last coordinate of one makes each product add up the weights too.
+        # Append a coordinate of 1, so that each matrix product below also gives the sum of the weights.
         a, b = (
             torch.cat([x - centre, torch.ones_like(x[..., :1]).double()], -1)
             for x in (first.double(), second.double())
@@ -132,7 +133,7 @@ def _has_true_float32(points: Tensor) -> bool:
 
 
 class _Product:
-    """Two matrices whose product holds the squares of the distances."""
+    """Computes squared distances, |a|² + |b|² - 2ab, as one matrix product of the centred points."""
 
     def __init__(self, first: Tensor, second: Tensor, dtype: torch.dtype) -> None:
         self.dtype, centre = dtype, _centre(first).to(dtype)
@@ -146,7 +147,7 @@ class _Product:
         """Writes the squared distances into `tile`, and returns the indices of those that lost digits."""
         squares = tile if tile.dtype == self.dtype else self._buffer.resize_(tile.shape)
         torch.bmm(self._a[batches, rows], self._b[batches], out=squares)
-        return torch.cat(list(_below(tile.copy_(squares), self._limits[batches, rows])))
+        return torch.cat(list(_indices_below(tile.copy_(squares), self._limits[batches, rows])))
 
 
 def _extended(points: Tensor, centre: Tensor) -> Tensor:
@@ -157,8 +158,8 @@ def _extended(points: Tensor, centre: Tensor) -> Tensor:
     return extended
 
 
-def _below(squares: Tensor, limits: Tensor) -> Iterator[Tensor]:
-    """Yields the indices of the squares that are under their row's limit, or NaN."""
+def _indices_below(squares: Tensor, limits: Tensor) -> Iterator[Tensor]:
+    """Yields the (batch, row, column) of each squared distance that is under its row's limit, or is NaN."""
     whole = squares.size(2) // _GROUP * _GROUP
     for start, width in ((0, whole), (whole, squares.size(2) - whole)):
         if width:

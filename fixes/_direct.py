@@ -1,7 +1,7 @@
-"""The fast path to a C++ kernel, for the usual call.
+"""A shortcut to the C++ kernels for the commonest call: a contiguous float tensor on the CPU.
 
-On a small tensor each check costs a few percent, so this makes few, and all in one function. A call that
-fails them takes the general path, which gives the same result.
+On a small tensor each check costs a few percent of the time, so there are few, all in one function. A call
+that fails them goes through the operator's general code, which gives the same result.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from ._stock import KERNEL_DTYPES, has_dispatch_modes, in_functorch, is_compilin
 _HAS_FAST_CHECKS = all(hasattr(Tensor, name) for name in ("is_cpu", "is_nested", "is_neg"))
 _has_names = getattr(Tensor, "has_names", None)
 _is_logged = log.isEnabledFor
-_usual: dict[str, Any] = {}
+_cpp_modules: dict[str, Any] = {}
 
 
 def kernels_for(operator: str, tensor: Any) -> Any:
@@ -34,15 +34,15 @@ def kernels_for(operator: str, tensor: Any) -> Any:
             is_stored = tensor.device.type == "cpu" and resolved(tensor) is tensor
         else:
             is_stored = tensor.is_cpu and not (tensor.is_nested or tensor.is_neg())
-        # A lazy zero lies at address 0.
+        # torch's ZeroTensor has no memory, so its data_ptr() is 0.
         if not (is_stored and tensor.is_contiguous() and tensor.numel() and tensor.data_ptr()):
             return None
     except RuntimeError:  # Tensors that are not strided have no single address.
         return None
-    if operator in _usual and KEY not in variables and not _is_logged(logging.DEBUG):
-        return _usual[operator]
+    if operator in _cpp_modules and KEY not in variables and not _is_logged(logging.DEBUG):
+        return _cpp_modules[operator]
     module = kernels(operator, tensor)
     cpp = module if module.__name__.endswith(".cpp") else None
     if KEY not in variables:
-        _usual[operator] = cpp
+        _cpp_modules[operator] = cpp
     return cpp

@@ -1,4 +1,4 @@
-"""Exposes the fixes of torch's internal operators as functions with the running release's signatures."""
+"""Public functions such as `batch_norm` and `index_add`, with torch's signatures and the fixes inside."""
 
 from __future__ import annotations
 
@@ -16,9 +16,10 @@ _TORCH = WithFixes(torch)
 
 
 def _of_functional(name: str) -> Callable[..., Tensor]:
-    """Returns a copy of `torch.nn.functional.<name>` whose global `torch` has the fixes.
+    """Returns a copy of `torch.nn.functional.<name>` that calls the fixes in place of torch's operators.
 
-    It runs the same Python code, so it keeps stock's checks of the arguments.
+    Only its global `torch` is swapped. It runs the same Python code, so it keeps torch's checks of the
+    arguments.
     """
     stock = unwrap(getattr(torch.nn.functional, name))
     fixed = FunctionType(stock.__code__, {**stock.__globals__, "torch": _TORCH}, name, stock.__defaults__)

@@ -1,4 +1,7 @@
-"""Operators whose half-precision sums stop growing or overflow. Each is computed in float32 instead."""
+"""Operators whose half-precision sums stop growing or overflow. Each is computed in float32 instead.
+
+Each fix takes torch's own operator as `stock`, and returns None for a call that needs no fixing.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,7 @@ from . import _stock, _usage
 from ._blocks import FEW_TERMS, Operator, in_blocks, widened
 
 _MOST_CLASSES = 65_504
-"""The largest float16. Each class adds up to 1 to the sum of exponentials, so more can overflow."""
+"""The largest float16. Each class adds at most 1 to softmax's sum, so only more classes can overflow it."""
 _NONE, _MEAN, _SUM = range(3)
 
 
@@ -27,7 +30,7 @@ def layer_norm(
     def call(input: Tensor, weight: Any, bias: Any) -> Tensor:
         return stock(input, normalized_shape, weight, bias, eps, cudnn_enable)
 
-    # Stock adds in the parameters' dtype, so it is accurate if they are float32.
+    # torch sums the parameters' gradients in their own dtype, so float32 parameters need no fix.
     halves = [one for one in (weight, bias) if one is not None and one.dtype in _stock.HALVES]
     if not (_stock.needs_grad(*halves) and input.numel() > FEW_TERMS * halves[0].numel() > 0):
         return None
@@ -53,8 +56,8 @@ def adaptive_avg_pool3d(stock: Operator, input: Tensor, output_size: Any) -> Ten
 
 
 def log_softmax(stock: Operator, input: Tensor, dim: int, dtype: torch.dtype | None = None) -> Tensor | None:
-    # Along any other dimension, stock adds in float32.
-    if dtype is not None or _long_dims(input, dim) != [input.dim() - 1]:
+    # Only the last dimension needs the fix. Along any other, torch already adds in float32.
+    if dtype is not None or _overflowing_dims(input, dim) != [input.dim() - 1]:
         return None
     rows = input.reshape(-1, input.shape[-1])
     if _stock.model(input, lambda: stock(rows[:1, :1], 1)) is None:
@@ -64,7 +67,7 @@ def log_softmax(stock: Operator, input: Tensor, dim: int, dtype: torch.dtype | N
 
 
 def logsumexp(stock: Operator, input: Tensor, dim: Any, keepdim: bool = False) -> Tensor | None:
-    dims = _long_dims(input, dim)
+    dims = _overflowing_dims(input, dim)
     corner = (slice(1),) * input.dim()
     if not dims or _stock.model(input, lambda: stock(input[corner], dim)) is None:
         return None
@@ -103,7 +106,7 @@ def cross_entropy(
     def call(input: Tensor, target: Tensor, weight: Any) -> Tensor:
         return stock(input, target, weight, _NONE, ignore_index, *smoothing)
 
-    has_many_classes = bool(_long_dims(input, min(1, input.dim() - 1)))
+    has_many_classes = bool(_overflowing_dims(input, min(1, input.dim() - 1)))
     has_many_rows = reduction != _NONE and target.numel() > FEW_TERMS
     if input.dtype not in _stock.HALVES or not (has_many_classes or has_many_rows) or _is_widened(input):
         return None
@@ -137,13 +140,16 @@ def _reduced(losses: Tensor, target: Tensor, weight: Tensor | None, reduction: i
 
 
 def _is_widened(input: Tensor) -> bool:
-    """Whether autocast has the losses computed in float32 anyway."""
+    """Whether autocast makes torch compute the loss in float32 anyway, so that no fix is needed."""
     zero = input.new_zeros(1, 1)
     return _stock.model(input, lambda: torch.nn.functional.nll_loss(zero, zero[0].long())) is None
 
 
-def _long_dims(input: Tensor, dim: Any) -> list[int]:
-    """Returns `dim` as a list if it is valid and a float16 sum along it can overflow, or else []."""
+def _overflowing_dims(input: Tensor, dim: Any) -> list[int]:
+    """Returns `dim` as a list if a float16 sum along it is long enough to overflow.
+
+    Returns [] otherwise, and for an invalid `dim`.
+    """
     dims = dim if isinstance(dim, (tuple, list)) else [dim]
     count = input.dim()
     if input.dtype != torch.float16 or not all(

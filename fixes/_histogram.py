@@ -1,7 +1,7 @@
 """histc and histogram that count every element.
 
-Stock counts in the input's dtype, where adding one to 2**24 changes nothing. So stock counts pieces that are
-too short for that, and their counts are added in float64.
+torch counts in the input's dtype, and in float32 adding 1 to 2**24 changes nothing. So here torch counts
+pieces of the input that are too short to reach that limit, and their counts are added in float64.
 """
 
 from __future__ import annotations
@@ -21,8 +21,9 @@ _LIMITS = {
     if hasattr(torch, name)
 }
 _PIECE = 2**24
-# Sums of weights round, so their pieces are short. With more bins than these, making a piece's bins would
-# cost more than filling them, and long pieces are taken in float64. So is half precision.
+# Each addition of a weight rounds, so weighted input is cut into short pieces (_WEIGHTED_PIECE). With more
+# than _MOST_BINS bins, making each piece's bins would cost more than filling them, so long pieces
+# (_WIDE_PIECE) are counted in float64 instead. `histogram` counts half-precision input that way too.
 _WEIGHTED_PIECE, _MOST_BINS, _WIDE_PIECE = 2**12, 2**10, 2**20
 
 
@@ -34,7 +35,7 @@ def histc(
     ends = _is_ours(input) and ((min, max) if min != max else _ends(input))
     if not ends:
         return stock(input)  # type: ignore[no-any-return]
-    # The range is passed, since for one element stock would use 1 either side, which a large value absorbs.
+    # Pass the range. Given one element x, torch would use x - 1 to x + 1, and for a large x both round to x.
     of_one = partial(stock, _first(input), min=ends[0], max=ends[1])
     if input.dtype != torch.float32 and not _accepts(of_one):
         return stock(input)  # type: ignore[no-any-return]
@@ -61,7 +62,7 @@ def histogram(
         return stock(input, **_stock.given(range=range, weight=weight))
     _usage.note("histogram")
     where = _stock.given(range=is_ours if finds_range else range)
-    # Stock checks the arguments and makes the edges, from one element.
+    # Call torch's histogram on one element, to check the arguments and to make the bin edges.
     result = stock(_first(input), **where, **_stock.given(weight=None if weight is None else _first(weight)))
     counts, edges = result[0], result[1].detach()
     count, weights = _stock.functions.histogram, None if weight is None else weight.detach()
@@ -91,7 +92,7 @@ def _is_ours(input: Tensor, weight: Tensor | None = None) -> bool:
 
 
 def _ends(input: Tensor) -> tuple[float, float] | None:
-    """Returns the input's minimum and maximum, or None if not finite, so that stock raises its own error."""
+    """Returns the input's minimum and maximum, or None if not finite, so that torch raises its own error."""
     values = input.detach()
     low, high = map(
         float, torch.aminmax(values) if hasattr(torch, "aminmax") else (values.min(), values.max())

@@ -1,7 +1,7 @@
-"""The gradient of embedding, index_add and index_put, in half precision.
+"""Accurate half-precision versions of index_add, index_put and the gradient of embedding.
 
-Stock adds each term to a half-precision total, which stops growing. Here the terms of each index are first
-added in float32, and rounded once.
+torch adds each term to a half-precision total, which stops growing. Here the terms of each index are first
+added in float32, and rounded once. Each fix returns None for a call that it leaves to torch's own `stock`.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from torch import Tensor
 from . import _stock, _usage
 from ._blocks import FEW_TERMS, Operator, blocks, differentiable
 
-_LONG = 2**20
+_MOST_FLOAT32_TERMS = 2**20
 """A sum of more terms than this drifts even in float32, so it is made in float64."""
 
 
@@ -96,12 +96,15 @@ def _is_ours(input: Tensor, terms: Tensor, indices: Sequence[Tensor]) -> bool:
 def _merged(
     name: str, terms: Tensor, index: Tensor, count: int, factor: float
 ) -> tuple[Tensor, Tensor] | None:
-    """Returns the indices with the sums of their terms, or None if no index has many terms."""
+    """Adds up the terms that share an index, in a wider dtype, and returns (indices, sums times `factor`).
+
+    Returns None if no index has enough terms to need the fix.
+    """
     rows, places = _distinct(index, count)
     if len(rows) * FEW_TERMS >= len(index) and int(torch.bincount(places).max()) <= FEW_TERMS:
         return None
     sums = _sums(terms.detach(), places, len(rows)).mul_(factor)
-    # The destination may cancel a sum that is too large for its dtype, so such a sum is added in two halves.
+    # A sum that overflows half precision may fit once added to the destination, so add it in two halves.
     overflows = torch.isinf(sums.to(terms.dtype).float())
     sums[overflows] /= 2
 
@@ -123,9 +126,9 @@ def _merged(
 
 
 def _distinct(index: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Returns unique indices that include all of `index`, and each element's position among them.
+    """Like `torch.unique(index, return_inverse=True)`, but the result may include unused indices.
 
-    Sorting is slow, so `range(count)` is used when it is much shorter than `index`.
+    Sorting is slow, so all of `range(count)` is returned when that is much shorter than `index`.
     """
     if 4 * count <= len(index):
         return torch.arange(count, device=index.device), index.long()
@@ -134,7 +137,7 @@ def _distinct(index: Tensor, count: int) -> tuple[Tensor, Tensor]:
 
 
 def _sums(terms: Tensor, places: Tensor, count: int) -> Tensor:
-    wide = torch.float64 if len(places) > _LONG else torch.float32
+    wide = torch.float64 if len(places) > _MOST_FLOAT32_TERMS else torch.float32
     sums = terms.new_zeros((count, *terms.shape[1:]), dtype=wide)
     for part in blocks(terms, len(terms), terms.numel()):
         sums.index_add_(0, places[part], terms[part].to(wide))

@@ -1,7 +1,7 @@
 """Norms whose error does not grow with the length.
 
-Stock adds every term to one float32 sum. But the norm of a vector is the norm of the norms of its blocks, so
-stock takes those of short blocks, and the rest is done in float64.
+torch adds every term to one float32 sum, which drifts. But a vector's norm is the norm of its blocks' norms,
+so here torch computes the norms of short blocks, and those are combined in float64.
 """
 
 from __future__ import annotations
@@ -38,7 +38,7 @@ def norm(
     out: Tensor | None = None,
     dtype: torch.dtype | None = None,
 ) -> Tensor:
-    """`torch.norm`, as accurate for any length as stock is for a thousand elements."""
+    """`torch.norm`, as accurate for any length as torch's own is for a thousand elements."""
     stock = partial(_norm, p=p, dim=dim, keepdim=keepdim, **_stock.given(dtype=dtype))
     return _corrected("norm", stock, input, 2 if p in ("fro", None) else p, dim, out, dtype)
 
@@ -52,7 +52,7 @@ def vector_norm(
     dtype: torch.dtype | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
-    """`torch.linalg.vector_norm`, as accurate for any length as stock is for a thousand elements."""
+    """`torch.linalg.vector_norm`, as accurate for any length as torch's own is for a thousand elements."""
     stock = partial(_of_linalg("vector_norm"), ord=ord, dim=dim, keepdim=keepdim, **_stock.given(dtype=dtype))
     return _corrected("vector_norm", stock, x, ord, dim, out, dtype)
 
@@ -66,7 +66,7 @@ def linalg_norm(
     out: Tensor | None = None,
     dtype: torch.dtype | None = None,
 ) -> Tensor:
-    """`torch.linalg.norm`, with vector and Frobenius norms accurate for any length. The rest are stock's."""
+    """`torch.linalg.norm`, with vector and Frobenius norms accurate for any length. Others are unchanged."""
     stock = partial(_of_linalg("norm"), ord=ord, dim=dim, keepdim=keepdim, **_stock.given(dtype=dtype))
     is_vector = isinstance(input, Tensor) and len(_dims(input, dim)) == 1
     p = 2 if ord in ("fro", None) else ord if is_vector else None
@@ -80,15 +80,15 @@ def _of_linalg(name: str) -> Any:
 def _corrected(
     name: str, stock: Callable[..., Tensor], input: Tensor, p: Any, dim: Any, out: Tensor | None, dtype: Any
 ) -> Tensor:
-    """Returns an accurate norm for a long reduction, and otherwise the result of `stock`.
+    """Returns an accurate norm if many elements are reduced, and otherwise calls torch's own norm, `stock`.
 
-    `p` is the order of the vector norm that `stock` takes, or None if it takes another kind.
+    `p` is the order of the vector norm, or None for another kind of norm, such as a matrix's spectral norm.
     """
     dims = _dims(input, dim) if _is_ours(input, p, dtype) else ()
     if _length(input, dims) <= _BLOCK:
         return stock(input, **_stock.given(out=out))
     _usage.note(name)
-    # Stock raises any errors and decides the dtype and the kept dimensions, on a corner of the input.
+    # Call torch's norm on one element, to raise its errors and to learn the dtype and the kept dimensions.
     corner = input[(slice(1),) * input.dim()]
     model = stock(corner, **_stock.given(out=None if out is None else out.new_empty(0)))
     keeps = model.dim() == input.dim()
@@ -99,7 +99,7 @@ def _corrected(
     values = input if dtype is None else input.to(dtype)
     is_followed = _stock.is_transformed() or _stock.is_forward_mode()
     if is_followed or (_stock.needs_grad(values) and (p <= 1 or not values.dtype.is_floating_point)):
-        # Stock has its own conventions for these gradients, at zero and for complex numbers.
+        # Leave these gradients to torch, which has its own conventions at zero and for complex numbers.
         wide = _as_rows(values.to(_WIDER[values.dtype]), dims)
         exact = _vector_norm(wide.reshape(*wide.shape[: input.dim() - len(dims)], -1), p, -1)
     elif _stock.needs_grad(values):
@@ -123,7 +123,7 @@ def _is_ours(input: Tensor, p: object, dtype: torch.dtype | None) -> bool:
 
 
 def _dims(input: Tensor, dim: Any) -> tuple[int, ...]:
-    """Returns the dimensions to reduce, or () if `dim` is invalid, so that stock raises its own error."""
+    """Returns the dimensions to reduce, or () if `dim` is invalid, so that torch raises its own error."""
     count = input.dim()
     dims = range(count) if dim is None else dim if isinstance(dim, (tuple, list)) else [dim]
     is_valid = all(isinstance(axis, int) and -count <= axis < count for axis in dims)
@@ -163,9 +163,9 @@ def _by_blocks(values: Tensor, p: float, dims: Sequence[int]) -> Tensor:
 
 
 class _Differentiable(torch.autograd.Function):
-    """The blockwise norm for p > 1, with its own gradient.
+    """The norm for p > 1, computed from the norms of short blocks, with a hand-written gradient.
 
-    Differentiating the blocks would lose the second derivative at a block of zeros.
+    Autograd through the blocks' norms would lose the second derivative at a block of zeros.
     """
 
     @staticmethod

@@ -1,7 +1,8 @@
-"""batch_norm and group_norm for inputs whose channels lie side by side in memory.
+"""Accurate batch_norm and group_norm for channels-last inputs, including those of shape (N, C).
 
-Stock adds all of a channel's values to one float32 sum. Here each block has a sum of its own, around the
-channel's mean so that nothing cancels, and those are added in float64.
+torch adds all of a channel's values to one float32 sum, which drifts. Here short blocks are summed, after
+subtracting the channel's mean so that nothing cancels, and the blocks' sums are added in float64. Each fix
+returns None for a call that it leaves to torch's own `stock`.
 """
 
 from __future__ import annotations
@@ -15,9 +16,9 @@ from . import _stock, _usage
 from ._blocks import Operator, blocks, differentiable, is_plain, widened
 
 _SHORT = 1024
-"""Stock's batch_norm is accurate for up to this many values in a channel."""
-_VECTOR = 64
-"""Fewer channels than this would leave torch's vector loops idle, so several rows are joined into one."""
+"""torch's own batch_norm is accurate for up to this many values in a channel."""
+_JOINED_ROW_WIDTH = 64
+"""With few channels, rows are joined into one of up to this many values, to fill torch's SIMD loops."""
 
 
 def batch_norm(
@@ -46,7 +47,7 @@ def batch_norm(
         return widened(call, input, weight, bias, running_mean, running_var)
     norm = _Norm(input, 1, input.shape[1], eps)
     if running_mean is not None and running_var is not None:
-        # Written through .data, since stock does not bump their version counters either.
+        # Written through .data, since torch does not bump their version counters either.
         unbiased = norm.variance * norm.count / (norm.count - 1)
         for old, new in ((running_mean.data, norm.mean), (running_var.data, unbiased)):
             old.copy_((1 - momentum) * old.double() + momentum * new[0])
@@ -90,9 +91,9 @@ def _corner(input: Tensor) -> Tensor:
 
 
 class _Norm:
-    """An input's mean and variance, and the normalization by them.
+    """Computes an input's mean and variance accurately, and normalizes by them, forward and backward.
 
-    Every statistic and sum here has one value for each sample and channel.
+    Every statistic has the shape (samples, channels). For batch_norm, the whole batch counts as one sample.
     """
 
     def __init__(self, input: Tensor, samples: int, groups: int, eps: float) -> None:
@@ -101,7 +102,9 @@ class _Norm:
         rows = self._rows(input.detach())
         (total,) = self._sums(lambda values: [values], [rows], [])
         self._centre = (total / self.count).float()
-        first, second = (one / self.count for one in self._sums(_powers, [rows], [self._centre]))
+        first, second = (
+            one / self.count for one in self._sums(_deviations_and_squares, [rows], [self._centre])
+        )
         own_mean = self._centre.double() + first
         self.mean = self._group_mean(own_mean)
         self.variance = self._group_mean(second - first * first + (own_mean - self.mean) ** 2).clamp(min=0)
@@ -114,7 +117,7 @@ class _Norm:
     def _forward(self, input: Tensor, weight: Any, bias: Any) -> Tensor:
         slope = self._scale if weight is None else self._scale * weight.double()
         offset = (0 if bias is None else bias.double()) - self.mean * slope
-        return self._filled(input, _result, [self._rows(input)], [slope, offset])
+        return self._filled(input, _affine, [self._rows(input)], [slope, offset])
 
     def _backward(self, gradient: Tensor, wanted: Sequence[bool], input: Tensor, weight: Any, _: Any) -> Any:
         both, shift = [self._rows(gradient), self._rows(input)], self._centre.double() - self.mean
@@ -157,9 +160,13 @@ class _Norm:
     def _parts(
         self, tensors: Sequence[Tensor], figures: Sequence[Tensor]
     ) -> Iterator[tuple[tuple[slice, slice], list[Tensor]]]:
-        """Yields each block's slices, with its part of the tensors and of the figures, all in float32."""
+        """Splits the work into blocks, and yields each one's (sample slice, row slice) and its float32 data.
+
+        The data is the block's part of each of `tensors`, and then of each per-channel statistic in
+        `figures`.
+        """
         first, places = tensors[0], []
-        most = max(1, min(_VECTOR // self._channels, self.count))
+        most = max(1, min(_JOINED_ROW_WIDTH // self._channels, self.count))
         whole = self.count // most
         for part in blocks(first, whole, whole * most * self._channels):
             places.append((slice(part.start * most, min(part.stop, whole) * most), most))
@@ -173,7 +180,7 @@ class _Norm:
                 yield (samples, rows), [*values, *(one[samples, :, :width] for one in wide)]
 
 
-def _powers(values: Tensor, centre: Tensor) -> Iterator[Tensor]:
+def _deviations_and_squares(values: Tensor, centre: Tensor) -> Iterator[Tensor]:
     distances = values - centre
     yield distances
     yield distances.mul_(distances)
@@ -184,11 +191,11 @@ def _products(gradient: Tensor, values: Tensor, centre: Tensor) -> Iterator[Tens
     yield (values - centre).mul_(gradient)
 
 
-def _result(values: Tensor, slope: Tensor, offset: Tensor) -> Tensor:
+def _affine(values: Tensor, slope: Tensor, offset: Tensor) -> Tensor:
     return torch.addcmul(offset, values, slope)
 
 
 def _input_gradient(
     gradient: Tensor, values: Tensor, centre: Tensor, gain: Tensor, slope: Tensor, offset: Tensor
 ) -> Tensor:
-    return _result(values - centre, slope, offset).addcmul_(gradient, gain)
+    return _affine(values - centre, slope, offset).addcmul_(gradient, gain)

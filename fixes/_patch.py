@@ -42,7 +42,7 @@ _depth = 0
 def patched() -> Iterator[None]:
     """Makes torch's functions, methods and operators use the fixes, in every thread, until the block ends.
 
-    Only calls made from Python through those names are reached: not autograd's own accumulation of
+    Only calls made from Python through those names are affected: not autograd's own accumulation of
     gradients, TorchScript, torch.compile, or a name imported earlier (`from torch import remainder`).
     """
     global _depth
@@ -74,7 +74,10 @@ def _install() -> None:
 
 
 class _Replacement(partial):  # type: ignore[type-arg]
-    """A wrapper that equals the original function, as `__torch_function__` looks operators up in tables."""
+    """A fix that compares and hashes as the torch function it replaces.
+
+    `__torch_function__` implementations look functions up in tables, and must still find this one.
+    """
 
     __wrapped__: Function
 
@@ -85,7 +88,7 @@ class _Replacement(partial):  # type: ignore[type-arg]
         return hash(self.__wrapped__)
 
     def __get__(self, instance: object, owner: type | None = None) -> Function:
-        return self  # Like a built-in function, and unlike a partial from Python 3.14.
+        return self  # Never bind as a method. Built-ins do not, but a partial does from Python 3.14.
 
     def __reduce__(self) -> Any:
         return self.__wrapped__.__reduce__()
@@ -150,7 +153,7 @@ def _adding(stock: Function, options: Names, *, in_place: bool = False) -> Funct
         # Nearly every sum is dense, so those return first.
         if args and type(args[0]) is Tensor and not args[0].is_sparse:
             return stock(*args, **kwargs)
-        # add(input, alpha, other) is the old spelling.
+        # Three positional arguments mean the deprecated signature, add(input, alpha, other).
         names = ("input", "alpha", "other") if len(args) == 3 else ("input", "other")
         bound = _bind(names, args, kwargs, "alpha", *options)
         if bound is None:
@@ -167,7 +170,7 @@ def _adding(stock: Function, options: Names, *, in_place: bool = False) -> Funct
 
 
 def _whole(fix: Function, stock: Function, options: Names) -> Function:
-    """Wraps a fix that takes the operator's own arguments, and calls stock itself when needed."""
+    """Wraps a fix that has the torch function's signature, and itself falls back to torch when needed."""
     names = list(signature(fix).parameters)
     by_position = sum(one.kind != one.KEYWORD_ONLY for one in signature(fix).parameters.values())
     aliases = {"axis": "dim", "keepdims": "keepdim", **dict.fromkeys(("input", "self", "x", "A"), names[0])}
@@ -184,7 +187,7 @@ def _whole(fix: Function, stock: Function, options: Names) -> Function:
 
 
 def _before(fix: Function, stock: Function, options: Names) -> Function:
-    """Wraps a fix that takes `stock` and then the arguments, and returns None to leave a call to stock."""
+    """Wraps a fix that is called as `fix(stock, ...)`. If it returns None, torch's own `stock` is run."""
     bind = signature(fix).bind
 
     def operator(*args: Any, **kwargs: Any) -> Any:
@@ -203,7 +206,7 @@ def _before(fix: Function, stock: Function, options: Names) -> Function:
 
 
 class WithFixes:
-    """A proxy for a torch module whose attributes lead to the fixes. The module itself is not changed."""
+    """Stands in for a torch module, but hands out the fixed operators. The module itself is not changed."""
 
     def __init__(self, module: object) -> None:
         self._module = module
@@ -215,7 +218,7 @@ class WithFixes:
         return WithFixes(found) if found is torch._C or found is torch._C._nn else found
 
 
-# __rmod__ is Python code that calls torch.remainder, and __radd__ never gets two tensors.
+# Two methods need no patch: __rmod__ calls torch.remainder from Python, and __radd__ never gets two tensors.
 _METHODS: dict[str, Maker] = {
     "multinomial": _sampling,
     **dict.fromkeys(("remainder", "__mod__"), partial(_modulo, floored=True)),
@@ -231,7 +234,7 @@ _METHODS: dict[str, Maker] = {
     "log_softmax": partial(_before, _half_sums.log_softmax),
     "logsumexp": partial(_before, _half_sums.logsumexp),
 }
-# Tensor.norm is Python code that calls torch.norm, and torch.nn.functional calls these and those of _OF_NN.
+# Tensor.norm and torch.nn.functional need no patch, as they call these functions and those in _OF_NN.
 _FUNCTIONS: dict[str, Maker] = {
     **{name: _METHODS[name] for name in ("multinomial", "remainder", "fmod", "add", "histc", "histogram")},
     **{name: _METHODS[name] for name in ("index_add", "index_put", "log_softmax", "logsumexp")},

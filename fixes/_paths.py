@@ -19,7 +19,7 @@ from . import _stock
 
 _VARIABLE = "REPRO_FIXES_PATH"
 _PATHS = ("portable", "cpp", "triton")
-# os.environ takes a microsecond to miss a key, and the dictionary behind it a twentieth of that.
+# Looking up an unset variable takes a microsecond in os.environ, and a twentieth of that in its inner dict.
 variables: Any = getattr(os.environ, "_data", os.environ)
 KEY = _VARIABLE if variables is os.environ else os.environ.encodekey(_VARIABLE)
 
@@ -28,7 +28,7 @@ _announced: set[str] = set()
 
 
 def kernels(operator: str, tensor: Tensor, *, has_kernel: bool = True) -> Any:
-    """Returns the implementation in the package `operator` (portable, cpp or triton) to use on `tensor`."""
+    """Returns the module to run on `tensor`: `portable`, `cpp` or `triton`, from the package `operator`."""
     forced = os.environ.get(_VARIABLE) if KEY in variables else None
     if not has_kernel or _stock.is_transformed():
         forced = "portable"

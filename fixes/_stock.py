@@ -1,6 +1,7 @@
-"""The running torch: its own operators, and which of its tensors the fixes handle.
+"""Access to the installed torch's own ("stock") operators, and tests of which calls the fixes can handle.
 
-A call that the fixes do not recognise goes to stock, so it gets that release's own result or error.
+A call that the fixes do not recognise goes to torch's operator, so it gets that release's own result or
+error.
 """
 
 from __future__ import annotations
@@ -29,21 +30,26 @@ _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 _LAZY_TESTS = [getattr(Tensor, name) for name in ("is_neg", "_is_zerotensor") if hasattr(Tensor, name)]
 
 
-def _probe(owner: object, name: str) -> Callable[[], object]:
-    """Returns torch's function that queries some state. If the release lacks it, the answer is False."""
+def _query_or_false(owner: object, name: str) -> Callable[[], object]:
+    """Returns the function `owner.<name>`, or one that always returns False if this torch lacks it."""
     return getattr(owner, name, lambda: False)
 
 
 _compiler = getattr(torch, "compiler", None)
-is_compiling = _probe(_compiler if hasattr(_compiler, "is_compiling") else torch._utils, "is_compiling")
-is_tracing = _probe(torch._C, "_get_tracing_state")
-has_dispatch_modes = _probe(torch._C, "_len_torch_dispatch_stack")
-in_functorch = _probe(torch._C, "_are_functorch_transforms_active")
+is_compiling = _query_or_false(
+    _compiler if hasattr(_compiler, "is_compiling") else torch._utils, "is_compiling"
+)
+is_tracing = _query_or_false(torch._C, "_get_tracing_state")
+has_dispatch_modes = _query_or_false(torch._C, "_len_torch_dispatch_stack")
+in_functorch = _query_or_false(torch._C, "_are_functorch_transforms_active")
 _forward_ad = getattr(torch.autograd, "forward_ad", None)
 
 
 def is_transformed() -> bool:
-    """Returns whether a compiler, tracer or transform is active, which would miss a raw kernel's writes."""
+    """Returns whether torch.compile, a tracer, a dispatch mode or a functorch transform is active.
+
+    These see only torch's operators, so they would miss what our C++ and Triton kernels write.
+    """
     return bool(is_compiling() or is_tracing() or has_dispatch_modes() or in_functorch())
 
 
@@ -112,9 +118,9 @@ def resolved(tensor: Tensor) -> Tensor:
 
 
 def model(input: Tensor, small_call: Callable[[], Tensor]) -> Tensor | None:
-    """Returns the result of `small_call`, a stock call on a small part of `input`.
+    """Tries torch's own operator on a small part of `input`, and returns the result as a model of the output.
 
-    Returns None if stock raises, or if the dtype changes because autocast widens it anyway.
+    Returns None, meaning that the fix should not run, if the call raises or if autocast changes the dtype.
     """
     with suppress(Exception), torch.no_grad():
         result = small_call()

@@ -1,4 +1,4 @@
-"""What the launchers of the Triton kernels share."""
+"""Helpers for launching the Triton kernels, and for checking them against the plain torch versions."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from torch import Tensor
 
 
 def launch(kernel: Any, programs: int, *arguments: Any) -> None:
-    """Runs a kernel on the device of its first argument."""
+    """Runs a Triton kernel with a grid of `programs` instances, on the device of its first argument."""
     first = arguments[0]
     with torch.cuda.device(first.device) if first.is_cuda else nullcontext():
         kernel[(programs,)](*arguments, **_options())
@@ -22,7 +22,7 @@ def launch(kernel: Any, programs: int, *arguments: Any) -> None:
 def _options() -> dict[str, bool]:
     """Returns the launch options that turn off fused multiply-add, which would round differently.
 
-    Triton 2.1 has no such option. Only the sparse sum has an inexact product, and its `prepare` detects that.
+    Triton 2.1 has no such option. Fusing can change only sparse addition, whose `prepare` checks for it.
     """
     import triton
 
@@ -32,9 +32,9 @@ def _options() -> dict[str, bool]:
 def check_against_portable(
     device: torch.device, pairs: Callable[[], Iterable[tuple[Tensor, Tensor]]]
 ) -> None:
-    """Raises unless this Triton builds the kernels for this device, and they match the portable path.
+    """Raises unless the Triton kernels compile for this device and agree with the plain torch version.
 
-    `pairs` yields the results of both for a small sample.
+    `pairs` yields (the kernel's result, the plain version's result) for a small test input.
     """
     if device.type != "cuda" and os.environ.get("TRITON_INTERPRET") != "1":
         raise RuntimeError("they are for CUDA tensors, unless TRITON_INTERPRET is 1")

@@ -1,4 +1,4 @@
-"""Notifies listeners when a fix handles a call instead of leaving it to stock."""
+"""Notifies listeners when a fix handles a call instead of leaving it to torch's own operator."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
-"""Sampling by an inverse CDF kept in 64-bit fixed point, where the order of addition cannot matter.
+"""An exact multinomial. Its cumulative weights are 64-bit integers, so the order of addition cannot matter.
 
-Seeded results rest on `portable.invert`, and on the uniforms that `portable.sample` takes.
-Neither may change.
+What a user draws with a given random seed depends on `portable.invert`, and on the uniform numbers that
+`portable.sample` requests. So the results of those two must never change.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ def multinomial(
     p, and each draw picks from that interval with one float64 uniform. A zero weight is never drawn.
     Without replacement, asking for more draws than there are positive weights raises.
     """
-    draws = _directly(input, num_samples, replacement, generator) if out is None else None
+    draws = _draw_by_fast_path(input, num_samples, replacement, generator) if out is None else None
     if draws is not None:
         return draws
     options = _stock.given(generator=generator, out=out)
@@ -49,8 +49,8 @@ def corrected(
     generator: torch.Generator | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
-    """Returns the fixed multinomial's draws, or `stock()` for a call that the fix does not handle."""
-    draws = _directly(input, num_samples, replacement, generator) if out is None else None
+    """Returns the fixed multinomial's draws, or torch's own, `stock()`, for a call that it cannot handle."""
+    draws = _draw_by_fast_path(input, num_samples, replacement, generator) if out is None else None
     if draws is not None:
         return draws
     if not _is_ours(input, num_samples, replacement, generator, out):
@@ -76,8 +76,8 @@ def corrected(
     return draws if out is None else out.resize_(draws.shape).copy_(draws)
 
 
-def _directly(weights: Any, count: Any, replacement: Any, generator: Any) -> Tensor | None:
-    """Returns the draws by the C++ fast path, or None if the call is not the usual one on the CPU."""
+def _draw_by_fast_path(weights: Any, count: Any, replacement: Any, generator: Any) -> Tensor | None:
+    """Draws straight from the C++ kernel, or returns None unless this is a plain call on CPU weights."""
     path = kernels_for(__name__, weights)
     if not (path and type(count) is int and count > 0 and type(replacement) is bool):
         return None

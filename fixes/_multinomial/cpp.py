@@ -1,4 +1,4 @@
-"""Calls kernel.cpp. The functions are those of portable.py, and `sample` also takes one row as a vector."""
+"""multinomial on the CPU, by kernel.cpp. It mirrors portable.py, but `sample` also takes 1-D weights."""
 
 from __future__ import annotations
 
@@ -17,7 +17,8 @@ from .portable import round_size
 _ERRORS = {1: MemoryError, 2: NoDistributionError}
 _CPU = torch.device("cpu")
 _DENOMINATOR = 2**53
-# ctypes takes far longer over many arguments than over one struct. These are the kernel's Draws and Taking.
+# One packed struct passes through ctypes far faster than many arguments. These pack the structs `Draws` and
+# `Taking` of kernel.cpp.
 _draws, _taking = Struct("PqqqqPqq").pack, Struct("PqqPqPqP").pack
 
 _library: CDLL
@@ -57,7 +58,7 @@ def invert(weights: Tensor, uniforms: Tensor) -> Tensor:
 
 
 def _invert(weights: Tensor, draws: Tensor) -> Tensor:
-    """Overwrites `draws`, the numerators of the uniforms, with the indices that they pick, and returns it."""
+    """Turns random integers below 2**53 into the category indices that they pick, in place in `draws`."""
     if weights.stride(1) != 1:
         weights = weights.contiguous()
     source = (weights.data_ptr(), weights.dtype is float64, *weights.shape, weights.stride(0))
@@ -72,7 +73,7 @@ def _draw_distinct(weights: Tensor, count: int, generator: torch.Generator | Non
     left = weights.clone() if weights.is_contiguous() else weights.contiguous()
     chosen = left.new_empty((*outer, count), dtype=torch.int64)
     rows, is_double = outer[0] if outer else 1, left.dtype is float64
-    progress = (c_int64 * (2 + 2 * rows))(rows, count)  # The kernel's Progress, with room for its rows.
+    progress = (c_int64 * (2 + 2 * rows))(rows, count)  # kernel.cpp's `Progress`, then a `Row` for each row.
     while True:
         batch = round_size(progress[1], size)
         draws = sample(left, batch, False, generator)
@@ -90,7 +91,10 @@ def _randint_from_rand(high: int, shape: list[int], **options: Any) -> Tensor:
 
 
 def _randint_is_rand() -> bool:
-    """Returns whether `randint` and `rand` use the same random bits here, which saves a second tensor."""
+    """Returns whether `randint(2**53)` gives the same numbers as `rand() * 2**53` in this torch.
+
+    If so, the integers can be drawn directly, which saves a second tensor.
+    """
 
     def numbers(randint: Callable[..., Tensor]) -> list[object]:
         generator = torch.Generator()

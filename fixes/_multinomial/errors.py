@@ -12,7 +12,7 @@ class NoDistributionError(Exception):
 
 
 def explain(weights: Tensor, count: int, replacement: bool) -> RuntimeError:
-    """Returns the error for invalid weights, in stock's words because callers match on them."""
+    """Returns the error for invalid weights, worded as torch's own, because callers match on its text."""
     if not bool(((weights >= 0) & (weights < math.inf)).all()):
         if count == 1 or not replacement:
             return RuntimeError("probability tensor contains either `inf`, `nan` or element < 0")

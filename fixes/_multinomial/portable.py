@@ -1,4 +1,4 @@
-"""The sampler in plain torch operations. It is the definition that the kernels must match."""
+"""multinomial in plain torch operations. The C++ and Triton kernels must give exactly these results."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ _POWERS_OF_TWO = [math.ldexp(1.0, exponent) for exponent in range(_SMALLEST_EXPO
 
 
 def invert(weights: Tensor, uniforms: Tensor) -> Tensor:
-    """Returns, for each uniform, the index of the bucket of its row's weights that holds it."""
+    """Turns uniform numbers in [0, 1) into category indices, by the inverse CDF of each row of weights."""
     edges = fixed_point(weights).cumsum(1)
-    return _count_at_most(edges, _share_of(edges[:, -1:], uniforms))
+    return _count_at_most(edges, _floor_of_product(edges[:, -1:], uniforms))
 
 
 def sample(
@@ -48,9 +48,10 @@ def round_size(needed: int, categories: int) -> int:
 
 
 def _draw_distinct(draw: Callable[[Tensor, int], Tensor], weights: Tensor, count: int) -> Tensor:
-    """Draws with replacement and discards repeats, which is sampling without replacement.
+    """Samples without replacement, by drawing with replacement and discarding repeats.
 
-    Each round removes what it drew and scales the rest anew, so even the smallest weight gets its turn.
+    Each round zeroes the weights that it drew and rescales the rest, so even the smallest can be drawn in the
+    end.
     """
     rows, categories = weights.shape
     dtype = torch.float64 if weights.dtype == torch.float64 else torch.float32
@@ -74,12 +75,12 @@ def fixed_point(weights: Tensor) -> Tensor:
     weights = weights.double()
     largest = largest_weights(weights)
 
-    # A first integer sum, at a scale where even n copies of the largest weight fit, bounds the true one.
+    # First bound the sum from above, at a coarse scale where even a row full of the largest weight fits.
     powers = weights.new_tensor(_POWERS_OF_TWO)
     categories = weights.size(1)
     coarse = 62 - categories.bit_length() - (_rank(powers, largest) + _SMALLEST_EXPONENT)
     bound = _quantise(weights, coarse, powers).sum(1, keepdim=True) + categories
-    # The half puts the step between two scales at sums of 4/3, far from the usual sum of 1.
+    # Multiplying by 1.5 makes the scale switch at a sum of 4/3, rather than at the common sum of exactly 1.
     bits = _rank(powers[-_SMALLEST_EXPONENT:][:63].long(), bound + (bound >> 1))
     return _quantise(weights, coarse + 63 - bits, powers)
 
@@ -97,9 +98,9 @@ def largest_weights(weights: Tensor) -> Tensor:
 
 
 def _take_new(draws: Tensor, weights: Tensor, chosen: Tensor, active: Tensor, filled: Tensor) -> None:
-    """Appends each row's distinct draws, in order, to the row of `chosen` that `active` names.
+    """Appends each row's draws to `chosen`, in order and without repeats, and zeroes their weights.
 
-    `filled` counts what those rows hold. The weights of what was taken become zero.
+    Row i of `draws` goes to row `active[i]` of `chosen`, which holds `filled[i]` draws so far.
     """
     batch, count = draws.size(1), chosen.size(1)
     # The position breaks ties, as not every release has a stable sort.
@@ -127,7 +128,7 @@ def _quantise(weights: Tensor, exponent: Tensor, powers: Tensor) -> Tensor:
     return scaled.round_().long()
 
 
-def _share_of(total: Tensor, uniforms: Tensor) -> Tensor:
+def _floor_of_product(total: Tensor, uniforms: Tensor) -> Tensor:
     """Returns floor(uniforms * total) exactly, from partial products that fit in 63 bits."""
     numerator = (uniforms * 2.0**53).long()
     high, low = numerator >> 26, numerator & (2**26 - 1)

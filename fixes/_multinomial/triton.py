@@ -1,4 +1,4 @@
-"""The sampler for CUDA. The functions are those of portable.py.
+"""multinomial for CUDA, in Triton. `sample` and `invert` behave like those in portable.py.
 
 Every sum is of integers, so the order in which the GPU adds them cannot change it.
 """
@@ -16,8 +16,8 @@ from torch import Tensor
 from .._triton import check_against_portable, launch
 from . import portable
 
-BLOCK = 128  # Weights between two kept edges of the running sum.
-TILE = 16  # Blocks, or draws, of one row for one program.
+BLOCK = 128  # Weights in a block. The cumulative sum is stored only at the end of each block.
+TILE = 16  # How many of a row's blocks, or of its draws, one Triton program instance handles.
 
 
 def prepare(device: torch.device) -> None:
@@ -53,7 +53,8 @@ def invert(weights: Tensor, uniforms: Tensor) -> Tensor:
     return draws
 
 
-# Triton makes a constant of an integer argument that is 1, and compiles anew for each multiple of 16.
+# `do_not_specialize` avoids recompiling: Triton otherwise makes a constant of an integer argument that is 1,
+# and compiles a separate version for multiples of 16.
 @triton.jit(do_not_specialize=["blocks", "coarse_bits"])
 def sum_kernel(
     weights: tl.tensor,
@@ -68,7 +69,10 @@ def sum_kernel(
     BLOCK: tl.constexpr,
     TILE: tl.constexpr,
 ) -> None:
-    """Stores each block's fixed-point sum, at the final scale, or the coarse one without `coarse_totals`."""
+    """Scales the weights to integers, and stores the sum of each block of them in `sums`.
+
+    A first pass, with `coarse_totals` None, uses a coarse scale. Its row totals set the second pass's scale.
+    """
     row, block = _tile(blocks, TILE)
     exponent = _exponent(row, size, largest, coarse_bits, coarse_totals)
     fixed = _load_fixed(weights + row * row_stride, column_stride, size, block, exponent, BLOCK)
@@ -115,7 +119,10 @@ def draw_kernel(
 
 @triton.jit
 def _tile(per_row: tl.tensor, TILE: tl.constexpr) -> tuple[tl.tensor, tl.tensor]:
-    """Returns this program's row, and its items in that row. A short tile repeats its last item."""
+    """Returns the row that this Triton program instance works on, and its TILE indices within that row.
+
+    Indices past the end of the row are clamped to the last one.
+    """
     program, tiles = tl.program_id(0).to(tl.int64), tl.cdiv(per_row.to(tl.int64), TILE)
     return program // tiles, tl.minimum(program % tiles * TILE + tl.arange(0, TILE), per_row - 1)
 

@@ -38,7 +38,8 @@ class BuildError(RuntimeError):
 def load(package_file: str, device: torch.device, *, may_fuse: bool) -> ctypes.CDLL:
     """Loads the library built from the kernel.cpp beside `package_file`, compiling it if needed.
 
-    `may_fuse` says that its results are the same whether or not a product is rounded before it is added.
+    `may_fuse` lets the compiler use fused multiply-add. Pass True only if that cannot change the kernel's
+    results.
     """
     if device.type != "cpu":
         raise BuildError("they are for CPU tensors")
@@ -78,7 +79,10 @@ def _digest(content: bytes) -> str:
 
 
 def _name(stem: str, library: Path) -> str:
-    """Returns a file name with the library's digest, as loading a truncated one would end the process."""
+    """Returns a file name that includes the library's hash, to detect a truncated file before it is loaded.
+
+    Loading one would crash the process.
+    """
     return f"{stem}-{_digest(library.read_bytes())}.so"
 
 

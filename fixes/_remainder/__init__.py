@@ -1,4 +1,4 @@
-"""remainder and fmod with NumPy's values. Dtypes, shapes, errors and gradients are the running release's."""
+"""remainder and fmod that give NumPy's values, with torch's own dtypes, shapes, errors and gradients."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .._direct import kernels_for
 from .._paths import kernels
 from . import portable
 
-# From this release, stock's result is laid out like a clone of the dividend.
+# From torch 1.10, the result of torch's own operator has the strides of a clone of the dividend.
 _FOLLOWS_STRIDES = _stock.RELEASE >= (1, 10)
 
 
@@ -38,22 +38,25 @@ def _call(name: str, input: Any, other: Any, out: Tensor | None) -> Tensor:
 def corrected(
     stock: Callable[[], Tensor], dividend: Any, divisor: Any, out: Tensor | None, *, floored: bool
 ) -> Tensor:
-    """Returns what `stock()` gives, with exact values. `out` is the tensor that it writes to, if any."""
+    """Returns the result of `stock()`, the call to torch's own operator, but with exact values.
+
+    `out` is the tensor that the call writes to, if any. `floored` means remainder rather than fmod.
+    """
     path = kernels_for(__name__, dividend) if out is None else None
     if path and _is_usual(divisor, dividend) and not _stock.needs_grad(dividend, divisor):
         return path.modulo(dividend, divisor, floored)  # type: ignore[no-any-return]
     if not _is_ours(dividend, divisor, out):
         return stock()
-    if _keeps_the_dividends_form(dividend, divisor):
+    if _result_is_like_dividend(dividend, divisor):
         contiguous = dividend.is_contiguous()
-        if contiguous and not _stock.needs_grad(dividend, out) and _can_take(out, dividend, divisor):
+        if contiguous and not _stock.needs_grad(dividend, out) and _can_copy_into(out, dividend, divisor):
             exact = _exact(dividend, divisor, floored)
             return exact if out is None else out.copy_(exact)
         if out is None and (contiguous or (_FOLLOWS_STRIDES and not isinstance(divisor, Tensor))):
-            stock = dividend.clone  # It has the same strides and gradient, and costs less.
+            stock = dividend.clone  # Cheaper than torch's operator, with the same strides and gradient.
 
-    # Stock decides the dtype, shape, strides, errors and gradients. No gradient depends on its result's
-    # values, so they can be overwritten.
+    # Run torch's own operator for its dtype, shape, strides, errors and gradients, then overwrite the values.
+    # That is safe, as no gradient depends on them.
     operands = [_snapshot(operand, overwritten=out is not None) for operand in (dividend, divisor)]
     result = stock()
     if not isinstance(result, Tensor) or result.dtype not in _stock.FLOATS:
@@ -114,8 +117,11 @@ def _is_number(value: Any) -> bool:
     )
 
 
-def _keeps_the_dividends_form(dividend: Any, divisor: Any) -> bool:
-    """Whether every release, without an error, gives the dividend's dtype, shape and gradient."""
+def _result_is_like_dividend(dividend: Any, divisor: Any) -> bool:
+    """Whether the result surely has the dividend's dtype and shape, and passes gradients to it unchanged.
+
+    True only for calls that every torch release accepts, so torch's own operator need not run to find out.
+    """
     if type(dividend) is not Tensor or dividend.dtype not in _stock.KERNEL_DTYPES or _stock.is_transformed():
         return False
     if isinstance(divisor, Tensor):
@@ -127,7 +133,7 @@ def _keeps_the_dividends_form(dividend: Any, divisor: Any) -> bool:
     return type(divisor) in (int, float) and abs(divisor) <= 2**53
 
 
-def _can_take(out: Tensor | None, dividend: Tensor, divisor: object) -> bool:
+def _can_copy_into(out: Tensor | None, dividend: Tensor, divisor: object) -> bool:
     return out is None or (
         _is_like(out, dividend)
         and out.shape == dividend.shape

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from .. import _native
 
-_call = Struct("PPdPqqqq").pack  # The kernel's Call.
+_call = Struct("PPdPqqqq").pack  # Packs the struct `Call` of kernel.cpp.
 
 _library: CDLL
 

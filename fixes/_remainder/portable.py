@@ -7,7 +7,8 @@ from torch import Tensor
 
 from .. import _stock
 
-# Stock's float64 fmod is exact while the quotient is below 2**996, and a quotient can reach 2**2098.
+# torch's float64 fmod is exact for quotients below 2**996, but they can reach 2**2098. So the dividend
+# is reduced in steps of this factor.
 _STEP = 2.0**700
 
 
@@ -20,7 +21,7 @@ def modulo(dividend: Tensor, divisor: Tensor | float, floored: bool) -> Tensor:
         divisor = dividend.new_tensor(float(divisor))
     moduli = [divisor.double()]
     if dividend.dtype == torch.float64:
-        # Reducing by a multiple of the divisor keeps the remainder. One that overflows reduces nothing.
+        # Reducing by a multiple of the divisor keeps the remainder. If the multiple is inf, nothing changes.
         moduli = [divisor * _STEP * _STEP, divisor * _STEP, divisor]
     rest = dividend.double()
     for modulus in moduli:

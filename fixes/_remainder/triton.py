@@ -1,6 +1,7 @@
 """The exact remainder for CUDA. `modulo` behaves like the one in portable.py.
 
-It divides mantissas as integers, because Triton compiles a float `%` to the very formula being fixed.
+It divides mantissas as integers, because Triton compiles a float `%` to the same inexact formula that this
+fix replaces.
 """
 
 # mypy: disable-error-code="untyped-decorator, no-untyped-call"
@@ -75,8 +76,9 @@ def _modulo(
 ) -> tl.tensor:
     """Returns the exact fmod of `a` and `b`, or with FLOORED their remainder.
 
-    FRACTION is the number of bits in the format's fraction, and TOP the exponent of its infinity. `one`
-    brings the integer type of that width, since Triton 3.1 cannot bitcast to a constexpr.
+    FRACTION is the float type's number of mantissa bits, and TOP the exponent field of its infinity. `one` is
+    ones of the integer type of equal width, passed as a tensor since Triton 3.1 cannot bitcast to a
+    constexpr.
     """
     infinity = (one * TOP) << FRACTION
     unsigned = infinity | ((one << FRACTION) - 1)
@@ -97,7 +99,7 @@ def _modulo(
         distance -= shift
         steps -= 1
 
-    # The rest counts units in the divisor's last place. That unit may be subnormal; the product is exact.
+    # `rest` is in units of the divisor's last bit. Multiplying back is exact, even for a subnormal unit.
     unit = tl.where(
         b_exponent > FRACTION,
         (b_exponent - FRACTION) << FRACTION,

@@ -1,4 +1,4 @@
-"""The sum of two sparse COO tensors, by a merge that reads values through their strides."""
+"""Adds two sparse COO tensors correctly, even if their values are not contiguous."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def corrected(
 ) -> Tensor:
     """Returns input + alpha * other, in `out` if given.
 
-    Calls that the fix does not handle go to `stock()`.
+    For a call that the fix does not handle, it returns `stock()`, which runs torch's own operator.
     """
     if not _is_ours(input, other, out):
         return stock()
@@ -47,7 +47,7 @@ def corrected(
         return stock()
     needs_grad = _stock.needs_grad(input, other, out)
     if needs_grad and out is not None and not in_place:
-        return stock()  # Stock raises its own error for this.
+        return stock()  # torch raises its own error for `out=` with gradients.
 
     dtype = _dtype_of_sum(input, other, alpha, out)
     alpha = alpha.item() if hasattr(alpha, "item") else alpha
@@ -72,7 +72,7 @@ def _dtype_of_sum(input: Tensor, other: Tensor, alpha: Any, out: Tensor | None) 
     is_usual = dtype in _stock.KERNEL_DTYPES and type(alpha) in (int, float) and abs(alpha) <= 2**53
     if is_usual and other.dtype is dtype and (out is None or out.dtype is dtype):
         return dtype
-    # Adding empty tensors makes stock promote the dtypes, and validate alpha and the dtype of `out`.
+    # Adding empty tensors makes torch promote the dtypes, and validate alpha and the dtype of `out`.
     nothing = [tensor._values().new_empty(0) for tensor in (input, other)]
     promoted: torch.dtype = _stock.functions.add(*nothing, alpha=alpha).dtype
     if out is not None and out.dtype != promoted:
@@ -118,7 +118,7 @@ def _add(input: Tensor, other: Tensor, alpha: complex, dtype: torch.dtype) -> Te
 
 
 def _entries(tensor: Tensor, dtype: torch.dtype, row_shape: tuple[int, ...]) -> Entries:
-    # Even an operator that has nothing to do takes a microsecond.
+    # Conversions are skipped unless needed, since even one that does nothing takes a microsecond.
     values = tensor._values()
     if values.requires_grad or values.dtype is not dtype:
         values = values.detach().to(dtype)

@@ -10,7 +10,7 @@ import torch
 from .. import _native
 from .portable import Entries
 
-# The kernel's Operand, Plan and Fill.
+# These pack the structs `Operand`, `Plan` and `Fill` of kernel.cpp.
 _operand, _plan, _fill = Struct("PqqPqqq").pack, Struct("Pqq").pack, Struct("dqqqPP").pack
 
 _library: CDLL

@@ -1,4 +1,4 @@
-"""The merge in plain torch operations. It is the definition that the kernels must match."""
+"""Sparse addition in plain torch operations. The C++ and Triton kernels must give exactly these results."""
 
 from __future__ import annotations
 
@@ -18,19 +18,19 @@ class Entries(NamedTuple):
 
 
 def merge(left: Entries, right: Entries, sizes: tuple[int, ...], alpha: complex) -> Entries:
-    """Returns the coalesced sum.
+    """Returns left + alpha * right, coalesced.
 
-    Entries with one index are added in storage order, the left operand's first.
+    Entries that share an index are added in the order they are stored, the left operand's first.
     """
     indices = torch.cat([left.indices, right.indices], 1)
     addends = torch.cat([left.values, right.values if alpha == 1 else right.values * alpha])
     distinct, rows = torch.unique(flatten(indices, sizes), sorted=True, return_inverse=True)
-    # Only a negative zero leaves every addend as it is.
+    # Start from -0.0, since starting from 0.0 would turn a sum of -0.0 into 0.0.
     values = addends.new_full((distinct.size(0), addends.size(1)), -0.0)
     if values.is_cuda and values.dtype not in _stock.KERNEL_DTYPES:
-        values.index_put_((rows,), addends, True)  # Repeatable, and there is no kernel to agree with.
+        values.index_put_((rows,), addends, True)  # Deterministic, and no kernel has this dtype to match.
     elif values.numel() > 0:
-        # Only the CPU adds in storage order.
+        # Add on the CPU, as only there does index_add_ add the entries in order.
         values = values.cpu().index_add_(0, rows.cpu(), addends.cpu()).to(values.device)
     members = torch.empty_like(distinct).scatter_(0, rows, torch.arange(rows.size(0), device=rows.device))
     return Entries(indices.index_select(1, members), values)

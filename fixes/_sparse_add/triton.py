@@ -1,6 +1,6 @@
-"""The merge for CUDA. `merge` behaves like the one in portable.py.
+"""Sparse addition for CUDA. `merge` behaves like the one in portable.py.
 
-torch sorts the indices, and the kernel gathers each row of the sum, so that no addition is atomic.
+torch sorts the indices, and the kernel gathers the terms of each output row, so it needs no atomic additions.
 """
 
 # mypy: disable-error-code="untyped-decorator"
@@ -17,7 +17,7 @@ from .._triton import check_against_portable, launch
 from . import portable
 from .portable import Entries
 
-TILE = 1024  # Values of the sum for one program.
+TILE = 1024  # How many output values one Triton program instance computes.
 
 
 def prepare(device: torch.device) -> None:

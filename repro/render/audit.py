@@ -1,4 +1,4 @@
-"""An audit's findings in words, for the terminal and for pictures."""
+"""Sentences about an inaccurate operator that `repro audit` found, for the terminal and for pictures."""
 
 from repro.model.audit import CompiledCall, Inaccuracy
 from repro.model.shares import share
@@ -36,6 +36,7 @@ def cause_sentence(finding: Inaccuracy) -> str | None:
 
 
 def place_of(one: Inaccuracy | CompiledCall) -> str:
+    """Returns where the call was made, such as "train.py:12", or "" if that is not known."""
     return f"{one.file}:{one.line}" if one.file else ""
 
 

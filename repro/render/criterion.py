@@ -1,4 +1,4 @@
-"""How an answer states what it counted as the bug."""
+"""Sentences that tell the user what was counted as the bug, such as "a run is bad if it raises KeyError"."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from repro.model.results import ClaimOutcome, Statement
 
 
 def criterion_clause(criterion: Statement) -> str:
-    """Returns "a run is bad if it ..." as one line. It quotes the user, so each view must escape it."""
+    """Returns "a run is bad if it ..." as one line. It quotes the user's text, so callers must escape it."""
     return "a run is bad if it " + criterion.text.replace("\n", " ")
 
 
@@ -15,6 +15,7 @@ def criterion_line(criterion: Statement) -> str:
 
 
 def claim_lines(claims: Sequence[ClaimOutcome] | None, *, with_states: bool = True) -> list[str]:
+    """Returns a numbered line for each symptom that a bug report claims, such as an error or an output."""
     return [
         f"Claim {one.number}, {one.state}: {one.text}" if with_states else f"Claim {one.number}: {one.text}"
         for one in claims or ()

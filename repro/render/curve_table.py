@@ -1,4 +1,4 @@
-"""A sweep's numbers, as cells for a table and as CSV."""
+"""A reproducer's errors at each problem size, as table cells and as CSV."""
 
 import csv
 import io
@@ -27,6 +27,7 @@ def percent(part: float) -> str:
 
 
 def sweep_table(sweep: CurveSet, panel: Panel) -> Table:
+    """Returns the errors of one check on one device, with a row for each size and a column for each curve."""
     curves = [curve for curve in sweep.curves if any(where == panel for where, _ in curve.points)]
     table = [[sweep.size_name, *(curve.label for curve in curves)]]
     for size in sweep.sizes:
@@ -53,7 +54,7 @@ def _cell(check: Check | None) -> str:
 def to_csv(result: RunResult) -> str:
     """Returns CSV with a line for each check of each build, and one for a build that has no checks.
 
-    The checks' own figures are the last columns.
+    Any extra values that the checks report come last, in columns named `figure:NAME`.
     """
     lines: list[dict[str, object]] = []
     for row in result.results:
@@ -67,7 +68,7 @@ def to_csv(result: RunResult) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(columns)
-    writer.writerows([_as_data(line.get(column)) for column in columns] for line in lines)
+    writer.writerows([_csv_cell(line.get(column)) for column in columns] for line in lines)
     return text.getvalue()
 
 
@@ -96,7 +97,7 @@ def _csv_fields(check: Check) -> dict[str, object]:
     }
 
 
-def _as_data(value: object) -> object:
+def _csv_cell(value: object) -> object:
     """Formats a CSV cell.
 
     Text that starts like a formula gets an apostrophe, so spreadsheets do not run it.

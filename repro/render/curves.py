@@ -1,4 +1,4 @@
-"""Turns a reproducer's rows into curves of error rate against size. Builds that behave alike share one."""
+"""Turns a reproducer's results into curves of error against size. Builds with like errors share a curve."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -19,6 +19,8 @@ _KINDS = {False: ("error rate", "95% intervals"), True: ("relative error", "the 
 
 
 class Panel(NamedTuple):
+    """Identifies one subplot or table: one of a reproducer's checks, on one device."""
+
     check: str
     device: str
 
@@ -31,12 +33,17 @@ Points = Mapping[tuple[Panel, int], Check]
 
 @dataclass(frozen=True)
 class Curve:
+    """The errors at each size for builds that behave alike, either without the fixes or with them."""
+
     implementation: str
     builds: str
     count: int
     """The number of builds that share this curve."""
     points: Points
-    """The checks by panel and size, from the curve's last build. Builds share seeds, so are never pooled."""
+    """The results by subplot and size, from the last of these builds.
+
+    The builds use the same random seeds, so their samples are not independent and are never pooled.
+    """
 
     @property
     def label(self) -> str:
@@ -49,6 +56,8 @@ class Curve:
 
 @dataclass(frozen=True)
 class CurveSet:
+    """All the curves measured for one reproducer, with the titles and notes for their plot or tables."""
+
     target: str
     title: str
     size_name: str
@@ -57,7 +66,7 @@ class CurveSet:
     panels: list[Panel]
     curves: list[Curve]
     unmeasured: list[str]
-    """One line for each panel or build that has nothing to draw."""
+    """A line for each check or build that has nothing to draw, saying why."""
     builds: int
     threads: str
     """The thread count in words, or empty if no run reported it."""
@@ -65,13 +74,13 @@ class CurveSet:
 
     @property
     def clean_panels(self) -> list[Panel]:
-        """The panels with no error on any curve, which are not drawn. Empty if no panel has an error."""
+        """The subplots to leave out, as they show no error. If none shows an error, none is left out."""
         faulty = {panel for curve in self.curves for (panel, _), c in curve.points.items() if _is_faulty(c)}
         return [panel for panel in self.panels if panel not in faulty] if faulty else []
 
     @property
     def distinct_panels(self) -> dict[str, Panel]:
-        """The panels to draw, by title. Panels with the same counts throughout are merged."""
+        """The subplots to draw, by title. Those with identical results on the same device are drawn once."""
         alike: dict[object, list[Panel]] = {}
         for panel in (panel for panel in self.panels if panel not in self.clean_panels):
             points = [curve.points.get((panel, size)) for curve in self.curves for size in self.sizes]
@@ -85,7 +94,7 @@ class CurveSet:
         ]
 
     def measures(self, panel: Panel) -> bool:
-        """Returns whether the panel shows the size of the error, rather than the share of wrong results."""
+        """Returns whether this subplot shows a relative error, rather than the share of wrong results."""
         return any(check.measures for check in self.checks(panel))
 
     @property
@@ -112,7 +121,7 @@ def _is_faulty(check: Check) -> bool:
 
 
 def rate(check: Check) -> float | None:
-    """Returns the share of wrong results, or else the relative error that the check measured."""
+    """Returns the value to plot: the share of wrong results, or the relative error if that was measured."""
     if not check.total or check.other_fault:
         return None
     return check.error if check.measures else (check.errors or 0) / check.total
@@ -123,7 +132,7 @@ def interval(check: Check) -> tuple[float, float] | None:
 
 
 def shown_interval(check: Check) -> tuple[float, float] | None:
-    """Returns the interval to draw, or None if the trials all agree and so there is no spread to show."""
+    """Returns the ends of the error bar, or None if the trials all agree and there is no spread to show."""
     if check.measures:
         return check.error_range if len(set(check.error_range or ())) > 1 else None
     trials = check.trials or ()
@@ -154,6 +163,7 @@ def why_empty(result: RunResult) -> str | None:
 
 
 def build_sweep(result: RunResult) -> CurveSet:
+    """Groups a reproducer's results, from every size and build that was run, into curves."""
     rows = result.results
     checks = [check for row in rows for check in row.checks or ()]
     by_panel: dict[Panel, list[Check]] = {}
@@ -222,10 +232,10 @@ def _curves(rows: Sequence[RunRow], panels: Sequence[Panel], implementation: str
 
 
 def _alike(first: Points, second: Points) -> bool:
-    return first.keys() == second.keys() and all(_same_point(first[key], second[key]) for key in first)
+    return first.keys() == second.keys() and all(_look_the_same(first[key], second[key]) for key in first)
 
 
-def _same_point(first: Check, second: Check) -> bool:
+def _look_the_same(first: Check, second: Check) -> bool:
     first_rate, second_rate = rate(first), rate(second)
     if first_rate is None or second_rate is None:
         return gap(first) == gap(second)
@@ -239,9 +249,9 @@ def _same_point(first: Check, second: Check) -> bool:
 
 
 def _name_builds(rows: Sequence[RunRow], positions: Sequence[int]) -> str:
-    """Names the builds at these positions, shortening more than three neighbours to a range.
+    """Names the builds at these indices of `rows`. Four or more in a row become "1.6.0 to 2.0.0 (5 tested)".
 
-    A range says how many were tested, since releases inside it may not have been.
+    The count is given because some releases inside the range may not have been run.
     """
     parts = []
     for _, run in groupby(enumerate(positions), key=lambda pair: pair[1] - pair[0]):

@@ -1,4 +1,4 @@
-"""Which fixes applied in a run, and what they cost, in words."""
+"""Sentences and tables on which replacement operators a run used, and their time against torch's own."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -24,7 +24,7 @@ def fix_line(rows: Sequence[RunRow]) -> str:
 
 
 def timing_table(rows: Iterable[RunRow]) -> list[list[str]]:
-    """Returns a table of stock and fixed times, headings first. It is empty if nothing was timed."""
+    """Returns a table, headings first, of each check's time without and with the fix, if any is timed."""
     table = [["torch", "check", "size", "stock", "fixed", "fixed / stock"]]
     for row in rows:
         for check, stock, fixed in _timed(row):

@@ -1,4 +1,4 @@
-"""A run as JUnit XML, with a test suite for each build."""
+"""The result of `repro run` as JUnit XML, with a test suite for each build."""
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -33,7 +33,7 @@ def junit_xml(result: RunResult) -> bytes:
 
 
 def _case(suite: Element, name: str, seconds: float | None = None) -> Element:
-    # Viewers merge cases that have the same class and name, so the class carries the build.
+    # JUnit viewers merge cases that have the same class and name, so the class names the torch build.
     case = SubElement(suite, "testcase", classname=suite.attrib["name"], name=inert(name))
     if seconds is not None:
         case.set("time", f"{seconds:.3f}")

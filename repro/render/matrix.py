@@ -1,4 +1,4 @@
-"""A run's rows, arranged as targets by builds, and the phrases that the terminal and Markdown share."""
+"""The results of `repro run` as a grid, and the sentences about them that terminal and Markdown share."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,10 +16,12 @@ INCOMPLETE = "Incomplete: the work was stopped early, so some runs were not made
 
 @dataclass(frozen=True)
 class Matrix:
+    """The results of `repro run`, with a row for each script or test and a column for each torch build."""
+
     builds: dict[str, str]
     """The builds' labels by id, oldest first."""
     rows: dict[str, dict[str, RunRow]]
-    """The rows by target, and then by build id."""
+    """The results by the name of the script or test, and then by build id."""
 
     @classmethod
     def of(cls, result: RunResult) -> "Matrix":
@@ -39,14 +41,18 @@ class Matrix:
         return any(row.suite for rows in self.rows.values() for row in rows.values())
 
     def without_uniform_tests(self) -> "Matrix":
-        """Returns the matrix, for a large suite without the tests that pass everywhere or skip everywhere."""
+        """Drops the tests that always pass or are always skipped. A small suite stays whole."""
         if not self.has_tests or len(self.rows) <= MOST_TESTS_SHOWN:
             return self
         quiet = ({"good"}, {"skipped"})
         return self._with(test for test in self.rows if set(self._verdicts(test)) not in quiet)
 
     def worth_showing(self) -> "Matrix":
-        """Returns the tests to show. Of a large suite, only the first few with the same verdicts are."""
+        """Shortens a large suite for display. A small suite stays whole.
+
+        It drops tests that always pass or are always skipped, and keeps only a few of those with equal
+        verdicts.
+        """
         if (mixed := self.without_uniform_tests()) is self:
             return self
         alike: dict[tuple[str, ...], list[str]] = {}
@@ -66,17 +72,18 @@ class Matrix:
         return NO_ANSWER if row is None else "skipped" if row.skipped else row.verdict
 
     def latest_failure(self, target: str) -> RunRow | None:
-        """Returns the target's newest bad row, or else its newest row that is not good."""
+        """Returns the script's or test's result on its newest bad build, or else its newest non-good one."""
         failures = [row for row in self.rows[target].values() if row.verdict != "good"]
         return max(reversed(failures), key=lambda row: row.verdict == "bad", default=None)
 
     def criterion(self, target: str) -> Statement | None:
-        """Returns the criterion of the target's latest failure, or else of any of its rows that has one."""
+        """Returns what counted as the bug for this script or test, preferably in its latest failure."""
         rows = (self.latest_failure(target), *self.rows[target].values())
         return next((row.criterion for row in rows if row and row.criterion), None)
 
 
 def hidden_line(matrix: Matrix) -> str:
+    """Returns a sentence that counts the tests left out of a large suite's table, or "" if all are shown."""
     mixed, shown = len(matrix.without_uniform_tests().rows), len(matrix.worth_showing().rows)
     kinds = {
         "that passed, or were skipped, on every build": len(matrix.rows) - mixed,
@@ -107,7 +114,7 @@ def passing_lines(matrix: Matrix) -> list[str]:
 
 
 def side_by_side(checks: Sequence[Check]) -> Iterator[tuple[Check, str, str]]:
-    """Yields each stock check, with its stock result and its fixed result in words."""
+    """Yields each check with two phrases: its result with torch's own operators, and with the fixes."""
     fixed = {check.case: check for check in checks if check.implementation == "fixed"}
     for check in checks:
         if check.implementation == "stock":
@@ -127,7 +134,7 @@ def remark_lines(rows: Iterable[RunRow]) -> list[str]:
 
 
 def problem_lines(result: RunResult) -> list[str]:
-    """Returns a line for each problem. A build that could not be installed is named only once."""
+    """Returns a line for each thing that could not be run. A build that failed to install appears once."""
     lines = (f"{problem.version or problem.target}: {problem.message}" for problem in result.problems)
     return list(dict.fromkeys(lines))
 

@@ -1,4 +1,4 @@
-"""A metric's figures in words."""
+"""Formats measurements, such as times and memory use, and the changes in them."""
 
 from repro.model.results import Shift, Spread
 
@@ -26,6 +26,7 @@ def times(ratio: float) -> str:
 
 
 def spread_in_words(spread: Spread) -> str:
+    """Formats repeated measurements as their median and range, such as "12 ms (11 ms to 14 ms)"."""
     if spread.stopped:
         bound = f", at {quantity(spread.median, spread.unit)}" if spread.median else ""
         return f"stopped{bound}" if spread.unit else "not finite"

@@ -1,4 +1,4 @@
-"""One reproducer at one size on many releases: what its picture and its tables both read."""
+"""Looks up how a reproducer's checks did on each release, for the picture and tables of a bug's history."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -15,6 +15,7 @@ def find_check(row: RunRow, panel: Panel, implementation: str, size: int) -> Che
 
 
 def deciding_check(row: RunRow, panel: Panel, size: int) -> Check | None:
+    """Returns one check's result with torch's own operators, or None if the release could not be tested."""
     return None if row.verdict == "untestable" else find_check(row, panel, "stock", size)
 
 
@@ -29,7 +30,10 @@ def state_of(check: Check | None) -> str:
 
 
 def state_with_fix(row: RunRow) -> str:
-    """Returns the worst state of the row's fixed checks, preferring those that called a fix."""
+    """Returns one build's worst outcome with the fixes on, such as "crashed", "bad" or "good".
+
+    "no fix" and "skipped" are returned only if no check has any other outcome.
+    """
     states = {state_of(check) for check in row.checks or () if check.implementation == "fixed"}
     worst_first = ("crashed", "bad", OTHER_FAULT, "good", NO_FIX, "skipped")
     state = next((state for state in worst_first if state in states), "untestable")
@@ -37,7 +41,7 @@ def state_with_fix(row: RunRow) -> str:
 
 
 def releases_at_changes(rows: Sequence[RunRow]) -> list[RunRow]:
-    """Returns the releases on each side of a change in any check, and the newest release."""
+    """Returns the releases just before and after any check starts or stops failing, and the newest one."""
     judged = [row for row in rows if row.verdict != "untestable"]
 
     def failing(row: RunRow) -> set[tuple[str, str, str]]:

@@ -1,4 +1,4 @@
-"""One reproducer's errors and further figures on many releases, as cells for tables."""
+"""Table cells for a reproducer's errors on many releases, and for the extra values that its checks report."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -14,7 +14,7 @@ from repro.render.release_history import deciding_check, find_check, state_of, s
 def history_table(rows: Sequence[RunRow], sweep: CurveSet) -> Table:
     """Returns a table of errors by release.
 
-    Neighbouring releases share a line while the same checks fail and the same figures are zero.
+    To keep it short, consecutive releases share a line if they differ only in the size of nonzero numbers.
     """
     size = sweep.sizes[0]
     stock = {row.id: [deciding_check(row, panel, size) for panel in sweep.panels] for row in rows}
@@ -43,7 +43,7 @@ def history_table(rows: Sequence[RunRow], sweep: CurveSet) -> Table:
 
 
 def figures_table(rows: Sequence[RunRow], sweep: CurveSet) -> Table:
-    """Returns a table of the checks' own figures at the largest size. It is empty if they report none."""
+    """Returns a table of the extra values that the checks report at the largest size, if there are any."""
     size = sweep.sizes[-1]
     figures = _figure_columns(rows, sweep.panels, ["stock", "fixed"], size, kinds=(int, float, str))
     table = [["torch", *figures]]
@@ -65,9 +65,9 @@ def _figure_columns(
     size: int,
     kinds: tuple[type, ...],
 ) -> dict[str, tuple[Panel, str]]:
-    """Returns each figure's (panel, name) by column heading.
+    """Returns a column for each extra value that the checks report, as {heading: (check, value's name)}.
 
-    A heading names the check only if two checks report a figure of the same name.
+    A heading names the check only if two checks report a value of the same name.
     """
     checks = [(p, find_check(row, p, kind, size)) for p in panels for row in rows for kind in implementations]
     columns = dict.fromkeys(
@@ -100,7 +100,7 @@ def _words(check: Check | None) -> dict[str, str]:
 
 
 def _errors(checks: Sequence[Check | None]) -> str:
-    """Returns a cell with the checks' errors and messages. A column of messages would be mostly blank."""
+    """Returns one table cell with the checks' errors, then any messages, which are too rare for a column."""
     counted = [check for check in checks if check and not gap(check)]
     if not counted:
         return (checks[0] and gap(checks[0])) or state_of(checks[0])

@@ -1,4 +1,4 @@
-"""A bisection's timeline as ranges of builds that behave alike, and its other phrases."""
+"""Groups a bisection's builds into ranges that behave alike, and words the other parts of its result."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -18,10 +18,12 @@ _WITHOUT_CHANGE = {"always": "Fail on every build tried", "inconclusive": "Could
 
 @dataclass(frozen=True)
 class Span:
+    """Consecutive builds that behave alike, which make one row of a bisection's table."""
+
     entries: list[TimelineEntry]
     tested: list[TestedBuild]
     by_detail: bool = False
-    """Show each build's `detail` in place of its output, as the verdict does not rest on the output."""
+    """True if the verdict does not depend on the output, so each build's `detail` is shown instead."""
 
     @property
     def name(self) -> str:
@@ -34,7 +36,7 @@ class Span:
 
     @property
     def evidence(self) -> str:
-        """Which builds were run, and how many are only inferred."""
+        """A phrase that says which builds were run and how many were not, such as "ran 1.6.0; 3 inferred"."""
         inferred = len(self.entries) - len(self.tested)
         if not self.tested:
             return ""
@@ -46,7 +48,7 @@ class Span:
 
     @property
     def shown(self) -> str:
-        """The span's error or output. If that varies, two examples are shown, each under its build's name."""
+        """The error or output of these builds. If it varies, two examples are given, each with its build."""
         if not self.tested:
             return ""
         if metric := self.tested[-1].metric:
@@ -54,7 +56,7 @@ class Span:
         texts = [self._text_of(build) for build in self.tested]
         if len(set(texts)) == 1:
             return excerpt(texts[-1], lines=4)
-        # The two ends may agree, with something else between them.
+        # The first and last builds may agree, so look for any build that differs from the last.
         other = next(place for place, text in enumerate(texts) if text != texts[-1])
         lines = [_under_label(self.tested[place].label, texts[place]) for place in (other, -1)]
         rest = len(set(texts)) - 2
@@ -83,11 +85,13 @@ def spans_of(result: BisectResult) -> list[Span]:
 
 
 def sides_of(result: BisectResult, change: Change) -> tuple[TestedBuild, TestedBuild]:
+    """Returns the builds just before and just after a change in behaviour."""
     tested = {build.id: build for build in result.builds}
     return tested[change.before_id], tested[change.after_id]
 
 
 def changed_tests(result: BisectResult, change: Change) -> list[tuple[list[str], str]]:
+    """Returns the tests whose result flipped at this change, as pairs of (names, their shared failure)."""
     tests = set(change.tests or ())
     return _by_failure(
         (answer.target, own.detail)
@@ -98,7 +102,11 @@ def changed_tests(result: BisectResult, change: Change) -> list[tuple[list[str],
 
 
 def other_tests(result: BisectResult) -> dict[str, list[tuple[list[str], str]]]:
-    """Returns the tests that have no change but do not simply pass, grouped by heading and by failure."""
+    """Returns the tests that always fail, could not be judged, or cannot run on the older releases.
+
+    The result maps a heading, such as "Cannot run before 2.0.0", to pairs of (test names, their shared
+    failure).
+    """
     headed: dict[str, list[TestAnswer]] = {}
     for answer in result.tests or ():
         heading = _WITHOUT_CHANGE.get(answer.status) or (answer.needs and f"Cannot run before {answer.needs}")
@@ -123,6 +131,7 @@ def _by_failure(failures: Iterable[tuple[str, str | None]]) -> list[tuple[list[s
 
 
 def backend_line(result: BisectResult, change: Change) -> str:
+    """Returns a sentence on which torch.compile backend first shows the bug, or that eager shows it too."""
     bad = next(side.label for side in sides_of(result, change) if side.verdict == "bad")
     if change.backend == "none":
         return f"On {bad} it shows without compiling too."

@@ -1,4 +1,4 @@
-"""What became of suspect commits, in words."""
+"""Sentences on whether applying or reverting a suspect commit proved that it caused the change."""
 
 from collections.abc import Iterator, Sequence
 

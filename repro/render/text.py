@@ -1,4 +1,4 @@
-"""Making other people's text harmless in a terminal and in Markdown."""
+"""Escapes untrusted text for a terminal or for Markdown, and shortens and formats text for display."""
 
 import re
 import unicodedata
@@ -9,7 +9,7 @@ _UNSAFE_CATEGORIES = {"Cc", "Cf", "Cn", "Co", "Cs", "Zl", "Zp"}
 
 
 def inert(text: str) -> str:
-    """Escapes every character but the newline that could move the cursor, or hide or reorder text."""
+    """Escapes characters that could move a terminal's cursor, or hide or reorder text. Newlines are kept."""
     return "".join(
         ascii(character)[1:-1]
         if character != "\n" and unicodedata.category(character) in _UNSAFE_CATEGORIES
@@ -50,7 +50,7 @@ def fenced(text: str, language: str = "text", *, exact: bool = False) -> str:
 def prose(text: str) -> str:
     """Escapes a sentence for Markdown, since it may quote untrusted text."""
     escaped = re.sub(r"[\\`*_\[\]<>|~&$]", r"\\\g<0>", inert(text).replace("\n", " "))
-    # GitHub finds mentions and issue numbers even when escaped, but not across a word joiner.
+    # GitHub links @names and #numbers even when escaped. An invisible word joiner prevents that.
     return re.sub(r"[@#](?=\w)", r"\g<0>&#8288;", escaped)
 
 

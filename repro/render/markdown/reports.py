@@ -1,4 +1,4 @@
-"""report.md: a result that is ready to paste into a GitHub issue."""
+"""Formats a result as report.md, ready to paste into a GitHub issue."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -103,7 +103,7 @@ def run_report(result: RunResult, recipe: Recipe) -> str:
 
 
 def fix_paragraphs(rows: Sequence[RunRow]) -> Iterator[str]:
-    """Yields paragraphs on which fixes applied, and on their time compared with stock's."""
+    """Yields paragraphs on which replacement operators were used, and on their time against torch's own."""
     yield from filter(None, [prose(fix_line(rows))])
     if timings := timing_table(rows):
         yield "The best time that one trial spends in those operators:"
@@ -111,6 +111,7 @@ def fix_paragraphs(rows: Sequence[RunRow]) -> Iterator[str]:
 
 
 def own_fix(source: str | None) -> list[str]:
+    """Returns paragraphs that quote a documented bug's fix.py, given its text, or [] if it has none."""
     return [] if source is None else ["This is the entry's `fix.py`:", fenced(source, "python", exact=True)]
 
 
@@ -125,7 +126,11 @@ def _verdicts(rows: Sequence[RunRow]) -> str:
 
 
 def _builds_named(result: BisectResult) -> Sequence[BuildFields]:
-    """Returns the builds beside a change, or else at both ends, and any that the answer names."""
+    """Returns the builds to list under "Environment".
+
+    They are those just before and after each change (the first and last, if nothing changed), and any that
+    the summary or the criterion mentions.
+    """
     sides = {side.id for change in result.changes for side in sides_of(result, change)}
     sides = sides or {build.id for build in (*result.builds[:1], *result.builds[-1:])}
     words = f"{result.summary} {result.criterion.text if result.criterion else ''}"

@@ -1,4 +1,4 @@
-"""The measured parts of a write-up, as Markdown."""
+"""Generates the sections of a documented bug's README that come from measurements, as Markdown."""
 
 from collections.abc import Iterable
 
@@ -15,9 +15,10 @@ CURVES_PICTURE, CURVES_DATA, CURVES_RESULT = "error-rate.png", "error-rate.csv",
 
 
 def writeup_sections(history: RunResult, curves: RunResult, recipe: Recipe) -> dict[str, str]:
-    """Returns the Markdown of each measured section, by name.
+    """Returns the Markdown of each generated section of a documented bug's README, by name.
 
-    `history` is the default size on every release, and `curves` is every size on a few releases.
+    `history` holds runs at the default size on every release, and `curves` runs at every size on a few
+    releases.
     """
     at_default, sweep = build_sweep(history), build_sweep(curves)
     figures = figures_table(curves.results, sweep)

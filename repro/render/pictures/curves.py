@@ -1,4 +1,4 @@
-"""Draws a sweep: one panel for each check and device, with stock beside fixed."""
+"""Plots a reproducer's error against size, with and without the fix, in a subplot per check and device."""
 
 import math
 import textwrap
@@ -38,12 +38,16 @@ _MOST_NOTES = 6
 _ROUNDING = {"float64": 2**-53, "float32": 2**-24, "float16": 2**-11, "bfloat16": 2**-8}
 _ROUNDING_LOOK: dict[str, Any] = {"color": picture.MUTED, "linestyle": ":", "linewidth": 1.1, "zorder": 1.5}
 _HEADROOM = 0.2
-"""An error may exceed the axis's top by this many powers of ten, and still fit."""
+"""How far an error may lie above the y axis's top power of ten and still fit, in powers of ten."""
 
 
 @dataclass(frozen=True)
 class _RateAxis:
-    """Places values on the page, from 0 to 1. A log scale has no zero, so zero gets a row beneath it."""
+    """A plot's y axis, which maps error rates or relative errors to heights from 0 to 1.
+
+    A log scale has no zero, so zero gets a band below it. Outcomes such as "crashed" (`gaps`) get bands
+    above.
+    """
 
     decades: int | None
     gaps: Sequence[str]
@@ -87,7 +91,7 @@ def draw_curves(sweep: CurveSet, machine: Machine, paths: Sequence[Path]) -> Non
     looks = _looks(sweep.curves)
     panels = sweep.distinct_panels
     kinds = {sweep.measures(panel) for panel in panels.values()}
-    dtypes = _roundings(check for panel in panels.values() for check in sweep.checks(panel))
+    dtypes = _float_dtypes(check for panel in panels.values() for check in sweep.checks(panel))
     columns = 3 if len(panels) in (3, 5, 6) else min(len(panels), 2)
     rows = -(-len(panels) // columns)
     about = [sweep.target] if sweep.target != sweep.title else []
@@ -109,7 +113,7 @@ def draw_curves(sweep: CurveSet, machine: Machine, paths: Sequence[Path]) -> Non
             _decorate(axes, sweep, title, ticks=12 // columns + 1)
             rate_axis = _rate_axis(sweep, sweep.measures(panel))
             rate_axis.decorate(axes)
-            for dtype in _roundings(sweep.checks(panel)):
+            for dtype in _float_dtypes(sweep.checks(panel)):
                 axes.axhline(rate_axis.height(_ROUNDING[dtype]), **_ROUNDING_LOOK)
             if position % columns and len(kinds) == 1:
                 axes.tick_params(labelleft=False)
@@ -154,7 +158,7 @@ def _looks(curves: Sequence[Curve]) -> list[dict[str, Any]]:
 
 
 def _rate_axis(sweep: CurveSet, measures: bool) -> _RateAxis:
-    """Returns the y axis shared by all panels of relative errors (`measures`), or all of error rates."""
+    """Returns the y axis shared by all subplots of relative errors if `measures`, or else of error rates."""
     alike = (panel for panel in sweep.panels if sweep.measures(panel) == measures)
     checks = [check for panel in alike for check in sweep.checks(panel)]
     gaps = [kind for kind in _GAP_MARKERS if any(gap(check) == kind for check in checks)]
@@ -172,7 +176,7 @@ def _rate_axis(sweep: CurveSet, measures: bool) -> _RateAxis:
     return _RateAxis(math.ceil(-math.log10(lowest)), gaps)
 
 
-def _roundings(checks: Iterable[Check]) -> list[str]:
+def _float_dtypes(checks: Iterable[Check]) -> list[str]:
     return sorted(_ROUNDING.keys() & {check.dtype for check in checks})
 
 
@@ -196,7 +200,10 @@ def _decorate(axes: Axes, sweep: CurveSet, title: str, ticks: int) -> None:
 
 
 def _spaced(sizes: Sequence[int], distance: float) -> list[int]:
-    """Returns the sizes whose labels fit on a log axis without touching. `distance` fits five letters."""
+    """Returns the sizes to label on a log x axis, skipping those whose labels would touch.
+
+    `distance` is the room that a label of about six characters needs, as a difference of natural logs.
+    """
     kept = [sizes[0]]
     for size in sizes[1:]:
         if math.log(size / kept[-1]) >= distance * (len(f"{size:,}") + 1) / 7:

@@ -1,4 +1,4 @@
-"""Draws an operator's error against the size that drives it, beside what its inputs allow."""
+"""Plots an operator's error against input size, beside the error that rounding its inputs would explain."""
 
 from pathlib import Path
 from typing import Any

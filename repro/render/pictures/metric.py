@@ -1,4 +1,4 @@
-"""Draws a metric against the release, with its spread and the changes."""
+"""Plots a measurement, such as time, for each release, with its range over runs and where it changed."""
 
 from collections.abc import Sequence
 from pathlib import Path

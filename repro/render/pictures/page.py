@@ -1,4 +1,4 @@
-"""What all pictures share: the page, its type and colours, and saving it without a display."""
+"""What all pictures share: the layout, fonts and colours, and saving to a file without a display."""
 
 import textwrap
 import warnings
@@ -16,7 +16,7 @@ VERMILION, BLUE, GREEN = "#D55E00", "#0072B2", "#009E73"
 ORANGE, PURPLE, SKY = "#E69F00", "#CC79A7", "#56B4E9"
 INK, MUTED, FAINT = "#1F2328", "#59636E", "#E3E6EA"
 
-# In inches. GitHub shows about 850 pixels, so type of 9 points keeps its size there.
+# In inches. GitHub shows a picture about 850 pixels wide, so at this width 9-point text is not shrunk.
 WIDTH = 9.0
 _MARGIN = 0.15
 _TITLE_LINE, _TEXT_LINE, _LEGEND_LINE = 0.25, 0.17, 0.22
@@ -90,7 +90,7 @@ def page(
         )
         yield figure
         for path in paths:
-            # Without a date or a program's name, equal measurements give equal files.
+            # Leave the date and matplotlib's version out of the file, so equal measurements give equal files.
             unset = ("Date", "Creator") if path.suffix == ".svg" else ("Software",)
             figure.savefig(path, dpi=160, metadata=dict.fromkeys(unset))
 

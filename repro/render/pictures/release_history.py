@@ -1,4 +1,4 @@
-"""One reproducer at one size on many releases, as a picture."""
+"""Draws which of a reproducer's checks fail on each release, at one problem size."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -19,7 +19,10 @@ _MARK: dict[str, Any] = {"markersize": 4, "markeredgewidth": 1.3, "mfc": "white"
 
 @dataclass(frozen=True)
 class Look:
-    """One kind of cell. A marker means that the build was run, and distinguishes kinds without colour."""
+    """The legend name, colour and marker of a cell that shows one build's outcome.
+
+    Only builds that were run get a marker. It also tells the outcomes apart without colour.
+    """
 
     name: str
     colour: str
@@ -44,7 +47,7 @@ def draw_strips(
 ) -> None:
     """Draws rows of coloured cells, with a column for each build, and saves the picture to `path`.
 
-    Each flag marks a change: the columns before and after it, and its text.
+    Each of `flags` labels a change in behaviour, as (the column before it, the column after it, the text).
     """
     labels = [picture.one_line(label, _LONGEST_LABEL) for label in labels]
     names = [picture.one_line(name, _LONGEST_LABEL) for name in rows]
@@ -86,12 +89,12 @@ def _swatch(look: Look) -> Line2D:
 
 
 def _place_flags(flags: Sequence[tuple[int, int, str]], columns: int, cell: float) -> list[tuple[int, bool]]:
-    """Returns for each flag a height at which its text overlaps no other, and whether it points left."""
+    """Lays out the labels of changes so that none overlap. Returns each one's (level, extends leftwards)."""
     spans: list[tuple[float, float, int]] = []
     placed = {}
     reaches = [((before + 1 + after) / 2, (len(text) + 2) * _LETTER / cell) for before, after, text in flags]
     leftwards = [pole + reach > columns for pole, reach in reaches]
-    # A flag's text passes over the poles on the side that it points to, so those flags are placed first.
+    # A label passes above the vertical lines of those that it extends towards, so they are laid out first.
     for index in sorted(range(len(flags)), key=lambda index: index if leftwards[index] else -index):
         pole, reach = reaches[index]
         start, end = (pole - reach, pole) if leftwards[index] else (pole, pole + reach)

@@ -1,4 +1,4 @@
-"""Draws a bisection: every build of the range, what was seen or inferred of it, and where it changes."""
+"""Draws a bisection: each build in the range with its tested or inferred verdict, and where that changes."""
 
 from collections.abc import Sequence
 from itertools import cycle, groupby
@@ -52,9 +52,10 @@ def draw_timeline(result: BisectResult, path: Path) -> None:
 
 
 def _cells(timeline: Sequence[TimelineEntry]) -> list[list[TimelineEntry]]:
-    """Groups the builds into cells, normally one each.
+    """Groups the builds into the picture's cells, normally one build to a cell.
 
-    If there are too many, consecutive untested builds share a cell, and then tested ones that behave alike.
+    If there are too many, consecutive untested builds share a cell. If that is not enough, so do tested ones
+    that behave alike.
     """
     cells = [[entry] for entry in timeline]
     for fold_tested in (False, True):
@@ -73,7 +74,10 @@ def _cells(timeline: Sequence[TimelineEntry]) -> list[list[TimelineEntry]]:
 
 
 def _looks(result: BisectResult) -> dict[tuple[str | None, int | None], Look]:
-    """Returns a cell style for each behaviour. If a verdict has several, each is named by its output."""
+    """Returns a colour, marker and legend name for each distinct behaviour of the builds.
+
+    If several have one verdict, such as two different errors, the legend quotes each one's error or output.
+    """
     builds = {build.id: build for build in result.builds}
     examples = {
         (entry.verdict, entry.behaviour): builds[entry.id]

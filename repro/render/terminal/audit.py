@@ -1,4 +1,4 @@
-"""An audit's findings, in the terminal."""
+"""Prints the result of `repro audit`: the inaccurate operators, and how to mend each."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""A bisection in the terminal."""
+"""Prints the result of `repro bisect`."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The catalogue as lines of text. Importing Rich would take longer than all the rest of `repro list`."""
+"""Lists the documented bugs as plain text. Importing Rich would take longer than the rest of `repro list`."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The terminal: results on stdout, progress on stderr."""
+"""Helpers for printing with Rich. Results go to stdout, and progress to stderr."""
 
 import json
 import sys
@@ -74,7 +74,8 @@ class _Bars(progress.Progress):
 class ConsoleProgress(Progress):
     """Shows progress as bars and a status line in a terminal.
 
-    In a log, it prints a line for each download and milestone, and one a minute during long tasks.
+    When stderr is not a terminal, it prints a line for each download and major step, and one a minute during
+    long tasks.
     """
 
     answers_ctrl_c = True
@@ -140,7 +141,10 @@ class ConsoleProgress(Progress):
 
     @contextmanager
     def _heartbeat(self, description: str) -> Iterator[None]:
-        """Prints a line each minute while the newest task runs silently, as CI services end silent jobs."""
+        """Prints a line each minute if nothing else is printed, because CI services kill silent jobs.
+
+        When several tasks are under way, only the newest one prints.
+        """
         done, started = threading.Event(), time.monotonic()
 
         def beat() -> None:

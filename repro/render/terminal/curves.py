@@ -1,4 +1,4 @@
-"""A sweep in the terminal: one table for each check and device."""
+"""Prints a reproducer's errors at each problem size, with one table for each check and device."""
 
 from rich.console import Console
 

@@ -1,4 +1,4 @@
-"""The operators that differ, in the terminal."""
+"""Prints the result of `repro diff`: the operators whose results differ between two torch builds."""
 
 from collections.abc import Iterator
 

@@ -50,7 +50,7 @@ def show_removed(console: Console, result: RemoveResult) -> None:
 
 
 def show_checks(console: Console, result: DoctorResult) -> None:
-    """Prints the doctor's checks as plain lines. A table would wrap the URLs and commands that get copied."""
+    """Prints the checks of `repro envs doctor` as plain lines, as a table would wrap URLs and commands."""
     width = max(len(check.topic) for check in result.checks)
     for check in result.checks:
         state = plain(f"{check.state:9}", _STATE_STYLES[check.state])

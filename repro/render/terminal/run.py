@@ -1,4 +1,4 @@
-"""A run in the terminal."""
+"""Prints the result of `repro run`."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby, zip_longest
@@ -62,7 +62,7 @@ def show_run(console: Console, result: RunResult, *, verbose: bool = False) -> N
 
 
 def _show_in_full(console: Console, rows: Sequence[RunRow]) -> None:
-    """Prints each row's whole output and error, outside a table so that long lines are not wrapped."""
+    """Prints each run's whole output and error, outside a table so that long lines are not wrapped."""
     for row in rows:
         if text := "\n".join(filter(None, (row.output, row.error))):
             console.print(plain(f"{row.target} on {row.label}:", "bold"), soft_wrap=True)
@@ -179,8 +179,8 @@ def _show_tests(console: Console, matrix: Matrix) -> None:
 
 
 def _matrix_tables(matrix: Matrix, width: int) -> Iterator[Table]:
-    """Yields the matrix split into as many tables as needed for every build's column to fit in `width`."""
-    # A pytest id is long, so its file goes above it.
+    """Yields each script's or test's verdict on each build, in as many tables as it takes to fit `width`."""
+    # A pytest id is long, so its file name gets a row of its own, above the file's tests.
     parts = {
         target: target.partition("::") if matrix.has_tests else ("", "", target) for target in matrix.rows
     }

@@ -1,4 +1,4 @@
-"""The parts that the answers of `diff`, `vary` and `audit` share."""
+"""Prints the sections that `repro diff`, `vary` and `audit` share, such as notes and unchecked operators."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Suspect commits in the terminal."""
+"""Prints the commits that most likely caused a change, and what came of testing them."""
 
 from collections.abc import Sequence
 
@@ -32,16 +32,17 @@ def show_suspects(console: Console, result: SuspectsResult) -> None:
 
 
 def own_outcome(suspect: Suspect, suspects: Sequence[Suspect], indent: str) -> list[Text]:
-    lines = () if _ranks_with(suspect.proof, suspects)[1:] else outcome_lines(suspect)
+    """Returns lines on what came of testing this commit, or [] if another commit had the same outcome."""
+    lines = () if _ranks_with_outcome(suspect.proof, suspects)[1:] else outcome_lines(suspect)
     return [plain(indent + line, "bold green" if suspect.proved else "") for line in lines]
 
 
 def shared_outcomes(suspects: Sequence[Suspect]) -> list[Text]:
-    """Returns one line for each outcome that several suspects share, with their ranks."""
-    ranks = {one.proof: _ranks_with(one.proof, suspects) for one in suspects if one.proof}
+    """Returns a line for each test outcome that several commits share, with those commits' list numbers."""
+    ranks = {one.proof: _ranks_with_outcome(one.proof, suspects) for one in suspects if one.proof}
     parts = ((proof.partition(":"), ", ".join(those)) for proof, those in ranks.items() if those[1:])
     return [plain(f"{outcome} ({those}):{why}") for (outcome, _, why), those in parts]
 
 
-def _ranks_with(proof: str | None, suspects: Sequence[Suspect]) -> list[str]:
+def _ranks_with_outcome(proof: str | None, suspects: Sequence[Suspect]) -> list[str]:
     return [str(rank) for rank, one in enumerate(suspects, 1) if one.proof == proof]

@@ -1,4 +1,4 @@
-"""The settings that matter, in the terminal."""
+"""Prints the result of `repro vary`: which settings, such as the thread count, change a script's output."""
 
 from rich.console import Console
 
