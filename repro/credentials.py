@@ -16,7 +16,7 @@ _SECRET_PARAMETER = re.compile(
     r"([?&][\w.-]*(?:token|key|secret|passw(?:or)?d|sig|signature|credential|auth)=)[^\s&#'\"`)>]+",
     re.IGNORECASE,
 )
-# Matches a URL's password, or a token given as the user name. `{password}` and `$PASSWORD` are code.
+# Matches a URL's password, or a token given as the user name. Placeholders like `$PASSWORD` are skipped.
 _URL_SECRET = re.compile(
     r"""://(?:[^\s/:@\[]{0,200}:(?!\d+[/"']|\$?\{|\$[A-Z_]+@)([^\s"]{1,500}?)@|([\w.~%-]{16,500}):?@)"""
     r"""(?![^\s/"']{0,500}@)"""
@@ -40,7 +40,7 @@ _NOT_A_SECRET = re.compile(
 # Below this length a secret could be part of any word, so only a whole word is masked.
 _SHORT = 8
 # Output may be truncated, so a long secret is also recognised by this many characters at either end.
-_END = 10
+_END_CHARACTERS = 10
 
 
 def redact(text: str) -> str:
@@ -94,7 +94,8 @@ def _settings_in(words: Sequence[str]) -> Iterator[tuple[str, str]]:
 def _is_secret(name: str, value: str, *, may_be_a_word: bool = False) -> bool:
     """Returns whether a variable or argument with this name and value looks like a secret.
 
-    A switch, a small number, a reference to a variable and the path of a file of secrets do not.
+    Values such as `true`, `42`, `$TOKEN` or a file's path do not. With `may_be_a_word`, neither does a plain
+    word under an ambiguous name, as in `--sort-key loss`.
     """
     if not _SURELY_SECRET.search(name) and (
         not _MAYBE_SECRET.search(name) or "://" in value or (may_be_a_word and _PLAIN_WORD.fullmatch(value))
@@ -107,7 +108,7 @@ def _is_secret(name: str, value: str, *, may_be_a_word: bool = False) -> bool:
 
 
 def _spellings_of(value: str) -> set[str]:
-    """Returns the forms that a secret may take in output.
+    """Returns the ways in which a secret may be spelt in output.
 
     Those are the plain value, its Python, JSON, URL and shell quotings, and each of its long lines.
     """
@@ -117,7 +118,7 @@ def _spellings_of(value: str) -> set[str]:
 
 
 def _spans_of(secret: str, text: str) -> Iterator[tuple[int, int]]:
-    if secret[:_END] not in text and secret[-_END:] not in text:
+    if secret[:_END_CHARACTERS] not in text and secret[-_END_CHARACTERS:] not in text:
         return
     # URLs share their first characters, so a secret that holds one must match whole, as must a short one.
     if len(secret) < 2 * _SHORT or "://" in secret:
@@ -126,10 +127,10 @@ def _spans_of(secret: str, text: str) -> Iterator[tuple[int, int]]:
             pattern = rf"(?<![A-Za-z0-9]){pattern}(?![A-Za-z0-9])"
         yield from (found.span() for found in re.finditer(pattern, text))
         return
-    for found in re.finditer(re.escape(secret[:_END]), text):
+    for found in re.finditer(re.escape(secret[:_END_CHARACTERS]), text):
         rest = text[found.start() : found.start() + len(secret)]
         yield found.start(), found.start() + _shared_length(secret, rest)
-    for found in re.finditer(re.escape(secret[-_END:]), text):
+    for found in re.finditer(re.escape(secret[-_END_CHARACTERS:]), text):
         rest = text[max(0, found.end() - len(secret)) : found.end()]
         yield found.end() - _shared_length(secret[::-1], rest[::-1]), found.end()
 

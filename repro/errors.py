@@ -8,7 +8,7 @@ class ReproError(Exception):
     follows_result = False
 
     def after_result(self) -> "ReproError":
-        """Marks this error as following a printed result, so that `--json` prints no second document."""
+        """Marks that a result was printed before this error, so that `--json` prints no second document."""
         self.follows_result = True
         return self
 
@@ -28,4 +28,4 @@ class InstallError(NoAnswerError):
 
 
 class UnusableBuildError(NoAnswerError):
-    """A build is installed but untestable: it does not import, compile or suit this GPU."""
+    """A torch build is installed but cannot be tested: it does not import, compile or suit this GPU."""

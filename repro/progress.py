@@ -25,9 +25,9 @@ class Progress:
         """Replace the status line, where the screen allows that."""
 
     def milestone(self, message: str) -> None:
-        """Add one line to the output when that is a log, which cannot show bars or a status line."""
+        """Print one line of progress, only if the output is a log file or pipe, which cannot show bars."""
 
     @contextmanager
     def task(self, description: str, total: int | None = None, unit: Unit = "steps") -> Iterator[Advance]:
-        """Show work under way for as long as the block lasts."""
+        """Show a progress bar during the `with` block, and yield a function that advances it."""
         yield lambda amount: None

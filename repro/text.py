@@ -42,7 +42,7 @@ def check_size(size: int, name: str, limit: int = SIZE_LIMIT) -> None:
 def decode(data: bytes, name: str, *, exact: bool = True) -> str:
     """Decodes bytes in their detected encoding, keeping newlines and any byte-order mark.
 
-    With `exact`, an uncertain encoding that could change a character is an error.
+    With `exact`, it raises UsageError if the encoding is uncertain and the choice would change a character.
     """
     encoding, is_sure = _encoding_of(data)
     if encoding and not is_sure:
@@ -84,7 +84,7 @@ def plain(text: str) -> str:
 
 
 def from_json(text: str) -> str:
-    """Returns a JSON string with plain newlines and with lone surrogates replaced.
+    """Cleans a string that was read from JSON: newlines become LF, and lone surrogates are replaced.
 
     JSON can hold half of a surrogate pair, but no file or terminal can.
     """

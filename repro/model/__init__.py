@@ -1,1 +1,1 @@
-"""The frozen data types that every package shares: points, observations, judgements and results."""
+"""The frozen data types that every package shares: torch builds, records of runs, verdicts and results."""

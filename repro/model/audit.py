@@ -32,6 +32,8 @@ class Effect(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Cast(Record):
+    """A conversion of an inaccurate call's inputs that makes the call more accurate."""
+
     inputs: tuple[str, ...]
     """The conversions to apply to the inputs: a dtype, `contiguous`, or both."""
     error: float
@@ -40,6 +42,8 @@ class Cast(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Inaccuracy(Record):
+    """An operator call whose error against float64 is larger than its inputs allow."""
+
     operator: str
     pass_: Literal["forward", "backward"] = field(metadata={"name": "pass"})
     dtype: str
@@ -48,16 +52,16 @@ class Inaccuracy(Record):
     module: str | None
     shapes: Mapping[str, tuple[int, ...]]
     output: str
-    """`result`, or the input that the call updates or whose gradient is wrong."""
+    """Which tensor is wrong: `result`, or the name of an input that is updated or has a wrong gradient."""
     error: float
     allowed: float
-    """`error` and `allowed` are root mean squares, relative to that of the float64 values."""
+    """`error` and `allowed` are root-mean-square errors, divided by the RMS of the float64 result."""
     elements: int
     total: int
     """The errors were measured on `elements` of the output's `total` elements."""
     not_finite: int
     explained: bool = False
-    """True once other sizes, casts and a stand-alone script have all been tried."""
+    """True once the call has been retried with other sizes and casts, and as a stand-alone script."""
     depends_on: tuple[Cause, ...] = ()
     size: int | None = None
     size_name: str | None = None
@@ -65,7 +69,7 @@ class Inaccuracy(Record):
     effect: Effect | None = None
     entry: str | None = None
     has_fix: bool = False
-    """True if the catalogue entry's fix was tried on this call and corrected it."""
+    """True if the fix for the documented bug `entry` was tried on this call and corrected it."""
     cast: Cast | None = None
     script: str | None = None
 
@@ -76,6 +80,8 @@ class Inaccuracy(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class CompiledCall(Record):
+    """How the results of one `torch.compile` function compare with those of eager mode."""
+
     file: str | None
     line: int | None
     """`file` and `line` locate the call to `torch.compile`."""
@@ -86,7 +92,7 @@ class CompiledCall(Record):
     call: int | None = None
     """`output` and `call` say which output of which call the errors were measured on."""
     backend: str | None = None
-    """The first backend that gives a wrong result."""
+    """The first `torch.compile` backend, in the order tried, that gives a wrong result."""
     why: str | None = None
     calls_checked: int = 0
     gradients_checked: int = 0

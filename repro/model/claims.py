@@ -1,4 +1,4 @@
-"""What a report or a case says goes wrong. Runs decide which of its claims is the bug."""
+"""What a bug report says goes wrong, as a list of claims. Running its code decides which is the bug."""
 
 import re
 from dataclasses import dataclass, field
@@ -8,12 +8,12 @@ ClaimKind = Literal[
     "crash", "error", "warning", "assertion", "hang", "output", "disagreement", "no-error", "time", "memory"
 ]
 OWN_VERDICT = re.compile(r"(?<!(?i:no) )\b(?:BUG|MISMATCH|WRONG|INCORRECT|INCONSISTENT)\b")
-"""A word that a script prints when its own check fails."""
+"""Matches a word such as `MISMATCH`, which a script prints when its own check fails."""
 
 
 @dataclass(frozen=True)
 class Complaint:
-    """A pasted error or warning."""
+    """An error or warning that is pasted in a bug report."""
 
     name: str
     """The name of the exception or warning class, if the report gives one."""
@@ -25,31 +25,34 @@ class Complaint:
 
 @dataclass(frozen=True)
 class Shown:
-    """Output that the author saw, or expected."""
+    """Output that a bug report's author saw, or expected to see."""
 
     text: str
     expected: bool = False
     lines: tuple[int, int] | None = None
-    """The first and last line of the statement that prints it, where the report ties it to one."""
+    """The first and last line number of the statement that prints this output, if the report shows which."""
     blamed: bool | None = None
-    """True if the author calls it wrong, False if right, and None if it is only shown as background."""
+    """True if the author calls this output wrong, False if right, and None if the author says neither."""
     in_passing: bool = False
     """The text is quoted inside a sentence, so it may not be something that the script prints."""
     instead_of: str = ""
-    """For expected output written beside a line of actual output: the actual output up to that line."""
+    """If this expected output was a remark beside a line of pasted output: the paste up to that line."""
     on_gpu: bool = False
-    """The author ran the printing statement on a GPU, and it has been moved to the CPU."""
+    """The author got this output on a GPU, and repro has rewritten the statement to run on the CPU."""
 
 
 @dataclass(frozen=True)
 class Claim:
-    """One thing that may be the bug. Each kind uses only the fields under its heading below."""
+    """One symptom that a report describes, such as a crash or a wrong output, and that may be the bug.
+
+    Each `kind` uses only the fields under its heading below.
+    """
 
     kind: ClaimKind
     quote: str = ""
     """The report's words that the claim was read from.
 
-    Empty for the user's own, which needs no confirming.
+    Empty if the user wrote the claim. Such a claim is trusted without being confirmed by runs.
     """
     number: int = field(default=0, compare=False)
     in_passing: bool = False
@@ -57,27 +60,27 @@ class Claim:
 
     # An error or a warning
     complaints: tuple[Complaint, ...] = ()
-    """The pasted errors or warnings, any of which counts. Empty if one is mentioned but not pasted."""
+    """The pasted errors or warnings. A run need show only one. Empty if the report pastes none."""
     words: str = ""
-    """If nothing was pasted: the report's own words, which may contain the message."""
+    """If no error was pasted: the report's prose, which may quote the error's message."""
     line: int | None = None
-    """The script's line that a traceback points at, where the paste ends before the error."""
+    """The script's line that a pasted traceback points at, if the paste is cut off before the error."""
     wants_clean_error: bool = False
-    """The author objects to the error's kind or wording, and not to there being one."""
+    """The author accepts that the code fails, but wants another exception type or a better message."""
     repeats: bool = False
     """The warning is given more than once."""
 
     # An output
     shown: tuple[Shown, ...] = ()
-    """The outputs that the report shows. If empty, the claim is about what the reporter's release prints."""
+    """The outputs that the report shows. If none, what the reporter's release prints is taken as wrong."""
     called_wrong: bool = False
     """The author calls a result wrong, without showing it."""
     is_about_types: bool = False
     """It matters whether equal values have the same dtype, shape and gradient."""
     compares_results: bool = False
-    """The author speaks of how two results compare."""
+    """The report is about how two results compare with each other, such as that they should be equal."""
     gpu_names: tuple[str, ...] = ()
-    """The variables that were computed on a GPU, in lower case."""
+    """The lower-case names of the script's variables that the author computed on a GPU."""
 
     # Time and memory
     metric: str = ""
@@ -111,26 +114,28 @@ class Claim:
 
 @dataclass(frozen=True)
 class CodeFacts:
-    """What a script's source says about the meaning of its output."""
+    """Facts read from a script's source that help to interpret what it prints."""
 
     compares: bool = False
     """The script tests two results for equality."""
     draws: bool = False
     """The script uses random numbers, which differ between devices even with a seed."""
     last_difference: tuple[int, int] | None = None
-    """The first and last line of the script's last print, if that shows how far two results are apart."""
+    """The first and last line number of the script's last print, if it prints two results' difference."""
     strings: frozenset[str] = frozenset()
     """The lines of the script's string literals. Printing one on every release is no evidence of a bug."""
 
 
 @dataclass(frozen=True)
 class Claims:
+    """All the symptoms that one report describes, with the facts needed to check them."""
+
     offered: tuple[Claim, ...] = ()
     picked: Claim | None = None
     """The claim that the user chose with `--claim`."""
     code: CodeFacts = CodeFacts()
     is_of_a_release: bool = False
-    """True if the reporter ran a release. A nightly's bug may be gone from the release with its number."""
+    """True if the reporter ran a release. A bug seen in a 2.5 nightly may be gone from 2.5.0."""
     worked_on: str | None = None
 
     @property
@@ -148,7 +153,7 @@ class Claims:
 
     @property
     def hinted_errors(self) -> list[Claim]:
-        """Errors that are spoken of but not pasted, in a report that calls no result wrong."""
+        """The errors that the report mentions but does not paste. Empty if it calls a result wrong."""
         is_about_a_result = any(one.called_wrong for one in self.of("output"))
         return [] if is_about_a_result else [one for one in self.of("error") if not one.complaints]
 

@@ -1,7 +1,7 @@
-"""When two numbers are equal, differ by rounding, or really differ.
+"""Decides whether two numbers are equal, differ only by rounding, or really differ.
 
-This is the one rule for printed numbers, files, reports and `diff`: an error is rounding if it is at most
-the dtype's share of the number's size. `surroundings` says what may be added to that size.
+Printed numbers, files, reports and `diff` all use this rule: an error is rounding if, relative to the
+number's size, it is at most the dtype's value in `SHARES`. `surroundings` allows more after cancellation.
 """
 
 from collections import Counter
@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 Sizes = TypeVar("Sizes", bound=Any)
 """A float, or a NumPy array of them."""
 MagnitudeCounts = Mapping[int, int]
-"""How many numbers there are of each magnitude, which is the binary exponent of a size."""
+"""A histogram of numbers by magnitude: it maps each binary exponent to a count."""
 
 SHARES = {
     "bfloat16": 2**-5,
@@ -40,11 +40,13 @@ class Gap(IntEnum):
 
 @dataclass(frozen=True)
 class Closeness:
+    """The user's own tolerances for comparing numbers, if any, and the way to compare written files."""
+
     rtol: float | None = None
     atol: float | None = None
     """If `rtol` or `atol` is given, numbers are either equal or really different, and never "rounding"."""
     files: Callable[[str, str], tuple[Gap, str]] | None = None
-    """A function that takes the keys of two files, and returns how far apart they are and where."""
+    """Compares two stored files, given their keys, and returns how far apart they are and where."""
 
     @property
     def is_given(self) -> bool:
@@ -64,16 +66,17 @@ USUAL = Closeness()
 def is_rounding(error: Sizes, size: Sizes, share: float, slack: float = 0.0) -> Any:
     """Returns whether `error` is small enough to count as rounding.
 
-    `size` is the magnitude of the larger number, and `slack` is the error that printing may have added.
+    `size` is the larger number's absolute value, and `share` the relative error allowed. `slack` is the error
+    that printing may have added.
     """
     return error <= share * size + slack
 
 
 def share_of_terms(dtype: str) -> float:
-    """Returns how much the order of adding may change a sum, as a share of the sum of its terms' sizes.
+    """Returns how much the order of addition may change a sum, as a fraction of `sum(abs(terms))`.
 
-    It is four steps of the dtype that kernels add in. Where signs are mixed, adding one by one is off by
-    about a sixth of a step, however many terms there are.
+    It is four epsilons of the dtype that kernels accumulate in. With mixed signs, adding one by one is off by
+    about a sixth of an epsilon, however many terms there are.
     """
     return 4 * (2**-52 if dtype == "float64" else 2**-23)
 
@@ -85,9 +88,9 @@ def last_digit(printed: str) -> float:
 
 
 def relative_errors(pairs: Sequence[tuple[float, float]], share: float) -> list[float]:
-    """Returns the relative error of each unequal pair, among a few finite numbers that belong together.
+    """Returns the relative error of each unequal pair, for related finite numbers such as one tensor's.
 
-    Each error is divided by the pair's size plus what `surroundings` adds to it.
+    Each error is divided by the pair's size plus the allowance for cancellation from `surroundings`.
     """
     changed = [(abs(a - b), max(abs(a), abs(b))) for a, b in pairs if a != b]
     rounded = _count_magnitudes(size for error, size in changed if is_rounding(error, size, share))
@@ -103,13 +106,14 @@ def surroundings(
     unchanged: MagnitudeCounts,
     inputs: MagnitudeCounts,
 ) -> dict[int, float]:
-    """Returns, for each magnitude of a tensor's changed elements, the size to add to an element's own.
+    """Returns an allowance for cancellation: how much to add to an element's size before judging its error.
 
-    An element that comes from cancellation carries the rounding of the larger numbers that made it. Those
-    show in the elements that were `rounded` for their own size, and in a reduction's `inputs`. Cancellation
-    leaves elements of every smaller size, so neither counts across a wide gap in sizes.
+    A small element made by subtracting large numbers carries their rounding error. Their size is estimated
+    from the elements that differ only by rounding (`rounded`), and from a reduction's `inputs`. Cancellation
+    leaves elements of every smaller size, so numbers beyond a wide gap in sizes are taken to be unrelated.
+    Sizes are given as binary exponents, and the result has one entry for each exponent in `changed`.
     """
-    # Numbers of unrelated size excuse only a tiny error, such as 1e-8 for 0, and count as at most 1.
+    # An element with no related numbers still gets a small allowance, at most 1, so that 1e-8 can pass for 0.
     trace = max(min(_scale(rounded or unchanged), 1.0) / 10, min(_scale(inputs), 1.0))
     added = dict.fromkeys(changed, 0.0)
     for sources in (rounded, inputs):
@@ -133,7 +137,10 @@ def _groups(magnitudes: Iterable[int], widest_gap: float) -> list[list[int]]:
 
 
 def _scale(counts: MagnitudeCounts) -> float:
-    """Returns about four times the lower quartile of the sizes, so that many large numbers cannot set it."""
+    """Returns a typical size of the numbers: about four times their lower quartile.
+
+    A quartile is used so that many large numbers cannot inflate it.
+    """
     left = sum(counts.values()) / 4
     for one in sorted(counts):
         left -= counts[one]

@@ -72,7 +72,7 @@ class RemoveResult(Result):
 class DoctorCheck(Record):
     topic: str
     state: Literal["ok", "warning", "problem"] = "ok"
-    """A `problem` prevents installs. A `warning` only disables some feature."""
+    """A `problem` prevents installing torch. A `warning` only disables some feature."""
     found: str
     remedy: str | None = None
 

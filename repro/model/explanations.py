@@ -16,6 +16,8 @@ AGREEMENTS: dict[Gap, Agreement] = {Gap.NONE: "same", Gap.ROUNDING: "rounding", 
 
 @dataclass(frozen=True, kw_only=True)
 class Finding(Record):
+    """An operator call that behaves differently on the two torch builds."""
+
     operator: str
     kind: FindingKind
     pass_: Literal["forward", "backward"] = field(metadata={"name": "pass"})
@@ -23,9 +25,9 @@ class Finding(Record):
     line: int | None
     module: str | None
     wrong: str | None
-    """The version that crashes, or that float64 contradicts."""
+    """The torch version at fault: the one that crashes, or whose result disagrees with float64."""
     largest_error: float | None
-    """The wrong side's error against float64, or else the gap between the sides. None if not finite."""
+    """The faulty build's error against float64, or else the two builds' difference. None if not finite."""
     relative_error: float | None = None
     """`largest_error`, relative to the size of the element that is furthest off."""
     noise: float | None = optional()
@@ -33,7 +35,7 @@ class Finding(Record):
     detail: str
     script: str | None
     prints: Mapping[str, str] | None = optional()
-    """What the script did on each build."""
+    """What the stand-alone `script` printed, or how it failed, on each build."""
 
     @property
     def times_noise(self) -> float | None:
@@ -61,17 +63,19 @@ class Unchecked(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class PartingStep(Record):
+    """The call that one build makes at the moment when the two builds' calls diverge."""
+
     build: str
     call: str | None = None
-    """The call as Python text, or None if this build made no more calls under that line."""
+    """The call as Python text, or None if this build made no more calls for that line of the user's code."""
     turn: int | None = None
-    """The call's number among `function`'s calls of the same operator."""
+    """Tells apart the calls that `function` makes to the same operator, by numbering them in order."""
     function: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Parting(Record):
-    """A line of the user's under which torch's own Python code makes different calls on the two builds."""
+    """A line of the user's code for which torch's own Python code makes different calls on the two builds."""
 
     file: str | None
     line: int | None
@@ -86,7 +90,7 @@ class DiffResult(Result):
     summary: str
     builds: tuple[BuildFields, ...]
     runs: Agreement
-    """How the target's own two runs compare, without recording."""
+    """How the target's output compares between the two builds, in plain runs that record no operators."""
     prints_nothing: bool | None = optional()
     """True if the target prints nothing, so that `same` only means that both runs pass."""
     diff: tuple[str, ...]
@@ -103,6 +107,8 @@ class DiffResult(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Factor(Record):
+    """One setting that `repro vary` changes, such as the number of threads, and its effect on the result."""
+
     name: str
     matters: bool | None
     """Whether varying this factor changes the result. None if it could not be varied."""

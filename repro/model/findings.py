@@ -1,4 +1,4 @@
-"""What a criterion makes of the observations. It is all that the search ever sees of them."""
+"""The verdicts on the runs made so far. The search chooses its next runs from these alone."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,43 +14,46 @@ MOST_RUNS = 400
 
 @dataclass(frozen=True)
 class Probe:
-    """A request for runs at one point: run it, then repeat until one of the limits is reached."""
+    """A request to run the target on one release or commit, and repeat until a limit below is reached.
+
+    `place` is that version's index in the list being searched.
+    """
 
     place: int
     runs: int = 1
     seconds: float | None = None
-    """A time budget for the repeats, when they are only worth making if cheap."""
+    """A time budget for the repeats, used when they are worth making only if they are quick."""
     enough: int | None = None
     """Stop when this many runs have shown the bug."""
     fresh_every: int = MOST_RUNS
-    """The first run, and every so many after it, start a fresh process. The others are forks."""
+    """Every nth run, from the first, starts a fresh Python process. The rest are forked, which is faster."""
     timeout: float | None = None
     """The timeout for each run, in place of the user's limit."""
     reuses_kernels: bool = False
-    """Whether compiled kernels may be reused. If not, each fresh process compiles all that it needs."""
+    """Whether kernels that torch.compile built in earlier runs may be reused, or must be built again."""
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """A criterion's verdict on the runs made at one point."""
+    """The verdict, such as good or bad, on all the runs of one release or commit."""
 
     verdict: Verdict
     detail: str
     """The reason for the verdict, in one line."""
     example: Observation
-    """A run that earned the verdict."""
+    """One run that shows why the verdict was given."""
     runs: Sequence[Observation]
     bad_runs: int = 0
     bad_when_fresh: bool = False
-    """The bug has shown in a fresh process, and not only in forks."""
+    """The bug has shown in a fresh process, and not only in repeats that were forked from one."""
     obstacle: Obstacle | None = None
-    """The obstacle that stopped every run from reaching the bug, if any."""
+    """What kept every run from getting as far as the bug, such as a missing API. None if nothing did."""
     output: tuple[str, ...] | None = None
     """The lines that the target printed, if outputs are being compared."""
     stretch: int | None = None
-    """For a metric: a group number, shared by neighbouring points whose measurements are level."""
+    """With `--metric`: a number shared by consecutive versions whose measurements are about the same."""
     wanted: Probe | None = None
-    """Runs that the criterion asks for, should this point turn out to be one side of a change."""
+    """More runs to make to confirm the verdict, if this version turns out to be next to a change."""
 
     @property
     def fresh_runs(self) -> int:
@@ -58,32 +61,34 @@ class Judgement:
 
 
 class BugEvidence(Enum):
-    """How near the criterion is to having its answer, and so how hard to look elsewhere."""
+    """How clearly the runs so far show the bug, which sets how many more versions the search tries."""
 
     NONE = auto()
     PARTIAL = auto()
-    """Some points differ, but the behaviour could also change and change back elsewhere."""
+    """Something has changed, but the behaviour could also change and change back among untried versions."""
     FOUND = auto()
 
 
 @dataclass(frozen=True)
 class Findings:
-    judgements: Mapping[int, Judgement] = field(default_factory=dict)
-    """The judgement of each point by its place, oldest first."""
-    edges: tuple[tuple[int, int], ...] = ()
-    """Pairs of testable points that differ, with no testable point between them."""
-    behaviours: Mapping[int, int] = field(default_factory=dict)
-    """A group number for each point, shared by points that behaved identically. It is finer than `edges`."""
-    waiting: tuple[int, ...] = ()
-    """The points that have runs, but none that the criterion can use."""
-    requests: tuple[Probe, ...] = ()
-    """Runs that the criterion needs before the search relies on its verdicts."""
-    cut_short: tuple[int, ...] = ()
-    """Points where a run timed out too near the script's usual time to be a hang. That run is not counted."""
-    reruns: tuple[Probe, ...] = ()
-    """Runs that settle whether a timeout is a hang, or a failure is due to forking.
+    """All that a search knows so far. Each version is identified by its index in the list being searched."""
 
-    No cap on runs applies.
+    judgements: Mapping[int, Judgement] = field(default_factory=dict)
+    """The verdict on each version that was run, by its index, oldest first."""
+    edges: tuple[tuple[int, int], ...] = ()
+    """Where the behaviour changes: pairs of versions that differ, with none judged testable between them."""
+    behaviours: Mapping[int, int] = field(default_factory=dict)
+    """A number for each version, shared by those that behaved identically. It is stricter than `edges`."""
+    waiting: tuple[int, ...] = ()
+    """The versions that have been run, but have no run that the criterion can judge."""
+    requests: tuple[Probe, ...] = ()
+    """More runs that the criterion needs before the search may rely on its verdicts."""
+    cut_short: tuple[int, ...] = ()
+    """Versions where a run timed out, under a limit too tight to prove a hang. That run is ignored."""
+    reruns: tuple[Probe, ...] = ()
+    """Runs that settle whether a timeout is a real hang, or whether forking caused a failure.
+
+    They are made even if `--runs` is used up.
     """
     timeout: float | None = None
     """The timeout for further runs, once the user's has proved too short."""
@@ -92,13 +97,13 @@ class Findings:
     """The bug may show in one run and not in the next."""
     seeded: bool = False
     fresh_only: bool = False
-    """Forks have been seen to disagree with fresh processes, and are not counted."""
+    """Forked repeats have behaved differently from fresh processes, so only fresh ones are counted."""
     only_in_forks: tuple[int, ...] = ()
-    """Points where only forked runs have failed, too seldom to know whether a fresh process would."""
+    """Versions where only forked repeats have failed, too seldom to tell whether forking is the cause."""
     evidence: History = field(default_factory=dict)
-    """The runs that count as evidence, by place."""
+    """The runs that the verdicts are based on, by the version's index."""
     surveyed: bool = False
-    """True once the search has no other point left to look at."""
+    """True once the search has tried every version where it meant to look for the bug."""
 
     def having(self, *verdicts: Verdict) -> list[int]:
         return [place for place, judgement in self.judgements.items() if judgement.verdict in verdicts]

@@ -4,12 +4,12 @@ from enum import Enum
 
 
 class Obstacle(Enum):
-    """Why a run may not have got as far as the bug."""
+    """A reason why a run failed before it could reach the bug."""
 
     ENVIRONMENT = "environment"
-    """A broken build, no GPU, a skipped test."""
+    """The build is broken, there is no GPU, or the test was skipped."""
     MISTAKE = "mistake"
-    """An error that no release would avoid: syntax, an undefined name, a missing file or package."""
+    """A mistake that fails on every release: bad syntax, an undefined name, a missing file or package."""
     ABSENT = "absent"
     """A module, function or attribute that this release lacks."""
     UNSUPPORTED = "unsupported"

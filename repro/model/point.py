@@ -1,4 +1,4 @@
-"""Where a target runs."""
+"""What a target runs on: a build of torch, with any extra packages, variables and patched files."""
 
 import re
 from dataclasses import dataclass, replace
@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 @dataclass(frozen=True)
 class Build:
-    """One installable torch. Plain data without credentials, so it can be stored or sent elsewhere."""
+    """One installable torch, such as a release or a commit. It holds no credentials, so it can be stored."""
 
     id: str
     version: str
-    """The release number: no local tag or `.postN`. A nightly keeps `.devYYYYMMDD`; a commit is its hash."""
+    """The version without `+cpu` or `.postN`. A nightly keeps `.devYYYYMMDD`, and a commit has its hash."""
     source: str
     """`pypi`, `conda-forge`, `installed` or `commit`."""
     label: str
@@ -28,7 +28,7 @@ class Build:
 
 @dataclass(frozen=True)
 class Patch:
-    """Files that stand in for torch's own during a run."""
+    """Source files that replace torch's own during a run."""
 
     name: str
     files: tuple[tuple[str, bytes | None], ...]
@@ -37,13 +37,13 @@ class Patch:
 
 @dataclass(frozen=True)
 class Point:
-    """A build, with whatever else a command varies."""
+    """One set-up to run a target on: a torch build, with any extra packages, variables or patched files."""
 
     build: Build
     packages: tuple[str, ...] = ()
     variables: tuple[tuple[str, str], ...] = ()
     whole: bool = False
-    """Run on the whole wheel. That should not change results, so it is not part of the id or the label."""
+    """Whether to use the full wheel, not just its CPU part. Results should agree, so `id` leaves it out."""
     release: tuple[str, str] | None = None
     """A package and its version, when that package's releases are searched and torch is held fixed."""
     patch: Patch | None = None

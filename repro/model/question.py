@@ -1,4 +1,4 @@
-"""What a command is asked. Points are known here only by their place, counted from the oldest."""
+"""What the user asks of a search: which versions to consider, and what is known about the bug."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,26 +11,28 @@ from repro.model.traits import Traits
 
 @dataclass(frozen=True)
 class Question:
+    """The inputs of a search. `labels` names the versions, oldest first, and `good` and `bad` index it."""
+
     labels: tuple[str, ...]
     traits: Traits
     noun: str = "release"
     good: int | None = None
     bad: int | None = None
     reported: int | None = None
-    """The place of the release where a report's author saw the bug. It is only a hint for the search."""
+    """The index of the release where a report's author saw the bug. It is only a hint for the search."""
     worked: int | None = None
-    """The place of a release where a report's author did not see the bug."""
+    """The index of a release where a report's author did not see the bug."""
     runs: int | None = None
-    """The most runs to make at one point."""
+    """The most runs to make on one version."""
     exhaustive: bool = False
     compares_output: bool = True
-    """Whether a difference in output alone may be the answer. Confirming one takes seeded runs."""
+    """Whether a change in what is printed may count as the bug. Confirming one needs a fixed random seed."""
     compared_files: tuple[str, ...] = ()
-    """The patterns of `--compare`."""
+    """The patterns from `--compare`, which name the written files to compare between versions."""
     is_hurried: bool = False
     """Time is limited, so the search narrows down a change it has seen before looking for others."""
     is_a_table: bool = False
-    """The result is a table of verdicts, not of changes, so each point's verdict must stand alone."""
+    """True for `repro run`, whose result is a table in which each version needs a verdict of its own."""
 
     claims: Claims | None = None
     """What a report's author says goes wrong."""
@@ -38,7 +40,7 @@ class Question:
 
     @property
     def checks_itself(self) -> bool:
-        """The target's own checks matter more than its output, unless the user asks about its files."""
+        """Whether the target's own assertions, not its output, define the bug. False with `--compare`."""
         return self.traits.asserts and not self.compared_files
 
     @property
@@ -48,13 +50,13 @@ class Question:
 
 @dataclass(frozen=True)
 class ShownRun:
-    """One run, for the user to judge. The texts are as the script wrote them."""
+    """One run as it is shown to the user, who is asked if it is good or bad. Its output is unedited."""
 
     label: str
     output: str
     stderr: str
     error: str
-    """Empty if it passed."""
+    """The run's failure, or empty if it passed."""
 
 
 Reply = Literal["good", "bad", "skip"]

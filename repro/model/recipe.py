@@ -1,4 +1,4 @@
-"""How someone else can repeat a result."""
+"""The command and script with which someone else can reproduce a result."""
 
 from dataclasses import dataclass
 
@@ -8,8 +8,8 @@ class Recipe:
     command: str
     script: str | None = None
     file: str | None = None
-    """The path at which the command expects the script. None for a report's code or a catalogue entry."""
+    """The path at which the command expects the script. None for a report's code or a documented bug."""
     unshown_variables: tuple[str, ...] = ()
-    """Environment variables that were set and that the script names, but that the command leaves out."""
+    """Environment variables that were set and that the script mentions, but that `command` does not set."""
     fix: str | None = None
-    """The text of an entry's own fix.py."""
+    """The source of the fix.py that comes with a documented bug, if it has one."""

@@ -1,4 +1,4 @@
-"""Frozen data that is also a JSON object."""
+"""Base classes for frozen dataclasses that can be written as JSON."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields

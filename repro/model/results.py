@@ -1,4 +1,4 @@
-"""What commands return, and renderers read. docs/json.md describes each field."""
+"""The results that commands return and that `render/` prints. docs/json.md describes each field."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,6 +19,8 @@ OTHER_FAULT = "other_fault"
 
 @dataclass(frozen=True, kw_only=True)
 class BuildFields(Record):
+    """The fields that describe a torch build in a result."""
+
     id: str
     version: str
     label: str
@@ -41,7 +43,7 @@ class BuildFields(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Statement(Record):
-    """A criterion, as an answer states it."""
+    """What was counted as the bug, in the words that a result shows to the user."""
 
     kind: str
     text: str
@@ -50,13 +52,13 @@ class Statement(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class ClaimOutcome(Record):
-    """One claim of a report or a case, and what the runs made of it."""
+    """One symptom that a report describes, and whether the runs showed it."""
 
     number: int
     kind: str
     text: str
     state: ClaimState
-    """`confirmed` is the one that was taken as the bug. Another that some run shows is `seen`."""
+    """`confirmed` if this claim was taken as the bug, and `seen` if some run shows it but it was not."""
 
     @classmethod
     def of(cls, claim: Claim, state: ClaimState) -> "ClaimOutcome":
@@ -65,9 +67,9 @@ class ClaimOutcome(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Check(Record):
-    """The result of one check of a reproducer.
+    """The result of one check in a documented bug's script, at one size and on one device.
 
-    It has exactly one of `errors` (with `total` and `trials`), `skipped` and `crashed`.
+    Exactly one of `errors` (with `total` and `trials`), `skipped` and `crashed` is set.
     """
 
     name: str
@@ -78,23 +80,23 @@ class Check(Record):
     total: int | None = optional()
     trials: tuple[tuple[int, int], ...] | None = optional()
     tolerance: float | None = optional()
-    """Set if the check measures its error. Each trial then counts as one result, wrong if it exceeds this."""
+    """Set if the check measures the size of an error. A trial is then wrong if its error exceeds this."""
     error: float | None = optional()
     error_range: tuple[float, float] | None = optional()
-    """The median, least and largest relative error of its trials. None if one was not finite."""
+    """`error` is the trials' median relative error, and this their range. None if one was not finite."""
     dtype: str | None = optional()
     figures: Mapping[str, object] | None = optional()
-    """The check's own JSON values, kept as they are: an int or a bool never becomes a float."""
+    """Extra values that the check reported. Their types are kept: an int or a bool never becomes a float."""
     skipped: str | None = optional()
     crashed: str | None = optional()
     fixes: tuple[str, ...] | None = optional()
-    """For a check run with the fixes: the fixes that it called."""
+    """For a check run with `repro.fixes`: the names of the replacement operators that it called."""
     seconds: float | None = optional()
     """If the check was timed: the seconds that one trial spends in the operators that have a fix."""
 
     @property
     def case(self) -> tuple[str, str, int]:
-        """The key that pairs a check's stock run with its fixed run."""
+        """The key that pairs a check's run on torch's own operators with its run on the fixed ones."""
         return self.name, self.device, self.size
 
     @property
@@ -112,12 +114,12 @@ class Check(Record):
 
     @property
     def lacks_fix(self) -> bool:
-        """Whether the check ran with the fixes but called none, so that its result is just stock's."""
+        """Whether the fixes were loaded but the check called none, and so tested only torch's own code."""
         return self.fixes == () and self.skipped is None
 
     @property
     def other_fault(self) -> str | None:
-        """A fault that the check found other than the bug that it counts, if any."""
+        """A second problem that the check noticed, apart from the bug that it tests for, if any."""
         fault = (self.figures or {}).get(OTHER_FAULT)
         return str(fault) if fault and not self.failed else None
 
@@ -128,7 +130,7 @@ class Check(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Spread(Record):
-    """A metric on one build. Its figures are null where they are not finite, or not known."""
+    """The median and range of a metric, such as time, on one build. Each is None if not finite or known."""
 
     name: str
     unit: str
@@ -142,7 +144,7 @@ class Spread(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Shift(Record):
-    """A metric on the two sides of a change, from alternating runs on each."""
+    """A metric, such as time, on the builds before and after a change, measured by running them in turn."""
 
     name: str
     unit: str
@@ -161,7 +163,7 @@ class RunRow(BuildFields):
     detail: str
     criterion: Statement | None = optional()
     claims: tuple[ClaimOutcome, ...] | None = optional()
-    # Only for a reproducer
+    # Only for a documented bug's script
     title: str | None = optional()
     size_name: str | None = optional()
     default_size: int | None = optional()
@@ -172,7 +174,7 @@ class RunRow(BuildFields):
     bad_runs: int | None = optional()
     fixed: bool | None = optional()
     fixes: tuple[str, ...] | None = optional()
-    """With `fixed`: the fixes that applied."""
+    """If `fixed` is true: the names of the replacement operators that the run used."""
     output: str | None = optional()
     error: str | None = optional()
     metric: Spread | None = optional()
@@ -211,6 +213,8 @@ class RunResult(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Change(Record):
+    """A change in the target's behaviour between two versions, such as a bug's introduction or its fix."""
+
     kind: ChangeKind
     before: str
     after: str
@@ -219,27 +223,27 @@ class Change(Record):
     untested: tuple[str, ...] = ()
     diff: tuple[str, ...] | None = optional()
     rounding: bool | None = optional()
-    """True where only last digits changed."""
+    """True if the outputs differ only by rounding."""
     metric: Shift | None = optional()
     drift: bool | None = optional()
-    """True where a metric moved over the whole range, and no one release did it."""
+    """True if a metric changed gradually over the whole range, and not at any one release."""
     tests: tuple[str, ...] | None = optional()
     """For a suite: the tests that changed here together."""
     detail: str | None = optional()
-    """For a single test: its failure next to this change, which may differ from its failure later on."""
+    """For a single test: how it fails right at this change. On later versions it may fail differently."""
     commands: tuple[str, ...] | None = optional()
-    """The commands that show the two sides of the change."""
+    """The commands that show the behaviour before and after the change."""
     cause: str | None = optional()
     """What caused the change, if that was tested: `torch`, `python` or a package's name."""
     cause_versions: tuple[str, str] | None = optional()
-    """The versions of the cause before and after, if the cause is not torch."""
+    """If Python or another package caused the change: its versions before and after."""
     backend: str | None = optional()
-    """For a target that compiles: the first backend, in the order tried, that shows the bug, or `none`."""
+    """The first `torch.compile` backend tried that shows the bug, or `none` if it shows without compiling."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class TestAnswer(Record):
-    """One test's own bisection."""
+    """The result of bisecting one test of a suite."""
 
     target: str
     status: Status
@@ -248,7 +252,7 @@ class TestAnswer(Record):
     detail: str | None = optional()
     """The test's failure, or why it could not run."""
     needs: str | None = optional()
-    """The oldest version that the test can run on, if the version before lacks something it needs."""
+    """The oldest version that the test can run on, if the version before lacks an API that the test uses."""
     needs_api: str | None = optional()
     """The API that the version before `needs` lacks, if the error names it."""
 
@@ -266,16 +270,16 @@ class TestedBuild(BuildFields):
 
 @dataclass(frozen=True, kw_only=True)
 class TimelineEntry(Record):
-    """One build of the searched range, run or not."""
+    """One build in the searched range, whether or not it was run."""
 
     id: str
     version: str
     label: str
     tested: bool
     verdict: Verdict | None
-    """The verdict, observed or inferred from equal neighbours on both sides. Null if it is neither."""
+    """For a build that was not run, it is inferred if the builds around it agree, and is otherwise None."""
     behaviour: int | None
-    """A group number shared by entries that behave alike. It distinguishes two outputs or two failures."""
+    """A number shared by builds that behave alike. Bad builds that fail differently do not share one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -288,16 +292,18 @@ class Cost(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Suspect(Record):
+    """A PyTorch commit that may have caused a change."""
+
     sha: str
     subject: str
     why: str
     pull_request: int | None
     only_in_older: bool | None = optional()
-    """True for a commit only on the older release's branch, so the newer release differs by lacking it."""
+    """True if only the older release's branch has this commit, so that the change would be from losing it."""
     proved: bool | None = None
-    """Whether applying or reverting it flipped the verdict. Null if that was not tried, or not settled."""
+    """Whether applying or reverting the commit flipped the verdict. None if not tried, or not settled."""
     proof: str | None = optional()
-    """What was tried and what came of it, or why nothing was."""
+    """In words: how the commit was tested and what happened, or why it was not tested."""
     patches: tuple[str, ...] | None = optional()
     """The patch files in `--out`, each of which was seen to fix a release."""
 
@@ -353,7 +359,7 @@ class ShrinkResult(Result):
     lines_after: int
     detail: str
     verified: bool
-    """The script was checked in a fresh process on each build."""
+    """Whether the shrunk script was checked again in a fresh process on each build."""
     bad: BuildFields
     good: BuildFields | None
     notes: tuple[str, ...]
@@ -367,7 +373,7 @@ class ReadResult(Result):
     target: str
     case: str
     scripts: int
-    """The number of scripts that the report and its comments offer."""
+    """The number of scripts found in the report and its comments."""
     edits: tuple[str, ...]
     claims: tuple[ClaimOutcome, ...]
 

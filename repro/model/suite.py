@@ -10,18 +10,20 @@ from pathlib import PurePosixPath
 from repro.model.observation import Observation
 
 WHOLE = "(pytest itself)"
-"""Stands for a failure that belongs to no test, such as a crash after the last one."""
+"""The test id given to a failure that belongs to no test, such as a crash after the last one."""
 
 _NOT_COLLECTED = Observation("skipped", message="not collected")
 _VERSION = re.compile(r"\d+(\.\d+)+[\w.+]*")
 
 
 class SuiteRun:
+    """One pytest run, in which each test's outcome can be looked up by its id."""
+
     def __init__(self, run: Observation) -> None:
         self.run = run
         self._by_id = {test.test: test for test in run.tests}
         self.versioned: dict[str, list[str]] = defaultdict(list)
-        """The test ids whose parameters seem to hold a version, grouped by the id with the version masked."""
+        """The test ids with a version in their parameters, grouped: `test[2.5.1]` is under `test[*]`."""
         for test in run.tests:
             function, bracket, parameters = test.test.partition("[")
             if "::" in function and (masked := _VERSION.sub("*", parameters)) != parameters:
@@ -31,7 +33,7 @@ class SuiteRun:
         self._as_runs: dict[str, tuple[Observation, Observation]] = {}
 
     def names(self, varying: set[str]) -> list[str]:
-        """Returns the ids of this run's tests, with the version masked in those that are `varying`."""
+        """Returns this run's test ids. `test[2.5.1]` becomes `test[*]` if that is in `varying`."""
         renamed = {
             test: _numbered(name, number)
             for name in varying
@@ -40,7 +42,7 @@ class SuiteRun:
         return [renamed.get(test.test, test.test) for test in self.run.tests]
 
     def entry(self, test: str) -> Observation | None:
-        """Returns the test's outcome, or else that of the class, file or folder that failed to collect it."""
+        """Returns the test's outcome, or that of its class, file or folder if collecting that failed."""
         if test in self._by_id:
             return self._by_id[test]
         return next((self._by_id[name] for name in parents_of(test) if name in self._by_id), None)
@@ -52,7 +54,10 @@ class SuiteRun:
         return self.entry(test) or (replace(_NOT_COLLECTED, test=test) if self.run.passed else self.run)
 
     def as_run(self, outcome: Observation) -> Observation:
-        """Returns a test's outcome with the whole run's facts added. It is cached, as searches ask often."""
+        """Returns a test's outcome as a run of its own, with the suite's environment, seed and time limit.
+
+        It is cached, as searches ask often.
+        """
         kept = self._as_runs.get(outcome.test)
         if kept is None or kept[0] is not outcome:
             kept = self._as_runs[outcome.test] = outcome, self._with_facts(outcome)
@@ -74,7 +79,7 @@ class SuiteRun:
 def tests_in(runs: Sequence[SuiteRun]) -> list[str]:
     """Returns the ids of the tests in these runs, by file and then in running order.
 
-    A file or class is listed itself only where its tests' outcomes cannot represent it.
+    A file or class that could not be collected is listed too, but only if its tests cannot stand for it.
     """
     varying = _varying(runs)
     names = dict.fromkeys(name for one in runs for name in one.names(varying))
@@ -87,7 +92,10 @@ def tests_in(runs: Sequence[SuiteRun]) -> list[str]:
 
 
 def _varying(runs: Sequence[SuiteRun]) -> set[str]:
-    """Returns the masked ids whose tests are equal in number in every run, but differ in their versions."""
+    """Finds the tests whose ids change with the version, such as `test[2.5.1]`, and returns `test[*]`.
+
+    To be the same tests, there must be as many of them in each run that has any.
+    """
     lists: dict[str, list[list[str]]] = defaultdict(list)
     for run in runs:
         for name, ids in run.versioned.items():

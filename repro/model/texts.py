@@ -1,4 +1,4 @@
-"""Rewrites every text in a result or an observation, such as to take paths or secrets out of it."""
+"""Rewrites every string in a result or a run's record, for example to remove paths or secrets."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import Field, fields, is_dataclass, replace
@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeVar, cast, get_args, get_origin
 
 T = TypeVar("T")
 
-_OUR_OWN_WORDS = ("kind", "unit", "device")
+_KEYWORD_FIELDS = ("kind", "unit", "device")
 
 
 def map_texts(value: T, change: Callable[[str], str]) -> T:
@@ -22,10 +22,10 @@ def map_texts(value: T, change: Callable[[str], str]) -> T:
     elif isinstance(seen, Mapping):
         seen = {map_texts(key, change): map_texts(item, change) for key, item in seen.items()}
     elif is_dataclass(seen) and not isinstance(seen, type):
-        names = (one.name for one in fields(seen) if one.init and not _is_our_word(one))
+        names = (one.name for one in fields(seen) if one.init and not _holds_keyword(one))
         seen = replace(seen, **{name: map_texts(getattr(seen, name), change) for name in names})
     return cast(T, seen)
 
 
-def _is_our_word(field: Field[Any]) -> bool:
-    return field.name in _OUR_OWN_WORDS or Literal in map(get_origin, (field.type, *get_args(field.type)))
+def _holds_keyword(field: Field[Any]) -> bool:
+    return field.name in _KEYWORD_FIELDS or Literal in map(get_origin, (field.type, *get_args(field.type)))

@@ -1,16 +1,18 @@
-"""What a target declares about itself, so that nothing else has to read its source."""
+"""Facts read once from a target's source, so that nothing else has to parse it."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 PER_LOOP = r"timeit: (\S+) s per loop"
-"""The metric of a report that used `%timeit`."""
+"""The `--metric` pattern for a report that used `%timeit`. It matches the time that the script prints."""
 IN_TIMERS = r"in its timers: (\S+) s"
-"""The metric of a report whose script times a part of itself."""
+"""The `--metric` pattern for a report whose script times a part of itself."""
 
 Kind = Literal["script", "module", "program", "pytest", "suite", "list", "check"]
-"""How a target is run. `pytest` gives one outcome, and `suite` one for each test. `list` names a reproducer's
-checks, and `check` calls one."""
+"""How a target is run. `program` is any command. `pytest` gives one outcome, and `suite` one for each test.
+
+For a documented bug's script, `list` returns the names of its checks, and `check` calls one.
+"""
 
 
 @dataclass(frozen=True)
@@ -27,21 +29,23 @@ class Guard:
 
 @dataclass(frozen=True)
 class Traits:
+    """Facts about a target that decide how it is run and judged, such as whether it uses `torch.compile`."""
+
     may_fork: bool = False
-    """torch may be imported before the target starts, so repeats can be cheap forks."""
+    """It is safe to import torch before the target starts, so repeats can be forked after that import."""
     mentions_gpu: bool = False
     compiles: bool = False
     draws_unseeded: bool = False
-    """The target draws from an unseeded generator other than torch's. The worker watches torch's itself."""
+    """The target uses an unseeded random generator, such as NumPy's. torch's own is checked at run time."""
     times_itself: bool = False
     is_measured: bool = False
-    """A metric is taken of the target, so each run is fresh, runs alone, and is never reused."""
+    """The target's time or memory is measured, so each run is a fresh process, alone, and never reused."""
     asserts: bool = False
-    """The target has checks of its own, so what it prints is probably not the point."""
+    """The target has assertions or other checks of its own, so what it prints probably matters less."""
     counts_errors: bool = False
-    """The target is a reproducer: it seeds itself, and any failure of its checks is the bug."""
+    """The target is a documented bug's script. It sets its random seed, and any failed check is the bug."""
     shows_output: bool = False
-    """The author says what some lines print, so runs must record which line printed what."""
+    """The report says what certain lines print, so runs must record which line printed what."""
     guards: tuple[Guard, ...] = ()
     last_input: tuple[int, ...] = ()
-    """The lines of an `input()` that only keeps a window open, and of the calls that lead to it."""
+    """The lines of a final `input()`, which only keeps a window open, and of the calls leading to it."""

@@ -1,1 +1,1 @@
-"""Running a target beside torch, and recording what it did."""
+"""Runs a target in a separate process with a chosen torch, and records what it did."""

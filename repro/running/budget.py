@@ -19,7 +19,7 @@ class _OutOfTime(KeyboardInterrupt):
 class Budget:
     """A command's time limit, counted from the start of the `with` block.
 
-    Only a stop inside `attempt` can leave a partial answer. Anywhere else it raises.
+    Work inside `attempt` just stops when time is up, leaving a partial answer. Other work ends in an error.
     """
 
     def __init__(self, seconds: float | None = None, progress: Progress | None = None) -> None:
@@ -27,7 +27,7 @@ class Budget:
         self._seconds, self._progress, self._end = seconds, progress, 0.0
         self._usual_handler: Any = None
         self.stopped = ""
-        """Why the work was stopped, as a clause for a message. Empty if it was not stopped."""
+        """Why the work was stopped, such as "the budget ran out". Empty if it was not stopped."""
 
     def __enter__(self) -> "Budget":
         if self._seconds:
@@ -47,7 +47,7 @@ class Budget:
             raise NoAnswerError("The budget ran out before anything was known. Raise --budget.") from None
 
     def attempt(self, work: Callable[[], object]) -> bool:
-        """Calls `work`, and returns whether it finished. Once stopped, it returns False without calling."""
+        """Calls `work`, and returns False if the budget or Ctrl-C stopped it. Later calls then do nothing."""
         if self.stopped:
             return False
         try:

@@ -1,4 +1,4 @@
-"""Runs jobs on one build of torch, opening environments and workers as they are needed."""
+"""Runs jobs on one build of torch, installing it and starting worker processes as they are needed."""
 
 import re
 import threading
@@ -32,24 +32,26 @@ _GPU_WORDS = re.compile(r"(?i)cuda|gpu|nvidia|accelerator")
 
 
 class BuildSession(Protocol):
+    """Runs one job after another on one build of torch."""
+
     @property
     def can_fork(self) -> bool:
         """Whether the last run left a process that can be forked."""
 
     def run(self, job: Job, *, fork: bool = False) -> Observation:
-        """Runs the job in a fresh process or, with `fork` and if safe, in a fork of the last worker."""
+        """Runs the job in a fresh process. With `fork`, it forks the last run's process instead, if safe."""
 
 
 def run_confirmed(session: BuildSession, job: Job, *, fork: bool) -> Observation:
-    """Runs the job once, and again in a fresh process if a fork crashed, as forking may be the cause."""
+    """Runs the job. If a forked run crashes, reruns it in a fresh process, as forking may be the cause."""
     run = session.run(job, fork=fork)
     return session.run(job) if run.forked and run.outcome == "signal" else run
 
 
 class LocalSession:
-    """A build session on this machine, for one thread.
+    """Runs jobs on one build of torch on this machine, for one thread.
 
-    The cache cannot evict the environments that the session opened until it is closed.
+    The environments that it uses cannot be evicted from the cache until it is closed.
     """
 
     def __init__(
@@ -64,7 +66,7 @@ class LocalSession:
     ) -> None:
         """Sessions can share the sets `refused` and `on_gpu`, and add to them.
 
-        `refused` has the paths that runs could not write, so that later views make them privately writable.
+        `refused` has the paths that runs could not write, so that later runs get a writable copy of them.
         `on_gpu` has the targets that looked for a GPU, so that their later runs start on it.
         """
         self._on_gpu = set() if on_gpu is None else on_gpu
@@ -99,7 +101,11 @@ class LocalSession:
             observation = self._run_in_view(job, environment, fork)
         except OSError as error:
             raise NoAnswerError(f"could not start a run on {self._build.label}: {error}") from error
-        if self._worker and self._is_watched(job) and (self._worker.wants_gpu or _missed_gpu(observation)):
+        if (
+            self._worker
+            and self._watches_for_gpu(job)
+            and (self._worker.wants_gpu or _missed_gpu(observation))
+        ):
             self._end_worker()
             self._move_to_gpu(job, environment)
             return self.run(job)
@@ -134,24 +140,28 @@ class LocalSession:
             return job.device == "cuda" and has_gpu()
         return not self._on_gpu.isdisjoint([_target(job), (_target(job), self._build)])
 
-    def _is_watched(self, job: Job) -> bool:
-        """Returns whether to watch the run for attempts to use a GPU. A reproducer is given its device."""
+    def _watches_for_gpu(self, job: Job) -> bool:
+        """Returns whether to stop the run if it looks for a GPU, so that it can be restarted on one.
+
+        A documented bug's script is exempt, since it is told which device to use.
+        """
         is_open = not job.device and job.kind not in ("list", "check") and not self._needs_gpu(job)
         return is_open and has_gpu()
 
     def _move_to_gpu(self, job: Job, environment: Environment) -> None:
-        """Records that the target needs the GPU, for all builds if a slim build showed it.
+        """Records that the target needs the GPU, so that its later runs start there.
 
-        A whole build may start CUDA for its own purposes, so there the record covers only that build.
+        If a CPU-only (slim) build saw the need, that holds for all builds. A full build may start CUDA for
+        its own purposes, so what it saw holds only for itself.
         """
         if not self._on_gpu:
             self._progress.notice("The target looks for a GPU, so it runs there. --device cpu hides the GPU.")
         self._on_gpu.add(_target(job) if environment.facts.slim else (_target(job), self._build))
 
     def _run_in_view(self, job: Job, environment: Environment, fork: bool) -> Observation:
-        """Runs the job in a private view, and retries if a write was refused or a mount failed.
+        """Runs the job with its writes kept private, and retries if a write was refused or a mount failed.
 
-        The retry's view makes the refused path privately writable, and mounts only what still exists.
+        The retry gets a writable copy of the refused path, and mounts only what still exists.
         """
         for _ in range(MOST_RETRIES):
             known = self._refused.copy()
@@ -171,7 +181,7 @@ class LocalSession:
         if self._view is None or self._view.plan != plan:
             self._end_view()
             self._view = View(plan)
-        watch = self._is_watched(job)
+        watch = self._watches_for_gpu(job)
         # A target may reach the GPU without torch.
         gpu = self._uses_gpu(job) or (watch and job.traits.mentions_gpu)
         key = (

@@ -32,10 +32,10 @@ _LOCAL_WHEEL = re.compile(r"(?:(?<=file://)|^)[^\s:]+\.whl")
 
 
 def conditions_of(job: Job) -> str:
-    """Returns a fingerprint of the job, its modules, its files and the variables that may affect it.
+    """Returns a hash of the job and its inputs: local modules, data files and environment variables.
 
-    Those are the variables that steer torch or that the source names. The seed is left out, since each
-    observation records its own.
+    The variables are those that affect torch or that the source mentions. For a whole project, nearly all
+    count. The random seed is left out, since each run records its own.
     """
     sources, neighbours = local_sources(job), neighbours_of(job)
     named = {
@@ -48,7 +48,7 @@ def conditions_of(job: Job) -> str:
         stamp for path in (*neighbours.small, *neighbours.large, *job.files) for stamp in _stamps(path)
     )
     if job.needs_folder and job.folder:
-        # Such a job may read any file of its project, and any variable.
+        # A command, module or test suite may read any file of its project, and any variable.
         named = {name: value for name, value in os.environ.items() if not _TERMINAL_VARIABLES.fullmatch(name)}
         project = sorted(_stamps(project_of(job.folder) or job.folder, MOST_FILES_OF_A_PROJECT + 1))
         files += project if len(project) <= MOST_FILES_OF_A_PROJECT else [("unknown", 0, time.time_ns())]
@@ -69,9 +69,9 @@ def _is_no_input(folder: str) -> bool:
 
 
 def last_change(job: Job, requirements: Iterable[str]) -> float:
-    """Returns the last time, in nanoseconds, that an input outside `conditions_of` changed.
+    """Returns when an input that `conditions_of` does not hash was last changed, in nanoseconds.
 
-    Those inputs are the paths in the job's source, PYTHONPATH, local wheels, and repro with its fixes.
+    Those inputs are the paths written in the job's source, PYTHONPATH, local wheels, and repro itself.
     """
     spelt = {path for source in local_sources(job) for path in _PATH_LITERAL.findall(source)}
     wheels = [found[0] for text in (*requirements, *job.requirements) if (found := _LOCAL_WHEEL.search(text))]

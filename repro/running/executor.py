@@ -1,4 +1,4 @@
-"""The interface for carrying out run plans, and its implementation for this machine."""
+"""The interface for making a series of runs on a build, and its implementation for this machine."""
 
 import os
 import threading
@@ -25,12 +25,12 @@ class JobError(ReproError):
 
 
 class Executor(Protocol):
-    """Carries out run plans, on this machine or on a cluster. It is thread-safe."""
+    """Installs builds and makes runs on them, on this machine or on a cluster. It is thread-safe."""
 
     def perform(
         self, build: Build, run_plan: RunPlan, done: Sequence[Observation] = ()
     ) -> Iterator[Observation]:
-        """Makes the plan's runs that come after `done` on the build, and yields each as it ends.
+        """Makes the plan's runs on the build, except those already `done`, and yields each as it ends.
 
         Raises NoAnswerError if the build is unavailable, and JobError if only this plan cannot be run.
         """

@@ -20,7 +20,7 @@ _KEPT = (".so", ".so.load_ok", ".gch")
 
 
 class InductorCache:
-    """One command's compiled kernels, kept separately for each target and build."""
+    """The kernels that torch.compile built during one repro command, kept apart for each target and build."""
 
     def __init__(self) -> None:
         self._resources, self._lock = ExitStack(), threading.Lock()
@@ -50,6 +50,6 @@ def _link(source: Path, target: Path) -> None:
     for entry in (entry for folder in folders for entry in walk(folder)):
         if entry.name.endswith(_KEPT) and entry.is_file(follow_symlinks=False):
             link = target / Path(entry).relative_to(source)
-            with suppress(OSError):  # The link exists already, or else the kernel is just built again.
+            with suppress(OSError):  # Harmless: the link exists, or the kernel is built again.
                 link.parent.mkdir(parents=True, exist_ok=True)
                 os.link(entry, link, follow_symlinks=False)

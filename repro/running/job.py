@@ -20,17 +20,19 @@ class Limits:
 
 @dataclass(frozen=True)
 class CheckCall:
+    """One call of a check in a documented bug's script, with its size, device and random seed."""
+
     name: str
     size: int
     device: str
     seed: int
     timed: bool = False
-    """Whether to time the check's operators, stock and fixed, instead of counting errors."""
+    """Whether to time the operators that have a fix, instead of counting wrong results."""
 
 
 @dataclass(frozen=True)
 class StartupHook:
-    """A module of the worker package, whose `start(run)` is called just before the target."""
+    """A module in `running/worker/` whose `start(run)` is called just before the target, in its process."""
 
     module: str
     arguments: tuple[str, ...] = ()
@@ -67,7 +69,7 @@ class Job:
     files: tuple[Path, ...] = ()
     """Additional files and folders that the user named for the run."""
     writable: tuple[Path, ...] = ()
-    """The paths where the run's writes are real, not private."""
+    """The paths that the run may really change. Elsewhere its writes go to a private copy."""
     own_packages: tuple[str, ...] = ()
     """Installed packages that count as the user's own code."""
     only_files: tuple[str, ...] = ()
@@ -75,14 +77,14 @@ class Job:
     """A suite runs only the files in `only_files`, if any are given, and skips `done_tests`."""
     compare: tuple[str, ...] = ()
     shelf: Path | None = None
-    """The folder that stores the written files that match `compare`, each under its digest."""
+    """The folder in which written files that match `compare` are stored, named by their contents' hash."""
     measures: str = ""
     """The metric to measure: `time`, `memory`, `gpu-memory`, or empty for none."""
     hook: StartupHook | None = None
     own_fix: str = ""
-    """The name of the file beside a reproducer that holds its fix."""
+    """For a documented bug's script: the name of the file next to it that holds its fix."""
     added_fixes: tuple[tuple[str, str], ...] = ()
-    """The (name, source of the fix) of each entry that the user added. `fixed` applies these too."""
+    """The (name, source of the fix) of each bug that the user documented. `fixed` applies these too."""
     python: str = ""
     """The versions of Python that the target asks for."""
     keep: Path | None = None
@@ -118,7 +120,7 @@ class Job:
         return f"{self.source}\nimport {Path(self.own_fix).stem}" if self.own_fix else self.source
 
     def at(self, point: Point) -> "Job":
-        """Returns the job with the point's packages, variables, patch and choice of wheel applied."""
+        """Returns the job with `point`'s packages, variables, patch and choice of full or CPU-only wheel."""
         return replace(
             self,
             full=point.whole,

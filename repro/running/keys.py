@@ -1,7 +1,7 @@
-"""Computes the keys of stored runs. They are part of the format runs v2, so must survive class changes.
+"""Computes the hashes under which runs are stored. Old hashes must stay valid when the classes change.
 
-The fields listed below are always hashed, with the value given here if the class has lost one. Any other
-field counts only where it differs from its default, so adding or removing a field keeps existing keys.
+The fields listed below are always hashed, with the value given here if a field has left its class. Any other
+field is hashed only if it differs from its default, so adding or removing one keeps existing hashes.
 """
 
 import hashlib

@@ -1,6 +1,7 @@
-"""The files near a script that it seems to need: the modules it imports, and the data it names.
+"""Guesses which nearby files a script needs: the modules that it imports, and the data that it names.
 
-It is a guess, for what to send to a cluster and what `--resume` watches. Isolation never rests on it.
+The guess decides what is sent to a cluster, and what `--resume` checks for changes. Protecting the user's
+files does not rely on it.
 """
 
 import fnmatch
@@ -26,7 +27,7 @@ _VARIABLE_PART = re.compile(r"\{[^}]*\}|%\d*[ds]|[*?]")
 @dataclass(frozen=True)
 class Neighbours:
     small: tuple[Path, ...] = ()
-    """The paths that the script names or imports and that fit the copy limits. `large` has the rest."""
+    """The paths that the script names or imports, up to the limit on what is copied. `large` has the rest."""
     large: tuple[Path, ...] = ()
     sources: tuple[str, ...] = ()
     """The source of the local modules that the script imports, directly or not."""
@@ -41,7 +42,7 @@ def local_sources(job: Job) -> tuple[str, ...]:
 
 
 def starts_beside_itself(job: Job) -> bool:
-    """Returns whether the script names data, all of it beside the script and not in the current folder."""
+    """Returns whether to run the script in its own folder, because the data that it names is only there."""
     assert job.path is not None
     found = neighbours_of(job)
     modules = local_modules(job.path, job.source)
@@ -50,7 +51,7 @@ def starts_beside_itself(job: Job) -> bool:
 
 
 def forget_neighbours() -> None:
-    """Clears the cache of neighbours, since files can change between two commands of one process."""
+    """Forgets which files each script needs, since files can change between two commands of one process."""
     _find.cache_clear()
 
 

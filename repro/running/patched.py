@@ -1,4 +1,4 @@
-"""A build with some of torch's files replaced. It is a tree of links, so the build itself is only read."""
+"""Copies a torch install with some files replaced. The rest are symlinks to the untouched original."""
 
 import os
 import shutil

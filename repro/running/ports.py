@@ -1,4 +1,4 @@
-"""Keeps runs that listen on one fixed port, as torch.distributed often does, from failing each other."""
+"""Stops parallel runs from failing because they listen on the same port, as torch.distributed's often do."""
 
 import re
 import threading
@@ -11,7 +11,7 @@ _PORT_TAKEN = re.compile("address already in use", re.IGNORECASE)
 
 
 class PortSharing:
-    """Lets runs go side by side until one finds its port taken. From then on they take turns."""
+    """Lets runs go in parallel until one finds its network port in use. From then on they take turns."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
@@ -21,7 +21,7 @@ class PortSharing:
     def runs(
         self, perform: Callable[[Sequence[Observation]], Iterator[Observation]], done: Sequence[Observation]
     ) -> Iterator[Observation]:
-        """Yields the runs of `perform(done)`. One that met a taken port beside others is made again alone."""
+        """Yields the runs of `perform(done)`. A run whose port was taken by another is repeated alone."""
         made = list(done)
         with self._turn() as is_alone:
             for run in perform(done):
@@ -29,7 +29,7 @@ class PortSharing:
                 has_collided = not is_alone and bool(_PORT_TAKEN.search(repr(run)))
                 if has_collided:
                     self._takes_turns = True
-                # The run that held the port may have failed too, as the other connected to it.
+                # The run that held the port may have failed too, because the other run connected to it.
                 if has_collided or (self._takes_turns and not is_alone and not run.passed):
                     break
                 made.append(run)

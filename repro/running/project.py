@@ -1,4 +1,4 @@
-"""Builds the user's project, in a private view, into a wheel that installs beside any torch."""
+"""Builds the user's project into a wheel that installs with any torch, without changing its folder."""
 
 import hashlib
 import os
@@ -52,11 +52,9 @@ class Project:
     """The requirements as the project declares them, including its pins on torch."""
 
     def declared_torch(self, extras: Collection[str]) -> SpecifierSet | None:
-        """Returns the versions of torch that the project requires with these extras, or None if it names
-        none.
+        """Returns the torch versions that the project requires with these extras, or None if it names none.
 
-        Requirements that depend on the Python or the platform are ignored, as they do not hold for every
-        build.
+        Requirements that depend on the Python version or the platform are ignored, as those vary by build.
         """
         markers = {"None", *(f'extra == "{canonicalize_name(extra)}"' for extra in extras)}
         own = [one for one in self.requires if one.name.lower() == "torch" and str(one.marker) in markers]
@@ -66,7 +64,8 @@ class Project:
 def build_project(folder: Path, progress: Progress, some_torch: Opener) -> Project:
     """Builds the project in `folder` into a cached wheel.
 
-    `some_torch` is opened only if the build needs torch or NumPy, as when setup.py imports its package.
+    `some_torch` opens an environment with torch. It is used only if building needs torch or NumPy, as when
+    setup.py imports its own package.
     """
     if not any((folder / name).is_file() for name in ("pyproject.toml", "setup.py")):
         raise UsageError(f"{folder} is not a folder with a pyproject.toml or a setup.py. {_INSTEAD}")

@@ -1,4 +1,4 @@
-"""The run plan that repeats one job, to get a sample of runs at a point."""
+"""Repeats one job on one build, since a bug may show in only some runs."""
 
 import os
 import sys
@@ -23,6 +23,8 @@ _PERMANENT_ERRORS = ("ModuleNotFoundError", "SyntaxError")
 
 @dataclass(frozen=True)
 class Repeats(RunPlan):
+    """A plan to run one job up to `runs` times, stopping early once more runs would add nothing."""
+
     runs: int = 1
     seconds: float | None = None
     enough: int | None = None
@@ -33,7 +35,7 @@ class Repeats(RunPlan):
     criterion: Criterion | None = None
     """Decides which runs count towards `enough`."""
     checks: Sweep | None = None
-    """For a reproducer, the sweep of checks that counts as one run."""
+    """For a documented bug's script: the checks to run. All of them together count as one run."""
     stops_at_hang: bool = False
 
     @property

@@ -1,4 +1,4 @@
-"""Converts the worker's reply into an observation."""
+"""Converts what the worker process reports about a run into an `Observation`."""
 
 import re
 import signal
@@ -16,13 +16,13 @@ _FRAMES = re.compile(r"(?:Traceback \(most recent call last\):\n|^(?=  File \"))
 
 @dataclass(frozen=True)
 class Exchange:
-    """A request, its reply, and what only the tool knows of that run."""
+    """One request to the worker process and its reply, with the facts that only repro's own process knows."""
 
     request: Request
     reply: Reply
     forked: bool
     exceeded_memory: int | None
-    """The limit, if the run was killed for going over it."""
+    """The memory limit in bytes, if the run was killed for going over it."""
 
 
 def runtime_of(environment: Environment) -> Runtime:
@@ -79,7 +79,7 @@ def _ending(exchange: Exchange) -> Ending:
     request, reply = exchange.request, exchange.reply
     if exchange.exceeded_memory:
         return Ending("memory", message=f"used over {exchange.exceeded_memory / 1e9:.3g} GB of memory")
-    # A crash or hang while Python shuts down is the result only of a script that had not failed already.
+    # If the script had already failed, that is the result, even if Python then crashed or hung on exit.
     line, top_line = _place_in_stack(reply.stack, request.file)
     if ending := reply.facts.ending:
         return ending._replace(line=line, top_line=top_line) if ending.outcome == "signal" else ending
@@ -101,8 +101,8 @@ def _environment_problem(exchange: Exchange, seen: Observation, environment: Env
     facts = exchange.reply.facts
     imported, expected = facts.torch_version, environment.facts.full_version
     if imported is None:
-        # Managed environments imported torch when they were installed, so a failure after the script's own
-        # set-up is the script's fault.
+        # In an environment that repro installed, torch is known to import. If it fails there after some of
+        # the script's own code has run, that is the script's fault.
         blameless = exchange.request.preload or (facts.importing and not environment.managed)
         return f"torch does not import: {seen.error}" if blameless and not seen.passed else None
     if _release(imported) != _release(expected):
@@ -132,27 +132,32 @@ def _signal_name(number: int) -> str:
 
 
 def with_early_exits(run: Observation, facts: Facts, traits: Traits) -> Observation:
+    """Corrects the outcome of a script that stopped for a reason that is no bug.
+
+    One that gave up for lack of GPUs or arguments is skipped. One that failed at a final `input()` passed.
+    """
     if run.name == "EOFError" and {run.line, run.top_line} <= set(traits.last_input):
-        return _ended(run, Observation("passed"))
-    guard = next((guard for guard in traits.guards if _stopped(run, facts, guard)), None)
+        return _with_ending_of(run, Observation("passed"))
+    guard = next((guard for guard in traits.guards if _gave_up_at(run, facts, guard)), None)
     if guard is None:
         return run
     need = {None: "command-line arguments", 1: "a GPU"}.get(guard.gpus, f"{guard.gpus} GPUs")
     said = run.message or (run.logged or run.stdout).strip().rpartition("\n")[2]
     message = f"it needs {need}: {said}" if said else f"it needs {need}"
-    return _ended(run, Observation("skipped", message=message, line=guard.first_line))
+    return _with_ending_of(run, Observation("skipped", message=message, line=guard.first_line))
 
 
-def _stopped(run: Observation, facts: Facts, guard: Guard) -> bool:
+def _gave_up_at(run: Observation, facts: Facts, guard: Guard) -> bool:
+    """Returns whether the script gave up at `guard`, its own check for GPUs or command-line arguments."""
     if guard.gpus is not None and (facts.gpus or 0) >= guard.gpus:
         return False
     line = facts.exit_line if run.passed else run.line
-    # `sys.exit(main())` fails far from the `return 1` that caused it.
+    # With `sys.exit(main())`, the exit is on a later line than the `return 1` that gave up.
     quietly = guard.certain and (run.passed or (run.outcome == "exit" and (run.line or 0) > guard.last_line))
     left = run.outcome in ("passed", "exit") or run.deliberate
     return quietly or (left and guard.first_line <= (line or 0) <= guard.last_line)
 
 
-def _ended(run: Observation, like: Observation) -> Observation:
+def _with_ending_of(run: Observation, like: Observation) -> Observation:
     ending = ("outcome", "name", "message", "line", "top_line", "in_script", "deliberate", "traceback")
     return replace(run, **{name: getattr(like, name) for name in ending})

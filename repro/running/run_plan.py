@@ -1,4 +1,4 @@
-"""The unit of work that an executor takes: some runs of one target on one build."""
+"""The unit of work that is run here or sent to a cluster: some runs of one target on one build."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ class RunPlan(ABC):
     @property
     @abstractmethod
     def method(self) -> object:
-        """Plain data that is equal for two plans of one job if they can share their observations."""
+        """Part of the key of the stored runs: plans with equal `job` and `method` share their runs."""
 
     @abstractmethod
     def execute(self, session: BuildSession, done: Sequence[Observation] = ()) -> Iterator[Observation]:

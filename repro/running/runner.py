@@ -1,4 +1,4 @@
-"""Runs a target at a point, on this machine or a cluster, and stores and reuses the runs."""
+"""Runs a target on a torch build, on this machine or a cluster, and stores and reuses the runs."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -98,7 +98,7 @@ class Runner:
     def job_for(self, target: Target) -> Job:
         """Returns the job that runs the target with this command's settings.
 
-        It raises `plan_for`'s errors now, so that a job which cannot be run safely costs no download.
+        If the user's files cannot be protected from the job, it raises now, before anything is downloaded.
         """
         needs_pytest = target.kind in ("pytest", "suite") or calls_pytest(target.source)
         job = Job(
@@ -127,15 +127,15 @@ class Runner:
         return job
 
     def key(self, point: Point, run_plan: RunPlan) -> str:
-        """Returns the key under which the store keeps the plan's runs at this point."""
-        # The conditions are computed once, so a script that changes its own files keeps its runs.
+        """Returns the key under which the plan's runs on this build and set-up are stored."""
+        # The inputs are hashed only once, so that the key stays the same if the script changes its own files.
         job = replace(run_plan.job, seed=None)
         if job not in self._conditions:
             self._conditions[job] = conditions_of(job)
         return key_of(self._conditions[job], run_plan.method, point, self.settings.surroundings)
 
     def recall(self, point: Point, run_plan: RunPlan) -> list[Observation]:
-        """Returns the plan's runs so far, which with `--resume` begin with an earlier command's."""
+        """Returns the plan's stored runs. With `--resume`, those of an earlier command are included."""
         key = self.key(point, run_plan)
         runs = self.store.runs(key)
         if runs or not self.settings.resume or not is_reusable(run_plan.job):
@@ -172,7 +172,7 @@ class Runner:
 
     @contextmanager
     def holding(self, point: Point) -> Iterator[Callable[[Job, bool], Observation]]:
-        """Keeps a local build session open for many small jobs, and yields a function `run(job, fork)`."""
+        """Keeps a build ready on this machine for many small jobs, and yields a function `run(job, fork)`."""
         assert isinstance(self.executor, LocalExecutor)
         asked: Counter[str] = Counter()
 
@@ -199,7 +199,7 @@ class Runner:
         self._ahead.submit(self.executor.prefetch, point.build, job.at(point))
 
     def width_for(self, jobs: Iterable[Job]) -> int:
-        """Returns how many points to run at once. A timed or measured job gets the machine to itself."""
+        """Returns how many builds to run at once. A timed or measured job gets the machine to itself."""
         jobs = list(jobs)
         if any(job.traits.is_measured for job in jobs):
             return 1
@@ -224,7 +224,8 @@ class Runner:
     def _writable_for(self, target: Target) -> tuple[Path, ...]:
         """Returns the `--writable` paths that apply to the target.
 
-        Untrusted code gets only `/`, which a sandbox ignores and a machine without any guard needs.
+        Untrusted code gets none but `/`, without which a machine that cannot block writes would run nothing.
+        The sandbox ignores `/`.
         """
         writable = self.settings.writable
         if target.untrusted and set(writable) - {ROOT}:

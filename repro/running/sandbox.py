@@ -8,7 +8,7 @@ from pathlib import Path
 
 from repro.running.workspace.guards import Bubblewrap, binds, choose_guard
 
-# The visible folders are listed, rather than hiding parts of `/`, as sockets in /run and /tmp are a way out.
+# Only these system folders are visible. Showing all of `/` would let code escape by sockets in /run and /tmp.
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys", "/nix/store")
 _SETTINGS = ("alternatives", "group", "hosts", "ld.so.cache", "localtime", "nsswitch.conf", "passwd")
 # WSL2 reaches the GPU through /dev/dxg.

@@ -33,7 +33,10 @@ def scratch_folder(parent: str | None = None) -> Iterator[Path]:
 
 
 def room_for_sockets() -> str | None:
-    """Returns /tmp if a run's temporary folder must go there to keep socket paths short enough, or None."""
+    """Returns /tmp if a run's temporary folder must go there, or None if it can go in TMPDIR.
+
+    A Unix socket's path has a length limit, which repro's extra folder under a long TMPDIR could exceed.
+    """
     usual = tempfile.gettempdir()
     ours = f"{os.path.realpath(usual)}/{_PREFIX}XXXXXXXX{_SUFFIX}"
     theirs_fits, ours_fits = (len(os.fsencode(one + _SOCKET)) < _SOCKET_BYTES for one in (usual, ours))
@@ -54,7 +57,7 @@ def clear_leftovers() -> None:
 
 
 def remove_folder(folder: Path) -> None:
-    """Removes a folder, even the subfolders without permissions that the kernel leaves for each layer."""
+    """Removes a folder, including the subfolders without permissions that overlayfs leaves behind."""
     for entry in walk(folder):
         with suppress(OSError):
             if entry.is_dir(follow_symlinks=False):

@@ -1,4 +1,4 @@
-"""Stores the files that runs wrote, each distinct content once, until the command ends."""
+"""Stores the files that runs wrote until the command ends. Files with equal contents are stored once."""
 
 import hashlib
 import os
@@ -8,7 +8,10 @@ from pathlib import Path
 
 
 def shelve(copy: Path, shelf: Path) -> str:
-    """Moves `copy` into `shelf`, and returns its name there: a digest plus its suffix. Refuses a symlink."""
+    """Moves the file `copy` into the folder `shelf`, and returns its new name: its hash plus its suffix.
+
+    A symlink is refused.
+    """
     digest = hashlib.sha256()
     with open(os.open(copy, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
         while block := file.read(1 << 20):

@@ -1,4 +1,4 @@
-"""Saves each run to disk as soon as it ends, keyed by the conditions that made it.
+"""Saves each run to disk as soon as it ends, under a hash of everything that could affect its result.
 
 Each command appends to a log of its own. `--resume` reads the others, and copies what it reuses.
 """
@@ -29,7 +29,7 @@ _FINISHED = b'\n{"finished": true}'
 
 @dataclass
 class Earlier:
-    """The runs that one earlier command made under one key."""
+    """The runs that an earlier repro command stored under one key, as offsets into its log file."""
 
     log: Path
     offsets: list[int] = field(default_factory=list)
@@ -51,7 +51,7 @@ class Earlier:
 
 
 class Store:
-    """A thread-safe log of runs by key. Without a cache folder it is in memory, and cannot be resumed."""
+    """A thread-safe log of runs by key. Without `cache` it stays in memory, and cannot be resumed."""
 
     def __init__(
         self, cache: Path | None = None, progress: Progress | None = None, *, resume: bool = False
@@ -77,7 +77,7 @@ class Store:
             return self._earlier.pop(key, [])
 
     def add(self, key: str, runs: Sequence[Observation], secrets: Secrets) -> None:
-        """Appends runs under `key`. Secrets are masked on disk, and kept in memory for judging."""
+        """Appends runs under `key`. Secrets are masked on disk, but stay unmasked in memory for judging."""
         with self._lock:
             for run in runs:
                 if self._folder is None:
@@ -134,7 +134,7 @@ class Store:
             if self._log is None:
                 self._folder.mkdir(parents=True, exist_ok=True)
                 name = self._folder / f"{self._began}-{os.getpid()}.jsonl"
-                # What a script prints is nobody else's business.
+                # Only the user may read the log, since it holds what scripts printed.
                 self._log = os.fdopen(os.open(name, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600), "a+b")
             offset = self._log.seek(0, os.SEEK_END)
             while line:

@@ -1,4 +1,4 @@
-"""The run plan for a reproducer: each of its checks, at each size, on each device."""
+"""Runs a documented bug's script: each of its checks, at each size, on each device."""
 
 import os
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -18,10 +18,12 @@ from repro.running.run_plan import RunPlan
 
 @dataclass(frozen=True)
 class Measurement:
+    """The runs of one check at one size on one device, with torch's own operators or the fixed ones."""
+
     check: Check
     """Identifies the check. Its result fields are not filled in."""
     runs: tuple[Observation, ...]
-    """One run for each seed, up to the first that failed."""
+    """One run for each random seed, up to the first that failed."""
 
     @property
     def failure(self) -> Observation | None:
@@ -47,6 +49,8 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Sweep(RunPlan):
+    """A plan to run every check of a documented bug's script, at each size and on each device."""
+
     size_name: str
     default_size: int
     sizes: tuple[int, ...]
@@ -67,13 +71,13 @@ class Sweep(RunPlan):
             (job, _), fork = _advance(steps, run), True
 
     def read(self, runs: Sequence[Observation]) -> "Measurements":
-        """Returns the measurements in the runs of a finished sweep."""
+        """Groups the runs of this plan, which must be finished, by the check that each belongs to."""
         measurements = self._replay(runs)[2]
         assert measurements is not None
         return measurements
 
     def decides(self, check: Check) -> bool:
-        """Returns whether the check counts for the verdict: only stock torch at the default size does."""
+        """Returns whether the check counts for the verdict: only unfixed torch at the default size does."""
         return check.size == self.default_size and check.implementation == "stock"
 
     def _steps(self) -> "_Steps":
@@ -114,7 +118,7 @@ class Measurements:
 
     @property
     def summary(self) -> Observation:
-        """The deciding checks as one run, so that a criterion can judge a reproducer as it does a script."""
+        """The checks that count for the verdict, merged into one run that is judged like a script's."""
         runs = [self.listing, *(run for one in self.measured for run in one.runs)]
         whole = Observation("passed", seconds=sum(run.seconds for run in runs), runtime=self.listing.runtime)
         if not self.listing.passed:
@@ -130,13 +134,13 @@ class Measurements:
             return replace(
                 whole, outcome="exception", message=f"{'; '.join(faults)}, at {at}", deliberate=True
             )
-        # A check that skipped itself leaves the verdict to the others. An interrupted check might have
-        # failed.
+        # A check that skipped itself is ignored. Any other unfinished check might have found the bug, so the
+        # run cannot count as passed.
         stopped_short = [
             run for run in failures if run.outcome == "broken" or obstacle_in(run) != Obstacle.ENVIRONMENT
         ]
         if stopped_short:
-            # The whole sweep began in a fresh process, though this check was a fork of it.
+            # This check may have been a fork, but the merged run began in a fresh process.
             return replace(max(stopped_short, key=is_real_failure), forked=False, seconds=whole.seconds)
         if counts:
             return replace(whole, message=f"no errors at {at}")
@@ -144,7 +148,11 @@ class Measurements:
         return replace(whole, outcome="skipped", message=reason)
 
     def checks(self, is_fault: Callable[[Observation], bool]) -> Iterator[Check]:
-        """Yields the checks at the requested sizes. A failure that `is_fault` rejects counts as skipped."""
+        """Yields each check's result at the requested sizes.
+
+        A check that could not finish is marked as crashed if `is_fault` blames torch, and otherwise as
+        skipped.
+        """
         stock_ran = False
         for one in self.measured:
             if one.check.size not in self.sweep.sizes:
@@ -160,7 +168,7 @@ class Measurements:
                 yield replace(one.check, skipped=one.failure.headline)
 
 
-# A sweep yields jobs and is sent their observations, so it can run in a session or replay from the store.
+# The generator yields each job and is sent its result, so the same code serves new runs and stored ones.
 _Steps = Generator[Job, Observation, Measurements]
 
 

@@ -12,7 +12,7 @@ from repro.running.job import Job
 _STEERS_TORCH = re.compile(
     r"(OMP|GOMP|KMP|MKL|MKLDNN|DNNL|ONEDNN|OPENBLAS|ATEN|CUDA|CUBLAS|CUDNN)_\w+|(PY)?TORCH\w+"
     r"|NVIDIA_TF32_OVERRIDE|PYTHONHASHSEED"
-    # A sandbox has none of the folders in which Triton is told to write.
+    # Triton's folder settings are left out, since those folders do not exist in a sandbox.
     r"|TRITON_(?!HOME|CACHE_DIR|DUMP_DIR)\w+"
 )
 _MACHINE_SPECIFIC = re.compile(r"CUDA_VISIBLE_DEVICES|CUDA_DEVICE_ORDER|TORCHELASTIC_\w+")
@@ -35,7 +35,7 @@ _COMPUTED_CACHES = (
 
 
 def behaviour_variables(variables: Mapping[str, str]) -> dict[str, str]:
-    """Returns the variables that change torch's behaviour, except URLs and others that may hold a secret."""
+    """Returns the environment variables that affect torch, except URLs and others that may hold a secret."""
     return {
         name: value
         for name, value in variables.items()
@@ -44,7 +44,7 @@ def behaviour_variables(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def tuning_in(variables: Mapping[str, str]) -> dict[str, str]:
-    """Returns the `behaviour_variables` that suit another machine too: no paths, device ids or job ids."""
+    """Returns the variables that affect torch and suit another machine too: no paths, GPU ids or job ids."""
     return {
         name: value
         for name, value in behaviour_variables(variables).items()
@@ -79,7 +79,10 @@ def for_threads(count: int | None) -> dict[str, str]:
 def variables_for(
     environment: Environment, job: Job, private: Path, translated: Callable[[str], str] = str
 ) -> dict[str, str]:
-    """Returns a run's variables. `translated` rewrites the user's paths in a value as the run sees them."""
+    """Returns a run's environment variables. `private` is its temporary folder.
+
+    `translated` replaces the user's paths in a value with those of the run's copy.
+    """
     variables = {name: value for name, value in os.environ.items() if name not in _NEVER_PASSED}
     if job.sandbox:
         basics = {
@@ -93,11 +96,11 @@ def variables_for(
         name: translated(value) for name, value in variables.items() if name not in ("HOME", "PATH")
     }
     variables = inside(environment, variables)
-    # torch names a cache after the user, and fails where neither these nor /etc/passwd know of one.
+    # torch names a cache after the user, and fails if neither these nor /etc/passwd give a name.
     if not (variables.get("USER") or variables.get("LOGNAME")):
         variables["USER"] = _user_name()
     variables.update(TMPDIR=str(private), PYTHONUNBUFFERED="1", PYTHONIOENCODING="utf-8", MPLBACKEND="agg")
-    # Bytecode would be thrown away with the layer, and writing it would stop repeats from being forks.
+    # Bytecode would be discarded like any write, and a run that writes files cannot be repeated by forking.
     variables["PYTHONDONTWRITEBYTECODE"] = "1"
     # Idle OpenMP threads spin for milliseconds, which made two runs side by side up to ten times slower.
     if not (job.traits.is_measured or job.traits.times_itself or "OMP_WAIT_POLICY" in variables):
@@ -119,7 +122,7 @@ def private_caches(private: Path) -> dict[str, str]:
 
 
 def inside(environment: Environment, variables: Mapping[str, str]) -> dict[str, str]:
-    """Returns `variables` with the environment's Python, programs and packages first on the paths."""
+    """Returns `variables` as if the environment were activated: it comes first on PATH and PYTHONPATH."""
     added = [entry for entry in environment.variables.get("PYTHONPATH", "").split(os.pathsep) if entry]
     programs = [folder for entry in added if (folder := Path(entry, "bin")).is_dir()]
     return {

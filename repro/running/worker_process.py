@@ -1,4 +1,7 @@
-"""Starts and talks to one worker. Its first run is a fresh process, and later ones are cheap forks."""
+"""Starts and talks to a worker, the process that imports torch and runs the target.
+
+A worker's first run is a fresh process, and its later ones are cheap forks.
+"""
 
 import importlib.util
 import os
@@ -36,7 +39,7 @@ MEMORY_POLL_SECONDS = 0.25
 
 
 class CancelledError(NoAnswerError):
-    """The command is ending, so a run was stopped. It has no observation."""
+    """A run was stopped because the command is ending, so it has no result."""
 
 
 class WorkerProcess:
@@ -51,7 +54,7 @@ class WorkerProcess:
         gpu: bool,
         watch: bool,
     ) -> None:
-        """Starts a worker. `job` fixes the sandbox and the environment variables for all of its runs.
+        """Starts a worker process. All of its runs get the sandbox and the environment variables of `job`.
 
         `gpu` makes the GPU visible in a sandbox. With `watch`, a run is stopped if it looks for a GPU.
         """
@@ -59,7 +62,7 @@ class WorkerProcess:
         self._runs, self._kernels = 0, kernels if job.traits.compiles else None
         self.can_fork = False
         self.uncompiled: Sequence[str] = ()
-        """The modules that the last run had to compile, as it keeps no bytecode."""
+        """The modules that the last run imported without cached bytecode. Runs cannot save bytecode."""
         self.refused: set[Path] = set()
         """The paths that the last run could not write."""
         self.could_not_mount = False
@@ -91,7 +94,7 @@ class WorkerProcess:
             self._view.keep(job, job.keep / job.keep_as)
         self.can_fork = (forked or exchange.reply.facts.successor is not None) and self._view.is_reusable
         observation = observation_from(exchange, job, self._environment)
-        # A run that was cut short may have left half of a library.
+        # Kernels are not kept from a run that was cut short, as one may be half written.
         if self._kernels and observation.outcome in ("passed", "exception"):
             self._kernels.keep(self._environment, job, self._folder)
         observation, self.refused = without_our_failures(observation, job, self._view, self._folder)
@@ -181,7 +184,7 @@ class WorkerProcess:
         )
 
     def _exchange(self, request: Request, job: Job, forked: bool) -> Exchange | None:
-        """Sends the request and returns its reply, or None if the worker dies, hangs or wants a GPU."""
+        """Sends the request and returns the reply, or None if the worker dies, hangs or looks for a GPU."""
         with suppress(BrokenPipeError), open(self._requests, "wb", closefd=False) as channel:
             channel.write(encode(request))
         limit = job.limits.memory_bytes or psutil.virtual_memory().total // 2
@@ -206,9 +209,9 @@ class WorkerProcess:
         return Exchange(request, decode(received, Reply), forked, limit if over_limit else None)
 
     def _enforce_memory(self, limit: int) -> bool:
-        """Kills the largest process and returns True if the tree's resident memory is over `limit`.
+        """If the run's processes together use over `limit` bytes, kills the largest and returns True.
 
-        Memory is polled because a limit on address space stops CUDA from starting at all.
+        Resident memory is polled, because a limit on address space stops CUDA from starting at all.
         """
         sizes = {}
         for process in self._descendants():
@@ -240,7 +243,7 @@ class WorkerProcess:
 
 
 def _our_own_folders(job: Job) -> list[Path]:
-    """Returns the folders that the worker itself writes to, for a startup hook and the fixes' kernels."""
+    """Returns the folders that repro's own code must write to in a run: a hook's, and the fixes' kernels."""
     folders = [job.hook.folder] if job.hook and job.hook.folder else []
     if (job.fixed or job.check) and not job.sandbox:
         with suppress(OSError):

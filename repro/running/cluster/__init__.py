@@ -4,8 +4,9 @@
     executor ── one task for each run plan ─► task ─► agent, a process that runs it in a build session
              ◄─ an event for each run ───────
 
-`WorkerList` says which workers a command may use, and `WorkerBuilds` which of them have a build. Dask chooses
-among those. Both of these and the `Dispatcher` live on the connection's event loop.
+A run plan is a series of runs on one torch build. `WorkerList` says which workers a command may use, and
+`WorkerBuilds` which of them have the build. Dask chooses among those. Both classes and the `Dispatcher` are
+used only on the connection's event loop.
 """
 
 from repro.running.cluster.executor import ClusterExecutor

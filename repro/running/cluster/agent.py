@@ -1,4 +1,4 @@
-"""The agent: the process that carries out one run plan on a Dask worker.
+"""The agent: a subprocess of a Dask worker that makes one series of runs.
 
 It is separate from the Dask worker so that it can have the user's folder and variables, and can still end its
 runs when the worker is killed.
@@ -32,14 +32,14 @@ from repro.running.workspace.folders import mirrored, unmirrored
 BAR_UPDATE_SECONDS = 0.5
 # How long to hold back a run that may have been killed along with the worker. A shutdown kills processes one
 # at a time, and may reach the script before the agent.
-OUTLAST_SECONDS = 2
+HOLD_BACK_SECONDS = 2
 _SIGNALS_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 
 
 class Agent(Progress):
-    """Carries out one run plan, and sends its runs and progress over `channel`.
+    """Makes one series of runs on a cluster's machine, and sends their results and progress over `channel`.
 
-    It stops when the channel closes, which happens however the task or the worker ends.
+    It stops when the channel closes, which happens however the Dask task or worker ends.
     """
 
     def __init__(self, channel: Connection, root: Path) -> None:
@@ -119,26 +119,29 @@ class Agent(Progress):
 
 
 class _AgentSession(LocalSession):
-    """A build session that keeps the Dask worker's shutdown and temporary paths out of the runs."""
+    """Runs jobs on a Dask worker, and restores the user's own paths in their results.
+
+    A run that was killed is held back briefly, so that the worker's shutdown is not reported as a crash.
+    """
 
     def __init__(
         self, provider: Provider, build: Build, progress: Progress, stop: threading.Event, root: Path
     ) -> None:
         super().__init__(provider, build, progress, stop)
         self._root = root
-        self._believed: set[tuple[str, str]] = set()
+        self._waited_out: set[tuple[str, str]] = set()
 
     def run(self, job: Job, *, fork: bool = False) -> Observation:
         seen = super().run(job, fork=fork)
         ending = (seen.error, "" if seen.outcome == "broken" else job.source)
-        if _may_come_from_outside(seen) and ending not in self._believed:
-            self._stop.wait(OUTLAST_SECONDS)
-            self._believed.add(ending)
+        if _may_come_from_outside(seen) and ending not in self._waited_out:
+            self._stop.wait(HOLD_BACK_SECONDS)
+            self._waited_out.add(ending)
         return unmirrored(seen, self._root)
 
 
 def _may_come_from_outside(seen: Observation) -> bool:
-    """Returns whether the run may have been killed from outside.
+    """Returns whether something else, such as a shutdown of the machine, may have killed the run.
 
     The message is searched too, since a data loader or a shell reports a child's death in its own words.
     """

@@ -27,7 +27,10 @@ class ClusterError(ReproError):
 
 
 class SchedulerConnection:
-    """A thread-safe connection to a Dask scheduler. Only the coroutines that it runs may use `client`."""
+    """A thread-safe connection to a Dask scheduler.
+
+    `client` may be used only inside the coroutines that are passed to `run` or `running`.
+    """
 
     def __init__(self, address: str) -> None:
         host, _, port = address.rpartition("://")[2].rpartition(":")
@@ -48,7 +51,7 @@ class SchedulerConnection:
         self._ending: ReproError | None = None
         self._lock, self._closing = threading.Lock(), asyncio.Event()
         started: futures.Future[asyncio.AbstractEventLoop] = futures.Future()
-        self._thread = threading.Thread(target=self._live, args=[started], daemon=True)
+        self._thread = threading.Thread(target=self._run_event_loop, args=[started], daemon=True)
         self._thread.start()
         self._loop = started.result()
 
@@ -68,7 +71,7 @@ class SchedulerConnection:
                 f"No Dask scheduler answers at {self.address}{cause}. "
                 "Check the address, and that it is running."
             ) from None
-        for topic in ("print", "warn"):  # Or Dask would show the output of other users' tasks here.
+        for topic in ("print", "warn"):  # Otherwise Dask would show the output of other users' tasks here.
             self.client.unsubscribe_topic(topic)
 
     def run(self, work: Coroutine[Any, Any, T]) -> T:
@@ -98,7 +101,7 @@ class SchedulerConnection:
             self._pending.discard(future)
 
     def cancel(self, reason: ReproError | None = None) -> None:
-        """Cancels all coroutines. They and any later ones raise `reason`, by default a CancelledError."""
+        """Cancels all pending calls. They and any later ones raise `reason`, by default a CancelledError."""
         with self._lock:
             self._ending = self._ending or reason or CancelledError("the run was stopped")
         for future in list(self._pending):
@@ -111,7 +114,7 @@ class SchedulerConnection:
             self._loop.call_soon_threadsafe(self._closing.set)
         self._thread.join(4 * CONNECT_SECONDS)
 
-    def _live(self, started: futures.Future[asyncio.AbstractEventLoop]) -> None:
+    def _run_event_loop(self, started: futures.Future[asyncio.AbstractEventLoop]) -> None:
         async def live() -> None:
             started.set_result(asyncio.get_running_loop())
             await self._closing.wait()
@@ -120,13 +123,13 @@ class SchedulerConnection:
             with suppress(Exception):
                 await asyncio.wait_for(self.client.close(), CONNECT_SECONDS)
 
-        with _unlogged():
+        with _dask_logs_silenced():
             asyncio.run(live())
 
     async def _tidy(self) -> None:
         if self.client.status != "running":
             return
-        # Or the scheduler logs a traceback, on failing to tell us that we have left.
+        # Otherwise the scheduler logs a traceback when it tries to send this client's own departure to it.
         self.client.unsubscribe_topic(self.client.id)
         if self.used:
             workers = list(self.used.intersection(await self.client.nthreads()))
@@ -136,8 +139,8 @@ class SchedulerConnection:
 
 
 @contextmanager
-def _unlogged() -> Iterator[None]:
-    """Silences Dask's logs, which have a traceback for each lost connection that repro reports in a line.
+def _dask_logs_silenced() -> Iterator[None]:
+    """Silences Dask's logs, which print a traceback for a lost connection that repro already reports.
 
     Only this thread is silenced, so another client in the process keeps its logs.
     """

@@ -1,4 +1,4 @@
-"""Submits each run plan as one Dask task, and relays the task's messages."""
+"""Submits each series of runs as one Dask task, and relays the task's messages."""
 
 import asyncio
 import time
@@ -30,7 +30,7 @@ LARGEST_IN_TASK_BYTES = 1_000_000
 
 @dataclass(frozen=True)
 class Install(RunPlan):
-    """A plan that only installs a build. It takes no slot on a worker, so it goes on beside the runs."""
+    """A task that only installs a build. It does not count towards a worker's limit on simultaneous runs."""
 
     @property
     def method(self) -> object:
@@ -92,7 +92,7 @@ class Dispatcher:
     async def _attempt(
         self, build: Build, arguments: list[Payload], keep: Callable[[Observation], None], *, installs: bool
     ) -> None:
-        """Submits a task and follows it to its end. While queued, it moves if better workers appear."""
+        """Submits a task and relays its messages. A queued task is resubmitted if better workers appear."""
         asked_at = time.monotonic()
 
         async def candidates() -> list[str]:
@@ -121,7 +121,7 @@ class Dispatcher:
         self, arguments: list[Payload], workers: list[str], held: ExitStack, *, installs: bool
     ) -> Any:
         client = self._connection.client
-        # Of all topics, Dask empties only this one after a client that was killed.
+        # The client's id is the topic, as it is the only one that Dask clears if the client is killed.
         client.subscribe_topic(client.id, self._deliver)
         future = client.submit(
             tasks.execute,
@@ -156,9 +156,8 @@ class Dispatcher:
         while (news := await self._news(future)) or (
             worker.address in self._worker_list.present() and not future.cancelled()
         ):
-            if news and not isinstance(
-                news[1], bytes
-            ):  # It has ended, or Dask has started it again elsewhere.
+            # A message in plain text means that the task has ended, or that Dask has restarted it elsewhere.
+            if news and not isinstance(news[1], bytes):
                 break
             match message := news and Payload(news[1]).open():
                 case Observation():

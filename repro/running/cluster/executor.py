@@ -1,4 +1,4 @@
-"""The executor for a Dask cluster."""
+"""Makes a command's runs on a Dask cluster instead of this machine."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -26,7 +26,7 @@ from repro.running.variables import tuning_in
 
 
 class ClusterExecutor:
-    """Carries out run plans on a Dask cluster. The constructor connects and chooses the workers."""
+    """Installs builds and makes runs on a Dask cluster. The constructor connects and chooses the workers."""
 
     def __init__(
         self, address: str, options: BuildOptions, progress: Progress, envs: Sequence[str], wants: WorkerNeeds
@@ -41,7 +41,7 @@ class ClusterExecutor:
             raise
         first = self._worker_list.first
         self.kind = first.kind
-        """Equal for two clusters whose results can be compared."""
+        """The workers' hardware and settings. Two clusters' results are comparable if this is equal."""
         self.sandbox_problem = first.sandbox_problem
         hidden = {} if first.gpus else {"CUDA_VISIBLE_DEVICES": ""}
         self.order = Order(options, tuple(envs), os.getcwd(), tuning_in(os.environ) | hidden)
@@ -66,9 +66,9 @@ class ClusterExecutor:
                 list(self.perform(build, Install(job)))
 
     def ask_provider(self, question: Callable[[Provider], Any]) -> Any:
-        """Calls `question` with the provider on the first worker that answers, and returns the result.
+        """Calls `question` on the first worker that answers, with that worker's `Provider` of builds.
 
-        If the user named environments, workers that lack them are skipped.
+        If the user named environments with `--env`, workers that lack them are skipped.
         """
         while True:
             refusals, workers = [], self._run(self._worker_list.workers())

@@ -1,4 +1,4 @@
-"""What travels between a command and its workers."""
+"""The messages that a repro command and its Dask workers send each other."""
 
 import io
 import pickle
@@ -30,7 +30,7 @@ class Payload:
 
 @dataclass(frozen=True)
 class Order:
-    """The command's settings that a worker needs."""
+    """The settings that a Dask worker needs: how to install builds, and the user's folder and variables."""
 
     options: BuildOptions
     envs: tuple[str, ...]
@@ -40,7 +40,7 @@ class Order:
 
 @dataclass(frozen=True)
 class Bar:
-    """A progress bar has opened, advanced or ended."""
+    """A message that a progress bar on a Dask worker has opened, advanced or ended."""
 
     number: int
     description: str
@@ -52,7 +52,7 @@ class Bar:
 
 @dataclass(frozen=True)
 class Spent:
-    """The installs and downloads since the last `Spent` message."""
+    """A message that counts the installs and downloaded bytes since the last such message."""
 
     installs: int
     downloaded_bytes: int
@@ -64,7 +64,7 @@ class Finished:
 
 
 def portable(error: Exception) -> ReproError:
-    """Returns the error without secrets, as a class that can be rebuilt from its message alone."""
+    """Returns a copy of the error that can be pickled and sent back, with no secrets in its URLs."""
     kind = next((kind for kind in (UsageError, JobError) if isinstance(error, kind)), NoAnswerError)
     return kind(redact(str(error) if isinstance(error, ReproError) else f"{type(error).__name__}: {error}"))
 

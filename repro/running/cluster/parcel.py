@@ -1,4 +1,4 @@
-"""The files that travel with a job, and the copy of the user's folders that they make on a worker."""
+"""Packs the files that a job needs, and unpacks them on a Dask worker as a copy of the user's folders."""
 
 import os
 import re
@@ -65,7 +65,7 @@ def _script_and_inputs(job: Job) -> tuple[Path, ...]:
     if job.path is None:
         return ()
     neighbours = neighbours_of(job)
-    # A link to github.com/pytorch/pytorch does not ask for the clone that lies beside the script.
+    # URLs are ignored, so that github.com/pytorch/pytorch does not match a `pytorch` folder by the script.
     if neighbours.large and (large := neighbours_of(replace(job, source=_URL.sub("", job.source))).large):
         raise _too_large(job, large[0])
     # A name may be found both in the current folder and beside the script.
@@ -80,7 +80,7 @@ def _items(path: Path, job: Job) -> list[SentFile]:
         with suppress(FileNotFoundError, PermissionError):
             status = found.stat()
             room -= status.st_size
-            # Links to folders can lead further than the neighbours were measured.
+            # The size is checked again, since the first estimate did not follow symlinks to folders.
             if room < 0 or len(items) > COPY_FILES:
                 raise _too_large(job, path)
             items.append(

@@ -1,4 +1,4 @@
-"""Selecting builds as the workers see them: their platform, their index, their cache, their environments."""
+"""Selects torch builds on a Dask worker, whose platform, index and cache may differ from this machine's."""
 
 from collections.abc import Callable
 from operator import methodcaller
@@ -11,7 +11,7 @@ from repro.running.cluster.executor import ClusterExecutor
 
 
 class ClusterProvider(Provider):
-    """A provider that selects builds by asking a worker. The executor installs and runs them."""
+    """Lists and selects torch builds by asking a Dask worker. `ClusterExecutor` installs and runs them."""
 
     def __init__(self, executor: ClusterExecutor, progress: Progress) -> None:
         super().__init__(executor.order.options, progress)

@@ -24,12 +24,12 @@ from repro.running.sandbox import sandbox_problem
 from repro.running.variables import tuning_in
 
 PLACE = "repro"
-"""The Dask resource that each run plan takes one of. Threads are too many, as a run may use every core."""
+"""The Dask resource that limits a worker's simultaneous runs to a few, as each may use every core."""
 
 
 @dataclass(frozen=True)
 class WorkerNeeds:
-    """What a command asks of its workers."""
+    """Whether a command needs Dask workers with a GPU, or with a working sandbox."""
 
     gpu: Literal["required", "preferred", "no"] = "no"
     sandbox: bool = False
@@ -51,7 +51,7 @@ class WorkerInfo:
     places: int
     """How many builds the worker can run at once."""
     conditions: tuple[str, ...]
-    """Whatever else could make a run here differ from the same run on another worker."""
+    """Other things that could change a result: usable cores, GPU model, package index and variables."""
     gpu_resource: str | None = None
     """The Dask resource that stands for the worker's GPUs. None if it has none, or the command wants none."""
     gpus: int = 0
@@ -59,17 +59,20 @@ class WorkerInfo:
 
     @property
     def kind(self) -> tuple[object, ...]:
-        """Equal for workers whose results can be compared."""
+        """The worker's hardware and settings. Two workers' results are comparable if this is equal."""
         return (*astuple(self.machine), *self.conditions, bool(self.gpus), bool(self.sandbox_problem))
 
     @property
     def peers(self) -> tuple[object, ...]:
-        """Equal for workers that can take the same tasks."""
+        """A key that is equal for interchangeable workers: the same hardware, settings and copy of repro."""
         return self.kind, self.release, self.code, self.gpu_resource
 
 
 def best_group(surveys: Sequence[WorkerInfo], wants: WorkerNeeds) -> list[WorkerInfo]:
-    """Returns the best group of like workers: by having GPUs, then a working sandbox, then most slots."""
+    """Groups interchangeable workers, and returns the best group.
+
+    GPUs count first, then a working sandbox, and then how many builds the group can run at once.
+    """
     if wants.gpu == "required" and not any(survey.gpus for survey in surveys):
         raise UsageError(
             "--device cuda needs a worker that declares a GPU, and none does. "
@@ -85,7 +88,7 @@ def best_group(surveys: Sequence[WorkerInfo], wants: WorkerNeeds) -> list[Worker
 
 
 async def survey(wants: WorkerNeeds, dask_worker: Any) -> WorkerInfo:
-    """Runs on a worker: declares the `PLACE` resource if it is missing, and describes the worker."""
+    """Runs on a Dask worker, and describes it. If it has no limit on simultaneous runs, one is set."""
     if PLACE not in dask_worker.state.total_resources:
         await dask_worker.set_resources(**{PLACE: MOST_JOBS_BY_DEFAULT})
     return await asyncio.to_thread(_survey, wants, dask_worker)

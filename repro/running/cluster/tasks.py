@@ -18,7 +18,10 @@ TICK_SECONDS = 0.1
 
 
 def execute(topic: str, work: Payload, files: Payload, *, secede: bool) -> None:
-    """The Dask task for one run plan. It starts an agent, and publishes its messages until cancelled."""
+    """The Dask task for one series of runs. It makes them in a subprocess, and publishes its messages.
+
+    With `secede`, the task leaves the worker's thread pool, so that it holds up no other task.
+    """
     import distributed
 
     worker: Any = distributed.get_worker()
@@ -54,7 +57,7 @@ def execute(topic: str, work: Payload, files: Payload, *, secede: bool) -> None:
 
 
 async def answer(payload: Payload) -> Payload:
-    """Calls the pickled question with a provider on this worker, and returns (result or error, notices).
+    """Calls a pickled function with this worker's `Provider` of builds. Returns (result or error, notices).
 
     It is not a Dask task, so even a busy worker answers.
     """
@@ -68,7 +71,7 @@ async def answer(payload: Payload) -> Payload:
 
 
 async def wind_down(client: str, dask_worker: Any) -> None:
-    """Returns when the client's cancelled tasks, and so their runs, have ended."""
+    """Waits until the client's cancelled tasks, and so their runs, have ended."""
     while any(client in str(key) for key in dask_worker.state.tasks):
         await asyncio.sleep(TICK_SECONDS)
 

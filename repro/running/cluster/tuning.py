@@ -5,7 +5,7 @@ from typing import Any
 
 
 def workers_variables(worker: Any) -> dict[str, str]:
-    """Returns the worker's variables without Dask's, such as the nanny's hash seed and one-thread limits."""
+    """Returns a Dask worker's environment without what Dask added, such as a hash seed and thread limits."""
     import dask.config
 
     nannys = dask.config.get("distributed.nanny.pre-spawn-environ") if worker.nanny else {}

@@ -1,4 +1,4 @@
-"""Which workers have which builds, and so which of them Dask may choose from."""
+"""Tracks which Dask workers have which torch builds, so that runs go where the build is installed."""
 
 import asyncio
 from collections import defaultdict
@@ -16,7 +16,7 @@ from repro.running.cluster.messages import Order
 from repro.running.cluster.survey import WorkerInfo
 from repro.running.cluster.worker_list import LostError, WorkerList
 
-# Waiting for a busy worker that has a build is worth as long as installing it on an idle one would take.
+# The rough time to install a CPU-only build. A task waits that long for a busy worker that already has it.
 SLIM_INSTALL_SECONDS = 10
 
 
@@ -25,7 +25,7 @@ class WorkerBuilds:
         self._worker_list, self._order = worker_list, order
         self._builds: dict[str, Build] = {}
         self._costs: dict[str, dict[str, float]] = defaultdict(dict)
-        """Install costs by worker address and build id. Infinite if a user's environment is missing."""
+        """Install costs, by worker address and build id. Infinite for a missing `--env` environment."""
         self._asking = asyncio.Lock()
         self._running: list[tuple[str, str]] = []
 
@@ -46,13 +46,14 @@ class WorkerBuilds:
         return {worker: cost for worker, cost in costs.items() if cost < inf}
 
     async def candidates(self, build: Build, waited: float) -> list[str]:
-        """Returns the addresses of the workers that have the build, or could install it in `waited` seconds.
+        """Returns the addresses of the workers that a task may go to, after `waited` seconds in the queue.
 
-        If none has it, all count. If any of them has a free slot, the busy ones are left out.
+        Those that have the build qualify at once, and others once the wait is as long as their install would
+        be. If none has it, all qualify. Workers with room for another run are preferred to busy ones.
         """
         costs = await self.costs(build)
         holders = [worker for worker, cost in costs.items() if not cost]
-        # A build's runs are split into plans only to spread them, so those plans do not wait for each other.
+        # A build's runs are split into tasks to spread them over workers, so those tasks should not queue.
         is_split = any(build.id == running for _, running in self._running)
         if not holders or (is_split and not any(map(self._has_room, holders))):
             waited = inf
@@ -60,7 +61,7 @@ class WorkerBuilds:
         return [worker.address for worker in list(filter(self._has_room, worthwhile)) or worthwhile]
 
     async def assign(self, build: Build) -> list[str]:
-        """Chooses a worker to install the build ahead of time. The build's run plans will then go there."""
+        """Chooses a worker to install the build ahead of time. The build's runs will then go there."""
         costs = await self.costs(build)
 
         def load_of(worker: WorkerInfo) -> tuple[bool, bool, int]:

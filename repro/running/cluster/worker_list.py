@@ -1,4 +1,4 @@
-"""The workers that a command uses, as they come and go. They are all of the kind chosen at the start."""
+"""Tracks the Dask workers that a command uses as they come and go. All are like those chosen at the start."""
 
 import asyncio
 import re
@@ -29,7 +29,7 @@ SURVEY_SECONDS = 20
 SILENCE_SECONDS = 30
 # Time for a nanny or a batch system to replace the last worker.
 REPLACEMENT_SECONDS = 30
-# Dask passes on a failure to unpickle as text.
+# Errors that mean a worker lacks repro's code. Dask passes on a failure to unpickle only as text.
 _LACKS_CODE = re.compile(r"(ModuleNotFound|PackageNotFound|Import|Attribute)Error")
 
 
@@ -44,7 +44,7 @@ class WorkerList:
         self._heartbeats: dict[str, tuple[float, float]] = {}
         """The time of each worker's last heartbeat, by the scheduler's clock and by this machine's."""
         self.notice = cache(progress.notice)
-        """Shows each distinct notice once, since every task has its own provider and may repeat it."""
+        """Shows each distinct notice once, since every task may send the same one."""
 
     async def choose(self) -> None:
         await self._refresh()
@@ -84,12 +84,12 @@ class WorkerList:
         return list(self.present().values())
 
     async def ask(self, worker: WorkerInfo, order: Order, question: Callable[[Provider], Any]) -> Any:
-        """Calls `question` with a provider on the worker, and returns the result."""
+        """Calls `question` on the worker, with that worker's `Provider` of builds, and returns the result."""
         asked = asyncio.create_task(self._run(worker.address, tasks.answer, Payload.of((order, question))))
         while not asked.done() and worker.address in self.present():
             await asyncio.wait([asked], timeout=WATCH_SECONDS)
         if asked.cancel() or isinstance(asked.exception(), SILENCE):
-            self._surveys.pop(worker.address, None)  # The worker rejoins once it answers a new survey.
+            self._surveys.pop(worker.address, None)  # The worker is used again once it answers.
             raise LostError(worker.name)
         said, notices = asked.result().open()
         for notice in notices:

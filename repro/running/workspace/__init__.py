@@ -1,1 +1,1 @@
-"""A run's view of the machine: it reads the user's files as they are, and none of its writes is real."""
+"""Protects the user's files from a run: it reads them as they are, but its writes go to a private copy."""

@@ -1,4 +1,4 @@
-"""A private copy of some files, for where there is no copy-on-write."""
+"""Gives a run a private copy of the user's files, on machines without copy-on-write mounts."""
 
 import os
 import shutil
@@ -46,7 +46,7 @@ def walk(folder: Path | str, skip: Callable[[str], bool] = lambda path: False) -
 
 
 def is_never_copied(folder: str) -> bool:
-    """Returns whether the folder is version history, a cache, a Python environment or a kernel folder."""
+    """Returns whether the folder is version history, a cache, a Python environment, /proc, /sys or /dev."""
     marks = (os.path.join(folder, mark) for mark in _MARKS_OF_AN_ENVIRONMENT)
     return (
         folder in _KERNEL_FOLDERS
@@ -78,10 +78,10 @@ def _starting_with(path: Path, entries: Iterable[os.DirEntry[str]]) -> Iterator[
 def divide(
     folders: Sequence[Path], needed: Sequence[Path], limit: CopyLimit, real: Sequence[Path] = ()
 ) -> tuple[tuple[Path, ...], tuple[Path, ...]]:
-    """Returns (paths to copy, paths to link) for a tree in which all of the user's paths can be read.
+    """Decides which paths a run gets as copies and which as symlinks, and returns (copied, linked).
 
-    The `needed` paths and the folders above them are copied. So is what lies in `folders`, breadth first,
-    until the limit is reached. Everything else is linked, as are the `real` paths.
+    The `needed` paths and their parents are copied, and then the contents of `folders`, breadth first, up to
+    the limit. Everything else is linked, including the `real` paths, which the run may really change.
     """
     on_the_way = with_parents(needed)
     copied: list[Path] = []
@@ -114,7 +114,7 @@ def divide(
 
 
 def is_crowded(folder: Path) -> bool:
-    """Returns whether the folder is unreadable, or has too many entries for a copied tree to show."""
+    """Returns whether the folder is unreadable, or has too many entries to copy or link one by one."""
     return _entries(folder, PARTIAL_COPY_LIMIT.files) is None
 
 
@@ -127,9 +127,9 @@ def _entries(folder: Path, most: int) -> list[Path] | None:
 
 
 def _entries_on_the_way(folder: Path, on_the_way: set[Path], *, is_own: bool) -> list[Path]:
-    """Returns the entries to show in a folder that leads to a needed path.
+    """Returns the entries to copy or link from a folder that contains a path the run needs.
 
-    A crowded folder above the user's, such as a cluster's /home, shows only the entries in `on_the_way`.
+    Of a huge folder above the user's, such as a cluster's /home, only those in `on_the_way` are returned.
     """
     entries = _entries(folder, COPY_LIMIT.files if is_own else PARTIAL_COPY_LIMIT.files)
     if entries is None and is_own:
@@ -141,7 +141,7 @@ def _entries_on_the_way(folder: Path, on_the_way: set[Path], *, is_own: bool) ->
 
 
 class Copy:
-    """A private copy of `originals` under `root`. `restore` makes it, and later undoes only what changed."""
+    """A private copy of `originals` under `root`. `restore` creates it, or resets what a run changed."""
 
     def __init__(self, originals: Sequence[Path], root: Path, linked: Sequence[Path] = ()) -> None:
         self._originals, self._root, self._linked = originals, root, linked
@@ -191,7 +191,7 @@ class Copy:
         copy, mode = mirrored(original, self._root), original.lstat().st_mode
         self.make_folder(copy if stat.S_ISDIR(mode) else copy.parent)
         if stat.S_ISLNK(mode):
-            # A write through a link to the original would be refused.
+            # Point the link at the target's copy if it has one, since a write to the original is refused.
             target = Path(os.path.realpath(original))
             is_ours = self._is_copied(target) or self._is_copied(target.parent)
             copy.symlink_to(mirrored(target, self._root) if is_ours else target)

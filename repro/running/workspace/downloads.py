@@ -1,4 +1,4 @@
-"""The caches of pure downloads, which all runs share so that a model is fetched once."""
+"""The Hugging Face and torch.hub download caches, which all runs share so that a model is fetched once."""
 
 import os
 import re
@@ -26,8 +26,8 @@ class Downloads:
 def shared_downloads(own: Sequence[Path]) -> Downloads:
     """Returns the download caches that runs may really write to, and the variables that point at them.
 
-    These are the user's caches, or else folders in repro's cache, so that the home folder gains nothing. A
-    folder that holds other work too, such as one of `own`, is never shared.
+    The user's caches are used if there are any, or else folders in repro's cache, to keep the home folder
+    clean. A cache that also holds other files, such as one of the user's folders in `own`, is never shared.
     """
     usual = Path(os.path.expanduser(os.environ.get("XDG_CACHE_HOME") or "~/.cache"))
     variables = {

@@ -20,13 +20,13 @@ def home_folder() -> Path:
 
 
 def is_broad(folder: Path) -> bool:
-    """Returns whether `folder` is or contains the home or temporary folder, so is too wide for a project."""
+    """Returns whether `folder` is too wide for a project: it is or contains the home or temporary folder."""
     wide = (os.path.expanduser("~"), tempfile.gettempdir())
     return any(Path(path).resolve().is_relative_to(folder) for path in wide)
 
 
 def project_of(folder: Path) -> Path | None:
-    """Returns the root of the project around `folder`, if any, for a sandbox or a cluster to be given."""
+    """Returns the root of the project that contains `folder`, marked by `.git` or the like, or None."""
     narrow = takewhile(lambda one: not is_broad(one), (folder, *folder.parents))
     return next((one for one in narrow if any(os.path.exists(one / mark) for mark in _PROJECT_MARKS)), None)
 
@@ -45,7 +45,7 @@ def nearest_existing(path: Path) -> Path:
 
 
 def belongs_to_others(path: Path) -> bool:
-    """Returns whether the path's owner or group is not the user's, in which case a layer cannot change it."""
+    """Returns whether the path's owner or group is not the user's. An overlay mount cannot change those."""
     status = path.stat()
     return (status.st_uid, status.st_gid) != (os.geteuid(), os.getegid())
 
@@ -56,10 +56,10 @@ def outermost(paths: Iterable[Path]) -> tuple[Path, ...]:
 
 
 def mirrored(path: str | Path, root: Path) -> Path:
-    """Returns where `path` lies in the mirror of the file system under `root`."""
+    """Returns where the copy of `path` is under `root`: `/a/b` becomes `root/a/b`."""
     return root / os.path.normpath(path).lstrip("/")
 
 
 def unmirrored(value: T, root: Path) -> T:
-    """Returns `value` with the mirrored paths in all of its strings replaced by the real ones."""
+    """Undoes `mirrored` in all the strings of `value`: `root/a/b` becomes `/a/b`."""
     return map_texts(value, lambda text: text.replace(f"{root}/", "/"))

@@ -1,4 +1,4 @@
-"""Guards, the programs that stop a run's writes from being real, and the choice of one for this machine.
+"""Chooses a guard: the tool that keeps a run from changing real files, such as bubblewrap or Landlock.
 
 A guard is used only after a test in which it allows one write and blocks another.
 """
@@ -30,7 +30,7 @@ _TWO_WRITES = '(echo changed > "$1") 2> /dev/null; echo changed > "$2"'
 
 @dataclass(frozen=True)
 class Bubblewrap:
-    """The guard that mounts the whole machine read-only. No other can give a run layers or a sandbox."""
+    """Protects files by mounting the whole machine read-only. Overlay mounts and the sandbox need it."""
 
     program: str
     has_layers: bool
@@ -72,9 +72,11 @@ Guard = Bubblewrap | Landlock | SandboxExec
 
 @dataclass(frozen=True)
 class Choice:
+    """The tool chosen to block a run's writes on this machine. `guard` is None if no tool works."""
+
     guard: Guard | None
     problems: tuple[str, ...]
-    """Why each better guard cannot be used."""
+    """Why each of the tools that would have been preferred cannot be used."""
 
     def required(self) -> Guard:
         if self.guard is None:
@@ -93,7 +95,10 @@ atexit.register(_held.close)
 
 
 def choose_guard(progress: Progress | None = None) -> Choice:
-    """Returns the best guard that works, chosen once in a process. `progress` shows any download."""
+    """Returns the best tool that works here for blocking a run's writes. It is chosen once in a process.
+
+    `progress` shows the download of bubblewrap, if one is needed.
+    """
     with _choosing:
         if not _choice:
             _choice.append(_first_that_works(progress or Progress()))
@@ -121,9 +126,9 @@ def binds(option: str, paths: Sequence[Path]) -> list[str]:
 
 
 def self_test_problem(command: Callable[[Sequence[Path]], list[str]]) -> str | None:
-    """Tests a guard with two writes, and returns why it cannot be trusted, or None if it can.
+    """Tests that a tool blocks one write and allows another. Returns what went wrong, or None.
 
-    `command` takes the folders that must stay writable, and returns the guard's command prefix.
+    `command` takes the folders that must stay writable, and returns the tool's command prefix.
     """
     # Landlock must leave shared memory writable, so a write there would prove nothing.
     is_shared_memory = Path(tempfile.gettempdir()).resolve().is_relative_to(SHARED_MEMORY)
@@ -156,7 +161,7 @@ def _first_that_works(progress: Progress) -> Choice:
 
 
 def _linux_guards(progress: Progress) -> Iterator[Guard | str]:
-    """Yields the guards to try, best first, or in place of one a string that says why it is unavailable."""
+    """Yields the write-blocking tools to try, best first. For an unavailable one it yields the reason."""
     program = shutil.which("bwrap")
     if program and _version_of(program) >= _FIRST_WITH_LAYERS:
         yield Bubblewrap(program, has_layers=True)

@@ -1,4 +1,4 @@
-"""Copy-on-write: bubblewrap lays a private, writable layer over a folder, whatever its size."""
+"""Copy-on-write for runs. A layer is an overlayfs mount that catches a folder's writes, whatever its size."""
 
 import os
 from collections import deque
@@ -15,7 +15,7 @@ from repro.running.workspace.copying import Copy
 from repro.running.workspace.folders import ROOT, is_within, mirrored, with_parents
 from repro.running.workspace.guards import SHARED_MEMORY, Bubblewrap, binds, self_test_problem
 
-# Each layer adds about two milliseconds to every run.
+# Each overlay mount adds about two milliseconds to every run.
 MOST_SPARE_LAYERS = 24
 MOST_SHARED_MEMORY_ENTRIES = 64
 _SYSTEM_NAMES = (
@@ -37,9 +37,9 @@ _SYSTEM = tuple(ROOT / name for name in _SYSTEM_NAMES)
 
 
 class Layers:
-    """Writable layers over `folders`. They are mounted only once, as a layer in use cannot be emptied.
+    """Overlay mounts that catch a run's writes to `folders`. They cannot be reset, so are used once.
 
-    A layer cannot change a file of another user or group, so those in `seeded` are copied into it first.
+    An overlay cannot change a file of another user or group, so those in `seeded` are copied into it first.
     """
 
     def __init__(self, folders: Sequence[Path], store: Path, seeded: Sequence[Path] = ()) -> None:
@@ -57,14 +57,14 @@ class Layers:
         return list(map(str, words))
 
     def written(self) -> Iterator[tuple[Path, Path]]:
-        """Yields (real path, path in the layer) for everything that a run changed, created or removed."""
+        """Yields (real path, path in the overlay) for everything that a run changed, created or removed."""
         return self._copy.written()
 
 
 def folders_to_layer(needed: Sequence[Path]) -> tuple[Path, ...]:
-    """Returns the folders to layer, which cover `needed` and as much else of the machine as they can.
+    """Returns the folders to give overlay mounts: those that hold `needed`, and as many others as is cheap.
 
-    The kernel refuses a layer over a folder with a mount below it, so its subfolders get one each.
+    The kernel refuses an overlay on a folder with a mount below it, so its subfolders get one each.
     """
     mounts = {Path(one.mountpoint): one for one in psutil.disk_partitions(all=True)}
     divided = {ROOT, SHARED_MEMORY, *(parent for point in mounts for parent in point.parents)}
@@ -91,7 +91,7 @@ def holds_a_mount(folder: Path) -> bool:
 
 @lru_cache(maxsize=16)
 def layers_that_work(guard: Bubblewrap, folders: tuple[Path, ...]) -> tuple[Path, ...]:
-    """Returns those of `folders` over which a layer works, found by trying.
+    """Returns those of `folders` on which an overlay mount works, found by trying.
 
     That depends on the kernel, and on the file systems of the folder and of the temporary folder.
     """
@@ -107,9 +107,9 @@ def layers_that_work(guard: Bubblewrap, folders: tuple[Path, ...]) -> tuple[Path
 
 
 def mounts_of_what_is_hidden(layered: Sequence[Path]) -> list[str]:
-    """Returns bubblewrap's arguments that expose the sockets under layers and the user's /dev/shm files.
+    """Returns bubblewrap's arguments that keep the user's sockets and /dev/shm files visible to a run.
 
-    A layer would cut off the sockets, and the run's own /dev/shm would hide the files.
+    Overlay mounts would cut off the sockets, and the run's private /dev/shm would hide the files.
     """
     hidden: set[Path] = set()
     with suppress(OSError):

@@ -1,4 +1,4 @@
-"""How a job's writes are kept private: under layers where it can have them, and otherwise in a copy."""
+"""Decides how to keep a job's writes from the real files: by overlay mounts if possible, or by a copy."""
 
 import os
 import re
@@ -34,14 +34,16 @@ Paths = tuple[Path, ...]
 
 @dataclass(frozen=True)
 class Plan:
+    """How a run's writes are kept private. `layered` folders get overlay mounts, and `copied` ones a copy."""
+
     guard: Guard | None
-    """None if the user has turned protection off."""
+    """The tool that blocks writes to real files. None if the user has turned protection off."""
     folders: Paths = ()
     """The folders whose code and files are the user's own."""
     writable: Paths = ()
     layered: Paths = ()
     seeded: Paths = ()
-    """Paths that are copied into the layers before each run."""
+    """Paths of another owner, which an overlay cannot change unless they are copied into it first."""
     in_place: bool = False
     """Whether the run sees real paths. Otherwise it starts in a tree of `copied` and `linked` paths."""
     copied: Paths = ()
@@ -52,14 +54,14 @@ class Plan:
 
 
 def plan_for(job: Job, also_needed: Collection[Path] = ()) -> Plan:
-    """Returns how to keep the job's writes private. `also_needed` are paths that an earlier run was refused.
+    """Returns how to keep the job's writes private. `also_needed` are paths an earlier run could not write.
 
-    Raises NoAnswerError if this machine has no guard, and UsageError if a copy would be too large.
+    Raises NoAnswerError if this machine cannot block writes, and UsageError if a copy would be too large.
     """
     script, also = job.script, tuple(sorted(also_needed))
     if job.sandbox and sandbox_problem() is None:
         writable = tuple(path for path in job.writable if path != ROOT)
-        return _for_sandbox(outermost([*job.files, *_implied(job, script)]), writable, also)
+        return _for_sandbox(outermost([*job.files, *_visible_in_sandbox(job, script)]), writable, also)
     own = [*filter(None, (job.folder, script and script.parent, script)), *job.files]
     return _for_machine(tuple(dict.fromkeys(own)), job.writable, also)
 
@@ -79,12 +81,12 @@ def _for_machine(own: Paths, writable: Paths, also: Paths) -> Plan:
     if isinstance(guard, Bubblewrap):
         likely = (*needed, home, Path(tempfile.gettempdir()).resolve())
         layered = layers_that_work(guard, folders_to_layer(likely))
-        seeded = _seeds(folders, likely, layered)
+        seeded = _paths_to_precopy(folders, likely, layered)
         if own and all(is_within(path, (*layered, *writable)) for path in own):
             return Plan(guard, folders, writable, layered, seeded, in_place=True, needed=needed)
     private = [folder for folder in folders if not is_within(folder, writable)]
     limit = COPY_LIMIT if contents(private, COPY_LIMIT) else PARTIAL_COPY_LIMIT
-    # A home folder in the tree has room for new files, and a retry opens whichever subfolder is written to.
+    # Home's top level is copied so that runs can add files. A retry copies any subfolder that is written to.
     homes = () if is_within(home, (*layered, *writable)) or is_crowded(home) else (home,)
     copied, linked = divide(folders, (*needed, *homes) if own else (), limit, writable)
     return Plan(guard, folders, writable, layered, seeded, copied=copied, linked=linked, needed=needed)
@@ -109,17 +111,17 @@ def _for_sandbox(shown: Paths, writable: Paths, also: Paths) -> Plan:
         folders,
         writable,
         layered,
-        _seeds(layered, also, layered),
-        # Each writable path needs a place in the tree to be mounted on.
+        _paths_to_precopy(layered, also, layered),
+        # Each writable path needs a mount point in the run's copy.
         copied=(*copied, *(path for path in writable if not is_within(path, shown))),
         in_sandbox=True,
     )
 
 
-def _seeds(folders: Paths, needed: Paths, layered: Paths) -> Paths:
-    """Returns the paths to copy into the layers first, because another user or group owns them.
+def _paths_to_precopy(folders: Paths, needed: Paths, layered: Paths) -> Paths:
+    """Returns the paths of another user or group, which must be copied into an overlay to be writable.
 
-    They are looked for on the way to `needed`, and inside any of `folders` that has another owner.
+    It checks `needed` and their parents, and the contents of any of `folders` that has another owner.
     """
     theirs = [folder for folder in folders if _is_foreign(folder)]
     inside = divide(theirs, theirs, PARTIAL_COPY_LIMIT)[0] if theirs else ()
@@ -129,14 +131,14 @@ def _seeds(folders: Paths, needed: Paths, layered: Paths) -> Paths:
 
 
 def _is_foreign(path: Path) -> bool:
-    """Whether it is a folder, or a file of a size to copy, with another owner or group than the user's."""
+    """Whether the path belongs to another user or group, and is a folder or a file small enough to copy."""
     if os.path.islink(path) or not os.path.exists(path) or not belongs_to_others(path):
         return False
     return path.is_dir() or (path.is_file() and path.stat().st_size <= COPY_LIMIT.bytes)
 
 
-def _implied(job: Job, script: Path | None) -> Iterator[Path]:
-    """Yields the paths that a sandbox shows without --file.
+def _visible_in_sandbox(job: Job, script: Path | None) -> Iterator[Path]:
+    """Yields the paths that a sandboxed run can see even without `--file`.
 
     Those are the project that the job runs, and the script with its imports and the paths that it names.
     """
@@ -155,9 +157,9 @@ def _implied(job: Job, script: Path | None) -> Iterator[Path]:
 
 
 def _spelt_out(sources: Sequence[str], folder: Path) -> Iterator[Path]:
-    """Yields the existing paths within `folder` that are string literals in `sources`.
+    """Yields the existing paths within `folder` that appear as string literals in `sources`.
 
-    A string without a slash can name only a file, and paths through symlinks are left out.
+    A string without a slash counts only if it names a file, and paths through symlinks are left out.
     """
     for text in {found for source in sources for found in _PLAIN_PATH.findall(source)}:
         path = folder / text

@@ -1,4 +1,4 @@
-"""Recognises a run that failed because the guard refused a write, or the temporary disk is full.
+"""Recognises a run that failed because repro blocked one of its writes, or the temporary disk is full.
 
 repro caused such a failure, so it must never become a verdict on torch.
 """
@@ -23,7 +23,7 @@ def _words_for(*errors: int) -> str:
 
 
 _BY_A_MOUNT = re.compile(_words_for(errno.EROFS, errno.EOVERFLOW))
-# Errors that a refusal may or may not have caused. The patterns after the first line are torch's and
+# Errors that may come from a blocked write. The patterns after the first line are torch's and
 # sqlite3's own wording.
 _MAYBE_REFUSED = re.compile(
     _words_for(errno.EACCES, errno.EPERM if sys.platform == "darwin" else errno.EACCES)
@@ -48,9 +48,9 @@ class _Failure:
 def without_our_failures(
     run: Observation, job: Job, view: View, private: Path
 ) -> tuple[Observation, set[Path]]:
-    """Returns the run with the failures that repro caused marked as broken, and the refused paths.
+    """Marks a run as `broken` if repro caused its failure. Returns it, and the paths it could not write.
 
-    `private` is the run's temporary folder. The run's texts must still have the paths of its view.
+    `private` is the run's temporary folder. Call this before `View.with_real_paths` rewrites the run's paths.
     """
     refused: set[Path] = set()
     is_full = any(map(_has_failed, (run, *run.tests))) and _is_full(private)
@@ -62,7 +62,7 @@ def without_our_failures(
         failure = _lack_of_room(lines, private, is_full=is_full) or _refusal(lines, job, view, private)
         if failure is None:
             return one
-        # A new file may have another name in each run, so its folder stands for it.
+        # A new file may have another name in each run, so its folder is recorded instead.
         refused.update([nearest_existing(failure.refused)] if failure.refused else [])
         return replace(
             one,
@@ -99,7 +99,7 @@ def _refusal(lines: list[str], job: Job, view: View, private: Path) -> _Failure 
         )
         path = Path(os.path.realpath(view.start_of(job) / named.replace("\0", "")))
         is_open = view.is_private(path) or is_within(path, (private, *view.plan.writable))
-        # If this relative path was writable, the run must have meant it from another folder.
+        # If a relative path is writable from the starting folder, the run must have changed folder first.
         if not named or (is_open and not os.path.isabs(named) and not os.path.lexists(path)):
             return _Failure(_advice(f"outside its own folder ({found[0]})", "FOLDER", view))
         if is_open and found is maybe:

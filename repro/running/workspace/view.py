@@ -1,4 +1,4 @@
-"""Sets up each run's private view of the files, and then keeps or discards what the run wrote."""
+"""Sets up the private copy or overlay in which a run sees the user's files, and handles what it wrote."""
 
 import importlib.util
 import os
@@ -35,7 +35,10 @@ _NOT_WORTH_KEEPING = {"__pycache__", ".pytest_cache"}
 
 
 class View:
-    """The file system as a run sees it under a `Plan`. Only one worker may use it at a time."""
+    """The file system as a run sees it, with private copies or overlays in place of the user's folders.
+
+    Only one worker process may use it at a time.
+    """
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
@@ -67,7 +70,7 @@ class View:
         return re.sub(pattern, lambda path: f"{self._tree}{path[0]}", text) if folders else text
 
     def is_private(self, path: Path) -> bool:
-        """Returns whether a write to `path`, as the run sees it, lands in the copy or in a layer."""
+        """Returns whether a write to `path`, as the run sees it, goes to a private copy or overlay."""
         has_layer = not self.plan.in_sandbox and is_within(path, self.plan.layered)
         return path.is_relative_to(self._tree) or (
             has_layer and not belongs_to_others(nearest_existing(path))
@@ -81,20 +84,20 @@ class View:
         if (path := job.script) is None:
             start = self.start_of(job)
             return (start if start.is_relative_to(self._tree) else self._tree) / "script.py"
-        # Without a mount, only a file in the tree can be given an edited source.
+        # An edited source is written in the private copy, unless it can be mounted over the real file.
         return (
             self.seen(path) if self.plan.in_place or _holds(path, job.source) else mirrored(path, self._tree)
         )
 
     def needs_stand_in(self, job: Job) -> bool:
-        """Returns whether the job's source differs from its file, and so must be mounted over that file.
+        """Returns whether the job runs an edited source, which must then be mounted over the script's file.
 
         TorchScript and pytest read the file, not the source that is being run.
         """
         return bool(job.path and not self._is_copied(job.path) and not _holds(job.path, job.source))
 
     def home_variables(self, job: Job, private: Path) -> dict[str, str]:
-        """Returns variables that move HOME and caches to writable places, if home has no layer."""
+        """Returns variables that move HOME and caches to writable folders, if home is read-only."""
         home = home_folder()
         if job.sandbox or is_within(home, (*self.plan.layered, *self.plan.writable)):
             return {}
@@ -103,7 +106,7 @@ class View:
 
     @property
     def own_scratch(self) -> list[Path]:
-        """The folders where a worker has a temporary file system to itself."""
+        """The folders, such as /dev/shm, where the worker process has an empty file system of its own."""
         if not isinstance(self.plan.guard, Bubblewrap):
             return []
         folders = [Path("/dev/shm"), Path("/tmp")] if self.plan.in_sandbox else [SHARED_MEMORY]
@@ -113,7 +116,7 @@ class View:
     def open(
         self, job: Job, *, readable: Sequence[Path], writable: Sequence[Path], gpu: bool = False
     ) -> list[str]:
-        """Prepares the view with empty layers, and returns the command prefix for a new worker."""
+        """Discards what earlier runs wrote, and returns the command prefix for starting a worker in here."""
         plan, guard = self.plan, self.plan.guard
         remove_folder(self._layer_store)
         self._layer_store = Path(tempfile.mkdtemp(dir=self._store))
@@ -128,7 +131,7 @@ class View:
             for path in sorted(plan.writable):
                 mounts += ["--bind", str(path), str(self.seen(path))]
             return sandbox_command(guard, readable, writable, [*mounts, *stand_in], gpu=gpu)
-        # Importing torch through a layer is slower, so an environment goes without unless a run writes there.
+        # Importing torch through an overlay is slower, so an environment gets one only if a run writes there.
         real = {one.resolve() for one in readable}  # bubblewrap cannot mount on a link.
         unlayered = [one for one in real if not any(path.is_relative_to(one) for path in plan.needed)]
         mounts = [*self._layers.mounts(), *mounts_of_what_is_hidden(plan.layered)]
@@ -149,11 +152,11 @@ class View:
 
     @property
     def is_reusable(self) -> bool:
-        """Whether the same worker can have another run that sees nothing of this one's."""
+        """Whether the worker can run again: nothing was written to its overlays, which cannot be reset."""
         return next(self._layers.written(), None) is None
 
     def overwritten(self, job: Job) -> tuple[str, ...]:
-        """Returns the real files whose private versions the last run changed or removed."""
+        """Returns the user's files that the last run changed or removed in its private copy or overlay."""
         changed = chain(self._layers.written(), self._copy.written())
         paths = chain((path for path, new in changed if not new.is_dir()), self._copy.removed())
         script = job.script
@@ -174,7 +177,7 @@ class View:
                 shutil.copyfile(file, kept)
 
     def _is_copied(self, path: Path) -> bool:
-        """Returns whether the run reaches `path` through a copy or a link in the tree, not a mount."""
+        """Returns whether the run reaches `path` through its folder of copies and links, not a mount."""
         mounted = (*self.plan.layered, *self.plan.writable) if self.plan.in_sandbox else ()
         return not (self.plan.in_place or is_within(path.parent.resolve() / path.name, mounted))
 
