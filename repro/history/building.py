@@ -1,4 +1,4 @@
-"""Running the user's build command on one commit after another, and keeping what each produced."""
+"""Builds PyTorch commits with the user's `--build` command, and keeps each build in its own environment."""
 
 import json
 import os
@@ -25,7 +25,7 @@ from repro.model.point import Build
 
 _LOG_TAIL_BYTES = 20_000
 _LOG_TAIL_LINES = 12
-# These would let an installer write outside our environment.
+# Environment variables that would make pip or uv install somewhere other than our virtual environment.
 _REDIRECTS = re.compile(
     r"PIP_(?:USER|TARGET|PREFIX|ROOT|PYTHON)|UV_(?:PYTHON|SYSTEM_PYTHON|PROJECT_ENVIRONMENT)"
 )
@@ -50,8 +50,8 @@ print("\\n" + json.dumps([version, platform.python_version(), numpy, git_version
 class Builder:
     """Builds commits with the user's command. It is not thread-safe.
 
-    All commits share one tree and one environment, so builds are incremental. Each result is then copied to
-    an environment of its own, since the next build overwrites both.
+    All commits share one git worktree and one virtual environment, so builds are incremental. Each result is
+    then copied to an environment of its own, since the next build overwrites both.
     """
 
     def __init__(
@@ -86,11 +86,14 @@ class Builder:
             raise UnusableBuildError(f"the command installed commit {git_version[:10]}, not this one")
         facts = BuildFacts(version, python, numpy, False, build.version)
         readable = roots(interpreter, *filter(Path.is_dir, self._users_packages))
-        # Not managed, as bytecode would otherwise be written among the user's packages.
+        # `managed` is False, or repro would write bytecode among the user's packages.
         return Environment(build, facts, interpreter, False, readable, activation(prefix))
 
     def _keep(self, site: Path) -> None:
-        """Copies the installed packages, and what an editable or in-place build left in the tree."""
+        """Copies the build just made into `site`, the site-packages of this commit's own environment.
+
+        That includes the files that an editable or in-place build left in the source tree.
+        """
         folders = self._built_torch()
         _copy(self._site, site)
         for folder in folders:
@@ -112,7 +115,8 @@ class Builder:
         """Makes a virtual environment that can see the user's packages, and returns its site-packages."""
         self._ask(self._python, f"import venv; venv.create({str(prefix)!r}, symlinks=True); print('null')")
         site = next(prefix.glob("lib/python*/site-packages"))
-        # Editable installs sort before this name, and so win over a torch that the user has.
+        # Python reads .pth files in order of name. `~` sorts last, so an editable install of the built torch
+        # wins over a torch that the user has.
         (site / "~users-packages.pth").write_text("".join(f"{path}\n" for path in self._users_packages))
         return site
 

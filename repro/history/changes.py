@@ -1,4 +1,4 @@
-"""Reads the commits by which two builds differ."""
+"""Lists the commits between two releases or git refs, and the lines that they change."""
 
 import re
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ class Commit:
     body: str
     paths: tuple[str, ...]
     only_in_older: bool
-    """The commit is only on the older release's branch, so the newer release differs by lacking it."""
+    """True if only the older release has the commit, and False if only the newer one has it."""
 
     @property
     def pull_request(self) -> int | None:
@@ -35,7 +35,10 @@ class Commit:
 
 
 def commits_between(repository: Repository, older: str, newer: str) -> list[Commit]:
-    """Returns the commits that only one of the two refs has, newest first, without cherry-picked pairs."""
+    """Returns the commits that only one of the two refs has, newest first.
+
+    A commit and its cherry-picked copy on the other ref are both left out, as both refs have that change.
+    """
     log = repository.run(
         "log",
         "--left-right",
@@ -62,7 +65,10 @@ def commits_between(repository: Repository, older: str, newer: str) -> list[Comm
 
 
 def changed_lines(repository: Repository, commits: Sequence[Commit]) -> dict[str, dict[str, str]]:
-    """Returns the changed lines of code, by commit and file. What a partial clone lacks is left out."""
+    """Returns the lines of code that each commit changes, as {sha: {path: lines}}.
+
+    It downloads nothing, so in a partial clone some commits may be missing.
+    """
 
     def read(batch: Sequence[Commit]) -> str:
         options = ["--unified=0", "--no-renames", "--no-ext-diff", "--no-textconv", "--format=%x00%H"]
@@ -86,9 +92,9 @@ def changed_lines(repository: Repository, commits: Sequence[Commit]) -> dict[str
 
 
 def _identities(commit: Commit) -> list[str]:
-    """Returns the keys that match a commit with its cherry-pick: its subject and its pull request numbers.
+    """Returns the texts by which to match a commit with its cherry-pick: its subject and PR numbers.
 
-    A revert has only its subject.
+    A revert quotes the number of the PR that it undoes, so it is matched by its subject alone.
     """
     if commit.subject.lower().startswith("revert"):
         return [_PULL_REQUESTS.sub("", commit.subject)]

@@ -1,4 +1,4 @@
-"""What a target and its failure say about where the bug is."""
+"""Picks the words to look for in commits, such as operator names, from a script and its traceback."""
 
 import ast
 import builtins
@@ -10,10 +10,10 @@ from repro.history.words import key
 from repro.targets.model import Reproducer, Script, Target
 from repro.targets.syntax import dotted_name, parse
 
-# How much each kind of clue counts, before its rarity is known.
+# The weight of each kind of clue. `suspects.py` then scales it by how few commits mention the clue.
 _ISSUE, _FRAME, _OPERATOR, _TRAIT, _DETAIL, _SCAFFOLD = 2.0, 1.2, 1.0, 0.5, 0.3, 0.15
 
-# Most scripts use these to build inputs and to look at results, so they are weak clues.
+# Most scripts call these only to build inputs and to look at results, so they say little about the bug.
 _SCAFFOLDING = re.compile(
     r"(?:\w*Tensor|tensor|ones|zeros|full|empty|rand|randn|randint|eye)(?:_like)?|arange|linspace|from_numpy"
     r"|numpy|item|tolist|view|reshape|(?:un)?squeeze|clone|detach|to|cpu|float|double|long|int|size|dim|numel"
@@ -46,7 +46,7 @@ _TRAITS = {
 }
 _FRAME_LINE = re.compile(r'File "[^"\n]*[/\\]torch[/\\][^"\n]*?(\w+)\.py", line \d+, in (\w+)')
 _NATIVE_FILE = re.compile(r"(\w+)\.(?:cpp|cu|h)\b")
-_PLUMBING = re.compile(
+_GENERIC_FRAME_NAME = re.compile(
     r"_*(?:module|call|call_impl|wrapped_call_impl|forward|wrapper|init|functional|tensor)_*"
 )
 _COMMON_WORDS = re.compile(
@@ -57,12 +57,17 @@ _COMMON_WORDS = re.compile(
 
 @dataclass(frozen=True)
 class Clue:
+    """A word to look for in commits, such as `batch_norm`, and how much a match counts."""
+
     name: str
     weight: float
 
 
 def find_clues(target: Target, error: str = "") -> dict[str, Clue]:
-    """Returns the clues in a target and its error, keyed by their normalised names (`words.key`)."""
+    """Returns the words to look for in commits, taken from the target's code and from its traceback.
+
+    The keys are the words in the spelling of `words.key`, such as `batchnorm` for `BatchNorm2d`.
+    """
     if isinstance(target, Script):
         error = error or target.reported_error
     found = [*_from_error(error), *_from_code(target)]
@@ -102,7 +107,8 @@ def _from_code(target: Target) -> Iterator[Clue]:
             if not name or name in own or path[0] in foreign or _NOT_TORCH.fullmatch(name):
                 continue
             if isinstance(target, Reproducer) and path[0] != "ops":
-                # A reproducer says which operator it is about by calling it through `ops`.
+                # A reproducer calls the operator under test as `ops.NAME`, so its other calls count for
+                # little.
                 yield Clue(name, _SCAFFOLD)
             elif path[0] != "self":
                 yield _operator(name)
@@ -134,7 +140,7 @@ def _operator(name: str) -> Clue:
 
 
 def _details(call: ast.Call, path: list[str]) -> Iterator[Clue]:
-    """Yields clues from a call's keyword arguments and from the torch submodules in its dotted name."""
+    """Yields a call's weak clues: its keyword arguments, and submodules like `fft` in `torch.fft.ifft`."""
     if path[0] == "torch":
         yield from (Clue(module, _DETAIL) for module in path[1:-1] if not _NOT_TORCH.fullmatch(module))
     for keyword in call.keywords:
@@ -148,10 +154,10 @@ def _from_error(error: str) -> Iterator[Clue]:
     frames = _FRAME_LINE.findall(error)
     for depth, (module, function) in enumerate(reversed(frames)):
         for name in (module, function):
-            if not _PLUMBING.fullmatch(name):
+            if not _GENERIC_FRAME_NAME.fullmatch(name):
                 yield Clue(name, _DETAIL if depth else min(_FRAME, _operator(name).weight * _FRAME))
     yield from (Clue(name, _FRAME) for name in _NATIVE_FILE.findall(error)[:1])
-    # The message follows the last frame, whose lines are indented.
+    # A traceback's frames are indented, and the error message is not.
     message = [line for line in error.splitlines() if line[:1].strip() and not line.startswith("Traceback")]
     yield from _from_sentence(" ".join(message[:2])[:300], _DETAIL)
 

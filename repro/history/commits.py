@@ -1,4 +1,4 @@
-"""Commits as a source of builds, for a search between two refs."""
+"""Provides a build of torch for any commit between two git refs, so that commits can be bisected."""
 
 import tempfile
 import threading
@@ -17,13 +17,17 @@ from repro.history.repository import Repository
 from repro.model.point import Build
 from repro.progress import Progress
 
-# Measured in slim installs. The value only has to be the same for every commit.
+# The cost of building a commit, where installing the CPU part of a release costs 1. The value only has to be
+# the same for every commit.
 _BUILD_COST = 100.0
 _NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
 
 
 class CommitSource:
-    """Builds each commit at most once, in a worktree of its own. Leaving the `with` block removes it all."""
+    """Builds the commits from `start` to `end` on demand, each at most once, in a temporary git worktree.
+
+    Leaving the `with` block removes the worktree and the builds.
+    """
 
     def __init__(self, repo: Path, start: str, end: str, command: str, progress: Progress) -> None:
         if not command.strip():

@@ -1,4 +1,4 @@
-"""A commit's changes to torch's Python, merged into the files of a release."""
+"""Applies a commit's changes to torch's Python files to a release, so that it is tested without a build."""
 
 import re
 import tempfile
@@ -20,7 +20,7 @@ _TESTS_AND_DOCS = re.compile(
 
 
 class CannotPatchError(NoAnswerError):
-    """A commit cannot be applied as a patch. The message is worded to follow the commit's name."""
+    """A commit cannot be applied as a patch. The message is a clause, such as "it conflicts in PATH"."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,8 @@ class PythonChange:
 def python_change(repository: Repository, sha: str) -> PythonChange:
     """Returns the Python files of torch that a commit changes, as they were before and after.
 
-    Raises CannotPatchError if there are none, or if it changes anything else but tests and docs.
+    Changes to tests and docs are ignored. Raises CannotPatchError if nothing is left, or if another kind of
+    file changes, such as C++.
     """
     fields = repository.run("diff-tree", "-r", "-z", "--no-renames", "--no-commit-id", sha).split("\0")
     blobs = {

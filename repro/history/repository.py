@@ -26,9 +26,9 @@ _MAIN_BRANCHES = (
     "master",
     "HEAD",
 )
-# Main's version is bumped days or weeks after a release's branch is cut.
+# How many seconds after a release's branch is cut the version number on main may still be the old one.
 _BUMP_LAG = 21 * 24 * 3600
-# A git hook sets these, and they would send our commands to its checkout and index.
+# Inside a git hook these are set, and would point our git commands at the hook's checkout and index.
 CHECKOUT_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
 
@@ -41,10 +41,10 @@ class Repository:
 
         self.path = path
         self.guesses: list[str] = []
-        """A notice for each name that could only be resolved approximately."""
+        """Messages that tell the user where a version could only be matched roughly to a commit."""
         self.doubtful: set[str] = set()
-        """Commits of the range that the older release may already have."""
-        self._bumps: set[str] = set()
+        """Commits that the older release may or may not have, since its tag is missing from the clone."""
+        self._version_bumps: set[str] = set()
         self._git = Git(path.absolute())
         if not path.is_dir() or self.ask("rev-parse", "--git-dir") is None:
             raise UsageError(f"{path} is not a git repository of yours. Give --repo a clone of PyTorch.")
@@ -103,7 +103,7 @@ class Repository:
             raise UsageError(
                 f"{self.path} has no commit for {name}. Check it, or run `git fetch --tags` there."
             )
-        # A nightly is built from a bot's copy of a commit on main.
+        # A nightly's commit is a bot's copy of one on main, and its subject names the original. Use that.
         copy = _NIGHTLY_SUBJECT.fullmatch(self.run("log", "-1", "--format=%s", sha, "--"))
         return (self.commit(copy[1]) if copy else None) or sha
 
@@ -113,7 +113,7 @@ class Repository:
         first, second = _RELEASE.fullmatch(start), _RELEASE.fullmatch(end)
         if first and second and _numbers(second) < _numbers(first):
             older, newer, first, second = newer, older, second, first
-        if first and start != end and older in self._bumps:
+        if first and start != end and older in self._version_bumps:
             if older == newer:
                 major, minor = _numbers(first)[:2]
                 newer = self._branch_point((major, minor + 1)) or newer
@@ -142,14 +142,17 @@ class Repository:
             self.guesses.append(message)
 
     def _tag(self, release: re.Match[str]) -> str | None:
-        """Returns the commit of a release's tag, or None. A series such as `2.5` means its newest patch."""
+        """Returns the commit of a release's tag, or None. `2.5` means the newest 2.5.x that has a tag."""
         series = f"v{release[1]}.{release[2]}"
         patches = re.findall(r"(?m)\.(\d+)$", self.run("tag", "--list", "--no-column", f"{series}.*"))
         patch = release[3] or max(patches, key=int, default="0")
         return self.commit(f"refs/tags/{series}.{patch}")
 
     def _branch_point(self, series: Series) -> str | None:
-        """Returns the commit where main's version moved past a series, roughly where its branch was cut."""
+        """Returns a commit to use for a release whose tag is missing, or None.
+
+        For 1.6, it is the commit that raised main's version to 1.7, which is roughly where 1.6 branched off.
+        """
         commits = self._main_line
         index = bisect_left(commits, True, key=lambda sha: self._declared_series(sha) > series)
         if index == 0 or (index == len(commits) and self._declared_series(commits[-1]) < series):
@@ -161,7 +164,7 @@ class Repository:
             )
         self._guess(guess)
         bump = commits[min(index, len(commits) - 1)]
-        self._bumps.add(bump)
+        self._version_bumps.add(bump)
         return bump
 
     def _nightly(self, day: str, name: str) -> str | None:

@@ -51,7 +51,7 @@ def _has(folder: Path, sha: str) -> bool:
 
 
 def _mirror(url: str, sha: str, run: Run) -> Path:
-    """Returns the cached bare mirror of `url`, after fetching `sha` into a branch of it if needed."""
+    """Returns the path of a cached bare clone of `url`, after fetching commit `sha` into it if needed."""
     mirror = Layout(cache_root()).submodules / f"{fingerprint(redact(url))}.git"
     mirror.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(mirror.with_suffix(".lock")):

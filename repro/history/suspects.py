@@ -1,4 +1,4 @@
-"""Ranking commits by how likely they are to have changed a target's behaviour, without building any."""
+"""Ranks the commits that may have changed a script's behaviour by the words they share with it."""
 
 import math
 import re
@@ -14,8 +14,8 @@ from repro.model.results import Suspect
 from repro.progress import Progress
 from repro.targets.model import Script, Target
 
-# How much a clue counts in each place.
-_PLACES = {"subject": 3.0, "paths": 1.5, "message": 1.0, "diff": 1.5}
+# How much a match counts in each part of a commit. A clue is a word from the script or its traceback.
+_PART_WEIGHTS = {"subject": 3.0, "paths": 1.5, "message": 1.0, "diff": 1.5}
 # Diffs are ten times as slow to read as messages, so only the likelier commits get theirs read.
 _DIFFS_READ = 200
 _LARGEST_DIFF = 60
@@ -24,8 +24,8 @@ _NOT_SHIPPED = re.compile(
     r"^(?:test|docs|benchmarks|scripts|binaries|android|ios|\.\w+|caffe2/(?!perfkernels)|torch/testing"
     r"|torch/csrc/api)|/test/|_docs\.py$|\.(?:md|rst|pyi|in)$"
 )
-# Optional parts of PyTorch. Each key matches a part's paths and subjects, and its value matches a script that
-# uses that part.
+# Optional parts of PyTorch, such as CUDA or ONNX. The key matches the paths and subjects of commits to that
+# part, and the value matches a script that uses it.
 _AREAS = {
     r"cuda|cudnn|\.cuh?$|\bTHC|\bgpu|rocm|\bhip\b": r"cuda",
     r"quantiz|qnnpack|/ao/|fbgemm": r"quantiz|qint|\.ao\b",
@@ -47,18 +47,18 @@ class _Candidate:
     relevance: float
     """How likely it is, from 0 to 1, that the commit changes code that the target can reach."""
     found: dict[str, set[str]] = field(default_factory=dict)
-    """The keys of the clues found in each place, such as the subject or the diff."""
+    """The clues found in each part of the commit, such as {"subject": {"batchnorm"}}."""
 
     def evidence(self, worth: dict[str, float]) -> dict[str, float]:
-        """Returns what each clue adds to the score.
+        """Returns how much each clue found in this commit adds to the commit's score.
 
-        Outside the subject, matches in large commits count less.
+        The more files the commit changes, the less a match counts, except in the subject.
         """
         focus = 1 / math.sqrt(1 + len(self.commit.paths) / 10)
         strength: defaultdict[str, float] = defaultdict(float)
         for place, keys in self.found.items():
             for key in keys:
-                strength[key] += _PLACES[place] * (1 if place == "subject" else focus)
+                strength[key] += _PART_WEIGHTS[place] * (1 if place == "subject" else focus)
         return {key: value * worth[key] * self.relevance for key, value in strength.items()}
 
 
@@ -72,9 +72,10 @@ def rank_suspects(
     limit: int = 10,
     progress: Progress | None = None,
 ) -> list[Suspect]:
-    """Returns the likeliest commits between two refs, releases or nightlies, best first.
+    """Returns the commits most likely to have changed the target's behaviour, best first. None is built.
 
-    `error` is the traceback that was seen. `progress` gets a notice if an end is only approximate.
+    `start` and `end` are refs, releases or nightlies, and `error` is the traceback that was seen. `progress`
+    gets a notice if the commit of either could only be estimated.
     """
     repository = Repository(repo)
     commits = commits_between(repository, *repository.resolve_range(start, end))
@@ -87,7 +88,7 @@ def rank_suspects(
     for candidate in candidates:
         if candidate.commit.sha in repository.doubtful:
             candidate.relevance /= 2
-    worth = _worth(clues, candidates)
+    worth = _weights_with_rarity(clues, candidates)
 
     def score(candidate: _Candidate) -> tuple[float, float]:
         return sum(candidate.evidence(worth).values()), candidate.relevance
@@ -104,7 +105,7 @@ def rank_suspects(
 
 
 def _unused_areas(target: Target) -> re.Pattern[str]:
-    # A reproducer can run on any device, and mentions them all.
+    # A reproducer's source names every device that it can run on, so only its title is read.
     text = target.source if isinstance(target, Script) else target.title
     unused = [area for area, sign in _AREAS.items() if not re.search(sign, text, re.IGNORECASE)]
     return re.compile("|".join(unused) or "$^", re.IGNORECASE)
@@ -124,8 +125,8 @@ def _examine(commit: Commit, matcher: Matcher, elsewhere: re.Pattern[str]) -> _C
     return _Candidate(commit, relevance, found)
 
 
-def _worth(clues: dict[str, Clue], candidates: list[_Candidate]) -> dict[str, float]:
-    """Returns each clue's weight, multiplied by its rarity among these commits."""
+def _weights_with_rarity(clues: dict[str, Clue], candidates: list[_Candidate]) -> dict[str, float]:
+    """Returns each clue's weight, scaled so that a word which few of these commits mention counts more."""
     seen = Counter(key for candidate in candidates for key in set().union(*candidate.found.values()))
     return {key: clue.weight * math.log(1 + len(candidates) / (3 + seen[key])) for key, clue in clues.items()}
 

@@ -1,4 +1,4 @@
-"""Matching names however they are spelt: BatchNorm2d, batch_norm and "batch norm" are one."""
+"""Matches names however they are spelt: BatchNorm2d, batch_norm and "batch norm" count as the same."""
 
 import re
 from collections.abc import Collection
@@ -25,6 +25,7 @@ _SAME = {
 
 
 def key(name: str) -> str:
+    """Returns the one spelling by which a name is compared, such as `batchnorm` for `BatchNorm2d`."""
     word = "".join(_words(name))
     if len(word) > 3 and not word.endswith(("ss", "us")):
         word = word.removesuffix("s")
@@ -32,7 +33,7 @@ def key(name: str) -> str:
 
 
 class Matcher:
-    """Finds which of the given keys occur in a text, in any spelling."""
+    """Finds which of some names occur in a text, in any spelling. Give the names as `key` spells them."""
 
     def __init__(self, keys: Collection[str]) -> None:
         stems = {key: key for key in keys} | {word: key for word, key in _SAME.items() if key in keys}
@@ -41,7 +42,7 @@ class Matcher:
         self._in_identifier = cache(self.in_prose)
 
     def in_prose(self, text: str) -> set[str]:
-        """Returns the keys found in prose, where a name may be spread over neighbouring words."""
+        """Returns the names found in prose, where one may span several words, as in "batch norm"."""
         words = _words(text)
         found = set()
         for position, phrase in enumerate(words):
@@ -53,7 +54,7 @@ class Matcher:
         return found
 
     def in_code(self, text: str) -> set[str]:
-        """Returns the keys found in code, where a name must lie within one identifier."""
+        """Returns the names found in code, where each must lie within one identifier."""
         return set().union(*map(self._in_identifier, set(_IDENTIFIER.findall(text))))
 
 

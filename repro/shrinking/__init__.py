@@ -1,4 +1,4 @@
-"""Cutting a script down for as long as a test still holds. Nothing here runs anything."""
+"""Makes a script smaller while it still shows its bug. The caller runs each attempt and judges it."""
 
 import ast
 from collections.abc import Callable, Iterator
@@ -14,17 +14,19 @@ from repro.targets.syntax import parse, undefined_names
 
 @dataclass(frozen=True)
 class Candidate:
+    """A version of the script, to be run to see whether it still shows the bug."""
+
     source: str
     origins: dict[int, int]
-    """Maps each line of `source` to the first line of the original statement that it comes from."""
+    """For each line number in `source`, the line where its statement starts in the original script."""
 
 
 def shrink(
     source: str, holds: Callable[[Candidate], bool], *, keep_evidence: bool = False
 ) -> Iterator[Candidate]:
-    """Yield ever smaller scripts for which the test holds, until no edit gives another.
+    """Yields ever smaller versions of the script that `holds` accepts, until no edit gives another.
 
-    With `keep_evidence`, whatever a surviving assertion or print depends on stays as it is.
+    With `keep_evidence`, the code that a remaining assertion or print depends on is left unchanged.
     """
     reducer = _Reducer(ast.parse(source), holds, keep_evidence)
     moves: list[Move] = [statements.unwrap, inlining.inline_functions]
@@ -34,13 +36,13 @@ def shrink(
         expressions.shrink_numbers,
         expressions.simplify,
     ]
-    # Loops go first, which makes every later run quick.
+    # Unwrap loops first, so that every later run is quick.
     yield from reducer.exhaust(statements.unwrap)
     progress = True
     while progress:
         progress = False
         deletions = [partial(statements.delete, size=size) for size in statements.chunk_sizes(reducer.tree)]
-        # Finer moves run only once the coarser ones find nothing, as there are many more of them.
+        # Small edits are tried only once the large ones find nothing, as there are many more of them.
         for stage in (deletions, moves, [statements.drop_imports], [] if keep_evidence else finer):
             for move in stage:
                 for candidate in reducer.exhaust(move):
@@ -51,7 +53,7 @@ def shrink(
 
 
 def origins_of(source: str) -> dict[int, int]:
-    """Returns the `Candidate.origins` of the unchanged source."""
+    """Returns, for each line number in the script, the line where that line's statement starts."""
     tree = ast.parse(source)
     return _origins(tree, tree)
 
@@ -63,9 +65,9 @@ class _Reducer:
         self._tried: set[str] = set()
 
     def exhaust(self, move: Move) -> Iterator[Candidate]:
-        """Tries each of the move's edits, and yields a candidate for each one that is kept.
+        """Tries each edit that `move` proposes, and yields the smaller script whenever one is kept.
 
-        After keeping an edit, it continues from the same position.
+        The edits that were already rejected are skipped after that, rather than tried again.
         """
         position = 0
         while True:
@@ -83,7 +85,7 @@ class _Reducer:
                 return
 
     def _candidate(self, size: tuple[int, int, int], evidence: Evidence | None) -> Candidate | None:
-        """Returns the edited tree as a candidate, or None if the edit is not worth a run."""
+        """Returns the edited script, or None if it is not worth a run, such as one that is no smaller."""
         if _size(self.tree) >= size or (evidence and not evidence.survives(self.tree)):
             return None
         source = ast.unparse(self.tree) + "\n"

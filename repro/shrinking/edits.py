@@ -4,13 +4,16 @@ import ast
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
-# The fields to set, each with its node and its new value.
+# An edit is a list of (node, field name, new value). A move proposes the edits of one kind for a script.
 Edit = list[tuple[ast.AST, str, object]]
 Move = Callable[[ast.Module], Iterator[Edit]]
 
 
 def replacing(tree: ast.AST, replacements: Mapping[ast.AST, ast.AST | list[ast.stmt]]) -> Edit:
-    """Returns an edit that makes the replacements. A statement may be replaced by several, or by none."""
+    """Returns an edit that swaps each node in `replacements` for its value.
+
+    A statement may be replaced by several, or by none.
+    """
     edit: Edit = []
     for parent in ast.walk(tree):
         for field, value in ast.iter_fields(parent):
@@ -46,6 +49,7 @@ def apply(edit: Edit) -> None:
 
 @contextmanager
 def applied(edit: Edit) -> Iterator[None]:
+    """Applies the edit inside the `with` block, and undoes it afterwards."""
     undo: Edit = [(node, field, getattr(node, field)) for node, field, _ in edit]
     apply(edit)
     try:

@@ -1,7 +1,7 @@
-"""What a script's assertions and prints depend on.
+"""Finds the code that a script's assertions and prints depend on, so that shrinking leaves it alone.
 
-Without a release on which the script passes, the bug looks the same as an assertion that fails because
-the code it checked is gone. So that code is left alone.
+Deleting that code could make an assertion fail for a new reason. Without a good release to compare with, that
+failure would be mistaken for the bug.
 """
 
 import ast
@@ -16,6 +16,8 @@ _SETTING = re.compile(r"torch\.(?:.*\.)?(?:set_|use_|manual_seed|backends\.)|os\
 
 
 class Evidence:
+    """Records which statements each assertion or print in a script depends on."""
+
     def __init__(self, tree: ast.Module) -> None:
         statements = walk(tree)
         self._parents = {child: parent for parent in statements for child in _children(parent)}
@@ -30,7 +32,7 @@ class Evidence:
                 self._writers[name].add(node)
                 made_from[name] |= self._reads[node]
         for node in statements:
-            # A parameter is whatever the function's callers pass.
+            # A parameter gets its value from the function's callers, so they count as writing it.
             if isinstance(node, ast.FunctionDef):
                 callers = {other for other in statements if node.name in self._reads[other]}
                 for parameter in node.args.args:
@@ -44,7 +46,7 @@ class Evidence:
         self._needs = {check: self._needed_by({check, *settings}) for check in filter(_is_check, statements)}
 
     def survives(self, tree: ast.Module) -> bool:
-        """Whether each check left in the edited tree still has all that it depended on."""
+        """Whether each assertion or print left in the edited tree still has every statement that it needs."""
         left = set(walk(tree))
         return all(needs <= left for check, needs in self._needs.items() if check in left)
 

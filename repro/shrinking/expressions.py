@@ -1,4 +1,4 @@
-"""Moves that make sizes smaller, and take away arguments and operations."""
+"""Proposes edits that shrink a script by lowering its integers and dropping arguments and operations."""
 
 import ast
 from collections import defaultdict
@@ -17,9 +17,9 @@ def integer(node: ast.AST) -> int | None:
 
 
 def shrink_numbers(tree: ast.Module) -> Iterator[Edit]:
-    """Yields edits that make integers smaller, but never zero, which would be another bug.
+    """Yields edits that make integers smaller, but never zero, which could trigger a different bug.
 
-    Equal integers are first changed together, since they are often the same size.
+    Equal integers are first changed together, since they are often tensor sizes that must match.
     """
     equal: defaultdict[int, list[ast.AST]] = defaultdict(list)
     for node in ast.walk(tree):
@@ -33,7 +33,7 @@ def shrink_numbers(tree: ast.Module) -> Iterator[Edit]:
 
 
 def inline_constants(tree: ast.Module) -> Iterator[Edit]:
-    """Yields edits that remove a variable that is only a constant or another name, or is never read."""
+    """Yields edits that remove a variable: `n = 3` or `y = x` is inlined, and an unread name is dropped."""
     for node in ast.walk(tree):
         match node:
             case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)):
@@ -49,6 +49,7 @@ def inline_constants(tree: ast.Module) -> Iterator[Edit]:
 
 
 def simplify(tree: ast.Module) -> Iterator[Edit]:
+    """Yields edits that cut an expression down, such as `a + b` to `a`, or `f(x, y)` to `f(x)`."""
     # Rewriting what an assertion tests could turn it into a test of something else.
     tests = {part for node in ast.walk(tree) if isinstance(node, ast.Assert) for part in ast.walk(node.test)}
     for node in ast.walk(tree):
@@ -71,7 +72,7 @@ def simplify(tree: ast.Module) -> Iterator[Edit]:
 
 
 def _parts(node: ast.AST) -> list[ast.expr]:
-    """Returns the subexpressions that might replace an expression."""
+    """Returns the parts of an expression that might replace the whole, such as `a` and `b` for `a + b`."""
     match node:
         case ast.BinOp(left, _, right) | ast.IfExp(_, left, right):
             return [left, right]

@@ -1,4 +1,4 @@
-"""Moves that dissolve functions and models into the code that uses them."""
+"""Proposes edits that shrink a script by inlining its functions and its model classes."""
 
 import ast
 from collections.abc import Iterator
@@ -25,7 +25,10 @@ def inline_functions(tree: ast.Module) -> Iterator[Edit]:
 
 
 def open_models(tree: ast.Module) -> Iterator[Edit]:
-    """Yields edits that replace a model's class with one of its layers, or with all of them as variables."""
+    """Yields edits that remove a model's class.
+
+    The model is replaced either by one of its layers, or by plain variables and functions.
+    """
     classes = {node.name: node for node in walk(tree) if isinstance(node, ast.ClassDef)}
     for node in walk(tree):
         match node:
@@ -88,7 +91,7 @@ def _parameters(function: ast.FunctionDef, call: ast.Call) -> Iterator[ast.stmt]
 
 
 def _ending(caller: ast.stmt, result: ast.expr | None, origin: ast.stmt) -> list[ast.stmt]:
-    """Returns the statements that do with an inlined function's result what its caller did."""
+    """Returns the statements that use an inlined function's result, such as `y = result` for `y = f(x)`."""
     if result is None:
         return []
     if isinstance(caller, ast.For):

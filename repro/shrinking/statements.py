@@ -1,4 +1,4 @@
-"""Moves that remove statements, or take them out of the blocks around them."""
+"""Proposes edits that shrink a script by deleting statements, or the loops and blocks around them."""
 
 import ast
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ def walk(tree: ast.AST) -> list[ast.stmt]:
 
 
 def chunk_sizes(tree: ast.Module) -> list[int]:
+    """Returns how many statements to try deleting at a time, in falling powers of two such as [4, 2, 1]."""
     longest = max(map(len, _bodies(tree)), default=1)
     return [2**power for power in reversed(range(max(1, longest.bit_length() - 1)))]
 
@@ -35,6 +36,7 @@ def drop_imports(tree: ast.Module) -> Iterator[Edit]:
 
 
 def unwrap(tree: ast.Module) -> Iterator[Edit]:
+    """Yields edits that replace a loop, `if`, `with` or `try` with its body, which then runs once."""
     for node in walk(tree):
         if isinstance(node, ast.For | ast.While | ast.If | ast.With | ast.Try):
             for body in filter(None, (node.body, getattr(node, "orelse", None))):

@@ -1,1 +1,1 @@
-"""What can be run: catalogue entries, scripts, tests and bug reports."""
+"""Loads targets, the things that repro runs: scripts, commands, tests, bug reports and documented bugs."""

@@ -1,4 +1,7 @@
-"""A case: an ordinary script whose PEP 723 block says what is wrong. docs/cases.md describes the format."""
+"""Reads and writes cases: scripts whose `# /// script` header (PEP 723) says what the bug is.
+
+docs/cases.md describes the format.
+"""
 
 import ast
 import re
@@ -68,9 +71,9 @@ class _Case(_Table):
 
 
 def as_case(script: Script, table: object, block: str) -> Script:
-    """Returns the script with the claims and settings of its case applied.
+    """Returns the script with what its header says filled in: what the bug is, and where it was seen.
 
-    `table` is `[tool.repro]`, and `block` is the text of the PEP 723 block that holds it.
+    `table` is the parsed `[tool.repro]`, and `block` is the text of the whole `# /// script` header.
     """
     if isinstance(table, dict) and table.get("schema", SCHEMA) != SCHEMA:
         raise UsageError(f"{script.name} is a case of schema {table['schema']!r}. This repro reads {SCHEMA}.")
@@ -79,14 +82,15 @@ def as_case(script: Script, table: object, block: str) -> Script:
     except msgspec.ValidationError as error:
         raise UsageError(f"[tool.repro] in {script.name} is invalid: {error}. Correct it.") from None
     if case.untrusted:
-        # The case runs as it did from the report: without the files beside it, and with nothing installed
-        # unasked.
+        # A stranger's case runs like the report that it came from: it cannot import the files beside it, and
+        # its dependencies are not installed unless the user asks.
         source = script.source.replace(block, "", 1).lstrip("\n")
         script = replace(script, source=source, path=None, requirements=(), packages=script.requirements)
     offered = [_claim(one, number, script) for number, one in enumerate(case.claims, 1)]
     is_all_read = bool(offered or case.untrusted) and all(claim.quote for claim in offered)
     if is_all_read and _count_checks(script.source) > case.checks:
-        # Whoever added a check has said what the bug is, and no guess about the report may overrule that.
+        # The user added an assertion after the case was saved. That says what the bug is, so it overrules
+        # whatever was read from the report.
         offered.append(Claim("assertion", number=len(offered) + 1))
     claims = Claims(
         tuple(offered),
@@ -101,7 +105,10 @@ def as_case(script: Script, table: object, block: str) -> Script:
 
 
 def case_text(script: Script, code: str | None = None) -> str:
-    """Returns the text of a case file for the script. `code` replaces its source, as after shrinking."""
+    """Returns the script's code under a `# /// script` header that says what the bug is.
+
+    If `code` is given, such as a shrunk version, it is written instead of the script's own.
+    """
     claims = script.claims or Claims()
     case = _Case(
         SCHEMA,
@@ -170,7 +177,7 @@ def _value(shown: Shown, source: str) -> str | _Value:
     value = _Value(
         shown.text,
         statement,
-        occurrence=1 + list(_places_of(statement, source)).index(shown.lines) if shown.lines else 1,
+        occurrence=1 + list(_occurrences_of(statement, source)).index(shown.lines) if shown.lines else 1,
         fine=shown.blamed is False and not shown.expected,
         in_passing=shown.in_passing,
         instead_of=shown.instead_of,
@@ -183,7 +190,7 @@ def _claim(table: _Claim, number: int, script: Script) -> Claim:
     def shown(values: _Values, *, expected: bool = False, blamed: bool | None = None) -> Iterator[Shown]:
         for one in [values] if isinstance(values, str) else values:
             value = _Value(one, table.statement) if isinstance(one, str) else one
-            lines = _place_of(value.statement, value.occurrence, script.source)
+            lines = _lines_of(value.statement, value.occurrence, script.source)
             judged = False if value.fine else blamed
             yield Shown(value.text, expected, lines, judged, value.in_passing, value.instead_of, value.on_gpu)
 
@@ -202,7 +209,7 @@ def _claim(table: _Claim, number: int, script: Script) -> Claim:
         raise invalid("needs `wrong`, `right`, or both")
     if not table.quote and table.kind in ("error", "warning") and not texts:
         raise invalid("needs a `text`")
-    place = _place_of(table.statement, 1, script.source) if table.kind == "error" else None
+    place = _lines_of(table.statement, 1, script.source) if table.kind == "error" else None
     return Claim(
         table.kind,
         table.quote,
@@ -228,20 +235,20 @@ def _complaint(text: str) -> Complaint:
 
 
 def _statement_at(lines: tuple[int, int], source: str) -> str:
-    """Returns the text of these lines. Claims name a statement by its text, since edits move its line."""
+    """Returns the code on these lines. A case names a statement by its text, as line numbers can shift."""
     return "\n".join(line.strip() for line in source.split("\n")[lines[0] - 1 : lines[1]])
 
 
-def _place_of(statement: str, occurrence: int, source: str) -> tuple[int, int] | None:
-    """Returns the first and last line of that occurrence of the statement.
+def _lines_of(statement: str, occurrence: int, source: str) -> tuple[int, int] | None:
+    """Returns the first and last line of a statement in the source. `occurrence` counts its copies from 1.
 
-    None if the statement is gone, in which case the claim applies to the whole output.
+    None if the statement was edited away. What the case says of its output then applies to the whole output.
     """
-    places = list(_places_of(statement, source))
+    places = list(_occurrences_of(statement, source))
     return places[occurrence - 1] if 0 < occurrence <= len(places) else None
 
 
-def _places_of(statement: str, source: str) -> Iterator[tuple[int, int]]:
+def _occurrences_of(statement: str, source: str) -> Iterator[tuple[int, int]]:
     wanted, lines = ([line.strip() for line in text.split("\n")] for text in (statement, source))
     for start in range(len(lines)) if statement else ():
         if lines[start : start + len(wanted)] == wanted:

@@ -1,4 +1,7 @@
-"""Loads a command line as a target. One that runs a Python file or module keeps a script's features."""
+"""Loads the command after `--` as a target.
+
+For `python FILE` and `python -m MODULE`, the source is read too, as it is for a script.
+"""
 
 import os
 import re
@@ -16,7 +19,7 @@ from repro.text import read_text
 MARK = "--"
 
 _PYTHON = re.compile(r"python(3(\.\d+)?)?")
-# Runs are unbuffered, and leave no bytecode, anyway.
+# These flags are dropped, since every run is already unbuffered and leaves no bytecode.
 _REDUNDANT_FLAGS = ("-u", "-B")
 
 

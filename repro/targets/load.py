@@ -1,4 +1,4 @@
-"""Turns what the user typed into a target."""
+"""Turns what the user typed, such as a file name, a URL or a documented bug's name, into a target to run."""
 
 import os
 import sys
@@ -15,7 +15,7 @@ from repro.targets.suites import as_suite, folder_suite, holds_tests, is_suite
 from repro.text import MEGABYTE, decode, plain, read_stream, read_text
 
 STANDARD_INPUT = "-"
-# Saved plots make notebooks large. The text in one has the usual limit.
+# Saved plots make notebook files large. The text inside one still has the same limit as any report.
 NOTEBOOK_LIMIT = 20 * MEGABYTE
 
 _TARGET_SUFFIXES = {".py", ".md", ".markdown", ".txt", ".ipynb"}
@@ -23,9 +23,9 @@ _NOT_TARGETS = ("readme", "__init__", "conftest", "requirements", "license")
 
 
 def split_command(words: Sequence[str], catalogues: Sequence[Path] = ()) -> tuple[list[str], list[str]]:
-    """Splits the arguments into references to targets, and a command.
+    """Splits the arguments into (names of targets, words of a command). At most one of the two is filled.
 
-    What follows `--` is a command, unless its first word is itself a target.
+    What follows `--` is a command, unless its first word names a target, as in `-- report.md`.
     """
     if MARK not in words:
         return list(words), []
@@ -42,7 +42,7 @@ def split_command(words: Sequence[str], catalogues: Sequence[Path] = ()) -> tupl
 def load_target_or_suite(
     reference: str, *, catalogues: Sequence[Path] = (), device: str | None = None
 ) -> Target:
-    """Loads a target as `load_target` does, but also takes shell scripts, and makes tests into a suite."""
+    """Like `load_target`, but also takes a shell script, and loads a file or folder of tests as a suite."""
     path = Path(reference)
     if reference not in entry_names(catalogues):
         if os.path.isdir(path) and not _is_entry(path) and holds_tests(path):
@@ -54,7 +54,7 @@ def load_target_or_suite(
 
 
 def load_target(reference: str, *, catalogues: Sequence[Path] = (), device: str | None = None) -> Target:
-    """Load a catalogue name, a script, a pytest id, a report, a GitHub issue's URL, or `-`."""
+    """Loads a documented bug by name, a script, a pytest id, a report, a GitHub URL, or `-` for stdin."""
     if reference == STANDARD_INPUT:
         return _report(_standard_input(), reference, device)
     if _is_url(reference):
@@ -88,7 +88,10 @@ def load_target(reference: str, *, catalogues: Sequence[Path] = (), device: str 
 
 
 def expand(references: Sequence[str], catalogues: Sequence[Path] = ()) -> list[str]:
-    """Replace each folder by the targets in it. A catalogue entry's or a suite's folder is one target."""
+    """Replaces each folder in `references` by the scripts and reports in it.
+
+    The folder of a test suite or of one documented bug is kept, since it is a single target.
+    """
     expanded = []
     for reference in references:
         is_folder = reference != STANDARD_INPUT and os.path.isdir(reference)
@@ -118,7 +121,7 @@ def _is_reference(word: str, catalogues: Sequence[Path]) -> bool:
         return True
     if Path(file).suffix.lower() in _TARGET_SUFFIXES:
         return True
-    # Many a project has a folder called `python`.
+    # `-- python x.py` is a command even if the project has a folder called `python`, as many do.
     return os.path.exists(file) and not is_program(word) and not word.endswith(".sh")
 
 

@@ -1,4 +1,4 @@
-"""The kinds of target: a script or command that passes or fails, and a reproducer that counts errors."""
+"""The things that repro runs: scripts and commands pass or fail, and reproducers count wrong results."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -30,13 +30,13 @@ class Script:
     edits: tuple[str, ...] = ()
     """One line for each change that was made to the author's text."""
     packages: tuple[str, ...] = ()
-    """What a report imports besides torch, NumPy and the standard library. Named, never installed."""
+    """The third-party packages that a report imports, such as `scipy`. They are listed, but not installed."""
     reported_error: str = ""
     """The traceback or error message that its reporter pasted."""
     claims: Claims | None = None
-    """What its report or its case says goes wrong. An ordinary script has none."""
+    """What the bug is said to be, by the report or by the script's `[tool.repro]` header. Otherwise None."""
     alternatives: "tuple[Script, ...]" = ()
-    """The other scripts found in the report's thread."""
+    """The other scripts found in the same report, such as in the comments on a GitHub issue."""
     python: str = ""
     """The `requires-python` of its PEP 723 block."""
 
@@ -48,13 +48,13 @@ class Script:
 
 @dataclass(frozen=True, kw_only=True)
 class Command(Script):
-    """A command line, or a suite of tests. It has a source only if it starts in a file of the user's."""
+    """A command line, or a suite of tests. `source` is empty unless it runs one Python file of the user's."""
 
     words: tuple[str, ...]
-    """What a person would type in the build."""
+    """The whole command as a person would type it, such as `("python", "train.py")`."""
     runs_as: Kind
     arguments: tuple[str, ...]
-    """The arguments of the script or of pytest. For a module or a program, its name comes first."""
+    """The arguments for the script or for pytest. For `python -m` or an executable, its name comes first."""
     tests_folder: Path | None = None
 
     @property
@@ -64,14 +64,14 @@ class Command(Script):
 
 @dataclass(frozen=True)
 class Covered:
-    """Which of an audit's findings are an entry's bug."""
+    """The operators and dtypes of a documented bug, by which `repro audit` recognises it in what it finds."""
 
     operators: tuple[str, ...]
     """The operators' names without their module or underscores, such as `norm` and `mod`."""
     dtypes: tuple[str, ...] = ()
     """The dtypes that are covered. Empty means all."""
     gives_nan: bool | None = None
-    """Whether the finding's result must be NaN, or must not. None allows both."""
+    """True covers only wrong results that are NaN, False only the others, and None both."""
 
     def includes(self, operator: str, dtype: str, *, gives_nan: bool) -> bool:
         return (
@@ -83,7 +83,10 @@ class Covered:
 
 @dataclass(frozen=True)
 class Reproducer:
-    """A module with `CHECKS`: a catalogue entry, or a user's file written like one."""
+    """A Python file whose `CHECKS` dict holds functions that count an operator's wrong results.
+
+    Each documented bug has one, and users may write their own.
+    """
 
     name: str
     source: str
@@ -94,10 +97,10 @@ class Reproducer:
     sizes: tuple[int, ...]
     upstream: tuple[str, ...] = ()
     expected: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """The releases in which the bug shows, by check and then device. A device left out has no expectation."""
+    """The bad releases, by check and device: {"exact": {"cpu": ">=1.3"}}. A device left out is unknown."""
     requirements: tuple[str, ...] = ()
     fix: Path | None = None
-    """The path of the entry's fix.py, if it has one."""
+    """The path of the fix.py beside the reproducer, if there is one."""
     covers: Covered | None = None
 
     kind: ClassVar[Literal["list"]] = "list"

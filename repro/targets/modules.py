@@ -13,7 +13,10 @@ _IMPORT = re.compile(r"^\s*(?:from\s+\.*(\w+)|import\s+([\w., ]+))", re.MULTILIN
 
 
 def local_modules(script: Path, source: str, *, is_test: bool = False) -> dict[Path, list[str]]:
-    """Returns each local module or package that the script imports, even indirectly, with its files' text."""
+    """Returns the modules and packages beside the script that it imports, even indirectly.
+
+    Each path maps to the text of its Python files.
+    """
     beside = entries_of(script.parent)
     beside.pop(script.name, None)
     found: dict[Path, list[str]] = {}

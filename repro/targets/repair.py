@@ -1,4 +1,4 @@
-"""Undoing what browsers, mail and editors do to Python on its way to a file."""
+"""Repairs Python code that copying has damaged, such as with non-breaking spaces or `>` quote marks."""
 
 import re
 import textwrap
@@ -56,7 +56,7 @@ def _outside_strings(source: str, change: Callable[[str], str]) -> str:
 
 
 def unquote(text: str) -> str:
-    """Remove each level of `>` that every line has. A `>>>` prompt is no quotation."""
+    """Removes the `>` marks from text in which every line is quoted. A `>>>` prompt is kept."""
     lines = text.split("\n")
     for _ in range(_DEEPEST_QUOTATION):
         if not all(QUOTE_MARK.match(line) for line in lines if line.strip()):

@@ -1,4 +1,4 @@
-"""A user's own Python file as a target."""
+"""Loads a user's Python file, and reads its `# /// script` header (PEP 723)."""
 
 import re
 import sys

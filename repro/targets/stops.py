@@ -1,4 +1,7 @@
-"""Finds where a script stops without a bug: for too few GPUs, no arguments, or a last `input()`."""
+"""Finds where a script may stop for a reason that is no bug.
+
+It may need more GPUs or command-line arguments, or end with an `input()` that waits for a key.
+"""
 
 import ast
 import operator
@@ -37,16 +40,16 @@ _OUTPUT_CALLS = (
 
 
 def guards_in(tree: ast.Module, tests: Sequence[Function]) -> tuple[Guard, ...]:
-    """Returns the places where the script gives up for lack of GPUs or arguments.
+    """Returns the statements at which the script gives up for lack of GPUs or command-line arguments.
 
-    `tests` are the test functions that will be run, if any.
+    An example is `if not torch.cuda.is_available(): exit()`. `tests` are the test functions that will run.
     """
     conditions = _Conditions(tree)
     needs = {
         node: conditions.need_of(node) for node in ast.walk(tree) if isinstance(node, ast.If | ast.Assert)
     }
     guards = {node: need for node, need in needs.items() if need}
-    paths = [list(_last_path(body, tree)) for body in [test.body for test in tests] or [tree.body]]
+    paths = [list(_final_blocks(body, tree)) for body in [test.body for test in tests] or [tree.body]]
     met = [[node for node in guards if _ends(node, guards[node][0], path, tree)] for path in paths]
     certain = {node for nodes in met for node in nodes} if all(met) else set()
     return tuple(
@@ -58,14 +61,17 @@ def guards_in(tree: ast.Module, tests: Sequence[Function]) -> tuple[Guard, ...]:
 
 def last_input(tree: ast.Module) -> tuple[int, ...]:
     """Returns the lines of an `input()` that ends the script, and of the calls that lead to it."""
-    calls = [body[-1] for body in _last_path(tree.body, tree) if _callee(body[-1])]
+    calls = [body[-1] for body in _final_blocks(tree.body, tree) if _callee(body[-1])]
     if not calls or _callee(calls[-1]) != "input":
         return ()
     return tuple(line for first, last in map(_span, calls) for line in range(first, last + 1))
 
 
-def _last_path(body: list[ast.stmt], tree: ast.Module) -> Iterator[list[ast.stmt]]:
-    """Yields `body`, then the body of its last statement, and so on inwards. When one ends, they all do."""
+def _final_blocks(body: list[ast.stmt], tree: ast.Module) -> Iterator[list[ast.stmt]]:
+    """Yields `body`, and each nested block that runs last in it, so that its end is also the end of `body`.
+
+    For a script, that may be the top level, its `__main__` block, and the body of the `main()` called there.
+    """
     functions = {node.name: node.body for node in tree.body if isinstance(node, ast.FunctionDef)}
     while body:
         yield body
@@ -82,10 +88,13 @@ def _last_path(body: list[ast.stmt], tree: ast.Module) -> Iterator[list[ast.stmt
 
 
 def _ends(node: ast.stmt, branch: list[ast.stmt], path: list[list[ast.stmt]], tree: ast.Module) -> bool:
-    """Whether a run that passes must have met this guard, and done nothing after it."""
+    """Whether a run without the GPUs or arguments is sure to end at `node`, unless it fails earlier.
+
+    `branch` is the code that such a run takes there, and `path` is from `_final_blocks`.
+    """
     if _leaves(branch):
         return any(node in body for body in path)
-    # If `if has_gpu:` surrounds all that the script shows, it is a guard even without an exit.
+    # A last `if has_gpu:` needs no exit to count, if every result is printed or checked inside it.
     if not path or node is not path[-1][-1]:
         return False
     inside = set(ast.walk(node))
@@ -129,7 +138,10 @@ class _UnknownError(Exception):
 
 
 class _Conditions:
-    """Works out a condition for a run that has no arguments and some number of GPUs."""
+    """Evaluates the condition of an `if` or `assert` without running the script.
+
+    It assumes no command-line arguments, and tries each number of GPUs.
+    """
 
     def __init__(self, tree: ast.Module) -> None:
         nodes = list(ast.walk(tree))
@@ -144,9 +156,9 @@ class _Conditions:
         self._known: dict[tuple[str, int], Any] = {}
 
     def need_of(self, node: ast.If | ast.Assert) -> tuple[list[ast.stmt], int | None] | None:
-        """Returns the branch that gives up and how many GPUs avoid it, or None if `node` is no guard.
+        """If `node` gives up for lack of GPUs, returns the branch that does so and how many GPUs it needs.
 
-        The number of GPUs is None if the guard asks for arguments instead.
+        The number is None if it needs command-line arguments instead. Returns None if it needs neither.
         """
         self._asks_arguments, self._known = False, {}
         truths = [self._truth(node.test, gpus) for gpus in range(MOST_GPUS + 1)]
@@ -156,7 +168,7 @@ class _Conditions:
         if isinstance(node, ast.Assert):
             return None if truths[0] else ([node], gpus)
         branch = node.body if truths[0] else node.orelse
-        # An assertion in the branch is a test of the CPU.
+        # A branch that ends in an assertion is testing something on the CPU, not giving up.
         leaves = _leaves(branch) and not isinstance(branch[-1], ast.Assert)
         gives_up = _only_prints(branch[:-1] if leaves else branch)
         return (branch, gpus) if gives_up and (leaves or not any(map(_shows_a_result, branch))) else None

@@ -1,4 +1,4 @@
-"""Files and folders of tests, as targets with a result for each test."""
+"""Loads a file or folder of tests as a suite, which pytest runs with a separate result for each test."""
 
 import ast
 import os
@@ -43,13 +43,13 @@ def holds_tests(folder: Path) -> bool:
 
 
 def is_suite(folder: Path) -> bool:
-    """Whether the folder is a test suite, and not a backlog in which a few scripts happen to be tests."""
+    """Whether the folder is a test suite, rather than a pile of bug scripts of which a few are tests."""
     marked = any(os.path.exists(folder / mark) for mark in _MARKS_OF_A_SUITE)
     return (marked or folder.resolve().name in ("test", "tests", "testing")) and holds_tests(folder)
 
 
 def _only_runs_its_tests(source: str, file_name: str) -> bool:
-    """Whether this is a usual unittest file, which calls its test runner if it is the main program."""
+    """Whether this is a test file whose `__main__` block starts a test runner, such as `unittest.main()`."""
     tree = parse(source) if is_named_as_tests(file_name) else None
     if tree is None or not tests_in(tree):
         return False
@@ -59,7 +59,10 @@ def _only_runs_its_tests(source: str, file_name: str) -> bool:
 
 
 def _to_collect(folder: Path) -> list[Path]:
-    """Returns the paths to give pytest: the folder, or else test files that it takes only when named."""
+    """Returns the paths to give pytest: the folder itself, if pytest would find tests in it.
+
+    Otherwise, the test files that pytest runs only when they are named, such as `tests.py`.
+    """
     others = []
     for file in _files(folder):
         if is_found_by_pytest(file.name):

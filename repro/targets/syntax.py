@@ -24,7 +24,7 @@ def parse(source: str) -> ast.Module | None:
 
 
 def dotted_name(node: ast.expr) -> str:
-    """Returns an attribute chain as `a.b.c`, with `?` for a start that is not a name."""
+    """Returns an attribute chain as text, such as `a.b.c`. `f().b` gives `?.b`, as `f()` is not a name."""
     attributes = []
     while isinstance(node, ast.Attribute):
         attributes.append(node.attr)

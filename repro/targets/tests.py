@@ -1,4 +1,4 @@
-"""Finding the tests that a file defines and never runs."""
+"""Recognises files that define tests but do not call them, and so must be run with pytest."""
 
 import ast
 from fnmatch import fnmatch
@@ -54,6 +54,7 @@ def tests_in(tree: ast.Module) -> dict[str, list[Function]]:
 
 
 def is_check(node: ast.AST) -> bool:
+    """Whether the node can fail a script on purpose: an assertion, `raise`, `exit()` or `gradcheck()`."""
     if isinstance(node, ast.Call):
         name = dotted_name(node.func).rpartition(".")[2]
         return name.startswith("assert") or name in ("exit", "gradcheck")
@@ -74,7 +75,7 @@ def _tests_among(body: list[ast.stmt]) -> list[Function]:
 def _runs_any(tree: ast.Module, tests: dict[str, list[Function]]) -> bool:
     bases = {base for node in tree.body if isinstance(node, ast.ClassDef) for base in node.bases}
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and node not in bases}
-    # `main` may be unittest's or pytest's under any name, but one that the file defines is its own.
+    # A call of `main` may be unittest's or pytest's runner, unless the file defines `main` itself.
     runners = _RUNNERS | ({"main"} - _defined(tree))
     called = _called(tree)
     has_runner = any(name.rpartition(".")[2] in runners or name.endswith(".main") for name in called)

@@ -1,4 +1,4 @@
-"""Reading a target's traits off its source."""
+"""Reads from a target's source what affects how it is run, such as whether it uses a GPU or times itself."""
 
 import ast
 import re
@@ -12,7 +12,8 @@ from repro.targets.stops import guards_in, last_input
 from repro.targets.syntax import parse
 from repro.targets.tests import Function, is_check, tests_in
 
-# Torch reads its settings from the environment when it is imported, and a fork is too late for that.
+# Repeat runs are forked after `import torch`, which reads its environment variables. A script that sets them
+# must start afresh instead.
 _TOUCHES_ENVIRONMENT = re.compile(r"\b(environ|putenv|load_dotenv)\b")
 _MEASURES_TIME = re.compile(r"\b(timeit|perf_counter\w*|time\(\)|monotonic|elapsed_time|benchmark\.Timer)")
 _COMPILES = re.compile(r"(?<!\bre)\.compile\b")
@@ -49,7 +50,7 @@ def _read_from_source(target: Target) -> Traits:
     return Traits(
         may_fork=(is_reproducer or _imports_torch_first(tree))
         and not _TOUCHES_ENVIRONMENT.search(everything),
-        # A reproducer is told its device, and names both.
+        # A reproducer gets its device as an argument, so `cuda` in its source means nothing.
         mentions_gpu=not is_reproducer and bool(re.search(r"\bcuda\b", everything)),
         compiles=bool(_COMPILES.search(everything)),
         draws_unseeded=bool(re.search(r"\bu?random\b", source)) and "seed(" not in source,
@@ -70,7 +71,10 @@ def _tests_to_run(tree: ast.Module, test: str | None) -> list[Function]:
 
 
 def _imports_torch_first(tree: ast.Module) -> bool:
-    """Whether only harmless imports come before torch's, since some bugs depend on the order of imports."""
+    """Whether the script imports torch before anything but the standard library, NumPy and pytest.
+
+    If not, repro must not import torch ahead of it, since some bugs depend on the order of imports.
+    """
     for statement in tree.body:
         if isinstance(statement, ast.Import):
             modules = [alias.name for alias in statement.names]

@@ -1,1 +1,1 @@
-"""Documented bugs: each a reproducer, its issue.toml and its write-up."""
+"""The catalogue of documented bugs. Each entry is a folder with reproducer.py, issue.toml and a write-up."""

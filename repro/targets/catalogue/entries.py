@@ -1,4 +1,4 @@
-"""Finds reproducers: the built-in entries, those in a user's folders, and single files written like one."""
+"""Finds and loads documented bugs: built-in ones, those in `--catalogue` folders, and lone reproducers."""
 
 import difflib
 from collections.abc import Sequence
@@ -41,12 +41,15 @@ def built_in_folder() -> Path:
 
 
 def in_checkout() -> bool:
-    """Whether repro runs from a checkout. An installed package's built-in entries must not be changed."""
+    """Whether repro runs from its source tree. If it is installed, the built-in bugs must not be edited."""
     return (built_in_folder().parent / "pyproject.toml").is_file()
 
 
 def entry_folders(extra: Sequence[Path] = ()) -> dict[str, Path]:
-    """Returns each entry's folder by name. A user's entry replaces an earlier one with the same name."""
+    """Returns the folder of each documented bug, by name.
+
+    `extra` are the user's catalogues. If a name occurs twice, the later one wins, even over a built-in bug.
+    """
     catalogues = [built_in_folder(), *extra]
     folders = {folder.name: folder for catalogue in catalogues for folder in _entries_in(catalogue)}
     return dict(sorted(folders.items()))
@@ -70,13 +73,13 @@ def load_entry(name: str, extra: Sequence[Path] = ()) -> Reproducer:
 
 
 def own_fixes(extra: Sequence[Path] = ()) -> tuple[tuple[str, str], ...]:
-    """Returns the name of each entry that has a fix.py, and that file's text."""
+    """Returns (name, text of fix.py) for each documented bug whose folder has a fix.py."""
     files = {name: folder / FIX_FILE for name, folder in entry_folders(extra).items()}
     return tuple((name, read_text(file)) for name, file in files.items() if file.is_file())
 
 
 def reproducer_from_file(path: Path, source: str, name: str) -> Reproducer | None:
-    """Reads a user's file as a reproducer, without importing it. Returns None for an ordinary script."""
+    """Reads a user's file that defines `CHECKS`, without importing it. None for an ordinary script."""
     if not defines_checks(source):
         return None
     path = path.absolute()
@@ -116,7 +119,7 @@ def _load_folder(folder: Path) -> Reproducer:
 
 
 def _completed(reproducer: Reproducer) -> Reproducer:
-    """Returns the reproducer with the fix.py beside it and its declared requirements filled in."""
+    """Returns the reproducer with the fix.py beside it, and its PEP 723 dependencies, filled in."""
     fix = reproducer.path.with_name(FIX_FILE)
     if reproducer.path.name == REPRODUCER_FILE and fix.is_file():
         reproducer = replace(reproducer, fix=fix)

@@ -1,4 +1,4 @@
-"""The releases in which an entry says that its bug shows, and the results that contradict it."""
+"""Reads the ranges of bad releases in a documented bug's issue.toml, and compares results with them."""
 
 from collections.abc import Sequence
 from itertools import groupby, zip_longest
@@ -26,9 +26,9 @@ def parse_releases(text: str) -> list[SpecifierSet]:
 
 
 def expects_bug(releases: str, version: str) -> bool | None:
-    """Whether `version` lies in the ranges of `releases`, or None where they cannot say.
+    """Whether `version` lies in `releases`, such as `>=1.3,<1.6`. None if that cannot be told.
 
-    They cannot for a commit, or for a nightly that precedes a release at which the answer changes.
+    That is so for a commit, and here for a 1.6.0 nightly, which may date from before or after the fix.
     """
     try:
         parsed = Version(version)
@@ -43,11 +43,12 @@ def expects_bug(releases: str, version: str) -> bool | None:
 
 
 def union(ranges: Sequence[str]) -> str:
-    """Returns the union of the ranges, as few ranges. Those can end only at a version that an input names."""
+    """Merges version ranges into as few as possible: `>=1.3,<1.6` and `>=1.5` give `>=1.3`."""
     named = sorted(
         {end for text in ranges for span in parse_releases(text) for one in span for end in _ends(one)}
     )
-    # Each stretch has a version in it, and the bounds with which a range would start and stop there.
+    # The result can change only at a version that an input names, so cut all versions into stretches there.
+    # Each is (a version inside it, the bound if a range starts with it, the bound if a range ends with it).
     stretches = [("0", "", f"<{named[0]}" if named else "")]
     for version, following in zip_longest(named, named[1:]):
         just_after = f"{version.major}.{version.minor}.{version.micro}.1"
@@ -73,7 +74,10 @@ def _ends(bound: Specifier) -> list[Version]:
 
 
 def disagreements(reproducer: Reproducer, version: str, checks: Sequence["Check"]) -> list[str]:
-    """Returns a line for each stock check at the default size whose result contradicts `expected`."""
+    """Returns a message for each check whose result on `version` is not the one that issue.toml expects.
+
+    Only checks that ran without the fixes, and at the default size, are compared.
+    """
     lines = []
     for check in checks:
         releases = reproducer.expected.get(check.name, {}).get(check.device)

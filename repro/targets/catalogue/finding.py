@@ -1,4 +1,4 @@
-"""Makes an entry's reproducer and fix from a script that `repro audit` saved."""
+"""Makes a new documented bug's reproducer.py and fix.py from a script that `repro audit` saved."""
 
 import ast
 import re
@@ -38,6 +38,8 @@ _SMALLER_SIZES = 5
 
 @dataclass(frozen=True)
 class FromFinding:
+    """What a new documented bug takes from an audit's script. `source` is the text of its reproducer.py."""
+
     source: str
     operator: str
     """The operator's name within torch, such as `nn.functional.batch_norm`."""
@@ -116,7 +118,10 @@ def _call_for_result(node: ast.AST) -> ast.Call | None:
 
 
 def _through_ops(call: ast.Call) -> str:
-    """Rewrites the call to go through `ops`, so that a fix can replace it. Returns the operator's name."""
+    """Rewrites a call such as `torch.sum(x)` as `ops.sum(x)`, so that a fix can stand in for the operator.
+
+    Returns the operator's name.
+    """
     owner, _, operator = ast.unparse(call.func).partition(".")
     if owner != "torch":
         call.args.insert(0, ast.Name(owner))

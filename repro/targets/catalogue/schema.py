@@ -58,6 +58,7 @@ Record = TypeVar("Record", bound=Struct)
 
 
 def checked(file: Path, table: dict[str, Any], kind: type[Record]) -> Record:
+    """Converts the table to `kind`, or raises a UsageError that names the file and the wrong key."""
     try:
         return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:

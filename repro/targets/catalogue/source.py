@@ -22,7 +22,10 @@ def mistake(file: Path, key: str, cause: str) -> UsageError:
 
 
 def defines_checks(source: str, must_parse: Path | None = None) -> bool:
-    """Whether CHECKS may be a dict of functions. A script's own list or table of that name is not."""
+    """Whether the source sets a top-level CHECKS that may be a dict of functions, as a reproducer does.
+
+    A CHECKS that is plainly data, such as a list, does not count.
+    """
     checks = _assignments(source, must_parse).get("CHECKS")
     if isinstance(checks, ast.Dict):
         return not any(isinstance(value, (*_DATA, ast.Dict)) for value in checks.values)
@@ -39,7 +42,7 @@ def check_names(source: str) -> list[str] | None:
 
 
 def reproducer_from_constants(name: str, path: Path, source: str) -> Reproducer:
-    """Builds a reproducer that has no issue.toml from its SIZE_NAME, DEFAULT_SIZE and SIZES, if set."""
+    """Loads a reproducer that has no issue.toml, using any SIZE_NAME, DEFAULT_SIZE and SIZES it sets."""
     from repro.targets.catalogue.schema import one_line, rising
 
     constants = _constants(path, source, {"SIZE_NAME", "DEFAULT_SIZE", "SIZES"})
@@ -73,7 +76,7 @@ def _constants(path: Path, source: str, keys: set[str]) -> "Constants":
     return checked(path, values, Constants)
 
 
-# Loading an entry asks several questions of the same source.
+# Loading one reproducer parses the same source several times.
 @lru_cache(maxsize=1)
 def _parse(source: str) -> ast.Module:
     with warnings.catch_warnings():

@@ -1,4 +1,4 @@
-"""The text of a new entry's reproducer and issue.toml."""
+"""Writes the text of the reproducer.py and issue.toml that `repro new` starts a documented bug with."""
 
 import ast
 import json
@@ -119,7 +119,7 @@ def metadata_text(reproducer: Reproducer, check: str) -> str:
 
 
 def wrap_script(script: Script) -> str:
-    """Returns the source of a reproducer whose one check runs the script, with its comments kept."""
+    """Returns the text of a reproducer.py that runs the script as its only check. Comments are kept."""
     try:
         source = _wrap(script.source)
         if script.requirements:
@@ -133,7 +133,7 @@ def wrap_script(script: Script) -> str:
 
 
 def caveats(script: Script) -> list[str]:
-    """Returns reasons why the check made from this script may not show what the script shows."""
+    """Returns warnings about why the script may not show its bug once it is wrapped as a reproducer."""
     nodes = list(ast.walk(ast.parse(script.source)))
     notes = []
     if not any(isinstance(node, ast.Assert | ast.Raise) for node in nodes):
@@ -182,7 +182,10 @@ def _wrap(source: str) -> str:
 
 
 def _through_ops(source: str, nodes: list[ast.AST]) -> list[str]:
-    """Returns the lines with each call such as `torch.sum(x)` as `ops.sum(x)`, so a fix can replace it."""
+    """Returns the source's lines, with each call such as `torch.sum(x)` rewritten as `ops.sum(x)`.
+
+    A fix can then stand in for the operator.
+    """
     # The parser's columns count bytes.
     lines = source.encode().split(b"\n")
     if not any(
@@ -197,7 +200,7 @@ def _through_ops(source: str, nodes: list[ast.AST]) -> list[str]:
 def _called_through_torch(nodes: list[ast.AST]) -> Iterator[ast.Name]:
     """Yields the name `torch` at the start of each call such as `torch.sum(x)`.
 
-    Decorated code is skipped, as a compiler may read it. So are the parts of f-strings.
+    It skips f-strings, and decorated code, whose source a compiler such as TorchScript may read.
     """
     kept = {
         inner
@@ -215,9 +218,10 @@ def _called_through_torch(nodes: list[ast.AST]) -> Iterator[ast.Name]:
 
 
 def _movable_imports(tree: ast.Module) -> list[ast.stmt]:
-    """Returns the imports to move to the top of the reproducer.
+    """Returns the imports to move to the top of the file when the script is wrapped in a function.
 
-    Star and `__future__` imports move, as a function cannot hold them. The rest move if all precede the code.
+    Star and `__future__` imports move, as a function cannot hold them. The others move only if every import
+    comes before the script's code.
     """
     imports: list[ast.Import | ast.ImportFrom] = []
     code: list[ast.stmt] = []

@@ -1,4 +1,7 @@
-"""Turning a bug report into the scripts and claims that it offers, with a record of every edit."""
+"""Reads a bug report: extracts runnable scripts, and the claims, which are what it says goes wrong.
+
+Every change to the reporter's code is recorded, to show to the user.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -43,9 +46,9 @@ class _Post:
 
 
 def read_report(text: str, name: str, *, to_cpu: bool = False) -> Script:
-    """Returns the likeliest script in Markdown, plain text or a notebook.
+    """Returns the script most likely to show the bug, from a report in Markdown, plain text or a notebook.
 
-    The other scripts of a thread become its `alternatives`.
+    If the report has several posts with code, the other scripts become its `alternatives`.
     """
     subject = "Standard input" if name == "-" else name
     if is_notebook(text, subject):
@@ -71,15 +74,15 @@ def read_report(text: str, name: str, *, to_cpu: bool = False) -> Script:
     numbers: dict[Claim, int] = {}
     scripts = {post.script.source: post for post in reversed(offered) if post.script}
     first, *others = (
-        _in_its_thread(post, posts, numbers) for post in [*reversed(scripts.values())][:MOST_SCRIPTS]
+        _script_with_claims(post, posts, numbers) for post in [*reversed(scripts.values())][:MOST_SCRIPTS]
     )
     return replace(first, alternatives=tuple(others))
 
 
-def _in_its_thread(post: _Post, posts: Sequence[_Post], numbers: dict[Claim, int]) -> Script:
-    """Returns the post's script, with its own claims and those of other posts that apply to it.
+def _script_with_claims(post: _Post, posts: Sequence[_Post], numbers: dict[Claim, int]) -> Script:
+    """Returns the post's script, with what this post and the thread's other posts say goes wrong.
 
-    A value or a hint in a post with other code is about that code, and is left out.
+    If another post has code of its own, its outputs and vague hints are about that code, and are left out.
     """
     assert post.script is not None
     theirs = [
@@ -112,7 +115,7 @@ def _read_post(text: str, name: str, subject: str, to_cpu: bool) -> _Post:
     cost = cost_claim(post.text, post.script.source if post.script else "", post.claims)
     if cost is None:
         return post
-    # One call is often too short to time, which is why its author looped it.
+    # One call is often too short to time, so keep the author's `%timeit` loops and timers, and read those.
     is_timed = cost.kind == "time" and not cost.in_passing
     rewritten = with_timeit_as_python(text) if is_timed and not is_notebook(text, subject) else text
     timed = _read_as_written(split_report(rewritten, subject), name, to_cpu, timed=True) if is_timed else post

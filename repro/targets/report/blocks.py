@@ -1,4 +1,4 @@
-"""Cutting a report into the stretches that may hold code."""
+"""Splits a report into blocks: its fenced code blocks, and the running text between them."""
 
 import html
 import json
@@ -19,7 +19,7 @@ from repro.text import check_size, from_json
 
 LINE_LIMIT = 5_000
 
-# A page that was copied from a browser has lost the marks of its template's headings.
+# The headings of PyTorch's issue template, which lose their `##` when the page is copied from a browser.
 _BARE_HEADING = r"(?:To Reproduce|(?:Expected|Actual) [Bb]ehaviou?r|Environment|Versions|Additional context)"
 _HEADING = re.compile(rf"\s*(?:#{{2,6}} +(.+)|\*\*([^*]+)\*\*:?\s*$|({_BARE_HEADING}):?\s*$)")
 _QUOTE_MARKS = re.compile(f"^(?:{QUOTE_MARK.pattern})+")
@@ -39,6 +39,8 @@ _SHELL_CELL = re.compile(r"\s*%%(?:bash|sh|shell|script|html|markdown|javascript
 
 @dataclass(frozen=True)
 class Block:
+    """One fenced code block of a report, or the running text between fences and headings."""
+
     text: str
     language: str | None
     """The language on the block's fence, which may be empty or wrong. None for running text."""
@@ -63,14 +65,17 @@ def split_report(text: str, name: str) -> Report:
         check_limits(report.text, name)
         return report
     text = textwrap.dedent(unquote(textwrap.dedent(_COLOUR.sub("", text).translate(PLAIN_SPACES))))
-    # Running text parses only where it is a word or two, and then it calls nothing.
+    # The whole report is Python if it parses. The "(" rules out a word or two of prose, which may parse too.
     if "(" in text and parse(text) is not None:
         return Report(text, [Block(text, "python")])
     return Report(text, [part for block in _markdown(text) for part in _command_line_code(block)])
 
 
 def inline_blocks(text: str) -> list[Block]:
-    """Returns the inline code spans that build something and use it. A lone call is only a mention."""
+    """Returns the torch code that stands in single backticks within sentences.
+
+    A span needs more than one call, since a lone `torch.sum(x)` only mentions the function.
+    """
     spans = re.findall(r"`([^`\n]+)`", text)
     return [Block(span, "") for span in spans if "torch." in span and span.count("(") > 1 and parse(span)]
 
@@ -82,14 +87,14 @@ def check_limits(text: str, name: str) -> None:
 
 
 def _markdown(text: str) -> Iterator[Block]:
-    # Where there is no real fence, quotes that all stand on lines of their own were meant as one.
+    # Some authors type ''' for ```. Assume so if there is no real fence, and each ''' has a line to itself.
     if "```" not in text and len(_QUOTES_AS_FENCE.findall(text)) == text.count("'''"):
         text = _QUOTES_AS_FENCE.sub("```", text)
     text = _HTML_CODE.sub(lambda match: f"\n```\n{html.unescape(match[1])}\n```\n", text)
     text = _CODE_AFTER_FENCE.sub(r"\1\n\2", _HTML_COMMENT.sub("", text))
     text = _FENCE_AFTER_TEXT.sub(r"\1\2\n\1\3", text)
     lines = text.split("\n")
-    # Markdown takes pasted code for headings, quotations and lists, so only its fences are believed.
+    # The parser mistakes unfenced code for headings, quotations and lists, so it is used only to find fences.
     parser = MarkdownIt().disable(["code", "html_block", "inline"])
     fences = [token for token in parser.parse(text) if token.type == "fence"]
 
@@ -144,7 +149,7 @@ def _notebook(text: str, name: str) -> Report:
         raise UsageError(f"{name} is not a version 4 notebook. Save it again from Jupyter.") from error
     whole = "\n\n".join([*(source for _, source in sources), *printed])
     code = [source for kind, source in sources if kind == "code" and not _SHELL_CELL.match(source)]
-    # One block, since a notebook's cells all ran together and none is an aside.
+    # The cells make one block, since they all ran together and none should be left out as a side remark.
     blocks = [Block("\n\n".join(code), "python")] if any(code) else list(_markdown(whole))
     return Report(whole, blocks)
 

@@ -1,4 +1,4 @@
-"""Gathering what a report says goes wrong, from its blocks, its comments and its sentences."""
+"""Reads a report's claims: the things that it says go wrong, such as an error, a crash or a wrong output."""
 
 import ast
 import re
@@ -35,20 +35,20 @@ from repro.targets.syntax import parse
 from repro.targets.tests import is_check
 
 Placed = tuple[CodeStatement, tuple[int, int]]
-"""A statement of the script, with its first and last line there."""
+"""A statement from the report, with its first and last line in the assembled script."""
 
 MOST_CHARACTERS = 2000
 
 _WARNS = re.compile(r"(?i)warn|deprecat")
 _PART_OF_A_TRACEBACK = re.compile(r'Traceback \(most recent|File ".*", line \d|Failed: .* raised')
 _OUTERMOST_FRAME = re.compile(r'", line \d+, in <module> *\n(.*\S)')
-_AS_RUN = ("{}", "print({})")
+_PLAIN_OR_PRINTED = ("{}", "print({})")
 _ANNOUNCES_ERROR = re.compile(r"(?i)\b(?:error|exception|fails with)\b[^.]{0,30}$")
 
 
 @dataclass(frozen=True)
 class _Text:
-    """One post, in the forms that its claims are read from."""
+    """One post of a report, as prose, as pasted output and as its whole text."""
 
     readings: Sequence[BlockContents]
     placed: Sequence[Placed]
@@ -107,15 +107,18 @@ class _Text:
         )
 
     def hint(self, pattern: re.Pattern[str]) -> str:
-        """Returns the first sentence that matches, or "" if the post pastes a failure.
+        """Returns the first sentence that matches, or "" if the post pastes an error or a crash.
 
-        A pasted failure is what the post is about, so its looser words are then no claims.
+        Such a paste shows what the bug is, so vague words like "wrong" are then ignored.
         """
         return "" if self.pastes_a_failure else sentence_with(pattern, self.prose)
 
 
 def read_claims(readings: Sequence[BlockContents], placed: Sequence[Placed], source: str) -> list[Claim]:
-    """Returns every claim that one post may be making. A wrong one costs little, as runs must confirm it."""
+    """Returns everything that one post may be calling the bug.
+
+    A misreading costs little, since a claim counts only once a run shows it.
+    """
     text = _Text(readings, placed, source)
     readers = (_crashes, _raised, _warnings, _hangs, _own_checks, _outputs, _missing_errors, _wrong_results)
     return [claim for reader in readers for claim in reader(text)]
@@ -138,7 +141,8 @@ def _raised(text: _Text) -> Iterator[Claim]:
         line = _line_in_traceback(text.everything, text.source)
         yield replace(error, quote=text.cut_traceback, in_passing=True, words=text.words, line=line)
     elif not (text.pastes_a_failure or errors_in(text.pasted)):
-        # An error in a sentence may be an aside, so the other sentences still count.
+        # An error quoted in a sentence may be a side remark, so look for a failure in the other sentences
+        # too.
         others = "\n".join(line for line in text.prose.split("\n") if not errors_in(line, is_prose=True))
         if said := sentence_with(FAILS, others):
             yield replace(error, quote=said, in_passing=True, words=text.words)
@@ -170,7 +174,7 @@ def _own_checks(text: _Text) -> Iterator[Claim]:
 def _outputs(text: _Text) -> Iterator[Claim]:
     shown = _shown(text.readings, text.placed, text.source, BeforeAndAfter.of(text.prose))
     is_judged = any(one.blamed or one.expected for one in shown if not one.in_passing)
-    # The output may be only what was printed before the failure.
+    # If the post pastes a failure, its output may be just what was printed before that, and not the bug.
     is_background = text.cut_traceback or (text.pastes_a_failure and not (text.catches or is_judged))
     if not is_background and any(one.blamed is not False or one.expected for one in shown):
         on_gpu = defined_names(one for one, _ in text.placed if one.was_on_gpu)
@@ -190,7 +194,11 @@ def _missing_errors(text: _Text) -> Iterator[Claim]:
 
 
 def _wrong_results(text: _Text) -> Iterator[Claim]:
-    """Yields claims of wrong results that the post does not show, but the reporter's release may print."""
+    """Yields claims of a wrong result that need no pasted output.
+
+    Either a sentence says that results differ or are wrong, or the post names the reporter's release, whose
+    output is then presumed wrong.
+    """
     if said := text.hint(DISAGREE):
         yield Claim("disagreement", said, in_passing=True)
     whole = "\n".join(one.block.text for one in text.readings)
@@ -215,8 +223,8 @@ def _shown(
             if not reading.is_used
             for one in shown_in_block(reading, source, sides)
         ),
-        *_shown_in_passing(prose_of(readings), source),
-        *_wishes_under_headings(readings),
+        *_values_in_sentences(prose_of(readings), source),
+        *_expected_under_headings(readings),
     ]
     return list(dict.fromkeys(shown))
 
@@ -226,7 +234,9 @@ def _line_in_traceback(text: str, source: str) -> int | None:
 
     Lines are matched by text, since the reporter's line numbers are not the script's.
     """
-    quoted = {form.format(line.strip()) for line in _OUTERMOST_FRAME.findall(text) for form in _AS_RUN}
+    quoted = {
+        form.format(line.strip()) for line in _OUTERMOST_FRAME.findall(text) for form in _PLAIN_OR_PRINTED
+    }
     found = [number for number, line in enumerate(source.split("\n"), 1) if line.strip() in quoted]
     return found[0] if len(found) == 1 else None
 
@@ -236,7 +246,10 @@ def _without_pastes(prose: str) -> str:
 
 
 def _errors(readings: Sequence[BlockContents], sides: BeforeAndAfter) -> list[Complaint]:
-    """Returns the errors pasted in blocks, or else those in sentences, which may run on into other words."""
+    """Returns the errors pasted in fenced blocks, or if there are none, those quoted in sentences.
+
+    Blocks are preferred because in a sentence it is unclear where the message ends.
+    """
     pasted, quoted = [], []
     for reading in readings:
         block = reading.block
@@ -256,7 +269,10 @@ def _errors(readings: Sequence[BlockContents], sides: BeforeAndAfter) -> list[Co
 
 
 def _is_expected_error(words: str, sides: BeforeAndAfter | None = None) -> bool:
-    """Whether an error is shown as what ought to happen. The error's own text is no evidence of that."""
+    """Whether the words present an error as the right behaviour, as in "this correctly raises".
+
+    The error's own message is ignored, since it may contain words such as "expected".
+    """
     said = re.split(r"\w+(?:Error|Exception):", words)[0]
     if re.search(r"(?i)\b(?:not|no|without|instead|but)\b|n't", said) or judgement_in(said):
         return False
@@ -275,9 +291,9 @@ def _unnamed_error(reading: BlockContents) -> list[Complaint]:
 
 
 def _shown_under(statement: CodeStatement, source: str, sides: BeforeAndAfter) -> Iterator[Shown]:
-    """Yields the output shown under a statement, in each session where it appears.
+    """Yields the output that the report shows under a statement, each time that the statement appears.
 
-    A session that is pasted twice, before and after an upgrade, shows both the right and the wrong output.
+    Code that is pasted twice, from before and after an upgrade, shows both the right and the wrong output.
     """
     sessions = [statement, *statement.repeats]
     for session in sessions:
@@ -286,7 +302,7 @@ def _shown_under(statement: CodeStatement, source: str, sides: BeforeAndAfter) -
             yield replace(one, expected=one.expected or wanted, on_gpu=statement.was_on_gpu)
 
 
-def _wishes_under_headings(readings: Sequence[BlockContents]) -> Iterator[Shown]:
+def _expected_under_headings(readings: Sequence[BlockContents]) -> Iterator[Shown]:
     """Yields the value that opens a sentence under a heading such as "Expected behavior"."""
     for reading in readings:
         if reading.block.language is None and is_expectation(reading.block.heading, "", BeforeAndAfter()):
@@ -296,11 +312,12 @@ def _wishes_under_headings(readings: Sequence[BlockContents]) -> Iterator[Shown]
                     yield Shown(one.text, expected=True, in_passing=True)
 
 
-def _shown_in_passing(prose: str, source: str) -> Iterator[Shown]:
+def _values_in_sentences(prose: str, source: str) -> Iterator[Shown]:
     for sentence in re.split(r"(?<=[.!?;])\s+|\n", prose):
         if not split_remark(sentence)[1]:
             yield from (replace(one, in_passing=True) for one in read_remark(f"so {sentence}"))
-    # "NaN gradients in ..." has no verb to go by, but if the code never spells NaN, the NaN must be a result.
+    # "NaN gradients in ..." has no verb such as "returns" to mark NaN as an output. But if the code never
+    # writes NaN, it cannot be an input.
     for word in ("nan", "inf"):
         if re.search(rf"(?i)\b{word}s?\b", prose) and not re.search(
             rf"(?i)(?<![a-z]){word}\b", re.sub("#.*", "", source)

@@ -1,4 +1,4 @@
-"""The errors, crashes and warnings that are pasted into a report."""
+"""Finds the errors, crashes and warnings that are pasted into a report."""
 
 import re
 from collections import Counter
@@ -31,7 +31,10 @@ _DENIAL = re.compile(r"(?i)\b(?:no|not|without|never)\b(?: \w+)? $")
 
 
 def errors_in(text: str, *, is_prose: bool = False) -> list[Complaint]:
-    """Returns the errors pasted in the text. A class that a sentence only mentions does not count."""
+    """Returns the errors pasted in the text, such as `ValueError: bad size`.
+
+    An exception class that a sentence only names does not count.
+    """
     errors: list[Complaint] = []
     lines = text.split("\n")
     for number, line in enumerate(lines):
@@ -58,6 +61,7 @@ def warning_in(text: str) -> tuple[Complaint, int] | None:
 
 
 def crash_in(text: str) -> str:
+    """Returns the first mention of a crash, such as "core dumped", or "". "No segfault" is skipped."""
     mentions = (
         found
         for found in _CRASH.finditer(text)
@@ -67,6 +71,7 @@ def crash_in(text: str) -> str:
 
 
 def is_complaint(line: str) -> bool:
+    """Whether the line is a pasted error or warning."""
     return bool(_ERROR.match(line.strip()) or _WARNING.search(line))
 
 
@@ -80,7 +85,7 @@ def _warnings(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _within_quotes(line: str, found: re.Match[str]) -> str:
-    """Returns the matched message, cut at the closing mark if it stands within a quotation."""
+    """Returns the matched error or warning message. If it is quoted, it ends at the closing quote mark."""
     message, before = (found["message"] or "").strip(), line[: found.start()]
     for mark in ("`", '"', "**"):
         if before.endswith(mark) and mark in message:

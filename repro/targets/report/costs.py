@@ -1,4 +1,4 @@
-"""Reports that complain of time or memory, and so are judged by a metric."""
+"""Recognises reports of slowness or high memory use, whose runs must be measured to be judged."""
 
 import re
 from collections.abc import Sequence
@@ -33,9 +33,9 @@ _TIMED = "print('timeit: %.4g s per loop' % min(s / n for n, s in map(timeit.Tim
 
 
 def cost_claim(text: str, source: str, others: Sequence[Claim]) -> Claim | None:
-    """Returns the report's claim about time or memory, if it makes one.
+    """Returns the report's complaint about time or memory, or None. `others` are its other complaints.
 
-    The title counts most, since further down slowness is often only mentioned.
+    The title counts most, since further down slowness is often only a side remark.
     """
     prose = _CODE.sub(" ", text).strip()
     title, says_more = (
@@ -66,9 +66,9 @@ def _leak(said: str, prose: str, source: str) -> Claim:
 
 
 def without_measurements(claims: Sequence[Claim], text: str, source: str) -> list[Claim]:
-    """Drops the hints and unjudged outputs from the claims of a script that measures itself.
+    """If the script measures its own time or memory, drops the claims that may be about those numbers.
 
-    Such a script prints its measurements, and hints are about those.
+    Those are vague hints, and pasted outputs that the author calls neither wrong nor expected.
     """
     if not (_READS_A_CLOCK.search(source) or _READS_MEMORY.search(source) or "%time" in text):
         return list(claims)
@@ -84,8 +84,8 @@ def with_timeit_as_python(text: str) -> str:
 def _as_call(magic: re.Match[str]) -> str:
     """Rewrites a `%timeit` line as a call of `timeit`.
 
-    The statement becomes a lambda if possible, so that its names are imported and its device is changed as
-    usual.
+    The statement becomes a lambda rather than a string if possible, so that later steps can add its imports
+    and move it to the CPU.
     """
     statement = magic[1].partition(" #")[0].strip()
     if parse(f"lambda: ({statement})"):

@@ -25,7 +25,7 @@ _RULES = [
     (rf"\btorch\.cuda\.(?:device|stream){_ARGUMENTS}", "contextlib.nullcontext()"),
     (r"\btorch\.cuda\.current_device\(\)", '"cpu"'),
     (rf"\btorch\.cuda\.get_device_name{_ARGUMENTS}", '"cpu"'),
-    # Otherwise the guarded code, which now runs on the CPU, would be skipped.
+    # Otherwise the code under `if torch.cuda.is_available():`, now moved to the CPU, would be skipped.
     (rf"\btorch\.(?:backends\.)?{_GPU}\.is_available\(\)", "True"),
     (r"(\bdevice ?= ?|\.to\()\d+(?=[,)\n]|$)", r'\1"cpu"'),
     (r"\.pin_memory\(\)", ""),

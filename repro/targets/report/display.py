@@ -1,4 +1,4 @@
-"""Making a script show what the reporter saw at their prompt."""
+"""Edits a report's code to print the values that the reporter saw at an interactive prompt."""
 
 import ast
 import re
@@ -19,7 +19,7 @@ _PROCEDURE = re.compile(
     r"|append|extend|insert|remove|clear|close|start|join|spawn|sleep|collect|synchronize|empty_cache|reset"
     r"|barrier|warn|filterwarnings|simplefilter|basicConfig|show|plot|imshow|Generator|empty(?:_like)?"
 )
-# These return their receiver, which for a module prints a description that changes between releases.
+# On a module, these methods return the module, whose printed form changes between releases.
 _CONVERSIONS = {"to", "cpu", "cuda", "float", "double", "half", "bfloat16", "type", "apply", "compile"}
 _MODULE = re.compile(r"(?i)^(?:m|.*(?:model|module|net|layer|conv|mod)\w*)$")
 _TEST_ARGUMENTS = {"self": "TensorCase()", "device": '"cpu"', "dtype": "torch.float32"}
@@ -40,7 +40,11 @@ _ABOUT_THE_BUILD = re.compile(r"__version__|__file__|^torch\.")
 def make_observable(
     statements: Sequence[CodeStatement], edits: list[str], *, needs_a_value: bool
 ) -> list[CodeStatement]:
-    """Call a forgotten entry point, and print bare expressions and the results that the report gives."""
+    """Makes the code show its results: calls a function that nothing calls, and adds missing prints.
+
+    Bare expressions are printed, and so are variables whose value the report gives. With `needs_a_value`,
+    code that would show nothing prints its last variable.
+    """
     statements = [*statements, *_entry_points(statements, edits)]
     silent = _functions_without_result(statements)
     statements = [_print_expressions(one, one is statements[-1], silent, edits) for one in statements]
@@ -68,9 +72,9 @@ def _print_result(statement: CodeStatement, edits: list[str]) -> CodeStatement:
 
 
 def _is_a_result(name: str, value: ast.expr) -> bool:
-    """Whether an assigned value is a result, and not an object such as a model.
+    """Whether an assigned value is a computed result, and so worth printing.
 
-    An object's description differs between releases.
+    An object such as a model is not, since its printed form differs between releases.
     """
     maker = dotted_name(value.func).rpartition(".")[2] if isinstance(value, ast.Call) else ""
     return not (
@@ -94,7 +98,10 @@ def _entry_points(statements: Sequence[CodeStatement], edits: list[str]) -> Iter
 
 
 def _call_as_a_method(test: ast.FunctionDef) -> str | None:
-    """Returns a call of a test method copied from PyTorch's own suite, or None for unknown arguments."""
+    """Returns the code to call a test method that was copied from PyTorch's own suite.
+
+    None unless it takes `self`, and otherwise only `device` or `dtype`.
+    """
     names = [argument.arg for argument in test.args.args]
     if names[:1] != ["self"] or not _TEST_ARGUMENTS.keys() >= set(names):
         return None

@@ -1,4 +1,4 @@
-"""Completing code that was cut out of a larger program, or out of a session that went on after an error."""
+"""Makes incomplete code run: defines missing names, makes folders, and catches unrelated errors."""
 
 import ast
 import posixpath
@@ -15,14 +15,15 @@ from repro.targets.report.statements import CodeStatement
 from repro.targets.report.transcript import excerpt
 from repro.targets.syntax import dotted_name
 
-# Stand-ins for undefined names. Any such object can reach an error, though never give the right value.
+# Dummy objects for names that the report never defines. They may be enough to reproduce an error, but not a
+# wrong value.
 _STAND_INS = {
     r"(?:my_?)?(?:model|net|network|module)": "torch.nn.Linear(1, 1)",
     r"opt(?:im(?:i[sz]er)?)?": "torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=0.1)",
     r"param(?:eter)?s": "[torch.zeros(1, requires_grad=True)]",
     r"lr|learning_rate": "0.1",
 }
-# Where a name lives differs between releases, so it is looked up on each.
+# A function added to the script to find a name in torch, since its module differs between releases.
 FINDER = """\
 def from_torch(name):
     import importlib
@@ -47,7 +48,10 @@ _ABOUT_AN_ERROR = re.compile(
 def supply_names(
     statements: Sequence[CodeStatement], edits: list[str], *, for_an_error: bool
 ) -> list[CodeStatement]:
-    """Define what the code takes for granted and no usual import gives."""
+    """Defines the names that the code uses but never defines, where no standard import provides them.
+
+    Functions are looked up in torch. With `for_an_error`, names such as `model` get dummy objects.
+    """
     lacking = set() if imports_everything(statements) else needed_names(statements) - USUAL_IMPORTS.keys()
     used = [node.func for node in nodes(statements) if isinstance(node, ast.Call)]
     used += [base for node in nodes(statements) if isinstance(node, ast.ClassDef) for base in node.bases]
@@ -73,7 +77,7 @@ def supply_names(
 
 
 def make_folders(statements: Sequence[CodeStatement], edits: list[str]) -> list[CodeStatement]:
-    """Make the folders that the code saves into, which its author had already."""
+    """Adds statements that create the folders which the code saves into, since only its author has them."""
     calls = (node for node in nodes(statements) if isinstance(node, ast.Call))
     saves = (call for call in calls if _SAVES.search(dotted_name(call.func)))
     paths = (one.value for call in saves for one in call.args if isinstance(one, ast.Constant))
@@ -88,9 +92,10 @@ def make_folders(statements: Sequence[CodeStatement], edits: list[str]) -> list[
 
 
 def go_past_errors(statements: Sequence[CodeStatement], prose: str, edits: list[str]) -> list[CodeStatement]:
-    """Wraps in `try` the statements whose errors the reporter's session went past.
+    """Wraps in `try` the statements that raised for the reporter but are not the bug, so the script goes on.
 
-    The last error is the bug and stays uncaught, unless the report is about something else.
+    The last error is taken as the bug and stays uncaught, unless the report is about a later output, or about
+    an error that is missing.
     """
     below = [*(one.preamble for one in statements[1:]), statements[-1].postscript]
     errors = {one: _errors_of(one, comments) for one, comments in zip(statements, below, strict=True)}
@@ -98,7 +103,7 @@ def go_past_errors(statements: Sequence[CodeStatement], prose: str, edits: list[
     answered = [one for one in statements if not errors[one] and _is_shown_to_pass(one)]
     are_clean = not any("INTERNAL ASSERT" in error.message for one in failing for error in errors[one])
     if answered and are_clean and wants_an_error(prose):
-        # These errors show what the statement that passes should have raised.
+        # The bug is that some statement does not raise. These errors are only examples of what it should do.
         return [_caught(one, errors[one], "Exception", edits) if errors[one] else one for one in statements]
     failing = [one for one in failing if one.typed]
     later = statements[statements.index(failing[-1]) + 1 :] if failing else []

@@ -21,7 +21,7 @@ MOST_COMMENTS = 100
 _PUBLIC_API = "https://api.github.com"
 _TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
 _ISSUE_PATH = re.compile(r"/(\w[\w.-]*/(?!\.+/)[\w.-]+)/(?:issues|pull)/(\d+)(?:/.*)?", re.ASCII)
-# A link's fragment, and where the API keeps the text that it points at.
+# How the `#...` of a link to one comment starts, and the API path of that kind of comment.
 _COMMENTS = {
     "issuecomment-": "issues/comments/{comment}",
     "discussion_r": "pulls/comments/{comment}",

@@ -1,4 +1,4 @@
-"""The names that a report's code defines, takes for granted, and imports."""
+"""Finds the names that a report's code defines or leaves undefined, and the imports that it lacks."""
 
 import ast
 import re
@@ -98,10 +98,12 @@ def imported_modules(statements: Iterable[CodeStatement]) -> set[str]:
 
 
 def imports_everything(statements: Iterable[CodeStatement]) -> bool:
+    """Whether the code has a `from x import *`, which may define any name."""
     return any(_is_star_import(node) for node in nodes(statements))
 
 
 def needed_names(statements: Iterable[CodeStatement]) -> set[str]:
+    """Returns the names that the statements use without defining them."""
     body = (node for statement in statements for node in statement.tree.body)
     return undefined_names(node for node in body if not _is_star_import(node))
 

@@ -1,4 +1,4 @@
-"""What a comment or a sentence says was seen, and what it says was expected."""
+"""Finds the actual and the expected values in a comment or a sentence, such as "gives 3, should be 4"."""
 
 import re
 from collections.abc import Iterator
@@ -35,13 +35,13 @@ _PRAISE = re.compile(r"(?i)\b(?:correct\w*|as expected|ok|fine|good|works?|worke
 _ASIDE = re.compile(r"(?i) +(?:<[-=]+|←|//|\(?(?:here |this |it )?(?:should|expected|wrong|incorrect)\b)")
 _COPULAS = ("is", "are", "was")
 _LINKING_WORDS = 4
-"""The most words that may stand between a cue and its value. A bare number is allowed half as many."""
+"""The most words between a word such as "returns" and its value. Half as many if that is a bare number."""
 
 
 def read_remark(text: str) -> list[Shown]:
-    """Returns the values in a remark, each marked as seen or expected by the words before it.
+    """Returns the values in a comment or sentence, each marked as actual or expected by the words before it.
 
-    A value without such words counts only at the very start.
+    "gives 3, should be 4" has one of each. A value with no such words counts only if it starts the text.
     """
     shown: list[Shown] = []
     position, expected = 0, None
@@ -50,7 +50,7 @@ def read_remark(text: str) -> list[Shown]:
         # "If keepdim is True" and "when the size is 0" are about inputs.
         is_scalar = not _OPENS.match(value)
         cues = [cue for cue in _CUE.finditer(before) if not (is_scalar and cue[0].lower() in _COPULAS)]
-        expected = _role(cues, expected)
+        expected = _is_expected(cues, expected)
         is_bare_number = bool(re.fullmatch(_NUMBER, value))
         gap = len(re.findall(r"\w+", before[cues[-1].end() :] if cues else before))
         # "3 channels" is no output, but "3 WRONG" is.
@@ -87,9 +87,11 @@ def judgement_in(text: str) -> bool | None:
 
 
 def announces_expectation(text: str) -> bool | None:
-    """Returns True if the text introduces an expected output, False for a seen one, and None if unclear."""
+    """Returns True if the text introduces expected output, False for actual output, and None if unclear."""
     last = re.split(r"(?<=[.!?]) +", text.strip())[-1]
-    role = _role([cue for cue in _CUE.finditer(last) if not cue["other"] and cue[0] not in _COPULAS], None)
+    role = _is_expected(
+        [cue for cue in _CUE.finditer(last) if not cue["other"] and cue[0] not in _COPULAS], None
+    )
     judged = judgement_in(last)
     return False if judged else role or (True if judged is False else role)
 
@@ -110,10 +112,10 @@ def _closing(text: str, position: int) -> int:
     return position
 
 
-def _role(cues: list[re.Match[str]], previous: bool | None) -> bool | None:
-    """Returns True if the cues introduce an expected value, False for a seen one, and None if unclear.
+def _is_expected(cues: list[re.Match[str]], previous: bool | None) -> bool | None:
+    """Returns True if the words before a value mark it as expected, False as actual, and None if unclear.
 
-    In "should return 1 instead of 2", "return" is part of the expectation.
+    `cues` are words such as "should" and "got". In "should return 1", "return" does not cancel "should".
     """
     role, expecting = previous, False
     for cue in cues:

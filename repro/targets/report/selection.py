@@ -1,4 +1,4 @@
-"""Choosing the blocks that make up the script, out of logs, asides and quoted source."""
+"""Chooses the blocks of a report that make up its script, leaving out logs, workarounds and quoted source."""
 
 import ast
 import builtins
@@ -39,7 +39,7 @@ _OUTPUT_INTRODUCTION = re.compile(
 
 
 class _Part:
-    """A block of code, and the names that tie it to others."""
+    """One block of code, with the names that it defines and those that it needs from other blocks."""
 
     def __init__(self, reading: BlockContents) -> None:
         self.reading = reading
@@ -103,12 +103,12 @@ def _is_aside(block: Block) -> bool:
 
 
 def _demote_stray_words(reading: BlockContents, defined: set[str]) -> None:
-    """Moves text that only happens to parse from the block's statements to its output.
+    """Moves lines that parse as Python, but are really output, from the block's statements to its output.
 
     `Killed`, `torch==2.1` and `Linear(bias=True)` parse, but use nothing that the code defines.
     """
     kept: list[CodeStatement] = []
-    # A block that is not marked as Python, and only builds modules to throw them away, is their printed form.
+    # A block of bare calls such as `Linear(...)` is a printed model, unless it is marked as Python.
     if not _PYTHON.match(reading.block.language or "") and all(map(_builds_a_module, reading.statements)):
         defined = set()
     for statement in reading.statements:
@@ -167,7 +167,10 @@ def _is_code(reading: BlockContents, defined: set[str]) -> bool:
 
 
 def _is_end_of_traceback(reading: BlockContents) -> bool:
-    """Whether the block is an indented line of source above an error, or several as pytest shows them."""
+    """Whether the block is only the end of a traceback: an indented line of source, then an error.
+
+    In pytest's form, there may be several lines of source.
+    """
     first, *rest = reading.block.text.strip("\n").split("\n")
     if any(line.startswith("E  ") and is_complaint(line[1:]) for line in rest) and first.startswith(" "):
         return True
@@ -175,7 +178,7 @@ def _is_end_of_traceback(reading: BlockContents) -> bool:
 
 
 class _Draft:
-    """The script so far."""
+    """The script being assembled from a report, one block of code at a time."""
 
     def __init__(self, available: set[str]) -> None:
         self.parts: list[_Part] = []
@@ -188,8 +191,8 @@ class _Draft:
         """Returns why a block does not belong in the script, or None if it does belong."""
         statements, block = part.reading.statements, part.reading.block
         unknown = part.needed - self._available
-        # Quoted source prints nothing. A block that prints is kept if no other code runs, so that it can be
-        # completed.
+        # A block that uses an undefined `self` is usually quoted library source. But that prints nothing, so
+        # a block that prints is kept if no other code runs.
         is_all_there_is = not self._acts and any(one.text.startswith("print(") for one in statements)
         if ("self" in unknown and not is_all_there_is) or any(
             isinstance(one, ast.Return) for one in part.body
@@ -210,7 +213,7 @@ class _Draft:
                 first.repeats.append(again)
             part.reading.is_used = True
             return "it repeats the one before"
-        # What is expected may be written as a check of what the script has computed.
+        # A block under "Expected behavior" still belongs if it is an assertion about the script's results.
         is_a_check = _CHECK.match(texts[-1]) and (part.needed & self._defined or len(texts) == 1)
         if _is_aside(block) and not is_a_check:
             return "it is an aside, not the way to reproduce"
@@ -222,7 +225,7 @@ class _Draft:
         return None
 
     def add(self, part: _Part) -> None:
-        """Put a block last, unless it defines what an earlier one lacked."""
+        """Appends a block. If it defines a name that an earlier block needs, it goes before that block."""
         supplied = (part.defined - part.needed) & self._lacking
         position = len(self.parts)
         if supplied:

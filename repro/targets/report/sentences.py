@@ -1,4 +1,4 @@
-"""What kind of trouble a report's sentences speak of."""
+"""Recognises what a report's sentences complain of, such as an error, a hang or a wrong result."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -81,6 +81,7 @@ def sentence_expecting_error(readings: Sequence[BlockContents]) -> str:
 
 
 def compares_results(readings: Sequence[BlockContents]) -> bool:
+    """Whether the report's prose or comments compare results, with words such as "differ" or "equal"."""
     return bool(_DIFFERS.search("\n".join([prose_of(readings), *_comments(readings)])))
 
 

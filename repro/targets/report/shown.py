@@ -1,4 +1,4 @@
-"""The output that a report shows, each piece tied to the statement that prints it where it can be."""
+"""Reads the output that a report shows, and where possible finds the statement that prints each piece."""
 
 import ast
 import io
@@ -40,7 +40,7 @@ Span = tuple[int, int]
 
 @dataclass(frozen=True)
 class _Comment:
-    """One comment, or a run of them."""
+    """One `#` comment, or several on consecutive lines."""
 
     first: int
     last: int
@@ -58,21 +58,22 @@ def shown_after(statement: CodeStatement, source: str) -> list[Shown]:
 
 
 def shown_in_comments(source: str) -> Iterator[Shown]:
+    """Yields the output that the code's comments give, as in `print(x)  # tensor([1.])`."""
     prints = _print_spans(source)
     for comment in _comments(source):
-        span = _spoken_of(comment, prints, source)
+        span = _print_meant_by(comment, prints, source)
         remarks = read_remark(comment.text)
         stands_below = not comment.is_trailing and bool(prints) and comment.first > (span or prints[-1])[1]
         has_several = "\n" in comment.text and len(list(values_in(comment.text))) > 1 and len(remarks) == 1
         if stands_below and (has_several if span else _starts_with_value(comment.text)):
-            # A run of comments after several prints is the output of them all.
+            # Comment lines below several prints hold the output of them all.
             yield from _pieces(comment.text.split("\n"), source, expected=False)
         elif span:
             pasted = _pieces(comment.text.split("\n"), source, expected=False) if stands_below else []
             yield from (replace(one, lines=span) for one in remarks or pasted)
 
 
-def _spoken_of(comment: _Comment, prints: list[Span], source: str) -> Span | None:
+def _print_meant_by(comment: _Comment, prints: list[Span], source: str) -> Span | None:
     """Returns the lines of the print that a comment is about: on its line, just above, or just below."""
     if comment.is_trailing:
         return next((span for span in reversed(prints) if span[0] <= comment.first <= span[1]), None)
@@ -85,7 +86,10 @@ def _spoken_of(comment: _Comment, prints: list[Span], source: str) -> Span | Non
 
 
 def shown_in_block(reading: BlockContents, source: str, sides: BeforeAndAfter) -> list[Shown]:
-    """Returns the output in a block outside the script: a paste, or another session's answers."""
+    """Returns the output shown in a block that is not part of the script.
+
+    The block may be pasted output, or other code with its results, which count only as expected values.
+    """
     block = reading.block
     if block.language in _OUTSIDE_PYTHON or (block.language is not None and _ENVIRONMENT.search(block.text)):
         return []
@@ -94,11 +98,12 @@ def shown_in_block(reading: BlockContents, source: str, sides: BeforeAndAfter) -
         return _pieces(block.text.split("\n"), source, expected=expected, values_only=block.language is None)
     answers = [one for statement in reading.statements for one in shown_after(statement, source)]
     answers += [one for comment in _comments(block.text) for one in read_remark(comment.text)]
-    # Other code's answer is no output of the script, but as an expectation it says what would be right.
+    # The script does not print this other code's result, but under "Expected" that is the right value.
     return [replace(one, expected=True, blamed=None) for one in answers[-1:]] if expected else []
 
 
 def is_expectation(heading: str, introduction: str, sides: BeforeAndAfter) -> bool:
+    """Whether a block's heading, or the line that introduces it, presents it as the right output."""
     for said in (sides.is_right(introduction), announces_expectation(introduction), sides.is_right(heading)):
         if said is not None:
             return said
@@ -106,7 +111,7 @@ def is_expectation(heading: str, introduction: str, sides: BeforeAndAfter) -> bo
 
 
 def has_reported_value(statement: CodeStatement) -> bool:
-    """Whether the report gives the result of an assignment, which nothing prints."""
+    """Whether the report gives the statement's result, below it or beside it: `y = f(x)  # tensor(nan)`."""
     remarks = [one for comment in _comments(statement.text) for one in read_remark(comment.text)]
     informative = [
         one
@@ -117,12 +122,12 @@ def has_reported_value(statement: CodeStatement) -> bool:
 
 
 def _pieces(lines: Sequence[str], source: str, *, expected: bool, values_only: bool = False) -> list[Shown]:
-    """Splits pasted lines into pieces of seen and expected output.
+    """Splits pasted lines into pieces of actual and expected output.
 
     A label such as "Expected:" starts a new piece, unless the script prints that label itself.
     """
     pieces, depth = [Shown("", expected)], 0
-    wishes: list[Shown] = []
+    expected_in_remarks: list[Shown] = []
     for line in (_PROMPT.sub("", line).replace("`", "") for line in lines):
         label = _LABEL.fullmatch(line.strip())
         if label and label[1].strip().lower() not in source.lower():
@@ -134,13 +139,17 @@ def _pieces(lines: Sequence[str], source: str, *, expected: bool, values_only: b
         if depth or (_is_a_value(line) if values_only else not _COMMAND.match(line)):
             depth = max(0, depth + sum(map(line.count, "([")) - sum(map(line.count, ")]")))
             pieces[-1] = replace(pieces[-1], text=f"{pieces[-1].text}{line}\n")
-            wishes += [
+            expected_in_remarks += [
                 replace(one, instead_of=pieces[-1].text) for one in read_remark(remark) if one.expected
             ]
     if depth:
         # The paste was cut short, perhaps within a number.
         pieces[-1] = replace(pieces[-1], text=re.sub(r",[^,]*\Z", ", ...", pieces[-1].text))
-    return [replace(piece, text=piece.text.strip()) for piece in (*pieces, *wishes) if piece.text.strip()]
+    return [
+        replace(piece, text=piece.text.strip())
+        for piece in (*pieces, *expected_in_remarks)
+        if piece.text.strip()
+    ]
 
 
 def _starts_with_value(text: str) -> bool:
@@ -163,6 +172,7 @@ def _is_a_value(line: str) -> bool:
 
 
 def code_facts(source: str) -> CodeFacts:
+    """Returns what the source says about its output, such as whether it comes from random numbers."""
     nodes = ast.walk(parse(source) or ast.Module([], []))
     strings = (one.value for one in nodes if isinstance(one, ast.Constant) and isinstance(one.value, str))
     return CodeFacts(

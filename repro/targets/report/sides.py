@@ -1,4 +1,4 @@
-"""Which of "before" and "after" is the right behaviour, in a report that shows both."""
+"""Decides which output is the right one, in a report that shows a "before" and an "after"."""
 
 import re
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ _AFTER = re.compile(r"(?i)^\W*(?:after|now\b|new\b)|\b(?:after|with) (?:this|the
 
 @dataclass(frozen=True)
 class BeforeAndAfter:
+    """Tells which output is right: "before" in a report of a regression, and "after" in one of a fix."""
+
     worked_on: str | None = None
     is_a_fix: bool = False
     """The report describes a patch, so the behaviour before it is the wrong one."""
@@ -25,7 +27,7 @@ class BeforeAndAfter:
         return cls(version_that_worked(prose), bool(_IS_A_FIX.search(prose)))
 
     def is_right(self, words: str) -> bool | None:
-        """Whether the output that `words` introduce is the right behaviour. None if they name no side."""
+        """Whether the output that `words` introduce, such as "Before:", is the right one. None if unclear."""
         worked = re.escape((self.worked_on or "").removesuffix(".0"))
         if worked and re.search(rf"(?<![\d.]){worked}(?!\d)", words):
             return True

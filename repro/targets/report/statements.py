@@ -34,6 +34,11 @@ _REPR_NAME = re.compile(
 
 @dataclass(eq=False)
 class CodeStatement:
+    """One top-level Python statement from a report, with the comments and output around it.
+
+    `typed` says that it stood after a prompt such as `>>>`.
+    """
+
     text: str
     preamble: str = ""
     """The comments and blank lines above the statement."""
@@ -46,7 +51,7 @@ class CodeStatement:
     repeats: list["CodeStatement"] = field(default_factory=list)
     """The same statement in later blocks, which may show other output."""
     caught_errors: tuple[Complaint, ...] = ()
-    """The statement's errors that the script catches, since they are shown only on the way to the bug."""
+    """Errors that the statement raised for the reporter. They are not the bug, so the script catches them."""
     was_on_gpu: bool = False
     postscript: str = ""
     """The comments below the statement, if it ends a block."""
@@ -59,7 +64,7 @@ class CodeStatement:
 
 @dataclass
 class BlockContents:
-    """What one block turned out to hold."""
+    """One block of a report, sorted into Python statements and lines of output or prose."""
 
     block: Block
     statements: list[CodeStatement] = field(default_factory=list)
@@ -115,7 +120,7 @@ def read_block(block: Block) -> BlockContents:
 
 def _add_output(reading: BlockContents, text: str, *, is_answer: bool = False) -> None:
     reading.output.append(text)
-    # In running text, what follows a prompt's answer is a sentence again.
+    # Outside a fence, the text after a `>>>` statement's result is prose again, and not more of its output.
     if reading.statements and (
         is_answer or reading.block.language is not None or not reading.statements[-1].typed
     ):
@@ -131,7 +136,7 @@ def _add_magic(reading: BlockContents, magic: str) -> None:
 
 
 def _reach(lines: list[TranscriptLine]) -> list[int]:
-    """Returns, for each line, the last line that a bracket, string or backslash in it extends to."""
+    """Returns, for each line, the index of the last line that a bracket, string or backslash joins to it."""
     reach = list(range(len(lines)))
     opened: list[int] = []
     number = 0
@@ -238,6 +243,10 @@ _TRIGGERS = re.compile(
 
 
 def uncomment_trigger(code: str, edits: list[str]) -> str:
+    """Uncomments a line that the bug needs, such as one marked "uncomment to reproduce".
+
+    A commented `@torch.compile` or `@torch.jit.script` is restored too, if nothing else compiles.
+    """
     lines = code.split("\n")
     for number, line in enumerate(lines):
         found = _COMMENTED.fullmatch(line)

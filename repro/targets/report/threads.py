@@ -1,4 +1,4 @@
-"""Splits a thread into posts. Each is read by itself, so one cannot change how another is read."""
+"""Splits an issue into its opening post and comments, so that one cannot change how another is read."""
 
 import re
 
@@ -17,7 +17,7 @@ def split_posts(text: str) -> list[str]:
     for line in text.split("\n"):
         in_fence ^= bool(_FENCE.match(line)) and line.count("```") < 2
         is_start = not in_fence and _STARTS_A_COMMENT.fullmatch(line) and not line.startswith("# ")
-        # A page's first "commented" stands between the title and the opening text.
+        # In a copied GitHub page, "NAME commented" also stands under the title, where it starts no new post.
         is_under_the_title = "commented" in line and sum(bool(one.strip()) for one in posts[0]) <= 2
         if is_start and not is_under_the_title:
             posts.append([])

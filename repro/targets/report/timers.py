@@ -1,4 +1,4 @@
-"""Edits a script that times a part of itself to print that time, in one form and in seconds."""
+"""Edits a script that has timers of its own to print their total in seconds, for repro to read."""
 
 import ast
 import re
@@ -56,7 +56,7 @@ class _Timers:
             for target in node.targets
         }
         stores = [one for one in nodes if isinstance(getattr(one, "ctx", None), ast.Store)]
-        # `start` and `end` may also be the ends of a slice.
+        # A name counts as a clock reading only if it never holds anything else: `start` may also be an index.
         others = {ast.unparse(one) for one in stores if not clocks.get(one)}
         others |= {one.arg for one in nodes if isinstance(one, ast.arg)}
         named = {ast.unparse(one): clock for one, clock in clocks.items()}
@@ -79,7 +79,7 @@ class _Timers:
         """Returns each timer under `node`, with a template of the call that replaces it."""
         match node:
             case ast.Compare():
-                return []  # A deadline measures nothing.
+                return []  # `time() - start < limit` is a deadline, not a measurement.
             case ast.BinOp(end, ast.Sub(), start) if clock := self._clock_between(end, start):
                 ends = f"{ast.unparse(end)}, {ast.unparse(start)}".replace("{", "{{").replace("}", "}}")
                 return [(node, f"_between({ends}{', 1e-9' * clock.endswith('_ns')})")]

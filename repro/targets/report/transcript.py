@@ -1,4 +1,4 @@
-"""Reading sessions at Python's and IPython's prompts, and the tracebacks that get pasted with code."""
+"""Reads pasted Python and IPython sessions: removes prompts, and tells code from output and tracebacks."""
 
 import re
 from dataclasses import dataclass
@@ -108,7 +108,7 @@ def _goes_on(previous: str, text: str, depth: int, margin: int) -> bool:
 def _mark_tracebacks(lines: list[TranscriptLine], is_prose: bool) -> None:
     in_traceback = False
     frame: int | None = None
-    # A message by itself may go on to quote the code, as TorchScript's do.
+    # An error message pasted without a traceback may go on to quote code, as TorchScript's do.
     in_message = bool(_EXCEPTION.match(next((line.text for line in lines if line.text.strip()), "")))
     for line in lines:
         if line.typed or line.text.startswith("import torch"):
@@ -130,9 +130,10 @@ def _mark_tracebacks(lines: list[TranscriptLine], is_prose: bool) -> None:
 
 
 def _drop_typing_mistakes(lines: list[TranscriptLine], edits: list[str]) -> None:
-    """Blanks the typed lines that raised a NameError or a syntax error before the session's last input.
+    """Blanks the reporter's typos: typed lines that raised a NameError or a syntax error.
 
-    A session goes on after a typo, but a script would stop there.
+    An interactive session goes on after one, but a script would stop. The last input is kept, as it may be
+    the bug.
     """
     last = max(number for number, line in enumerate(lines) if line.typed)
     latest: TranscriptLine | None = None

@@ -36,7 +36,7 @@ def version_hint(text: str) -> str | None:
 
 
 def is_of_a_nightly(text: str) -> bool:
-    """Whether the reporter's version is that of a build from before the release."""
+    """Whether the reporter ran a pre-release build, such as a nightly, `1.8.0a0` or a release candidate."""
     number = re.escape((version_hint(text) or "").removesuffix(".0"))
     return bool(
         re.search(
