@@ -1,1 +1,1 @@
-"""Finds the operators that are less accurate than their inputs allow, and checks compiled calls."""
+"""Finds operators that are less accurate than their inputs allow, and wrong results of `torch.compile`."""

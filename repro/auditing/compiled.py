@@ -1,6 +1,6 @@
-"""Compares a target's compiled functions with eager mode.
+"""Compares the results of the user's `torch.compile`d functions with those of eager mode.
 
-That costs one compilation, unless a result is wrong.
+The code is compiled once. Only after a wrong result are other backends tried, to find the one at fault.
 """
 
 from functools import cache
@@ -15,7 +15,7 @@ from repro.progress import Progress
 from repro.running.worker.settings import BACKENDS
 
 NUDGED = {"nudged-a": 1, "nudged-b": 1, "nudged-c": 4}
-"""The float64 runs whose every result is perturbed, each with its perturbation in rounding errors.
+"""Extra float64 runs that add random noise to each operator's result: name, and noise in rounding errors.
 
 They show how much error to allow, as eager mode alone may be close to float64 by luck.
 """
@@ -58,7 +58,8 @@ def compiled_calls(checked: StepLog, steps: Steps, progress: Progress) -> tuple[
             CompiledCall(file=file or None, line=line or None, verdict="unknown", why=steps.stopped)
             for file, line in sites
         )
-    # The target's own check may fail for rounding. Any other failure may be that of a compiled gradient.
+    # An `assert` in the user's code may fail from rounding alone. Any other failure of the compiled run may
+    # come from compiling the backward pass, so no function can be called right.
     if checked.run.passed and not (run.passed or run.name == "AssertionError"):
         unfinished = {"verdict": "unknown", "why": f"the compiled run failed: {run.headline}"}
         compared = {

@@ -1,4 +1,4 @@
-"""Turns inaccurate calls into findings that give the cause, the effect on the output, and a remedy."""
+"""Finds, for each inaccurate operator call, the cause, the effect on the script's output, and a remedy."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,13 +19,13 @@ from repro.targets.model import Reproducer
 
 MOST_EXPLAINED = 100
 MOST_RERUNS = 5
-"""The most call sites whose effect on the output is measured. Each costs a run of the target."""
+"""At most this many call sites have their effect on the output measured. Each reruns the user's code."""
 
 
 def worst_calls(checked: StepLog) -> list[Inaccurate]:
     """Returns the worst forward and backward call at each call site, the most inaccurate site first.
 
-    A wrong gradient is listed after the wrong result at its site, which may well be its cause.
+    At one site the forward call comes first, since a wrong result may well cause the wrong gradient.
     """
     by_error = sorted(checked.all(Inaccurate), key=lambda one: one.error)
     worst = {(_site(one), one.backward): one for one in by_error}
@@ -34,6 +34,7 @@ def worst_calls(checked: StepLog) -> list[Inaccurate]:
 
 
 def shared_faults(older: StepLog, newer: StepLog) -> tuple[SharedFault, ...]:
+    """Returns the operator calls that the audit found inaccurate on both builds of torch."""
     errors = {(_site(one), one.backward): one.error for one in worst_calls(older)}
     return tuple(
         SharedFault(
@@ -108,9 +109,9 @@ def _explained(
 
 
 def _with_size_parameter(source: str, finding: Inaccuracy) -> str:
-    """Returns the script with the size that drives the error as a `size` parameter.
+    """Returns the script with the size that the error grows with made a `size` parameter of `compute`.
 
-    That is done only where the inputs are generated, and so can have any size.
+    A script that embeds the recorded bytes or strides is returned unchanged, as those fit only one size.
     """
     if "size" not in finding.depends_on or (finding.size or 0) < 16 or re.search("zlib|as_strided", source):
         return source

@@ -1,4 +1,7 @@
-"""Starts the audit's steps in the worker, and reads their logs, which untrusted code may have written."""
+"""Runs each step of `repro audit` in a separate process that has torch, and reads the step's log.
+
+Untrusted code may have written the log, so each line is validated against one of the classes here.
+"""
 
 import json
 from collections.abc import Callable
@@ -15,18 +18,20 @@ from repro.tracing.logs import Count, Log, LogLine, OneLine, Operator, Skipped, 
 from repro.tracing.side import Side
 
 TIMEOUT_FACTOR = 10
-"""How many times the usual time-out a step may take, as it makes calls several times over, and in float64."""
+"""A step may take this many times the usual time-out, since it repeats operator calls, also in float64."""
 
 Share = Annotated[float, msgspec.Meta(ge=0)]
 L = TypeVar("L", bound=LogLine)
 
 
 class Checked(LogLine, frozen=True, kw_only=True):
+    """Logged for each operator call that was compared with float64, whether it was accurate or not."""
+
     backward: bool
 
 
 class Inaccurate(LogLine, frozen=True, kw_only=True):
-    """The worst call so far of one operator at one line."""
+    """An operator call that is too far from float64, and the worst so far of that operator at that line."""
 
     operator: Operator
     backward: bool
@@ -44,10 +49,12 @@ class Inaccurate(LogLine, frozen=True, kw_only=True):
     total: Count
     not_finite: Count
     saved: Annotated[str, msgspec.Meta(pattern=r"\A[\w-]+\Z")]
-    """The file that holds the call."""
+    """The name of the file in which the call and its inputs are saved."""
 
 
 class Remedy(LogLine, frozen=True, kw_only=True):
+    """What makes an inaccurate call accurate: its replacement in `repro.fixes`, or casts of its inputs."""
+
     fix: bool
     casts: tuple[Literal["contiguous", "float32", "float64"], ...] = ()
     error: Share = 0
@@ -64,6 +71,8 @@ class MeasuredSize(msgspec.Struct, frozen=True):
 
 
 class Growth(LogLine, frozen=True, kw_only=True):
+    """What an inaccurate call's error depends on (size, values or layout), and the error at other sizes."""
+
     causes: tuple[Cause, ...]
     size: Count | None = None
     size_name: OneLine | None = None
@@ -71,6 +80,8 @@ class Growth(LogLine, frozen=True, kw_only=True):
 
 
 class Compiles(LogLine, frozen=True, kw_only=True):
+    """Logged when the user's code calls `torch.compile`."""
+
     file: str
     line: int
     backend: str
@@ -78,6 +89,8 @@ class Compiles(LogLine, frozen=True, kw_only=True):
 
 
 class Compared(LogLine, frozen=True, kw_only=True):
+    """How one compiled function compares with eager mode. `turn` and `output` locate its worst result."""
+
     file: str
     line: int
     verdict: CompiledVerdict
@@ -109,9 +122,9 @@ class StepLog:
 
 
 class Steps:
-    """Runs audit steps on one build.
+    """Runs the steps of `repro audit` on one build of torch.
 
-    A step is a module of `worker/auditing/`, and `order` holds the keywords for its `start` function.
+    `step` names a module of `worker/auditing/`, and `order` holds the keywords for its `start` function.
     """
 
     def __init__(self, side: Side, budget: Budget) -> None:
@@ -119,7 +132,7 @@ class Steps:
 
     @property
     def stopped(self) -> str:
-        """Returns why the steps were stopped, or an empty string. What was logged before still counts."""
+        """Why the audit was cut short, by --budget or Ctrl-C, or "". What was logged before still counts."""
         return self._budget.stopped
 
     def run_with_target(self, step: str, **order: Any) -> StepLog:

@@ -1,1 +1,4 @@
-"""Finds the operators that differ between two builds. `running/worker/tracing/` runs beside torch."""
+"""Finds the operators whose results differ between two builds of torch, for `repro diff`.
+
+The part that imports torch is in `running/worker/tracing/`.
+"""

@@ -1,4 +1,4 @@
-"""Replays both recordings on both builds, and keeps each operator's most serious difference."""
+"""Reruns recorded operator calls on two builds of torch, and keeps each operator's worst difference."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Pair:
+    """The two builds of torch that are compared. Up to `width` of them run at once."""
+
     sides: Sequence[Side]
     runner: Runner
     width: int
@@ -33,9 +35,10 @@ class Pair:
         return [done[side] for side in self.sides]
 
     def examine(self, programs: Sequence[Program]) -> list[Difference | Doubt]:
-        """Replays the programs on both builds, and returns how their results differ.
+        """Reruns each recorded call on both builds, and returns how the results differ.
 
-        Most give the same bytes on both. Only the rest are repeated, and also run in float64.
+        Most calls give the same bytes on both. Only the rest are run again, to see if they vary, and in
+        float64.
         """
         digests = self.each(lambda side: side.replay(programs, values=False))
         places = [place for place, both in enumerate(zip(*digests, strict=True)) if not are_identical(*both)]
@@ -63,7 +66,7 @@ class Pair:
 @dataclass(frozen=True)
 class Comparison:
     differences: Sequence[Difference]
-    """The most serious difference of each operator and pass, most serious first."""
+    """The most serious difference of each operator, forward and backward apart. The worst comes first."""
     doubts: Sequence[Doubt]
     checked: int
     """The number of calls that were compared."""
@@ -84,7 +87,7 @@ def compare(pair: Pair, recordings: Sequence[Recording]) -> Comparison:
 
 
 def _programs(recordings: Iterable[Recording]) -> Iterator[Program]:
-    """Yields a program for each pass of each recorded call, skipping repeats with the same inputs."""
+    """Yields the code to rerun each distinct recorded call: forward, and backward if it has gradients."""
     seen = set()
     for recording in recordings:
         for call in recording.calls:
@@ -99,7 +102,7 @@ def _programs(recordings: Iterable[Recording]) -> Iterator[Program]:
 def _if_relevant(
     found: Difference | Doubt, pair: Pair, recordings: Sequence[Recording]
 ) -> Difference | Doubt:
-    """Turns an error into a Doubt if the target never makes that form of the call on the failing build.
+    """Turns a one-build error into a Doubt if the user's code never makes that call on the failing build.
 
     Code that adapts to its release, as torch's own does, makes calls that another release refuses.
     """
@@ -123,9 +126,9 @@ def _is_rounding(found: Difference | Doubt) -> bool:
 
 
 def _seriousness(found: Difference) -> tuple[float, ...]:
-    """Returns a sort key that puts the most serious difference first.
+    """Returns a sort key that puts the most serious difference first. Ties keep the order of the run.
 
-    Ties keep the order of the run. A plain random call comes before calls that are built on it.
+    Among random operators, one with a single tensor, such as `normal_`, comes first, as others build on it.
     """
     inputs = len(found.program.call.tensors)
     within_kind = (inputs != 1, inputs) if found.kind == "random" else (found.wrong is None, -found.relative)

@@ -1,4 +1,4 @@
-"""Decides how one program's results on two builds differ, and which build is wrong."""
+"""Decides how one operator call's results differ between two builds of torch, and which build is wrong."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,28 +15,31 @@ from repro.tracing.programs import Program
 from repro.tracing.side import Side
 
 NEXT_DRAW = "torch.randint(1 << 24, (4,))"
-# Of two sides that are both off, one is called wrong only if it is this many times further.
+# If both builds are far from float64, one is called wrong only if its error is this many times larger.
 MUCH_FURTHER = 10
 
 
 @dataclass(frozen=True)
 class Replayed:
-    """The outcomes of one program on one build, with its repeats and float64 references."""
+    """What one operator call gave on one build: once, in `repeats`, and in float64 (`references`)."""
 
     side: Side
     outcome: Outcome
     repeats: Sequence[Outcome]
     references: Sequence[Outcome]
     terms: Outcome | None = None
+    """If the call is a sum of products, its float64 result on the absolute values of its inputs."""
 
 
 @dataclass(frozen=True)
 class Difference:
+    """How one operator call behaves differently on the two builds."""
+
     program: Program
     kind: FindingKind
     detail: str
     wrong: int | None = None
-    """The index of the side that is wrong, if that is known."""
+    """Which build is wrong, 0 or 1, if that is known."""
     largest: float | None = None
     relative: float = 0.0
     output: str = ""
@@ -47,16 +50,16 @@ class Difference:
     draws: bool = False
     """True if the call draws from the random generator."""
     failing: int | None = None
-    """The index of the side that has an error, if only one does."""
+    """Which build raises or crashes, 0 or 1, if only one does."""
     stated: float = 0.0
-    """The relative error that goes with `largest`. `relative` only ranks differences."""
+    """The relative error that is shown to the user beside `largest`. `relative` is only for sorting."""
     noise: float | None = None
-    """For rounding, the first side's own largest error against float64."""
+    """If the builds differ only by rounding, the first build's largest error against float64."""
 
 
 @dataclass(frozen=True)
 class Doubt:
-    """Why a program's two outcomes cannot be compared."""
+    """An operator call whose results on the two builds cannot be compared, and the reason."""
 
     program: Program
     why: str
@@ -76,7 +79,7 @@ def judge(program: Program, pair: Sequence[Replayed], closeness: Closeness) -> D
     try:
         found = (
             _judge_errors(program, pair)
-            or _judge_forms(program, pair)
+            or _judge_shapes(program, pair)
             or _judge_values(program, pair, closeness)
         )
     except _NotKeptError:
@@ -99,8 +102,8 @@ def _judge_errors(program: Program, pair: Sequence[Replayed]) -> Difference | Do
     return Difference(program, "error", detail, wrong, failing=1 if not a.error else None if b.error else 0)
 
 
-def _judge_forms(program: Program, pair: Sequence[Replayed]) -> Difference | None:
-    """Returns a Difference if the outputs differ in number or shape. Dtypes are compared with the values."""
+def _judge_shapes(program: Program, pair: Sequence[Replayed]) -> Difference | None:
+    """Returns a Difference if the outputs differ in number or shape. `_judge_values` compares dtypes."""
     a, b = ({one.name: one.shape for one in replayed.outcome.outputs} for replayed in pair)
     if list(a.values()) == list(b.values()):
         return None
@@ -141,7 +144,7 @@ def _judge_values(
     unsteady = [
         number for number, replayed in enumerate(pair) if ruler.varies(replayed, distance.gap, closeness)
     ]
-    # A side that reads stray memory also varies, but is still reported if float64 shows it to be wrong.
+    # A build that reads uninitialized memory varies too, but is still reported if float64 shows it wrong.
     if unsteady and unsteady != [found.wrong]:
         return Doubt(program, f"its result varies from run to run on {pair[unsteady[0]].side.label}")
     return found
@@ -150,9 +153,9 @@ def _judge_values(
 def _against_reference(
     found: Difference, pair: Sequence[Replayed], ruler: "_Ruler", place: int
 ) -> Difference:
-    """Adds each side's error against float64 to a difference, and names the wrong side if that is clear.
+    """Adds each build's error against float64 to a difference, and names the wrong build if that is clear.
 
-    float64 counts only if both builds agree on it. The user's tolerance is not used to blame a side.
+    The float64 result is trusted only if both builds agree on it. The user's own tolerance is ignored here.
     """
     shapes, readings = _shapes(pair[0].outcome), []
     for old, new in zip(*(replayed.references for replayed in pair), strict=True):
@@ -187,7 +190,7 @@ def _against_reference(
 
 
 class _Ruler:
-    """Measures distances between a program's outcomes, at the precision of the dtypes that it returns."""
+    """Measures how far apart two results of one call are, allowing for the rounding of its output dtypes."""
 
     def __init__(self, program: Program, pair: Sequence[Replayed]) -> None:
         outputs = [replayed.outcome.outputs for replayed in pair]
@@ -200,7 +203,8 @@ class _Ruler:
         for buffer in floats:
             if (values := program.log.array(buffer.start, buffer.dtype, (buffer.count,))) is not None:
                 sizes.update(magnitude_counts(values))
-        # `_terms` bounds that error better, but misses a half-precision kernel's intermediate rounding.
+        # `_terms` bounds that error better, so input sizes are used only where it is unknown, and in half
+        # precision, where kernels also round intermediate results.
         self._inputs = [
             sizes if prod(output.shape) < largest and (terms is None or dtype.endswith("float16")) else {}
             for output, terms, dtype in zip(outputs[0], self._terms, self._dtypes, strict=True)
@@ -219,7 +223,7 @@ class _Ruler:
         return widest
 
     def varies(self, replayed: Replayed, least: Gap, closeness: Closeness) -> bool:
-        """Returns whether the side's repeats differ from its first outcome by a gap of at least `least`."""
+        """Returns whether repeating the call on the same build changes its result by `least` or more."""
         for again in replayed.repeats:
             if _shapes(again) != _shapes(replayed.outcome):
                 return True
@@ -240,9 +244,9 @@ def _values(side: Side, output: Output) -> Array:
 
 
 def _terms(pair: Sequence[Replayed], place: int) -> Array | None:
-    """Returns, for each element of an output, the sum of its terms' sizes, or None if that is unknown.
+    """Returns `sum(abs(terms))` for each element of output number `place`, or None if that is unknown.
 
-    The smaller of the two sides' values is used, so that a faulty side cannot widen the tolerance.
+    The smaller of the two builds' values is used, so that a faulty build cannot widen the tolerance.
     """
     found = []
     for one in pair:

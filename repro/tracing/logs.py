@@ -1,4 +1,7 @@
-"""What recordings and replays leave on disk. Untrusted code may have written it, so it is checked."""
+"""Reads the logs of recorded operator calls, and of their results when they are rerun.
+
+Untrusted code may have written a log, so each line is validated against one of the classes here.
+"""
 
 import os
 import stat
@@ -52,23 +55,26 @@ class _Placed(LogLine, frozen=True, kw_only=True):
     file: str
     line: int
     through: str
-    """The Python function of torch's that made the call, or empty if the user's code did."""
+    """The Python function inside torch that made the call, or empty if code outside torch made it."""
 
 
 class Made(_Placed, frozen=True, kw_only=True):
-    """A call made by torch's own Python code, logged the first time that its text occurs at this line."""
+    """An operator call made by torch's own Python code, such as an optimizer. Its inputs are not saved.
+
+    It is logged only the first time that this `text` occurs under this line of the user's code.
+    """
 
     turn: Count
-    """The call's number among its operator's calls at this line. It shows when a scheduler took a step."""
+    """N for the Nth call of this operator from here. It shows, say, at which step a scheduler acted."""
 
 
 class Call(_Placed, frozen=True, kw_only=True):
-    """A call that was kept, with its inputs."""
+    """An operator call that was recorded with its inputs, so that it can be rerun."""
 
     module: str
     in_place: bool
     settings: tuple[OneLine, ...]
-    """Statements that were in force, such as `torch.set_num_threads(1)`."""
+    """Python statements that restore torch's settings at the call, such as `torch.set_num_threads(1)`."""
     buffers: tuple[Buffer, ...]
     tensors: tuple[Tensor, ...]
 
@@ -106,13 +112,15 @@ class Output(msgspec.Struct, frozen=True):
 
 
 class Outcome(LogLine, frozen=True, kw_only=True):
+    """The outputs or the error of one recorded call when it was rerun."""
+
     number: int
     error: str = ""
     crashed: bool = False
     outputs: tuple[Output, ...] = ()
     first_draw: int = 0
     next_draw: int = 0
-    """The seeded generator's draw without the call (`first_draw`), and after it (`next_draw`)."""
+    """The random number that follows `manual_seed(0)`: at once (`first_draw`), and after the call."""
 
     @property
     def is_random(self) -> bool:
@@ -123,7 +131,7 @@ _DECODER = msgspec.json.Decoder(Made | Call | Skipped | Total | Started | Outcom
 
 
 class Log:
-    """The lines and the bytes that one of the worker's logs holds."""
+    """Reads a log that a run left: a `.jsonl` file of records, and a `.data` file of tensors' bytes."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.data_file = path, path.with_suffix(".data")

@@ -12,7 +12,10 @@ from repro.tracing.side import Recording
 
 
 def partings(recordings: Sequence[Recording], labels: Sequence[str]) -> Iterator[Parting]:
-    """Yields the first difference in calls under each of the user's lines, in the order of the run."""
+    """Yields each line of the user's code under which torch makes different calls on the two builds.
+
+    Each comes with the first calls that differ. The lines are in the order of the run.
+    """
     a, b = map(_by_line, recordings)
     found = []
     for place in a.keys() | b.keys():
@@ -24,7 +27,7 @@ def partings(recordings: Sequence[Recording], labels: Sequence[str]) -> Iterator
     for _, (file, line), calls in sorted(found, key=lambda one: one[:2]):
         steps = map(_step, labels, calls)
         yield Parting(file=file or None, line=line or None, steps=tuple(steps))
-        # Nothing after a failure can be lined up.
+        # One build's run failed before it made this call, so later calls have nothing to be compared with.
         if any(one.failed and not call for one, call in zip(recordings, calls, strict=True)):
             return
 
@@ -38,7 +41,10 @@ def _step(build: str, made: Made | None) -> PartingStep:
 
 
 def _by_line(recording: Recording) -> dict[tuple[str, int], list[tuple[float, Made | None]]]:
-    """Returns torch's own calls by the user's file and line, each with its position in the run (0 to 1)."""
+    """Groups the calls that torch's Python code made by the user's file and line that led to them.
+
+    Each call comes with its position in the run, from 0 to 1.
+    """
     lines: dict[tuple[str, int], list[tuple[float, Made | None]]] = defaultdict(list)
     calls, seen = recording.made_by_torch, set()
     for number, call in enumerate(calls):
@@ -49,9 +55,9 @@ def _by_line(recording: Recording) -> dict[tuple[str, int], list[tuple[float, Ma
 
 
 def _agree(one: Made, other: Made) -> bool:
-    """Returns whether two calls match in operator, call number and the arguments that both have.
+    """Returns whether two calls match in operator, in call count, and in the arguments that both have.
 
-    A layer passes on each new option of its function, so an argument that only one call has is no change.
+    An argument that only one has is ignored, since a newer `nn` layer passes on each option that torch adds.
     """
     if (one.operator, one.turn) != (other.operator, other.turn):
         return False

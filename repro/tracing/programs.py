@@ -1,4 +1,4 @@
-"""A recorded call as a few lines of Python. Replays and stand-alone scripts are both made of these."""
+"""Turns a recorded operator call into a few lines of Python, to rerun it or to put it in a script."""
 
 import re
 from collections import Counter
@@ -18,7 +18,8 @@ _SUMS = re.compile(
     r"(?:nan)?(?:sum|mean)|cumsum|trace|(?:v|vec|tensor)?dot|inner|(?:add)?(?:mv|b?mm)|baddbmm|r?matmul"
     r"|(?:bi)?linear|einsum|conv(?:_transpose)?\dd|(?:adaptive_)?avg_pool\dd|(?:index|scatter)_add"
 )
-# Equal weights would cancel in a softmax or a norm, and whole ones would add up without rounding.
+# The incoming gradients are unequal fractions. Equal ones would cancel in a softmax or a norm, and whole
+# numbers would add up without rounding.
 _BACKWARD = """\
 outputs = result if isinstance(result, (tuple, list)) else [result]
 outputs = [one for one in outputs if torch.is_tensor(one) and one.requires_grad]
@@ -35,7 +36,7 @@ class Program:
     log: Log
     """The recording that holds the call's inputs."""
     sources: tuple[str, ...]
-    """An expression for each buffer."""
+    """For each of `call.buffers`, a Python expression that gives its values as a flat tensor."""
     is_reference: bool = False
 
     @classmethod
@@ -52,15 +53,18 @@ class Program:
 
     @property
     def references(self) -> tuple["Program", ...]:
-        """The reference programs, with Python numbers rounded to the tensors' dtype and as written.
+        """The call in float64, both with its Python scalars rounded to the tensors' dtype and unrounded.
 
-        Kernels do either, and neither is a fault.
+        Some kernels round a scalar such as `0.1` and some do not. Neither is a fault.
         """
         return tuple(dict.fromkeys([self.reference, replace(self, is_reference=True)]))
 
     @property
     def terms(self) -> "Program | None":
-        """For a call that only sums products: a program that sums their absolute values. Otherwise None."""
+        """The same call on its inputs' absolute values, if it is a sum of products like `matmul`, or None.
+
+        Its result bounds the error that adding in another order can bring.
+        """
         dtypes = [buffer.dtype for buffer in self.call.buffers]
         if not _SUMS.fullmatch(self.call.name) or any("complex" in dtype for dtype in dtypes):
             return None

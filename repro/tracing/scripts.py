@@ -1,4 +1,4 @@
-"""A short stand-alone script for each difference. Each is run on both builds before it is offered."""
+"""Writes a short script that shows how an operator differs between two builds, and tests it on both."""
 
 import base64
 import re
@@ -37,7 +37,7 @@ class StandAloneScript:
 def scripts_for(differences: Sequence[Difference], pair: Pair) -> list[StandAloneScript | None]:
     """Returns a script that shows each difference, or None where no short script does.
 
-    Made-up inputs keep a script readable, so the recorded ones are used only if needed.
+    Random inputs keep a script readable, so the recorded bytes are embedded only if those do not show it.
     """
     short = [_with_inputs(one.program, made_up=True) for one in differences]
     again = {
@@ -95,7 +95,10 @@ def _print(found: Difference) -> str:
 
 
 def _with_inputs(program: Program, *, made_up: bool) -> Program | None:
-    """Returns the program with its inputs written into its code, or None if they are too large for that."""
+    """Returns the call with its inputs written as code, or None if they are too large for that.
+
+    With `made_up`, a large input is replaced by random numbers in the same range.
+    """
     sources = [_spelt_out(program.log, buffer, made_up) for buffer in program.call.buffers]
     if not all(sources):
         return None

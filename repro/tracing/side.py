@@ -1,4 +1,7 @@
-"""One of the two builds that `diff` compares: it runs and records the target, and replays programs."""
+"""Runs the user's code on one build of torch, records its operator calls, and reruns recorded calls.
+
+`repro diff` has a `Side` for each of the two builds that it compares. `repro audit` uses one too.
+"""
 
 import json
 from collections import defaultdict
@@ -25,6 +28,8 @@ MOST_CRASHES = 50
 
 @dataclass(frozen=True)
 class Recording:
+    """One run of the user's code, with the operator calls that were logged during it."""
+
     log: Log
     run: Observation
     lines: tuple[LogLine, ...]
@@ -43,7 +48,7 @@ class Recording:
 
     @property
     def total(self) -> int:
-        """The number of calls made. A crashed run logs no total, so the kept calls are counted instead."""
+        """How many operator calls the run made. After a crash, only the recorded ones can be counted."""
         return max(len(self.calls), sum(line.calls for line in self.lines if isinstance(line, Total)))
 
     @property
@@ -52,9 +57,9 @@ class Recording:
 
 
 class Side:
-    """Runs jobs on one build.
+    """Runs the user's code, and recorded operator calls, on one build of torch. It is not thread-safe.
 
-    It is not thread-safe. Jobs whose startup hooks share a folder are forks of one import of torch.
+    Runs whose `StartupHook`s have the same folder are forked from one process, so torch is imported once.
     """
 
     def __init__(self, label: str, session: BuildSession, job: Job, folder: Path) -> None:
@@ -69,16 +74,19 @@ class Side:
         return self.run_target(StartupHook("", folder=self.folder))
 
     def record(self, bare: Observation) -> Recording:
-        """Runs the target while recording its calls, with more time than the `bare` run unless that hung."""
+        """Runs the user's code and records its operator calls.
+
+        `bare` is an earlier run without recording. Unless that timed out, this run gets a longer time-out.
+        """
         log = Log(self.folder / "recording")
         hook = StartupHook("tracing.record", (str(log.path), str(RECORDING_BYTES)), self.folder)
         timeout_factor = 1 if bare.outcome == "timeout" else RECORDING_SLOWDOWN
         return Recording(log, self.run_target(hook, timeout_factor), tuple(log.lines()))
 
     def replay(self, programs: Sequence[Program], *, values: bool) -> list[Outcome]:
-        """Runs the programs and returns their outcomes.
+        """Reruns recorded operator calls, and returns the outcome of each.
 
-        Without `values`, outputs come back only as digests.
+        Without `values`, only a hash of each output is kept.
         """
         numbered = {next(self._numbers): program for program in programs}
         batches = defaultdict(list)
@@ -99,7 +107,7 @@ class Side:
         return run_suite(self._session, job) if job.kind == "suite" else self._session.run(job, fork=True)
 
     def _execute(self, batch: list[tuple[int, str]], values: bool) -> Iterator[Outcome]:
-        """Runs a batch of programs in one process, and continues in a new process after each crash."""
+        """Runs (number, source code) pairs in one process, and continues in a new one after each crash."""
         for _ in range(MOST_CRASHES):
             order = {
                 "log": str(self._results.path),
@@ -123,7 +131,10 @@ class Side:
         raise NoAnswerError(f"Replays keep failing on torch {self.label}: {run.headline}.")
 
     def run_alone(self, source: str, hook: StartupHook, timeout: float) -> Observation:
-        """Runs a script with the target's settings and sandbox, since untrusted code may have recorded it."""
+        """Runs `source` instead of the user's code, but with the same settings and sandbox.
+
+        The sandbox is needed because `source` may come from a log that untrusted code wrote.
+        """
         job = self._job
         own = Job(
             "script",

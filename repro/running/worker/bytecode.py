@@ -1,4 +1,7 @@
-"""Reports the library modules that had no bytecode. A run cannot keep any, so the tool compiles them."""
+"""Reports which library modules were imported without a `.pyc` file.
+
+A run's own writes are not kept, so the tool compiles these modules afterwards to speed up later runs.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +19,7 @@ def follow(run: Run) -> None:
     libraries, pid = tuple(os.path.join(folder, "") for folder in run.request.libraries), os.getpid()
 
     def send_and_compile(loader: Any, source: bytes, path: Any, *more: Any, **options: Any) -> Any:
-        # A child may have closed the pipe, and opened a file of its own under that number.
+        # Only this process reports. A forked child may have closed the pipe and reused its descriptor.
         if os.getpid() == pid and str(path).startswith(libraries):
             run.send(Facts(uncompiled=[str(path)]))
         return _compile(loader, source, path, *more, **options)

@@ -1,4 +1,7 @@
-"""Captures an output stream in bounded memory: its start, its end, and a checksum and search of the rest."""
+"""Captures stdout or stderr in bounded memory.
+
+Of a long stream, the start and the end are kept. The middle is only checksummed and searched for a pattern.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ class Capture:
     def __init__(self, limit: int, pattern: str | None = None) -> None:
         self.limit, self.pattern = limit, pattern
         self.head: bytearray | None = None
-        """The start, once the stream has outgrown the limit."""
+        """The start of the stream, or None while the whole stream fits in `limit` bytes."""
         self.kept = bytearray()
         self._checksum = 0
         self._search: _Search | None = None
@@ -43,7 +46,7 @@ class Capture:
         return (self.head + gap + self.kept).decode("utf-8", "replace")
 
     def matches(self) -> bool:
-        """Whether a stream that was cut has the pattern anywhere. Raises re.error for a faulty pattern."""
+        """Whether a stream too long to keep whole had the pattern. Raises re.error for an invalid one."""
         return self._search is not None and self._search.finish()
 
     def _drop(self, size: int) -> None:
@@ -53,15 +56,16 @@ class Capture:
 
 
 def _lines_to_keep(lines: int) -> int:
-    """Returns how many of `lines` lines to keep beside a cut.
+    """Returns how many of the `lines` lines that fit are kept before, or after, the omitted middle.
 
-    Many lines are rounded down coarsely, so that a longer version string in the output does not move the cut.
+    A large count is rounded down coarsely. Two releases then cut their output at the same line, even if one
+    prints a longer version string.
     """
     return lines if lines < 16 else (lines - 1) - (lines - 1) % (1 << max((lines - 1).bit_length() - 4, 0))
 
 
 class _Search:
-    """Searches a stream in overlapping windows, so that `^` and `$` never match at a window's edge."""
+    """Searches a stream for a regex in overlapping chunks. `^` and `$` do not match where a chunk is cut."""
 
     def __init__(self, pattern: str) -> None:
         self._pattern, self._window, self._start = pattern, b"", 0
@@ -84,5 +88,5 @@ class _Search:
     def _holds(self, margin: int) -> bool:
         text = self._window.decode("utf-8", "replace")
         match = re.compile(self._pattern, re.MULTILINE).search(text, self._start)
-        # A match near the edge is left to the next window, unless it is too long to fit the overlap.
+        # A match near the chunk's end is left to the next chunk, unless it is too long for the overlap.
         return match is not None and (match.end() <= len(text) - margin or len(match[0]) > margin)

@@ -1,4 +1,7 @@
-"""Runs one check of a reproducer: on stock torch, with the fixes, or on both in turn to time them."""
+"""Runs one function from the `CHECKS` of a documented bug's reproducer.py.
+
+It runs on unmodified torch, with the fixes, or on both in turn to time them.
+"""
 
 from __future__ import annotations
 
@@ -42,7 +45,10 @@ def run_check(run: Run) -> Facts:
 
 
 def _timings(check: Callable[[Any], Any], operators: Operators, finish: Callable[[], None]) -> Facts:
-    """Returns the best time, stock and fixed, that the check spends in the operators that have a fix."""
+    """Times the check without and with the fixes, counting only the operators that have a fix.
+
+    Returns the fastest round of each.
+    """
     spent: list[float] = []
 
     def timing(name: str, function: Function, args: Any, kwargs: Any) -> Any:
@@ -82,7 +88,7 @@ def _counts(result: Any) -> Facts:
 
 
 def _measured(result: dict[str, Any]) -> Facts:
-    """Converts a check's error and tolerance into one result, which is wrong unless within the tolerance."""
+    """Converts a check's `{"error", "tolerance"}` into counts: 1 error of 1, or 0 if within tolerance."""
     figures = {str(name): _plain(figure) for name, figure in result.items()}
     dtype = str(figures.pop("dtype", "")).rpartition(".")[2]
     try:
@@ -97,7 +103,7 @@ def _measured(result: dict[str, Any]) -> Facts:
 
 
 def _plain(figure: Any) -> Any:
-    """Returns the figure as a finite number, None or a string, which strict JSON can hold."""
+    """Returns a value that a check reported as a finite number, None or a string, for strict JSON."""
     figure = figure.tolist() if hasattr(figure, "tolist") else figure
     finite = isinstance(figure, (int, float)) and abs(figure) < float("inf")
     return figure if finite or figure is None else str(figure)

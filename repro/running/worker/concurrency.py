@@ -1,4 +1,4 @@
-"""Notes the failures of threads and child processes, which Python only prints."""
+"""Makes an error in a thread or a child process fail the run. Python itself would only print it."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .messages import Ending, Request, decode, encode
 from .meter import measure_to_the_end
 from .ownership import OwnCode
 
-# Other signals are how a script stops its children.
+# Only these count as a child's crash. A script may send other signals to stop its children.
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
 _STARTED_AT = "_repro_started_at"
 
@@ -53,7 +53,7 @@ class ConcurrencyWatch:
         """
         files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
         if isinstance(error, SystemExit):
-            # A library that exits has its own way to tell the parent.
+            # Only an exit in the user's code counts. A library reports to the parent in its own way.
             counts = error.code not in (None, 0) and files[-1] in self._own
         else:
             counts = started_at is not None or any(file in self._own for file in files)
@@ -79,7 +79,7 @@ class ConcurrencyWatch:
             run = task.run
 
             def watched_run() -> None:
-                del task.run  # No cycle must keep the task's arguments alive.
+                del task.run  # Break the reference cycle, so that the task's arguments can be freed.
                 try:
                     run()
                 except BaseException as error:
@@ -126,6 +126,8 @@ class _WatchWhenUnpickled:
 
 
 class PoolWatch:
+    """Makes an error in a pool's task or a future fail the run, unless the script fetches such errors."""
+
     def __init__(self, request: Request) -> None:
         self._request, self._own = request, OwnCode(request)
         self._unseen: Ending | None = None

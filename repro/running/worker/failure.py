@@ -22,7 +22,7 @@ _TESTING_FILE = re.compile(r"/(torch/testing|numpy/testing|unittest|_pytest)(/|\
 
 def describe(error: BaseException, own: OwnCode) -> Ending:
     if isinstance(error, EOFError) and error.__context__ and "reading a line" in str(error):
-        error = error.__context__  # An `input()` that keeps the window open must not hide the error.
+        error = error.__context__  # Report the error before a final `input("Press Enter")`.
     usage = usage_error(error)
     if isinstance(error, SystemExit) and isinstance(error.__context__, Exception):
         error = error.__context__  # This error caused the exit, and may be just a missing API.
@@ -91,7 +91,7 @@ def _steps(step: TracebackType | None) -> list[TracebackType]:
 
 def _frame(step: TracebackType) -> Frame:
     code = step.tb_frame.f_code
-    # Errors from torch's C++ also end in the user's frame, but at a call.
+    # Tell the user's `raise` or `assert` from an error in torch's C++, which ends at a call instruction.
     raises = dis.opname[code.co_code[step.tb_lasti]] == "RAISE_VARARGS"
     return Frame(code.co_filename, step.tb_lineno, code.co_name, raises)
 
@@ -169,7 +169,7 @@ class Relayed(NamedTuple):
 
 
 def relayed_by(error: BaseException, text: str) -> Relayed | None:
-    """Returns the child process's error that `error` relays, or None.
+    """Returns the original error if `error` re-raises one from a child process, or else None.
 
     A DataLoader and torch's `spawn` put its traceback in the message, and Python's pools in `__cause__`.
     """

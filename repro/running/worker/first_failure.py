@@ -1,6 +1,7 @@
-"""A run's first failure, in whichever thread or process. Later ones are likely to be its consequences.
+"""Keeps a run's first failure, from any thread or process. Later ones are likely to be its consequences.
 
-It is kept in a file, since a spawned child inherits no pipe, and only the first writer can create one.
+It goes in a file, since a spawned child inherits no pipe. The file is created exclusively, so the first
+writer wins.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Applies fixes in a run: those of `repro.fixes`, and those in a catalogue entry's fix.py."""
+"""Replaces torch's operators during a run, with those of `repro.fixes` or of a documented bug's fix.py."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def load_fixes(request: Request) -> ModuleType:
 
 
 class Applied:
-    """Reports each fix when it is first used, rather than at the end, since the run may crash in it."""
+    """Tells the tool about each fix at its first use, and not at the end, since the run may crash in it."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -60,7 +60,7 @@ class Applied:
 
 
 def patch_in(torch: Any, run: Run, undo: ExitStack) -> None:
-    """Patches the built-in fixes into torch, and then over them the fixes of the user's entries."""
+    """Patches `repro.fixes` into torch, and then the fix.py of each bug that the user has documented."""
     fixes, applied = load_fixes(run.request), Applied(run)
     fixes._usage.listeners.append(applied.note)
     undo.enter_context(fixes.patched())
@@ -69,7 +69,7 @@ def patch_in(torch: Any, run: Run, undo: ExitStack) -> None:
         try:
             exec(compile(source, f"{entry}/fix.py", "exec", dont_inherit=True), vars(module))
         except Exception as error:
-            # A broken fix says nothing about the target, which must not be able to catch the error.
+            # Exit at once. A broken fix is no failure of the user's script, which could catch an exception.
             run.send(skipped(f"{entry}/fix.py cannot be loaded: {type(error).__name__}: {error}"))
             os._exit(1)
         for name, fix in list(_public_functions(module, module.__name__, torch)):
@@ -96,8 +96,7 @@ def _in_place_of(stock: Function, fix: Function, note: Callable[[], None]) -> Fu
         finally:
             thread.is_inside = False
 
-    # TorchScript would try to compile this wrapper. Make it use the stock operator, as for the built-in
-    # fixes.
+    # TorchScript would try to compile this wrapper, so make it use torch's own operator instead.
     with suppress(AttributeError, KeyError):
         builtins = sys.modules["torch.jit._builtins"]._get_builtin_table()
         builtins[id(operator)] = builtins[id(stock)]
@@ -105,7 +104,7 @@ def _in_place_of(stock: Function, fix: Function, note: Callable[[], None]) -> Fu
 
 
 class Operators:
-    """The operators that have a fix. The built-in fixes are loaded only if a check uses one."""
+    """Gives a reproducer the operators that have a fix. `repro.fixes` is loaded only if one is called."""
 
     def __init__(self, torch: Any, request: Request) -> None:
         self._torch, self._request = torch, request
@@ -115,7 +114,10 @@ class Operators:
             self._own = dict(_public_functions(module, module.__name__, torch))
 
     def ops(self, call: Call, *, fixed: bool) -> Any:
-        """Returns a proxy of `torch` that passes each fixable operator to `call`, as its fix if `fixed`."""
+        """Returns a stand-in for `torch` that routes each operator that has a fix through `call`.
+
+        `call` is given the fix if `fixed`, and otherwise torch's own operator.
+        """
         names = [*(name for name in BUILT_IN if self._stock(name)), *self._own]
         return _Ops(self._torch, {name: self._through(call, name, fixed) for name in names})
 
@@ -139,7 +141,7 @@ class Operators:
 
 
 class _Ops:
-    """A proxy of a module with some names replaced. A dotted name replaces one in a submodule."""
+    """A stand-in for a module, with some functions replaced. Names may be dotted, like `linalg.norm`."""
 
     def __init__(self, module: Any, replaced: dict[str, Function]) -> None:
         self._module, self._replaced = module, replaced
@@ -153,9 +155,9 @@ class _Ops:
 
 
 def _public_functions(owner: Any, home: str, stock: Any) -> Iterator[tuple[str, Function]]:
-    """Yields (name, function) for the names in `__all__`, or else the public functions defined in `home`.
+    """Yields (name, function) for a fix.py's `__all__`, or else for the public functions that it defines.
 
-    A class stands for torch's submodule or class of the same name, and gives dotted names.
+    A class groups the fixes for torch's submodule or class of that name: `class linalg` gives `linalg.norm`.
     """
     listed = getattr(owner, "__all__", None)
     for name in [name for name in vars(owner) if not name.startswith("_")] if listed is None else listed:

@@ -1,4 +1,4 @@
-"""The worker's queries of the GPU. None starts CUDA, or slows a run that has not started it."""
+"""Reads the state of the GPU during a run. Nothing here initializes CUDA, or slows a CPU-only run."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def finish_kernels() -> Exception | None:
 def drew_unseeded() -> bool:
     """Returns whether the run drew random numbers on the GPU without setting a seed.
 
-    The state's layout varies with the release, so it is compared with a freshly seeded state.
+    The format of the generator's state varies by release, so it is compared whole with a freshly seeded one.
     """
     cuda = started_cuda()
     if not cuda or cuda.initial_seed() <= _LARGEST_CHOSEN_SEED:

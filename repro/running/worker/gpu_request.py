@@ -1,4 +1,4 @@
-"""Stops a run as soon as it looks for a GPU, so that it can be made again on a build that can use one."""
+"""Stops a run as soon as it looks for a GPU, so that the tool can restart it on a CUDA build of torch."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ from .imports import start_up_hook, when_imported
 
 REQUEST_FILE = "wants-gpu"
 _QUESTIONS = ("is_available", "device_count", "current_accelerator")
-# torch often checks for a GPU in passing, as in each optimizer step. Only these modules check for the user.
+# torch often checks for a GPU for its own purposes, as in each optimizer step, and that is ignored. A check
+# from these modules counts, as it is made on the user's behalf.
 _ASKS_FOR_THE_USER = ("torch.testing", "torch.utils.data", "torch.serialization", "torch._utils")
 
 

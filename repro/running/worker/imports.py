@@ -1,4 +1,4 @@
-"""Calls a function when the target imports a module. Importing it up front would slow every run."""
+"""Calls a function when the user's code imports a module. Importing it up front would slow every run."""
 
 from __future__ import annotations
 
@@ -24,7 +24,10 @@ if sys.version_info >= (3, 7):
 
 
 def start_up_hook(name: str, folder: str) -> str:
-    """Returns a `sitecustomize.py` for `folder`, which runs start.py as `name` in every new Python."""
+    """Returns the source of a `sitecustomize.py` that runs start.py with `__name__` set to `name`.
+
+    Saved in `folder`, it runs in every new Python that has that folder on its PYTHONPATH.
+    """
     return _HOOK.format(name=name, folder=folder, start=os.path.join(os.path.dirname(__file__), "start.py"))
 
 

@@ -33,7 +33,7 @@ def copy_logs(own: OwnCode, descriptor: int) -> None:
         call_handlers = logging.Logger.callHandlers
 
         def copy_and_call(logger: Any, record: Any) -> None:
-            with suppress(Exception):  # A handler will complain of a faulty record.
+            with suppress(Exception):  # Leave a malformed record for logging itself to report.
                 if record.pathname in own:
                     copy(_without_format(record, logging))
             call_handlers(logger, record)

@@ -1,8 +1,8 @@
-"""One run, from the request to the exit.
+"""The worker's entry point: takes a request from the tool, runs the user's code, and exits.
 
-The supervisor forks before torch is imported, so the first run is a fresh process in every way. Where the
-request allows, that run imports torch and leaves behind a copy of itself that has done nothing else. The copy
-takes over as supervisor, and later requests cost a fork instead of an import.
+A supervising process forks for each request. The first fork comes before torch is imported, so that run is
+like a fresh process. If the request allows, it imports torch and at once forks a copy of itself. The copy
+becomes the supervisor, so later requests cost a fork instead of an import.
 """
 
 from __future__ import annotations
@@ -51,7 +51,7 @@ def main(requests: int, replies: int) -> None:
             run.send(Facts(ending=failure.describe(error, OwnCode(run.request))))
             os._exit(1)
         scratch = Scratch(run.request.scratch)
-        # Never on macOS, whose own libraries can also abort a fork that is made after they have loaded.
+        # `may_detach` is never true on macOS, where a fork after system libraries have loaded can abort.
         if run.may_detach and _leave_copy(run):
             _skip_finalizers()
             run, forked = serve(requests, replies, before_each=scratch.restore), True
@@ -95,7 +95,7 @@ def _leave_copy(run: Run) -> bool:
 
 
 def _skip_finalizers() -> None:
-    """Disables finalizers at exit, where torch would spend half a fork's time unregistering operators."""
+    """Skips `weakref` finalizers at exit. torch's unregister operators, which is half a forked run's time."""
     for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
         finalizer.atexit = False
 
@@ -107,7 +107,7 @@ def _run_target(run: Run, watch: TorchWatch) -> int:
     own, concurrency = OwnCode(request), ConcurrencyWatch(request)
     watch.before_target()
     copy_logs(own, run.log)
-    # A suite may well fail a child on purpose, and pytest has the last word on each test.
+    # A test may make a child fail on purpose, so in a test suite only pytest decides what failed.
     if request.kind != "suite":
         concurrency.start()
         PoolWatch(request).start()
@@ -135,7 +135,7 @@ def _with_files(run: Run, watch: TorchWatch) -> Facts:
 
     before = written.stamps(run.request)
     found = _carry_out(run, watch)
-    # A file that was never closed is whole only once Python has flushed it.
+    # Flush any file that the script left open, so that all of it is compared.
     for stream in filter(lambda one: issubclass(type(one), io.IOBase), gc.get_objects()):
         with suppress(Exception):
             stream.flush()
@@ -164,7 +164,7 @@ def _carry_out(run: Run, watch: TorchWatch) -> Facts:
 
 
 def _exit_quickly(status: int) -> None:
-    """Exits as Python would, but skips tearing torch down, which takes far longer than most repeats."""
+    """Exits as Python would, but skips tearing torch down, which takes far longer than most forked runs."""
     with suppress(Exception):
         threading._shutdown()  # type: ignore[attr-defined]
         atexit._run_exitfuncs()

@@ -1,7 +1,7 @@
-"""What the tool and the worker say to each other, as one JSON object a line.
+"""The messages between the tool and the worker process that runs the user's code, one JSON object a line.
 
-A field can hold anything that JSON can. One that holds another record also needs a row in `_NESTED`.
-These are named tuples because Python 3.7 has no TypedDict, and importing dataclasses would slow every run.
+A field can hold anything that JSON can. One that holds another named tuple also needs a row in `_NESTED`.
+They are named tuples because Python 3.7 has no TypedDict, and importing dataclasses would slow every run.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class CheckRequest(NamedTuple):
-    """One call of a reproducer's check."""
+    """Which function of a reproducer's `CHECKS` to call, and its arguments."""
 
     name: str
     size: int
@@ -24,6 +24,8 @@ class CheckRequest(NamedTuple):
 
 
 class Request(NamedTuple):
+    """What the tool asks the worker to run, and how."""
+
     kind: Literal["script", "module", "program", "pytest", "suite", "list", "check"]
     source: str
     file: str
@@ -38,15 +40,15 @@ class Request(NamedTuple):
     preload: bool
     """Whether to import torch before the target, so that later runs can be forks."""
     whole: bool
-    """Whether the build is a whole wheel, not slim, so that it can be asked about CUDA's libraries."""
+    """Whether the whole torch wheel is installed, and not just its CPU part, so cuDNN can be queried."""
     timeout: float
     output_bytes: int
     by_line: bool = False
     """Whether to report which line of the script printed what."""
     libraries: Sequence[str] = ()
-    """The folders of the environment, whose code is not the user's."""
+    """The folders of Python and its installed packages, whose code is not the user's."""
     failure_file: str = ""
-    """Where the first failure is noted."""
+    """The file in which any thread or process of the run records the first failure."""
     scratch: Sequence[str] = ()
     """Temporary folders that only this worker has. What one run leaves there is removed before the next."""
     match: str | None = None
@@ -68,13 +70,13 @@ class Request(NamedTuple):
     own_fix: str = ""
     """The name of the file beside a reproducer that holds its fix."""
     added_fixes: Sequence[Sequence[str]] = ()
-    """The (name, source of the fix) of each entry that the user added. `fixed` applies these too."""
+    """(name, source of its fix.py) for each bug that the user has documented. `fixed` applies these too."""
     gpu_request_folder: str = ""
     """If given, a run that looks for a GPU leaves a file there and stops."""
 
 
 class Ending(NamedTuple):
-    """How a target ended. The fields are those of an observation."""
+    """How the user's code ended. `Observation` documents the fields, which have the same names there."""
 
     outcome: Literal["passed", "exception", "signal", "exit", "timeout", "memory", "skipped"]
     name: str = ""
@@ -97,7 +99,10 @@ class Tested(NamedTuple):
 
 
 class Facts(NamedTuple):
-    """What a run reports, a few fields at a time, as it may crash at any point. A default is no news."""
+    """What a run reports about itself. It sends a few fields at a time, since it may crash at any moment.
+
+    A field that is left at its default does not overwrite an earlier value.
+    """
 
     importing: bool | None = None
     torch_version: str | None = None
@@ -107,7 +112,7 @@ class Facts(NamedTuple):
     finished: bool = False
     ending: Ending | None = None
     value: Any = None
-    """The names of a reproducer's checks, or what one returned."""
+    """The keys of a reproducer's `CHECKS`, or what one of those functions returned."""
     fixes: Sequence[str] | None = None
     """The names of the fixes that have been used so far."""
     threads: int | None = None
@@ -122,12 +127,12 @@ class Facts(NamedTuple):
     python_done: bool = False
     """Whether Python has run its exit handlers, so that only the unloading of libraries is left."""
     testing: str | None = None
-    """The test or file that is under way. Empty between two."""
+    """The test that is running, or the file that is being collected. It is empty between tests."""
     tested: Tested | None = None
     files: Sequence[tuple[str, str]] = ()
     """Each file to compare, and the name of its copy in the worker's folder."""
     uncompiled: Sequence[str] = ()
-    """The library modules that had no bytecode. Each is reported as it is imported."""
+    """The library modules that had no `.pyc` file. Each is reported as it is imported."""
 
     def updated(self, news: Facts) -> Facts:
         return self._replace(**_non_default_fields(news))._replace(
@@ -136,7 +141,7 @@ class Facts(NamedTuple):
 
 
 class Reply(NamedTuple):
-    """What the run reported, and what its supervisor saw."""
+    """The answer to a `Request`: the `facts` that the run reported, with its output and exit status."""
 
     facts: Facts
     seconds: float

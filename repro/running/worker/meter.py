@@ -1,7 +1,7 @@
-"""Measures the user's work: its time and its peak memory, without what importing libraries costs.
+"""Measures the time and peak memory of the user's code, leaving out what importing libraries costs.
 
-Each Python process of the run has a `Meter`, which notes its imports in one shared file. The supervisor's
-`Gauge` reads that, and adds up the memory of all the processes, Python or not.
+Each Python process of the run has a `Meter`, which logs to a shared file when an import starts and ends. The
+supervising process has a `Gauge`, which reads that and adds up the memory of all the run's processes.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ SAMPLE_SECONDS = 0.02
 
 @contextmanager
 def measuring(request: Request) -> Iterator[None]:
-    """Measures the block, if the request has a metric. It is for the run's main process."""
+    """Measures the time or memory of the block, if the request asks to. Use it in the run's main process."""
     if not request.measures:
         yield
         return
@@ -46,6 +46,8 @@ def measure_to_the_end(request: Request) -> None:
 
 
 class Meter:
+    """Logs when this process starts and ends importing a library, and its memory use then, for `Gauge`."""
+
     def __init__(self, request: Request) -> None:
         self._file, self._own = request.meter_file, OwnCode(request)
         self._is_paused, self._base, self._held = False, 0, 0
@@ -98,6 +100,8 @@ class Meter:
 
 
 class Gauge:
+    """Adds up a run's time and memory from outside it, leaving out the imports that each `Meter` logged."""
+
     def __init__(self, request: Request, child: int) -> None:
         self._child, self._measures = child, request.measures
         self._notes = open(request.meter_file, "a+")  # noqa: SIM115
@@ -130,7 +134,7 @@ class Gauge:
         return sizes.get(self._measures, self.seconds)
 
     def _take(self, pid: int, when: float, base: int | None, held: int, peak: int, on_gpu: int = 0) -> None:
-        """Applies one note from a `Meter`. The clock runs only while no process is paused."""
+        """Applies one line of the `Meter`s' log. Time counts only while no process imports or exits."""
         self._seconds += max(0.0, when - self._since) if self._since else 0
         self.peak, self._gpu_peak = max(self.peak, peak), max(self._gpu_peak, on_gpu)
         if base is None:
@@ -143,7 +147,7 @@ class Gauge:
     def _held_by(self, pid: int) -> int:
         if pid in self._paused:
             return self._paused[pid]
-        # A new fork shows all of its parent's memory, until it has noted its base.
+        # A new fork shows all of its parent's memory, so count from here until its `Meter` logs a baseline.
         if pid not in self._bases:
             self._bases[pid] = memory_of(pid)[0]
         return max(0, memory_of(pid)[0] - self._bases[pid])

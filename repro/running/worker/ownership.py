@@ -11,7 +11,7 @@ from .messages import Request
 
 
 class OwnCode:
-    """`file in own` says whether the user wrote it."""
+    """The set of files that the user wrote: `path in own_code` is False for a library's file."""
 
     def __init__(self, request: Request) -> None:
         self.script = request.file
@@ -24,7 +24,7 @@ class OwnCode:
         ]
         self.start = request.start
         self.names_files = request.kind in ("module", "program", "suite")
-        """Whether locations need a file name, because the target is not a single script."""
+        """Whether a line number needs a file name with it, because more than a single script is run."""
 
     def __contains__(self, file: str) -> bool:
         if file == self.script or any(package in file for package in self._packages):
@@ -37,9 +37,10 @@ class OwnCode:
 
 @lru_cache(maxsize=None)
 def _depth(file: str, folders: Sequence[str]) -> int:
-    """Returns the length of the longest of `folders` that contains `file`, or 0.
+    """Returns the length of the longest path in `folders` that contains `file`, or 0.
 
-    The user's folders and libraries' can lie within each other, so the closest one decides.
+    A library's folder can lie inside the user's, or the reverse, so the innermost one decides who owns a
+    file.
     """
     file = os.path.abspath(file)
     return max((len(folder) for folder in folders if file.startswith(os.path.join(folder, ""))), default=0)

@@ -1,4 +1,4 @@
-"""Records which line of the script printed what, to compare with what a report's author saw there."""
+"""Records which line of the script printed what, to compare with the output quoted in a bug report."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Prints:
         return self._stream.write(text)
 
     def by_line(self) -> list[tuple[int, int, str]]:
-        """Returns (innermost line, outermost line, text) for each place in the script that printed."""
+        """Returns (line that printed, top-level line that led to it, text) for each print in the script."""
         return [(line, top_line, text) for (line, top_line), text in self._printed.items()]
 
     def __getattr__(self, name: str) -> Any:

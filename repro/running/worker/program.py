@@ -1,7 +1,7 @@
-"""Runs any program, such as a shell script, and follows each Python that it starts.
+"""Runs any command, such as a shell script, and watches each Python process that it starts.
 
-A `sitecustomize` on the path makes each of them watch itself as a script is watched. They report through
-files, since a program need not pass the worker's pipes on.
+A `sitecustomize` on PYTHONPATH makes each of them report its errors and its torch, as a script's run does.
+They report through files, since the command need not pass the worker's pipes on.
 """
 
 from __future__ import annotations
@@ -52,7 +52,7 @@ def run_program(run: Run) -> Facts:
 
 
 def watch_started(folder: str) -> None:
-    """Starts watching a Python that the program started, before it runs anything."""
+    """Sets up reporting in a Python process that the user's command started, before it runs any code."""
     with open(os.path.join(folder, "request"), "rb") as file:
         request = decode(file.read(), Request)
     events, log = (
@@ -76,7 +76,7 @@ def watch_started(folder: str) -> None:
     finder: Any = runpy
     find, finder._get_module_details = finder._get_module_details, find_or_send_error
     sys.excepthook = send_and_show
-    run.send(Facts(ending=Ending("passed")))  # An earlier error did not stop the program.
+    run.send(Facts(ending=Ending("passed")))  # Clear any earlier Python's error, as the command went on.
     watch.follow(run)
     bytecode.follow(run)
     watch.before_target()
@@ -104,9 +104,9 @@ def _lay_out(folder: str, request: Request) -> None:
 
 
 def _facts_in(folder: str) -> Facts:
-    """Merges the facts that the program's Pythons reported. The latest value of each field wins.
+    """Merges what the command's Python processes reported. The latest value of each field wins.
 
-    The exception is an import of a torch other than the build's, which is always kept.
+    But if any of them imported a torch other than the one under test, that torch's path and version are kept.
     """
     from importlib.util import find_spec
 
@@ -126,7 +126,7 @@ def _ending(status: int, last: Ending | None) -> Ending | None:
         return None
     if status in _CANNOT_RUN:
         return Ending("skipped", message=f"a command was not found, or cannot be run (exit status {status})")
-    # A shell reports its child's signal in this way.
+    # A shell exits with 128 + N when its child is killed by signal N.
     if status < 0 or status - 128 in _CRASHES:
         return Ending("signal", signal.Signals(-status if status < 0 else status - 128).name)
     return last if last and last.outcome != "passed" else Ending("exit", str(status))

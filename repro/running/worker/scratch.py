@@ -1,4 +1,4 @@
-"""Keeps one run's temporary files from the next run of the same worker."""
+"""Removes one run's temporary files before the same worker process makes the next run."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ import os
 from contextlib import suppress
 from typing import Sequence
 
-# Repeats on one build share the kernels that torch.compile built, or each would be as slow as the first.
+# torch.compile's cache is kept, or every repeated run would be as slow as the first.
 _KEPT = "torchinductor_"
 
 
 class Scratch:
     def __init__(self, folders: Sequence[str]) -> None:
-        """Notes what the folders hold now, to keep it: importing torch makes folders that it still uses."""
+        """Notes what the folders hold now, which is never removed: torch uses folders made at its import."""
         self._folders = folders
         self._before = {entry.path for entry in self._entries()}
 

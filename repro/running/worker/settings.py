@@ -1,4 +1,7 @@
-"""The startup hook behind `repro vary`: changes a setting that no environment variable reaches."""
+"""Changes one torch setting for `repro vary`: the compile backend, oneDNN or deterministic algorithms.
+
+No environment variable controls these, so they are set as soon as torch is imported.
+"""
 
 from __future__ import annotations
 
@@ -9,12 +12,13 @@ from typing import Any, Callable
 from .imports import when_imported
 from .supervisor import Run
 
-# Empty files of these names tell the tool what happened.
+# An empty file of each name tells the tool that this release lacks the setting, that the script called
+# torch.compile, or that it chose a backend other than Inductor.
 LACKING = "lacking"
 COMPILES = "compiles"
 OTHER_BACKEND = "other-backend"
 UNCOMPILED = "none"
-# Each backend does all that the one before does, and more.
+# torch.compile's backends. Each does all that the one before does, and more.
 BACKENDS = ("eager", "aot_eager", "aot_eager_decomp_partition", "inductor")
 
 

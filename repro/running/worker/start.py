@@ -1,4 +1,4 @@
-"""Run by path: loads the worker under a private name, so that no module of the target's is shadowed."""
+"""The script that starts the worker. It imports this package as `_repro_worker`, to shadow no user module."""
 
 import importlib.util
 import os

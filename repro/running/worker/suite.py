@@ -66,7 +66,7 @@ class _Recorder:
             self.fatal = Ending("skipped", message=f"pytest does not start: {said[0]}")
 
     def pytest_configure(self, config: Any) -> None:
-        # Every test must get its turn, and in this process.
+        # Override `-x` and xdist: every test must run, and in this process.
         config.option.maxfail, config.option.dist = 0, "no"
 
     def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
@@ -118,7 +118,7 @@ class _Recorder:
             ending = Ending("exception", "NameError", f"no fixture '{error.argname}'", in_script=True)
         else:
             ending = describe(error, self._own)
-        if ending.outcome == "skipped":  # A script would count as skipped, but pytest failed the test.
+        if ending.outcome == "skipped":  # `describe` calls it a skip, but pytest failed the test.
             ending = _failure(str(call.excinfo.value) if call.when == "collect" else ending.message)
         if call.when == "collect":
             self._send(Tested(name, ending))
@@ -171,7 +171,10 @@ class _Recorder:
         self._run.send(Facts(testing="", tested=tested))
 
     def _id(self, node: Any) -> str:
-        """Returns the node's id from the working folder. pytest's own id omits a file outside its root."""
+        """Returns the node's test id, with its path relative to the working folder.
+
+        pytest's own id leaves out the path of a file that is outside its rootdir.
+        """
         path = os.path.dirname(_path(node)) if _is_package(node) else _path(node)
         _, installed, file = path.rpartition("/site-packages/")
         _, separator, test = str(node.nodeid).partition("::")
@@ -184,7 +187,7 @@ def _path(node: Any) -> str:
 
 
 def _is_package(node: Any) -> bool:
-    """Returns whether the node is a package that goes by its `__init__.py`, as before pytest 8."""
+    """Returns whether the node is a package whose path is its `__init__.py`, as before pytest 8."""
     return type(node).__name__ == "Package" and _path(node).endswith("__init__.py")
 
 

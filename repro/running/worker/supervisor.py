@@ -1,4 +1,4 @@
-"""Forks a process for each request, watches it, ends all that it started, and replies with the facts."""
+"""Forks a process for each run, captures its output, kills whatever it started, and replies to the tool."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from .messages import Ending, Facts, Reply, Request, Tested, decode, encode
 from .meter import SAMPLE_SECONDS, Gauge
 
 STACK_SIGNAL = signal.SIGUSR2
-# The time-out is for the target. A first import on a slow disk has its own allowance.
+# The time-out is for the user's code. Importing torch may take this long, as it can on a slow disk.
 IMPORT_SECONDS = 120
 # Some builds now and then deadlock in their C++ destructors, whatever the script did.
 TEARDOWN_SECONDS = 3
@@ -28,12 +28,12 @@ PR_SET_CHILD_SUBREAPER = 36
 
 
 class Run:
-    """A request, as the process that carries it out sees it."""
+    """What the forked process has for one run: the request, and the pipes on which it reports back."""
 
     def __init__(self, request: Request, events: int, stack: int, log: int, may_detach: bool = False) -> None:
         self.request, self.events, self.stack, self.log = request, events, stack, log
         self.may_detach = may_detach
-        """Whether a process that the run detaches stays in the tree whose memory the tool watches."""
+        """Whether an orphaned child stays in this process tree, so that the tool still counts its memory."""
 
     def start_hook(self) -> None:
         if self.request.hook:
@@ -99,7 +99,7 @@ class _Watch:
             self._ask_for_stack()
         with suppress(OSError):
             os.killpg(self.child, signal.SIGKILL)
-        self._drain()  # The child may have named its successor just before it ended.
+        self._drain()  # A last message may name the new supervisor, which must not be killed.
         _end_descendants(spare=self.facts.successor)
         self._drain()
         ending, matched = first_failure.take(self.request) or self.facts.ending, False
@@ -134,7 +134,7 @@ class _Watch:
             elapsed = time.monotonic() - self.started
             if self.gauge and not self.facts.python_done:
                 self.gauge.sample()
-                # A slow lazy import must not get a run stopped as slow.
+                # Time spent importing libraries does not count towards the time-out, up to a limit.
                 elapsed = max(min(elapsed, self.gauge.seconds), elapsed - IMPORT_SECONDS)
             if elapsed > allowed:
                 return None
@@ -143,7 +143,7 @@ class _Watch:
             if requests in self._read(pause if self.open else 0.001, requests):
                 with suppress(OSError):
                     os.killpg(self.child, signal.SIGKILL)
-                _quit()  # The tool sends nothing during a run, so it has gone.
+                _quit()  # The tool sends nothing during a run, so a readable pipe means that it exited.
 
     def _ask_for_stack(self) -> None:
         with suppress(OSError):
@@ -167,7 +167,7 @@ class _Watch:
                 if news.tested:
                     self.tests.append(news.tested)
                     with suppress(BrokenPipeError):
-                        os.write(self.replies, b" ")  # A long suite must not look like a frozen worker.
+                        os.write(self.replies, b" ")  # A heartbeat, so a long suite does not look hung.
                 if news.finished:
                     self.target_seconds = time.monotonic() - self.started
         return ready
@@ -190,9 +190,9 @@ def _read_request(requests: int) -> Request:
 
 
 def _await_tool_exit(replies: int) -> NoReturn:
-    """Leaves the replies to the successor, and waits for all children to end before exiting.
+    """Stops replying, now that a new supervisor has taken over, and exits once all children have ended.
 
-    This process must stay, as a sandbox lasts only as long as its first process.
+    This process must stay until then, as a sandbox lasts only as long as its first process.
     """
     os.close(replies)
     with suppress(ChildProcessError):
@@ -221,7 +221,7 @@ def _children() -> list[int]:
     me = os.getpid()
     with suppress(OSError), open(f"/proc/{me}/task/{me}/children") as listing:
         return [int(pid) for pid in listing.read().split()]
-    # Not every kernel has that file, and macOS has no /proc: there the process group must do.
+    # Not every kernel has that file. macOS has no /proc at all, so there only the process group is killed.
     children = []
     for pid in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else []):
         with suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as stat:

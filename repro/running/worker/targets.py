@@ -1,4 +1,4 @@
-"""How each kind of request is run. A runner returns facts, or lets the target's exception through."""
+"""Runs the user's script, module or pytest file. An exception from it is passed on to the caller."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Follows unittest and pytest, whose exit status tells neither what failed nor whether anything ran."""
+"""Hooks into unittest and pytest, whose exit status tells neither what failed nor whether anything ran."""
 
 from __future__ import annotations
 
@@ -83,9 +83,9 @@ class Tally:
 
 
 def pytest_options(request: Request) -> list[str]:
-    """Prepares `sys` for pytest, and returns its options.
+    """Prepares `sys` for pytest, and returns the command-line options to give it.
 
-    They leave the user's folder clean, and keep what torch's C++ prints before it aborts readable.
+    They keep caches out of the user's folder, and leave C++ output uncaptured, so an abort's message is seen.
     """
     sys.dont_write_bytecode, sys.argv = True, ["pytest"]
     sys.path.insert(0, request.start)  # As `python -m pytest` does.

@@ -1,4 +1,4 @@
-"""Hooks the import of torch, whenever the target does it, to seed, patch and inspect torch."""
+"""Hooks `import torch` in the user's code, to set the random seed, apply fixes and report torch's version."""
 
 from __future__ import annotations
 
@@ -64,13 +64,14 @@ class TorchWatch:
             self._seed_torch(seed)
 
     def after_target(self) -> Facts:
-        """Returns facts about torch's state.
+        """Returns torch's thread count, CPU and GPU, and whether the run drew unseeded random numbers.
 
-        It is called last, since asking starts thread pools that the target may want to size itself.
+        It is called last, since asking starts thread pools that the user's code may want to size itself.
         """
         torch, source = self.torch, self.run.request.source
         printable = [sys.version, _ask(lambda: torch.version.git_version)]
-        # These look like ordinary numbers, so they are masked only for a script that can have printed them.
+        # Listed versions are masked when outputs are compared. CUDA's and cuDNN's look like ordinary numbers,
+        # so they are listed only if the script's source mentions them.
         if "version.cuda" in source:
             printable.append(_ask(lambda: torch.version.cuda))
         if "cudnn.version" in source and self.run.request.whole:
@@ -78,7 +79,7 @@ class TorchWatch:
         before, after = self.generator_at_start, self._generator()
         is_unseeded = before and after and before[0] == after[0]
         return Facts(
-            # 1.0.0 says 1, however many it uses.
+            # torch 1.0.0 reports one thread, however many it uses.
             threads=_ask(lambda: None if torch.__version__ == "1.0.0" else int(torch.get_num_threads())),
             cpu_capability=_ask(lambda: str(torch.backends.cpu.get_cpu_capability())),
             gpu=_ask(lambda: torch.cuda.get_device_name(0) if torch.cuda._initialized else None),

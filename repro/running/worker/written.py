@@ -1,6 +1,7 @@
-"""Hands over the files that are to be compared.
+"""Copies the files that a run wrote and that match `--compare`, so that the tool can compare them.
 
-What torch saved is a pickle. It is opened here, where the target has run, and passed on as plain arrays.
+A file from `torch.save` is a pickle, so it is loaded here, in the run's process, and passed on as NumPy
+arrays.
 """
 
 from __future__ import annotations
@@ -39,7 +40,7 @@ def stamps(request: Request) -> dict[str, tuple[int, ...]]:
 
 
 def hand_over(request: Request, before: Mapping[str, tuple[int, ...]]) -> list[tuple[str, str]]:
-    """Copies the matching files that changed since `before`, and returns each one's name and its copy's."""
+    """Copies the matching files that changed since `before`, and returns (name, copy's name) for each."""
     written = {name: stamp[0] for name, stamp in stamps(request).items() if stamp != before.get(name)}
     if len(written) > MOST_FILES or sum(written.values()) > MOST_BYTES:
         raise TooMuchError(f"it wrote over 1 GB or {MOST_FILES:,} files to compare; narrow --compare")

@@ -1,4 +1,4 @@
-"""The steps of `repro audit` that run beside torch. Each is loaded only once the target imports torch."""
+"""The steps of `repro audit` that run inside torch's process. Each is loaded once torch is imported."""
 
 from __future__ import annotations
 

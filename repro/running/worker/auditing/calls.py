@@ -1,4 +1,4 @@
-"""A call's forward or backward pass, with a copy of its inputs, so that it can be rerun in any precision."""
+"""Copies an operator call with its inputs, so that it can be rerun, forward or backward, in any dtype."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Call(NamedTuple):
     autocasts: dict[str, str]
     """The dtype for each device on which autocast was enabled."""
     wanted: tuple[str, ...]
-    """The tensors whose gradient the target asks for."""
+    """The names of the input tensors that require a gradient."""
     upstream: dict[str, Tensor]
     """The incoming gradient of each result. It is empty for the forward pass."""
 
@@ -48,9 +48,10 @@ class Call(NamedTuple):
         return [*self.tensors.values(), *self.upstream.values()]
 
     def run(self, convert: Convert) -> dict[str, Tensor]:
-        """Runs the call on converted inputs. `convert` must make new tensors.
+        """Runs the call with `convert` applied to each input. `convert` must return a new tensor.
 
-        A forward pass returns the results and the inputs afterwards, and a backward pass the gradients.
+        A forward pass returns the results and the inputs, which it may have changed. A backward pass returns
+        the gradients.
         """
         inputs = {name: convert(tensor) for name, tensor in self.tensors.items()}
         if not self.upstream:
@@ -67,7 +68,10 @@ class Call(NamedTuple):
         return {name: one.detach() for name, one in zip(self.wanted, gradients) if one is not None}
 
     def in_dtype(self, dtype: str = "float64") -> Call:
-        """Returns the call with `dtype=` arguments widened and autocast off. `run` converts the tensors."""
+        """Returns the call with its `dtype=` arguments changed to `dtype`, and autocast off.
+
+        The tensors are unchanged, so pass `run` a function that casts them.
+        """
         text = NARROW_DTYPE.sub(lambda found: f"torch.{_widened(found[1], dtype)}", self.text)
         return self._replace(text=text, autocasts={})
 

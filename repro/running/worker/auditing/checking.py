@@ -1,4 +1,4 @@
-"""Judges a sample of the target's calls as it makes them, and again when their gradients arrive.
+"""Checks a sample of a run's operator calls against float64 as they are made, and later their gradients.
 
 Only a call that is found wrong is saved, so no input is too large to check.
 """
@@ -31,8 +31,11 @@ from .compiled import watch_eager
 from .judging import Judge
 
 MOST_FORMS = 512
-"""The most forms (see `_sampling_key`) of one operator at one place. Further forms are sampled together."""
-# Operators that only move or draw values, and so are not checked.
+"""At one line, an operator's calls are sampled apart for each `_sampling_key`, up to this many keys.
+
+Calls with any further key are sampled together.
+"""
+# Operators that only copy, view, cast or fill tensors, or draw random values. They are not checked.
 MOVES_DATA = re.compile(
     r".*\.((view|reshape|expand|type|resize)_as|view\w*|reshape|(un)?(squeeze|flatten)_?|t_?|transpose_?"
     r"|permute|(move|swap)(dim|axis|axes|dims)|contiguous|clone|copy_|(unsafe_)?(split|chunk)\w*|narrow|select"
@@ -90,7 +93,7 @@ class Checker:
                     self._uncheckable.add((site, form))
                     self._skip(operator, _why(error))
         if (site, form) in self._uncheckable:
-            return function(*arguments, **keywords)  # If it is made of other calls, those are checked.
+            return function(*arguments, **keywords)  # Any operators that it calls are checked instead.
         result = self.call_unchecked(operator, function, arguments, keywords)
         if call and call.wanted:
             self._await_gradients(call, place, arguments[0] if call.name == "setitem" else result)
@@ -105,7 +108,7 @@ class Checker:
                     self._check(call, place, module)
                 except Exception as error:
                     self._skip(call.operator, f"backward, {_why(error)}")
-            # The target may keep its graph, and with it the hook that holds these.
+            # Free the copies now, as the user's code may keep the graph, whose hook refers to them.
             call.tensors.clear()
             call.upstream.clear()
         return result
@@ -131,7 +134,10 @@ class Checker:
 
     @contextmanager
     def hidden(self) -> Iterator[None]:
-        """Hides the audit's own calls in the block from the target: no checks, warnings or dispatch modes."""
+        """A block for the audit's own torch calls: they are not checked, and do not warn.
+
+        The user's dispatch modes do not see them either.
+        """
         was_busy, self._thread.busy = self._thread.busy, True
         try:
             with warnings.catch_warnings(), _without_dispatch_modes():

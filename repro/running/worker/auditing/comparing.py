@@ -14,11 +14,14 @@ from .compiled import GRADIENT, INPUT, read
 from .errors import Truth, measure, rms
 
 THRESHOLDS = ((1e-4, 5),)
-"""Compiled code is wrong if its relative error reaches 1e-4, and 5 times what eager or rounding gives."""
+"""A compiled result is wrong if its relative error is at least 1e-4, and at least 5 times the allowed one.
+
+The allowed error comes from eager mode's own error, and from what rounding alone can cause.
+"""
 DIVERGED = 0.25
-"""If eager is this far from float64, the runs have diverged and say nothing about the compiler."""
+"""If eager's own relative error against float64 exceeds this, the runs say nothing about the compiler."""
 OTHER_INPUTS = 0.01
-"""A call whose inputs are this far apart in the two runs is not judged."""
+"""A call is not judged if its inputs differ by more than this fraction between eager and compiled runs."""
 _ORDER = ("same", "rounding", "unknown", "wrong")
 
 
@@ -34,8 +37,8 @@ class _Verdict(NamedTuple):
 def start(request: Request, log: Log, folder: str, name: str, nudged: dict[str, int], ended: bool) -> None:
     """Compares the compiled run `name` with the eager run, and logs a verdict for each compiled function.
 
-    `nudged` maps each randomly perturbed float64 run to its perturbation, in roundings. If the compiled run
-    `ended` normally, a gradient that it never gave counts as zero.
+    `nudged` names the float64 runs with random noise, each with the noise's size in rounding errors. If the
+    compiled run `ended` normally, a gradient that it never gave counts as zero.
     """
     runs = {
         run: {key: rest for key, *rest in read(folder, run)} for run in ("eager", name, "float64", *nudged)
@@ -77,7 +80,10 @@ def _is_another_input(key: Any, eager: Any, compiled_run: Any) -> bool:
 
 
 def _rank(found: _Verdict) -> tuple[int, bool, float]:
-    """Returns a sort key for the worst verdict. Results outrank gradients, which may be truly zero."""
+    """Returns a key that is largest for the worst verdict.
+
+    Among equal verdicts a result beats a gradient, whose relative error means little if it is truly zero.
+    """
     return _ORDER.index(found.verdict), found.output.startswith("result"), found.compiled_error or 0
 
 

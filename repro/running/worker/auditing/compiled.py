@@ -1,6 +1,6 @@
-"""Saves what the first calls of each compiled function give, in an eager, a compiled and a float64 run.
+"""Saves the results of each `torch.compile`d function's first calls, in an eager, compiled or float64 run.
 
-Whole runs are compared, since a call may change any state and so cannot be made twice.
+The whole script is run once in each mode, since a call may change any state and so cannot be made twice.
 """
 
 from __future__ import annotations
@@ -38,9 +38,10 @@ INPUT, GRADIENT = "before the call: ", "the gradient of "
 
 
 def start(request: Request, log: Log, folder: str, name: str, backend: str = "", nudges: int = -1) -> None:
-    """Replaces `torch.compile`, so that the results of compiled functions are saved under `name`.
+    """Replaces `torch.compile`, so that the results of compiled functions are saved in the file `name`.
 
-    With `nudges` of 0 or more they run in float64. Otherwise they use `backend`, or else the target's own.
+    By default they are compiled, with `backend` if one is given. If `nudges` is 0 or more, they run
+    uncompiled in float64, with that many rounding errors of random noise on each operator's result.
     """
     places = CallSites(torch, request)
     if nudges >= 0:
@@ -161,7 +162,8 @@ class _Watch:
             self._is_inside = False
         with self._own_calls():
             self._has_drawn |= not all(map(torch.equal, before, generator_states()))
-            # Parameters are many, so only changed ones are saved. Any other tensor may have been overwritten.
+            # Of the many parameters, only those changed in place are saved. All other tensors are, as the
+            # call may have overwritten any of them.
             after = {
                 name: one
                 for name, one in state.items()
@@ -218,7 +220,7 @@ def _untraced(hook: Any) -> Any:
 
 
 _CASTS = re.compile(r"torch\.Tensor\.(float|half|bfloat16)")
-# Operators that are not widened. A view must stay a view, or writes through it would be lost.
+# Operators that are not run in float64. A view must stay a view, or writes through it would be lost.
 _VIEWS = re.compile(
     r".*\.(__getitem__|view\w*|reshape\w*|(un)?(squeeze|flatten)|t|transpose|permute|narrow|select|unbind"
     r"|split|chunk|expand\w*|contiguous|diagonal|as_strided|manual_seed|\w*rand\w*)"
@@ -226,9 +228,9 @@ _VIEWS = re.compile(
 
 
 class Float64:
-    """Runs operators in float64 within `inside()`, and moves each result at random by `nudges` roundings.
+    """Runs operators in float64 within `widening_on()`, and adds `nudges` rounding errors of noise to each.
 
-    `dtypes` has the dtypes of the eager run's results.
+    `dtypes` has the dtypes of the eager run's results, to which `narrowed` casts back.
     """
 
     def __init__(self, dtypes: dict[Any, torch.dtype], seed: int, nudges: int) -> None:
@@ -236,7 +238,7 @@ class Float64:
         self._generator.manual_seed(seed)
         self._dtypes = dtypes
         self.dtype = torch.float64
-        """The least precise dtype that has been widened so far."""
+        """The least precise dtype that has been cast to float64 so far. It sets a rounding error's size."""
         wrap_operators(torch, self._on_operator, leaving=_VIEWS)
 
     def widening_on(self) -> ContextManager[None]:
@@ -259,7 +261,7 @@ class Float64:
             return mapped(self._nudged, result) if self._nudges and is_new else result
 
     def narrowed(self, site: Any, result: Any) -> Any:
-        """Returns `result` cast back to its dtypes in the eager run, for the rest of the target."""
+        """Returns `result` cast back to the dtypes that it had in the eager run, as later code expects."""
         from torch.utils._pytree import tree_map
 
         dtypes = {id(one): self._dtypes.get((*site, name), one.dtype) for name, one in tensors_in(result)}

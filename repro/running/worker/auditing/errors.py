@@ -9,16 +9,17 @@ import torch
 from torch import Tensor
 
 Thresholds = Sequence[Sequence[float]]
-"""Thresholds as (relative error, multiple of the allowed error). Reaching both parts of a pair is wrong."""
+"""Pairs of (relative error, multiple of the allowed error). A result that reaches both of a pair is wrong."""
 
 MASK = 8192.0
-"""Elements this large are also left out in a second measure, as a mask of -1e4 would hide the others."""
+"""The error is also measured without elements this large, as a mask of -1e4 would hide errors in the rest."""
 FAR_OFF, FAR_OFF_TIMES = 0.1, 20
-"""One element is wrong if it is off by this share, and by this multiple of what is allowed."""
+"""A single element is wrong if it is off by 10% or more, and by 20 times its allowed error or more."""
 CANCELLED, CANCELLED_ERROR = 1e-3, 1e-4
-"""An allowed error of `CANCELLED` means that the true values cancel, as a bias's gradient before a norm does.
+"""An allowed relative error of `CANCELLED` or more means that the result's terms nearly cancel.
 
-An error then counts only if it would reach `CANCELLED_ERROR` without the cancellation.
+One example is the gradient of a bias before a normalization. An error then counts only if it would still
+reach `CANCELLED_ERROR` without the cancellation.
 """
 
 
@@ -29,7 +30,7 @@ class Error(NamedTuple):
     """`error` and `allowed` are root mean squares, relative to that of the true values."""
     is_wrong: bool
     elements: int
-    """How many elements were measured: all, those outside a mask, or the few that are far off."""
+    """How many elements `error` covers: all of them, those smaller than `MASK`, or a few that are far off."""
     total: int
     not_finite: int
 
@@ -43,13 +44,13 @@ class Truth(NamedTuple):
 
     values: Tensor
     slack: Tensor | None
-    """How far each element moves when the inputs are moved by their own rounding."""
+    """How much each element changes when the inputs are perturbed by one rounding error."""
     dtype: torch.dtype
     """The least precise dtype in the call."""
     floor: float
     """An absolute error that is always allowed."""
     scale: float
-    """What errors are measured against if the true values are all zero."""
+    """The magnitude that errors are relative to if the true values are all zero."""
 
 
 def measure(output: str, got: Tensor, truth: Truth, thresholds: Thresholds) -> Error | None:
@@ -76,7 +77,10 @@ def rms(tensor: Tensor) -> float:
 def _errors(
     off: Tensor, allowed: Tensor, size: Tensor, truth: Truth, thresholds: Thresholds
 ) -> Iterator[Error]:
-    """Yields the error over all elements, and then that of any far-off few which the average hides."""
+    """Yields the error over all elements, and then that of a few far-off ones, if the average hides them.
+
+    The tensors hold each element's absolute error, allowed error, and true magnitude.
+    """
     typical, not_finite = rms(size), 0
     if not math.isfinite(off.sum()):
         # A NaN counts as an error of about 100%, so it is excused where the allowed error is as large.
@@ -91,7 +95,8 @@ def _errors(
     is_wrong = any(error >= least and error >= max(times, fewest) * may for least, times in thresholds)
     yield Error("", error, may, is_wrong, len(off), 0, not_finite)
     if not is_wrong and float(off.max()) > FAR_OFF * typical:
-        # A few tries can leave one element's allowance small by chance, so it gets the typical one too.
+        # An element's allowed error comes from a few random perturbations and can be small by chance, so the
+        # typical one is added.
         size, allowed = size + typical, allowed + rms(allowed)
         far = (off >= FAR_OFF * size) & (off >= max(FAR_OFF_TIMES, fewest) * allowed)
         if far.any():

@@ -1,4 +1,7 @@
-"""Finds what fixes an inaccurate call, and what its error depends on. Each part is logged when known."""
+"""Finds what makes an inaccurate operator call accurate, and what its error depends on.
+
+Each answer is logged as soon as it is known.
+"""
 
 from __future__ import annotations
 
@@ -21,12 +24,12 @@ from .judging import Judge
 from .scripts import script_for
 
 MOST_SIZES = 5
-"""How many of a call's sizes are tried as the one that drives the error."""
+"""How many of a call's dimensions and integer arguments are varied, to find which the error grows with."""
 MOST_ELEMENTS = 2**23
-"""No tensor is grown past this."""
+"""When larger sizes are tried, no tensor gets more elements than this."""
 STEP = 4
 GROWTH = 4
-"""The least factor by which the error must grow with a size."""
+"""The error is said to depend on a size if shrinking that size divides the error by at least this."""
 
 
 def start(request: Request, log: Log, folder: str, saved: str, output: str) -> None:
@@ -50,7 +53,7 @@ def start(request: Request, log: Log, folder: str, saved: str, output: str) -> N
 
 
 def load(path: str) -> Any:
-    """Loads a file that an earlier run of the same target saved. The tool itself never unpickles one."""
+    """Unpickles a call that an earlier run of the user's code saved. Only this worker process does so."""
     knows_flag = "weights_only" in inspect.signature(torch.load).parameters
     return torch.load(path, weights_only=False) if knows_flag else torch.load(path)
 
@@ -82,7 +85,7 @@ def _fix(request: Request, judge: Judge, output: str) -> bool:
 
 
 def _is_sound(found: Error) -> bool:
-    """Returns whether the error is acceptable by a margin. One just under the threshold is no cure."""
+    """Returns whether the error is clearly acceptable, and not just under the threshold for a wrong one."""
     return not found.is_wrong and found.error < max(1e-5, 4 * found.allowed)
 
 
@@ -106,7 +109,10 @@ def _is_cured(change: Callable[[Call], Call], call: Call, output: str) -> bool:
 
 
 def _growth(call: Call, found: Error) -> dict[str, Any]:
-    """Returns the error as a function of the size that affects it most, or else of the largest size."""
+    """Measures the error at smaller and larger sizes, and returns the fields of a `Growth` log line.
+
+    It varies the dimension or integer argument that affects the error most, or the largest if none does.
+    """
     sizes = {size for one in call.tensors.values() for size in one.shape}
     sizes |= {int(number) for number in INTEGER.findall(call.text)}
     curves = {size: _curve(call, found, size, _smaller(size)) for size in sorted(sizes)[::-1][:MOST_SIZES]}
@@ -130,7 +136,7 @@ def _growth(call: Call, found: Error) -> dict[str, Any]:
 
 
 def _least(curve: dict[int, Error]) -> float:
-    """Returns the smallest error on the curve. One below the allowed error counts as the allowed error."""
+    """Returns the smallest error at any size, taking the allowed error wherever that is larger."""
     return min(max(one.error, one.allowed) for one in curve.values())
 
 
@@ -163,7 +169,10 @@ def _error(make: Callable[[], Call], output: str) -> Error | None:
 
 
 def _resized(call: Call, size: int, other: int) -> Call:
-    """Returns the call with `size` changed to `other` in shapes, arguments and integer tensors full of it."""
+    """Returns the call with `size` changed to `other` in its shapes and integer arguments.
+
+    An integer tensor whose elements all equal `size`, such as sequence lengths, is changed too.
+    """
 
     def resized(tensor: Tensor) -> Tensor:
         fitted = _fitted(tensor, [other if one == size else one for one in tensor.shape])

@@ -1,8 +1,8 @@
-"""Decides whether a call is less accurate than its inputs allow.
+"""Decides whether an operator call is less accurate than its inputs allow.
 
-A large error against float64 proves nothing, as a cancelling sum has one with any implementation. So the
-float64 call is made again with each input moved by its own rounding, which shows how much error the problem
-itself brings.
+A large error against float64 proves nothing, as a cancelling sum has one in any implementation. So the
+float64 call is repeated with each input perturbed by one rounding error, which shows how much error is
+unavoidable.
 """
 
 from __future__ import annotations
@@ -20,20 +20,22 @@ from .calls import INTEGER, Call, Convert, copy, dense, is_below_float64, is_flo
 from .errors import Error, Truth, measure, rms
 
 THRESHOLDS = ((1e-4, 100), (1e-2, 20), (0.1, 6))
-"""The thresholds of a wrong result (see `errors.Thresholds`).
+"""Pairs of (relative error, multiple of the allowed error). A result is wrong if it reaches both of a pair.
 
 All but the first are for half precision, where a 100% error may be only 256 times the allowed one.
 """
 NUDGES = (1, -1, 4, -4, 1, -1, 1, -1)
-"""How far each try moves the inputs, in roundings. Each pair of tries uses the same random signs.
+"""How far the inputs are perturbed in each float64 rerun, in rounding errors.
 
-The large moves cross any discontinuity that rounding could.
+Each pair of reruns moves every element in opposite directions. The large steps make sure to cross any
+discontinuity that rounding could cross.
 """
 
 _FLOAT = re.compile(r"(?<![\w.'])(\d+\.\d*(e[-+]?\d+)?|\d+e[-+]?\d+)(?![\w.])")
-# These operators' results can be exact, however sensitive they are to their inputs.
+# These operators can be computed exactly, so sensitivity to their inputs excuses no error.
 _EXACT = re.compile(r"remainder|[fri]?mod")
-# These subtract from 1, so where they level off they are accurate only in absolute terms, in every library.
+# Where these functions flatten out they subtract nearly equal numbers, such as 1 - 0.9999. There every
+# library is accurate only in absolute terms, so a small absolute error is allowed.
 _LEVEL_OFF = (
     r"gelu|elu|selu|celu|softplus|mish|hardsigmoid|hardswish|logsigmoid|log_softmax|logsumexp|tanhshrink"
 )
@@ -49,6 +51,8 @@ _NOT_COMPARABLE = {
 
 
 class Judge:
+    """Measures one call's error against float64. `stock` holds the call's outputs in its own dtypes."""
+
     def __init__(self, call: Call) -> None:
         _refuse_incomparable(call)
         self.call = call
@@ -66,7 +70,7 @@ class Judge:
 
     @property
     def text(self) -> str:
-        """The call, with its Python numbers rounded as torch seems to round them."""
+        """The call's source, with scalars such as `0.1` rounded to the dtype that the kernel seems to use."""
         if self._rounding is None:
             return self.call.text
         text = _FLOAT.sub(self._rounded, self.call.text)
@@ -75,15 +79,15 @@ class Judge:
     def verdict(self, output: str = "", tries: range = range(len(NUDGES))) -> Error | None:
         """Returns the error of `output`, or by default of the worst output.
 
-        Inputs are perturbed up to `tries.stop` times, but past `tries.start` only while the error looks
-        wrong.
+        The allowed error comes from reruns on perturbed inputs: `tries.start` of them, and then up to
+        `tries.stop` in all while the result still looks wrong.
         """
         found = self.error_of(self.stock, output)
         if found and found.is_wrong:
             found = self._with_best_rounding(found, output)
         can_be_exact = _EXACT.fullmatch(self.call.name) and not self.call.upstream
         for turn in range(0 if can_be_exact else tries.stop):
-            # Later tries only refine the allowed error, so they cannot excuse a blatant one.
+            # Reruns after the fourth only refine the allowed error, so they cannot excuse a huge error.
             if (
                 not found
                 or (turn >= tries.start and not found.is_wrong)
@@ -143,10 +147,9 @@ class Judge:
         return repr(int(value) if number[0].isdigit() and math.isfinite(value) else value)
 
     def _with_best_rounding(self, found: Error, output: str) -> Error:
-        """Returns the error against the reference whose rounding of Python numbers fits best, and keeps that
-        one.
+        """Tries the float64 reference with Python scalars rounded, keeps the best fit, and returns its error.
 
-        Some kernels round a Python number to float32, and some to the tensors' dtype, as autocast does.
+        Some kernels round a scalar to float32, and some to the tensors' dtype, as autocast does.
         """
         best = found, self._rounding, self._exact
         is_mixed = any(is_below_float64(one) and one.dtype != self.dtype for one in self.call.inputs)
@@ -162,7 +165,10 @@ class Judge:
         return found
 
     def _nudge(self, turn: int) -> None:
-        """Reruns the call on perturbed inputs to update each element's slack, unless torch refuses them."""
+        """Reruns the call in float64 on perturbed inputs, and keeps each element's largest change so far.
+
+        It does nothing if torch refuses those inputs.
+        """
         generator, step = torch.Generator(), NUDGES[turn] * torch.finfo(self.dtype).eps / 2
         generator.manual_seed(turn // 2)
         try:
@@ -195,7 +201,7 @@ def generator_states() -> list[Tensor]:
 def _run_refusing_random(call: Call) -> dict[str, Tensor]:
     """Runs the call and returns its outputs. Raises UnrecordableError if it draws random numbers.
 
-    The generators are then restored, so that the target draws the numbers that it would have.
+    The generators are then restored, so that the audit does not change the user's random numbers.
     """
     before = generator_states()
     try:
@@ -211,7 +217,7 @@ def _run_refusing_random(call: Call) -> dict[str, Tensor]:
 
 
 def _float64_copy(tensor: Tensor) -> Tensor:
-    """Returns a widened, contiguous copy, as a kernel for another layout could be wrong in float64 too."""
+    """Returns a contiguous float64 copy, as a kernel for another layout could be wrong in float64 too."""
     return (widen(tensor) if is_below_float64(tensor) else tensor.clone()).contiguous()
 
 

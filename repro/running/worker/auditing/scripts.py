@@ -1,4 +1,4 @@
-"""Writes a short stand-alone script that asserts an operator's accuracy, and fails."""
+"""Writes a short stand-alone script whose failing `assert` shows that an operator is inaccurate."""
 
 from __future__ import annotations
 
@@ -23,13 +23,13 @@ MOST_LITERALS = 12
 MOST_PACKED_BYTES = 10**6
 
 Spell = Callable[[Tensor], str]
-"""A function that returns source code for a contiguous tensor like the given one, in any dtype."""
+"""A function that writes source code for a contiguous tensor with similar values. The dtype may differ."""
 
 
 def script_for(judge: Judge, found: Error, threads: int) -> str | None:
     """Returns a script with the most readable inputs that still show the error, or None if none do."""
     call = judge.call._replace(text=judge.text)
-    for spell in (_like_as_a_whole, _like_by_column, _packed):
+    for spell in (_random_like, _random_like_columns, _packed):
         with suppress(Exception):
             inputs = {name: _expression(one, spell) for name, one in call.tensors.items()}
             upstream = {name: _expression(one, spell) for name, one in call.upstream.items()}
@@ -71,7 +71,7 @@ def _source(call: Call, inputs: dict[str, str], upstream: dict[str, str], found:
         *_measurement(found),
         f'assert error < {_limit(found):.0e}, f"{subject} is off by {{error:.2g}} of its size"',
     ]
-    code = re.sub(r"b64decode\('.*?'\)", "", "\n".join(lines))  # Packed bytes could spell anything.
+    code = re.sub(r"b64decode\('.*?'\)", "", "\n".join(lines))  # Base64 may contain `inf` or `nan`.
     imports = ["import base64, zlib"] if "zlib." in code else []
     imports += ["from math import inf, nan"] if re.search(r"\b(inf|nan)\b", code) else []
     return "\n".join([*imports, *lines, ""])
@@ -106,7 +106,7 @@ def _measurement(found: Error) -> Iterator[str]:
 
 
 def _limit(found: Error) -> float:
-    """Returns the script's tolerance, well clear of both the allowed error and the observed one."""
+    """Returns the tolerance for the script's `assert`: between the allowed error and the observed one."""
     return min(math.sqrt(found.error * found.allowed), found.error / 2)
 
 
@@ -152,7 +152,7 @@ def _literal(value: Tensor, tensor: Tensor) -> str:
     return repr(next(same, float(value)))
 
 
-def _like_as_a_whole(tensor: Tensor) -> str:
+def _random_like(tensor: Tensor) -> str:
     values, shape = dense(tensor).reshape(-1), tuple(tensor.shape)
     low, high = float(values.min()), float(values.max())
     if is_float_or_complex(tensor):
@@ -169,10 +169,10 @@ def _like_as_a_whole(tensor: Tensor) -> str:
     return f"{drawn}.masked_fill(torch.rand({shape}) < {share:.2g}, {int(commonest)})"
 
 
-def _like_by_column(tensor: Tensor) -> str:
+def _random_like_columns(tensor: Tensor) -> str:
     """Returns source code for a random tensor with the same mean in each column, if the columns are few."""
     if not is_float_or_complex(tensor) or tensor.dim() < 2 or tensor.shape[-1] > MOST_LITERALS:
-        return _like_as_a_whole(tensor)
+        return _random_like(tensor)
     columns = dense(tensor).reshape(-1, tensor.shape[-1])
     means = ", ".join(repr(float(f"{mean:.5g}")) for mean in columns.mean(0).tolist())
     return (

@@ -1,4 +1,4 @@
-"""Runs the target with one operator in float64, which shows whether its error matters."""
+"""Runs the user's code with one operator in float64, to see whether its error changes the output."""
 
 from __future__ import annotations
 
@@ -32,10 +32,10 @@ def start(
     dtypes: Sequence[str] = (),
     backward: bool = False,
 ) -> None:
-    """Makes the calls of `operator` at `file:line` run in float64. With no operator, the run is a control.
+    """Makes the calls of `operator` at `file:line` run in float64. With no operator, it is a control run.
 
-    `dtype` is that of the results, and `dtypes` those of the inputs. With `backward` only the gradient
-    changes, as rounding the result differently could change the target's output.
+    Only calls whose inputs have `dtypes` are affected, and results are cast back to `dtype`. With `backward`
+    only the gradient changes, as a differently rounded result could itself change what the script prints.
     """
     places, thread = CallSites(torch, request), threading.local()
 
@@ -68,7 +68,7 @@ def in_float64(function: Any, arguments: Any, keywords: Any) -> Any:
             return _DTYPES.get(value, value)
         if not (isinstance(value, Tensor) and is_below_float64(value)):
             return value
-        if id(value) not in originals:  # Attention takes another path when its inputs are one tensor.
+        if id(value) not in originals:  # Cast once, as attention checks whether `query is key`.
             wide = widen(value)
             originals[id(value)] = value, wide, _version(wide)
         return originals[id(value)][1]
@@ -76,7 +76,7 @@ def in_float64(function: Any, arguments: Any, keywords: Any) -> Any:
     result = function(*mapped(widened, arguments), **mapped(widened, keywords))
     changed = {}
     for original, wide, version in originals.values():
-        # batch_norm updates its statistics without a new version.
+        # batch_norm updates its running statistics without bumping `_version`, so values are compared too.
         is_buffer = not wide.requires_grad and not wide.is_sparse
         if _version(wide) != version or (is_buffer and not torch.equal(wide, widen(original))):
             changed[id(wide)] = original.copy_(wide)

@@ -1,1 +1,1 @@
-"""The startup hooks behind `repro diff`: `record` and `replay`. They use whichever torch they are given."""
+"""The part of `repro diff` that runs inside torch's process: it records operator calls, and reruns them."""

@@ -1,4 +1,4 @@
-"""A call as Python source, in which `t0`, `t1`... stand for its tensors."""
+"""Writes an operator call as Python source, such as `torch.add(t0, t1)`, and saves its tensors."""
 
 from __future__ import annotations
 
@@ -17,13 +17,15 @@ class UnrecordableError(Exception):
 
 
 class Arguments:
+    """Writes one call as Python source, and collects the `tensors` that `t0`, `t1`... stand for in it."""
+
     def __init__(self, torch: Any) -> None:
         self._torch, self._items = torch, 0
         self.tensors: list[Any] = []
 
     def call(self, operator: str, arguments: Any, keywords: Any) -> str:
         words = [self._source(value) for value in arguments]
-        # A replay seeds the default generator instead.
+        # `generator=` is dropped. When the call is rerun, the default generator is seeded instead.
         words += [f"{name}={self._source(value)}" for name, value in keywords.items() if name != "generator"]
         if operator.startswith("torch.Tensor."):
             operator = words.pop(0) + operator[len("torch.Tensor") :]
@@ -73,7 +75,7 @@ class Arguments:
 
 
 class Buffers:
-    """Saves the memory that tensors look at, so that their strides and overlaps come back as they were."""
+    """Saves the storage under tensors, so that they can be rebuilt with the same strides and aliasing."""
 
     def __init__(self, log: Log) -> None:
         self._log = log
@@ -124,10 +126,10 @@ def autocasts(torch: Any) -> dict[str, str]:
 
 
 def _refuse_unusual(tensor: Any) -> None:
-    for sign in ("is_quantized", "is_meta", "is_nested", "is_conj", "is_neg"):
-        found = getattr(tensor, sign, False)
+    for flag in ("is_quantized", "is_meta", "is_nested", "is_conj", "is_neg"):
+        found = getattr(tensor, flag, False)
         if found() if callable(found) else found:
-            raise UnrecordableError(f"it takes a tensor that {sign}")
+            raise UnrecordableError(f"it takes a tensor that {flag}")
 
 
 def _storage_of(tensor: Any) -> object:

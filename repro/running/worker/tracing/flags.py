@@ -1,6 +1,7 @@
-"""Records the target's assignments to the flags that steer a GPU's arithmetic, such as TF32.
+"""Records when the user's code sets a `torch.backends` flag that affects GPU results, such as TF32.
 
-Comparing them with their initial values would miss a script that assigns one release's default.
+Reading the flags afterwards would miss one that is set to this release's default, which may not be the other
+release's.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ _CUDNN_FLAGS = ("enabled", "benchmark", "deterministic", "allow_tf32")
 
 
 def watch_flags(torch: Any, note: Callable[[str, str], None]) -> None:
-    """Calls `note` with a flag's name and a line of Python that sets it, whenever the target sets one."""
+    """Calls `note(name, statement)` whenever the user's code sets a flag. The statement sets it again."""
     holders = {}
     for path in _HOLDERS.split():
         with suppress(AttributeError):

@@ -1,4 +1,4 @@
-"""Where a call comes from, in the user's terms."""
+"""Finds the line of the user's code, and the `nn.Module`, that an operator call comes from."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class CallSites:
         return CallSite("", 0, through or "")
 
     def module(self) -> str:
-        """Returns the name of the innermost running `nn.Module`, within the outermost one that holds it."""
+        """Returns the name of the `nn.Module` whose `forward` is running, such as `encoder.0.norm`."""
         frame: FrameType | None = sys._getframe(1)
         running = []
         while frame:

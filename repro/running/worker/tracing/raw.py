@@ -9,7 +9,7 @@ from typing import Any
 
 
 class Log:
-    """A file of JSON lines and a file of the bytes that they point to. Several processes may append."""
+    """Writes a log: JSON lines in one file, and tensors' bytes in another. Several processes may append."""
 
     def __init__(self, path: str) -> None:
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND

@@ -1,4 +1,4 @@
-"""Records a sample of the target's outermost calls into torch, each with its inputs."""
+"""Records a sample of a run's operator calls with their inputs, but not the calls inside an operator."""
 
 from __future__ import annotations
 
@@ -20,9 +20,12 @@ from .raw import Log
 from .wrapping import wrap, wrap_operators
 
 KEPT = frozenset([1, 2, *(10**power for power in range(1, 10))])
-"""Which repeats of a call are kept, so that a longer run hardly makes a larger recording."""
+"""Of a repeated call, only the 1st, 2nd, 10th, 100th... are recorded, so a long run's log stays small."""
 MOST_FORMS = 32
-"""The most forms of one operator at one place. A form is a call's text and its tensors' layouts."""
+"""At one line, an operator's calls are counted apart by arguments, shapes, strides and dtypes.
+
+This is the most variants that get a count of their own. Any further ones share one count.
+"""
 MOST_TEXTS = 20_000
 
 _SETTERS = (
@@ -81,7 +84,7 @@ class Recorder:
         return result
 
     def _set(self, name: str, line: str) -> None:
-        """Records the line that sets a setting. Lines stay in order, since one may undo another."""
+        """Remembers the statement that last set `name`. Their order is kept, since one may undo another."""
         self._settings.pop(name, None)
         self._settings[name] = line
 
@@ -100,7 +103,7 @@ class Recorder:
         self._thread.busy = True
         try:
             call = self._before(operator, function, arguments, keywords)
-            # A call that was not due to be kept is kept after all if it goes wrong.
+            # A call outside the sample is recorded after all if it is the first here to raise or give NaN.
             try:
                 result = function(*arguments, **keywords)
             except Exception:
@@ -114,9 +117,9 @@ class Recorder:
             self._thread.busy = False
 
     def _before(self, operator: str, function: Any, arguments: Any, keywords: Any) -> _Call | None:
-        """Records the call if it is due, before it can crash or change its inputs.
+        """Records the call if it falls in the sample, before it can crash or change its inputs.
 
-        Returns the call if it could be recorded but was not due, and otherwise None.
+        Returns a recordable call that was left out, so that the caller can still record it. Otherwise None.
         """
         place = self._places.current()
         if place is None:
@@ -144,7 +147,7 @@ class Recorder:
         return None
 
     def _keep(self, call: _Call, *, is_repeat: bool = False) -> None:
-        # Repeats leave half of the room to calls that are yet to be seen.
+        # Repeated calls may fill only half of the log, to leave room for new ones.
         room = self._most_bytes // (2 if is_repeat else 1) - self._log.size - len(call.text) - 2000
         try:
             self._log.write(
@@ -162,7 +165,7 @@ class Recorder:
                 self._skip(call.operator, _why(error))
 
     def _has_nan(self, result: Any) -> bool:
-        """Returns whether `result` sums to NaN. GPU tensors are skipped, as every call would wait."""
+        """Returns whether `result` sums to NaN. GPU tensors are skipped, to avoid a sync at every call."""
         with suppress(Exception):
             if type(result) is self._torch.Tensor and result.is_floating_point() and not result.is_cuda:
                 total = result.detach().sum().item()

@@ -1,4 +1,4 @@
-"""Runs the tool's small programs, each of which leaves a `result`, and logs what came of them."""
+"""Reruns recorded operator calls and logs their outputs. Each is Python source that sets `result`."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def start(run: Run) -> None:
     log = Log(order["log"])
     warnings.simplefilter("ignore")
     for number, program in order["programs"]:
-        # If a crash or a hang ends this process, this line shows which program caused it.
+        # If a crash or a hang ends this process, this line shows which call caused it.
         log.write(type="Started", number=number)
         signal.alarm(order["seconds"])
         try:
@@ -30,7 +30,7 @@ def start(run: Run) -> None:
             outcome = {"error": f"{type(error).__name__}: {error}".strip().partition("\n")[0][:300]}
         log.write(type="Outcome", number=number, **outcome)
         if finish_kernels():
-            break  # Every later call would fail too. The tool gives them to a new process.
+            break  # After a CUDA error every call would fail, so the rest are run in a new process.
     signal.alarm(0)
 
 

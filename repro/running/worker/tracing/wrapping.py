@@ -1,4 +1,4 @@
-"""Wraps torch's public functions, whose names are stable across releases, unlike ATen's."""
+"""Intercepts calls of torch's public functions. Unlike ATen's, their names are stable across releases."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any, Callable, Iterator
 
 Handler = Callable[[str, Any, Any, Any], Any]
-"""A callback that makes a call, given the operator's name, torch's function, the arguments and keywords."""
+"""What runs instead of a wrapped function. It gets (name, original function, arguments, keywords)."""
 
-# These compute nothing, or give memory that was never written.
+# Functions that are not wrapped, because they compute nothing or return uninitialized memory.
 _NO_OPERATOR = re.compile(
     r"(new_)?empty\w*|new|resize\w*|set_|is_\w+|has_\w+|get_\w+|handle_\w+|register_\w+|_?assert\w*"
     r"|size|stride|n?dim\w*|numel|nelement|element_size|\w*storage\w*|\w*data_ptr|type|result_type|can_cast"
@@ -24,7 +24,7 @@ _RECURRENT = re.compile(r"(lstm|gru|rnn_tanh|rnn_relu)(_cell)?")
 
 
 class Function:
-    """Wraps a built-in function, and compares equal to it so that tables of functions still find it."""
+    """Wraps a built-in function, and compares equal to it, so that a dict keyed by the original finds it."""
 
     def __init__(self, name: str, original: Any, handle: Handler) -> None:
         functools.update_wrapper(self, original)
@@ -55,6 +55,7 @@ class Method(Function):
 
 
 def wrap_operators(torch: Any, handle: Handler, leaving: re.Pattern[str] | None = None) -> None:
+    """Routes calls of torch's operators through `handle`, except those whose full name matches `leaving`."""
     wrappers = {}
     for prefix, owner, name in list(_operators(torch)):
         if leaving and leaving.fullmatch(f"{prefix}.{name}"):
@@ -63,7 +64,8 @@ def wrap_operators(torch: Any, handle: Handler, leaving: re.Pattern[str] | None 
         kind = Function if isinstance(original, BuiltinFunctionType) else Method
         wrappers[id(original)] = kind(f"{prefix}.{name}", original, handle)
         setattr(owner, name, wrappers[id(original)])
-    # A layer takes its fast path only if its activation, by default the unwrapped `F.relu`, is `F.relu`.
+    # Default arguments get the wrappers too. A transformer layer takes its fast path only if `activation is
+    # F.relu`, and its default would still be the unwrapped function.
     for layer in vars(torch.nn).values():
         start = getattr(layer, "__init__", None)
         if isinstance(start, FunctionType) and start.__defaults__:
@@ -87,7 +89,7 @@ def _operators(torch: Any) -> Iterator[tuple[str, Any, str]]:
         module = sys.modules.get(f"torch.{name}")
         if module:
             spaces.append((module.__name__, module, _defined_in(module)))
-    # The recurrent layers reach their operators by this other way.
+    # `nn.LSTM` and the other recurrent layers call their operators through `_VF`.
     for shortcut in filter(None, map(sys.modules.get, ("torch._VF", "torch.nn._VF"))):
         spaces.append(("torch", shortcut, list(filter(_RECURRENT.fullmatch, native))))
     for prefix, owner, names in spaces:
