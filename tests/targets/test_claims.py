@@ -190,6 +190,16 @@ def test_in_the_description_of_a_fix_it_is_the_old_output_that_is_wrong():
     assert shown(text) == [("3", False), ("2", True)]
 
 
+@pytest.mark.parametrize(
+    ("worked", "said", "broken"),
+    [("2.0", "2.0", "2.1"), ("2.0", "2.0.1", "2.1.0"), ("1.13.0", "1.13", "1.13.1"), ("1.1", "1.1", "1.12")],
+)
+def test_only_the_output_of_the_release_that_worked_is_the_right_one(worked, said, broken):
+    session = "```\n>>> torch.ones(2).sum()\n{}\n```\n"
+    text = f"It works in torch {worked}.\n\nv{said}:\n{session.format(2)}v{broken}:\n{session.format(3)}"
+    assert shown(text) == [("2", True), ("3", False)]
+
+
 def test_of_two_releases_around_an_upgrade_the_older_one_worked():
     script = read(f"A regression. In torch 1.4 the sum is even, and in torch 1.5 it is odd.\n{CODE}")
     assert (script.claims.worked_on, script.version_hint) == ("1.4", "1.5.0")

@@ -12,6 +12,7 @@ _BEFORE = re.compile(
     r"(?i)^\W*(?:before|previously|old\b)|\b(?:before|without) (?:this|the) (?:pr|patch|fix|change)"
 )
 _AFTER = re.compile(r"(?i)^\W*(?:after|now\b|new\b)|\b(?:after|with) (?:this|the) (?:pr|patch|fix|change)")
+_VERSION = re.compile(r"(?<![\d.])\d+\.\d+(?:\.\d+)?")
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,10 @@ class BeforeAndAfter:
 
     def is_right(self, words: str) -> bool | None:
         """Whether the output that `words` introduce, such as "Before:", is the right one. None if unclear."""
-        worked = re.escape((self.worked_on or "").removesuffix(".0"))
-        if worked and re.search(rf"(?<![\d.]){worked}(?!\d)", words):
+        # "2.0" stands for 2.0.0 and for its whole series, but 2.0.0 does not stand for 2.0.1.
+        if any(
+            self.worked_on in (one, f"{one}.0", one.rpartition(".")[0]) for one in _VERSION.findall(words)
+        ):
             return True
         if _BEFORE.search(words):
             return not self.is_a_fix
