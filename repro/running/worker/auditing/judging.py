@@ -9,8 +9,7 @@ from __future__ import annotations
 
 import math
 import re
-from contextlib import contextmanager, suppress
-from typing import Iterator
+from contextlib import suppress
 
 import torch
 from torch import Tensor
@@ -18,6 +17,7 @@ from torch import Tensor
 from ..tracing.arguments import UnrecordableError
 from .calls import INTEGER, Call, Convert, copy, dense, is_below_float64, is_float_or_complex, widen
 from .errors import Error, Truth, measure, rms
+from .precision import full_precision
 
 THRESHOLDS = ((1e-4, 100), (1e-2, 20), (0.1, 6))
 """Pairs of (relative error, multiple of the allowed error). A result is wrong if it reaches both of a pair.
@@ -98,9 +98,9 @@ class Judge:
             found = self.error_of(self.stock, output)
         if found and found.is_wrong and not (self._slack or can_be_exact):
             raise UnrecordableError("its inputs lie on the edge of what it accepts")
-        if found and found.is_wrong and self.dtype == torch.float32 and _may_use_tf32(self.call):
-            with _without_tf32():
-                precise = self.error_of(self.call.run(copy), output)
+        if found and found.is_wrong and self.dtype == torch.float32:
+            with full_precision(any(one.is_cuda for one in self.call.inputs)) as was_lowered:
+                precise = self.error_of(self.call.run(copy), output) if was_lowered else found
             if precise and not precise.is_wrong:
                 raise UnrecordableError("torch is set to compute it in less than float32")
         return found
@@ -237,20 +237,3 @@ def _refuse_incomparable(call: Call) -> None:
             raise UnrecordableError(why)
     if call.name == "rms_norm" and not _FLOAT.search(call.text):
         raise UnrecordableError("its default eps depends on the dtype")
-
-
-def _may_use_tf32(call: Call) -> bool:
-    precision = getattr(torch, "get_float32_matmul_precision", lambda: "highest")()
-    return precision != "highest" or any(one.is_cuda for one in call.inputs)
-
-
-@contextmanager
-def _without_tf32() -> Iterator[None]:
-    precision, convolutions = torch.get_float32_matmul_precision(), torch.backends.cudnn.allow_tf32
-    torch.set_float32_matmul_precision("highest")
-    torch.backends.cudnn.allow_tf32 = False
-    try:
-        yield
-    finally:
-        torch.set_float32_matmul_precision(precision)
-        torch.backends.cudnn.allow_tf32 = convolutions
