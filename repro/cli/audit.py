@@ -9,7 +9,7 @@ from repro.errors import NoAnswerError
 @with_options
 def command(words: Target, options: AuditOptions, as_json: Json = False) -> None:
     """It checks the target's calls into torch against float64, forward and backward, and compares what the
-    target compiles with eager. Each finding says how it grows, whether it matters, and what mends it.
+    target compiles with eager. Each finding says how it grows, whether it matters, and what may mend it.
     """
     from repro.cli.consent import in_terminal
     from repro.commands.audit import audit

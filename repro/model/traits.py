@@ -16,7 +16,7 @@ For a documented bug's script, `list` returns the names of its checks, and `chec
 
 
 @dataclass(frozen=True)
-class Guard:
+class EarlyExit:
     """A statement at which a script gives up because it lacks GPUs or command-line arguments."""
 
     first_line: int
@@ -46,6 +46,6 @@ class Traits:
     """The target is a documented bug's script. It sets its random seed, and any failed check is the bug."""
     shows_output: bool = False
     """The report says what certain lines print, so runs must record which line printed what."""
-    guards: tuple[Guard, ...] = ()
+    guards: tuple[EarlyExit, ...] = ()
     last_input: tuple[int, ...] = ()
     """The lines of a final `input()`, which only keeps a window open, and of the calls leading to it."""

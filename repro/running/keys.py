@@ -12,7 +12,7 @@ from typing import Any
 
 from repro.model.point import Point
 from repro.model.results import Machine
-from repro.model.traits import Guard, Traits
+from repro.model.traits import EarlyExit, Traits
 from repro.running.job import CheckCall, Job, Limits, StartupHook
 
 
@@ -30,7 +30,7 @@ _SPELT_OUT: Mapping[type, Mapping[str, object]] = {
     Traits: _each(False, "may_fork mentions_gpu compiles draws_unseeded times_itself is_measured")
     | _each(False, "asserts counts_errors shows_output")
     | _each((), "guards last_input"),
-    Guard: {"first_line": None, "last_line": None, "gpus": None, "certain": False},
+    EarlyExit: {"first_line": None, "last_line": None, "gpus": None, "certain": False},
     Limits: {"timeout": 120.0, "memory_bytes": None, "output_bytes": 256_000},
     CheckCall: _each(None, "name size device seed") | {"timed": False},
     StartupHook: {"module": None, "arguments": (), "folder": None},

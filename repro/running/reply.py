@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from repro.builds.model import Environment
 from repro.model.observation import Observation, Runtime
-from repro.model.traits import Guard, Traits
+from repro.model.traits import EarlyExit, Traits
 from repro.running.job import Job
 from repro.running.worker.messages import Ending, Facts, Reply, Request
 
@@ -147,7 +147,7 @@ def with_early_exits(run: Observation, facts: Facts, traits: Traits) -> Observat
     return _with_ending_of(run, Observation("skipped", message=message, line=guard.first_line))
 
 
-def _gave_up_at(run: Observation, facts: Facts, guard: Guard) -> bool:
+def _gave_up_at(run: Observation, facts: Facts, guard: EarlyExit) -> bool:
     """Returns whether the script gave up at `guard`, its own check for GPUs or command-line arguments."""
     if guard.gpus is not None and (facts.gpus or 0) >= guard.gpus:
         return False

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from repro.model.traits import Guard
+from repro.model.traits import EarlyExit
 from repro.targets.syntax import dotted_name
 from repro.targets.tests import Function, is_check, is_main_guard
 
@@ -39,7 +39,7 @@ _OUTPUT_CALLS = (
 )
 
 
-def guards_in(tree: ast.Module, tests: Sequence[Function]) -> tuple[Guard, ...]:
+def guards_in(tree: ast.Module, tests: Sequence[Function]) -> tuple[EarlyExit, ...]:
     """Returns the statements at which the script gives up for lack of GPUs or command-line arguments.
 
     An example is `if not torch.cuda.is_available(): exit()`. `tests` are the test functions that will run.
@@ -53,7 +53,7 @@ def guards_in(tree: ast.Module, tests: Sequence[Function]) -> tuple[Guard, ...]:
     met = [[node for node in guards if _ends(node, guards[node][0], path, tree)] for path in paths]
     certain = {node for nodes in met for node in nodes} if all(met) else set()
     return tuple(
-        Guard(*_span(branch[-1] if branch else node), gpus, certain=node in certain)
+        EarlyExit(*_span(branch[-1] if branch else node), gpus, certain=node in certain)
         for node, (branch, gpus) in guards.items()
         if node in certain or _leaves(branch)
     )

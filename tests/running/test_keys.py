@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from repro.model.results import Machine
-from repro.model.traits import Guard, Traits
+from repro.model.traits import EarlyExit, Traits
 from repro.running import keys
 from repro.running.job import CheckCall, Job, StartupHook
 from repro.running.keys import fingerprint
@@ -32,6 +32,6 @@ def test_a_new_field_counts_where_it_is_used(changed_traits):
 
 def test_every_class_is_spelt_as_commit_5c7d9e8_did():
     """That commit's `fingerprint(asdict(job), machine)` gave this."""
-    traits = Traits(guards=(Guard(1, 2, None),))
+    traits = Traits(guards=(EarlyExit(1, 2, None),))
     job = Job("check", "", check=CheckCall("a", 1, "cpu", 0), traits=traits, hook=StartupHook("a"))
     assert fingerprint(job, Machine(system="a", processor="b", cores=1)) == "c9359daf41d440657090bb37"

@@ -116,5 +116,5 @@ def _extent(result: AuditResult, is_saved: bool) -> str:
     extent = f"Of {counted(result.calls_made, 'call')} on torch {result.build.label}, {checked}{backward}."
     if not any(one.script for one in result.findings):
         return extent
-    saved = "" if is_saved else " --out DIR saves a script and a picture for each finding."
+    saved = "" if is_saved else " --out DIR saves the findings' scripts and pictures."
     return f"{extent}{saved} `repro bisect` on a finding's script names the release that brought it."
