@@ -92,3 +92,24 @@ def test_calls_are_recorded_and_replayed_with_the_gpu_s_flags_once_cuda_has_star
     )
     outcomes = side.replay([Program.of(call, "forward", recording.log) for call in asking], values=False)
     assert [one.outputs[0].shape for one in outcomes] == ([(1,), (0,)] if has_tf32 else [(0,), (1,)])
+
+
+ONEDNN = """
+    import torch
+    x, mkldnn = torch.ones(1), torch.backends.mkldnn
+    with mkldnn.flags(enabled=False):
+        x.abs()
+    x.neg()
+    mkldnn.enabled = False
+    x.exp()
+"""
+
+
+def test_calls_are_recorded_with_onednn_switched_as_it_was(session, tmp_path):
+    (tmp_path / "side").mkdir()
+    recording = Side("", session, script(ONEDNN), tmp_path / "side").record(Observation("passed"))
+    if recording.run.runtime.full_version.startswith("1.0"):
+        pytest.skip("it has no such switch")
+    settings = {call.name: call.settings for call in recording.calls}
+    off, on = ((f"torch.backends.mkldnn.enabled = {value}",) for value in (False, True))
+    assert (settings["abs"], settings["neg"], settings["exp"]) == (off, on, off)

@@ -10,8 +10,14 @@ from contextlib import suppress
 from operator import attrgetter
 from typing import Any, Callable
 
-_HOLDERS = "backends backends.cuda.matmul backends.cudnn backends.cudnn.conv backends.cudnn.rnn"
-_CUDNN_FLAGS = ("enabled", "benchmark", "deterministic", "allow_tf32")
+_HOLDERS = (
+    "backends backends.cuda.matmul backends.cudnn backends.cudnn.conv backends.cudnn.rnn "
+    "backends.mkldnn backends.mkldnn.matmul backends.mkldnn.conv backends.mkldnn.rnn"
+)
+_SET_BY_BLOCKS = {
+    "torch.backends.cudnn": ("enabled", "benchmark", "deterministic", "allow_tf32"),
+    "torch.backends.mkldnn": ("enabled",),
+}
 
 
 def watch_flags(torch: Any, note: Callable[[str, str], None]) -> None:
@@ -30,19 +36,20 @@ def watch_flags(torch: Any, note: Callable[[str, str], None]) -> None:
         with suppress(TypeError):  # A plain module has no flags.
             _watch_assignments(kind, assigned)
 
-    if "torch.backends.cudnn" in holders:
-        _watch_cudnn(holders["torch.backends.cudnn"], assigned)
+    for path, names in _SET_BY_BLOCKS.items():
+        if hasattr(holders.get(path), "set_flags"):
+            _watch_blocks(holders[path], names, assigned)
 
 
-def _watch_cudnn(cudnn: Any, assigned: Callable[[Any, str, Any], None]) -> None:
+def _watch_blocks(backend: Any, names: tuple[str, ...], assigned: Callable[[Any, str, Any], None]) -> None:
     """Reports the flags set by `with cudnn.flags(...)`, which bypasses the attributes."""
-    set_flags = cudnn.set_flags
+    set_flags = backend.set_flags
 
     def set_and_note(*arguments: Any, **keywords: Any) -> Any:
         before = set_flags(*arguments, **keywords)
-        for name in _CUDNN_FLAGS:
+        for name in names:
             with suppress(AttributeError, RuntimeError):
-                assigned(cudnn, name, getattr(cudnn, name))
+                assigned(backend, name, getattr(backend, name))
         return before
 
     set_flags.__globals__["set_flags"] = set_and_note

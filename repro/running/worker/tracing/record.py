@@ -32,6 +32,7 @@ _SETTERS = (
     "set_default_dtype set_num_threads set_flush_denormal set_float32_matmul_precision "
     "use_deterministic_algorithms"
 )
+_OF_GPU = ("torch.backends.cuda.", "torch.backends.cudnn.")
 _IN_PLACE = re.compile(r".*[^_]_|.*\.__(setitem|i(?!nvert)\w+)__")
 
 
@@ -89,7 +90,9 @@ class Recorder:
         self._settings[name] = line
 
     def _lines_of_settings(self) -> list[str]:
-        return [line for name, line in self._settings.items() if started_cuda() or ".backends" not in name]
+        return [
+            line for name, line in self._settings.items() if started_cuda() or not name.startswith(_OF_GPU)
+        ]
 
     def _on_compiler(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
         place = self._places.current()
