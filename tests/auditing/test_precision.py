@@ -53,3 +53,22 @@ def test_the_tf32_that_convolutions_use_by_default_counts_only_on_a_gpu():
     with full_precision(on_gpu=True) as changed:
         assert changed and not backends.cudnn.allow_tf32
     assert backends.cudnn.allow_tf32
+
+
+def test_an_inherited_setting_stays_inherited():
+    with precision(backends, "tf32"):
+        with full_precision(on_gpu=False) as changed:
+            assert changed and backends.mkldnn.conv.fp32_precision == "ieee"
+        assert backends.mkldnn.conv.fp32_precision == "tf32"
+    assert backends.mkldnn.conv.fp32_precision == "none"
+
+
+def test_the_gpu_s_setting_does_not_spread_to_the_cpu():
+    before = backends.mkldnn.matmul.fp32_precision
+    with precision(backends.cuda.matmul, "none"):
+        backends.cuda.matmul.allow_tf32 = True
+        with full_precision(on_gpu=True):
+            inside = backends.cuda.matmul.allow_tf32
+        after = backends.cuda.matmul.allow_tf32, backends.mkldnn.matmul.fp32_precision
+        backends.cuda.matmul.allow_tf32 = False
+    assert (inside, after) == (False, (True, before))

@@ -4,37 +4,53 @@ from __future__ import annotations
 
 from contextlib import ExitStack, contextmanager, suppress
 from operator import attrgetter
-from typing import Iterator
+from typing import Any, Iterator
 
 import torch
 
-# torch's older flags come first, since they also set the newer ones.
-_OF_GPU = ("cuda.matmul.allow_tf32", "cudnn.allow_tf32")
-_OF_GPU_BY_OPERATOR = ("cuda.matmul.fp32_precision", "cudnn.conv.fp32_precision", "cudnn.rnn.fp32_precision")
-_OF_CPU = ("mkldnn.matmul.fp32_precision", "mkldnn.conv.fp32_precision", "mkldnn.rnn.fp32_precision")
-_FULL = {True: False, "tf32": "ieee", "bf16": "ieee"}
+# The parts of `torch.backends` that have an `fp32_precision`, from torch 2.9.
+_OF_GPU = ("cuda.matmul", "cudnn.conv", "cudnn.rnn")
+_OF_CPU = ("mkldnn.matmul", "mkldnn.conv", "mkldnn.rnn")
+# A release may lack a setting, and torch refuses to read an older one once a newer one contradicts it.
+_UNREADABLE = (AttributeError, AssertionError, RuntimeError)
 
 
 @contextmanager
 def full_precision(on_gpu: bool) -> Iterator[bool]:
     """Computes float32 in full within the block, and yields whether any setting had to change for that."""
     changed = False
-    # A release may lack a setting, and torch refuses to read an older one once a newer one contradicts it.
-    unreadable = suppress(AttributeError, RuntimeError)
     with ExitStack() as restore:
-        with unreadable:
+        # These are restored last, since torch's older settings overwrite them.
+        for backend, before in _backends_with("fp32_precision", _OF_GPU + _OF_CPU):
+            restore.callback(_restore, backend, before)
+        with suppress(*_UNREADABLE):
             before = torch.get_float32_matmul_precision()
             if before != "highest":
                 restore.callback(torch.set_float32_matmul_precision, before)
                 torch.set_float32_matmul_precision("highest")
                 changed = True
-        for flag in (*_OF_GPU, *_OF_GPU_BY_OPERATOR) if on_gpu else _OF_CPU:
-            path, _, name = flag.rpartition(".")
-            with unreadable:
-                owner = attrgetter(path)(torch.backends)
-                before = getattr(owner, name)
-                if before in _FULL:
-                    setattr(owner, name, _FULL[before])
-                    restore.callback(setattr, owner, name, before)
-                    changed = True
+        for backend, before in _backends_with("allow_tf32", ("cuda.matmul", "cudnn") if on_gpu else ()):
+            if before:
+                restore.callback(setattr, backend, "allow_tf32", True)
+                backend.allow_tf32, changed = False, True
+        for backend, before in _backends_with("fp32_precision", _OF_GPU if on_gpu else _OF_CPU):
+            if before in ("tf32", "bf16"):
+                backend.fp32_precision, changed = "ieee", True
         yield changed
+
+
+def _backends_with(setting: str, paths: tuple[str, ...]) -> list[tuple[Any, Any]]:
+    """Returns each of the named parts of `torch.backends` whose setting can be read, with its value."""
+    found = []
+    for path in paths:
+        with suppress(*_UNREADABLE):
+            backend = attrgetter(path)(torch.backends)
+            found.append((backend, getattr(backend, setting)))
+    return found
+
+
+def _restore(backend: Any, precision: str) -> None:
+    # "none" goes first, so that a value that was inherited from a wider setting stays inherited.
+    for value in ("none", precision):
+        if backend.fp32_precision != precision:
+            backend.fp32_precision = value
