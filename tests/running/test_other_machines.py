@@ -12,7 +12,7 @@ from support.guards import needs_sandbox
 from support.sessions import BUILD, OneBuild, environment_with, script, session_on
 
 from repro.builds.pythons.prefixes import roots
-from repro.commands.loop import settle
+from repro.commands.loop import run_until_done
 from repro.commands.table import Table
 from repro.criteria.assess import assess
 from repro.errors import UsageError
@@ -89,7 +89,7 @@ def test_a_table_does_not_count_a_crash_that_only_forks_have(tmp_path):
     question = Question(("2.0.0",), job.traits, compares_output=False)
     with Runner(LocalExecutor(OneBuild(environment_with(tmp_path, ABORTS_IN_A_FORK)), Progress())) as runner:
         table = Table([Point(BUILD)], runner, Repeats(job, 5), question, None)
-        settle([table], runner, 1)
+        run_until_done([table], runner, 1)
     assert assess(question, table.seen)[1].judgements[0].verdict == "good"
 
 

@@ -113,3 +113,12 @@ def test_calls_are_recorded_with_onednn_switched_as_it_was(session, tmp_path):
     settings = {call.name: call.settings for call in recording.calls}
     off, on = ((f"torch.backends.mkldnn.enabled = {value}",) for value in (False, True))
     assert (settings["abs"], settings["neg"], settings["exp"]) == (off, on, off)
+
+
+def test_a_call_is_replayed_without_a_setting_that_the_build_lacks(session, tmp_path):
+    (tmp_path / "side").mkdir()
+    side = Side("", session, script("import torch\ntorch.ones(3).neg()"), tmp_path / "side")
+    recording = side.record(Observation("passed"))
+    call = msgspec.structs.replace(recording.calls[-1], settings=("torch.backends.newer.enabled = False",))
+    (outcome,) = side.replay([Program.of(call, "forward", recording.log)], values=False)
+    assert [one.shape for one in outcome.outputs] == [(3,)]
