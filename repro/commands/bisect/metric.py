@@ -104,9 +104,9 @@ class MetricSearch(Search):
         return replace(self.one_run, timeout=probe.timeout or self._limit)
 
     def acts_like_other(self, answer: Answer, point: Point, base: int, other: int) -> bool | None:
-        """Returns whether the altered build `point` measures nearer to `other` than to its original, `base`.
+        """Returns whether `point`'s metric is nearer that of `other` than of `base`, or None if unclear.
 
-        Returns None if the measurements cannot tell.
+        `base` and `other` are the two sides of a change. `point` is `base` with a package or Python swapped.
         """
         moved = self._share_moved(point, base, other)
         return None if moved is None else moved > 0.5

@@ -106,7 +106,7 @@ class OutputComparison:
 
 
 def _detach_misplaced(claimed: list[Claimed], runs: Sequence[Observation]) -> Iterator[Claimed]:
-    """Yields the report's values, but unlinks one from its print statement if only another one prints it.
+    """Yields the report's values. One that was tied to the wrong `print` may then match any output.
 
     A comment under several prints may begin with the value of an earlier print.
     """

@@ -29,7 +29,7 @@ class TorchWatch:
         sys.meta_path.insert(0, self)
 
     def follow_fork(self, run: Run) -> None:
-        """Attaches to a forked run and reseeds torch and NumPy, or all forks would draw the same numbers."""
+        """In a new fork, reports torch as imported, and reseeds so that forks draw different numbers."""
         self.run = run
         self._send_imported()
         with suppress(AttributeError):

@@ -1,4 +1,4 @@
-"""Finds and loads documented bugs: built-in ones, those in `--catalogue` folders, and lone reproducers."""
+"""Loads documented bugs: built-in ones, those in `--catalogue` folders, and files that define `CHECKS`."""
 
 import difflib
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Records when the user's code sets a `torch.backends` flag that affects GPU results, such as TF32.
+"""Records when the user's code sets a `torch.backends` flag that affects results, such as TF32.
 
 Reading the flags afterwards would miss one that is set to this release's default, which may not be the other
 release's.
