@@ -136,7 +136,7 @@ def check_indexed_sums_are_float64s(fixes, device):
 
 
 def check_an_indexed_sum_may_overflow_where_its_destination_cancels_it(fixes, device):
-    if not HALVES:
+    if RELEASE < (1, 9):  # These cannot add into a float16 tensor.
         return
     index = torch.tensor([0] * 20 + [1] * 32 + [2], device=device)
     total, terms = (
