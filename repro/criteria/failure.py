@@ -152,10 +152,10 @@ class FailureAnywhere(Criterion):
 
 @dataclass(frozen=True)
 class AnyFailure(Criterion):
-    """Counts every failure as bad, for a table of verdicts, in which no failure may look like a pass.
+    """Counts every failure as bad, so that none looks like a pass in a table of verdicts.
 
-    It widens `followed`, the criterion for the one failure that a search would follow. An untestable run
-    stays untestable.
+    `followed` counts only the one failure that a bisection would look for. This class also counts the
+    others, unless they make the run untestable.
     """
 
     followed: Criterion

@@ -217,7 +217,7 @@ def _known_limits(torch: str) -> list[str]:
 
 
 def _variables(new_entry: NewEntry, attempt: _Attempt) -> dict[str, str]:
-    """Returns the environment variables that give uv all its settings.
+    """Returns the environment variables that uv is run with.
 
     uv's own configuration files are not read, as they could change what is installed.
     """

@@ -24,7 +24,7 @@ _FITS_LATER_TORCH = {"torchvision": (0, 29), "torchaudio": (2, 11)}
 
 
 def read_requirements(path: Path, _including: tuple[Path, ...] = ()) -> list[str]:
-    """Returns the requirements of a pip file and of the files it includes. Other options are ignored."""
+    """Returns the requirements of a pip file and its includes. Options other than -r and -e are ignored."""
     if path.resolve() in _including:
         raise UsageError(f"{path} includes itself; remove that -r line")
     text = read_text(path, _SIZE_LIMIT, exact=False)

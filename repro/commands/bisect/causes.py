@@ -105,7 +105,7 @@ class Boundary:
         return self._blame_torch(self._differing)
 
     def cause(self, acts_like_other: ActsLikeOther) -> Cause:
-        """Finds the change's cause by running each of the two builds with the other's Python and packages.
+        """Finds the change's cause by running one of the two builds with the other's Python and packages.
 
         The older packages go on the newer torch first, since they existed when it was made.
         """

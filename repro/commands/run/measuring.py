@@ -86,7 +86,7 @@ class _MeasuringRounds(RunRequester):
 
 
 def _paired(study: Study) -> Study:
-    """Returns the study with each build's runs paired, round by round, with those of the baseline build."""
+    """Returns a copy of `study` whose `rounds` pair each build's nth run with the baseline's nth run."""
     base = _baseline(study)
     rounds = {
         (base, place): list(zip(study.history[base], study.history[place], strict=False))

@@ -48,7 +48,7 @@ _ANNOUNCES_ERROR = re.compile(r"(?i)\b(?:error|exception|fails with)\b[^.]{0,30}
 
 @dataclass(frozen=True)
 class _Text:
-    """One post of a report, as prose, as pasted output and as its whole text."""
+    """One post of a report: its prose, its pasted output, and all its text but the environment sections."""
 
     readings: Sequence[BlockContents]
     placed: Sequence[Placed]
