@@ -16,6 +16,8 @@ from ._blocks import FEW_TERMS, Operator, blocks, differentiable
 
 _MOST_FLOAT32_TERMS = 2**20
 """A sum of more terms than this drifts even in float32, so it is made in float64."""
+# On torch 1.5 and 1.6, asking `torch.finfo` about bfloat16 aborts the process.
+_LARGEST_FLOAT16, _LARGEST_BFLOAT16 = (2 - 2**-10) * 2**15, (2 - 2**-7) * 2**127
 
 
 def embedding(
@@ -104,12 +106,11 @@ def _merged(
     if len(rows) * FEW_TERMS >= len(index) and int(torch.bincount(places).max()) <= FEW_TERMS:
         return None
     sums = _sums(terms.detach(), places, len(rows)).mul_(factor)
-    # A sum that overflows half precision may fit once added to the destination, so add it in two halves.
-    overflows = torch.isinf(sums.to(terms.dtype).float())
-    sums[overflows] /= 2
+    apart = _set_apart(sums, terms.dtype)
 
     def whole(terms: Tensor) -> Tensor:
-        return terms.new_zeros((len(rows), *terms.shape[1:])).index_add(0, places, terms) * factor
+        result = terms.new_zeros((len(rows), *terms.shape[1:])).index_add(0, places, terms) * factor
+        return result if apart is None else result - apart.to(result.dtype)
 
     def forward(terms: Tensor) -> Tensor:
         return sums.to(terms.dtype)
@@ -119,10 +120,20 @@ def _merged(
 
     _usage.note(name)
     rounded = differentiable(whole, forward, backward, terms, unread=0)
-    if not overflows.any():
-        return rows, rounded
-    second_halves = sums.masked_fill(~overflows, 0).to(terms.dtype)
-    return torch.cat([rows, rows]), torch.cat([rounded, second_halves])
+    return (rows, rounded) if apart is None else (torch.cat([rows, rows]), torch.cat([rounded, apart]))
+
+
+def _set_apart(sums: Tensor, dtype: torch.dtype) -> Tensor | None:
+    """Takes the largest value of `dtype` out of each sum that exceeds it, and returns what was taken.
+
+    Such a sum may fit once its destination is added, so it is added in two parts. None if every sum fits.
+    """
+    most = _LARGEST_FLOAT16 if dtype == torch.float16 else _LARGEST_BFLOAT16
+    if -most <= float(sums.min()) and float(sums.max()) <= most:
+        return None
+    apart = torch.zeros_like(sums).masked_fill_(sums > most, most).masked_fill_(sums < -most, -most)
+    sums -= apart
+    return apart.to(dtype)
 
 
 def _distinct(index: Tensor, count: int) -> tuple[Tensor, Tensor]:

@@ -92,6 +92,19 @@ def test_they_work_under_vmap_and_grad():
     torch.testing.assert_close(got, differences(POINTS, POINTS).float())
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_destination_cancels_an_overflowing_sum_under_torch_func(sign):
+    index = torch.tensor([0] * 20 + [1, 2])
+    total = sign * torch.tensor([-61440.0, 0, 0]).half()
+    terms = sign * torch.tensor([4096.0] * 20 + [1, torch.inf]).half()
+    for add in (
+        lambda terms: fixes.index_add(total, 0, index, terms),
+        lambda terms: fixes.index_put(total, (index,), terms, True),
+    ):
+        result, slope = torch.func.jvp(add, (terms,), (torch.ones_like(terms),))
+        assert ((sign * result).tolist(), slope.tolist()) == ([20480, 1, torch.inf], [20, 1, 1])
+
+
 def test_cdist_keeps_its_digits_under_autocast_and_in_float64():
     points = torch.rand(200, 64)
     with torch.autocast("cpu"):
