@@ -200,6 +200,13 @@ def test_only_the_output_of_the_release_that_worked_is_the_right_one(worked, sai
     assert shown(text) == [("2", True), ("3", False)]
 
 
+@pytest.mark.parametrize("blame", ["but fails in 2.0.1", "and is wrong on 2.0.1 and 2.1"])
+def test_a_series_that_worked_does_not_include_a_release_that_is_blamed(blame):
+    session = "```\n>>> torch.ones(2).sum()\n{}\n```\n"
+    text = f"It works in torch 2.0 {blame}.\n\nv2.0:\n{session.format(2)}v2.0.1:\n{session.format(3)}"
+    assert shown(text) == [("2", True), ("3", False)]
+
+
 def test_of_two_releases_around_an_upgrade_the_older_one_worked():
     script = read(f"A regression. In torch 1.4 the sum is even, and in torch 1.5 it is odd.\n{CODE}")
     assert (script.claims.worked_on, script.version_hint) == ("1.4", "1.5.0")
