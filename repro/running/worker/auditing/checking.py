@@ -10,7 +10,6 @@ import multiprocessing.process
 import os
 import re
 import sys
-import threading
 import warnings
 from collections import Counter
 from contextlib import contextmanager, nullcontext, suppress
@@ -25,7 +24,7 @@ from ..tracing.arguments import UnrecordableError
 from ..tracing.places import CallSite, CallSites
 from ..tracing.raw import Log, dtype_of
 from ..tracing.record import KEPT, is_in_place, switch_off_compilers
-from ..tracing.wrapping import wrap, wrap_operators
+from ..tracing.wrapping import ThreadState, wrap, wrap_operators
 from .calls import Call, capture, copy, is_below_float64, is_float_or_complex, tensors_in
 from .compiled import watch_eager
 from .judging import Judge
@@ -52,22 +51,21 @@ def start(request: Request, log: Log, folder: str) -> None:
     wrap_operators(torch, checker.on_operator, leaving=MOVES_DATA)
     wrap(torch.autograd, "torch.autograd", "backward grad", checker.on_backward)
     wrap(
-        torch.Tensor, "torch.Tensor", "__repr__ __format__ __deepcopy__ __reduce_ex__", checker.call_unchecked
+        torch.Tensor,
+        "torch.Tensor",
+        "__repr__ __format__ __deepcopy__ __reduce_ex__",
+        checker.thread.call_unwatched,
     )
-    wrap(torch, "torch", "save load", checker.call_unchecked)
+    wrap(torch, "torch", "save load", checker.thread.call_unwatched)
     wrap(torch.jit, "torch.jit", "script trace load", checker.on_torchscript)
     wrap(multiprocessing.process.BaseProcess, "multiprocessing.Process", "start", checker.on_process)
     watch_eager(places, log, folder, checker.hidden)
     atexit.register(lambda: log.write(type="Total", calls=checker.made))
 
 
-class _Thread(threading.local):
-    busy = False
-
-
 class Checker:
     def __init__(self, places: CallSites, log: Log, folder: str) -> None:
-        self._places, self._log, self._folder, self._thread = places, log, folder, _Thread()
+        self._places, self._log, self._folder, self.thread = places, log, folder, ThreadState()
         self._call_counts: dict[object, Counter[object]] = {}
         self._uncheckable: set[object] = set()
         self._awaiting: list[tuple[Call, CallSite, str]] = []
@@ -76,7 +74,7 @@ class Checker:
         self.made = 0
 
     def on_operator(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
-        place = None if self._thread.busy else self._places.current()
+        place = None if self.thread.busy else self._places.current()
         if place is None:
             return function(*arguments, **keywords)
         self.made += 1
@@ -94,14 +92,14 @@ class Checker:
                     self._skip(operator, _why(error))
         if (site, form) in self._uncheckable:
             return function(*arguments, **keywords)  # Any operators that it calls are checked instead.
-        result = self.call_unchecked(operator, function, arguments, keywords)
+        result = self.thread.call_unwatched(operator, function, arguments, keywords)
         if call and call.wanted:
             self._await_gradients(call, place, arguments[0] if call.name == "setitem" else result)
         return result
 
     def on_backward(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
         result = function(*arguments, **keywords)
-        while self._awaiting and not self._thread.busy:
+        while self._awaiting and not self.thread.busy:
             call, place, module = self._awaiting.pop()
             with self.hidden():
                 try:
@@ -125,26 +123,19 @@ class Checker:
             self._skip("multiprocessing.Process", "calls in a child that is not a fork are not seen")
         return result
 
-    def call_unchecked(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
-        was_busy, self._thread.busy = self._thread.busy, True
-        try:
-            return function(*arguments, **keywords)
-        finally:
-            self._thread.busy = was_busy
-
     @contextmanager
     def hidden(self) -> Iterator[None]:
         """A block for the audit's own torch calls: they are not checked, and do not warn.
 
         The user's dispatch modes do not see them either.
         """
-        was_busy, self._thread.busy = self._thread.busy, True
+        was_busy, self.thread.busy = self.thread.busy, True
         try:
             with warnings.catch_warnings(), _without_dispatch_modes():
                 warnings.simplefilter("ignore")
                 yield
         finally:
-            self._thread.busy = was_busy
+            self.thread.busy = was_busy
 
     def _check_forward(
         self, operator: str, function: Any, arguments: Any, keywords: Any, place: CallSite

@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import os
 import re
-import threading
 from collections import Counter
 from contextlib import suppress
 from typing import Any
@@ -17,7 +16,7 @@ from .arguments import Arguments, Buffers, UnrecordableError, autocasts
 from .flags import watch_flags
 from .places import CallSite, CallSites
 from .raw import Log
-from .wrapping import wrap, wrap_operators
+from .wrapping import ThreadState, wrap, wrap_operators
 
 KEPT = frozenset([1, 2, *(10**power for power in range(1, 10))])
 """Of a repeated call, only the 1st, 2nd, 10th, 100th... are recorded, so a long run's log stays small."""
@@ -41,14 +40,10 @@ def start(run: Run) -> None:
     when_imported("torch", lambda torch: Recorder(torch, run, Log(path), int(most_bytes)).start())
 
 
-class _Thread(threading.local):
-    busy = False
-
-
 class Recorder:
     def __init__(self, torch: Any, run: Run, log: Log, most_bytes: int) -> None:
         self._torch, self._log, self._most_bytes = torch, log, most_bytes
-        self._places, self._buffers, self._thread = CallSites(torch, run.request), Buffers(log), _Thread()
+        self._places, self._buffers, self._thread = CallSites(torch, run.request), Buffers(log), ThreadState()
         self._settings: dict[str, str] = {}
         self._forms: dict[object, Counter[object]] = {}
         self._said: set[object] = set()
@@ -64,19 +59,12 @@ class Recorder:
             torch.Tensor,
             "torch.Tensor",
             "__repr__ __format__ __deepcopy__ __reduce_ex__",
-            self._call_unrecorded,
+            self._thread.call_unwatched,
         )
-        wrap(torch, "torch", "save load", self._call_unrecorded)
+        wrap(torch, "torch", "save load", self._thread.call_unwatched)
         wrap(torch, "torch", "compile", self._on_compiler)
         wrap(torch.jit, "torch.jit", "script trace load", self._on_compiler)
         atexit.register(lambda: self._log.write(type="Total", calls=self._made))
-
-    def _call_unrecorded(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
-        was_busy, self._thread.busy = self._thread.busy, True
-        try:
-            return function(*arguments, **keywords)
-        finally:
-            self._thread.busy = was_busy
 
     def _on_setter(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
         result = function(*arguments, **keywords)

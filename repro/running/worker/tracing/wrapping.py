@@ -6,6 +6,7 @@ import functools
 import operator
 import re
 import sys
+import threading
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any, Callable, Iterator
 
@@ -21,6 +22,19 @@ _NO_OPERATOR = re.compile(
 )
 _PRIVATE_OPERATOR = re.compile(r"_(foreach|fused|native|transformer|standard|sample|weight_norm)\w*")
 _RECURRENT = re.compile(r"(lstm|gru|rnn_tanh|rnn_relu)(_cell)?")
+
+
+class ThreadState(threading.local):
+    busy = False
+    """Whether this thread is inside a call that is already being handled, so that inner calls are let by."""
+
+    def call_unwatched(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
+        """A `Handler` that only calls the function, and hides the operators that it uses."""
+        was_busy, self.busy = self.busy, True
+        try:
+            return function(*arguments, **keywords)
+        finally:
+            self.busy = was_busy
 
 
 class Function:
