@@ -13,6 +13,7 @@ import numpy as np
 from repro.tracing.logs import Call, Log, Pass, Tensor
 
 _WIDER = {"float16": "float64", "bfloat16": "float64", "float32": "float64", "complex64": "complex128"}
+_ON_EVERY_RELEASE = ("torch.set_default_dtype(", "torch.set_num_threads(")
 # Operators for which each element of the result, and of the gradients, is a sum of products of inputs.
 _SUMS = re.compile(
     r"(?:nan)?(?:sum|mean)|cumsum|trace|(?:v|vec|tensor)?dot|inner|(?:add)?(?:mv|b?mm)|baddbmm|r?matmul"
@@ -78,7 +79,13 @@ class Program:
     def settings(self) -> tuple[str, ...]:
         if self.is_reference:
             return ("torch.set_default_dtype(torch.float64)", "torch.set_num_threads(1)")
-        return self.call.settings
+        # A setting may come from the other build's run, and this build may lack it.
+        return tuple(
+            line
+            if line.startswith(_ON_EVERY_RELEASE)
+            else f"with suppress(AttributeError, AssertionError): {line}"
+            for line in self.call.settings
+        )
 
     def lines(self) -> Iterator[str]:
         call, text = self.call, self.call.text

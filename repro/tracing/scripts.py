@@ -22,6 +22,7 @@ MOST_PACKED_BYTES = 10**6
 _IMPORTS = {
     r"\brandom\.": "import random",
     r"\bzlib\.": "import base64, zlib",
+    r"\bsuppress\(": "from contextlib import suppress",
     r"\b(inf|nan)\b": "from math import inf, nan",
     r"\bnumpy\.": "import numpy",
 }

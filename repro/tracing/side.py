@@ -91,11 +91,7 @@ class Side:
         numbered = {next(self._numbers): program for program in programs}
         batches = defaultdict(list)
         for number, program in numbered.items():
-            # A setting may come from the other build's run, and this build may lack it.
-            settings = (
-                f"try: {line}\nexcept (AttributeError, AssertionError): pass" for line in program.settings
-            )
-            batches[program.settings].append((number, "\n".join([*settings, *program.lines()])))
+            batches[program.settings].append((number, "\n".join([*program.settings, *program.lines()])))
         found = {one.number: one for batch in batches.values() for one in self._execute(batch, values)}
         return [found[number] for number in numbered]
 

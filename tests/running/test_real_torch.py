@@ -1,17 +1,20 @@
 """Seeding, forking and patching, on the oldest release and a recent one."""
 
 import os
+from dataclasses import replace
 
 import msgspec
 import pytest
-from support.sessions import script
+from support.sessions import environment_with, script, session_on
 
 from repro.builds.model import BuildOptions
 from repro.builds.provider import Provider
 from repro.model.observation import Observation
 from repro.progress import Progress
 from repro.running.executor import LocalExecutor
+from repro.tracing.judging import Difference
 from repro.tracing.programs import Program
+from repro.tracing.scripts import _source, _with_inputs
 from repro.tracing.side import Side
 
 pytestmark = pytest.mark.releases
@@ -115,10 +118,31 @@ def test_calls_are_recorded_with_onednn_switched_as_it_was(session, tmp_path):
     assert (settings["abs"], settings["neg"], settings["exp"]) == (off, on, off)
 
 
-def test_a_call_is_replayed_without_a_setting_that_the_build_lacks(session, tmp_path):
+@pytest.mark.parametrize("backend", ["torch.backends", "torch.backends.mkldnn"])
+def test_calls_are_recorded_with_the_precision_that_a_block_sets(tmp_path, backend):
+    code = f"""
+        import torch
+        x = torch.ones(1)
+        with {backend}.flags(fp32_precision="bf16"):
+            x.abs()
+        x.neg()
+    """
+    (tmp_path / "side").mkdir()
+    # Without the path to the made-up torch, this is the tests' own, which is new enough for the setting.
+    with session_on(replace(environment_with(tmp_path / "unused"), variables={})) as session:
+        recording = Side("", session, script(code), tmp_path / "side").record(Observation("passed"))
+    settings = {call.name: call.settings for call in recording.calls}
+    assert f"{backend}.fp32_precision = 'bf16'" in settings["abs"]
+    assert f"{backend}.fp32_precision = 'none'" in settings["neg"]
+
+
+def test_a_call_is_replayed_and_scripted_without_a_setting_that_the_build_lacks(session, tmp_path):
     (tmp_path / "side").mkdir()
     side = Side("", session, script("import torch\ntorch.ones(3).neg()"), tmp_path / "side")
     recording = side.record(Observation("passed"))
     call = msgspec.structs.replace(recording.calls[-1], settings=("torch.backends.newer.enabled = False",))
-    (outcome,) = side.replay([Program.of(call, "forward", recording.log)], values=False)
+    program = Program.of(call, "forward", recording.log)
+    (outcome,) = side.replay([program], values=False)
     assert [one.shape for one in outcome.outputs] == [(3,)]
+    source = _source(Difference(_with_inputs(program, made_up=False), "error", ""))
+    assert side.try_script(source).stdout.strip() == "no error"

@@ -15,6 +15,7 @@ _HOLDERS = (
     "backends.mkldnn backends.mkldnn.matmul backends.mkldnn.conv backends.mkldnn.rnn"
 )
 _SET_BY_BLOCKS = {
+    "torch.backends": (),
     "torch.backends.cudnn": ("enabled", "benchmark", "deterministic", "allow_tf32"),
     "torch.backends.mkldnn": ("enabled",),
 }
@@ -46,8 +47,11 @@ def _watch_blocks(backend: Any, names: tuple[str, ...], assigned: Callable[[Any,
     set_flags = backend.set_flags
 
     def set_and_note(*arguments: Any, **keywords: Any) -> Any:
+        precision = getattr(backend, "fp32_precision", None)
         before = set_flags(*arguments, **keywords)
-        for name in names:
+        # Every block sets this one, though few mean to, so it counts only when it changes.
+        changed = ("fp32_precision",) if getattr(backend, "fp32_precision", None) != precision else ()
+        for name in names + changed:
             with suppress(AttributeError, RuntimeError):
                 assigned(backend, name, getattr(backend, name))
         return before

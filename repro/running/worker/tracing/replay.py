@@ -9,6 +9,7 @@ import math
 import random
 import signal
 import warnings
+from contextlib import suppress
 from typing import Any, Iterator
 
 from ..gpu import finish_kernels
@@ -45,6 +46,7 @@ def _execute(torch: Any, program: str, log: Log, room: int) -> dict[str, Any]:
     first_draw = draw()
     torch.manual_seed(0)
     names = {"torch": torch, "load": load, "random": random, "inf": math.inf, "nan": math.nan}
+    names["suppress"] = suppress
     exec(program, names)
     next_draw, outputs = draw(), []
     for name, tensor in _outputs(torch, "result", names["result"]):
