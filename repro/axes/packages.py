@@ -15,7 +15,7 @@ def package_axis(provider: Provider, package: str, build: Build, start: str | No
     versions = provider.releases_of(package, build)
 
     def matching(text: str) -> list[str]:
-        """Returns the versions that `text` names. A series such as 1.26 names all its patches."""
+        """Returns the versions that `text` names. For example, "1.26" names 1.26.0, 1.26.1 and so on."""
         found = (
             versions[-1:] if text == "latest" else [one for one in versions if _is_named(Version(one), text)]
         )

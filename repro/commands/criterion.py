@@ -35,8 +35,8 @@ def given_criterion(target: Target, options: Judging, bad: int | None = None) ->
 def metric_for(target: Target, options: Measuring) -> "Metric | None":
     """Returns what to measure, such as time or memory, or None if runs are simply judged good or bad.
 
-    That is `--metric`, or what a bug report complains of if it has no other symptom worth searching for.
-    Raises UsageError if the options conflict.
+    `--metric` decides if it is given. Otherwise a bug report's complaint about time or memory does, unless
+    the report has another symptom to try first. Raises UsageError if the options conflict.
     """
     is_stated = options.match is not None or getattr(options, "ask", False) or getattr(options, "compare", ())
     if options.metric and (is_stated or isinstance(target, Reproducer)):

@@ -64,10 +64,10 @@ class Options:
                 object.__setattr__(self, one.name, checked)
 
     def command_line(self, *start: str, also: tuple[str, ...] = (), edit: Callable[[str], str] = str) -> str:
-        """Returns a shell command with these options, led by any environment variables that affect torch.
+        """Returns the `repro` command line for these options, after any `NAME=value` that affects torch.
 
-        `start` is the subcommand and its arguments. `also` names options to include that are usually left
-        out, such as `repo`, and `edit` may rewrite each word.
+        `start` is the subcommand and its arguments. Options declared with `shareable=False`, such as `repo`,
+        are left out unless `also` names them. `edit` is applied to each word.
         """
         from repro.running.variables import worth_repeating
 

@@ -76,7 +76,7 @@ def diagnose(index_url: str | None, progress: Progress) -> DoctorResult:
 
 
 def _failure(check: DoctorCheck, error: ReproError, *, fatal: bool = True) -> DoctorCheck:
-    """Returns the check marked as failed. The error's last semicolon separates the cause from the remedy."""
+    """Returns the check marked as failed. The error's message is read as "cause; remedy"."""
     cause, _, remedy = redact(str(error)).rpartition("; ")
     found = ": ".join(filter(None, [check.found, cause]))
     return replace(check, state="problem" if fatal else "warning", found=found, remedy=remedy)

@@ -129,7 +129,7 @@ def _array_gap(name: str, a: Any, b: Any, closeness: Closeness) -> tuple[Gap, st
 
 
 def _precision(name: str, a: Any, b: Any) -> str:
-    """Returns the dtype whose rounding error is allowed for when two arrays are compared.
+    """Returns the dtype that sets the rounding tolerance for comparing two arrays.
 
     A float64 counts as float32, since a saved float64 often holds what was computed in float32.
     """

@@ -1,8 +1,8 @@
 """Lets `--resume` use a journal: the file in which older versions (commit 491d39d) kept interrupted runs.
 
-A journal is named by a hash of its command, and each task in it by a hash of its job, so it can be converted
-only when that command is resumed. The hashed fields are fixed by format 1: do not update them when today's
-classes change.
+A journal's file name is a hash of the command, and its runs are keyed by a hash of what was run. Hashes
+cannot be reversed, so a journal can be converted only when the same command is resumed. The lists of hashed
+fields must match what those versions wrote (format 1), so do not update them when today's classes change.
 """
 
 import json

@@ -35,7 +35,10 @@ def added_packages(options: Installing, progress: Progress, device: str | None =
     bare = BuildOptions(options.source, options.index_url, options.full, device)
 
     def some_torch() -> AbstractContextManager[Environment]:
-        """Returns an environment for building a project, with a torch that is probably needed anyway."""
+        """Returns an environment to build a project in, with the last torch that `--torch` selects.
+
+        The default is the latest release. The command will probably install that torch anyway.
+        """
         provider = Provider(bare, progress)
         return provider.environment(provider.select(getattr(options, "torch", None) or "latest")[-1])
 
@@ -61,9 +64,9 @@ def added_packages(options: Installing, progress: Progress, device: str | None =
 
 
 def _refuse_file(text: str) -> None:
-    """Refuses a file other than a wheel as a value of `--with`.
+    """Raises UsageError if a value of `--with` is a file other than a wheel.
 
-    It would be taken for a package: `requirements.txt` is a valid name, which anyone may publish.
+    It would be installed as a package of that name, and anyone could publish one called `requirements.txt`.
     """
     if Path(text).suffix not in ("", ".whl") and os.path.isfile(os.path.expanduser(text)):
         raise UsageError(

@@ -108,9 +108,9 @@ def _paths_in(words: Sequence[str]) -> Iterator[str]:
 
 
 def _variables_named_in(target: Target) -> list[str]:
-    """Returns the names of the set environment variables that a trusted target's source mentions.
+    """Returns the names of the environment variables that are set and that the target's source quotes.
 
-    Their values are left out, since they may be secrets.
+    Their values are left out, since they may be secrets. An untrusted target gets an empty list.
     """
     if target.untrusted or not re.search("environ|getenv", target.source):
         return []

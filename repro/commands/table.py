@@ -80,7 +80,8 @@ class Table(RunRequester):
     def _to_compare_outputs(self, run_plan: Repeats) -> Iterator[RunRequest]:
         """Yields the reruns that confirm a difference in output between builds.
 
-        Each output must repeat in fresh processes, with a fixed random seed if the target needs one.
+        A difference counts only if each build prints the same again in a fresh process. The reruns use a
+        fixed random seed if the target needs one.
         """
         if not self.question.compares_output:
             return

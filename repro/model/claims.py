@@ -140,7 +140,7 @@ class Claims:
 
     @property
     def to_check(self) -> tuple[Claim, ...]:
-        """The claims to check: the one picked with `--claim`, or else the user's own, or else all."""
+        """The claims to check: the one picked with `--claim`, else any that the user wrote, else all."""
         if self.picked:
             return (self.picked,)
         return tuple(claim for claim in self.offered if not claim.quote) or self.offered
@@ -153,7 +153,10 @@ class Claims:
 
     @property
     def hinted_errors(self) -> list[Claim]:
-        """The errors that the report mentions but does not paste. Empty if it calls a result wrong."""
+        """The claims of an error whose text the report does not paste.
+
+        There are none if the report's author also says that a result is wrong.
+        """
         is_about_a_result = any(one.called_wrong for one in self.of("output"))
         return [] if is_about_a_result else [one for one in self.of("error") if not one.complaints]
 

@@ -1,7 +1,8 @@
 """Decides whether two numbers are equal, differ only by rounding, or really differ.
 
-Printed numbers, files, reports and `diff` all use this rule: an error is rounding if, relative to the
-number's size, it is at most the dtype's value in `SHARES`. `surroundings` allows more after cancellation.
+Printed numbers, files, reports and `diff` all use one rule: a difference is rounding if the relative error is
+at most `SHARES[dtype]`. A small number that came from subtracting large ones is allowed more error, which
+`surroundings` computes.
 """
 
 from collections import Counter
@@ -75,8 +76,8 @@ def is_rounding(error: Sizes, size: Sizes, share: float, slack: float = 0.0) -> 
 def share_of_terms(dtype: str) -> float:
     """Returns how much the order of addition may change a sum, as a fraction of `sum(abs(terms))`.
 
-    It is four epsilons of the dtype that kernels accumulate in. With mixed signs, adding one by one is off by
-    about a sixth of an epsilon, however many terms there are.
+    The allowance is four epsilons of the dtype that kernels accumulate in. For comparison, adding terms of
+    mixed signs one by one is off by about a sixth of an epsilon, however many terms there are.
     """
     return 4 * (2**-52 if dtype == "float64" else 2**-23)
 
@@ -88,9 +89,9 @@ def last_digit(printed: str) -> float:
 
 
 def relative_errors(pairs: Sequence[tuple[float, float]], share: float) -> list[float]:
-    """Returns the relative error of each unequal pair, for related finite numbers such as one tensor's.
+    """Returns the relative error of each unequal pair of related finite numbers, such as one tensor's.
 
-    Each error is divided by the pair's size plus the allowance for cancellation from `surroundings`.
+    The error is `abs(a - b) / (max(abs(a), abs(b)) + allowance)`, with the allowance from `surroundings`.
     """
     changed = [(abs(a - b), max(abs(a), abs(b))) for a, b in pairs if a != b]
     rounded = _count_magnitudes(size for error, size in changed if is_rounding(error, size, share))
@@ -106,12 +107,14 @@ def surroundings(
     unchanged: MagnitudeCounts,
     inputs: MagnitudeCounts,
 ) -> dict[int, float]:
-    """Returns an allowance for cancellation: how much to add to an element's size before judging its error.
+    """Returns how much to add to an element's size before computing its relative error.
 
-    A small element made by subtracting large numbers carries their rounding error. Their size is estimated
-    from the elements that differ only by rounding (`rounded`), and from a reduction's `inputs`. Cancellation
-    leaves elements of every smaller size, so numbers beyond a wide gap in sizes are taken to be unrelated.
-    Sizes are given as binary exponents, and the result has one entry for each exponent in `changed`.
+    A small result such as `1000.1 - 1000.0` carries the rounding error of its large operands. The operands'
+    size is estimated from the elements that differ only by rounding (`rounded`), and from a reduction's
+    `inputs`. Only numbers with no wide gap in magnitude between them and the element are used, since
+    cancellation would also have left elements of the sizes in between.
+
+    `changed` holds the binary exponents of the elements that differ, and the result is keyed by them.
     """
     # An element with no related numbers still gets a small allowance, at most 1, so that 1e-8 can pass for 0.
     trace = max(min(_scale(rounded or unchanged), 1.0) / 10, min(_scale(inputs), 1.0))
@@ -139,7 +142,7 @@ def _groups(magnitudes: Iterable[int], widest_gap: float) -> list[list[int]]:
 def _scale(counts: MagnitudeCounts) -> float:
     """Returns a typical size of the numbers: about four times their lower quartile.
 
-    A quartile is used so that many large numbers cannot inflate it.
+    Unlike a mean or a median, the quartile stays small even if most of the numbers are large.
     """
     left = sum(counts.values()) / 4
     for one in sorted(counts):

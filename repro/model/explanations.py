@@ -63,7 +63,7 @@ class Unchecked(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class PartingStep(Record):
-    """The call that one build makes at the moment when the two builds' calls diverge."""
+    """One build's side of a `Parting`: the first call at which it differs from the other build."""
 
     build: str
     call: str | None = None

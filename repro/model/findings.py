@@ -14,9 +14,9 @@ MOST_RUNS = 400
 
 @dataclass(frozen=True)
 class Probe:
-    """A request to run the target on one release or commit, and repeat until a limit below is reached.
+    """A request to run the target on one release or commit, up to `runs` times.
 
-    `place` is that version's index in the list being searched.
+    `place` is that version's index in the list being searched. `seconds` or `enough` can end the runs early.
     """
 
     place: int
@@ -61,7 +61,7 @@ class Judgement:
 
 
 class BugEvidence(Enum):
-    """How clearly the runs so far show the bug, which sets how many more versions the search tries."""
+    """How clearly the runs so far show the bug. The clearer it is, the fewer versions the search tries."""
 
     NONE = auto()
     PARTIAL = auto()

@@ -40,7 +40,7 @@ class Question:
 
     @property
     def checks_itself(self) -> bool:
-        """Whether the target's own assertions, not its output, define the bug. False with `--compare`."""
+        """Whether the target has assertions that define the bug. With `--compare`, its files do instead."""
         return self.traits.asserts and not self.compared_files
 
     @property

@@ -33,7 +33,7 @@ class SuiteRun:
         self._as_runs: dict[str, tuple[Observation, Observation]] = {}
 
     def names(self, varying: set[str]) -> list[str]:
-        """Returns this run's test ids. `test[2.5.1]` becomes `test[*]` if that is in `varying`."""
+        """Returns this run's test ids, with `test[2.5.1]` renamed to `test[*]` if `varying` has `test[*]`."""
         renamed = {
             test: _numbered(name, number)
             for name in varying
@@ -42,7 +42,10 @@ class SuiteRun:
         return [renamed.get(test.test, test.test) for test in self.run.tests]
 
     def entry(self, test: str) -> Observation | None:
-        """Returns the test's outcome, or that of its class, file or folder if collecting that failed."""
+        """Returns the test's outcome, or None if the run has none.
+
+        If pytest could not collect the test's class, file or folder, that outcome is returned instead.
+        """
         if test in self._by_id:
             return self._by_id[test]
         return next((self._by_id[name] for name in parents_of(test) if name in self._by_id), None)
@@ -79,7 +82,9 @@ class SuiteRun:
 def tests_in(runs: Sequence[SuiteRun]) -> list[str]:
     """Returns the ids of the tests in these runs, by file and then in running order.
 
-    A file or class that could not be collected is listed too, but only if its tests cannot stand for it.
+    A file or class that pytest could not collect is normally left out, as each of its tests gets that
+    failure. It is listed if no run has a test inside it, or if the same run has both the failure and such a
+    test.
     """
     varying = _varying(runs)
     names = dict.fromkeys(name for one in runs for name in one.names(varying))
@@ -92,9 +97,10 @@ def tests_in(runs: Sequence[SuiteRun]) -> list[str]:
 
 
 def _varying(runs: Sequence[SuiteRun]) -> set[str]:
-    """Finds the tests whose ids change with the version, such as `test[2.5.1]`, and returns `test[*]`.
+    """Returns a name such as `test[*]` for each test whose id has a version that differs between runs.
 
-    To be the same tests, there must be as many of them in each run that has any.
+    For example, one run has `test[2.5.1]` and another `test[2.6.0]`. They count as one test only if every run
+    that has such ids has the same number of them.
     """
     lists: dict[str, list[list[str]]] = defaultdict(list)
     for run in runs:

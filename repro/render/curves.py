@@ -266,8 +266,8 @@ _Z = 1.959964
 def error_rate_interval(trials: Sequence[Sequence[int]]) -> tuple[float, float] | None:
     """Returns the error rate's 95% interval from each trial's (errors, total), or None for a single trial.
 
-    It is Wilson's interval on Korn and Graubard's effective sample size: the number of independent
-    samples that would vary as much as the trials do.
+    Samples within a trial may be correlated, so Wilson's interval is given a smaller sample size (Korn and
+    Graubard's): the number of independent samples whose rate would vary as much as the trials' rates do.
     """
     counted = [(errors, total) for errors, total in trials if total]
     if len(counted) < 2:

@@ -50,8 +50,8 @@ class Matrix:
     def worth_showing(self) -> "Matrix":
         """Shortens a large suite for display. A small suite stays whole.
 
-        It drops tests that always pass or are always skipped, and keeps only a few of those with equal
-        verdicts.
+        Tests that always pass or are always skipped are dropped. Where many tests have the same verdict on
+        each build, only the first few are kept.
         """
         if (mixed := self.without_uniform_tests()) is self:
             return self

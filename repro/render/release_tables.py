@@ -67,7 +67,7 @@ def _figure_columns(
 ) -> dict[str, tuple[Panel, str]]:
     """Returns a column for each extra value that the checks report, as {heading: (check, value's name)}.
 
-    A heading names the check only if two checks report a value of the same name.
+    The heading is the value's name. The check's name is added if two checks report a value of that name.
     """
     checks = [(p, find_check(row, p, kind, size)) for p in panels for row in rows for kind in implementations]
     columns = dict.fromkeys(

@@ -34,7 +34,7 @@ ONLY_IN_FORKS = "{} failed only in forked repeats, too seldom to tell whether a 
 
 @dataclass(frozen=True)
 class WholeWheels:
-    """The outcome of `--confirm-full`, which repeats runs on whole wheels, not slim CPU-only builds."""
+    """The outcome of `--confirm-full`, which checks an answer from CPU-only installs on the full wheels."""
 
     unlike: tuple[str, ...] = ()
     """The builds whose whole wheel behaves differently from their slim, CPU-only install."""
@@ -146,7 +146,8 @@ class Answer:
     def runs_to_decide(self, *sides: int) -> int:
         """Returns how many runs are needed to tell if a patched or otherwise altered build has the bug.
 
-        That is one, except that a flaky bug needs as many runs as the builds at the indexes `sides` had.
+        One is enough unless the bug is flaky. Then it is the most runs made on any build whose index is in
+        `sides`.
         """
         return max(len(self.findings.judgements[side].runs) for side in sides) if self.flaky else 1
 
@@ -170,7 +171,7 @@ class Answer:
     def _so_far(self) -> Conclusion:
         """Returns the conclusion of a search that was stopped early.
 
-        It never says that no build or every build has the bug, which would need the runs that were not made.
+        It never says that no build or every build has the bug, since too few builds were run to know that.
         """
         if changes := [f"{one.kind} between {one.before} and {one.after}" for one in self.changes]:
             return Conclusion(

@@ -16,7 +16,7 @@ from repro.running.worker.settings import BACKENDS, COMPILES, UNCOMPILED
 
 
 def first_backends(search: Search, answer: Answer) -> dict[int, str]:
-    """Returns the first compile backend that shows the bug, by the index of each bad build at a change.
+    """Returns {build index: first compile backend that shows the bug} for the bad build of each change.
 
     A build where the bug is flaky is left out, as one good run would prove nothing there.
     """

@@ -60,10 +60,10 @@ def find_causes(
 def judge_twice(
     criterion: Criterion, judge_variant: Callable[[], Judgement | None], base: Judgement, other: Judgement
 ) -> bool | None:
-    """Returns True if an altered build acts like `other`, False if like its original `base`, or else None.
+    """Runs an altered build, such as one with other packages, and returns whether it behaves like `other`.
 
-    `judge_variant` runs and judges that build. True moves the blame away from torch, so it must be seen
-    twice.
+    `judge_variant` runs and judges it. The result is False if it behaves like `base`, the unaltered build,
+    and None if unclear. True clears torch of blame, so it needs two judgements that agree.
     """
     for _ in range(2):
         variant = judge_variant()
@@ -77,7 +77,8 @@ def judge_twice(
 def _acts_as(criterion: Criterion, variant: Judgement, side: Judgement) -> bool:
     """Returns whether an altered build has the verdict of `side`, and passes or fails in the same way.
 
-    The verdict alone is not enough: packages that do not suit a torch can cause errors that pass for the bug.
+    The verdict alone is not enough: a package that is incompatible with this torch can raise an error that
+    would be mistaken for the bug.
     """
     run, usual = variant.example, side.example
     is_same_ending = (run.outcome, run.name, run.top_line) == (usual.outcome, usual.name, usual.top_line)
@@ -107,7 +108,8 @@ class Boundary:
     def cause(self, acts_like_other: ActsLikeOther) -> Cause:
         """Finds the change's cause by running one of the two builds with the other's Python and packages.
 
-        The older packages go on the newer torch first, since they existed when it was made.
+        The newer torch with the older packages is tried first. That pair is likelier to work, since those
+        packages already existed when that torch was released.
         """
         packages = [name for name in self._differing if name not in (PYTHON, *FOLLOW_TORCH)]
         if not self._packages_are_known or len(packages) > MOST_PACKAGES:
@@ -175,9 +177,10 @@ class Boundary:
 
 
 def _narrowed(names: Sequence[str], trying: Callable[[Sequence[str]], bool | None]) -> Sequence[str]:
-    """Returns the fewest of `names` found to still cause the change, by trying halves and then single names.
+    """Narrows `names` down to the packages that cause the change, by trying halves and then single names.
 
-    Packages that need each other cannot be separated, and are returned together.
+    `trying` swaps the versions of some packages, and returns whether the behaviour switched. Packages that
+    only have an effect together are returned together.
     """
     if len(names) == 1:
         return names
@@ -197,7 +200,7 @@ def _narrowed(names: Sequence[str], trying: Callable[[Sequence[str]], bool | Non
 def _narrowed_with_python(
     names: Sequence[str], trying: Callable[[Sequence[str]], bool | None]
 ) -> Sequence[str]:
-    """Narrows down the packages with Python swapped too, as some have no wheel for the original Python."""
+    """Like `_narrowed`, but always swaps Python too, as some packages have no wheel for the original one."""
     return _narrowed(names, lambda some: trying([PYTHON, *some]))
 
 

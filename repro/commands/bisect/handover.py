@@ -22,8 +22,8 @@ _JUDGING = (*_RUNNING, "env", "match", "metric", "catalogue", "claim")
 def with_commands(result: BisectResult, target: Target, options: BisectOptions, torch: Build) -> BisectResult:
     """Adds to each change in the result the shell commands that show the behaviour before and after it.
 
-    `torch` is the one build that a `--package` search used. A search of commits gets no commands, since they
-    cannot name a commit's build.
+    `torch` is the fixed build of a `--package` search. A bisection of commits gets no commands, since a
+    command line cannot select the build of one commit.
     """
     if options.build:
         return result

@@ -104,18 +104,19 @@ class MetricSearch(Search):
         return replace(self.one_run, timeout=probe.timeout or self._limit)
 
     def acts_like_other(self, answer: Answer, point: Point, base: int, other: int) -> bool | None:
-        """Returns whether `point`'s metric is nearer that of `other` than of `base`, or None if unclear.
+        """Returns whether the metric on `point` is nearer to that of build `other` than of build `base`.
 
-        `base` and `other` are the two sides of a change. `point` is `base` with a package or Python swapped.
+        `base` and `other` index the builds around a change, and `point` is `base` with other packages or
+        another Python. Returns None if the measurements are unclear.
         """
         moved = self._share_moved(point, base, other)
         return None if moved is None else moved > 0.5
 
     def _share_moved(self, point: Point, base: int, other: int) -> float | None:
-        """Returns where the altered build's metric lies: 0 at its original's (`base`), and 1 at `other`'s.
+        """Returns the metric on the altered build `point`, scaled so that build `base` is 0 and `other` is 1.
 
-        It runs in turns with `base` until the answer is clearly over or under 0.5. Returns None if it never
-        is.
+        `point` and `base` are run alternately until that value is clearly over or under 0.5. Returns None if
+        it stays unclear, or if a run gives no measurement.
         """
         study, pair = self._study, (min(base, other), max(base, other))
         step = study.comparison(pair).estimate * (1 if base < other else -1)

@@ -131,9 +131,10 @@ def _why_no_answer(study: Study, axis: Axis, *, lacked_builds: bool) -> str:
 
 
 def _unsettled_sides(study: Study, axis: Axis) -> str:
-    """Names the two builds whose difference was lost in noise, as in "2.0.0 and 2.1.0".
+    """Names the two builds whose measurements were too noisy to compare, as in "2.0.0 and 2.1.0".
 
-    Several such pairs are only counted, since any one of them may have been picked because of noise.
+    Several pairs are given as a count, as in "3 pairs of releases", since any one of them may have stood out
+    by chance.
     """
     pairs = list(_unsettled(study))
     if len(pairs) > 1:

@@ -36,7 +36,8 @@ def notes_on_packages(findings: Findings) -> Iterator[str]:
 def notes_on_reach(axis: Axis, findings: Findings, *, lacked_builds: bool) -> Iterator[str]:
     """Yields a warning that the search may have missed other changes.
 
-    That can happen if it skipped builds that failed to install, or preferred those already in the cache.
+    That can happen if some builds failed to install (`lacked_builds`), or if the search assumed that the
+    range holds only one change.
     """
     if not findings.edges or len(findings.judgements) == len(axis.points):
         return
@@ -187,7 +188,8 @@ def _on_stray_error(question: Question, criterion: Criterion, findings: Findings
 def _on_lost_api(question: Question, findings: Findings) -> Iterator[str]:
     """Yields a warning if a newer release lacks an API that the script uses.
 
-    Something else was taken as the bug, but the removal may be what the user is looking for.
+    The search treats that release as untestable, but the API's removal may be the very change that the user
+    is looking for.
     """
     judgements, ran = findings.judgements, findings.testable
     lost = [place for place in findings.having("untestable") if looks_missing(judgements[place].example)]

@@ -40,8 +40,8 @@ class SearchProgress:
     def update(self, searches: Sequence[Known], one_run: float = 0) -> None:
         """Reports the builds that were judged since the last call, and estimates the time left.
 
-        For a test suite, `searches` has an entry for each group of tests, and `one_run` is the seconds that
-        the whole suite takes.
+        For a test suite, `searches` has an entry for each group of tests, and `one_run` is the duration of
+        one run of the suite, in seconds.
         """
         judgements = searches[0].findings.judgements
         if not (new := [place for place in judgements if place not in self._reported]):

@@ -87,7 +87,7 @@ class Prover:
     """Tests suspect commits for one command, and collects the patches that `--out` is to save."""
 
     def __init__(self, repo: Path, own_versions: Sequence[str] | None = None) -> None:
-        """`own_versions` are the user's installed versions of torch. If it is None, no patch is saved."""
+        """`own_versions` are the user's installed torch versions. Pass None to collect no patches."""
         self._repo, self._own_versions = repo, own_versions
         self.patches: dict[str, bytes] = {}
 
@@ -200,10 +200,10 @@ class _PatchTester:
         return replace(suspect, proof=f"Not settled: {proof}.")
 
     def fixing_patches(self, own_versions: Sequence[str]) -> Iterator[tuple[str, bytes]]:
-        """Yields the name and contents of each patch file that cures the bug.
+        """Yields the name and contents of each patch file that fixes the bug.
 
-        One is for the bad build at the change. The user's and the reporter's releases get one too, if they
-        have the bug and runs show that the patch works there.
+        The first is for the bad build next to the change. A release that the user has installed or named, or
+        that the reporter ran, gets a patch too if it has the bug and runs show that the patch fixes it.
         """
         if self._fix is None:
             return
@@ -241,9 +241,10 @@ class _PatchTester:
         return _Edit(sha, reverts, point, own, files)
 
     def _would_be_weak_proof(self, base: int) -> bool:
-        """Returns whether bringing the bug into the good build `base` with a patch would be too weak a proof.
+        """Returns whether a patch that makes the good build `base` bad would be too weak a proof.
 
-        It is for a failed assertion, a crash, a hang or a slowdown, which look the same whatever caused them.
+        That is so if the bug is a failed assertion, a crash, a hang or a slowdown. A patch that broke
+        something else would look the same.
         """
         if (self._verdict(base), self._verdict(self._other(base))) != ("good", "bad"):
             return False

@@ -89,7 +89,7 @@ class Search(RunRequester):
     def side_of(self, answer: Answer, point: Point, base: int, other: int) -> int | None:
         """Runs `point`, a patched copy of build `base`, to see whether it now behaves as build `other` does.
 
-        Returns whichever of the two indexes it matches exactly, or None.
+        Returns the index of the build that it behaves like, `base` or `other`, or None if neither.
         """
 
     def result(self, *, on_whole_wheels: bool = False) -> BisectResult:
@@ -150,8 +150,8 @@ class Search(RunRequester):
     def _on_whole_wheels(self, answer: Answer) -> WholeWheels | None:
         """Checks that installing only torch's CPU part (a slim build) did not affect the answer.
 
-        Slim builds next to a change are run again from their whole wheels. The result names those that
-        differ.
+        Each slim build next to a change is installed from its full wheel and run again. The result names the
+        builds that then behave differently.
         """
         findings = answer.findings
         if not (answer.changes and findings.edges):
@@ -216,7 +216,10 @@ class Search(RunRequester):
             )
 
     def _prefetch(self, places: Iterable[int]) -> None:
-        """Starts fetching the builds likely to run next, unless they cost over twice the cheapest."""
+        """Starts downloading the builds at `places`, which are likely to run next.
+
+        A build is skipped if it costs more than twice as much to install as the cheapest uninstalled one.
+        """
         costs = self._costs_at_step
         usual = min(filter(None, costs), default=0)
         for place in set(places) - self._prefetched:

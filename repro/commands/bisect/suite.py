@@ -80,10 +80,10 @@ class SuiteSearch(Search):
         return not answer.flaky
 
     def acts_like_other(self, answer: Answer, point: Point, base: int, other: int) -> bool | None:
-        """Returns whether the answer's tests, on the altered build `point`, act as on `other` and not `base`.
+        """Returns whether the answer's tests, run on the altered build `point`, behave as on build `other`.
 
-        Returns None if that is unclear or the tests disagree. All groups of tests share an altered build's
-        runs.
+        False means that they behave as on `base`, and None that it is unclear or the tests disagree. The
+        suite's runs on `point` are kept, so that other groups of tests can reuse them.
         """
         runs, judgements = self._variants[point], answer.findings.judgements
 
@@ -140,9 +140,10 @@ class SuiteSearch(Search):
             yield Answer(self.question, self.axis, criterion, findings, inferred=False, tests=tuple(tests))
 
     def _outcomes(self, test: str) -> Iterator[tuple[int, SuiteRun, Observation]]:
-        """Yields the build's index, the suite's run and the test's outcome, for each usable run of the test.
+        """Yields (build index, run of the suite, the test's outcome) for each run that counts for this test.
 
-        The first run on a build is of the whole suite. Repeats may cover only the files that needed them.
+        A repeat may have run only some test files. It counts only if it included this test, and if leaving
+        out files has not changed any test's outcome.
         """
         for place, runs in self._runs.items():
             for number, run in enumerate(runs):
@@ -162,9 +163,9 @@ class SuiteSearch(Search):
         )
 
     def _probes(self, known: Known) -> Iterator[tuple[Answer, Probe]]:
-        """Yields each group of tests with each run that its search wants next.
+        """Yields (group of tests, probe) for each probe that a group's search wants next.
 
-        Groups that have found a change come first, since their runs also tell the other groups something.
+        Groups that have found a change come first, since the runs they ask for also serve the other groups.
         """
         for group in sorted(self.answers, key=lambda one: not one.findings.edges):
             own = replace(known, findings=group.findings)
@@ -175,9 +176,9 @@ class SuiteSearch(Search):
 
 
 def _probes_for_oldest_supported(known: Known) -> Iterator[Probe]:
-    """Yields the next run needed to find the oldest release that has the APIs that a test uses.
+    """Yields the next probe in the search for the oldest release that has all the APIs that a test uses.
 
-    That is irrelevant for a script, but for a test it shows which releases the project supports.
+    Only suites get this search, since it shows which releases the project supports.
     """
     findings = known.findings
     first = min(findings.testable, default=0)

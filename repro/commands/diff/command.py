@@ -124,9 +124,9 @@ def paired(target: Script, points: Sequence[Point], runner: Runner, closeness: C
 
 
 def _with_suspects(result: DiffResult, repo: Path, progress: Progress) -> DiffResult:
-    """Adds to the result the commits most likely to have changed the first operator that it reports.
+    """Adds to the result the commits most likely to have changed the first operator that differs.
 
-    Commits are matched against that operator's stand-alone script, which leaves out the rest of the target.
+    Commits are ranked against the small script that calls just that operator, not against the whole target.
     """
     from repro.history.suspects import rank_suspects
 

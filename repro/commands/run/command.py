@@ -73,7 +73,10 @@ def run(
 def _run_all(
     targets: Sequence[Target], points: Sequence[Point], runner: Runner, options: RunOptions
 ) -> RunResult:
-    """Runs all targets on all builds. Those whose time, memory or other metric is measured go last, alone."""
+    """Runs all targets on all builds.
+
+    Targets with a metric, such as time, run last and one at a time, so that no other run disturbs them.
+    """
     metrics = [metric_for(target, options) for target in targets]
     keep_as = folder_names([target.name for target in targets])
     result = RunResult(results=(), machine=runner.executor.machine())
@@ -140,10 +143,10 @@ def _prepare_junit(file: Path | None) -> None:
 
 
 def _load(references: Sequence[str], options: RunOptions) -> tuple[list[Target], list[Problem]]:
-    """Returns the targets that loaded, and a problem for each file that did not, so that the rest can run.
+    """Returns the targets that loaded, and a `Problem` for each file that did not, so that the rest can run.
 
-    Raises UsageError instead for a name that is not a file, if nothing loads, or for any failure with
-    `--check`.
+    A failure raises UsageError instead if `--check` is given, if no target loads, or if the user typed a name
+    that is not a file.
     """
     if not references and not options.check:
         raise UsageError(

@@ -46,9 +46,10 @@ def find_baseline(
     runs: int,
     is_named_bad: bool,
 ) -> Baseline:
-    """Runs the original script on the bad build and any good one. Returns what the bug is, and verdicts.
+    """Runs the original script on the bad build, and on the good one if there is one, to learn its bug.
 
-    `is_named_bad` says that the user chose the bad build, which is then treated like `--bad` in a bisection.
+    `is_named_bad` is true if the user chose the bad build. That build is then treated like `--bad` in a
+    bisection.
     """
     points = (
         [sides.bad] if sides.good is None else [sides.bad, sides.good][:: -1 if sides.good_is_older else 1]

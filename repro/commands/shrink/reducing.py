@@ -129,10 +129,11 @@ class _Reducing:
             self._redo_if_other_bug(kept)
 
     def _redo_if_other_bug(self, kept: list[Candidate]) -> None:
-        """Starts again if the shrunk script seems to show another bug, keeping the code its check uses.
+        """Shrinks again from the start if the shrunk script seems to show a different bug than the original.
 
-        That can happen since a script's check fails for any wrong number, and two releases differ in many
-        ways.
+        A script's assertion fails for any wrong number, so an edit can make it fail on an unrelated
+        difference between the two releases. The second attempt leaves alone the code that the assertion
+        depends on.
         """
         from repro.commands.shrink.slipping import changes_in, slip_between
 
@@ -159,9 +160,10 @@ class _Reducing:
                 shown = min(shown, lines)
 
     def _verify(self, kept: list[Candidate]) -> None:
-        """Backs up through the `kept` scripts, in doubling steps, until one shows the bug in a fresh process.
+        """Drops the smallest scripts from `kept` until the last one shows the bug in a fresh process.
 
-        Until now, these smaller scripts have run only in forked processes.
+        Shrinking ran them only in forked processes. One script is dropped first, then two, then four, and so
+        on.
         """
         step = 1
         with self.runner.progress.task("Checking in a fresh process"):
@@ -232,9 +234,10 @@ class _Reducing:
 
 
 def _places(run: Observation, candidate: Candidate) -> set[int]:
-    """Returns where the run failed, as statements of the original script. Smaller ones must fail there too.
+    """Returns the statements at which the run failed, as line numbers in the original script.
 
-    Those are the failing statement and, unless the script raised on purpose, its top-level caller.
+    They are the failing statement and, unless an `assert` or the like failed, the top-level statement that
+    led to it. A smaller script must fail at the same statements.
     """
     lines = (run.line, None if run.deliberate else run.top_line)
     return {candidate.origins[line] for line in lines if line in candidate.origins}

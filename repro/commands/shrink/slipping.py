@@ -28,8 +28,8 @@ class Slip:
 def changes_in(script: Script, good: Point, bad: Point, runner: Runner, on_good: Observation) -> Changes:
     """Returns the operators that differ between the two builds when the script runs.
 
-    Calls are replayed with the inputs from the good build, since the bug may have corrupted those on the bad
-    one.
+    Both builds replay the calls recorded on the good build, since on the bad build the bug may already have
+    corrupted the inputs.
     """
     with paired(script, [good, bad], runner, USUAL) as pair:
         try:

@@ -45,8 +45,8 @@ _HEADROOM = 0.2
 class _RateAxis:
     """A plot's y axis, which maps error rates or relative errors to heights from 0 to 1.
 
-    A log scale has no zero, so zero gets a band below it. Outcomes such as "crashed" (`gaps`) get bands
-    above.
+    A log scale has no zero, so zeros are drawn in a band below it. Each outcome in `gaps`, such as "crashed",
+    has no value and is drawn in its own band above the scale.
     """
 
     decades: int | None

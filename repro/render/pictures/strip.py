@@ -21,7 +21,7 @@ _MARK: dict[str, Any] = {"markersize": 4, "markeredgewidth": 1.3, "mfc": "white"
 class Look:
     """The legend name, colour and marker of a cell that shows one build's outcome.
 
-    Only builds that were run get a marker. It also tells the outcomes apart without colour.
+    Only builds that were run get a marker. Its shape lets a reader tell outcomes apart without colour.
     """
 
     name: str
@@ -89,7 +89,10 @@ def _swatch(look: Look) -> Line2D:
 
 
 def _place_flags(flags: Sequence[tuple[int, int, str]], columns: int, cell: float) -> list[tuple[int, bool]]:
-    """Lays out the labels of changes so that none overlap. Returns each one's (level, extends leftwards)."""
+    """Places the labels of changes so that none overlap.
+
+    Returns, for each label, the level that it is stacked at and whether its text extends to the left.
+    """
     spans: list[tuple[float, float, int]] = []
     placed = {}
     reaches = [((before + 1 + after) / 2, (len(text) + 2) * _LETTER / cell) for before, after, text in flags]

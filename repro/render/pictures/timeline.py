@@ -54,8 +54,8 @@ def draw_timeline(result: BisectResult, path: Path) -> None:
 def _cells(timeline: Sequence[TimelineEntry]) -> list[list[TimelineEntry]]:
     """Groups the builds into the picture's cells, normally one build to a cell.
 
-    If there are too many, consecutive untested builds share a cell. If that is not enough, so do tested ones
-    that behave alike.
+    If there are too many cells, consecutive untested builds share one. If there are still too many, each
+    stretch of tested builds that behave alike becomes three cells: the first, the middle ones and the last.
     """
     cells = [[entry] for entry in timeline]
     for fold_tested in (False, True):
@@ -76,7 +76,8 @@ def _cells(timeline: Sequence[TimelineEntry]) -> list[list[TimelineEntry]]:
 def _looks(result: BisectResult) -> dict[tuple[str | None, int | None], Look]:
     """Returns a colour, marker and legend name for each distinct behaviour of the builds.
 
-    If several have one verdict, such as two different errors, the legend quotes each one's error or output.
+    If two behaviours have the same verdict, as two different errors do, their legend names quote the error or
+    output.
     """
     builds = {build.id: build for build in result.builds}
     examples = {
