@@ -1,6 +1,6 @@
 """Compares the results of the user's `torch.compile`d functions with those of eager mode.
 
-The code is compiled once. Only after a wrong result are other backends tried, to find the one at fault.
+The user's own backend is checked first. Only if it is wrong are others tried, to find the stage at fault.
 """
 
 from functools import cache

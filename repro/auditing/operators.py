@@ -109,7 +109,7 @@ def _explained(
 
 
 def _with_size_parameter(source: str, finding: Inaccuracy) -> str:
-    """Returns the script with the size that the error grows with made a `size` parameter of `compute`.
+    """Turns the size that the error grows with into a parameter, as in `def compute(cast, size=4096)`.
 
     A script that embeds the recorded bytes or strides is returned unchanged, as those fit only one size.
     """

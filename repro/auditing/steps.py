@@ -89,7 +89,7 @@ class Compiles(LogLine, frozen=True, kw_only=True):
 
 
 class Compared(LogLine, frozen=True, kw_only=True):
-    """How one compiled function compares with eager mode. `turn` and `output` locate its worst result."""
+    """How one compiled function compares with eager mode. Its worst result is `output` of call `turn`."""
 
     file: str
     line: int

@@ -19,11 +19,12 @@ class _OutOfTime(KeyboardInterrupt):
 class Budget:
     """A command's time limit, counted from the start of the `with` block.
 
-    Work inside `attempt` just stops when time is up, leaving a partial answer. Other work ends in an error.
+    When time is up, work inside `attempt` stops and leaves a partial answer. Before the first `attempt`, the
+    block raises NoAnswerError instead. Work between or after attempts is not interrupted.
     """
 
     def __init__(self, seconds: float | None = None, progress: Progress | None = None) -> None:
-        """Without `progress`, `attempt` does not catch Ctrl-C."""
+        """`attempt` catches Ctrl-C only if `progress.answers_ctrl_c` is set."""
         self._seconds, self._progress, self._end = seconds, progress, 0.0
         self._usual_handler: Any = None
         self.stopped = ""
@@ -65,7 +66,7 @@ class Budget:
         return not self.stopped
 
     def give_up(self) -> NoReturn:
-        """Raises the interruption again, for work that was stopped before it had anything to report."""
+        """Re-raises the Ctrl-C or time-out that `attempt` caught. Use it if there is nothing to report."""
         raise KeyboardInterrupt if self._progress and self._progress.was_interrupted else _OutOfTime
 
     def _set_alarm(self) -> None:

@@ -39,7 +39,7 @@ class BuildSession(Protocol):
         """Whether the last run left a process that can be forked."""
 
     def run(self, job: Job, *, fork: bool = False) -> Observation:
-        """Runs the job in a fresh process. With `fork`, it forks the last run's process instead, if safe."""
+        """Runs the job in a fresh process. With `fork`, it may fork a process that has torch imported."""
 
 
 def run_confirmed(session: BuildSession, job: Job, *, fork: bool) -> Observation:
@@ -134,7 +134,7 @@ class LocalSession:
     def _needs_gpu(self, job: Job) -> bool:
         """Returns whether the job must run on the GPU.
 
-        If so, a build that cannot use the GPU is untestable, as the target would quietly test the CPU.
+        If so, a build without GPU support is not run at all, since the target would silently test the CPU.
         """
         if job.device:
             return job.device == "cuda" and has_gpu()
@@ -151,8 +151,8 @@ class LocalSession:
     def _move_to_gpu(self, job: Job, environment: Environment) -> None:
         """Records that the target needs the GPU, so that its later runs start there.
 
-        If a CPU-only (slim) build saw the need, that holds for all builds. A full build may start CUDA for
-        its own purposes, so what it saw holds only for itself.
+        If it looked for a GPU on a slim (CPU-only) build, this applies to every build. On a full build it
+        applies to that build alone, since torch itself may have started CUDA.
         """
         if not self._on_gpu:
             self._progress.notice("The target looks for a GPU, so it runs there. --device cpu hides the GPU.")
@@ -161,7 +161,7 @@ class LocalSession:
     def _run_in_view(self, job: Job, environment: Environment, fork: bool) -> Observation:
         """Runs the job with its writes kept private, and retries if a write was refused or a mount failed.
 
-        The retry gets a writable copy of the refused path, and mounts only what still exists.
+        A retry gets a writable copy of the refused path, and skips mounting paths that have since vanished.
         """
         for _ in range(MOST_RETRIES):
             known = self._refused.copy()

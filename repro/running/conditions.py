@@ -34,8 +34,8 @@ _LOCAL_WHEEL = re.compile(r"(?:(?<=file://)|^)[^\s:]+\.whl")
 def conditions_of(job: Job) -> str:
     """Returns a hash of the job and its inputs: local modules, data files and environment variables.
 
-    The variables are those that affect torch or that the source mentions. For a whole project, nearly all
-    count. The random seed is left out, since each run records its own.
+    A variable is hashed if it affects torch or the source names it. If the job runs a project, nearly every
+    variable is. The random seed is left out, since each run records its own.
     """
     sources, neighbours = local_sources(job), neighbours_of(job)
     named = {

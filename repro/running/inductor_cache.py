@@ -1,7 +1,7 @@
-"""Keeps the kernels that torch.compile built for a target, so that its later runs need no C++ compiler.
+"""Keeps the kernels that torch.compile built for a target, so that later runs need not compile them again.
 
-Only libraries and precompiled headers are kept. Their names are hashes of their source and flags, so a run
-that generates other code builds its own. Graphs are traced and lowered anew each time.
+Only shared libraries and precompiled headers are kept, so each run still traces and lowers its graphs. Each
+file is named by a hash of its source and flags, so a run that generates other code never gets a stale one.
 """
 
 import os

@@ -101,7 +101,7 @@ class Job:
 
     @property
     def start(self) -> Path | None:
-        """The run's working folder, as a real path. It may be None for code without a file."""
+        """The run's working folder, before it is mapped to a private copy. May be None without a `path`."""
         return self.folder or (self.path and self.path.parent.resolve())
 
     @property
@@ -116,7 +116,7 @@ class Job:
 
     @property
     def imports(self) -> str:
-        """The source to scan for the run's imports: the job's own, plus an import of its fix."""
+        """The source code to scan for imports: `source`, plus an `import` line for `own_fix` if set."""
         return f"{self.source}\nimport {Path(self.own_fix).stem}" if self.own_fix else self.source
 
     def at(self, point: Point) -> "Job":

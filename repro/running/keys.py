@@ -1,7 +1,7 @@
 """Computes the hashes under which runs are stored. Old hashes must stay valid when the classes change.
 
-The fields listed below are always hashed, with the value given here if a field has left its class. Any other
-field is hashed only if it differs from its default, so adding or removing one keeps existing hashes.
+The fields in `_SPELT_OUT` are always hashed. If one is removed from its class, the value in that table is
+hashed in its place. Other fields are hashed only when not at their default, so adding one changes no hash.
 """
 
 import hashlib
@@ -41,7 +41,7 @@ _STORED_NAMES: Mapping[tuple[type, str], str] = {(Job, "hook"): "prelude"}
 
 
 def fingerprint(*parts: object) -> str:
-    """Returns a short hash of the parts, which may be plain data, paths and the classes above."""
+    """Returns a short hash of the parts, which may be plain data, paths and dataclasses."""
     return hashlib.sha256(json.dumps(parts, default=_serialised, sort_keys=True).encode()).hexdigest()[:24]
 
 

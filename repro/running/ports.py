@@ -21,7 +21,7 @@ class PortSharing:
     def runs(
         self, perform: Callable[[Sequence[Observation]], Iterator[Observation]], done: Sequence[Observation]
     ) -> Iterator[Observation]:
-        """Yields the runs of `perform(done)`. A run whose port was taken by another is repeated alone."""
+        """Yields the runs of `perform(done)`. A run that hits a port in use is redone while no others run."""
         made = list(done)
         with self._turn() as is_alone:
             for run in perform(done):

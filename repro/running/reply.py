@@ -16,7 +16,7 @@ _FRAMES = re.compile(r"(?:Traceback \(most recent call last\):\n|^(?=  File \"))
 
 @dataclass(frozen=True)
 class Exchange:
-    """One request to the worker process and its reply, with the facts that only repro's own process knows."""
+    """One request to the worker process and its reply, plus what repro observed from outside the worker."""
 
     request: Request
     reply: Reply
@@ -132,9 +132,9 @@ def _signal_name(number: int) -> str:
 
 
 def with_early_exits(run: Observation, facts: Facts, traits: Traits) -> Observation:
-    """Corrects the outcome of a script that stopped for a reason that is no bug.
+    """Corrects the outcome of a script that stopped for a reason other than a bug.
 
-    One that gave up for lack of GPUs or arguments is skipped. One that failed at a final `input()` passed.
+    A script that quit for lack of GPUs or arguments is `skipped`. EOFError at a final `input()` is `passed`.
     """
     if run.name == "EOFError" and {run.line, run.top_line} <= set(traits.last_input):
         return _with_ending_of(run, Observation("passed"))

@@ -19,7 +19,7 @@ class RunPlan(ABC):
     @property
     @abstractmethod
     def method(self) -> object:
-        """Part of the key of the stored runs: plans with equal `job` and `method` share their runs."""
+        """The plan's settings that go in the store's key. Plans with equal `job` and `method` share runs."""
 
     @abstractmethod
     def execute(self, session: BuildSession, done: Sequence[Observation] = ()) -> Iterator[Observation]:

@@ -224,8 +224,8 @@ class Runner:
     def _writable_for(self, target: Target) -> tuple[Path, ...]:
         """Returns the `--writable` paths that apply to the target.
 
-        Untrusted code gets none but `/`, without which a machine that cannot block writes would run nothing.
-        The sandbox ignores `/`.
+        For untrusted code, all are dropped except `/`, which turns off write protection. A machine that
+        cannot block writes runs nothing without it, and the sandbox ignores it.
         """
         writable = self.settings.writable
         if target.untrusted and set(writable) - {ROOT}:
@@ -247,7 +247,8 @@ class Runner:
     def _reusable(self, earlier: list[Earlier], point: Point, job: Job) -> list[Observation]:
         """Returns the runs of an earlier command that `--resume` may reuse.
 
-        An interrupted command's runs are all reused, and a finished one's only if known to be still valid.
+        If the latest such command was interrupted, its runs are reused. Otherwise runs are reused only if
+        nothing that they depend on can have changed since.
         """
         if earlier and not earlier[-1].finished:
             return earlier[-1].runs()
@@ -266,7 +267,7 @@ class Runner:
 def is_reusable(job: Job) -> bool:
     """Returns whether a later command may reuse the job's runs.
 
-    Measurements go stale, and the files to compare are deleted when their command ends.
+    It may not if the job measures time or memory, or uses `--compare`, whose files are deleted at exit.
     """
     return not (job.traits.is_measured or job.compare)
 

@@ -33,9 +33,9 @@ def scratch_folder(parent: str | None = None) -> Iterator[Path]:
 
 
 def room_for_sockets() -> str | None:
-    """Returns /tmp if a run's temporary folder must go there, or None if it can go in TMPDIR.
+    """Returns the parent for a run's temporary folder: /tmp, or None to use TMPDIR.
 
-    A Unix socket's path has a length limit, which repro's extra folder under a long TMPDIR could exceed.
+    /tmp is used if repro's subfolder of a long TMPDIR would make a Unix socket's path exceed the OS limit.
     """
     usual = tempfile.gettempdir()
     ours = f"{os.path.realpath(usual)}/{_PREFIX}XXXXXXXX{_SUFFIX}"

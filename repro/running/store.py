@@ -72,7 +72,7 @@ class Store:
             return [self._fetch(entry) for entry in self._own.get(key, ())]
 
     def earlier(self, key: str) -> list[Earlier]:
-        """Returns the earlier commands' runs under `key`, oldest first. A second call returns none."""
+        """Returns the earlier commands' runs under `key`, oldest first, and then forgets them."""
         with self._lock:
             return self._earlier.pop(key, [])
 
@@ -88,7 +88,10 @@ class Store:
                 self._own[key].append(run if offset is None or is_masked else offset + 1)
 
     def add_earlier(self, began: int, runs: Mapping[str, Sequence[Observation]], secrets: Secrets) -> None:
-        """Writes `runs` as the log of an interrupted command that started at `began`. Raises OSError."""
+        """Imports runs from an older format, as if an interrupted command had logged them at time `began`.
+
+        Raises OSError if they cannot be saved.
+        """
         if self._folder is None:
             raise FileNotFoundError("The store has no folder.")
         log = self._folder / f"{began}-{os.getpid()}.jsonl"
@@ -126,7 +129,7 @@ class Store:
     def _write(self, line: bytes) -> int | None:
         """Appends a line to the log, and returns its offset, or None if it cannot be saved.
 
-        Each line starts with its newline, which ends any earlier line that was cut short.
+        The newline comes at the start of `line`, so that it is never joined to a half-written earlier line.
         """
         if self._folder is None:
             return None

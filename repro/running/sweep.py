@@ -77,7 +77,7 @@ class Sweep(RunPlan):
         return measurements
 
     def decides(self, check: Check) -> bool:
-        """Returns whether the check counts for the verdict: only unfixed torch at the default size does."""
+        """Returns whether the check counts for the verdict: it must be at the default size, without fixes."""
         return check.size == self.default_size and check.implementation == "stock"
 
     def _steps(self) -> "_Steps":
@@ -150,8 +150,8 @@ class Measurements:
     def checks(self, is_fault: Callable[[Observation], bool]) -> Iterator[Check]:
         """Yields each check's result at the requested sizes.
 
-        A check that could not finish is marked as crashed if `is_fault` blames torch, and otherwise as
-        skipped.
+        A check that failed to finish is `crashed` if `is_fault(run)` is true or only the fixed version
+        raised. Otherwise it is `skipped`.
         """
         stock_ran = False
         for one in self.measured:

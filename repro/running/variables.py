@@ -44,7 +44,7 @@ def behaviour_variables(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def tuning_in(variables: Mapping[str, str]) -> dict[str, str]:
-    """Returns the variables that affect torch and suit another machine too: no paths, GPU ids or job ids."""
+    """Returns the variables that affect torch, without machine-specific ones: paths, GPU ids and job ids."""
     return {
         name: value
         for name, value in behaviour_variables(variables).items()
@@ -53,7 +53,7 @@ def tuning_in(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def worth_repeating(variables: Mapping[str, str], threads: int | None) -> dict[str, str]:
-    """Returns the variables to put before a command so that it gives the same result in another shell."""
+    """Returns the variables, such as OMP_NUM_THREADS, to print before a command so others can repeat it."""
     overruled = for_threads(threads)
     settings = {
         name: value
@@ -79,9 +79,9 @@ def for_threads(count: int | None) -> dict[str, str]:
 def variables_for(
     environment: Environment, job: Job, private: Path, translated: Callable[[str], str] = str
 ) -> dict[str, str]:
-    """Returns a run's environment variables. `private` is its temporary folder.
+    """Returns a run's environment variables. `private` is the run's temporary folder.
 
-    `translated` replaces the user's paths in a value with those of the run's copy.
+    `translated(value)` rewrites paths to the user's files so that they point into the run's private copy.
     """
     variables = {name: value for name, value in os.environ.items() if name not in _NEVER_PASSED}
     if job.sandbox:

@@ -243,7 +243,7 @@ class WorkerProcess:
 
 
 def _our_own_folders(job: Job) -> list[Path]:
-    """Returns the folders that repro's own code must write to in a run: a hook's, and the fixes' kernels."""
+    """Returns the real folders that repro writes to in a run: the hook's, and the fixes' kernel cache."""
     folders = [job.hook.folder] if job.hook and job.hook.folder else []
     if (job.fixed or job.check) and not job.sandbox:
         with suppress(OSError):

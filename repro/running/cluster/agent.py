@@ -121,7 +121,8 @@ class Agent(Progress):
 class _AgentSession(LocalSession):
     """Runs jobs on a Dask worker, and restores the user's own paths in their results.
 
-    A run that was killed is held back briefly, so that the worker's shutdown is not reported as a crash.
+    After a run is killed, it waits briefly before reporting. If the Dask worker is shutting down, the agent
+    stops meanwhile, and the kill is not reported as a crash.
     """
 
     def __init__(

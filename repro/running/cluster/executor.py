@@ -66,7 +66,7 @@ class ClusterExecutor:
                 list(self.perform(build, Install(job)))
 
     def ask_provider(self, question: Callable[[Provider], Any]) -> Any:
-        """Calls `question` on the first worker that answers, with that worker's `Provider` of builds.
+        """Returns `question(provider)`, called with the `Provider` of the first Dask worker that answers.
 
         If the user named environments with `--env`, workers that lack them are skipped.
         """

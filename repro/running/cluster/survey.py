@@ -71,7 +71,7 @@ class WorkerInfo:
 def best_group(surveys: Sequence[WorkerInfo], wants: WorkerNeeds) -> list[WorkerInfo]:
     """Groups interchangeable workers, and returns the best group.
 
-    GPUs count first, then a working sandbox, and then how many builds the group can run at once.
+    It prefers GPUs and then a working sandbox, if `wants` asks for them, and then the most builds at once.
     """
     if wants.gpu == "required" and not any(survey.gpus for survey in surveys):
         raise UsageError(

@@ -34,7 +34,7 @@ def execute(topic: str, work: Payload, files: Payload, *, secede: bool) -> None:
         worker.log_event(topic, (key, worker.address, news))
 
     def is_wanted() -> bool:
-        """Returns whether to go on. Dask cannot stop a thread, and only marks its task as cancelled."""
+        """Returns False once the task is cancelled or the worker is closing. Dask cannot stop a thread."""
         return task.state != "cancelled" and worker.status.name in ("running", "paused")
 
     channel, theirs = multiprocessing.Pipe()

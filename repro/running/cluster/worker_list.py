@@ -1,4 +1,4 @@
-"""Tracks the Dask workers that a command uses as they come and go. All are like those chosen at the start."""
+"""Tracks Dask workers as they join and leave, using only those that match the ones chosen at the start."""
 
 import asyncio
 import re

@@ -46,7 +46,7 @@ class Capture:
         return (self.head + gap + self.kept).decode("utf-8", "replace")
 
     def matches(self) -> bool:
-        """Whether a stream too long to keep whole had the pattern. Raises re.error for an invalid one."""
+        """Whether the stream was truncated and contained `pattern`. Raises re.error if that is invalid."""
         return self._search is not None and self._search.finish()
 
     def _drop(self, size: int) -> None:
@@ -56,10 +56,10 @@ class Capture:
 
 
 def _lines_to_keep(lines: int) -> int:
-    """Returns how many of the `lines` lines that fit are kept before, or after, the omitted middle.
+    """Returns how many lines to keep of the start or the end of a long stream, given that `lines` would fit.
 
-    A large count is rounded down coarsely. Two releases then cut their output at the same line, even if one
-    prints a longer version string.
+    The count is rounded down coarsely (1000 becomes 960), so that two releases cut their output at the same
+    line even if one prints slightly longer lines.
     """
     return lines if lines < 16 else (lines - 1) - (lines - 1) % (1 << max((lines - 1).bit_length() - 4, 0))
 

@@ -1,6 +1,6 @@
 """Runs one function from the `CHECKS` of a documented bug's reproducer.py.
 
-It runs on unmodified torch, with the fixes, or on both in turn to time them.
+The function gets either torch's own operators or the fixed ones. To compare their speed, it runs with each.
 """
 
 from __future__ import annotations
@@ -88,7 +88,7 @@ def _counts(result: Any) -> Facts:
 
 
 def _measured(result: dict[str, Any]) -> Facts:
-    """Converts a check's `{"error", "tolerance"}` into counts: 1 error of 1, or 0 if within tolerance."""
+    """Converts a check's `{"error", "tolerance"}` into one trial, which fails if the error is too large."""
     figures = {str(name): _plain(figure) for name, figure in result.items()}
     dtype = str(figures.pop("dtype", "")).rpartition(".")[2]
     try:

@@ -49,7 +49,8 @@ class ConcurrencyWatch:
     def note(self, error: BaseException, started_at: int | None = None) -> None:
         """Records a thread's or a child's error as the run's failure, if the user's code is involved.
 
-        `started_at` is the script's line that started the thread or child, or 0 if a user's module did.
+        `started_at` is the line of the script that started the thread or child. It is 0 if another of the
+        user's modules started it, and None if a library did or the starter is unknown.
         """
         files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
         if isinstance(error, SystemExit):
@@ -126,7 +127,7 @@ class _WatchWhenUnpickled:
 
 
 class PoolWatch:
-    """Makes an error in a pool's task or a future fail the run, unless the script fetches such errors."""
+    """Fails the run if a pool's task or a future raises, and the script never looks at any failed task."""
 
     def __init__(self, request: Request) -> None:
         self._request, self._own = request, OwnCode(request)

@@ -46,7 +46,7 @@ def load_fixes(request: Request) -> ModuleType:
 
 
 class Applied:
-    """Tells the tool about each fix at its first use, and not at the end, since the run may crash in it."""
+    """Reports which fixes a run used. Each is sent before its first call, in case the fix crashes the run."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -104,7 +104,7 @@ def _in_place_of(stock: Function, fix: Function, note: Callable[[], None]) -> Fu
 
 
 class Operators:
-    """Gives a reproducer the operators that have a fix. `repro.fixes` is loaded only if one is called."""
+    """Builds the `ops` argument of a reproducer's checks. `repro.fixes` is loaded only when first needed."""
 
     def __init__(self, torch: Any, request: Request) -> None:
         self._torch, self._request = torch, request
@@ -114,9 +114,9 @@ class Operators:
             self._own = dict(_public_functions(module, module.__name__, torch))
 
     def ops(self, call: Call, *, fixed: bool) -> Any:
-        """Returns a stand-in for `torch` that routes each operator that has a fix through `call`.
+        """Returns a stand-in for `torch`. Its operators that have a fix run `call(name, f, args, kwargs)`.
 
-        `call` is given the fix if `fixed`, and otherwise torch's own operator.
+        `f` is the fix if `fixed`, and otherwise torch's own operator.
         """
         names = [*(name for name in BUILT_IN if self._stock(name)), *self._own]
         return _Ops(self._torch, {name: self._through(call, name, fixed) for name in names})
@@ -157,7 +157,7 @@ class _Ops:
 def _public_functions(owner: Any, home: str, stock: Any) -> Iterator[tuple[str, Function]]:
     """Yields (name, function) for a fix.py's `__all__`, or else for the public functions that it defines.
 
-    A class groups the fixes for torch's submodule or class of that name: `class linalg` gives `linalg.norm`.
+    A class acts as a namespace: `norm` inside `class linalg` is yielded as "linalg.norm".
     """
     listed = getattr(owner, "__all__", None)
     for name in [name for name in vars(owner) if not name.startswith("_")] if listed is None else listed:

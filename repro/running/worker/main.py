@@ -1,8 +1,8 @@
-"""The worker's entry point: takes a request from the tool, runs the user's code, and exits.
+"""The worker's entry point: takes requests from the tool, and runs the user's code for each in a child.
 
-A supervising process forks for each request. The first fork comes before torch is imported, so that run is
-like a fresh process. If the request allows, it imports torch and at once forks a copy of itself. The copy
-becomes the supervisor, so later requests cost a fork instead of an import.
+The supervisor forks the first child before torch is imported, so the first run is like a fresh process. If
+the request sets `preload`, that child imports torch and at once forks a copy of itself. The copy takes over
+as supervisor, so later children start with torch already imported.
 """
 
 from __future__ import annotations
@@ -95,7 +95,10 @@ def _leave_copy(run: Run) -> bool:
 
 
 def _skip_finalizers() -> None:
-    """Skips `weakref` finalizers at exit. torch's unregister operators, which is half a forked run's time."""
+    """Stops existing `weakref` finalizers from running at exit.
+
+    torch uses them to unregister its operators, which would take half of a forked run's time.
+    """
     for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
         finalizer.atexit = False
 

@@ -90,7 +90,7 @@ class Meter:
         self._note(time.monotonic(), base=self._base, held=self._held, peak=0)
 
     def _start_afresh(self) -> None:
-        """Counts memory from zero, since what a fork shares with its parent is counted in the parent."""
+        """Resets this process's memory count to zero, so that a fork does not count its parent's memory."""
         self._held = 0
         self._resume()
 
@@ -134,7 +134,7 @@ class Gauge:
         return sizes.get(self._measures, self.seconds)
 
     def _take(self, pid: int, when: float, base: int | None, held: int, peak: int, on_gpu: int = 0) -> None:
-        """Applies one line of the `Meter`s' log. Time counts only while no process imports or exits."""
+        """Adds a line that a `Meter` logged to the totals. The clock stops while any process is paused."""
         self._seconds += max(0.0, when - self._since) if self._since else 0
         self.peak, self._gpu_peak = max(self.peak, peak), max(self._gpu_peak, on_gpu)
         if base is None:

@@ -12,7 +12,7 @@ _KEPT = "torchinductor_"
 
 class Scratch:
     def __init__(self, folders: Sequence[str]) -> None:
-        """Notes what the folders hold now, which is never removed: torch uses folders made at its import."""
+        """Lists the folders' current entries, which `restore` keeps, since torch made some at its import."""
         self._folders = folders
         self._before = {entry.path for entry in self._entries()}
 

@@ -81,7 +81,7 @@ def divide(
     """Decides which paths a run gets as copies and which as symlinks, and returns (copied, linked).
 
     The `needed` paths and their parents are copied, and then the contents of `folders`, breadth first, up to
-    the limit. Everything else is linked, including the `real` paths, which the run may really change.
+    the limit. The rest are linked. `real` holds the `--writable` paths, linked so that writes reach them.
     """
     on_the_way = with_parents(needed)
     copied: list[Path] = []
@@ -127,9 +127,10 @@ def _entries(folder: Path, most: int) -> list[Path] | None:
 
 
 def _entries_on_the_way(folder: Path, on_the_way: set[Path], *, is_own: bool) -> list[Path]:
-    """Returns the entries to copy or link from a folder that contains a path the run needs.
+    """Returns the entries of `folder`, which is a path that the run needs or one of its parents.
 
-    Of a huge folder above the user's, such as a cluster's /home, only those in `on_the_way` are returned.
+    If there are too many, as in a cluster's /home, only those in `on_the_way` are returned. If that happens
+    in one of the user's own folders (`is_own`), it raises UsageError instead.
     """
     entries = _entries(folder, COPY_LIMIT.files if is_own else PARTIAL_COPY_LIMIT.files)
     if entries is None and is_own:

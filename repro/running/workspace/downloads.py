@@ -24,10 +24,10 @@ class Downloads:
 
 
 def shared_downloads(own: Sequence[Path]) -> Downloads:
-    """Returns the download caches that runs may really write to, and the variables that point at them.
+    """Returns the download caches that runs write to directly, and the variables that point at them.
 
-    The user's caches are used if there are any, or else folders in repro's cache, to keep the home folder
-    clean. A cache that also holds other files, such as one of the user's folders in `own`, is never shared.
+    The user's existing caches are used, or else folders in repro's cache. To protect other files, it skips an
+    HF_HOME or TORCH_HOME that contains the home folder or one of `own`, and a hub cache with unrelated files.
     """
     usual = Path(os.path.expanduser(os.environ.get("XDG_CACHE_HOME") or "~/.cache"))
     variables = {

@@ -20,7 +20,7 @@ def home_folder() -> Path:
 
 
 def is_broad(folder: Path) -> bool:
-    """Returns whether `folder` is too wide for a project: it is or contains the home or temporary folder."""
+    """Returns whether `folder` is or contains the home or temporary folder, and so cannot be a project."""
     wide = (os.path.expanduser("~"), tempfile.gettempdir())
     return any(Path(path).resolve().is_relative_to(folder) for path in wide)
 
@@ -45,7 +45,7 @@ def nearest_existing(path: Path) -> Path:
 
 
 def belongs_to_others(path: Path) -> bool:
-    """Returns whether the path's owner or group is not the user's. An overlay mount cannot change those."""
+    """Returns whether the path's owner or group is not the user's. An overlay cannot write to such a path."""
     status = path.stat()
     return (status.st_uid, status.st_gid) != (os.geteuid(), os.getegid())
 

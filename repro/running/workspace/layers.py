@@ -39,7 +39,7 @@ _SYSTEM = tuple(ROOT / name for name in _SYSTEM_NAMES)
 class Layers:
     """Overlay mounts that catch a run's writes to `folders`. They cannot be reset, so are used once.
 
-    An overlay cannot change a file of another user or group, so those in `seeded` are copied into it first.
+    `seeded` lists files of other users or groups. They are copied in up front, as an overlay cannot do that.
     """
 
     def __init__(self, folders: Sequence[Path], store: Path, seeded: Sequence[Path] = ()) -> None:
@@ -62,9 +62,9 @@ class Layers:
 
 
 def folders_to_layer(needed: Sequence[Path]) -> tuple[Path, ...]:
-    """Returns the folders to give overlay mounts: those that hold `needed`, and as many others as is cheap.
+    """Returns the folders to overlay: those that contain `needed`, and up to `MOST_SPARE_LAYERS` others.
 
-    The kernel refuses an overlay on a folder with a mount below it, so its subfolders get one each.
+    The kernel cannot overlay a folder with a mount point inside, so its subfolders are overlaid instead.
     """
     mounts = {Path(one.mountpoint): one for one in psutil.disk_partitions(all=True)}
     divided = {ROOT, SHARED_MEMORY, *(parent for point in mounts for parent in point.parents)}

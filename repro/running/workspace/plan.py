@@ -121,7 +121,7 @@ def _for_sandbox(shown: Paths, writable: Paths, also: Paths) -> Plan:
 def _paths_to_precopy(folders: Paths, needed: Paths, layered: Paths) -> Paths:
     """Returns the paths of another user or group, which must be copied into an overlay to be writable.
 
-    It checks `needed` and their parents, and the contents of any of `folders` that has another owner.
+    The candidates are `needed`, their parents, and the contents of those `folders` that have another owner.
     """
     theirs = [folder for folder in folders if _is_foreign(folder)]
     inside = divide(theirs, theirs, PARTIAL_COPY_LIMIT)[0] if theirs else ()

@@ -48,7 +48,7 @@ class _Failure:
 def without_our_failures(
     run: Observation, job: Job, view: View, private: Path
 ) -> tuple[Observation, set[Path]]:
-    """Marks a run as `broken` if repro caused its failure. Returns it, and the paths it could not write.
+    """Marks a run as `broken` if repro caused its failure, and returns (run, paths it could not write).
 
     `private` is the run's temporary folder. Call this before `View.with_real_paths` rewrites the run's paths.
     """
@@ -135,7 +135,7 @@ def _error_lines(run: Observation) -> list[str]:
 
 
 def _is_full(folder: Path) -> bool:
-    """Returns whether the disk is full, by a test write, since torch can abort on one without saying why."""
+    """Tests for a full disk by writing to it, since torch may abort on a full disk without saying why."""
     try:
         with tempfile.TemporaryFile(dir=folder) as file:
             file.write(bytes(_TRIAL_BYTES))

@@ -90,9 +90,9 @@ class View:
         )
 
     def needs_stand_in(self, job: Job) -> bool:
-        """Returns whether the job runs an edited source, which must then be mounted over the script's file.
+        """Returns whether `job.source` must be mounted over the script's file, because the two differ.
 
-        TorchScript and pytest read the file, not the source that is being run.
+        That happens with an edited script that has no private copy. TorchScript and pytest read the file.
         """
         return bool(job.path and not self._is_copied(job.path) and not _holds(job.path, job.source))
 
@@ -106,7 +106,7 @@ class View:
 
     @property
     def own_scratch(self) -> list[Path]:
-        """The folders, such as /dev/shm, where the worker process has an empty file system of its own."""
+        """The folders, such as /dev/shm, that bubblewrap replaces with empty private ones for the worker."""
         if not isinstance(self.plan.guard, Bubblewrap):
             return []
         folders = [Path("/dev/shm"), Path("/tmp")] if self.plan.in_sandbox else [SHARED_MEMORY]
@@ -116,7 +116,7 @@ class View:
     def open(
         self, job: Job, *, readable: Sequence[Path], writable: Sequence[Path], gpu: bool = False
     ) -> list[str]:
-        """Discards what earlier runs wrote, and returns the command prefix for starting a worker in here."""
+        """Discards what earlier runs wrote, and returns the command prefix to start a worker in the view."""
         plan, guard = self.plan, self.plan.guard
         remove_folder(self._layer_store)
         self._layer_store = Path(tempfile.mkdtemp(dir=self._store))
@@ -177,7 +177,7 @@ class View:
                 shutil.copyfile(file, kept)
 
     def _is_copied(self, path: Path) -> bool:
-        """Returns whether the run reaches `path` through its folder of copies and links, not a mount."""
+        """Returns whether the run sees `path` as a private copy or a symlink, rather than through a mount."""
         mounted = (*self.plan.layered, *self.plan.writable) if self.plan.in_sandbox else ()
         return not (self.plan.in_place or is_within(path.parent.resolve() / path.name, mounted))
 

@@ -50,8 +50,8 @@ class Call(NamedTuple):
     def run(self, convert: Convert) -> dict[str, Tensor]:
         """Runs the call with `convert` applied to each input. `convert` must return a new tensor.
 
-        A forward pass returns the results and the inputs, which it may have changed. A backward pass returns
-        the gradients.
+        A forward pass returns the results and also the inputs, since an in-place operator changes those. A
+        backward pass returns the gradients.
         """
         inputs = {name: convert(tensor) for name, tensor in self.tensors.items()}
         if not self.upstream:
@@ -160,7 +160,7 @@ def _parameter_names(text: str, function: Any) -> dict[str, str]:
 
 
 def _parameters(function: Any, receiver: Any) -> list[str]:
-    """Returns the function's parameter names. A built-in has them only in its docstring's first line."""
+    """Returns the function's parameter names. For a built-in, they are parsed from its docstring."""
     is_method = isinstance(receiver, ast.Name) and receiver.id != "torch"
     with suppress(TypeError, ValueError):
         listed = inspect.signature(function).parameters.values()

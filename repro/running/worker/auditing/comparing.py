@@ -37,8 +37,8 @@ class _Verdict(NamedTuple):
 def start(request: Request, log: Log, folder: str, name: str, nudged: dict[str, int], ended: bool) -> None:
     """Compares the compiled run `name` with the eager run, and logs a verdict for each compiled function.
 
-    `nudged` names the float64 runs with random noise, each with the noise's size in rounding errors. If the
-    compiled run `ended` normally, a gradient that it never gave counts as zero.
+    `nudged` maps the name of each noisy float64 run to its noise level, in rounding errors. `ended` says that
+    the compiled run finished normally, in which case a gradient missing from it is taken to be zero.
     """
     runs = {
         run: {key: rest for key, *rest in read(folder, run)} for run in ("eager", name, "float64", *nudged)
@@ -82,7 +82,8 @@ def _is_another_input(key: Any, eager: Any, compiled_run: Any) -> bool:
 def _rank(found: _Verdict) -> tuple[int, bool, float]:
     """Returns a key that is largest for the worst verdict.
 
-    Among equal verdicts a result beats a gradient, whose relative error means little if it is truly zero.
+    On a tie, a returned value is reported before a gradient, since a true gradient may be zero, which makes
+    its relative error meaningless.
     """
     return _ORDER.index(found.verdict), found.output.startswith("result"), found.compiled_error or 0
 

@@ -40,8 +40,8 @@ INPUT, GRADIENT = "before the call: ", "the gradient of "
 def start(request: Request, log: Log, folder: str, name: str, backend: str = "", nudges: int = -1) -> None:
     """Replaces `torch.compile`, so that the results of compiled functions are saved in the file `name`.
 
-    By default they are compiled, with `backend` if one is given. If `nudges` is 0 or more, they run
-    uncompiled in float64, with that many rounding errors of random noise on each operator's result.
+    With `nudges=-1` the functions are compiled, with `backend` if given. Otherwise they run uncompiled in
+    float64, and random noise the size of `nudges` rounding errors is added to each operator's result.
     """
     places = CallSites(torch, request)
     if nudges >= 0:
@@ -211,7 +211,7 @@ def _as_tensor(value: Any) -> Any:
 
 
 def _untraced(hook: Any) -> Any:
-    """Returns the hook, hidden from Dynamo, which would compile it in a compiled backward pass."""
+    """Wraps a gradient hook so that Dynamo does not trace it during a compiled backward pass."""
     return (
         sys.modules["torch._dynamo"].disable(lambda gradient: hook(gradient))
         if "torch._dynamo" in sys.modules
@@ -228,9 +228,9 @@ _VIEWS = re.compile(
 
 
 class Float64:
-    """Runs operators in float64 within `widening_on()`, and adds `nudges` rounding errors of noise to each.
+    """Runs operators in float64 inside `widening_on()`, adding noise of `nudges` rounding errors to results.
 
-    `dtypes` has the dtypes of the eager run's results, to which `narrowed` casts back.
+    `dtypes` maps (file, line, output name) to that output's dtype in the eager run, for `narrowed`.
     """
 
     def __init__(self, dtypes: dict[Any, torch.dtype], seed: int, nudges: int) -> None:

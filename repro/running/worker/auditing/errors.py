@@ -40,7 +40,7 @@ class Error(NamedTuple):
 
 
 class Truth(NamedTuple):
-    """The float64 reference for one output, and what decides how much error is allowed."""
+    """The float64 reference for one output, with the quantities from which its allowed error is computed."""
 
     values: Tensor
     slack: Tensor | None
@@ -54,7 +54,7 @@ class Truth(NamedTuple):
 
 
 def measure(output: str, got: Tensor, truth: Truth, thresholds: Thresholds) -> Error | None:
-    """Returns the error of `got` against `truth`, or None if no true value fits in the dtype."""
+    """Returns the error of `got`, or None if no element can be compared, as when all overflow the dtype."""
     info, size = torch.finfo(truth.dtype), truth.values.abs().reshape(-1)
     off = (got - truth.values).abs().reshape(-1)
     allowed = size * (info.eps / 2) + truth.floor
@@ -77,9 +77,9 @@ def rms(tensor: Tensor) -> float:
 def _errors(
     off: Tensor, allowed: Tensor, size: Tensor, truth: Truth, thresholds: Thresholds
 ) -> Iterator[Error]:
-    """Yields the error over all elements, and then that of a few far-off ones, if the average hides them.
+    """Yields the error over all elements. If that passes but some are far off, also yields their error.
 
-    The tensors hold each element's absolute error, allowed error, and true magnitude.
+    `off`, `allowed` and `size` hold each element's absolute error, allowed error and true magnitude.
     """
     typical, not_finite = rms(size), 0
     if not math.isfinite(off.sum()):

@@ -53,7 +53,7 @@ def start(request: Request, log: Log, folder: str, saved: str, output: str) -> N
 
 
 def load(path: str) -> Any:
-    """Unpickles a call that an earlier run of the user's code saved. Only this worker process does so."""
+    """Loads a saved call. The user's code could have written the pickle, so only the worker may load it."""
     knows_flag = "weights_only" in inspect.signature(torch.load).parameters
     return torch.load(path, weights_only=False) if knows_flag else torch.load(path)
 
@@ -85,7 +85,7 @@ def _fix(request: Request, judge: Judge, output: str) -> bool:
 
 
 def _is_sound(found: Error) -> bool:
-    """Returns whether the error is clearly acceptable, and not just under the threshold for a wrong one."""
+    """Returns whether the error is clearly small, which is a stricter test than `not found.is_wrong`."""
     return not found.is_wrong and found.error < max(1e-5, 4 * found.allowed)
 
 
@@ -111,7 +111,8 @@ def _is_cured(change: Callable[[Call], Call], call: Call, output: str) -> bool:
 def _growth(call: Call, found: Error) -> dict[str, Any]:
     """Measures the error at smaller and larger sizes, and returns the fields of a `Growth` log line.
 
-    It varies the dimension or integer argument that affects the error most, or the largest if none does.
+    It reports the dimension or integer argument whose shrinking reduces the error most. If none reduces it by
+    a factor of `GROWTH`, it reports the largest.
     """
     sizes = {size for one in call.tensors.values() for size in one.shape}
     sizes |= {int(number) for number in INTEGER.findall(call.text)}
@@ -136,7 +137,6 @@ def _growth(call: Call, found: Error) -> dict[str, Any]:
 
 
 def _least(curve: dict[int, Error]) -> float:
-    """Returns the smallest error at any size, taking the allowed error wherever that is larger."""
     return min(max(one.error, one.allowed) for one in curve.values())
 
 
@@ -169,7 +169,7 @@ def _error(make: Callable[[], Call], output: str) -> Error | None:
 
 
 def _resized(call: Call, size: int, other: int) -> Call:
-    """Returns the call with `size` changed to `other` in its shapes and integer arguments.
+    """Returns the call with `size` changed to `other` in its shapes, and in its integer arguments above 8.
 
     An integer tensor whose elements all equal `size`, such as sequence lengths, is changed too.
     """

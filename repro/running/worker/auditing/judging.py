@@ -70,7 +70,7 @@ class Judge:
 
     @property
     def text(self) -> str:
-        """The call's source, with scalars such as `0.1` rounded to the dtype that the kernel seems to use."""
+        """The call's source, with scalars such as `0.1` rounded to the dtype `_with_best_rounding` chose."""
         if self._rounding is None:
             return self.call.text
         text = _FLOAT.sub(self._rounded, self.call.text)
@@ -79,8 +79,8 @@ class Judge:
     def verdict(self, output: str = "", tries: range = range(len(NUDGES))) -> Error | None:
         """Returns the error of `output`, or by default of the worst output.
 
-        The allowed error comes from reruns on perturbed inputs: `tries.start` of them, and then up to
-        `tries.stop` in all while the result still looks wrong.
+        The allowed error is estimated from reruns on perturbed inputs. `tries=range(2, 8)` means at least 2
+        reruns, and up to 8 while the result looks wrong. Raises UnrecordableError if it cannot be judged.
         """
         found = self.error_of(self.stock, output)
         if found and found.is_wrong:
@@ -147,9 +147,10 @@ class Judge:
         return repr(int(value) if number[0].isdigit() and math.isfinite(value) else value)
 
     def _with_best_rounding(self, found: Error, output: str) -> Error:
-        """Tries the float64 reference with Python scalars rounded, keeps the best fit, and returns its error.
+        """Recomputes the float64 reference with scalars rounded as in the kernel, and returns the error.
 
-        Some kernels round a scalar to float32, and some to the tensors' dtype, as autocast does.
+        Some kernels round a Python scalar to float32, and some to the tensors' dtype, as autocast does. Both
+        are tried, and a new reference is kept only if it more than halves the error.
         """
         best = found, self._rounding, self._exact
         is_mixed = any(is_below_float64(one) and one.dtype != self.dtype for one in self.call.inputs)

@@ -40,7 +40,7 @@ def full_precision(on_gpu: bool) -> Iterator[bool]:
 
 
 def _backends_with(setting: str, paths: tuple[str, ...]) -> list[tuple[Any, Any]]:
-    """Returns each of the named parts of `torch.backends` whose setting can be read, with its value."""
+    """Returns (backend, value of `setting`) for each of `paths`, such as "cuda.matmul", that has one."""
     found = []
     for path in paths:
         with suppress(*_UNREADABLE):

@@ -170,7 +170,7 @@ def _random_like(tensor: Tensor) -> str:
 
 
 def _random_like_columns(tensor: Tensor) -> str:
-    """Returns source code for a random tensor with the same mean in each column, if the columns are few."""
+    """Returns source for a random tensor with `tensor`'s column means, or `_random_like` for many columns."""
     if not is_float_or_complex(tensor) or tensor.dim() < 2 or tensor.shape[-1] > MOST_LITERALS:
         return _random_like(tensor)
     columns = dense(tensor).reshape(-1, tensor.shape[-1])

@@ -32,10 +32,10 @@ def start(
     dtypes: Sequence[str] = (),
     backward: bool = False,
 ) -> None:
-    """Makes the calls of `operator` at `file:line` run in float64. With no operator, it is a control run.
+    """Makes the calls of `operator` at `file:line` run in float64. Without `operator`, no call is changed.
 
-    Only calls whose inputs have `dtypes` are affected, and results are cast back to `dtype`. With `backward`
-    only the gradient changes, as a differently rounded result could itself change what the script prints.
+    Only calls whose inputs have `dtypes` are affected, and results are cast back to `dtype`. With `backward`,
+    the forward result keeps its original values, so any change in the script's output is due to the gradient.
     """
     places, thread = CallSites(torch, request), threading.local()
 

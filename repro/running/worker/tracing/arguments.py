@@ -82,7 +82,7 @@ class Buffers:
         self._stored: dict[str, int] = {}
 
     def save(self, tensors: list[Any], room: int, *, grad: bool) -> dict[str, Any]:
-        """Saves the tensors' memory, and returns the `buffers` and `tensors` fields of a recorded call."""
+        """Saves the tensors' data, and returns their layout for the log. At most `room` bytes are allowed."""
         groups: dict[object, list[Any]] = {}
         for tensor in tensors:
             groups.setdefault(_storage_of(tensor), []).append(tensor)

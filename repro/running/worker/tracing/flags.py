@@ -1,7 +1,7 @@
 """Records when the user's code sets a `torch.backends` flag that affects results, such as TF32.
 
-Reading the flags afterwards would miss one that is set to this release's default, which may not be the other
-release's.
+Comparing the flags with their defaults is not enough. The code may set a flag to this release's default, and
+the replay must set it too, since the other release's default may differ.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ _SET_BY_BLOCKS = {
 
 
 def watch_flags(torch: Any, note: Callable[[str, str], None]) -> None:
-    """Calls `note(name, statement)` whenever the user's code sets a flag. The statement sets it again."""
+    """Calls `note(name, statement)` whenever a flag is set. `statement` is source such as `name = True`."""
     holders = {}
     for path in _HOLDERS.split():
         with suppress(AttributeError):

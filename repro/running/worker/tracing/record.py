@@ -73,7 +73,7 @@ class Recorder:
         return result
 
     def _set(self, name: str, line: str) -> None:
-        """Remembers the statement that last set `name`. Their order is kept, since one may undo another."""
+        """Stores the statement `line` for the setting `name`. It goes last, as it may override others."""
         self._settings.pop(name, None)
         self._settings[name] = line
 
@@ -108,9 +108,10 @@ class Recorder:
             self._thread.busy = False
 
     def _before(self, operator: str, function: Any, arguments: Any, keywords: Any) -> _Call | None:
-        """Records the call if it falls in the sample, before it can crash or change its inputs.
+        """Records the call if it is sampled. This happens before it runs, as it may crash or change inputs.
 
-        Returns a recordable call that was left out, so that the caller can still record it. Otherwise None.
+        If the call is recordable but not sampled, returns it, so that it can still be recorded if it raises
+        or gives NaN. Otherwise returns None.
         """
         place = self._places.current()
         if place is None:

@@ -29,7 +29,7 @@ class ThreadState(threading.local):
     """Whether this thread is inside a call that is already being handled, so that inner calls are let by."""
 
     def call_unwatched(self, operator: str, function: Any, arguments: Any, keywords: Any) -> Any:
-        """A `Handler` that only calls the function, and hides the operators that it uses."""
+        """A `Handler` that calls the function with `busy` set, so the operators inside it are not handled."""
         was_busy, self.busy = self.busy, True
         try:
             return function(*arguments, **keywords)
