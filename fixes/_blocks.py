@@ -20,9 +20,9 @@ Backward = Callable[..., Sequence[Any]]
 
 
 def blocks(like: Tensor, count: int, elements: int, least: int = 1) -> Iterator[slice]:
-    """Yields slices that split `count` rows, of `elements` elements in all, into blocks to process in turn.
+    """Yields slices that split `count` rows into blocks, of a size that suits the device of `like`.
 
-    The block size suits the device of `like`. Each block but the last has at least `least` rows.
+    `elements` is the total number of elements in all rows. Each block but the last has at least `least` rows.
     """
     room = _FOR_A_GPU if like.is_cuda else _FOR_A_THREAD * torch.get_num_threads()
     step = max(least, room * count // elements)
@@ -35,8 +35,8 @@ def differentiable(
     """Returns `forward(*tensors)`, with `backward(gradient, needs_grad_flags, *tensors)` as its gradient.
 
     Under a tracer or transform, and for second derivatives, torch's own operator `stock` runs in a wider
-    dtype instead. `unread` is the index of a tensor whose values no gradient needs. As in torch, that tensor
-    may be changed in place before the backward pass.
+    dtype instead. `tensors[unread]` is not saved for the backward pass, which must not need its values. So
+    the caller may change that tensor in place before then, as torch's own operator allows.
     """
     if not is_plain():
         return widened(stock, *tensors)
@@ -130,6 +130,6 @@ class _Differentiable(torch.autograd.Function):
 
 
 def _is_batched(gradient: Tensor) -> bool:
-    """Whether the gradient comes from `is_grads_batched=True`, whose vmap is not one of functorch's."""
+    """Whether the gradient comes from `autograd.grad(is_grads_batched=True)`, which `is_plain` misses."""
     check = getattr(getattr(torch._C, "_functorch", None), "is_legacy_batchedtensor", None)
     return bool(check and check(gradient))

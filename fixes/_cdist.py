@@ -151,7 +151,7 @@ class _Product:
 
 
 def _extended(points: Tensor, centre: Tensor) -> Tensor:
-    """Returns the centred coordinates in the centre's dtype, followed by their squared length and a 1."""
+    """Turns each point p into the row `[*(p - centre), |p - centre|², 1]`, in the centre's dtype."""
     extended = centre.new_empty(*points.shape[:2], points.size(2) + 2)
     coordinates = extended[..., :-2].copy_(points).sub_(centre)
     extended[..., -2], extended[..., -1] = _stock.functions.norm(coordinates, 2, -1) ** 2, 1

@@ -1,7 +1,7 @@
 """A shortcut to the C++ kernels for the commonest call: a contiguous float tensor on the CPU.
 
-On a small tensor each check costs a few percent of the time, so there are few, all in one function. A call
-that fails them goes through the operator's general code, which gives the same result.
+On a small tensor, each check of the arguments costs a few percent of the call's time, so `kernels_for` makes
+only a few. A call that fails one goes through the operator's general code, which gives the same result.
 """
 
 from __future__ import annotations

@@ -18,8 +18,7 @@ _TORCH = WithFixes(torch)
 def _of_functional(name: str) -> Callable[..., Tensor]:
     """Returns a copy of `torch.nn.functional.<name>` that calls the fixes in place of torch's operators.
 
-    Only its global `torch` is swapped. It runs the same Python code, so it keeps torch's checks of the
-    arguments.
+    The copy runs the same Python code, argument checks included, but its global `torch` is a `WithFixes`.
     """
     stock = unwrap(getattr(torch.nn.functional, name))
     fixed = FunctionType(stock.__code__, {**stock.__globals__, "torch": _TORCH}, name, stock.__defaults__)

@@ -54,7 +54,7 @@ def histogram(
     density: bool = False,
     out: tuple[Tensor, Tensor] | None = None,
 ) -> Any:
-    """`torch.histogram`, with exact counts. The error of a sum of weights does not grow with the length."""
+    """`torch.histogram`, with exact counts. With `weight`, the error does not grow with the input's size."""
     stock = partial(_stock.functions.histogram, bins=bins, density=density, **_stock.given(out=out))
     finds_range = range is None and not isinstance(bins, Tensor)
     is_ours = _is_ours(input, weight) and (not finds_range or _ends(input))

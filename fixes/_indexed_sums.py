@@ -124,9 +124,10 @@ def _merged(
 
 
 def _set_apart(sums: Tensor, dtype: torch.dtype) -> Tensor | None:
-    """Takes the largest value of `dtype` out of each sum that exceeds it, and returns what was taken.
+    """Splits each sum that would overflow `dtype` into two parts. Returns None if no sum would.
 
-    Such a sum may fit once its destination is added, so it is added in two parts. None if every sum fits.
+    In float16, 70000 becomes 4496, left in `sums`, and 65504, returned. The parts are added to the
+    destination separately, since the total may still fit: the destination could hold -10000.
     """
     most = _LARGEST_FLOAT16 if dtype == torch.float16 else _LARGEST_BFLOAT16
     if -most <= float(sums.min()) and float(sums.max()) <= most:
@@ -137,9 +138,9 @@ def _set_apart(sums: Tensor, dtype: torch.dtype) -> Tensor | None:
 
 
 def _distinct(index: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Like `torch.unique(index, return_inverse=True)`, but the result may include unused indices.
+    """Like `torch.unique(index, return_inverse=True)`, but the values may include some that `index` lacks.
 
-    Sorting is slow, so all of `range(count)` is returned when that is much shorter than `index`.
+    `unique` sorts, which is slow. So if `index` is much longer than `count`, the values are `arange(count)`.
     """
     if 4 * count <= len(index):
         return torch.arange(count, device=index.device), index.long()

@@ -160,10 +160,10 @@ class _Norm:
     def _parts(
         self, tensors: Sequence[Tensor], figures: Sequence[Tensor]
     ) -> Iterator[tuple[tuple[slice, slice], list[Tensor]]]:
-        """Splits the work into blocks, and yields each one's (sample slice, row slice) and its float32 data.
+        """Splits `tensors` into blocks, and yields ((sample slice, row slice), data) for each block.
 
-        The data is the block's part of each of `tensors`, and then of each per-channel statistic in
-        `figures`.
+        `data` lists the block of each tensor in float32, followed by the per-channel statistics in `figures`,
+        shaped to broadcast against those blocks.
         """
         first, places = tensors[0], []
         most = max(1, min(_JOINED_ROW_WIDTH // self._channels, self.count))

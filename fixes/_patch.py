@@ -101,7 +101,7 @@ class _MethodReplacement(_Replacement):
 
 @lru_cache(maxsize=None, typed=True)
 def _replacement(owner: object, name: str, stock: Function) -> Function:
-    """Returns the fixed version of `owner.<name>`. It is cached, as TorchScript remembers it by address."""
+    """Returns the fixed version of `owner.<name>`. It is cached, as TorchScript looks it up by its `id`."""
     if owner is Tensor:
         return update_wrapper(_MethodReplacement(_METHODS[name](stock, ())), stock)
     prefix = "linalg_" if owner is _LINALG else ""
@@ -113,7 +113,10 @@ def _replacement(owner: object, name: str, stock: Function) -> Function:
 
 
 def _bind(names: Names, args: tuple[Any, ...], kwargs: dict[str, Any], *options: str) -> Any:
-    """Returns the arguments by name, or None if the call is being compiled or does not fit `names`."""
+    """Returns a call's arguments as a dict, where `names` are the parameters and `options` extra keywords.
+
+    Returns None under torch.compile, or if the call does not match that signature.
+    """
     if _stock.is_compiling():
         return None
     bound = dict(zip(names, args))

@@ -54,7 +54,7 @@ def is_transformed() -> bool:
 
 
 def uncompiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """Excludes the function from torch.compile, so it causes one graph break, not one for each data read."""
+    """Hides the function from torch.compile, to get one graph break instead of one per tensor value read."""
     return torch._dynamo.disable(function) if is_compiling() else function  # type: ignore[no-untyped-call]
 
 
@@ -118,9 +118,10 @@ def resolved(tensor: Tensor) -> Tensor:
 
 
 def model(input: Tensor, small_call: Callable[[], Tensor]) -> Tensor | None:
-    """Tries torch's own operator on a small part of `input`, and returns the result as a model of the output.
+    """Runs `small_call`, torch's own operator on a tiny input, to check the arguments cheaply.
 
-    Returns None, meaning that the fix should not run, if the call raises or if autocast changes the dtype.
+    Returns its result, which shows the form of the real output. Returns None, meaning that the fix should not
+    run, if the call raises or its dtype differs from that of `input`, as under autocast.
     """
     with suppress(Exception), torch.no_grad():
         result = small_call()

@@ -22,7 +22,7 @@ def launch(kernel: Any, programs: int, *arguments: Any) -> None:
 def _options() -> dict[str, bool]:
     """Returns the launch options that turn off fused multiply-add, which would round differently.
 
-    Triton 2.1 has no such option. Fusing can change only sparse addition, whose `prepare` checks for it.
+    Triton 2.1 has no such option. Only sparse addition is affected, and its `prepare` detects the difference.
     """
     import triton
 

@@ -10,7 +10,11 @@ _NARROW = [getattr(torch, name) for name in ("float32", "float16", "bfloat16") i
 
 
 def in_wider_dtype(operator: Callable[..., Any], wide: torch.dtype, args: Any, kwargs: Any) -> Any:
-    """The results and gradients keep their dtypes, and what it writes into its inputs is copied back."""
+    """Calls `operator(*args, **kwargs)` with its float32 and half-precision tensors cast to `wide`.
+
+    The results are cast back to the dtype of the first such tensor. In-place changes are copied to the
+    original input if the operator returns that input, or if it is a vector such as a running mean.
+    """
     copies: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
 
     def widened(value: Any) -> Any:

@@ -51,8 +51,8 @@ def _with_keywords_of(
 def run(target: Reference | Sequence[Reference], /, options: RunOptions) -> RunResult:
     """Show whether a bug happens on each torch, as `repro run` does, for one target or a list of them.
 
-    A command is a list that starts with "--".
-    Keywords are the options' names, with `with_` for `--with`. A report's code runs only with `yes=True`.
+    To test a command, pass `["--", "python", "train.py"]`. The keywords are the command-line options, with
+    `with_` for `--with`. A bug report's code runs only with `yes=True`.
     """
     return _run(_words(target), options, Progress())
 
@@ -61,8 +61,8 @@ def run(target: Reference | Sequence[Reference], /, options: RunOptions) -> RunR
 def bisect(target: Reference | Sequence[Reference], /, options: BisectOptions) -> BisectResult:
     """Find the release that brought a bug, and the one that fixed it, as `repro bisect` does.
 
-    A command is a list that starts with "--".
-    Keywords are the options' names, with `from_` and `with_`. A report's code runs only with `yes=True`.
+    To test a command, pass `["--", "python", "train.py"]`. The keywords are the command-line options, with
+    `from_` for `--from` and `with_` for `--with`. A bug report's code runs only with `yes=True`.
     """
     return _bisect(_words(target), options, Progress())
 
@@ -71,8 +71,8 @@ def bisect(target: Reference | Sequence[Reference], /, options: BisectOptions) -
 def diff(target: Reference | Sequence[Reference], /, options: DiffOptions) -> DiffResult:
     """Find the operators that differ between two builds, as `repro diff` does, given `torch="A,B"`.
 
-    A command is a list that starts with "--".
-    Keywords are the options' names, with `with_` for `--with`. A report's code runs only with `yes=True`.
+    To test a command, pass `["--", "python", "train.py"]`. The keywords are the command-line options, with
+    `with_` for `--with`. A bug report's code runs only with `yes=True`.
     """
     from repro.commands.diff.command import diff  # Late, as it imports NumPy, which is slow.
 
@@ -83,8 +83,8 @@ def diff(target: Reference | Sequence[Reference], /, options: DiffOptions) -> Di
 def audit(target: Reference | Sequence[Reference], /, options: AuditOptions) -> AuditResult:
     """Find the operators that are less accurate than their inputs allow, as `repro audit` does.
 
-    A command is a list that starts with "--".
-    Keywords are the options' names, with `with_` for `--with`. A report's code runs only with `yes=True`.
+    To test a command, pass `["--", "python", "train.py"]`. The keywords are the command-line options, with
+    `with_` for `--with`. A bug report's code runs only with `yes=True`.
     """
     from repro.commands.audit import audit
 

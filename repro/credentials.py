@@ -94,8 +94,8 @@ def _settings_in(words: Sequence[str]) -> Iterator[tuple[str, str]]:
 def _is_secret(name: str, value: str, *, may_be_a_word: bool = False) -> bool:
     """Returns whether a variable or argument with this name and value looks like a secret.
 
-    Values such as `true`, `42`, `$TOKEN` or a file's path do not. With `may_be_a_word`, neither does a plain
-    word under an ambiguous name, as in `--sort-key loss`.
+    `true`, `42`, `$TOKEN` and a path in an existing folder are never secrets. With `may_be_a_word`, a plain
+    word is not one either if the name only might mean a secret, as in `--sort-key loss`.
     """
     if not _SURELY_SECRET.search(name) and (
         not _MAYBE_SECRET.search(name) or "://" in value or (may_be_a_word and _PLAIN_WORD.fullmatch(value))

@@ -28,4 +28,4 @@ class InstallError(NoAnswerError):
 
 
 class UnusableBuildError(NoAnswerError):
-    """A torch build is installed but cannot be tested: it does not import, compile or suit this GPU."""
+    """A torch build cannot be tested here, as when it does not compile, import or suit this machine's GPU."""

@@ -27,11 +27,11 @@ def multinomial(
     generator: torch.Generator | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
-    """`torch.multinomial`, exact, and the same for any thread count.
+    """`torch.multinomial`, with exact probabilities and the same draws for any thread count.
 
-    Among n categories, one of probability p gets a share of the unit interval within (1 + n p) / 2**62 of
-    p, and each draw picks from that interval with one float64 uniform. A zero weight is never drawn.
-    Without replacement, asking for more draws than there are positive weights raises.
+    Each category owns a part of [0, 1), and each draw picks a point there with one uniform float64. With n
+    categories, the part for probability p has a length within (1 + n p) / 2**62 of p. A zero weight is never
+    drawn. Without replacement, asking for more draws than there are positive weights raises an error.
     """
     draws = _draw_by_fast_path(input, num_samples, replacement, generator) if out is None else None
     if draws is not None:

@@ -40,9 +40,9 @@ def sample(
 
 
 def round_size(needed: int, categories: int) -> int:
-    """Returns how many draws to make in one round of sampling without replacement.
+    """Returns how many draws `_draw_distinct` makes in one round, when it still lacks `needed` indices.
 
-    A round reads every weight, so it should draw plenty, yet not so many that most are repeats.
+    Each round reads every weight, so few large rounds are faster, but in too large a round most draws repeat.
     """
     return min(2 * needed - 1, 64 + categories // 16)
 
@@ -100,7 +100,8 @@ def largest_weights(weights: Tensor) -> Tensor:
 def _take_new(draws: Tensor, weights: Tensor, chosen: Tensor, active: Tensor, filled: Tensor) -> None:
     """Appends each row's draws to `chosen`, in order and without repeats, and zeroes their weights.
 
-    Row i of `draws` goes to row `active[i]` of `chosen`, which holds `filled[i]` draws so far.
+    Row i of `draws` goes to row `active[i]` of `chosen`. `filled[i]` counts the draws in that row, and is
+    updated.
     """
     batch, count = draws.size(1), chosen.size(1)
     # The position breaks ties, as not every release has a stable sort.

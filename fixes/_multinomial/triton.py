@@ -71,7 +71,8 @@ def sum_kernel(
 ) -> None:
     """Scales the weights to integers, and stores the sum of each block of them in `sums`.
 
-    A first pass, with `coarse_totals` None, uses a coarse scale. Its row totals set the second pass's scale.
+    It runs twice. With `coarse_totals` None, it uses a small scale that cannot overflow. The row totals from
+    that run are the second run's `coarse_totals`, and give a scale that brings each row's sum near 2**62.
     """
     row, block = _tile(blocks, TILE)
     exponent = _exponent(row, size, largest, coarse_bits, coarse_totals)
@@ -157,7 +158,7 @@ def _load_fixed(
     exponent: tl.tensor,
     BLOCK: tl.constexpr,
 ) -> tl.tensor:
-    """Loads some blocks of one row, times 2**exponent and rounded to the nearest integer."""
+    """Loads the given blocks of one row of weights, and returns round(weight * 2**exponent) as int64."""
     columns = block[:, None] * BLOCK + tl.arange(0, BLOCK)[None, :]
     weights = tl.load(row + columns * stride, columns < size, 0.0).to(tl.float64)
     first = tl.minimum(exponent, 1023)

@@ -118,9 +118,9 @@ def _is_number(value: Any) -> bool:
 
 
 def _result_is_like_dividend(dividend: Any, divisor: Any) -> bool:
-    """Whether the result surely has the dividend's dtype and shape, and passes gradients to it unchanged.
+    """Whether the result is sure to have the dividend's dtype and shape, with a gradient of 1 for it.
 
-    True only for calls that every torch release accepts, so torch's own operator need not run to find out.
+    If so, every torch release also accepts the call, so torch's slower operator can be skipped.
     """
     if type(dividend) is not Tensor or dividend.dtype not in _stock.KERNEL_DTYPES or _stock.is_transformed():
         return False

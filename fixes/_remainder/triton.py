@@ -76,9 +76,9 @@ def _modulo(
 ) -> tl.tensor:
     """Returns the exact fmod of `a` and `b`, or with FLOORED their remainder.
 
-    FRACTION is the float type's number of mantissa bits, and TOP the exponent field of its infinity. `one` is
-    ones of the integer type of equal width, passed as a tensor since Triton 3.1 cannot bitcast to a
-    constexpr.
+    FRACTION is the float type's number of mantissa bits, and TOP is the exponent field of infinity. `one` is
+    a tensor of ones in the integer type as wide as the float. It carries that dtype, since Triton 3.1 cannot
+    bitcast to a dtype passed as a constexpr.
     """
     infinity = (one * TOP) << FRACTION
     unsigned = infinity | ((one << FRACTION) - 1)

@@ -64,8 +64,8 @@ def cuda_of(tag: str) -> CudaVersion | None:
 def suitability(tag: str) -> tuple[int, int]:
     """Returns a sort key for how well a CUDA tag, such as `cu126`, suits this machine's driver.
 
-    The newest CUDA that the driver supports ranks highest, then later minor versions, nearest first. The key
-    starts with 0 if the driver cannot run it at all.
+    Higher is better. A driver for CUDA 12.4 gives cu124 > cu118 > cu126 > cu128 > cu130. The key starts with
+    0 if the driver cannot run that version at all, as with cu130 here.
     """
     cuda, found = cuda_of(tag) or (0, 0), driver()
     number = 10 * cuda[0] + cuda[1]

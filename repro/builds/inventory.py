@@ -17,7 +17,7 @@ from repro.model.point import Build
 
 
 def sizes_of(entries: Sequence[Entry]) -> dict[str, tuple[int, int]]:
-    """Maps each cache entry's key to its size in bytes, and to the part that no other entry shares."""
+    """Maps each cache entry's key to (its size in bytes, the bytes not hard-linked from another entry)."""
     sizes = {entry.key: remembered(entry.folder) for entry in entries}
     users = Counter(chain.from_iterable(size.inodes for size in sizes.values()))
     alone = {inode for inode, count in users.items() if count == 1}

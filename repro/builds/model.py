@@ -67,8 +67,9 @@ class Source(Protocol):
     ) -> AbstractContextManager[Environment]:
         """Installs the build if needed, and yields its environment, safe from eviction during the block.
 
-        `full` asks for the whole wheel, and `requirements` for packages, on top of the user's options. With
-        `gpu`, this machine's GPU must be able to run it. Raises InstallError or UnusableBuildError.
+        `full` forces the whole wheel, not just its CPU part. `requirements` are installed as well as the
+        user's extra packages. With `gpu`, the build must run on this machine's GPU. Raises InstallError or
+        UnusableBuildError.
         """
 
     def spent(self) -> tuple[int, int]:

@@ -141,7 +141,7 @@ class Provider:
 
     @property
     def _on_gpu(self) -> bool:
-        """Whether the user asked for CUDA and there is a GPU. Without one, CUDA is not worth downloading."""
+        """Whether the user asked for CUDA and the machine has a GPU, so CUDA builds are worth fetching."""
         return (self._options.device or "").startswith("cuda") and has_gpu()
 
     @property
@@ -287,9 +287,9 @@ class Provider:
             yield environment
 
     def _known_unfit(self, build: Build) -> str | None:
-        """Returns why this GPU cannot run a wheel that is not yet downloaded, if that is known in advance.
+        """Returns why this machine's GPU is predicted not to run the build's wheel, or None.
 
-        This only saves a download. A cached wheel is tested instead.
+        The prediction only serves to avoid a download. A cached wheel gives None, and `check_gpu` tests it.
         """
         if build.source != "pypi" or self._wheels.is_ready(build, full=True):
             return None

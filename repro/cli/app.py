@@ -103,7 +103,7 @@ def main() -> NoReturn:
 def _arguments() -> list[str]:
     """Returns the command-line arguments, with the `--` doubled in a line like `repro run -- python x.py`.
 
-    The parser drops the first `--`, and the second is needed to mark where the user's command starts.
+    The parser drops one `--`, but repro needs one left to see where the user's command starts.
     """
     words = sys.argv[1:]
     if words[:1] in (["run"], ["bisect"], ["diff"], ["audit"], ["vary"]) and "--" in words:

@@ -121,7 +121,10 @@ class Builder:
         return site
 
     def _provide_pip(self) -> None:
-        """Adds `pip` launchers, or the build command would find the user's and install into their Python."""
+        """Adds `pip` scripts to the build's venv, so that the build command cannot run the user's own pip.
+
+        That pip would install into the user's Python.
+        """
         python = self._prefix / "bin/python"
         if not any((folder / "pip").is_dir() for folder in self._users_packages):
             with suppress(InstallError):

@@ -123,7 +123,7 @@ def _from_code(target: Target) -> Iterator[Clue]:
 
 
 def _imports(tree: ast.Module) -> tuple[dict[str, str], set[str]]:
-    """Returns the real name of each alias imported from torch, and the names that come from elsewhere."""
+    """Returns ({local name: original name} for torch's imports, the names of other imports and builtins)."""
     imported, foreign = {}, set(dir(builtins)) - {"input"}
     for node in ast.walk(tree):
         if isinstance(node, ast.Import | ast.ImportFrom):

@@ -1,4 +1,4 @@
-"""Applies a commit's changes to torch's Python files to a release, so that it is tested without a build."""
+"""Patches a release's Python files with a commit's changes, to test the commit without building torch."""
 
 import re
 import tempfile

@@ -151,7 +151,8 @@ class Repository:
     def _branch_point(self, series: Series) -> str | None:
         """Returns a commit to use for a release whose tag is missing, or None.
 
-        For 1.6, it is the commit that raised main's version to 1.7, which is roughly where 1.6 branched off.
+        For 1.6, it is the commit that raised the version on the main branch to 1.7. That is roughly where the
+        1.6 release branch began.
         """
         commits = self._main_line
         index = bisect_left(commits, True, key=lambda sha: self._declared_series(sha) > series)

@@ -18,7 +18,8 @@ Run = Callable[[str], None]
 def update_submodules(tree: Path, users_git: Path, run: Run) -> None:
     """Checks out the submodules of `tree`, recursively.
 
-    `users_git` is the same repository's git folder in the user's clone, and `run` runs a shell command.
+    `users_git` is the `.git` folder of the user's clone, whose submodules are reused if they have the right
+    commit. `run` runs a shell command.
     """
     if not (tree / ".gitmodules").exists():
         return

@@ -50,9 +50,10 @@ class _Candidate:
     """The clues found in each part of the commit, such as {"subject": {"batchnorm"}}."""
 
     def evidence(self, worth: dict[str, float]) -> dict[str, float]:
-        """Returns how much each clue found in this commit adds to the commit's score.
+        """Maps each clue (a word from the script or traceback) found in the commit to the score it adds.
 
-        The more files the commit changes, the less a match counts, except in the subject.
+        `worth` is each clue's weight. Matches outside the subject count less if the commit changes many
+        files.
         """
         focus = 1 / math.sqrt(1 + len(self.commit.paths) / 10)
         strength: defaultdict[str, float] = defaultdict(float)
@@ -72,10 +73,10 @@ def rank_suspects(
     limit: int = 10,
     progress: Progress | None = None,
 ) -> list[Suspect]:
-    """Returns the commits most likely to have changed the target's behaviour, best first. None is built.
+    """Returns the commits most likely to have changed the target's behaviour, best first. It builds nothing.
 
-    `start` and `end` are refs, releases or nightlies, and `error` is the traceback that was seen. `progress`
-    gets a notice if the commit of either could only be estimated.
+    `start` and `end` are refs, releases or nightlies. If the commit for one of them has to be estimated,
+    `progress` shows a notice. `error` is the target's traceback.
     """
     repository = Repository(repo)
     commits = commits_between(repository, *repository.resolve_range(start, end))

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Pair:
-    """The two builds of torch that are compared. Up to `width` of them run at once."""
+    """The two builds of torch that are compared. `width` is how many may run at the same time."""
 
     sides: Sequence[Side]
     runner: Runner
@@ -37,8 +37,9 @@ class Pair:
     def examine(self, programs: Sequence[Program]) -> list[Difference | Doubt]:
         """Reruns each recorded call on both builds, and returns how the results differ.
 
-        Most calls give the same bytes on both. Only the rest are run again, to see if they vary, and in
-        float64.
+        A first pass compares only hashes, since most calls give identical bytes on both builds. Each other
+        call is then repeated, to see whether it varies from run to run, and is also run in float64 as a
+        reference.
         """
         digests = self.each(lambda side: side.replay(programs, values=False))
         places = [place for place, both in enumerate(zip(*digests, strict=True)) if not are_identical(*both)]
@@ -102,9 +103,10 @@ def _programs(recordings: Iterable[Recording]) -> Iterator[Program]:
 def _if_relevant(
     found: Difference | Doubt, pair: Pair, recordings: Sequence[Recording]
 ) -> Difference | Doubt:
-    """Turns a one-build error into a Doubt if the user's code never makes that call on the failing build.
+    """Downgrades a call that fails on just one build to a Doubt, if the user's code never makes it there.
 
-    Code that adapts to its release, as torch's own does, makes calls that another release refuses.
+    Code may call an operator differently on each release, as torch's own Python code does. A call recorded on
+    one build can then be invalid on the other without being a bug.
     """
     if isinstance(found, Doubt) or found.failing is None:
         return found
@@ -128,7 +130,8 @@ def _is_rounding(found: Difference | Doubt) -> bool:
 def _seriousness(found: Difference) -> tuple[float, ...]:
     """Returns a sort key that puts the most serious difference first. Ties keep the order of the run.
 
-    Among random operators, one with a single tensor, such as `normal_`, comes first, as others build on it.
+    Among differences in random numbers, operators with one input tensor, such as `normal_`, come first,
+    because other random operators are built on them.
     """
     inputs = len(found.program.call.tensors)
     within_kind = (inputs != 1, inputs) if found.kind == "random" else (found.wrong is None, -found.relative)

@@ -21,7 +21,11 @@ MUCH_FURTHER = 10
 
 @dataclass(frozen=True)
 class Replayed:
-    """What one operator call gave on one build: once, in `repeats`, and in float64 (`references`)."""
+    """The results of rerunning one operator call on one build.
+
+    `outcome` is the main result, `repeats` are further runs of the same call, and `references` are float64
+    runs.
+    """
 
     side: Side
     outcome: Outcome
@@ -155,7 +159,8 @@ def _against_reference(
 ) -> Difference:
     """Adds each build's error against float64 to a difference, and names the wrong build if that is clear.
 
-    The float64 result is trusted only if both builds agree on it. The user's own tolerance is ignored here.
+    The float64 result is trusted only if both builds agree on it. These comparisons use the default
+    tolerance, even if the user gave another.
     """
     shapes, readings = _shapes(pair[0].outcome), []
     for old, new in zip(*(replayed.references for replayed in pair), strict=True):
@@ -211,7 +216,7 @@ class _Ruler:
         ]
 
     def between(self, *outcomes: tuple[Side, Outcome], closeness: Closeness = USUAL) -> tuple[Distance, int]:
-        """Returns the largest distance between two outcomes, and the index of the output that has it."""
+        """Compares two outcomes output by output, and returns (the largest distance, that output's index)."""
         (side, one), (other_side, other) = outcomes
         widest = (Distance(), 0)
         for place, (a, b) in enumerate(zip(one.outputs, other.outputs, strict=True)):
@@ -244,8 +249,9 @@ def _values(side: Side, output: Output) -> Array:
 
 
 def _terms(pair: Sequence[Replayed], place: int) -> Array | None:
-    """Returns `sum(abs(terms))` for each element of output number `place`, or None if that is unknown.
+    """For a call that sums products, returns the sum of their absolute values, or None if that is unknown.
 
+    There is one value for each element of output number `place`, and it bounds that element's rounding error.
     The smaller of the two builds' values is used, so that a faulty build cannot widen the tolerance.
     """
     found = []

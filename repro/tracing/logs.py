@@ -61,7 +61,7 @@ class _Placed(LogLine, frozen=True, kw_only=True):
 class Made(_Placed, frozen=True, kw_only=True):
     """An operator call made by torch's own Python code, such as an optimizer. Its inputs are not saved.
 
-    It is logged only the first time that this `text` occurs under this line of the user's code.
+    Each distinct call `text` is logged only once for each line of the user's code that leads to it.
     """
 
     turn: Count

@@ -12,9 +12,10 @@ from repro.tracing.side import Recording
 
 
 def partings(recordings: Sequence[Recording], labels: Sequence[str]) -> Iterator[Parting]:
-    """Yields each line of the user's code under which torch makes different calls on the two builds.
+    """Yields each line of the user's code for which torch makes different operator calls on the two builds.
 
-    Each comes with the first calls that differ. The lines are in the order of the run.
+    An example is an `optimizer.step()` whose formula changed. Each Parting holds the line's first pair of
+    calls that differ. They are yielded in the order of the run.
     """
     a, b = map(_by_line, recordings)
     found = []
@@ -55,9 +56,9 @@ def _by_line(recording: Recording) -> dict[tuple[str, int], list[tuple[float, Ma
 
 
 def _agree(one: Made, other: Made) -> bool:
-    """Returns whether two calls match in operator, in call count, and in the arguments that both have.
+    """Returns whether two calls have the same operator, `turn` and arguments.
 
-    An argument that only one has is ignored, since a newer `nn` layer passes on each option that torch adds.
+    An argument that only one call has is ignored, since newer `nn` layers pass options that older ones lack.
     """
     if (one.operator, one.turn) != (other.operator, other.turn):
         return False

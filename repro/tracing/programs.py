@@ -54,17 +54,18 @@ class Program:
 
     @property
     def references(self) -> tuple["Program", ...]:
-        """The call in float64, both with its Python scalars rounded to the tensors' dtype and unrounded.
+        """The float64 versions of the call: one with its Python scalars rounded, and one with them as given.
 
-        Some kernels round a scalar such as `0.1` and some do not. Neither is a fault.
+        Some kernels round a scalar such as `0.1` to the tensors' dtype and some do not. Both are correct. If
+        rounding changes nothing, there is only one version.
         """
         return tuple(dict.fromkeys([self.reference, replace(self, is_reference=True)]))
 
     @property
     def terms(self) -> "Program | None":
-        """The same call on its inputs' absolute values, if it is a sum of products like `matmul`, or None.
+        """For a sum of products like `matmul`, the float64 call on the inputs' absolute values, or None.
 
-        Its result bounds the error that adding in another order can bring.
+        Its result bounds the rounding error that comes from adding the products in a different order.
         """
         dtypes = [buffer.dtype for buffer in self.call.buffers]
         if not _SUMS.fullmatch(self.call.name) or any("complex" in dtype for dtype in dtypes):

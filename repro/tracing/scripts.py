@@ -38,7 +38,8 @@ class StandAloneScript:
 def scripts_for(differences: Sequence[Difference], pair: Pair) -> list[StandAloneScript | None]:
     """Returns a script that shows each difference, or None where no short script does.
 
-    Random inputs keep a script readable, so the recorded bytes are embedded only if those do not show it.
+    Large inputs are first replaced by random numbers, to keep the script readable. The recorded inputs are
+    embedded only if the difference does not show with the random ones.
     """
     short = [_with_inputs(one.program, made_up=True) for one in differences]
     again = {

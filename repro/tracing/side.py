@@ -76,7 +76,7 @@ class Side:
     def record(self, bare: Observation) -> Recording:
         """Runs the user's code and records its operator calls.
 
-        `bare` is an earlier run without recording. Unless that timed out, this run gets a longer time-out.
+        Recording is slow, so the time-out is extended, unless `bare`, an earlier unrecorded run, timed out.
         """
         log = Log(self.folder / "recording")
         hook = StartupHook("tracing.record", (str(log.path), str(RECORDING_BYTES)), self.folder)

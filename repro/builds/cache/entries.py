@@ -1,4 +1,4 @@
-"""Provides cached installs, such as a torch build or a Python. A missing or damaged one is made once."""
+"""Provides cached installs, such as a torch build or a Python, and remakes any that is missing or damaged."""
 
 import contextlib
 import subprocess
@@ -43,7 +43,7 @@ class NewEntry:
     def run_installer(
         self, command: Sequence[str | Path], variables: Mapping[str, str]
     ) -> subprocess.CompletedProcess[str]:
-        """Runs uv or the conda installer, with a lock that stops their cached packages from being deleted."""
+        """Runs uv or the conda installer. A lock keeps `sweep_installers` out of their caches meanwhile."""
         with self.cache.lock(eviction.INSTALLERS_LOCK, shared=True) as lock:
             try:
                 return self.session.run(command, locks=(*self.locks, lock), variables=variables)
@@ -134,8 +134,8 @@ class Cache:
     def _retry_with_more_room(self, attempt: Callable[[], None], error: OSError) -> None:
         """Retries an install that ran out of disk space, evicting more entries before each attempt.
 
-        Threads retry one at a time, since they share the disk. It gives up and raises `error` when nothing is
-        left to evict, unless another thread's use of the cache may explain the last failure.
+        Threads retry one at a time, since they share the disk. When nothing is left to evict, `error` is
+        raised, unless other threads used the cache during the last attempt and may have taken the space.
         """
         thread = threading.get_ident()
         self._short_of_room.add(thread)

@@ -47,7 +47,7 @@ class NotFoundError(InstallError):
 
 
 class ForbiddenError(InstallError):
-    """The server answered 403. On a storage bucket, such as PyTorch's index, this can mean a missing page."""
+    """The server answered 403. Storage buckets, such as PyTorch's index, also do so for a missing page."""
 
 
 class Client:

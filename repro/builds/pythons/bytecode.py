@@ -1,6 +1,6 @@
-"""Writes the `.pyc` files of modules that a run imported.
+"""Writes the `.pyc` files for the modules that the code under test imported.
 
-A run may not write them itself, since later runs would execute whatever it put there.
+That code is not allowed to write them itself, since later runs would execute whatever it put in them.
 """
 
 import json

@@ -39,8 +39,8 @@ class Python:
 def rank_pythons(minors: Collection[int], released: date | None) -> tuple[list[int], list[int]]:
     """Ranks Python 3 minor versions for a torch released on this date. Returns (preferred, fallback).
 
-    Preferred ones had been out for nine months by then. Each list starts with the version closest to the
-    user's own, for which their script was written.
+    A version is preferred if it was at least nine months old on that date. The user's script was probably
+    written for the Python that runs repro, so each list has that one first, then older ones, then newer ones.
     """
     own = sys.version_info.minor
     ranked = sorted(minors, key=lambda minor: (minor > own, abs(minor - own)))

@@ -64,7 +64,7 @@ def _helper(cache: Cache, request: dict[str, Any], seconds: int) -> tuple[list[s
 
 
 def _connection(settings: dict[str, Any], usual: Connection) -> Connection:
-    """Returns the `usual` connection, overridden by conda's own proxy and certificate settings."""
+    """Returns a copy of `usual` in which conda's proxy and certificate settings take precedence."""
     proxies = {
         scheme: proxy_url(proxy)
         for scheme in ("http", "https")

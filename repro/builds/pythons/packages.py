@@ -42,9 +42,10 @@ class UnresolvableError(Exception):
 
     @property
     def lacking_package(self) -> str | None:
-        """The package that the index has no usable version of, if any.
+        """The name of the package that has no usable version on the index, or None.
 
-        That can be setuptools: PyTorch's indexes have it, but only in versions too new for an old torch.
+        This covers an unknown package, and setuptools when the index has only versions too new for an old
+        torch, as PyTorch's indexes do.
         """
         return self.unknown_package or ("setuptools" if _OLD_SETUPTOOLS in str(self) else None)
 
@@ -79,7 +80,8 @@ def install_packages(
 ) -> frozenset[str] | None:
     """Installs the requirements, if possible in the versions that were current when this torch came out.
 
-    Returns the packages that had to be newer, or None if no date limit was used. Raises UnresolvableError.
+    Returns the names of the packages that were exempted from that date limit, or None if the install used no
+    date limit. Raises UnresolvableError.
     """
     session = new_entry.session
     failure: Exception = UnresolvableError()
@@ -102,7 +104,8 @@ def install_packages(
 def build_wheel(new_entry: NewEntry, source: Path, python: Path, around: Sequence[str]) -> None:
     """Builds a wheel of the project in `source`, into the new cache entry's folder.
 
-    `around` goes before uv's command, such as a sandbox's command line. Raises UnresolvableError on failure.
+    `around` is a prefix for uv's command line, such as a sandbox command. Raises UnresolvableError on
+    failure.
     """
     settings = new_entry.session.settings
     indexes = () if settings.no_index else (*settings.extra_indexes, settings.index or DEFAULT_INDEX)
@@ -179,9 +182,10 @@ def _run_uv(
 
 
 def _refusal(session: InstallSession, attempt: _Attempt, package: str | None) -> InstallError | None:
-    """Returns an error if an index denied access to the package, or else None.
+    """Returns an error if uv could not find the package because an index denied access, or else None.
 
-    uv reports a denial as "not found" too, so each index is asked directly. A 401 is raised at once.
+    uv says "not found" for both a missing and a denied package, so this asks each index directly. If one
+    answers 401, the error is raised instead of returned.
     """
     if package is None:
         return None
@@ -201,7 +205,7 @@ def _refusal(session: InstallSession, attempt: _Attempt, package: str | None) ->
 
 
 def _has_torch(session: InstallSession, index: str) -> bool:
-    """Returns whether the index lists torch. If so, a 403 from it only means that it lacks a package."""
+    """Returns whether the index lists torch. If so, its 403 for another package means just "not found"."""
     try:
         return bool(project_files(session, index, "torch", True))
     except (NotFoundError, ForbiddenError):

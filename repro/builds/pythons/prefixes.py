@@ -21,7 +21,10 @@ def activation(prefix: Path) -> dict[str, str]:
 
 
 def roots(interpreter: Path, *others: Path) -> tuple[Path, ...]:
-    """Returns the non-system folders that this interpreter runs from, following symlinks, and `others`."""
+    """Returns the installation folders that the interpreter needs, plus `others`, except `/` and `/usr`.
+
+    For a venv, those are the venv itself and the Python installation that its `bin/python` links to.
+    """
     folders = [*(hop.parent.parent for hop in _symlink_chain(interpreter)), *others]
     return tuple(dict.fromkeys(folder for folder in folders if folder not in _SYSTEM))
 

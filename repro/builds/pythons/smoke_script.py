@@ -1,8 +1,8 @@
-"""Run by a new environment's Python, 3.7 or later: imports torch, computes a gradient, and prints versions.
+"""A script that tests a new environment: it imports torch, computes a gradient, and prints versions.
 
-Most of a first import is spent compiling, and neighbouring releases share most of their source. So compiled
-code is cached by the hash of its source, in the folder that the first argument names. With a second argument,
-it only compiles the files that are listed on standard input.
+It runs on Python 3.7 or later, as `smoke_script.py FOLDER [compile]`. FOLDER caches bytecode by the hash of
+its source, since a first import is mostly compiling and neighbouring releases share most of their source.
+With `compile`, the script skips the test and compiles the files in a JSON list on standard input.
 """
 
 from __future__ import annotations

@@ -66,7 +66,8 @@ def add_stand_ins_for(
 ) -> None:
     """Compiles stubs for the CUDA symbols that `extensions` need and a slim (CPU-only) torch lacks.
 
-    `added` is the folder of their packages, and gets the stubs. Raises UnusableBuildError on failure.
+    The stubs go into `added`, the folder where the extensions' packages are installed. Raises
+    UnusableBuildError on failure.
     """
     present = list(added.rglob("*.so*"))
     torch, _ = _loaded(_entry_points(site_packages), _torch_libraries(site_packages))
@@ -91,9 +92,9 @@ def _torch_libraries(site_packages: Path) -> list[Path]:
 
 
 def _loaded(first: Iterable[Path], present: Iterable[Path]) -> tuple[list[Library], set[str]]:
-    """Follows the links of the libraries in `first`, as the dynamic loader would, among the files `present`.
+    """Finds the libraries that loading those in `first` would pull in, among the files `present`.
 
-    Returns the libraries reached, and the names of the non-system ones that are missing.
+    Returns (the libraries found, including `first`; the names of missing ones that are not system libraries).
     """
     paths = {path.name: path for path in present}
     waiting = list(first)

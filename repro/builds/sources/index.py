@@ -38,7 +38,7 @@ class Wheel:
 
 class Index:
     def __init__(self, session: InstallSession, url: str | None, *, forbidden: bool = False) -> None:
-        """With `forbidden` (the `no-index` setting), wheels come from the user's find-links instead."""
+        """`forbidden` is pip's or uv's `no-index` setting: use the `--find-links` locations, not `url`."""
         self._session = session
         self._url = url or DEFAULT_INDEX
         self._forbidden = forbidden

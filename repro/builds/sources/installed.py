@@ -96,7 +96,7 @@ def named(text: str) -> Build:
 
 
 def is_called(build: Build, text: str) -> bool:
-    """Returns whether `text` is the name, path or interpreter of the user's environment with this build."""
+    """Returns whether the build is in a user's environment whose name, folder or interpreter is `text`."""
     if not build.location:
         return False
     interpreter, path = Path(build.location), Path(os.path.abspath(os.path.expanduser(text)))

@@ -53,10 +53,10 @@ Opener = Callable[[bool], contextlib.AbstractContextManager[Environment]]
 def with_packages(
     cache: Cache, wheels: WheelSource, open_base: Opener, full: bool, texts: Sequence[str]
 ) -> Iterator[Environment]:
-    """Yields an environment with the requirements in `texts` added.
+    """Yields a torch environment with the requirements in `texts` added.
 
-    `open_base(whole)` opens the environment without them. If they cannot load with only torch's CPU part (a
-    slim build), it is opened again with the whole wheel.
+    `open_base(whole)` opens the environment without extra packages. If the packages cannot load beside a slim
+    (CPU-only) torch, this starts again with `open_base(True)`, which installs torch's whole wheel.
     """
     parsed = set(map(parse_requirement, texts))
     requirements = sorted((requirement for requirement in parsed if requirement.name != "torch"), key=str)
@@ -107,9 +107,9 @@ def _listed(requirements: list[Requirement]) -> str:
 
 
 def _is_only_pytest(requirements: list[Requirement]) -> bool:
-    """Returns whether only pytest is required, which then need not date from the torch release's time.
+    """Returns whether pytest is the only requirement. If so, it is installed without a date limit.
 
-    Tests are written for today's pytest, and its age does not affect what torch computes.
+    Tests are written for today's pytest, and its version does not affect what torch computes.
     """
     return all(requirement.name == "pytest" for requirement in requirements)
 
@@ -188,7 +188,10 @@ def _placeholder(target: Path, name: str, version: str) -> Path:
 
 
 def _fit_beside_slim(new_entry: NewEntry, base: Environment, target: Path, label: str) -> bool:
-    """Compiles stubs for the CUDA symbols that the packages' extensions need. Returns whether they load."""
+    """Returns whether the compiled extensions in `target` load with a slim (CPU-only) torch.
+
+    It first compiles stubs for the CUDA symbols that they need.
+    """
     from repro.builds.slim.elf import needed_libraries
     from repro.builds.slim.standins import add_stand_ins_for
 

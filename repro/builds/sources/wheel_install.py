@@ -191,7 +191,7 @@ def _site_packages(new_entry: NewEntry, python: Python) -> Path:
 
 
 def _requirements(archive: Archive) -> list[tuple[str, str]]:
-    """Returns each dependency's name and full requirement. uv skips those that only an extra needs."""
+    """Returns (name, requirement) for each of the wheel's dependencies. uv later skips the optional ones."""
     metadata = next((m for m in archive.members if re.fullmatch(r"[^/]+\.dist-info/METADATA", m.name)), None)
     if metadata is None:
         raise CorruptError("it has no METADATA")
