@@ -54,8 +54,9 @@ def distance_between(
 ) -> Distance:
     """Measures how far apart two flat arrays are, and whether rounding explains it.
 
-    Sums of large numbers may be off by more. If known, `inputs` counts the summed numbers by magnitude, and
-    `terms` has, for each element, the sum of the absolute values that were added to make it.
+    A sum of large numbers has a large rounding error even if the result is small. Two optional arguments
+    allow for that: `inputs` is the `magnitude_counts` of the operator's inputs, and `terms[i]` is the sum of
+    the absolute values that were added to make element `i`.
     """
     differs = (one != other) & ((one == one) | (other == other))
     places = np.flatnonzero(differs)
@@ -87,9 +88,9 @@ def distance_between(
 
 
 def magnitude_counts(values: Array) -> MagnitudeCounts:
-    """Counts a sample of the finite, nonzero absolute values by binary exponent.
+    """Returns {binary exponent: count} of the absolute values, such as {1: 2, 3: 1} for [1, 1.5, -4].
 
-    A repeated value, as in a mask, counts once.
+    A large array is sampled. Zeros, NaNs and infinities are skipped, and a repeated value counts once.
     """
     sample = values[:: len(values) // _SAMPLE + 1]
     sizes = np.unique(abs(sample.astype(np.result_type(values, np.float64))))

@@ -74,9 +74,10 @@ def _apply(criterion: Criterion, history: History, fresh_only: bool) -> Findings
 
 
 def _number_behaviours(criterion: Criterion, judgements: Judgements) -> dict[int, int]:
-    """Gives each build a group number, which builds that behave the same share.
+    """Returns {build index: group number}, where builds that behave the same get the same number.
 
-    Sameness is not transitive, so each build is compared with the first of every group, and never hashed.
+    A may be close to B, and B to C, while A differs from C. So a build is compared with each group's first
+    member, rather than hashed.
     """
     firsts: list[Judgement] = []
     numbers = {}

@@ -17,9 +17,10 @@ Judgements = Mapping[int, Judgement]
 
 @dataclass(frozen=True)
 class Position:
-    """A build's index in the search, oldest first, and whether all older ones that were tried are untestable.
+    """Where a build stands in the search. `place` is its index, and the oldest build is 0.
 
-    Some errors mean a missing feature only in that case.
+    `nothing_older_ran` is true if no older build has proved testable. An error such as "must be 3D" is then
+    taken for a feature that has not been added yet, rather than for a bug.
     """
 
     place: int = 0
@@ -116,11 +117,14 @@ class Criterion(ABC):
     # Comparing two builds
 
     def alike(self, one: Judgement, other: Judgement) -> bool:
-        """Whether there is no change to report between the two builds."""
+        """Whether two builds count as equal in the search, which bisects between neighbours that do not."""
         return one.verdict == other.verdict
 
     def same(self, one: Judgement, other: Judgement) -> bool:
-        """Whether the two builds behave the same, and so can share one row of the answer's timeline."""
+        """Whether two builds can share a row of the answer's timeline.
+
+        This is stricter than `alike`: builds that are neither good nor bad must also fail in the same way.
+        """
         if one.verdict != other.verdict or one.verdict in ("good", "bad"):
             return one.verdict == other.verdict
         return same_failure(one.example, other.example)
@@ -141,7 +145,7 @@ class Criterion(ABC):
         return None
 
     def counts_as_failure(self, run: Observation) -> bool:
-        """Whether the run counts as a failure when a build is repeated until it has failed often enough."""
+        """Whether the run counts towards `Probe.enough`, the number of failures that stops the repeats."""
         return self.shows(run)
 
     def requests(self, judgements: Judgements) -> tuple[Probe, ...]:
@@ -166,7 +170,7 @@ class Criterion(ABC):
         return iter(())
 
     def standalone_detail(self, judgement: Judgement, findings: Findings) -> str:
-        """Returns the reason for a build's verdict with any caveat included, for where no notes are shown."""
+        """Returns the reason for a build's verdict, with any caveat added, as `repro run` shows no notes."""
         return judgement.detail
 
     def for_shrinking(self, bad: Observation, good: Observation | None) -> "Criterion":

@@ -14,7 +14,7 @@ Pair = tuple[str | None, str | None]
 
 
 def short_diff(before: Lines, after: Lines, closeness: Closeness = USUAL) -> Lines:
-    """Returns a short diff of two outputs. If any change is real, changes of rounding are left out."""
+    """Returns a short diff of two outputs. Rounding differences are shown only if there are no others."""
     least = max(output_gap(before, after, closeness), Gap.ROUNDING)
     if closeness.files is None:
         return _line_diff(before, after, least, closeness)

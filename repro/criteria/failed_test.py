@@ -34,9 +34,10 @@ class FailedTest(Criterion):
         return is_real_failure(run) or looks_missing(run)
 
     def judge_all(self, history: History) -> dict[int, Judgement]:
-        """Judges every build. If that leaves none testable, a missing API counts as a failure after all.
+        """Judges every build. If all are untestable, those that lack an API are judged bad instead.
 
-        A removed API looks like one that is yet to be added, and only a newer build that has it shows which.
+        A missing API is normally taken as not added yet. But if no build can run the test, the API may just
+        as well have been removed.
         """
         judgements = super().judge_all(history)
         if all(one.verdict == "untestable" for one in judgements.values()):

@@ -134,9 +134,9 @@ class SameFailure(Criterion):
 
 @dataclass(frozen=True)
 class FailureAnywhere(Criterion):
-    """A run is bad if it fails like the run `anchor`, at whichever line.
+    """A run is bad if it has the same failure as the run `anchor`, on any line.
 
-    It is for a script that is being edited on one build: lines move, but the error's class must not change.
+    Shrinking uses this, as its edits move lines. It stays on one build, so the error's class must match.
     """
 
     anchor: Observation
@@ -152,10 +152,10 @@ class FailureAnywhere(Criterion):
 
 @dataclass(frozen=True)
 class AnyFailure(Criterion):
-    """Counts every failure as bad, so that none looks like a pass in a table of verdicts.
+    """A run is bad if it has any failure, other than one that makes it untestable.
 
-    `followed` counts only the one failure that a bisection would look for. This class also counts the
-    others, unless they make the run untestable.
+    `followed` is the criterion for the one failure that a bisection would look for, and calls other failures
+    "different". This class calls them "bad", so that none looks like a pass in `repro run`'s table.
     """
 
     followed: Criterion

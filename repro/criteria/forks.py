@@ -53,9 +53,9 @@ class Forks:
         return () if self.are_misleading else tuple(self._places)
 
     def evidence(self) -> History:
-        """Returns the runs that count, which are only the fresh ones if forks behave differently.
+        """Returns the runs to judge. Forked runs are dropped if forks behave unlike fresh processes.
 
-        While that is unknown, a build where only forks failed is untestable rather than good.
+        Until that is settled, a build where only forked runs failed is made untestable rather than good.
         """
         history = self._history
         if self.are_misleading:
@@ -103,7 +103,11 @@ def _only_fresh_runs_fail(families: Sequence[Family]) -> bool:
 
 
 def _forks_follow_their_parent(builds: Sequence[Sequence[Family]]) -> bool:
-    """Whether some build both passes and fails, yet every fork ends as its parent did."""
+    """Whether forks just repeat their parent's outcome, and so are not independent tries.
+
+    That is so if one build's fresh processes both pass and fail, no fork differs from its parent, and some
+    failing parent has at least three forks.
+    """
     families = [family for build in builds for family in build]
     varies = any(len({family[0] for family in build}) > 1 for build in builds)
     follows = any(len(family) >= 4 and all(family) for family in families)

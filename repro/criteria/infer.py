@@ -138,7 +138,10 @@ class _Seen:
         )
 
     def missing_after_passing(self) -> SameFailure | None:
-        """Returns the first missing-feature error after a build that passes, since that is a regression."""
+        """Returns a criterion for the first missing-feature error on a build newer than a passing one.
+
+        The feature worked in the older build, so its absence is a regression.
+        """
         for place, runs in self._history.items():
             if self.passing and place > self.passing[0]:
                 for run in filter(looks_missing, runs):

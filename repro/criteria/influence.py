@@ -19,7 +19,10 @@ Column = Sequence[str | None]
 
 @dataclass(frozen=True)
 class Influence:
-    """Whether a setting changed the output, judged by the printed value that shows it most clearly."""
+    """The result of testing whether a setting changes the output.
+
+    The fields describe the one printed value whose change is least likely to be chance.
+    """
 
     is_shown: bool = False
     is_possible: bool = False

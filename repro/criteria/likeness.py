@@ -51,9 +51,9 @@ def _names_agree(one: str, other: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _same_message(one: str, other: str, *, same_class: bool) -> bool:
-    """Whether two messages describe the same error.
+    """Whether two messages describe the same error, going by their quoted names and shared words.
 
-    Wording drifts between releases, and at times the class does too, but quoted names do not.
+    Releases reword an error, and may change its class, but they keep quoted names such as 'dim'.
     """
     (names, words), (other_names, other_words) = words_of(one), words_of(other)
     if names and other_names:

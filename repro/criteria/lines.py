@@ -1,4 +1,7 @@
-"""Compares two outputs. Lines are matched by their words, so every comparison takes linear time."""
+"""Compares two outputs line by line, in linear time.
+
+A line is split into words and values: "loss 0.5" and "loss 0.7" are the same line with different values.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -67,7 +70,10 @@ def output_gap(one: Lines, other: Lines, closeness: Closeness = USUAL) -> Gap:
 
 @dataclass(frozen=True)
 class Contrast:
-    """The lines and values that distinguish a bad output from a good one. A change elsewhere is no fix."""
+    """The lines and values in which a bad output differs from a good one.
+
+    Other outputs are compared only there, so that an unrelated change is not mistaken for a fix.
+    """
 
     bad: Lines
     good: Lines

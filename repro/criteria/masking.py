@@ -1,7 +1,7 @@
-"""Replaces the parts of a text that differ between runs for no reason that matters, such as paths.
+"""Replaces text that differs between runs but is not a result, such as paths and addresses.
 
-Hiding a result would give a false "the same", so the patterns for printed output are narrow. Each pattern can
-start only once in a word, or a long line would take quadratic time.
+The patterns for printed output are narrow, since masking a result would make different outputs look equal.
+Write each pattern so that it cannot start matching at every letter of a word, which takes quadratic time.
 """
 
 import builtins
@@ -229,8 +229,8 @@ def mask_message(message: str) -> str:
 def mask_text(text: str, versions: Iterable[str] = (), *, formats: bool = True) -> str:
     """Replaces paths, addresses and versions in printed text, so that two builds' outputs can be compared.
 
-    `versions` are those of the environment that printed it. `formats` also evens out how releases print
-    values.
+    `versions` are the version strings of the build that printed the text. With `formats`, values that
+    releases print differently are normalised too: `np.float32(1.0)` becomes `1.0`.
     """
     text = text.replace("\r\n", "\n")
     for version in sorted(versions, key=len, reverse=True):

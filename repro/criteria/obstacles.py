@@ -83,9 +83,9 @@ def looks_missing(run: Observation) -> bool:
 
 
 def is_refusal(run: Observation) -> bool:
-    """Whether the run's error rejects an input, in words that old releases use for missing features.
+    """Whether the run's error rejects an input, as in "input must have 3 dimensions".
 
-    After a build that passes, the same error would be a bug.
+    Such an error may mean a feature that is not added yet, or a regression if an older build passes.
     """
     plain = is_raised_by_library(run) and not says(run.message, Meaning.INTERNAL)
     return plain and says(run.message, Meaning.REFUSAL)

@@ -335,5 +335,8 @@ def _gaps_in(findings: Findings) -> list[str]:
 
 
 def _was_cut(findings: Findings) -> bool:
-    """Whether the middle of some output was dropped without a checksum, as in a resumed journal's runs."""
+    """Whether a long output lost its middle with no checksum kept, so that a change there would be missed.
+
+    Runs that older versions of repro saved have no such checksum.
+    """
     return any("checksum" not in gap for gap in _gaps_in(findings))

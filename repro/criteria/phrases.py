@@ -1,4 +1,7 @@
-"""What the wording of an error means. Each phrase comes with a real message that needs it."""
+"""Tables of phrases that classify an error message, such as "not implemented" for a missing feature.
+
+Each phrase has a real message as its example.
+"""
 
 import re
 from dataclasses import dataclass

@@ -15,9 +15,10 @@ from repro.model.observation import Observation
 def exact_side(
     criterion: Criterion, findings: Findings, runs: Sequence[Observation], base: int, other: int
 ) -> int | None:
-    """Returns the index of the build that the runs behave like, `base` or `other`. None for neither or both.
+    """Returns `base` or `other`, whichever build the runs behave like. None if they match neither or both.
 
-    The runs were made on `base` with something altered, such as its Python or a patch.
+    `base` and `other` are the indices of the builds on the two sides of a change. The runs were made on
+    `base` with one thing altered, such as another Python or a patch.
     """
     variant = criterion.judge(runs, Position(base))
     if variant is None:
@@ -38,9 +39,10 @@ def _is_like(criterion: Criterion, variant: Judgement, side: Judgement) -> bool:
 
 
 def _same_values(run: Observation, side: Judgement) -> bool:
-    """Whether the run's failed check reports the same values as on the build `side`. True if those vary.
+    """Whether the run's failed check has the same numbers in its message as on the build `side`.
 
-    Any wrong value fails a script's own check in the same way, so only the message distinguishes them.
+    Different wrong results fail the same assertion, so only its message tells them apart. Always true if
+    `side` did not fail a check of the script's own, or if its message may vary between runs.
     """
     usual = side.example
     if not usual.deliberate or usual.random or any(one.message != usual.message for one in side.runs):

@@ -61,7 +61,10 @@ class Outputs:
         return Gap.NONE if self.jitters and gap == Gap.ROUNDING else gap
 
     def widest_gap(self, printed: Iterable[Lines]) -> Gap:
-        """Returns the largest difference between neighbouring builds, since a search compares only those."""
+        """Returns the largest difference between consecutive outputs in `printed`, which has one per build.
+
+        Only neighbours are compared, as in the search.
+        """
         return max((self.gap(*pair) for pair in pairwise(printed)), default=Gap.NONE)
 
 

@@ -27,7 +27,10 @@ class Timeouts:
 
     @cached_property
     def cut_short(self) -> dict[int, list[Observation]]:
-        """For each build's index, its runs that timed out under a limit too tight to prove a hang."""
+        """The timed-out runs that may have been only slow, by build index.
+
+        Their limit was less than `HANG_FACTOR` times the slowest finished run.
+        """
         found = {place: list(filter(self._is_cut_short, runs)) for place, runs in self.history.items()}
         return {place: runs for place, runs in found.items() if runs}
 

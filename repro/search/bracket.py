@@ -1,4 +1,4 @@
-"""Where to start when builds are expensive, as commits are. It assumes that the range holds one change."""
+"""Chooses the first commits to try. Commits are slow to build, so it assumes the range has one change."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

@@ -16,9 +16,10 @@ DETERMINISTIC_PRIOR = 0.8
 
 @dataclass(frozen=True)
 class Rate:
-    """How many runs showed the bug and how many did not, on builds that have it.
+    """How many runs showed the bug (`shown`) and how many did not (`hidden`), on builds that have it.
 
-    Before any run, all failure rates are taken as equally likely, except that `may_be_certain` favours 100%.
+    The prior on the failure rate is uniform. With `may_be_certain`, a rate of exactly 100% gets the prior
+    probability `DETERMINISTIC_PRIOR`.
     """
 
     shown: int
@@ -64,7 +65,8 @@ class Chance:
     def rate_at(self, place: int) -> Rate:
         """Returns how often the bug shows on one bad build.
 
-        For a flaky bug only that build's runs count, as releases may differ. Otherwise all bad builds do.
+        A flaky bug's rate may differ between releases, so only this build's runs are used. For a bug that has
+        shown on every run, the runs of all bad builds are pooled.
         """
         judgement = self.findings.judgements[place]
         own = Rate(judgement.bad_runs, len(judgement.runs) - judgement.bad_runs, may_be_certain=False)
@@ -73,7 +75,7 @@ class Chance:
     def trials(self, place: int) -> int:
         """Returns how many of a build's runs count as independent tries.
 
-        Runs in fresh processes always do. Forked repeats count only once the bug has been seen to be flaky.
+        Forks may only repeat their parent's outcome, so they count only once a build has had mixed results.
         """
         judgement = self.findings.judgements[place]
         return len(judgement.runs) if self.flaky else judgement.fresh_runs

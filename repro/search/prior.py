@@ -71,5 +71,8 @@ class Prior(ABC):
         """Returns whether no build is left that is worth trying in order to find the bug."""
 
     def weight(self, place: int, *, ends_bug: bool) -> float:
-        """Returns how likely this build is to bring the bug, or to fix it if `ends_bug`. The usual is 1."""
+        """Returns the relative chance that this build introduced the bug, or with `ends_bug`, fixed it.
+
+        An ordinary build has weight 1.
+        """
         return 1.0

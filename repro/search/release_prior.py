@@ -1,4 +1,7 @@
-"""Which releases to try. A bug can come and go anywhere, so far-apart ones go first, then those between."""
+"""Chooses which releases to try.
+
+A bug may exist in only a few releases, so widely spaced ones are tried first, and then the gaps are filled.
+"""
 
 from bisect import bisect, insort
 from collections.abc import Iterable, Iterator
@@ -30,7 +33,7 @@ class ReleasePrior(Prior):
     def cost(self, place: int, known: Known) -> float:
         """Returns a release's install cost as if the cache were empty.
 
-        Any run may reveal another change, so the cache must not affect which releases are run.
+        Which releases are run can change the answer, and the answer must not depend on what is cached.
         """
         return WHOLE_WHEEL_COST if place in self.expensive else 1.0
 
@@ -75,9 +78,9 @@ class ReleasePrior(Prior):
         return before or picker.picks(2.5 * self.coarse_gap, range(bad[0], bad[-1]))
 
     def last_resorts(self, known: Known) -> Iterable[int]:
-        """Returns the last patch of each testable minor release, if it is untried.
+        """Returns the last patch release, if untried, of each minor release that has proved testable.
 
-        A bug that came with a patch, such as 1.7.1, is assumed to be still there in the last one.
+        Earlier patches are skipped: a bug that came with 1.7.1 is assumed to be in the last 1.7.x too.
         """
         ran = {self.series[place] for place in known.findings.testable}
         last = {series: place for place, series in enumerate(self.series) if series in ran}
@@ -161,9 +164,9 @@ class _Picker:
 
 @cache
 def _weight_of_bad_ranges(before: int, after: int) -> float:
-    """Scores how likely a bug is to be in a release, yet in neither of the nearest tried releases.
+    """Scores how likely a release is to have a bug that the nearest tried release on each side lacks.
 
-    `before` and `after` are the distances to those two. Each range of releases that such a bug could span
-    adds 1 / its length, since long-lived bugs are rarer.
+    Those two are `before` and `after` minor releases away. The score sums 1 / length over every range between
+    them that includes this release, since long-lived bugs are rarer.
     """
     return sum(1 / (older + 1 + newer) for older in range(before) for newer in range(after))

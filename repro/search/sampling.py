@@ -54,7 +54,11 @@ class Sampling:
             yield from estimate or self.more(passes)
 
     def to_confirm(self, place: int) -> list[Probe]:
-        """Returns the fresh runs still needed to confirm a build that is just before or after a change."""
+        """Returns a request for the runs still needed to trust the verdict of a build next to a change.
+
+        The build needs two runs in fresh processes. A bad one is also repeated to tell whether the bug is
+        flaky, and whether it shows without forking.
+        """
         judgement = self._judgements[place]
         if judgement.wanted:
             return self.more(judgement.wanted)
@@ -77,7 +81,7 @@ class Sampling:
     def _failures_to_rule_out_luck(self, place: int) -> int:
         """Returns how many more bad runs are needed to believe that the bug shows every time.
 
-        A slow script has had no free repeats, so its few failures in a row may be chance.
+        A slow script gets few repeats at first, so a flaky bug could have shown in all of them by chance.
         """
         example = self._judgements[place].example
         if self._question.traits.counts_errors or example.outcome == "timeout":

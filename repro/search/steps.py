@@ -49,7 +49,7 @@ class OpenRange:
 
 @dataclass(frozen=True)
 class Split:
-    """The build at which to bisect a range, and a guess at the one after it."""
+    """The build to try next in a bisection, and a guess at which build will be tried after it."""
 
     place: int
     following: int | None = None
@@ -114,7 +114,7 @@ class _Search:
     def try_likely_fix(self) -> Step:
         """If the reporter's release has the bug, tries the release that is likeliest to have fixed it.
 
-        That one would be tried anyway, and trying it early may save bisecting the newer releases.
+        The search would try that release later anyway. If it is good, the newer ones need no bisecting.
         """
         reported = self.question.reported
         if reported is None or reported not in self.findings.having("bad"):
@@ -136,7 +136,10 @@ class _Search:
         return self._look_in_turn(self.prior.where_to_check(self.known)) or self._look_for_temporary_fix()
 
     def _look_for_temporary_fix(self) -> Step:
-        """Tries likely fixes inside a bad range, as a reported bug may be fixed at once and come back."""
+        """Looks for good releases between bad ones, as a reported bug may be fixed and later come back.
+
+        It tries the likeliest fix after the reporter's release, and after the start of each bad range.
+        """
         bad = self.findings.having("bad") if self.question.claims else []
         noticed = [self.question.reported, *(right for _, right in self.findings.edges)]
         fixes = (self.prior.likely_fix(place) for place in noticed if place is not None and place in bad)
@@ -165,8 +168,8 @@ class _Search:
     def _gaps_between(self, left: int, right: int) -> list[OpenRange]:
         """Returns the range to bisect next between two builds that differ, in a list of at most one.
 
-        Untestable builds cut the range into parts. The first and last part go first, since the change may be
-        found there.
+        Untestable builds split the range into parts. The parts that touch `left` or `right` go first, since
+        only a change there can be pinned down without finding another testable build.
         """
         untestable = [place for place in self.judgements if left < place < right]
         ends_bug = self.judgements[left].verdict == "bad"
@@ -176,10 +179,10 @@ class _Search:
         return (outer or sorted(inner, key=lambda gap: len(gap.candidates)))[-1:]
 
     def _gaps_beyond(self, first: int, last: int) -> Iterator[OpenRange]:
-        """Yields the ranges to bisect in order to find the oldest and the newest testable build.
+        """Yields the ranges to bisect outside `first` and `last`, the oldest and newest testable builds.
 
-        That matters if the bug reaches that far. With no bad build, the newest matters too: whatever made
-        later builds untestable may be the bug.
+        It looks beyond either one if that one is bad. It also looks beyond `last` if no build is bad, since
+        whatever makes the newer builds untestable may be the bug.
         """
         if self.judgements[first].verdict == "bad":
             older = [place for place in self.judgements if place < first and not self._is_broken(place)]
@@ -225,7 +228,8 @@ def _step(probes: Iterable[Probe]) -> Step:
 def split(prior: Prior, gap: OpenRange, cost: Callable[[int], float]) -> Split:
     """Chooses the build at which to bisect a range.
 
-    A suspect commit or its parent comes first. Otherwise it is the build that tells most for its cost.
+    A suspect commit or its parent comes first. Otherwise it picks the build with the most expected
+    information (the entropy of its verdict) per unit of cost.
     """
     for suspect in prior.suspects:
         for place in (suspect, suspect - 1):

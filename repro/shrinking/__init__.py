@@ -24,9 +24,10 @@ class Candidate:
 def shrink(
     source: str, holds: Callable[[Candidate], bool], *, keep_evidence: bool = False
 ) -> Iterator[Candidate]:
-    """Yields ever smaller versions of the script that `holds` accepts, until no edit gives another.
+    """Yields ever smaller versions of the script, until no edit helps. `holds` tests one for the bug.
 
-    With `keep_evidence`, the code that a remaining assertion or print depends on is left unchanged.
+    With `keep_evidence`, the statements that a remaining assertion or print depends on are kept, and numbers,
+    expressions and model classes are not simplified.
     """
     reducer = _Reducer(ast.parse(source), holds, keep_evidence)
     moves: list[Move] = [statements.unwrap, inlining.inline_functions]
@@ -67,7 +68,7 @@ class _Reducer:
     def exhaust(self, move: Move) -> Iterator[Candidate]:
         """Tries each edit that `move` proposes, and yields the smaller script whenever one is kept.
 
-        The edits that were already rejected are skipped after that, rather than tried again.
+        After a kept edit, `move` is called again, and as many of its edits are skipped as have been rejected.
         """
         position = 0
         while True:

@@ -101,7 +101,7 @@ def _bound(statement: ast.stmt) -> set[str]:
 
 
 def _subject(statement: ast.stmt) -> str:
-    """Returns the dotted name that a statement calls or stores into, or "" if there is none."""
+    """Returns "opt.step" for `opt.step()`, "x" for `x[0] = 1`, "a.b" for `a.b = 1`, and otherwise ""."""
     match statement:
         case ast.Expr(ast.Call(subject)) | ast.Assign(
             [ast.Subscript(subject) | (ast.Attribute() as subject)]

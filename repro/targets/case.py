@@ -240,9 +240,10 @@ def _statement_at(lines: tuple[int, int], source: str) -> str:
 
 
 def _lines_of(statement: str, occurrence: int, source: str) -> tuple[int, int] | None:
-    """Returns the first and last line of a statement in the source. `occurrence` counts its copies from 1.
+    """Returns the first and last line of the `occurrence`-th copy of a statement, counting from 1.
 
-    None if the statement was edited away. What the case says of its output then applies to the whole output.
+    Returns None if there is no such copy. Output that the case ties to that statement is then looked for in
+    everything that the script prints.
     """
     places = list(_occurrences_of(statement, source))
     return places[occurrence - 1] if 0 < occurrence <= len(places) else None

@@ -64,7 +64,7 @@ class Command(Script):
 
 @dataclass(frozen=True)
 class Covered:
-    """The operators and dtypes of a documented bug, by which `repro audit` recognises it in what it finds."""
+    """The operators and dtypes that a documented bug affects. `repro audit` matches its findings to these."""
 
     operators: tuple[str, ...]
     """The operators' names without their module or underscores, such as `norm` and `mod`."""

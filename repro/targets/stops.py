@@ -68,9 +68,9 @@ def last_input(tree: ast.Module) -> tuple[int, ...]:
 
 
 def _final_blocks(body: list[ast.stmt], tree: ast.Module) -> Iterator[list[ast.stmt]]:
-    """Yields `body`, and each nested block that runs last in it, so that its end is also the end of `body`.
+    """Yields `body`, then the block that its last statement runs, then that block's last block, and so on.
 
-    For a script, that may be the top level, its `__main__` block, and the body of the `main()` called there.
+    For example: a script's top level, its `__main__` block, and the body of the `main()` called there.
     """
     functions = {node.name: node.body for node in tree.body if isinstance(node, ast.FunctionDef)}
     while body:
@@ -88,9 +88,9 @@ def _final_blocks(body: list[ast.stmt], tree: ast.Module) -> Iterator[list[ast.s
 
 
 def _ends(node: ast.stmt, branch: list[ast.stmt], path: list[list[ast.stmt]], tree: ast.Module) -> bool:
-    """Whether a run without the GPUs or arguments is sure to end at `node`, unless it fails earlier.
+    """Whether the `if` or `assert` at `node` ends the script when GPUs or arguments are missing.
 
-    `branch` is the code that such a run takes there, and `path` is from `_final_blocks`.
+    `branch` is the code that runs in that case. `path` is the script's `_final_blocks`.
     """
     if _leaves(branch):
         return any(node in body for body in path)
@@ -156,9 +156,10 @@ class _Conditions:
         self._known: dict[tuple[str, int], Any] = {}
 
     def need_of(self, node: ast.If | ast.Assert) -> tuple[list[ast.stmt], int | None] | None:
-        """If `node` gives up for lack of GPUs, returns the branch that does so and how many GPUs it needs.
+        """Returns (branch, GPUs needed) if this `if` or `assert` gives up without GPUs, and otherwise None.
 
-        The number is None if it needs command-line arguments instead. Returns None if it needs neither.
+        `branch` is the code that gives up. If command-line arguments are what it needs, returns (branch,
+        None).
         """
         self._asks_arguments, self._known = False, {}
         truths = [self._truth(node.test, gpus) for gpus in range(MOST_GPUS + 1)]

@@ -70,8 +70,8 @@ class MetricCriterion(Criterion):
     def _levels(self) -> list[float]:
         """The typical value of each group of builds between suspected jumps, relative to the first group.
 
-        Slow drift can make two groups' medians move the opposite way to a jump that runs in turns have
-        confirmed. The confirmed size is then used.
+        Each step is the difference between two groups' medians. Slow drift can give that the wrong sign, so
+        if alternating runs of the two builds at the jump confirm the opposite sign, their estimate is used.
         """
         study, levels = self.study, [0.0]
         for before, after in pairwise(study.between_suspects):

@@ -77,9 +77,9 @@ class Metric:
         return None if run.measured is None else run.measured / (1e6 if self.unit == "MB" else 1)
 
     def _found(self, run: Observation) -> float | None:
-        """Returns the last number that the pattern matches, as for a loss that is logged at every step.
+        """Returns the last number that the pattern matches, such as the final loss in a training log.
 
-        A report's timings are added up instead.
+        If the pattern matches the timings that a report's script prints, returns their sum instead.
         """
         assert self.pattern is not None
         matches = [found for found in number_pattern(self.pattern).finditer(_printed(run)) if found[1]]

@@ -31,9 +31,10 @@ class PairedComparison:
         return fmean(self._kept) if self.differences else 0.0
 
     def margin(self, confidence: float) -> float:
-        """Returns the half-width of Yuen's trimmed-mean interval, which a few outliers cannot widen.
+        """Returns the half-width of the confidence interval around `estimate`.
 
-        The noise seen so far counts as `PRIOR_ROUNDS` more rounds.
+        It uses Yuen's method for trimmed means, so a few outliers cannot widen it. The variance is pooled
+        with `noise`, which gets the weight of `PRIOR_ROUNDS` rounds.
         """
         kept, rounds = self._kept, len(self.differences)
         if rounds < 2:

@@ -99,7 +99,7 @@ class Study:
     def suspects(self) -> list[Pair]:
         """The pairs of neighbouring builds with a suspected or confirmed jump between them.
 
-        A pair is dropped once running the two in turns has ended without showing a difference.
+        A jump is checked by running its two builds alternately. If that finds none, the pair is dropped.
         """
         found = [
             (before[-1], after[0])
@@ -134,7 +134,10 @@ class Study:
 
     @property
     def unsure(self) -> list[int]:
-        """The builds to run again, so that no install is spent on chasing what may be one noisy run."""
+        """The builds to run again because their few measurements may be noise.
+
+        A repeat is cheaper than installing more builds to locate a jump that is not there.
+        """
         if self.samples and max(map(len, self.samples.values())) < RUNS_TO_KNOW_THE_NOISE:
             return sorted(self.samples, key=lambda place: median(self.samples[place]))[:1]
         return [
@@ -143,9 +146,10 @@ class Study:
 
     @property
     def too_few_runs(self) -> list[int]:
-        """The oldest and the newest build, if they need more runs to reveal a jump right next to them.
+        """The oldest and the newest measured build, if they need more runs.
 
-        Only that one build would show such a jump, while many builds show one in the middle of the range.
+        A jump just before the newest build shows only in that build's runs, and likewise at the oldest. A
+        jump in the middle shows in many builds, so each of those needs fewer runs.
         """
         if self.has_large_step or not self.samples:
             return []
@@ -188,9 +192,9 @@ class Study:
         return self.comparison_of(rounds, 2 if any(map(self.was_stopped, pair)) else self._rounds_for(pair))
 
     def _rounds_for(self, pair: Pair) -> int:
-        """Returns how many times at most these two builds may be run in turns.
+        """Returns the most rounds that this pair of builds may get. A round is one run of each.
 
-        All pairs share one budget, since real releases differ a little almost everywhere.
+        Nearly all releases differ a little, so all pairs share one budget of rounds, with a minimum for each.
         """
         left = max(0, self.most_rounds - sum(map(len, self.rounds.values())))
         had = len(self.rounds.get(pair, ()))

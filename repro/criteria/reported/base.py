@@ -1,4 +1,4 @@
-"""The base of the criteria for reports, under which only the reported bug makes a run bad."""
+"""The base class of the criteria for bug reports. A failure other than the reported one is not "bad"."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -26,7 +26,7 @@ class Reported(Criterion):
     is_stated = True
 
     def fitted_to(self, history: History) -> "Reported":
-        """Returns a copy that knows facts from all builds' runs, such as which is the oldest bad one."""
+        """Returns a copy with `first_judged`, `first_bad` and `undecided` worked out from all runs so far."""
         bad = [place for place, runs in history.items() if any(map(self.shows, runs))]
         passing = [place for place, runs in history.items() if any(run.passed for run in runs)]
         fitted = replace(

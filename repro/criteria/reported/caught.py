@@ -15,9 +15,9 @@ _FAILED = re.compile(rf"{_MISSING.pattern}|(?i:(?<!no )(?<!without )(?:error\b|e
 
 
 def stopped_early(history: History, bad: Collection[int]) -> Iterator[int]:
-    """Yields the builds older than the bug that pass only because the script caught a missing feature.
+    """Yields the builds, older than the first bad one, that pass only because the script caught an error.
 
-    They are known by a printed error that neither the bad builds nor the newest one prints.
+    The sign of that is a printed error message which neither the bad builds nor the newest one prints.
     """
     early = range(min(bad, default=0))
     return _with_other_complaints(history, early, [*bad, max(history)] if bad else [])

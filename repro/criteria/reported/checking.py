@@ -69,7 +69,10 @@ class _Seen:
 
     @cached_property
     def samples(self) -> list[Observation]:
-        """The first few runs of each build. The reporter's own release comes last, to win any tie."""
+        """The first few runs of each build, with those of the reporter's release last.
+
+        When several runs match the report equally well, the last one is used.
+        """
         places = sorted(self.history, key=lambda place: place == self.question.reported)
         return [run for place in places for run in self.history[place][:RUNS_COMPARED]]
 
@@ -182,9 +185,10 @@ _KINDS: dict[ClaimKind, Callable[[Claim, _Seen], Criterion | None]] = {
 
 
 def _with_rewording(error: ReportedError, seen: _Seen) -> ReportedError:
-    """When no release raises the error as pasted, returns a copy that also accepts a likely rewording.
+    """Returns `error` extended to accept one run's error as a rewording, for when none matches the paste.
 
-    That is a similar message, or an error of the same class on the reporter's release that is fixed later.
+    That run's error has the pasted class, and either has a similar message, or was raised on the reporter's
+    release while a later release passes. With no such run, `error` is returned unchanged.
     """
     for place, (run, *_) in reversed(list(seen.history.items())):
         is_fixed = any(later > place for later in seen.passes)
@@ -236,10 +240,10 @@ def _failure_spoken_of(claim: Claim, seen: _Seen) -> Observation | None:
 
 
 def _is_printed_before_an_error(output: Claim, seen: _Seen) -> bool:
-    """Whether the report's pasted output may be just what was printed before an error, and not the bug.
+    """Whether the bug may be an error, with the pasted output being only what the script printed before it.
 
-    That is so if failing runs print as much of it as any run does, or if the search has finished looking and
-    no release prints it.
+    True if the runs that raise an error reproduce as many pasted lines as all runs together do. If no run
+    reproduces any, true only once the search has no other build to try.
     """
     failing = [run for run in seen.samples if is_clean_error(run) and run.stdout]
     in_all = len(OutputComparison(output, seen.claims.code, seen.samples).reproduced)
@@ -281,9 +285,10 @@ def _differing_pairs(slots: Sequence[Slot]) -> Iterator[Differ]:
 
 
 def _reporters_output_as_bug(seen: _Seen) -> Criterion | None:
-    """Returns a criterion that takes the output of the reporter's release for the bug.
+    """Returns a criterion under which a run is bad if it prints what the reporter's release prints.
 
-    None unless a later release, or the one that is said to work, prints something else.
+    It checks only the lines that differ on the release that is said to work, or else on the newest passing
+    one. Returns None if there are no such lines, if they change at different releases, or if runs are random.
     """
     question, passes, reporters = seen.question, seen.passes, seen.reporters_pass
     if reporters is None or question.reported is None or any(run.random for run in passes.values()):

@@ -40,8 +40,8 @@ class Claimed:
 class OutputComparison:
     """Matches the lines and tensors that a report shows with what the runs printed.
 
-    `runs` must end with the run most likely to resemble the reporter's. With no runs, all count as
-    reproduced.
+    Of runs that match equally well the last is used, so put the reporter's release last in `runs`. If `runs`
+    is empty, everything that the report shows counts as reproduced.
     """
 
     def __init__(self, claim: Claim, code: CodeFacts, runs: Sequence[Observation]) -> None:
@@ -80,7 +80,7 @@ class OutputComparison:
         return {outcome for run in self.runs if (outcome := sign.in_run(run)) is not None}
 
     def is_as_reported(self, sign: Sign) -> bool:
-        """Whether the run whose output is most like the report's has this symptom."""
+        """Whether `sign` holds in the run whose output best matches the report. True if there is no run."""
         return self._closest_run is None or bool(sign.in_run(self._closest_run))
 
     def may_be_as_reported(self, sign: Sign) -> bool:
@@ -106,9 +106,10 @@ class OutputComparison:
 
 
 def _detach_misplaced(claimed: list[Claimed], runs: Sequence[Observation]) -> Iterator[Claimed]:
-    """Yields the report's values. One that was tied to the wrong `print` may then match any output.
+    """Yields each of `claimed`, and lets one that was tied to the wrong `print` match any line of output.
 
-    A comment under several prints may begin with the value of an earlier print.
+    A comment below several prints is tied to the last, but its first value may be from an earlier one. That
+    is assumed if the runs print the value elsewhere, and never at that `print`.
     """
 
     def is_printed(slot: Slot) -> bool:
@@ -126,9 +127,9 @@ def _detach_misplaced(claimed: list[Claimed], runs: Sequence[Observation]) -> It
 
 
 def _lined_up(claimed: list[Claimed], runs: Sequence[Observation]) -> list[Claimed]:
-    """Renumbers the report's values to match their positions in the run that is most like the report.
+    """Corrects each pasted value's position, using the passing run that best matches the report.
 
-    This is needed because a report may show only part of the output.
+    A report may paste only part of the output: its one "loss" line may be the tenth that a run prints.
     """
     seen = [one for one in claimed if one.item.values and not one.shown.expected]
 
@@ -154,7 +155,7 @@ def _lined_up(claimed: list[Claimed], runs: Sequence[Observation]) -> list[Claim
 
 
 def _is_contrasted(one: Claimed, pasted: Sequence[Claimed]) -> bool:
-    """Whether `one` is a GPU's result, and the report shows a differing CPU result with as many values."""
+    """Whether `one` is a GPU result that differs from a pasted CPU result of the same length."""
     on_cpu = (other.item for other in pasted if not other.is_of_a_gpu)
     is_its_twin = (
         len(item.values) == len(one.item.values)
@@ -166,9 +167,9 @@ def _is_contrasted(one: Claimed, pasted: Sequence[Claimed]) -> bool:
 
 
 def is_a_difference(slot: Slot, code: CodeFacts) -> bool:
-    """Whether a printed number is the difference between two results.
+    """Whether a printed number is the difference between two results, as in "max diff: 0.3".
 
-    Its label tells, as in "max diff". Without one, it must come from a last print that computes a difference.
+    A number without a label counts only if the script's last print computes a difference and prints it.
     """
     item = slot.item
     if item.label:

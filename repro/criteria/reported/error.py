@@ -87,9 +87,10 @@ class ReportedError(Reported):
         return self.raises(run) or self.prints(run) or bool(self.anchor and same_failure(self.anchor, run))
 
     def _is_clean_refusal(self, run: Observation) -> bool:
-        """Whether the run properly rejects the input where the reported error was raised, which is the fix.
+        """Whether the run raises a proper error in place of the reported one, and so counts as fixed.
 
-        That applies to a failed internal assertion, and to an error whose kind the report objects to.
+        It must be raised at the same line. This applies only if the reported error is a failed internal
+        assertion, or if the report asks for a better error.
         """
         anchor = self.anchor
         if anchor is None or not is_raised_by_library(run) or run.top_line != anchor.top_line:

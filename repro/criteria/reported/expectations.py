@@ -12,8 +12,8 @@ from repro.model.claims import Shown
 def missed_expectations(compared: OutputComparison) -> Iterator[Misses]:
     """Yields a test for each printed value that the report says should be something else.
 
-    If the report expects several values there, the first that some release prints is used. The others may be
-    for other inputs.
+    If the report gives several expected values for one printed value, one that some release prints is
+    preferred, since the others may be for other inputs.
     """
     signs = sorted(_all_missed(compared), key=lambda sign: False not in compared.outcomes(sign))
     if not (compared.pasted or compared.mentioned) and _is_misread(signs, compared):
@@ -91,15 +91,15 @@ def _is_comparable(one: Claimed, wanted: Claimed) -> bool:
 
 
 def _was_seen_too(wanted: Claimed, compared: OutputComparison) -> bool:
-    """Whether the reporter's actual output has this expected line too, so that it is not the wrong one."""
+    """Whether the expected line `wanted` is also in the pasted actual output, and so is not what is wrong."""
     alike = (one for one in compared.pasted if one.slot.position == wanted.slot.position)
     return any(wanted.item.likeness(one.item) == Likeness.TYPES for one in alike)
 
 
 def _is_trusted_alone(sign: Misses, wanted: Claimed, compared: OutputComparison) -> bool:
-    """Whether to use an expected value even though all releases meet it, or none does.
+    """Whether to judge by an expected value that separates no releases: all print it, or none does.
 
-    It is used only if the report shows no actual output.
+    That requires a report with no actual output to compare with, and a value that is not a random number.
     """
     right = wanted.item
     if compared.pasted or compared.mentioned or (compared.is_random and not right.is_truth):

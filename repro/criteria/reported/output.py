@@ -135,17 +135,20 @@ class ReportedOutput(Reported):
         return replace(self, wrong=Signs(signs, each_is_wrong=False)) if signs else self
 
     def _informative_signs(self, newest: Observation) -> tuple[Sign, ...]:
-        """Narrows the symptoms to those that the newest run no longer has, where that is possible.
+        """Returns only the symptoms that the newest run no longer has, since any others are not the bug.
 
-        One that outlasts the fix was not the bug, and two results that agree only in old releases do so by
-        chance.
+        All are kept if the newest run has them all, or if each is wrong by itself. Tests that two results
+        differ are always narrowed, as results that agree only in old releases agree by chance.
         """
         gone = tuple(sign for sign in self.wrong.signs if sign.in_run(newest) is False)
         may_narrow = not self.wrong.each_is_wrong or all(isinstance(one, Differ) for one in self.wrong.signs)
         return gone if gone and may_narrow else self.wrong.signs
 
     def _knows_right(self) -> bool:
-        """Whether the symptoms imply what output is right. "Prints nan" does, but "prints 0.5" does not."""
+        """Whether a run without the symptoms is known to be right.
+
+        It is if the symptom is "prints nan". It is not for "prints 0.5", since 0.7 may be wrong too.
+        """
         signs = self.wrong.signs
         is_a_number = any(isinstance(sign, PrintsSign) and sign.is_exact for sign in signs)
         return not is_a_number or any(isinstance(sign, Misses | Differ | DifferInForm) for sign in signs)
@@ -163,7 +166,10 @@ class ReportedOutput(Reported):
         return bool(self.wrong.contrast and self.wrong.contrast.in_run(run))
 
     def _agrees_on_another_value(self, run: Observation) -> bool:
-        """Whether the run's two results agree, but not with those after the fix, so both may be wrong."""
+        """Whether the run's two compared results, though equal, differ from those of the fixed build.
+
+        Both may then be wrong, so their agreement is not a fix.
+        """
         is_of_pairs = all(isinstance(sign, Differ) for sign in self.wrong.signs)
         if not is_of_pairs or self.right is None or self.wrong.draws or run.random:
             return False

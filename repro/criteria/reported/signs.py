@@ -85,7 +85,7 @@ class _AtSlot(Sign):
 
 @dataclass(frozen=True)
 class PrintsSign(_AtSlot):
-    """Tests whether a run prints a line or tensor that the report shows, as closely as `likeness` demands."""
+    """Tests whether a run prints a line or tensor from the report, matching at level `likeness` or above."""
 
     likeness: Likeness
     tolerance: float = ROUNDING
@@ -206,7 +206,7 @@ class Mentions(Sign):
     def among(cls, word: str, runs: Sequence[Observation]) -> "Mentions | None":
         """Returns a test for `word`, or None if there are runs and no passing one prints it.
 
-        If some runs print it more often than others, only more than the lowest count is the bug.
+        If some runs print "nan" once and others twice, the test demands two, as the first may be an input.
         """
         counts = [len(cls(word).evidence(run)) for run in runs if run.passed]
         if runs and not any(counts):

@@ -64,7 +64,7 @@ class PassesItsCheck(Reported):
 
 @dataclass(frozen=True)
 class Uncheckable(Reported):
-    """The criterion for a claim that no run can check yet. It keeps the search looking."""
+    """For a claim that no run so far can check. Every run is untestable, so the search tries more builds."""
 
     claim: Claim
 

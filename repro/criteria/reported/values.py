@@ -26,7 +26,7 @@ _TRUTH = {"True": 1.0, "False": 0.0}
 
 
 class Likeness(IntEnum):
-    """How much two printed lines or tensors have in common. Each level includes those below it."""
+    """How closely two printed lines or tensors match. A higher level is a closer match."""
 
     NONE = 0
     NON_FINITE = 1

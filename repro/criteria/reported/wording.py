@@ -76,9 +76,9 @@ def is_rewording(known: Observation, other: Observation) -> bool:
 
 
 def _has_bare_class(name: str, lines: list[str]) -> bool:
-    """Whether the lines show the error class `name` without a message.
+    """Whether a line is just the error class `name`, with no message.
 
-    An AssertionError may have any message, since that varies with the values that were found.
+    An AssertionError matches even with a message, since that depends on the values that were compared.
     """
     is_an_assertion = name == "AssertionError" and lines[0].startswith(name)
     return is_an_assertion or any(re.fullmatch(rf"[\w.]*\b{name}(?::\W*)?", line) for line in lines)

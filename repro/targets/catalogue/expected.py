@@ -28,7 +28,8 @@ def parse_releases(text: str) -> list[SpecifierSet]:
 def expects_bug(releases: str, version: str) -> bool | None:
     """Whether `version` lies in `releases`, such as `>=1.3,<1.6`. None if that cannot be told.
 
-    That is so for a commit, and here for a 1.6.0 nightly, which may date from before or after the fix.
+    A commit gives None, unless `releases` is `all` or `none`. So does a 1.6.0 nightly in this example, since
+    it may date from before or after the fix.
     """
     try:
         parsed = Version(version)
@@ -65,7 +66,7 @@ def union(ranges: Sequence[str]) -> str:
 
 
 def _ends(bound: Specifier) -> list[Version]:
-    """Returns the versions at which a bound starts or ends. `==1.5.*` and `~=1.5.1` also end at 1.6."""
+    """Returns a specifier's boundary versions: [1.5] for `>=1.5`, and [1.5, 1.6] for `==1.5.*`."""
     version = Version(bound.version.removesuffix(".*"))
     if not bound.version.endswith(".*") and bound.operator != "~=":
         return [version]

@@ -80,9 +80,11 @@ def read_report(text: str, name: str, *, to_cpu: bool = False) -> Script:
 
 
 def _script_with_claims(post: _Post, posts: Sequence[_Post], numbers: dict[Claim, int]) -> Script:
-    """Returns the post's script, with what this post and the thread's other posts say goes wrong.
+    """Returns the post's script, with the post's own claims and those of other posts that may apply to it.
 
-    If another post has code of its own, its outputs and vague hints are about that code, and are left out.
+    Errors, crashes and warnings that any post states outright apply. Another post's wrong values apply only
+    if it has no code of its own. The opening post also gives its claims of a hang, a missing error, time or
+    memory, and if it has no code, all its claims.
     """
     assert post.script is not None
     theirs = [

@@ -107,9 +107,9 @@ class _Text:
         )
 
     def hint(self, pattern: re.Pattern[str]) -> str:
-        """Returns the first sentence that matches, or "" if the post pastes an error or a crash.
+        """Returns the first sentence that matches `pattern`, or "" if there is none.
 
-        Such a paste shows what the bug is, so vague words like "wrong" are then ignored.
+        Also returns "" if the post pastes an error or a crash, which outweighs vague words like "wrong".
         """
         return "" if self.pastes_a_failure else sentence_with(pattern, self.prose)
 
@@ -194,10 +194,10 @@ def _missing_errors(text: _Text) -> Iterator[Claim]:
 
 
 def _wrong_results(text: _Text) -> Iterator[Claim]:
-    """Yields claims of a wrong result that need no pasted output.
+    """Yields claims of a wrong result that are based on the prose, not on pasted output.
 
-    Either a sentence says that results differ or are wrong, or the post names the reporter's release, whose
-    output is then presumed wrong.
+    A sentence may say that results differ or are wrong. Otherwise, if the post names a release and its code
+    prints something, the output on that release is presumed wrong, unless the post is about an error.
     """
     if said := text.hint(DISAGREE):
         yield Claim("disagreement", said, in_passing=True)
@@ -291,9 +291,10 @@ def _unnamed_error(reading: BlockContents) -> list[Complaint]:
 
 
 def _shown_under(statement: CodeStatement, source: str, sides: BeforeAndAfter) -> Iterator[Shown]:
-    """Yields the output that the report shows under a statement, each time that the statement appears.
+    """Yields the output pasted under a statement, and under each repeat of it in the report.
 
-    Code that is pasted twice, from before and after an upgrade, shows both the right and the wrong output.
+    A report may paste the same code twice, from before and after an upgrade. The copy that it presents as
+    right gives the expected output.
     """
     sessions = [statement, *statement.repeats]
     for session in sessions:

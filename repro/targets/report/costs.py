@@ -58,7 +58,7 @@ def cost_claim(text: str, source: str, others: Sequence[Claim]) -> Claim | None:
 
 
 def _leak(said: str, prose: str, source: str) -> Claim:
-    """Returns a claim about GPU memory if the report points to that, and otherwise about all memory."""
+    """Returns a memory claim for the sentence `said`. It measures GPU memory if the report is about that."""
     on_gpu = _ON_THE_GPU.search(said) or (
         not _ON_THE_HOST.search(prose) and (_ON_THE_GPU.search(prose) or re.search(_READS_GPU_MEMORY, source))
     )
@@ -68,7 +68,7 @@ def _leak(said: str, prose: str, source: str) -> Claim:
 def without_measurements(claims: Sequence[Claim], text: str, source: str) -> list[Claim]:
     """If the script measures its own time or memory, drops the claims that may be about those numbers.
 
-    Those are vague hints, and pasted outputs that the author calls neither wrong nor expected.
+    It drops claims that the report only hints at, and pasted output that is not marked as wrong or expected.
     """
     if not (_READS_A_CLOCK.search(source) or _READS_MEMORY.search(source) or "%time" in text):
         return list(claims)

@@ -100,7 +100,7 @@ def _entry_points(statements: Sequence[CodeStatement], edits: list[str]) -> Iter
 def _call_as_a_method(test: ast.FunctionDef) -> str | None:
     """Returns the code to call a test method that was copied from PyTorch's own suite.
 
-    None unless it takes `self`, and otherwise only `device` or `dtype`.
+    Returns None unless its first parameter is `self` and any others are `device` or `dtype`.
     """
     names = [argument.arg for argument in test.args.args]
     if names[:1] != ["self"] or not _TEST_ARGUMENTS.keys() >= set(names):

@@ -50,7 +50,8 @@ def supply_names(
 ) -> list[CodeStatement]:
     """Defines the names that the code uses but never defines, where no standard import provides them.
 
-    Functions are looked up in torch. With `for_an_error`, names such as `model` get dummy objects.
+    A name that is called is looked up in torch. `for_an_error` means that the report is about an error, so
+    values do not matter, and names such as `model` get dummy objects.
     """
     lacking = set() if imports_everything(statements) else needed_names(statements) - USUAL_IMPORTS.keys()
     used = [node.func for node in nodes(statements) if isinstance(node, ast.Call)]
@@ -94,8 +95,8 @@ def make_folders(statements: Sequence[CodeStatement], edits: list[str]) -> list[
 def go_past_errors(statements: Sequence[CodeStatement], prose: str, edits: list[str]) -> list[CodeStatement]:
     """Wraps in `try` the statements that raised for the reporter but are not the bug, so the script goes on.
 
-    The last error is taken as the bug and stays uncaught, unless the report is about a later output, or about
-    an error that is missing.
+    Normally the last error is the bug, and is left uncaught. It is caught too if the report is about output
+    that follows it, or complains that some other statement does not raise.
     """
     below = [*(one.preamble for one in statements[1:]), statements[-1].postscript]
     errors = {one: _errors_of(one, comments) for one, comments in zip(statements, below, strict=True)}

@@ -90,7 +90,7 @@ def _stands_alone(part: _Part) -> bool:
 
 
 def _reason_to_leave_out(part: _Part, whole: _Part, available: set[str]) -> str | None:
-    """Returns why `part` is left out in favour of the later, self-contained block `whole`, or None."""
+    """Returns a reason to drop the block `part`, given a later block `whole` that runs alone, or None."""
     statements = part.reading.statements
     if third_party_packages(statements) and _MINIMAL.search(whole.reading.block.introduction):
         return "a later one shows it with torch alone"

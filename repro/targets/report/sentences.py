@@ -72,7 +72,7 @@ def sentence_with(pattern: re.Pattern[str], prose: str) -> str:
 def sentence_expecting_error(readings: Sequence[BlockContents]) -> str:
     """Returns the sentence that says the code should raise an error, or "".
 
-    If the report pastes an error, "it does not raise" describes the good case, and does not count.
+    "It does not raise an error" counts only if no error is pasted. Otherwise it describes a case that works.
     """
     has_an_error = any(errors_in(one.block.text, is_prose=one.block.language is None) for one in readings)
     complaints = prose_of([one for one in readings if "expect" not in one.block.heading.lower()])

@@ -88,7 +88,7 @@ def _print_meant_by(comment: _Comment, prints: list[Span], source: str) -> Span 
 def shown_in_block(reading: BlockContents, source: str, sides: BeforeAndAfter) -> list[Shown]:
     """Returns the output shown in a block that is not part of the script.
 
-    The block may be pasted output, or other code with its results, which count only as expected values.
+    If the block is code, only its last result counts, and only if the report presents it as expected.
     """
     block = reading.block
     if block.language in _OUTSIDE_PYTHON or (block.language is not None and _ENVIRONMENT.search(block.text)):

@@ -76,7 +76,11 @@ class _Timers:
         return edited if calls and edited.tree.body else statement
 
     def _calls(self, node: ast.AST) -> list[tuple[ast.expr, str]]:
-        """Returns each timer under `node`, with a template of the call that replaces it."""
+        """Returns (expression, replacement) for each time measurement under `node`.
+
+        `time() - start` is replaced by `_between(time(), start)`. In `_timed({})`, `{}` stands for the
+        original.
+        """
         match node:
             case ast.Compare():
                 return []  # `time() - start < limit` is a deadline, not a measurement.
