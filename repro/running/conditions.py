@@ -68,20 +68,19 @@ def _is_no_input(folder: str) -> bool:
     return is_never_copied(folder) or os.path.exists(os.path.join(folder, WRITTEN_RECORD))
 
 
-def last_change(job: Job, requirements: Iterable[str]) -> float:
-    """Returns when an input that `conditions_of` does not hash was last changed, in nanoseconds.
+def changes_elsewhere(job: Job, requirements: Iterable[str]) -> dict[Path, float]:
+    """Returns when each input that `conditions_of` does not hash was last changed, in nanoseconds.
 
-    Those inputs are the paths written in the job's source, PYTHONPATH, local wheels, and repro itself.
+    Those inputs are the paths written in the job's source, PYTHONPATH and local wheels.
     """
     spelt = {path for source in local_sources(job) for path in _PATH_LITERAL.findall(source)}
     wheels = [found[0] for text in (*requirements, *job.requirements) if (found := _LOCAL_WHEEL.search(text))]
     places = [*spelt, *wheels, *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
-    paths = [
-        Path(__file__).parents[1],
-        fixes_folder(),
-        *(Path(os.path.expanduser(unquote(place))) for place in places),
-    ]
-    return max(map(_changed_at, paths))
+    return {path: _changed_at(path) for path in (Path(os.path.expanduser(unquote(one))) for one in places)}
+
+
+def last_change_of_repro() -> float:
+    return max(map(_changed_at, (Path(__file__).parents[1], fixes_folder())))
 
 
 def _changed_at(path: Path) -> float:

@@ -6,6 +6,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from math import inf
 from pathlib import Path
 
 from repro.credentials import Secrets
@@ -14,7 +15,7 @@ from repro.model.observation import Observation
 from repro.model.point import Point
 from repro.progress import Progress
 from repro.running.budget import Budget
-from repro.running.conditions import conditions_of, last_change
+from repro.running.conditions import changes_elsewhere, conditions_of, last_change_of_repro
 from repro.running.executor import Executor, LocalExecutor
 from repro.running.job import Job, Limits
 from repro.running.keys import key_of
@@ -72,7 +73,8 @@ class Runner:
         self.store, self.budget = store or Store(), budget or Budget()
         self._has_reusable_runs = False
         self._conditions: dict[Job, str] = {}
-        self._changed: dict[Job, float] = {}
+        self._changed: dict[Job, dict[Path, float]] = {}
+        self._repro_changed = cache(last_change_of_repro)
         self._secrets: Callable[[tuple[str, ...]], Secrets] = cache(Secrets)
         self._ports = PortSharing()
         self._ahead = ThreadPoolExecutor(2)
@@ -247,19 +249,28 @@ class Runner:
     def _reusable(self, earlier: list[Earlier], point: Point, job: Job) -> list[Observation]:
         """Returns the runs of an earlier command that `--resume` may reuse.
 
-        If the latest such command was interrupted, its runs are reused. Otherwise runs are reused only if
-        nothing that they depend on can have changed since.
+        A finished command's runs are reused only if nothing that they depend on can have changed since. An
+        interrupted command's runs are reused unless an input is known to have changed.
         """
-        if earlier and not earlier[-1].finished:
-            return earlier[-1].runs()
+        if not earlier:
+            return []
+        if job not in self._changed:
+            self._changed[job] = changes_elsewhere(job, self.settings.packages)
+        if not earlier[-1].finished:
+            # A file under a --writable path may have been changed by the interrupted command itself.
+            outputs = set(job.writable) - {ROOT}
+            is_stale = any(
+                earlier[-1].began < time < inf and not any(map(path.is_relative_to, outputs))
+                for path, time in self._changed[job].items()
+            )
+            return [] if is_stale else earlier[-1].runs()
         # The user's environments and commit builds may have been rebuilt, and timings go stale.
-        if not earlier or point.build.source in ("installed", "commit") or job.traits.times_itself:
+        if point.build.source in ("installed", "commit") or job.traits.times_itself:
             return []
         if job.keep:
             return []  # The files that --keep should save are not stored with a run.
-        if job not in self._changed:
-            self._changed[job] = last_change(job, self.settings.packages)
-        current = [one for one in reversed(earlier) if one.began > self._changed[job]]
+        changed = max([self._repro_changed(), *self._changed[job].values()])
+        current = [one for one in reversed(earlier) if one.began > changed]
         runs = max(current, key=lambda one: len(one.offsets)).runs() if current else []
         return [] if any(run.outcome in ("timeout", "memory") for run in runs) else runs
 

@@ -69,7 +69,9 @@ def test_shrinking_again_makes_no_run(write, monkeypatch):
     assert shrink(script, ShrinkOptions(torch="2.1.0", resume=True), Progress()).script == first.script
 
 
-def test_files_elsewhere_that_changed_are_run_again(again, tmp_path_factory, monkeypatch):
+@pytest.mark.parametrize("finished", [True, False], ids=["finished", "interrupted"])
+def test_files_elsewhere_that_changed_are_run_again(again, tmp_path_factory, monkeypatch, finished):
+    monkeypatch.setattr(Store, "close", lambda log, close=Store.close, **_: close(log, finished=finished))
     elsewhere = tmp_path_factory.mktemp("elsewhere")
     (elsewhere / "far.py").write_text("")
     reads = f"{PROCESS}open({str(elsewhere / 'far.py')!r})\n"
