@@ -106,11 +106,17 @@ def _merged(
     if len(rows) * FEW_TERMS >= len(index) and int(torch.bincount(places).max()) <= FEW_TERMS:
         return None
     sums = _sums(terms.detach(), places, len(rows)).mul_(factor)
-    apart = _set_apart(sums, terms.dtype)
+    most, apart = _LARGEST_FLOAT16 if terms.dtype == torch.float16 else _LARGEST_BFLOAT16, None
+    if not (-most <= float(sums.min()) and float(sums.max()) <= most):
+        # A sum that overflows may fit once its destination is added, so `most` of it is added apart.
+        sums = _sums(terms.detach(), places, len(rows), in_float64=True).mul_(factor)
+        apart = torch.zeros_like(sums).masked_fill_(sums > most, most).masked_fill_(sums < -most, -most)
+        sums -= apart
 
     def whole(terms: Tensor) -> Tensor:
-        result = terms.new_zeros((len(rows), *terms.shape[1:])).index_add(0, places, terms) * factor
-        return result if apart is None else result - apart.to(result.dtype)
+        wide = terms if apart is None else terms.double()
+        result = wide.new_zeros((len(rows), *terms.shape[1:])).index_add(0, places, wide) * factor
+        return result if apart is None else (result - apart).to(terms.dtype)
 
     def forward(terms: Tensor) -> Tensor:
         return sums.to(terms.dtype)
@@ -120,21 +126,9 @@ def _merged(
 
     _usage.note(name)
     rounded = differentiable(whole, forward, backward, terms, unread=0)
-    return (rows, rounded) if apart is None else (torch.cat([rows, rows]), torch.cat([rounded, apart]))
-
-
-def _set_apart(sums: Tensor, dtype: torch.dtype) -> Tensor | None:
-    """Splits each sum that would overflow `dtype` into two parts. Returns None if no sum would.
-
-    In float16, 70000 becomes 4496, left in `sums`, and 65504, returned. The parts are added to the
-    destination separately, since the total may still fit: the destination could hold -10000.
-    """
-    most = _LARGEST_FLOAT16 if dtype == torch.float16 else _LARGEST_BFLOAT16
-    if -most <= float(sums.min()) and float(sums.max()) <= most:
-        return None
-    apart = torch.zeros_like(sums).masked_fill_(sums > most, most).masked_fill_(sums < -most, -most)
-    sums -= apart
-    return apart.to(dtype)
+    if apart is None:
+        return rows, rounded
+    return torch.cat([rows, rows]), torch.cat([rounded, apart.to(terms.dtype)])
 
 
 def _distinct(index: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -148,8 +142,8 @@ def _distinct(index: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return rows, places
 
 
-def _sums(terms: Tensor, places: Tensor, count: int) -> Tensor:
-    wide = torch.float64 if len(places) > _MOST_FLOAT32_TERMS else torch.float32
+def _sums(terms: Tensor, places: Tensor, count: int, in_float64: bool = False) -> Tensor:
+    wide = torch.float64 if in_float64 or len(places) > _MOST_FLOAT32_TERMS else torch.float32
     sums = terms.new_zeros((count, *terms.shape[1:]), dtype=wide)
     for part in blocks(terms, len(terms), terms.numel()):
         sums.index_add_(0, places[part], terms[part].to(wide))

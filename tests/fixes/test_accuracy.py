@@ -92,17 +92,18 @@ def test_they_work_under_vmap_and_grad():
     torch.testing.assert_close(got, differences(POINTS, POINTS).float())
 
 
-@pytest.mark.parametrize("sign", [1, -1])
-def test_a_destination_cancels_an_overflowing_sum_under_torch_func(sign):
+@pytest.mark.parametrize(("dtype", "unit"), [(torch.float16, 2.0**12), (torch.bfloat16, -(2.0**124))])
+def test_a_destination_cancels_an_overflowing_sum_even_under_torch_func(dtype, unit):
     index = torch.tensor([0] * 20 + [1, 2])
-    total = sign * torch.tensor([-61440.0, 0, 0]).half()
-    terms = sign * torch.tensor([4096.0] * 20 + [1, torch.inf]).half()
+    total = torch.tensor([-15 * unit, 0, 0], dtype=dtype)
+    terms = torch.tensor([unit] * 20 + [1, torch.inf], dtype=dtype)
     for add in (
         lambda terms: fixes.index_add(total, 0, index, terms),
         lambda terms: fixes.index_put(total, (index,), terms, True),
     ):
         result, slope = torch.func.jvp(add, (terms,), (torch.ones_like(terms),))
-        assert ((sign * result).tolist(), slope.tolist()) == ([20480, 1, torch.inf], [20, 1, 1])
+        assert result.tolist() == add(terms).tolist() == pytest.approx([5 * unit, 1, torch.inf], rel=0.01)
+        assert slope.tolist() == [20, 1, 1]
 
 
 def test_cdist_keeps_its_digits_under_autocast_and_in_float64():
