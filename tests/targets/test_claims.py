@@ -192,7 +192,14 @@ def test_in_the_description_of_a_fix_it_is_the_old_output_that_is_wrong():
 
 @pytest.mark.parametrize(
     ("worked", "said", "broken"),
-    [("2.0", "2.0", "2.1"), ("2.0", "2.0.1", "2.1.0"), ("1.13.0", "1.13", "1.13.1"), ("1.1", "1.1", "1.12")],
+    [
+        ("2.0", "2.0", "2.1"),
+        ("2.0", "2.0.1", "2.1.0"),
+        ("1.13.0", "1.13", "1.13.1"),
+        ("1.1", "1.1", "1.12"),
+        ("2.0", "2.0", "2.0.1"),
+        ("2.0", "2.0.0", "2.0.1"),
+    ],
 )
 def test_only_the_output_of_the_release_that_worked_is_the_right_one(worked, said, broken):
     session = "```\n>>> torch.ones(2).sum()\n{}\n```\n"
@@ -200,11 +207,9 @@ def test_only_the_output_of_the_release_that_worked_is_the_right_one(worked, sai
     assert shown(text) == [("2", True), ("3", False)]
 
 
-@pytest.mark.parametrize("blame", ["but fails in 2.0.1", "and is wrong on 2.0.1 and 2.1"])
-def test_a_series_that_worked_does_not_include_a_release_that_is_blamed(blame):
-    session = "```\n>>> torch.ones(2).sum()\n{}\n```\n"
-    text = f"It works in torch 2.0 {blame}.\n\nv2.0:\n{session.format(2)}v2.0.1:\n{session.format(3)}"
-    assert shown(text) == [("2", True), ("3", False)]
+def test_the_only_output_shown_is_not_the_right_one_for_being_of_the_series_that_worked():
+    text = f"It works in torch 2.0.\n{CODE}\nOn 2.0.1, with Python 3.11:\n```\ntensor(3.)\n```\n"
+    assert shown(text) == [("tensor(3.)", False)]
 
 
 def test_of_two_releases_around_an_upgrade_the_older_one_worked():

@@ -77,6 +77,10 @@ class _Text:
         return " ".join(re.findall(r"[a-z_]+", f"{self.prose}\n{self.pasted}".lower()))[:MOST_CHARACTERS]
 
     @cached_property
+    def sides(self) -> BeforeAndAfter:
+        return BeforeAndAfter.of(self.prose, (one.block for one in self.readings))
+
+    @cached_property
     def asks_for_error(self) -> str:
         return sentence_expecting_error(self.readings)
 
@@ -84,7 +88,7 @@ class _Text:
     def errors(self) -> tuple[Complaint, ...]:
         """The errors that the post shows, except those that the script was edited to catch."""
         excused = {error for statement, _ in self.placed for error in statement.caught_errors}
-        found = _errors(self.readings, BeforeAndAfter.of(self.prose))
+        found = _errors(self.readings, self.sides)
         return tuple(dict.fromkeys(error for error in found if error not in excused))
 
     @cached_property
@@ -172,7 +176,7 @@ def _own_checks(text: _Text) -> Iterator[Claim]:
 
 
 def _outputs(text: _Text) -> Iterator[Claim]:
-    shown = _shown(text.readings, text.placed, text.source, BeforeAndAfter.of(text.prose))
+    shown = _shown(text.readings, text.placed, text.source, text.sides)
     is_judged = any(one.blamed or one.expected for one in shown if not one.in_passing)
     # If the post pastes a failure, its output may be just what was printed before that, and not the bug.
     is_background = text.cut_traceback or (text.pastes_a_failure and not (text.catches or is_judged))

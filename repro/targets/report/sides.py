@@ -1,8 +1,12 @@
 """Decides which output is the right one, in a report that shows a "before" and an "after"."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from packaging.version import Version
+
+from repro.targets.report.blocks import Block
 from repro.targets.report.version import version_that_worked
 
 _IS_A_FIX = re.compile(
@@ -12,7 +16,7 @@ _BEFORE = re.compile(
     r"(?i)^\W*(?:before|previously|old\b)|\b(?:before|without) (?:this|the) (?:pr|patch|fix|change)"
 )
 _AFTER = re.compile(r"(?i)^\W*(?:after|now\b|new\b)|\b(?:after|with) (?:this|the) (?:pr|patch|fix|change)")
-_VERSION = re.compile(r"(?<![\d.])\d+\.\d+(?:\.\d+)?")
+_VERSION = re.compile(r"(?<![\d.])[12]\.\d{1,2}(?:\.\d{1,2})?(?!\d)")
 
 
 @dataclass(frozen=True)
@@ -24,15 +28,20 @@ class BeforeAndAfter:
     """The report describes a patch, so the behaviour before it is the wrong one."""
 
     @classmethod
-    def of(cls, prose: str) -> "BeforeAndAfter":
-        return cls(version_that_worked(prose), bool(_IS_A_FIX.search(prose)))
+    def of(cls, prose: str, blocks: Iterable[Block]) -> "BeforeAndAfter":
+        worked_on = version_that_worked(prose)
+        fenced = (block for block in blocks if block.language is not None)
+        labels = filter(None, (_VERSION.search(f"{one.introduction} {one.heading}") for one in fenced))
+        shown = sorted({Version(label[0]) for label in labels})
+        # "Works in 2.0" may mean 2.0.1, or 2.0.1 may have the bug. It is taken to mean 2.0.1 only if that is
+        # the oldest of several releases whose output is shown.
+        if len(shown) > 1 and str(shown[0]).startswith(f"{worked_on}."):
+            worked_on = str(shown[0])
+        return cls(worked_on, bool(_IS_A_FIX.search(prose)))
 
     def is_right(self, words: str) -> bool | None:
         """Whether the output that `words` introduce, such as "Before:", is the right one. None if unclear."""
-        # "2.0" stands for 2.0.0 and for its whole series, but 2.0.0 does not stand for 2.0.1.
-        if any(
-            self.worked_on in (one, f"{one}.0", one.rpartition(".")[0]) for one in _VERSION.findall(words)
-        ):
+        if self.worked_on and Version(self.worked_on) in map(Version, _VERSION.findall(words)):
             return True
         if _BEFORE.search(words):
             return not self.is_a_fix

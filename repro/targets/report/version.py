@@ -2,8 +2,6 @@
 
 import re
 
-from repro.targets.report.remarks import judgement_in
-
 _NUMBER = r"v?([0-2]\.\d{1,2}(?:\.\d{1,2})?)(?!\d)"
 _TORCH = r"(?<![\w/-])(?:py)?torch"
 # The most trustworthy first.
@@ -54,10 +52,7 @@ def version_that_worked(prose: str) -> str | None:
     is_an_upgrade = (
         len(named) == 2 and _order(named[0])[:2] != _order(named[1])[:2] and _UPGRADE.search(prose)
     )
-    worked = max(praised, key=_order, default=named[0] if is_an_upgrade else None)
-    # "2.0" stands for its whole series, unless a release of that series is said to have the bug.
-    blamed = (match[1] for match in _ANY_RELEASE.finditer(prose) if _is_said_to_fail(prose, match))
-    return f"{worked}.0" if any(one.startswith(f"{worked}.") for one in blamed) else worked
+    return max(praised, key=_order, default=named[0] if is_an_upgrade else None)
 
 
 def _order(number: str) -> tuple[int, ...]:
@@ -65,16 +60,7 @@ def _order(number: str) -> tuple[int, ...]:
 
 
 def _is_said_to_work(text: str, match: re.Match[str]) -> bool:
-    clause = _clause_around(text, match)
-    return bool(_PRAISE.search(clause)) and not _COMPLAINT.search(clause)
-
-
-def _is_said_to_fail(text: str, match: re.Match[str]) -> bool:
-    clause = _clause_around(text, match)
-    return bool(_COMPLAINT.search(clause) or judgement_in(clause))
-
-
-def _clause_around(text: str, match: re.Match[str]) -> str:
     before = _CLAUSE_END.split(text[max(0, match.start() - 80) : match.start()])[-1]
     after = _CLAUSE_END.split(text[match.end() : match.end() + 80])[0]
-    return f"{before} {after}"
+    clause = f"{before} {after}"
+    return bool(_PRAISE.search(clause)) and not _COMPLAINT.search(clause)
