@@ -82,9 +82,7 @@ class Program:
             return ("torch.set_default_dtype(torch.float64)", "torch.set_num_threads(1)")
         # A setting may come from the other build's run, and this build may lack it.
         return tuple(
-            line
-            if line.startswith(_ON_EVERY_RELEASE)
-            else f"with suppress(AttributeError, AssertionError): {line}"
+            line if line.startswith(_ON_EVERY_RELEASE) else f"with suppress(Exception): {line}"
             for line in self.call.settings
         )
 

@@ -118,22 +118,31 @@ def test_calls_are_recorded_with_onednn_switched_as_it_was(session, tmp_path):
     assert (settings["abs"], settings["neg"], settings["exp"]) == (off, on, off)
 
 
-@pytest.mark.parametrize("backend", ["torch.backends", "torch.backends.mkldnn"])
-def test_calls_are_recorded_with_the_precision_that_a_block_sets(tmp_path, backend):
-    code = f"""
-        import torch
-        x = torch.ones(1)
-        with {backend}.flags(fp32_precision="bf16"):
-            x.abs()
-        x.neg()
-    """
+HELD = "(torch.backends.mkldnn.matmul.fp32_precision, torch.backends.cuda.matmul.fp32_precision)"
+PRECISIONS = f"""
+    import torch
+    x, backends = torch.ones(1), torch.backends
+    with backends.flags(fp32_precision="tf32"):
+        x.abs(), print({HELD})
+        with backends.mkldnn.flags(fp32_precision="bf16"):
+            x.neg(), print({HELD})
+    x.exp(), print({HELD})
+"""
+
+
+def test_calls_are_replayed_with_the_precision_that_a_block_sets(tmp_path):
     (tmp_path / "side").mkdir()
     # Without the path to the made-up torch, this is the tests' own, which is new enough for the setting.
     with session_on(replace(environment_with(tmp_path / "unused"), variables={})) as session:
-        recording = Side("", session, script(code), tmp_path / "side").record(Observation("passed"))
-    settings = {call.name: call.settings for call in recording.calls}
-    assert f"{backend}.fp32_precision = 'bf16'" in settings["abs"]
-    assert f"{backend}.fp32_precision = 'none'" in settings["neg"]
+        side = Side("", session, script(PRECISIONS), tmp_path / "side")
+        recording = side.record(Observation("passed"))
+        really = recording.run.stdout.splitlines()
+        asking = (
+            msgspec.structs.replace(call, text=f"torch.ones(int({HELD} == {held}))")
+            for call, held in zip(recording.calls[-3:], really, strict=True)
+        )
+        outcomes = side.replay([Program.of(call, "forward", recording.log) for call in asking], values=False)
+    assert len(set(really)) == 3 and [one.outputs[0].shape for one in outcomes] == [(1,)] * 3
 
 
 def test_a_call_is_replayed_and_scripted_without_a_setting_that_the_build_lacks(session, tmp_path):

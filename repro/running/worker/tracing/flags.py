@@ -7,6 +7,7 @@ the replay must set it too, since the other release's default may differ.
 from __future__ import annotations
 
 from contextlib import suppress
+from inspect import signature
 from operator import attrgetter
 from typing import Any, Callable
 
@@ -37,26 +38,26 @@ def watch_flags(torch: Any, note: Callable[[str, str], None]) -> None:
         with suppress(TypeError):  # A plain module has no flags.
             _watch_assignments(kind, assigned)
 
+    def watch_blocks(path: str, names: tuple[str, ...]) -> None:
+        """Reports the flags set by `with cudnn.flags(...)` and its like, which bypass the attributes."""
+        backend, set_flags = holders[path], holders[path].set_flags
+
+        def set_and_note(*arguments: Any, **keywords: Any) -> Any:
+            before = set_flags(*arguments, **keywords)
+            for name in names:
+                with suppress(AttributeError, RuntimeError):
+                    assigned(backend, name, getattr(backend, name))
+            # The call itself is repeated, since assigning mkldnn's `fp32_precision` sets every backend's.
+            given = signature(set_flags).bind(*arguments, **keywords).arguments
+            if given.get("_fp32_precision"):
+                note(f"{path}.set_flags", f"{path}.set_flags(_fp32_precision={given['_fp32_precision']!r})")
+            return before
+
+        set_flags.__globals__["set_flags"] = set_and_note
+
     for path, names in _SET_BY_BLOCKS.items():
         if hasattr(holders.get(path), "set_flags"):
-            _watch_blocks(holders[path], names, assigned)
-
-
-def _watch_blocks(backend: Any, names: tuple[str, ...], assigned: Callable[[Any, str, Any], None]) -> None:
-    """Reports the flags set by `with cudnn.flags(...)`, which bypasses the attributes."""
-    set_flags = backend.set_flags
-
-    def set_and_note(*arguments: Any, **keywords: Any) -> Any:
-        precision = getattr(backend, "fp32_precision", None)
-        before = set_flags(*arguments, **keywords)
-        # Every block sets this one, though few mean to, so it counts only when it changes.
-        changed = ("fp32_precision",) if getattr(backend, "fp32_precision", None) != precision else ()
-        for name in names + changed:
-            with suppress(AttributeError, RuntimeError):
-                assigned(backend, name, getattr(backend, name))
-        return before
-
-    set_flags.__globals__["set_flags"] = set_and_note
+            watch_blocks(path, names)
 
 
 def _watch_assignments(kind: Any, assigned: Callable[[Any, str, Any], None]) -> None:
