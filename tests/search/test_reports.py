@@ -31,6 +31,22 @@ def test_the_pasted_error_is_the_bug_and_no_other_is():
     assert result["criterion"]["kind"] == "error"
 
 
+@pytest.mark.parametrize(
+    ("said", "kind"),
+    [("", None), ("It works in torch 1.13.", "introduced"), ("PyTorch version: 1.13.1", "fixed")],
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_of_two_releases_outputs_neither_is_the_bug_unless_the_report_says_so(said, kind, order):
+    outputs = [block("tensor(2.5)", "On torch 1.13.1:"), block("tensor(7.5)", "On torch 2.0.0:")]
+    report = f"{said}\n{CODE}{''.join(outputs[::order])}"
+    periods = ("1.0.0", prints("tensor(2.5)")), ("2.0.0", prints("tensor(7.5)"))
+    result = search(report, *periods, reported=read_report(report, "report.md").version_hint)
+    if kind:
+        assert changes(result) == [(kind, "1.13.1", "2.0.0")]
+    else:
+        assert result["status"] == "inconclusive" and "--claim" in result["summary"]
+
+
 def test_an_error_that_no_release_shows_is_not_reproduced():
     result = search(CODE + block(REPORTED.error), ("1.0.0", PASS), ("2.0.0", ANOTHER))
     assert (result["status"], changes(result)) == ("never", [])

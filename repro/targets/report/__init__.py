@@ -100,9 +100,11 @@ def _script_with_claims(post: _Post, posts: Sequence[_Post], numbers: dict[Claim
     claims = dict.fromkeys([*post.claims, *theirs])
     numbered = (replace(claim, number=numbers.setdefault(claim, len(numbers) + 1)) for claim in claims)
     dated = next((one for one in (post, posts[0]) if version_hint(one.text)), post)
+    # A post with rival outputs compares releases, so the first that it mentions need not be the bad one.
+    has_rivals = sum(bool(claim.shown) for claim in post.claims if claim.kind == "output") > 1
     return replace(
         post.script,
-        version_hint=version_hint(dated.text),
+        version_hint=version_hint(dated.text, stated_only=has_rivals),
         claims=Claims(
             tuple(sorted(numbered, key=lambda claim: claim.number)),
             code=code_facts(post.script.source),

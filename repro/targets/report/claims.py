@@ -180,12 +180,18 @@ def _outputs(text: _Text) -> Iterator[Claim]:
     is_judged = any(one.blamed or one.expected for one in shown if not one.in_passing)
     # If the post pastes a failure, its output may be just what was printed before that, and not the bug.
     is_background = text.cut_traceback or (text.pastes_a_failure and not (text.catches or is_judged))
-    if not is_background and any(one.blamed is not False or one.expected for one in shown):
-        on_gpu = defined_names(one for one, _ in text.placed if one.was_on_gpu)
+    if is_background or not any(one.blamed is not False or one.expected for one in shown):
+        return
+    # If the post shows two releases' outputs and does not say which is wrong, each is a claim.
+    guesses = [] if is_judged else text.sides.either_way()
+    both = [_shown(text.readings, text.placed, text.source, guess) for guess in guesses]
+    right = {tuple(one.text for one in guess if one.expected) for guess in both} - {()}
+    on_gpu = defined_names(one for one, _ in text.placed if one.was_on_gpu)
+    for outputs in both if len(right) == 2 else [shown]:
         yield Claim(
             "output",
-            shown[-1].text.partition("\n")[0][:QUOTE_REACH],
-            shown=tuple(shown),
+            outputs[-1].text.partition("\n")[0][:QUOTE_REACH],
+            shown=tuple(outputs),
             is_about_types=bool(TYPES.search(text.prose)),
             compares_results=compares_results(text.readings),
             gpu_names=tuple(sorted(map(str.lower, on_gpu))),

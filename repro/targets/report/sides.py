@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
@@ -26,6 +26,8 @@ class BeforeAndAfter:
     worked_on: str | None = None
     is_a_fix: bool = False
     """The report describes a patch, so the behaviour before it is the wrong one."""
+    releases: tuple[str, ...] = ()
+    """The releases whose output the report shows, oldest first."""
 
     @classmethod
     def of(cls, prose: str, blocks: Iterable[Block]) -> "BeforeAndAfter":
@@ -37,7 +39,12 @@ class BeforeAndAfter:
         # the oldest of several releases whose output is shown.
         if len(shown) > 1 and str(shown[0]).startswith(f"{worked_on}."):
             worked_on = str(shown[0])
-        return cls(worked_on, bool(_IS_A_FIX.search(prose)))
+        return cls(worked_on, bool(_IS_A_FIX.search(prose)), tuple(map(str, shown)))
+
+    def either_way(self) -> list["BeforeAndAfter"]:
+        """Returns two guesses: that the oldest release shown worked, and that the newest did."""
+        ends = (self.releases[0], self.releases[-1]) if len(self.releases) > 1 else ()
+        return [replace(self, worked_on=release) for release in ends]
 
     def is_right(self, words: str) -> bool | None:
         """Whether the output that `words` introduce, such as "Before:", is the right one. None if unclear."""

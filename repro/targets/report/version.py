@@ -5,10 +5,12 @@ import re
 _NUMBER = r"v?([0-2]\.\d{1,2}(?:\.\d{1,2})?)(?!\d)"
 _TORCH = r"(?<![\w/-])(?:py)?torch"
 # The most trustworthy first.
-_PATTERNS = [
+_STATED = [
     rf"{_TORCH} version(?: \(e\.g\.[^)\n]*\))?[*` ]*:[*`'\" ]*{_NUMBER}",
     rf"^\W*(?:pip3?|conda)\] +(?:py)?torch(?:==| +\(?){_NUMBER}",
     rf"torch\.__version__\)?\s+(?:Out ?\[\d+\]: |[#=] ?)?['\"]?{_NUMBER}",
+]
+_MENTIONED = [
     rf"{_TORCH}(?:[ _-]?(?:version|nightly|release))?(?: is)?[-=:*`'\"( ]{{0,6}}{_NUMBER}",
     rf"(?<![\w.=-]){_NUMBER}(?:\+(?:cu\d|cpu|rocm)|a0\+|\.dev20\d{{6}})",
     r"\b(?:on|in|to|since|with|using|(?:in|on|with) version) `?v?([12]\.\d{1,2}\.\d)(?!\d)",
@@ -24,9 +26,12 @@ _PRAISE = re.compile(r"(?i)\b(?:work(?:s|ed|ing)?|fine|ok|correct(?:ly)?|pass(?:
 _COMPLAINT = re.compile(r"(?i)\b(?:not|no|never|stop\w*|fail\w*)\b|n't\b")
 
 
-def version_hint(text: str) -> str | None:
-    """Returns the reporter's release, if named: `1.8.0a0+c058f15` gives 1.8.0, and `1.7` gives 1.7.0."""
-    for pattern in _PATTERNS:
+def version_hint(text: str, *, stated_only: bool = False) -> str | None:
+    """Returns the reporter's release, if named: `1.8.0a0+c058f15` gives 1.8.0, and `1.7` gives 1.7.0.
+
+    With `stated_only`, only a line such as "PyTorch version: 1.7" counts, and not a mention in a sentence.
+    """
+    for pattern in _STATED if stated_only else _STATED + _MENTIONED:
         matches = re.finditer(pattern, text, re.IGNORECASE | re.MULTILINE)
         numbers = [match[1] for match in matches if not _is_said_to_work(text, match)]
         if numbers:
