@@ -122,10 +122,7 @@ class StepLog:
 
 
 class Steps:
-    """Runs the steps of `repro audit` on one build of torch.
-
-    `step` names a module of `worker/auditing/`, and `order` holds the keywords for its `start` function.
-    """
+    """Runs the steps of `repro audit` on one build of torch."""
 
     def __init__(self, side: Side, budget: Budget) -> None:
         self._side, self._budget, self._numbers = side, budget, count()
@@ -135,12 +132,14 @@ class Steps:
         """Why the audit was cut short, by --budget or Ctrl-C, or "". What was logged before still counts."""
         return self._budget.stopped
 
-    def run_with_target(self, step: str, **order: Any) -> StepLog:
-        log, hook = self._prepare(step, order)
+    def run_with_target(self, step: str, **keywords: Any) -> StepLog:
+        """Calls `start(**keywords)` of `worker/auditing/<step>.py`, in the process that runs the target."""
+        log, hook = self._prepare(step, keywords)
         return StepLog(self._run(lambda: self._side.run_target(hook, TIMEOUT_FACTOR)), log)
 
-    def run_without_target(self, step: str, **order: Any) -> StepLog:
-        log, hook = self._prepare(step, order)
+    def run_without_target(self, step: str, **keywords: Any) -> StepLog:
+        """Calls `start(**keywords)` of `worker/auditing/<step>.py`, in a process of its own."""
+        log, hook = self._prepare(step, keywords)
         return StepLog(
             self._run(lambda: self._side.run_alone("", hook, TIMEOUT_FACTOR * self._side.timeout)), log
         )
@@ -156,7 +155,7 @@ class Steps:
         self._budget.attempt(lambda: runs.append(run()))
         return runs[0] if runs else Observation("skipped", message=self.stopped)
 
-    def _prepare(self, step: str, order: dict[str, Any]) -> tuple[Log, StartupHook]:
+    def _prepare(self, step: str, keywords: dict[str, Any]) -> tuple[Log, StartupHook]:
         folder = self._side.folder
         log = Log(folder / f"audit-{next(self._numbers)}")
-        return log, StartupHook("auditing", (step, str(log.path), str(folder), json.dumps(order)), folder)
+        return log, StartupHook("auditing", (step, str(log.path), str(folder), json.dumps(keywords)), folder)

@@ -1,8 +1,8 @@
-"""Lets `--resume` use a journal: the file in which older versions (commit 491d39d) kept interrupted runs.
+"""Lets `--resume` move runs from a journal into today's store.
 
-A journal's file name is a hash of the command, and its runs are keyed by a hash of what was run. Hashes
-cannot be reversed, so a journal can be converted only when the same command is resumed. The lists of hashed
-fields must match what those versions wrote (format 1), so do not update them when today's classes change.
+A journal is the file in which older versions (commit 491d39d) kept interrupted runs. It is found by hashing
+the command, so only the same command can find it. Do not change `_JOB`, `_LIMITS` or `_SWEEP`, since the
+hashes must match the old ones.
 """
 
 import json

@@ -48,9 +48,9 @@ def recorded(folder: Path) -> dict[str, str | None]:
 
 
 def _may_be_from_repro(file: Path) -> bool:
-    """Returns whether repro may have written a file in a folder that has no record.
+    """Guesses whether an older repro, which kept no list of its files, wrote `file`.
 
-    A user may well have their own report.md, so that file must contain repro's heading.
+    Any existing file counts, except a Markdown file without repro's heading, which may be the user's own.
     """
     return file.is_file() and (file.suffix != ".md" or b"\n### To repeat it\n" in file.read_bytes())
 

@@ -216,7 +216,10 @@ class _Ruler:
         ]
 
     def between(self, *outcomes: tuple[Side, Outcome], closeness: Closeness = USUAL) -> tuple[Distance, int]:
-        """Compares two outcomes output by output, and returns (the largest distance, that output's index)."""
+        """Compares two results of one call, which may each hold several tensors.
+
+        Returns the largest distance, and the index of the tensor that has it.
+        """
         (side, one), (other_side, other) = outcomes
         widest = (Distance(), 0)
         for place, (a, b) in enumerate(zip(one.outputs, other.outputs, strict=True)):

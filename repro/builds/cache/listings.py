@@ -1,4 +1,4 @@
-"""Caches the list of releases that a source offers, so that a warm cache needs no network."""
+"""Saves each source's list of releases, to reuse for an hour, or for longer when the network is down."""
 
 import contextlib
 import hashlib

@@ -53,10 +53,10 @@ Opener = Callable[[bool], contextlib.AbstractContextManager[Environment]]
 def with_packages(
     cache: Cache, wheels: WheelSource, open_base: Opener, full: bool, texts: Sequence[str]
 ) -> Iterator[Environment]:
-    """Yields a torch environment with the requirements in `texts` added.
+    """Yields a torch environment with the requirements in `texts` installed.
 
-    `open_base(whole)` opens the environment without extra packages. If the packages cannot load beside a slim
-    (CPU-only) torch, this starts again with `open_base(True)`, which installs torch's whole wheel.
+    It starts from a slim (CPU-only) torch unless `full` is set, and tries again with the whole wheel if the
+    packages cannot load. `open_base(full)` opens torch without any extra package.
     """
     parsed = set(map(parse_requirement, texts))
     requirements = sorted((requirement for requirement in parsed if requirement.name != "torch"), key=str)

@@ -114,7 +114,10 @@ class ConcurrencyWatch:
 
 
 class _WatchWhenUnpickled:
-    """Sent with multiprocessing's start-up data. Unpickling it starts the watch in the new interpreter."""
+    """Makes a spawned child report its errors too.
+
+    multiprocessing pickles this object for the child, where unpickling it installs the error hooks.
+    """
 
     def __init__(self, request: Request) -> None:
         self._request = request

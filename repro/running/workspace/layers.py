@@ -106,10 +106,10 @@ def layers_that_work(guard: Bubblewrap, folders: tuple[Path, ...]) -> tuple[Path
     return tuple(folder for folder in folders if layers_that_work(guard, (folder,)))
 
 
-def mounts_of_what_is_hidden(layered: Sequence[Path]) -> list[str]:
-    """Returns bubblewrap's arguments that keep the user's sockets and /dev/shm files visible to a run.
+def mounts_of_sockets_and_shm(layered: Sequence[Path]) -> list[str]:
+    """Returns bubblewrap's arguments that mount the user's Unix sockets and /dev/shm files into a run.
 
-    Overlay mounts would cut off the sockets, and the run's private /dev/shm would hide the files.
+    Without them, a socket under an overlay would not connect, and the run's own /dev/shm would be empty.
     """
     hidden: set[Path] = set()
     with suppress(OSError):

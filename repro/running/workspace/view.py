@@ -26,7 +26,7 @@ from repro.running.workspace.folders import (
     unmirrored,
 )
 from repro.running.workspace.guards import SHARED_MEMORY, Bubblewrap, binds
-from repro.running.workspace.layers import Layers, mounts_of_what_is_hidden
+from repro.running.workspace.layers import Layers, mounts_of_sockets_and_shm
 from repro.running.workspace.plan import Plan
 
 PARENT = "_parent"
@@ -134,7 +134,7 @@ class View:
         # Importing torch through an overlay is slower, so an environment gets one only if a run writes there.
         real = {one.resolve() for one in readable}  # bubblewrap cannot mount on a link.
         unlayered = [one for one in real if not any(path.is_relative_to(one) for path in plan.needed)]
-        mounts = [*self._layers.mounts(), *mounts_of_what_is_hidden(plan.layered)]
+        mounts = [*self._layers.mounts(), *mounts_of_sockets_and_shm(plan.layered)]
         mounts += binds("--ro-bind-try", [one for one in unlayered if is_within(one, plan.layered)])
         return guard.command(writable, mounts, on_top=stand_in)
 
