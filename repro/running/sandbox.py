@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from repro.running.workspace.folders import is_broad, is_within
 from repro.running.workspace.guards import Bubblewrap, binds, choose_guard
 
 # Only these system folders are visible. Showing all of `/` would let code escape by sockets in /run and /tmp.
@@ -32,7 +33,14 @@ def sandbox_command(
     words = [guard.program, "--unshare-all", "--new-session", "--cap-drop", "ALL"]
     words += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
     system = [*map(Path, _SYSTEM), *(Path("/etc", name) for name in _SETTINGS)]
-    words += binds("--ro-bind-try", [*system, *readable])
+    # An environment may have the home folder on its path, which must stay hidden all the same.
+    shown = [*system, *(path for path in readable if not is_broad(path.resolve()))]
+    # Python finds its library by following links to itself, so those must remain links.
+    links = [path for path in readable if path.is_symlink() and path.is_file()]
+    mounted = [path for path in shown if path not in links]
+    words += binds("--ro-bind-try", mounted)
+    for link in links:
+        words += [] if is_within(link, mounted) else ["--symlink", str(link.readlink()), str(link)]
     if gpu:
         words += binds("--dev-bind", [path for pattern in _GPUS for path in DEVICES.glob(pattern)])
     return [*words, *binds("--bind", writable), *mounts, "--remount-ro", "/", "--"]

@@ -54,6 +54,7 @@ def test_the_sandbox_follows_every_link_to_the_interpreter(tmp_path):
     for folder in ("venv/bin", "pythons", "site"):
         (tmp_path / folder).mkdir(parents=True)
     (tmp_path / "pythons/minor").symlink_to(real.parents[1])
+    (tmp_path / "venv/pyvenv.cfg").write_text(f"home = {real.parent}")
     interpreter = tmp_path / "venv/bin/python"
     interpreter.symlink_to(tmp_path / "pythons/minor/bin" / real.name)
     environment = environment_with(tmp_path / "site")
@@ -61,6 +62,24 @@ def test_the_sandbox_follows_every_link_to_the_interpreter(tmp_path):
         replace(environment, interpreter=interpreter, roots=roots(interpreter, tmp_path / "site"))
     ) as session:
         assert session.run(script("import torch", sandbox=True)).error == ""
+
+
+@needs_sandbox
+@pytest.mark.parametrize(
+    ("link", "on_path"), [("bin/python3", "site"), (".local/bin/python3", "site"), ("bin/python3", "home")]
+)
+def test_no_environment_brings_the_home_folder_into_the_sandbox(tmp_path, monkeypatch, link, on_path):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    interpreter = tmp_path / "home" / link
+    interpreter.parent.mkdir(parents=True)
+    interpreter.symlink_to(Path(sys.executable).resolve())
+    (private := interpreter.parents[1] / "diary").touch()
+    needed = roots(interpreter, tmp_path / "site", tmp_path / on_path)
+    with session_on(
+        replace(environment_with(tmp_path / "site"), interpreter=interpreter, roots=needed)
+    ) as session:
+        run = session.run(script(f"import os, torch\nprint(os.path.exists({str(private)!r}))", sandbox=True))
+    assert (run.error, run.stdout) == ("", "False\n")
 
 
 @needs_sandbox

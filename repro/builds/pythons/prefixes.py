@@ -25,8 +25,15 @@ def roots(interpreter: Path, *others: Path) -> tuple[Path, ...]:
 
     For a venv, those are the venv itself and the Python installation that its `bin/python` links to.
     """
-    folders = [*(hop.parent.parent for hop in _symlink_chain(interpreter)), *others]
+    folders = [*map(_installation_or_file, _symlink_chain(interpreter)), *others]
     return tuple(dict.fromkeys(folder for folder in folders if folder not in _SYSTEM))
+
+
+def _installation_or_file(python: Path) -> Path:
+    """Returns the venv or installation that holds `python`, or only the file if it is in ~/bin or such."""
+    prefix = python.parent.parent
+    is_installation = os.path.exists(prefix / "pyvenv.cfg") or any(prefix.glob("lib*/python3*/os.py*"))
+    return prefix if is_installation else python
 
 
 def _symlink_chain(link: Path) -> Iterator[Path]:
