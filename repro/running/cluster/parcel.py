@@ -11,7 +11,7 @@ from repro.running.executor import JobError
 from repro.running.job import Job
 from repro.running.neighbours import COPY_BYTES, COPY_FILES, neighbours_of
 from repro.running.workspace.copying import CopyLimit, contents
-from repro.running.workspace.folders import is_broad, mirrored, project_of
+from repro.running.workspace.folders import is_broad, is_within, mirrored, project_of
 
 _URL = re.compile(r"\w+://[^\s'\"]*")
 
@@ -26,8 +26,11 @@ class SentFile:
 
 def pack(job: Job) -> list[SentFile]:
     if job.needs_folder and job.folder:
-        return _whole([project_of(job.folder) or job.folder, *job.files, *filter(None, [job.path])])
-    return [*(item for path in _script_and_inputs(job) for item in _items(path, job)), *_whole(job.files)]
+        return _whole([project_of(job.folder) or job.folder, *job.files, *filter(None, [job.path])], job)
+    return [
+        *(item for path in _script_and_inputs(job) for item in _items(path, job)),
+        *_whole(job.files, job),
+    ]
 
 
 def unpack(items: list[SentFile], root: Path) -> None:
@@ -41,7 +44,7 @@ def unpack(items: list[SentFile], root: Path) -> None:
             path.chmod(item.mode & 0o777 | 0o600)
 
 
-def _whole(paths: Sequence[Path]) -> list[SentFile]:
+def _whole(paths: Sequence[Path], job: Job) -> list[SentFile]:
     limit = CopyLimit(COPY_FILES, COPY_BYTES)
     if broad := next(filter(is_broad, paths), None):
         raise JobError(f"{broad} would be sent to the workers. Run this from the project's own folder.")
@@ -50,10 +53,12 @@ def _whole(paths: Sequence[Path]) -> list[SentFile]:
             f"{paths[0]} holds more than the {limit} that travel to a worker. Put its data on the workers, "
             "and give the full path."
         )
+    # In the sandbox here a link to a file elsewhere leads nowhere, so that file must not travel either.
+    named = [path.resolve() for path in paths]
     return [
         SentFile(str(path), path.stat().st_mode, path.read_bytes() if path.is_file() else None)
         for path in found
-        if path.is_file() or path.is_dir()
+        if (path.is_file() or path.is_dir()) and (not job.sandbox or is_within(path.resolve(), named))
     ]
 
 
