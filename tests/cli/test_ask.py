@@ -10,10 +10,10 @@ PROMPT = b"[g/b/s] "
 
 
 def test_the_user_judges_in_a_terminal(user):
-    user.write("shown.py", "import torch\nprint('\\x1b[2J', torch.answer())\n")
+    user.write("shown.py", "import os, torch\nprint('\\x1b[2J', torch.answer(), os.environ['MY_TOKEN'])\n")
     ours, theirs = pty.openpty()
     command = [Path(sys.executable).with_name("repro"), "bisect", "shown.py", "--ask", "--json"]
-    variables = {**user.variables, "TERM": "xterm"}
+    variables = {**user.variables, "TERM": "xterm", "MY_TOKEN": "hunter2!x9"}
     with subprocess.Popen(
         command, cwd=user.folder, env=variables, stdin=theirs, stdout=subprocess.PIPE, stderr=theirs
     ) as process:
@@ -37,7 +37,7 @@ def test_the_user_judges_in_a_terminal(user):
     ]
     # Three behaviours, and the first again for a reply that was none.
     assert len(questions) == 4
-    assert r"  | \x1b[2J 42" in questions[0]
+    assert r"  | \x1b[2J 42 ***" in questions[0]
     assert not any("\x1b" in question for question in questions)
 
 
