@@ -137,5 +137,6 @@ def _row(target: Target, study: Study, points: Sequence[Point], place: int, opti
         return replace(
             row, verdict=verdict, bad_runs=len(runs) * metric.is_cost, detail=f"against {label}, {shift}"
         )
-    hidden = f"not told from {label}, but the noise could hide a change: raise --runs"
-    return replace(row, detail=f"level with {label}" if comparison.is_level else hidden)
+    if comparison.is_level:
+        return replace(row, detail=f"level with {label}")
+    return replace(row, verdict="untestable", detail=f"noise could hide a change from {label}: raise --runs")
