@@ -105,7 +105,7 @@ def _explained(
     source = script and _with_size_parameter(script.source, finding)
     if source and steps.try_script(source).name == "AssertionError":
         finding = replace(finding, script=source)
-    return replace(finding, entry=entry, explained=not steps.stopped)
+    return replace(finding, entry=entry, explained=remedy is not None and not steps.stopped)
 
 
 def _with_size_parameter(source: str, finding: Inaccuracy) -> str:

@@ -10,6 +10,7 @@ from rich.console import Console
 from support.warm import run_repro
 
 import repro
+from repro.auditing.steps import Steps
 from repro.commands.new import create_entry
 from repro.errors import NoAnswerError, UsageError
 from repro.render.terminal.audit import show_audit
@@ -96,6 +97,18 @@ def test_a_catalogue_s_bug_is_named_and_its_fix_mends_it(tmp_path):
     (found,) = json.loads(stock.stdout)["findings"]
     assert (found["entry"], found["has_fix"]) == ("cdist-cancellation", True)
     assert found["effect"]["why"] == "the target prints nothing"
+
+
+def test_no_remedy_is_said_to_have_failed_if_none_was_tried(tmp_path, monkeypatch):
+    (tmp_path / "near.py").write_text(
+        "import torch\npoints = 1000 + torch.randn(64, 3)\ntorch.cdist(points, points)"
+    )
+    run = Steps.run_without_target
+    monkeypatch.setattr(
+        Steps, "run_without_target", lambda steps, step, **_: run(steps, step, saved="lost", output="")
+    )
+    (found,) = repro.audit(tmp_path / "near.py", env=sys.executable).findings
+    assert not found.explained
 
 
 def test_a_wrong_gradient_does_not_reach_an_output_that_comes_before_it(tmp_path):
