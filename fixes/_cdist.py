@@ -32,7 +32,7 @@ _cdist: Any = getattr(torch, "cdist", None)
 
 
 def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = _IF_NECESSARY) -> Tensor:
-    """`torch.cdist`. A Euclidean distance has a relative error within 1e-5, and is 0 for equal points."""
+    """`torch.cdist`. A Euclidean distance whose square fits the dtype has a relative error of about 1e-5."""
     mode: dict[str, Any] = {} if compute_mode == _IF_NECESSARY else {"compute_mode": compute_mode}
     stock: Callable[..., Tensor] = partial(_cdist or torch.cdist, p=p, **mode)
     if not _uses_product(x1, x2, p, compute_mode):
