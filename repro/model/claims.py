@@ -94,6 +94,12 @@ class Claim:
     def calls_a_value_wrong(self) -> bool:
         return any(one.blamed or one.expected for one in self.shown)
 
+    def is_opposite_of(self, other: "Claim") -> bool:
+        """Whether both claims show the same outputs, but each expects what the other does not."""
+        ours, theirs = ({one.text for one in claim.shown if one.expected} for claim in (self, other))
+        is_alike = {one.text for one in self.shown} == {one.text for one in other.shown}
+        return is_alike and bool(ours - theirs and theirs - ours)
+
     def describe(self) -> str:
         """Returns the claim as a short clause, such as "it raises ValueError"."""
         if self.complaints:

@@ -7,6 +7,7 @@ from support.simulation import MISSING, PASS, RELEASES, bisect, changes, error, 
 
 from repro.criteria.reported.matching import choose_signs
 from repro.criteria.reported.values import Item, Likeness, items_in
+from repro.model.claims import Complaint
 from repro.model.observation import Observation
 from repro.targets.report import read_report
 
@@ -44,7 +45,8 @@ def test_of_two_releases_outputs_neither_is_the_bug_unless_the_report_says_so(sa
     if kind:
         assert changes(result) == [(kind, "1.13.1", "2.0.0")]
     else:
-        assert result["status"] == "inconclusive" and "--claim" in result["summary"]
+        assert changes(result) == [("changed", "1.13.1", "2.0.0")]
+        assert "does not say which output is wrong" in result["summary"]
 
 
 def test_an_error_that_no_release_shows_is_not_reproduced():
@@ -102,6 +104,19 @@ def test_a_warning_that_repeats():
     line = "a.py:2: UserWarning: answers are deprecated\n"
     once, twice = (replace(PASS, stderr=line * times) for times in (1, 2))
     assert changes(search(CODE + block(line * 3, "It warns:"), ("1.0.0", twice), ("2.0.0", once))) == FIXED
+
+
+def test_any_of_a_claim_s_warnings_is_the_bug():
+    target = read_report(
+        CODE + block("a.py:2: UserWarning: answers are deprecated", "It warns:"), "report.md"
+    )
+    (claim,) = target.claims.of("warning")
+    claim = replace(
+        claim, complaints=(*claim.complaints, Complaint("UserWarning", "questions will be removed"))
+    )
+    target = replace(target, claims=replace(target.claims, offered=(claim,)))
+    warns = replace(PASS, stderr="a.py:2: UserWarning: questions will be removed\n")
+    assert changes(bisect(history(("1.0.0", warns), ("2.0.0", PASS)), target)) == FIXED
 
 
 def test_another_wrong_value_is_no_fix():

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, islice
 
 from repro.criteria.criterion import Criterion
 from repro.criteria.infer import infer
@@ -108,8 +108,8 @@ def _hang(claim: Claim, seen: _Seen) -> Criterion:
 def _warning(claim: Claim, seen: _Seen) -> Criterion | None:
     given = (found for stderr in {run.stderr: 0 for run in seen.runs} for found in _WARNING.findall(stderr))
     quoted = (Complaint(name, message) for name, message in given if is_quoted(message, claim.words))
-    warning = claim.complaints[0] if claim.complaints else next(quoted, None)
-    return ReportedWarning(warning, claim.repeats) if warning else None
+    warnings = claim.complaints or tuple(islice(quoted, 1))
+    return ReportedWarning(warnings, claim.repeats) if warnings else None
 
 
 def _error(claim: Claim, seen: _Seen) -> Criterion | None:

@@ -85,6 +85,11 @@ def confirm(question: Question, history: History, *, surveyed: bool = False) -> 
     """
     claims = question.claims.to_check if question.claims else ()
     weighed = [_weigh(claim, question, history, surveyed) for claim in claims if not claim.is_measured]
+    # Every build has one of two opposite claims, so no run can tell which is the bug.
+    weighed = [
+        replace(one, support=Support.NONE) if any(map(one.claim.is_opposite_of, claims)) else one
+        for one in weighed
+    ]
     # The user's --bad overrules a report that no run confirms.
     if question.bad in history and not any(one.shown_at for one in weighed):
         weighed = [replace(one, support=Support.NONE) if one.claim.quote else one for one in weighed]

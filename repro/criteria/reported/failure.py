@@ -68,14 +68,15 @@ class ReportedHang(ReportedCrash):
 
 @dataclass(frozen=True)
 class ReportedWarning(Reported):
-    warning: Complaint
+    warnings: tuple[Complaint, ...]
     repeats: bool = False
 
     kind = "warning"
 
     def describe(self) -> str:
         how_often = "more than once " if self.repeats else ""
-        return f"warns {how_often}{short(str(self.warning), 150)}{AS_REPORTED}"
+        texts = " or ".join(short(str(warning), 150) for warning in self.warnings)
+        return f"warns {how_often}{texts}{AS_REPORTED}"
 
     def shows(self, run: Observation) -> bool:
         return self._times(run) >= (2 if self.repeats else 1)
@@ -86,8 +87,8 @@ class ReportedWarning(Reported):
         return {0: "does not warn", 1: "warns once"}.get(times := self._times(run), f"warns {times} times")
 
     def _times(self, run: Observation) -> int:
-        lines = (line.partition("Warning: ")[2] for line in run.stderr.split("\n"))
-        return sum(is_in(self.warning, line, needs_class=False) for line in lines if line)
+        lines = [text for line in run.stderr.split("\n") if (text := line.partition("Warning: ")[2])]
+        return max(sum(is_in(one, line, needs_class=False) for line in lines) for one in self.warnings)
 
 
 @dataclass(frozen=True)

@@ -27,11 +27,12 @@ from repro.targets.report.names import (
 from repro.targets.report.selection import read_blocks, select_code
 from repro.targets.report.sentences import prose_of
 from repro.targets.report.shown import code_facts
+from repro.targets.report.sides import BeforeAndAfter
 from repro.targets.report.statements import BlockContents, CodeStatement
 from repro.targets.report.threads import split_posts
 from repro.targets.report.timers import TIMERS_READ, with_timers_printed
 from repro.targets.report.transcript import reported_error
-from repro.targets.report.version import is_of_a_nightly, version_hint, version_that_worked
+from repro.targets.report.version import is_of_a_nightly, version_hint
 
 MOST_SCRIPTS = 5
 
@@ -41,7 +42,7 @@ class _Post:
     text: str
     script: Script | None
     claims: list[Claim]
-    worked_on: str | None
+    sides: BeforeAndAfter
     lacks_names: bool = False
 
 
@@ -100,16 +101,19 @@ def _script_with_claims(post: _Post, posts: Sequence[_Post], numbers: dict[Claim
     claims = dict.fromkeys([*post.claims, *theirs])
     numbered = (replace(claim, number=numbers.setdefault(claim, len(numbers) + 1)) for claim in claims)
     dated = next((one for one in (post, posts[0]) if version_hint(one.text)), post)
-    # A post with rival outputs compares releases, so the first that it mentions need not be the bad one.
+    # The reporter's release is not the one that worked. With rival outputs, either release may be that one.
     has_rivals = sum(bool(claim.shown) for claim in post.claims if claim.kind == "output") > 1
+    worked_on = post.sides.worked_on or posts[0].sides.worked_on
     return replace(
         post.script,
-        version_hint=version_hint(dated.text, stated_only=has_rivals),
+        version_hint=version_hint(
+            dated.text, post.sides.releases if has_rivals else [worked_on] if worked_on else []
+        ),
         claims=Claims(
             tuple(sorted(numbered, key=lambda claim: claim.number)),
             code=code_facts(post.script.source),
             is_of_a_release=not is_of_a_nightly(dated.text),
-            worked_on=post.worked_on or posts[0].worked_on,
+            worked_on=worked_on,
         ),
     )
 
@@ -138,9 +142,9 @@ def _read_as_written(report: Report, name: str, to_cpu: bool, *, timed: bool = F
     statements, edits = select_code(readings)
     if not statements:
         statements, edits = select_code(read_blocks(inline_blocks(report.text)))
-    worked_on = version_that_worked(prose_of(readings))
+    sides = BeforeAndAfter.of(prose_of(readings), readings)
     if not statements:
-        return _Post(report.text, None, read_claims(readings, [], ""), worked_on)
+        return _Post(report.text, None, read_claims(readings, [], ""), sides)
     lacks_names = not imports_everything(statements) and bool(
         needed_names(statements) - USUAL_IMPORTS.keys() - {"device"}
     )
@@ -156,7 +160,7 @@ def _read_as_written(report: Report, name: str, to_cpu: bool, *, timed: bool = F
         reported_error=reported_error(report.text),
     )
     claims = read_claims(readings, placed, source)
-    return _Post(report.text, script, claims, worked_on, lacks_names)
+    return _Post(report.text, script, claims, sides, lacks_names)
 
 
 def _made_runnable(

@@ -77,8 +77,12 @@ class _Text:
         return " ".join(re.findall(r"[a-z_]+", f"{self.prose}\n{self.pasted}".lower()))[:MOST_CHARACTERS]
 
     @cached_property
+    def whole(self) -> str:
+        return "\n".join(one.block.text for one in self.readings)
+
+    @cached_property
     def sides(self) -> BeforeAndAfter:
-        return BeforeAndAfter.of(self.prose, (one.block for one in self.readings))
+        return BeforeAndAfter.of(self.prose, self.readings)
 
     @cached_property
     def asks_for_error(self) -> str:
@@ -185,9 +189,14 @@ def _outputs(text: _Text) -> Iterator[Claim]:
     # If the post shows two releases' outputs and does not say which is wrong, each is a claim.
     guesses = [] if is_judged else text.sides.either_way()
     both = [_shown(text.readings, text.placed, text.source, guess) for guess in guesses]
-    right = {tuple(one.text for one in guess if one.expected) for guess in both} - {()}
+    if len({tuple(one.text for one in guess if one.expected) for guess in both} - {()}) == 2:
+        # The reporter's own release, if it is stated, is not the one that worked.
+        stated = version_hint(text.whole, besides=text.sides.releases)
+        offered = [one for one, guess in zip(both, guesses, strict=True) if not guess.is_right(stated or "")]
+    else:
+        offered = [shown]
     on_gpu = defined_names(one for one, _ in text.placed if one.was_on_gpu)
-    for outputs in both if len(right) == 2 else [shown]:
+    for outputs in offered:
         yield Claim(
             "output",
             outputs[-1].text.partition("\n")[0][:QUOTE_REACH],
@@ -211,8 +220,7 @@ def _wrong_results(text: _Text) -> Iterator[Claim]:
     """
     if said := text.hint(DISAGREE):
         yield Claim("disagreement", said, in_passing=True)
-    whole = "\n".join(one.block.text for one in text.readings)
-    said, version = text.hint(WRONG_RESULT), None if is_of_a_nightly(whole) else version_hint(whole)
+    said, version = text.hint(WRONG_RESULT), None if is_of_a_nightly(text.whole) else version_hint(text.whole)
     if said or (version and "print" in text.source and not (text.pastes_a_failure or text.asks_for_error)):
         yield Claim("output", said or str(version), in_passing=True, called_wrong=bool(said))
 

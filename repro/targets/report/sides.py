@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
-from repro.targets.report.blocks import Block
+from repro.targets.report.statements import BlockContents
 from repro.targets.report.version import version_that_worked
 
 _IS_A_FIX = re.compile(
@@ -30,9 +30,9 @@ class BeforeAndAfter:
     """The releases whose output the report shows, oldest first."""
 
     @classmethod
-    def of(cls, prose: str, blocks: Iterable[Block]) -> "BeforeAndAfter":
+    def of(cls, prose: str, readings: Iterable[BlockContents]) -> "BeforeAndAfter":
         worked_on = version_that_worked(prose)
-        fenced = (block for block in blocks if block.language is not None)
+        fenced = (one.block for one in readings if one.block.language is not None and one.output)
         labels = filter(None, (_VERSION.search(f"{one.introduction} {one.heading}") for one in fenced))
         shown = sorted({Version(label[0]) for label in labels})
         # "Works in 2.0" may mean 2.0.1, or 2.0.1 may have the bug. It is taken to mean 2.0.1 only if that is

@@ -1,6 +1,9 @@
 """Finds which release the reporter used."""
 
 import re
+from collections.abc import Collection
+
+from packaging.version import Version
 
 _NUMBER = r"v?([0-2]\.\d{1,2}(?:\.\d{1,2})?)(?!\d)"
 _TORCH = r"(?<![\w/-])(?:py)?torch"
@@ -26,14 +29,17 @@ _PRAISE = re.compile(r"(?i)\b(?:work(?:s|ed|ing)?|fine|ok|correct(?:ly)?|pass(?:
 _COMPLAINT = re.compile(r"(?i)\b(?:not|no|never|stop\w*|fail\w*)\b|n't\b")
 
 
-def version_hint(text: str, *, stated_only: bool = False) -> str | None:
+def version_hint(text: str, besides: Collection[str] = ()) -> str | None:
     """Returns the reporter's release, if named: `1.8.0a0+c058f15` gives 1.8.0, and `1.7` gives 1.7.0.
 
-    With `stated_only`, only a line such as "PyTorch version: 1.7" counts, and not a mention in a sentence.
+    A release in `besides` counts only in a line such as "PyTorch version: 1.7", and not in a sentence.
     """
-    for pattern in _STATED if stated_only else _STATED + _MENTIONED:
+    for pattern in _STATED + _MENTIONED:
         matches = re.finditer(pattern, text, re.IGNORECASE | re.MULTILINE)
-        numbers = [match[1] for match in matches if not _is_said_to_work(text, match)]
+        ignored = set() if pattern in _STATED else set(map(Version, besides))
+        numbers = [
+            one[1] for one in matches if not (_is_said_to_work(text, one) or Version(one[1]) in ignored)
+        ]
         if numbers:
             number = max(numbers, key=_order) if _UPGRADE.search(text) else numbers[0]
             return number if number.count(".") == 2 else f"{number}.0"
