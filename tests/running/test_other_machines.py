@@ -4,6 +4,7 @@ import os
 import pwd
 import sys
 import tempfile
+import venv
 from dataclasses import replace
 from pathlib import Path
 
@@ -79,6 +80,22 @@ def test_no_environment_brings_the_home_folder_into_the_sandbox(tmp_path, monkey
         replace(environment_with(tmp_path / "site"), interpreter=interpreter, roots=needed)
     ) as session:
         run = session.run(script(f"import os, torch\nprint(os.path.exists({str(private)!r}))", sandbox=True))
+    assert (run.error, run.stdout) == ("", "False\n")
+
+
+@needs_sandbox
+@pytest.mark.parametrize("symlinks", [True, False])
+def test_a_venv_that_holds_the_home_folder_runs_without_it(tmp_path, monkeypatch, symlinks):
+    venv.create(tmp_path / "app", symlinks=symlinks)
+    (home := tmp_path / "app/src").mkdir()
+    (home / "diary").touch()
+    monkeypatch.setenv("HOME", str(home))
+    interpreter = tmp_path / "app/bin/python"
+    needed = roots(interpreter, tmp_path / "site")
+    with session_on(
+        replace(environment_with(tmp_path / "site"), interpreter=interpreter, roots=needed)
+    ) as session:
+        run = session.run(script(f"import os, torch\nprint(os.path.exists('{home}/diary'))", sandbox=True))
     assert (run.error, run.stdout) == ("", "False\n")
 
 

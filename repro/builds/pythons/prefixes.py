@@ -1,7 +1,9 @@
 """Works out the variables and folders needed to run the Python of a venv or conda environment."""
 
 import os
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from repro.builds.cache.layout import Entry
@@ -25,15 +27,29 @@ def roots(interpreter: Path, *others: Path) -> tuple[Path, ...]:
 
     For a venv, those are the venv itself and the Python installation that its `bin/python` links to.
     """
-    folders = [*map(_installation_or_file, _symlink_chain(interpreter)), *others]
+    pythons = [*_symlink_chain(interpreter), *_base_of_copy(interpreter)]
+    folders = [*(path for python in pythons for path in _needed_by(python)), *others]
     return tuple(dict.fromkeys(folder for folder in folders if folder not in _SYSTEM))
 
 
-def _installation_or_file(python: Path) -> Path:
+def _needed_by(python: Path) -> list[Path]:
     """Returns the venv or installation that holds `python`, or only the file if it is in ~/bin or such."""
     prefix = python.parent.parent
-    is_installation = os.path.exists(prefix / "pyvenv.cfg") or any(prefix.glob("lib*/python3*/os.py*"))
-    return prefix if is_installation else python
+    if not (os.path.exists(prefix / "pyvenv.cfg") or any(prefix.glob("lib*/python3*/os.py*"))):
+        return [python]
+    # Some container images keep the home folder inside the venv.
+    if prefix not in _SYSTEM and Path(os.path.expanduser("~")).is_relative_to(prefix):
+        return [path for pattern in ("bin", "lib*", "pyvenv.cfg") for path in prefix.glob(pattern)]
+    return [prefix]
+
+
+def _base_of_copy(interpreter: Path) -> list[Path]:
+    """Returns the Python that a venv was made from, whose shared library a copied interpreter needs."""
+    with suppress(OSError):
+        settings = (interpreter.parent.parent / "pyvenv.cfg").read_text(errors="replace")
+        homes = [] if interpreter.is_symlink() else re.findall(r"(?m)^home = (.+)", settings)
+        return [python for home in homes for python in Path(home).glob("python3")]
+    return []
 
 
 def _symlink_chain(link: Path) -> Iterator[Path]:
