@@ -257,8 +257,8 @@ class Runner:
         if job not in self._changed:
             self._changed[job] = changes_elsewhere(job, self.settings.packages)
         if not earlier[-1].finished:
-            # A file under a --writable path may have been changed by the interrupted command itself.
-            outputs = set(job.writable) - {ROOT}
+            # The interrupted command itself may have changed a --writable file. The kernel's are always new.
+            outputs = {*job.writable, Path("/proc"), Path("/sys")} - {ROOT}
             is_stale = any(
                 earlier[-1].began < time < inf and not any(map(path.is_relative_to, outputs))
                 for path, time in self._changed[job].items()

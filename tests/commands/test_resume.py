@@ -1,6 +1,7 @@
 """`--resume` reuses a run only under the conditions that made it."""
 
 import os
+import time
 from pathlib import Path
 
 import pytest
@@ -79,6 +80,12 @@ def test_files_elsewhere_that_changed_are_run_again(again, tmp_path_factory, mon
     assert again((elsewhere / "far.py").touch, source=reads)
     monkeypatch.setenv("PYTHONPATH", str(elsewhere))
     assert again((elsewhere / "far.py").touch)
+
+
+def test_the_kernel_s_files_do_not_spoil_an_interrupted_command(again, monkeypatch):
+    monkeypatch.setattr(Store, "close", lambda log, close=Store.close, **_: close(log, finished=False))
+    monkeypatch.setattr("repro.running.conditions._changed_at", lambda path: time.time_ns())
+    assert not again(source=f"{PROCESS}'/proc/self/status'\n")
 
 
 def test_a_short_command_does_not_hide_a_longer_one(write):
