@@ -145,6 +145,10 @@ class Claims:
     worked_on: str | None = None
 
     @property
+    def has_opposites(self) -> bool:
+        return any(one.is_opposite_of(other) for one in self.to_check for other in self.to_check)
+
+    @property
     def to_check(self) -> tuple[Claim, ...]:
         """The claims to check: the one picked with `--claim`, else any that the user wrote, else all."""
         if self.picked:

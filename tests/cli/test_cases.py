@@ -64,3 +64,11 @@ def test_a_case_is_read_corrected_and_used(user):
     assert "is already there" in user.run("read", "thread.md", "--out", "case.py", status=2).stderr
     assert "stranger's case" in user.run("run", "--", "python", "case.py", status=2).stderr
     assert "is neither" in user.run("run", "repro.py", "--claim", "1", status=2).stderr
+
+
+def test_run_calls_no_build_good_or_bad_if_the_report_blames_neither_output(user):
+    outputs = "On 2.1.1:\n```\n42\n```\nOn 2.2.0:\n```\n41\n```\n"
+    user.write("both.md", f"```python\nimport torch\nprint(torch.answer())\n```\n{outputs}")
+    words = ("run", "both.md", "--torch", "2.1.1,2.2.0", "--yes")
+    assert [row["verdict"] for row in user.json(*words, status=3)["results"]] == ["untestable"] * 2
+    assert [row["verdict"] for row in user.json(*words, "--claim", "1")["results"]] == ["good", "bad"]

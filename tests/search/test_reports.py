@@ -34,12 +34,19 @@ def test_the_pasted_error_is_the_bug_and_no_other_is():
 
 @pytest.mark.parametrize(
     ("said", "kind"),
-    [("", None), ("It works in torch 1.13.", "introduced"), ("PyTorch version: 1.13.1", "fixed")],
+    [
+        ("", None),
+        ("It works in torch 1.13.", "introduced"),
+        ("PyTorch version: 1.13.1", "fixed"),
+        ("It is wrong in torch 2.0.0.", "introduced"),
+        ("It works in torch 2.0.", "fixed"),
+        ("Compare torch 1.13.1 with torch 2.0.0.", None),
+    ],
 )
 @pytest.mark.parametrize("order", [1, -1])
 def test_of_two_releases_outputs_neither_is_the_bug_unless_the_report_says_so(said, kind, order):
     outputs = [block("tensor(2.5)", "On torch 1.13.1:"), block("tensor(7.5)", "On torch 2.0.0:")]
-    report = f"{said}\n{CODE}{''.join(outputs[::order])}"
+    report = f"{said}\n\n{CODE}{''.join(outputs[::order])}"
     periods = ("1.0.0", prints("tensor(2.5)")), ("2.0.0", prints("tensor(7.5)"))
     result = search(report, *periods, reported=read_report(report, "report.md").version_hint)
     if kind:

@@ -212,6 +212,22 @@ def test_the_only_output_shown_is_not_the_right_one_for_being_of_the_series_that
     assert shown(text) == [("tensor(3.)", False)]
 
 
+@pytest.mark.parametrize(
+    ("said", "labels", "right"),
+    [
+        ("It works in torch 1.7.", ("1.5.1", "1.7.1"), [False, True]),
+        ("This worked in torch 1.5.", ("Output on 1.5.1", "Output on nightly"), [True, False]),
+        ("PyTorch version: 2.0.1+cpu", ("torch 1.13", "torch 2.0"), [True, False]),
+        ("It is odd.", ("With p=1.5", "With p=2.0"), [False, False]),
+    ],
+)
+def test_labels_say_which_release_gave_each_output(said, labels, right):
+    outputs = "".join(
+        f"{label}:\n```\ntensor({value}.)\n```\n" for label, value in zip(labels, "23", strict=True)
+    )
+    assert [expected for _, expected in shown(f"{said}\n{CODE}\n{outputs}")] == right
+
+
 def test_of_two_releases_around_an_upgrade_the_older_one_worked():
     script = read(f"A regression. In torch 1.4 the sum is even, and in torch 1.5 it is odd.\n{CODE}")
     assert (script.claims.worked_on, script.version_hint) == ("1.4", "1.5.0")

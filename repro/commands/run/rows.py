@@ -63,6 +63,12 @@ def _rows(target: Target, table: Table, seen: History, options: RunOptions, room
             criterion=criterion.statement,
             claims=claims,
         )
+        if is_unchecked and row.verdict == "good" and question.claims and question.claims.has_opposites:
+            row = replace(
+                row,
+                verdict="untestable",
+                detail="the report does not say which output is wrong: pass --claim N",
+            )
         if isinstance(target, Reproducer):
             rows.append(_with_checks(row, target, measured[place], criterion, check=options.check))
         else:

@@ -101,19 +101,14 @@ def _script_with_claims(post: _Post, posts: Sequence[_Post], numbers: dict[Claim
     claims = dict.fromkeys([*post.claims, *theirs])
     numbered = (replace(claim, number=numbers.setdefault(claim, len(numbers) + 1)) for claim in claims)
     dated = next((one for one in (post, posts[0]) if version_hint(one.text)), post)
-    # The reporter's release is not the one that worked. With rival outputs, either release may be that one.
-    has_rivals = sum(bool(claim.shown) for claim in post.claims if claim.kind == "output") > 1
-    worked_on = post.sides.worked_on or posts[0].sides.worked_on
     return replace(
         post.script,
-        version_hint=version_hint(
-            dated.text, post.sides.releases if has_rivals else [worked_on] if worked_on else []
-        ),
+        version_hint=dated.sides.reporters_release(dated.text),
         claims=Claims(
             tuple(sorted(numbered, key=lambda claim: claim.number)),
             code=code_facts(post.script.source),
             is_of_a_release=not is_of_a_nightly(dated.text),
-            worked_on=worked_on,
+            worked_on=post.sides.worked_on or posts[0].sides.worked_on,
         ),
     )
 

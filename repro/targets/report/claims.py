@@ -187,13 +187,10 @@ def _outputs(text: _Text) -> Iterator[Claim]:
     if is_background or not any(one.blamed is not False or one.expected for one in shown):
         return
     # If the post shows two releases' outputs and does not say which is wrong, each is a claim.
-    guesses = [] if is_judged else text.sides.either_way()
-    both = [_shown(text.readings, text.placed, text.source, guess) for guess in guesses]
-    if len({tuple(one.text for one in guess if one.expected) for guess in both} - {()}) == 2:
-        # The reporter's own release, if it is stated, is not the one that worked.
-        stated = version_hint(text.whole, besides=text.sides.releases)
-        offered = [one for one, guess in zip(both, guesses, strict=True) if not guess.is_right(stated or "")]
-    else:
+    guesses = [] if is_judged else text.sides.guesses(text.whole)
+    offered = [_shown(text.readings, text.placed, text.source, guess) for guess in guesses]
+    right = {tuple(one.text for one in outputs if one.expected and not one.in_passing) for outputs in offered}
+    if len(right - {()}) < max(len(offered), 1):
         offered = [shown]
     on_gpu = defined_names(one for one, _ in text.placed if one.was_on_gpu)
     for outputs in offered:

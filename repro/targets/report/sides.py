@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from packaging.version import Version
 
 from repro.targets.report.statements import BlockContents
-from repro.targets.report.version import version_that_worked
+from repro.targets.report.version import first_release_in, version_hint, version_that_worked
 
 _IS_A_FIX = re.compile(
     r"(?i)\A\W*(?:\[[^]]*\] *)*fix(?:es|ed)?\b|\bthis (?:pr|patch|commit|diff)\b|^fixes #", re.M
@@ -28,23 +28,44 @@ class BeforeAndAfter:
     """The report describes a patch, so the behaviour before it is the wrong one."""
     releases: tuple[str, ...] = ()
     """The releases whose output the report shows, oldest first."""
+    in_sentences: tuple[str, ...] = ()
+    """Those of `releases` that the report also names apart from the labels of their outputs."""
 
     @classmethod
     def of(cls, prose: str, readings: Iterable[BlockContents]) -> "BeforeAndAfter":
+        outputs = [one.block for one in readings if one.block.language is not None and one.output]
+        labels = [label for block in outputs for label in (block.introduction, block.heading)]
+        releases = sorted(set(filter(None, map(first_release_in, labels))), key=Version)
+        sentences = _VERSION.findall(
+            " ".join(line for line in prose.split("\n") if line.strip() not in labels)
+        )
         worked_on = version_that_worked(prose)
-        fenced = (one.block for one in readings if one.block.language is not None and one.output)
-        labels = filter(None, (_VERSION.search(f"{one.introduction} {one.heading}") for one in fenced))
-        shown = sorted({Version(label[0]) for label in labels})
-        # "Works in 2.0" may mean 2.0.1, or 2.0.1 may have the bug. It is taken to mean 2.0.1 only if that is
-        # the oldest of several releases whose output is shown.
-        if len(shown) > 1 and str(shown[0]).startswith(f"{worked_on}."):
-            worked_on = str(shown[0])
-        return cls(worked_on, bool(_IS_A_FIX.search(prose)), tuple(map(str, shown)))
+        # "Works in 2.0" may mean 2.0.1. But if 2.0.1's output is the only one shown, it is the bug's.
+        if worked_on and len(outputs) > 1:
+            worked_on = next((one for one in releases if f"{one}.".startswith(f"{worked_on}.")), worked_on)
+        named = tuple(one for one in releases if one in sentences)
+        return cls(worked_on, bool(_IS_A_FIX.search(prose)), tuple(releases), named)
 
-    def either_way(self) -> list["BeforeAndAfter"]:
-        """Returns two guesses: that the oldest release shown worked, and that the newest did."""
-        ends = (self.releases[0], self.releases[-1]) if len(self.releases) > 1 else ()
-        return [replace(self, worked_on=release) for release in ends]
+    def reporters_release(self, text: str) -> str | None:
+        """Returns the release on which the reporter saw the bug, if the report says.
+
+        A report that compares releases names them all, so one counts only if it is singled out.
+        """
+        if self.worked_on:
+            return version_hint(text, besides=[one for one in self.releases if self.is_right(one)])
+        singled_out = self.in_sentences if len(self.in_sentences) == 1 else ()
+        compared = self.releases if len(self.releases) > 1 else ()
+        return version_hint(text, besides=[one for one in compared if one not in singled_out])
+
+    def guesses(self, text: str) -> list["BeforeAndAfter"]:
+        """Returns a guess that the oldest release shown worked, and one that the newest did.
+
+        The reporter's own release is never guessed to have worked.
+        """
+        ends = [self.releases[0], self.releases[-1]] if len(self.releases) > 1 else []
+        reported = self.reporters_release(text) or ""
+        own = [one for one in ends if f"{reported}.".startswith(f"{one}.")][-1:]
+        return [replace(self, worked_on=one) for one in ends if one not in own]
 
     def is_right(self, words: str) -> bool | None:
         """Whether the output that `words` introduce, such as "Before:", is the right one. None if unclear."""

@@ -56,6 +56,12 @@ def is_of_a_nightly(text: str) -> bool:
     )
 
 
+def first_release_in(words: str) -> str | None:
+    """Returns the first release that the words name. A number such as that in `p=1.5` is not one."""
+    found = _ANY_RELEASE.search(words) or re.search(r"(?<![\d.])([12]\.\d{1,2}\.\d)(?!\d)", words)
+    return found[1] if found else None
+
+
 def version_that_worked(prose: str) -> str | None:
     """Returns the newest release that is said to be free of the bug, if any."""
     praised = [match[1] for match in _ANY_RELEASE.finditer(prose) if _is_said_to_work(prose, match)]
