@@ -98,7 +98,10 @@ class ReleasePrior(Prior):
 
 
 class _Picker:
-    """Picks the untried releases that are likeliest to show a bug which the tried ones missed."""
+    """Picks untried X.Y.0 releases to fill the gaps between tried ones, weighing chance against cost.
+
+    The search uses them to find the bug, and to check a bad range for good releases.
+    """
 
     def __init__(self, prior: ReleasePrior, known: Known) -> None:
         self._prior, self._known, self._judged = prior, known, known.findings.judgements

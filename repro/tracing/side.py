@@ -107,7 +107,10 @@ class Side:
         return run_suite(self._session, job) if job.kind == "suite" else self._session.run(job, fork=True)
 
     def _execute(self, batch: list[tuple[int, str]], values: bool) -> Iterator[Outcome]:
-        """Runs (number, source code) pairs in one process, and continues in a new one after each crash."""
+        """Replays a batch of (number, source code) calls in one process, and yields each outcome.
+
+        After a crash the rest run in a new process, up to `MOST_CRASHES` times.
+        """
         for _ in range(MOST_CRASHES):
             order = {
                 "log": str(self._results.path),

@@ -1,4 +1,4 @@
-"""The cache's JSON files, each of which holds one dataclass."""
+"""Reads one of the cache's JSON files into a dataclass."""
 
 import json
 from pathlib import Path

@@ -39,7 +39,7 @@ _SYSTEM = tuple(ROOT / name for name in _SYSTEM_NAMES)
 class Layers:
     """Overlay mounts that catch a run's writes to `folders`. They cannot be reset, so are used once.
 
-    `seeded` lists files of other users or groups. They are copied in up front, as an overlay cannot do that.
+    `seeded` lists paths to copy in before the run, since an overlay cannot copy another user's files itself.
     """
 
     def __init__(self, folders: Sequence[Path], store: Path, seeded: Sequence[Path] = ()) -> None:

@@ -119,9 +119,10 @@ def _for_sandbox(shown: Paths, writable: Paths, also: Paths) -> Plan:
 
 
 def _paths_to_precopy(folders: Paths, needed: Paths, layered: Paths) -> Paths:
-    """Returns the paths of another user or group, which must be copied into an overlay to be writable.
+    """Returns the paths to copy into the overlays before a run, so that the run can write to them.
 
-    The candidates are `needed`, their parents, and the contents of those `folders` that have another owner.
+    Those are the paths under `layered` that someone else owns, with their parent folders. It checks `needed`,
+    and looks inside a folder of `folders` only if someone else owns that folder.
     """
     theirs = [folder for folder in folders if _is_foreign(folder)]
     inside = divide(theirs, theirs, PARTIAL_COPY_LIMIT)[0] if theirs else ()

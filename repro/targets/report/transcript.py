@@ -50,7 +50,7 @@ def reported_error(text: str) -> str:
 
 
 def excerpt(text: str) -> str:
-    """Returns the start of the text on one line, in backticks, so that a reader can find it."""
+    """Returns the text's first line, cut to 60 characters and in backticks, for quoting in a message."""
     first, _, rest = text.strip().partition("\n")
     return f"`{first[:60]}{' ...' if rest or len(first) > 60 else ''}`"
 
