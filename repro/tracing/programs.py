@@ -14,6 +14,8 @@ from repro.tracing.logs import Call, Log, Pass, Tensor
 
 _WIDER = {"float16": "float64", "bfloat16": "float64", "float32": "float64", "complex64": "complex128"}
 _ON_EVERY_RELEASE = ("torch.set_default_dtype(", "torch.set_num_threads(")
+# What torch raises for an unknown attribute, an unknown flag of a backend, and an unknown keyword.
+_NO_SUCH_SETTING = "AttributeError, AssertionError, TypeError"
 # Operators for which each element of the result, and of the gradients, is a sum of products of inputs.
 _SUMS = re.compile(
     r"(?:nan)?(?:sum|mean)|cumsum|trace|(?:v|vec|tensor)?dot|inner|(?:add)?(?:mv|b?mm)|baddbmm|r?matmul"
@@ -82,7 +84,7 @@ class Program:
             return ("torch.set_default_dtype(torch.float64)", "torch.set_num_threads(1)")
         # A setting may come from the other build's run, and this build may lack it.
         return tuple(
-            line if line.startswith(_ON_EVERY_RELEASE) else f"with suppress(Exception): {line}"
+            line if line.startswith(_ON_EVERY_RELEASE) else f"with suppress({_NO_SUCH_SETTING}): {line}"
             for line in self.call.settings
         )
 

@@ -155,3 +155,7 @@ def test_a_call_is_replayed_and_scripted_without_a_setting_that_the_build_lacks(
     assert [one.shape for one in outcome.outputs] == [(3,)]
     source = _source(Difference(_with_inputs(program, made_up=False), "error", ""))
     assert side.try_script(source).stdout.strip() == "no error"
+
+    refused = msgspec.structs.replace(call, settings=("torch.set_flush_denormal(int('no'))",))
+    (outcome,) = side.replay([Program.of(refused, "forward", recording.log)], values=False)
+    assert "ValueError" in outcome.error
