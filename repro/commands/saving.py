@@ -13,6 +13,10 @@ from repro.model.results import Result
 
 RESULT_FILE = "result.json"
 REPORT_FILE = "report.md"
+_OF_A_RESULT = (
+    *(RESULT_FILE, REPORT_FILE, "shrunk.py", "shrunk_again.py"),
+    *("timeline.png", "timeline.svg", "error-rate.png", "error-rate.svg", "error-rate.csv"),
+)
 
 
 def prepare(folder: Path | None, names: Iterable[str] = (), flag: str = "--out") -> None:
@@ -30,10 +34,22 @@ def prepare(folder: Path | None, names: Iterable[str] = (), flag: str = "--out")
         ) from error
     if not os.access(folder, os.W_OK):
         raise UsageError(f"Cannot write in {folder}. Choose another {flag}.")
+    if _has_unrecorded_result(folder):
+        names = (name for name in names if name not in _OF_A_RESULT)
     if theirs := written.users_files(folder, (folder / name for name in names)):
         raise UsageError(
             f"{theirs[0]} would be replaced, and is not as repro wrote it. Move it, or use another {flag}."
         )
+
+
+def _has_unrecorded_result(folder: Path) -> bool:
+    """Whether the folder has a result of repro's, but no list of the files that repro wrote there.
+
+    The user may have edited that result's files, so `writing` renames them before it saves the new ones.
+    """
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return not written.recorded(folder) and json.loads((folder / RESULT_FILE).read_bytes())["schema"] == 1
+    return False
 
 
 def refuse_to_replace_target(folder: Path | None, references: Iterable[str]) -> None:
@@ -47,7 +63,7 @@ def refuse_to_replace_target(folder: Path | None, references: Iterable[str]) -> 
 def writing(folder: Path, names: Sequence[str] = ()) -> Iterator[None]:
     """Wraps the writing of the named files, and records them as written by repro.
 
-    A file that the user made or edited in the meantime is first renamed.
+    A file that is not as repro wrote it, such as one that the user edited meanwhile, is first renamed.
     """
     files, earlier = [folder / name for name in names], written.recorded(folder) if names else {}
     try:

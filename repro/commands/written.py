@@ -11,13 +11,6 @@ from repro.running.conditions import WRITTEN_RECORD
 
 VERSION = 1
 
-# What each command wrote in older versions, which kept no record. A folder's result.json names its command.
-_UNRECORDED = {
-    "run": ("report.md", "error-rate.png", "error-rate.svg", "error-rate.csv"),
-    "bisect": ("report.md", "timeline.png", "timeline.svg"),
-    "shrink": ("shrunk.py", "shrunk_again.py"),
-}
-
 
 def users_files(folder: Path, files: Iterable[Path]) -> list[Path]:
     """Returns the files that exist and differ from what repro last wrote there."""
@@ -40,19 +33,7 @@ def record(folder: Path, files: Iterable[Path], earlier: dict[str, str | None]) 
 def recorded(folder: Path) -> dict[str, str | None]:
     with suppress(OSError, ValueError, KeyError, TypeError):
         return dict(json.loads((folder / WRITTEN_RECORD).read_bytes())["files"])
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        result = json.loads((folder / "result.json").read_bytes())
-        names = ("result.json", *_UNRECORDED[result["command"]]) if result["schema"] == 1 else ()
-        return {name: _digest(folder / name) for name in names if _may_be_from_repro(folder / name)}
     return {}
-
-
-def _may_be_from_repro(file: Path) -> bool:
-    """Guesses whether an older repro, which kept no list of its files, wrote `file`.
-
-    Any existing file counts, except a Markdown file without repro's heading, which may be the user's own.
-    """
-    return file.is_file() and (file.suffix != ".md" or b"\n### To repeat it\n" in file.read_bytes())
 
 
 def _digest(file: Path) -> str | None:

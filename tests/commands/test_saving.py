@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import repro
-from repro.commands import saving, written
+from repro.commands import saving
 from repro.errors import UsageError
 
 WRITES = "import torch\nopen(torch.__version__ + '.txt', 'w').write('new')"
@@ -39,11 +39,22 @@ def test_our_own_files_are_replaced_until_the_user_edits_one(write):
         repro.run("bug.py", **options)
 
 
-def test_a_folder_from_before_the_record_is_known_by_its_result(tmp_path):
-    (tmp_path / "result.json").write_text(json.dumps({"schema": 1, "command": "shrink"}))
-    for name in ("shrunk.py", "report.md"):
-        (tmp_path / name).write_text("")
-    assert written.users_files(tmp_path, sorted(tmp_path.iterdir())) == [tmp_path / "report.md"]
+@pytest.mark.parametrize(("command", "name"), [("shrink", "shrunk.py"), ("run", "report.md")])
+def test_a_result_without_its_record_can_be_saved_over_and_no_edit_is_lost(tmp_path, command, name):
+    (tmp_path / "result.json").write_text(json.dumps({"schema": 1, "command": command}))
+    (file := tmp_path / name).write_text(edited := "my edit\n### To repeat it\n")
+    saving.prepare(tmp_path, [name])
+    saving.save_files({name: b"new"}, tmp_path)
+    assert (file.read_text(), file.with_stem(f"{file.stem}-yours-1").read_text()) == ("new", edited)
+
+
+def test_keep_deletes_nothing_in_a_folder_without_its_record(write):
+    Path("out/2.1.0").mkdir(parents=True)
+    write("out/result.json", json.dumps({"schema": 1, "command": "run"}))
+    write("out/2.1.0/report.md", "mine")
+    with pytest.raises(UsageError, match="would be replaced"):
+        repro.run(write("bug.py", "import torch"), torch="2.1.0", keep="out")
+    assert Path("out/2.1.0/report.md").read_text() == "mine"
 
 
 def test_a_file_that_appears_during_the_work_is_moved_aside(tmp_path):
@@ -57,10 +68,3 @@ def test_no_run_sees_what_another_has_kept(write):
     looks = "import glob\nassert not glob.glob('**/*.ckpt', recursive=True)\nopen('a.ckpt', 'w')"
     result = repro.run(write("bug.py", looks), torch="2.1.0,2.2.0", jobs=1, keep="kept")
     assert [row.verdict for row in result.results] == ["good", "good"] and Path("kept/2.2.0/a.ckpt").exists()
-
-
-def test_a_redirected_result_does_not_make_the_users_report_ours(tmp_path):
-    (tmp_path / "result.json").write_text(json.dumps({"schema": 1, "command": "run"}))
-    for text, is_theirs in (("My notes", True), ("## a\n\n### To repeat it\n", False)):
-        (tmp_path / "report.md").write_text(text)
-        assert bool(written.users_files(tmp_path, [tmp_path / "report.md"])) is is_theirs
