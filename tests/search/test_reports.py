@@ -56,6 +56,24 @@ def test_of_two_releases_outputs_neither_is_the_bug_unless_the_report_says_so(sa
         assert "does not say which output is wrong" in result["summary"]
 
 
+THREE_VALUES = [(start, prints(f"tensor({n}.)")) for n, start in enumerate(["1.0.0", "2.0.1", "2.1.0"], 2)]
+
+
+@pytest.mark.parametrize(
+    ("worked", "found"),
+    [
+        ("2.0.0", [("introduced", "2.0.0", "2.0.1")]),
+        ("2.0", [("changed", "2.0.0", "2.0.1"), ("changed", "2.0.1", "2.1.0")]),
+    ],
+)
+@pytest.mark.parametrize("outputs", ["", block("tensor(3.)", "On 2.0.1:") + block("tensor(4.)", "On 2.1:")])
+def test_another_wrong_value_after_a_regression_is_no_fix(worked, found, outputs):
+    report = f"It works in torch {worked} but is wrong on 2.0.1 and 2.1.\n\n{CODE}{outputs}"
+    result = search(report, *THREE_VALUES, reported=read_report(report, "report.md").version_hint)
+    assert changes(result) == found
+    assert not result["summary"].startswith("Not in the newest")
+
+
 def test_an_error_that_no_release_shows_is_not_reproduced():
     result = search(CODE + block(REPORTED.error), ("1.0.0", PASS), ("2.0.0", ANOTHER))
     assert (result["status"], changes(result)) == ("never", [])

@@ -11,7 +11,7 @@ from repro.axes.releases import release_axis
 from repro.commands.bisect.command import search_for
 from repro.commands.cases import choose_script
 from repro.commands.options import BisectOptions
-from repro.errors import InstallError
+from repro.errors import InstallError, UsageError
 from repro.model.observation import Observation
 from repro.model.point import Build
 from repro.progress import Progress
@@ -79,7 +79,10 @@ class SimulatedSource:
         return self.builds()
 
     def find(self, version):
-        return self.by_version[version]
+        found = [one for name, one in self.by_version.items() if f"{name}.".startswith(f"{version}.")]
+        if not found:
+            raise UsageError(f"There is no {version}.")
+        return found[-1]
 
     def install(self, build):
         if build.version in self.offline:
@@ -152,8 +155,9 @@ def bisect(
     builds = SimulatedSource(
         [Build(f"{origin}:{version}", version, origin, version) for version in versions], cached, offline
     )
-    axis = commit_axis(builds, suspects) if origin == "commit" else release_axis(builds, reported=reported)
     target = source if isinstance(source, Script) else Script("bug.py", source)
+    named = {"reported": reported, "worked": target.claims and target.claims.worked_on}
+    axis = commit_axis(builds, suspects) if origin == "commit" else release_axis(builds, **named)
     with Runner(Simulator(world, builds, seed), Settings(jobs=jobs)) as runner:
         target = choose_script(target, axis.points, runner)
         return search_for(target, axis, runner, BisectOptions(all=exhaustive, **options)).to_json()

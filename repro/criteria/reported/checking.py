@@ -294,13 +294,14 @@ def _reporters_output_as_bug(seen: _Seen) -> Criterion | None:
     if reporters is None or question.reported is None or any(run.random for run in passes.values()):
         return None
     later = [run for place, run in passes.items() if place > question.reported]
-    others = [passes[question.worked]] if question.worked in passes else later[-1:]
+    right = None if question.worked is None else passes.get(question.worked)
+    others = [right] if right else later[-1:]
     candidates = (PrintsSign(slot, Likeness.TYPES) for slot in _slots(reporters.stdout))
     signs = tuple(sign for sign in candidates if any(sign.in_run(run) is False for run in others))
     if len({tuple(map(sign.in_run, passes.values())) for sign in signs}) != 1:
         return None
     source = f", as on the reporter's release, {question.labels[question.reported]}"
-    return ReportedOutput(Signs(signs, each_is_wrong=False), source=source)
+    return ReportedOutput(Signs(signs, each_is_wrong=False), source=source, right=right)
 
 
 def _slots(stdout: str) -> list[Slot]:

@@ -40,7 +40,7 @@ class ReportedOutput(Reported):
     source: str = AS_REPORTED
     """How the output is known to be wrong, as the end of a sentence, such as ", as the report says"."""
     right: Observation | None = None
-    """A run of the newest build that prints the result, if that build is free of the bug."""
+    """A run with the right result: of a release said to work, or else of the newest build, if it is fixed."""
     example: Observation | None = None
     """The newest run that has the bug."""
     last_wrong: int | None = None
@@ -75,7 +75,7 @@ class ReportedOutput(Reported):
         fitted = replace(
             fitted,
             example=[run for run in printing.values() if self.shows(run)][-1],
-            right=printing[last] if is_fixed else None,
+            right=self.right or (printing[last] if is_fixed else None),
             last_wrong=None if is_fixed else last,
             first_as_pasted=min(as_pasted, default=0),
         )

@@ -139,7 +139,7 @@ def _read_as_written(report: Report, name: str, to_cpu: bool, *, timed: bool = F
         statements, edits = select_code(read_blocks(inline_blocks(report.text)))
     sides = BeforeAndAfter.of(prose_of(readings), readings)
     if not statements:
-        return _Post(report.text, None, read_claims(readings, [], ""), sides)
+        return _Post(report.text, None, read_claims(readings, [], "", sides), sides)
     lacks_names = not imports_everything(statements) and bool(
         needed_names(statements) - USUAL_IMPORTS.keys() - {"device"}
     )
@@ -154,7 +154,7 @@ def _read_as_written(report: Report, name: str, to_cpu: bool, *, timed: bool = F
         packages=third_party_packages(statements),
         reported_error=reported_error(report.text),
     )
-    claims = read_claims(readings, placed, source)
+    claims = read_claims(readings, placed, source, sides)
     return _Post(report.text, script, claims, sides, lacks_names)
 
 

@@ -30,7 +30,7 @@ from repro.targets.report.sentences import (
 from repro.targets.report.shown import is_expectation, shown_after, shown_in_block, shown_in_comments
 from repro.targets.report.sides import BeforeAndAfter
 from repro.targets.report.statements import BlockContents, CodeStatement
-from repro.targets.report.version import is_of_a_nightly, version_hint
+from repro.targets.report.version import is_of_a_nightly
 from repro.targets.syntax import parse
 from repro.targets.tests import is_check
 
@@ -53,6 +53,7 @@ class _Text:
     readings: Sequence[BlockContents]
     placed: Sequence[Placed]
     source: str
+    sides: BeforeAndAfter
 
     @cached_property
     def prose(self) -> str:
@@ -79,10 +80,6 @@ class _Text:
     @cached_property
     def whole(self) -> str:
         return "\n".join(one.block.text for one in self.readings)
-
-    @cached_property
-    def sides(self) -> BeforeAndAfter:
-        return BeforeAndAfter.of(self.prose, self.readings)
 
     @cached_property
     def asks_for_error(self) -> str:
@@ -122,12 +119,14 @@ class _Text:
         return "" if self.pastes_a_failure else sentence_with(pattern, self.prose)
 
 
-def read_claims(readings: Sequence[BlockContents], placed: Sequence[Placed], source: str) -> list[Claim]:
+def read_claims(
+    readings: Sequence[BlockContents], placed: Sequence[Placed], source: str, sides: BeforeAndAfter
+) -> list[Claim]:
     """Returns everything that one post may be calling the bug.
 
     A misreading costs little, since a claim counts only once a run shows it.
     """
-    text = _Text(readings, placed, source)
+    text = _Text(readings, placed, source, sides)
     readers = (_crashes, _raised, _warnings, _hangs, _own_checks, _outputs, _missing_errors, _wrong_results)
     return [claim for reader in readers for claim in reader(text)]
 
@@ -217,7 +216,8 @@ def _wrong_results(text: _Text) -> Iterator[Claim]:
     """
     if said := text.hint(DISAGREE):
         yield Claim("disagreement", said, in_passing=True)
-    said, version = text.hint(WRONG_RESULT), None if is_of_a_nightly(text.whole) else version_hint(text.whole)
+    said = text.hint(WRONG_RESULT)
+    version = None if is_of_a_nightly(text.whole) else text.sides.reporters_release(text.whole)
     if said or (version and "print" in text.source and not (text.pastes_a_failure or text.asks_for_error)):
         yield Claim("output", said or str(version), in_passing=True, called_wrong=bool(said))
 

@@ -7,7 +7,12 @@ from dataclasses import dataclass, replace
 from packaging.version import Version
 
 from repro.targets.report.statements import BlockContents
-from repro.targets.report.version import first_release_in, version_hint, version_that_worked
+from repro.targets.report.version import (
+    first_release_in,
+    release_numbers_in,
+    version_hint,
+    version_that_worked,
+)
 
 _IS_A_FIX = re.compile(
     r"(?i)\A\W*(?:\[[^]]*\] *)*fix(?:es|ed)?\b|\bthis (?:pr|patch|commit|diff)\b|^fixes #", re.M
@@ -16,7 +21,6 @@ _BEFORE = re.compile(
     r"(?i)^\W*(?:before|previously|old\b)|\b(?:before|without) (?:this|the) (?:pr|patch|fix|change)"
 )
 _AFTER = re.compile(r"(?i)^\W*(?:after|now\b|new\b)|\b(?:after|with) (?:this|the) (?:pr|patch|fix|change)")
-_VERSION = re.compile(r"(?<![\d.])[12]\.\d{1,2}(?:\.\d{1,2})?(?!\d)")
 
 
 @dataclass(frozen=True)
@@ -36,14 +40,15 @@ class BeforeAndAfter:
         outputs = [one.block for one in readings if one.block.language is not None and one.output]
         labels = [label for block in outputs for label in (block.introduction, block.heading)]
         releases = sorted(set(filter(None, map(first_release_in, labels))), key=Version)
-        sentences = _VERSION.findall(
+        sentences = release_numbers_in(
             " ".join(line for line in prose.split("\n") if line.strip() not in labels)
         )
         worked_on = version_that_worked(prose)
-        # "Works in 2.0" may mean 2.0.1. But if 2.0.1's output is the only one shown, it is the bug's.
-        if worked_on and len(outputs) > 1:
-            worked_on = next((one for one in releases if f"{one}.".startswith(f"{worked_on}.")), worked_on)
         named = tuple(one for one in releases if one in sentences)
+        # "Works in 2.0" may mean 2.0.1, unless the report speaks of 2.0.1 too, or shows only its output.
+        if worked_on and len(outputs) > 1:
+            meant = (one for one in releases if f"{one}.".startswith(f"{worked_on}."))
+            worked_on = next((one for one in meant if one == worked_on or one not in named), worked_on)
         return cls(worked_on, bool(_IS_A_FIX.search(prose)), tuple(releases), named)
 
     def reporters_release(self, text: str) -> str | None:
@@ -60,16 +65,18 @@ class BeforeAndAfter:
     def guesses(self, text: str) -> list["BeforeAndAfter"]:
         """Returns a guess that the oldest release shown worked, and one that the newest did.
 
-        The reporter's own release is never guessed to have worked.
+        If the report blames only one of the two, just the other is guessed. It blames the reporter's own
+        release, and any that it names beside a release that worked.
         """
         ends = [self.releases[0], self.releases[-1]] if len(self.releases) > 1 else []
         reported = self.reporters_release(text) or ""
         own = [one for one in ends if f"{reported}.".startswith(f"{one}.")][-1:]
-        return [replace(self, worked_on=one) for one in ends if one not in own]
+        blamed = [*own, *(self.in_sentences if self.worked_on else ())]
+        return [replace(self, worked_on=one) for one in [end for end in ends if end not in blamed] or ends]
 
     def is_right(self, words: str) -> bool | None:
         """Whether the output that `words` introduce, such as "Before:", is the right one. None if unclear."""
-        if self.worked_on and Version(self.worked_on) in map(Version, _VERSION.findall(words)):
+        if self.worked_on and Version(self.worked_on) in map(Version, release_numbers_in(words)):
             return True
         if _BEFORE.search(words):
             return not self.is_a_fix

@@ -41,7 +41,7 @@ def version_hint(text: str, besides: Collection[str] = ()) -> str | None:
             one[1] for one in matches if not (_is_said_to_work(text, one) or Version(one[1]) in ignored)
         ]
         if numbers:
-            number = max(numbers, key=_order) if _UPGRADE.search(text) else numbers[0]
+            number = max(numbers, key=Version) if _UPGRADE.search(text) else numbers[0]
             return number if number.count(".") == 2 else f"{number}.0"
     return None
 
@@ -56,24 +56,25 @@ def is_of_a_nightly(text: str) -> bool:
     )
 
 
+def release_numbers_in(words: str) -> list[str]:
+    """Returns every number in the words that could be a release, such as 1.5 or 2.0.1."""
+    return re.findall(r"(?<![\d.])[12]\.\d{1,2}(?:\.\d{1,2})?(?!\d)", words)
+
+
 def first_release_in(words: str) -> str | None:
     """Returns the first release that the words name. A number such as that in `p=1.5` is not one."""
-    found = _ANY_RELEASE.search(words) or re.search(r"(?<![\d.])([12]\.\d{1,2}\.\d)(?!\d)", words)
-    return found[1] if found else None
+    if found := _ANY_RELEASE.search(words):
+        return found[1]
+    return next((one for one in release_numbers_in(words) if one.count(".") == 2), None)
 
 
 def version_that_worked(prose: str) -> str | None:
     """Returns the newest release that is said to be free of the bug, if any."""
     praised = [match[1] for match in _ANY_RELEASE.finditer(prose) if _is_said_to_work(prose, match)]
-    named = sorted({match[1] for match in _ANY_RELEASE.finditer(prose)}, key=_order)
-    is_an_upgrade = (
-        len(named) == 2 and _order(named[0])[:2] != _order(named[1])[:2] and _UPGRADE.search(prose)
-    )
-    return max(praised, key=_order, default=named[0] if is_an_upgrade else None)
-
-
-def _order(number: str) -> tuple[int, ...]:
-    return tuple(map(int, number.split(".")))
+    named = sorted({match[1] for match in _ANY_RELEASE.finditer(prose)}, key=Version)
+    series = {Version(one).release[:2] for one in named}
+    is_an_upgrade = len(named) == len(series) == 2 and _UPGRADE.search(prose)
+    return max(praised, key=Version, default=named[0] if is_an_upgrade else None)
 
 
 def _is_said_to_work(text: str, match: re.Match[str]) -> bool:
