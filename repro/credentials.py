@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import quote, unquote
 
@@ -46,6 +47,11 @@ _END_CHARACTERS = 10
 def redact(text: str) -> str:
     """Remove user names, passwords and tokens from every URL in the text."""
     return _without_url_tokens(_USER.sub("", text))
+
+
+def without_secrets(message: str) -> str:
+    """Returns a message that is safe to print: no URL's login, and no secret of this command is in it."""
+    return Secrets(sys.argv).mask(redact(message))
 
 
 class Secrets:

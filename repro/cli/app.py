@@ -112,10 +112,10 @@ def _arguments() -> list[str]:
 
 
 def _fail(message: str, status: int, *, follows_result: bool = False) -> NoReturn:
-    from repro.credentials import Secrets, redact
+    from repro.credentials import without_secrets
     from repro.render.text import inert
 
-    message, own_words = Secrets(sys.argv).mask(redact(message)), list(takewhile("--".__ne__, sys.argv))
+    message, own_words = without_secrets(message), list(takewhile("--".__ne__, sys.argv))
     print("error:", inert(message), file=sys.stderr)
     if "--json" in own_words and not follows_result:
         import json

@@ -7,16 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from repro.errors import UsageError
+from repro.home import home_folder
 
 if sys.version_info >= (3, 11):
     import tomllib
 else:
     import tomli as tomllib
-
-
-def home_folder() -> Path:
-    """Returns the home folder. `Path.home()` would raise without HOME or an entry in /etc/passwd."""
-    return Path(os.path.expanduser("~"))
 
 
 def is_on(text: str) -> bool:

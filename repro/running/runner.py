@@ -73,7 +73,7 @@ class Runner:
         self.store, self.budget = store or Store(), budget or Budget()
         self._has_reusable_runs = False
         self._conditions: dict[Job, str] = {}
-        self._changed: dict[Job, dict[Path, float]] = {}
+        self._changes_elsewhere = cache(partial(changes_elsewhere, requirements=self.settings.packages))
         self._repro_changed = cache(last_change_of_repro)
         self._secrets: Callable[[tuple[str, ...]], Secrets] = cache(Secrets)
         self._ports = PortSharing()
@@ -254,14 +254,12 @@ class Runner:
         """
         if not earlier:
             return []
-        if job not in self._changed:
-            self._changed[job] = changes_elsewhere(job, self.settings.packages)
         if not earlier[-1].finished:
             # The interrupted command itself may have changed a --writable file. The kernel's are always new.
             outputs = {*job.writable, Path("/proc"), Path("/sys")} - {ROOT}
             is_stale = any(
                 earlier[-1].began < time < inf and not any(map(path.is_relative_to, outputs))
-                for path, time in self._changed[job].items()
+                for path, time in self._changes_elsewhere(job).items()
             )
             return [] if is_stale else earlier[-1].runs()
         # The user's environments and commit builds may have been rebuilt, and timings go stale.
@@ -269,7 +267,7 @@ class Runner:
             return []
         if job.keep:
             return []  # The files that --keep should save are not stored with a run.
-        changed = max([self._repro_changed(), *self._changed[job].values()])
+        changed = max([self._repro_changed(), *self._changes_elsewhere(job).values()])
         current = [one for one in reversed(earlier) if one.began > changed]
         runs = max(current, key=lambda one: len(one.offsets)).runs() if current else []
         return [] if any(run.outcome in ("timeout", "memory") for run in runs) else runs

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from repro.running.workspace.folders import is_broad, is_within
+from repro.home import is_broad
+from repro.running.workspace.folders import is_within
 from repro.running.workspace.guards import Bubblewrap, binds, choose_guard
 
 # Only these system folders are visible. Showing all of `/` would let code escape by sockets in /run and /tmp.

@@ -65,6 +65,14 @@ def test_the_sandbox_follows_every_link_to_the_interpreter(tmp_path):
         assert session.run(script("import torch", sandbox=True)).error == ""
 
 
+def sandbox_shows(file, interpreter, site, *on_path):
+    needed = roots(interpreter, site, *on_path)
+    with session_on(replace(environment_with(site), interpreter=interpreter, roots=needed)) as session:
+        run = session.run(script(f"import os, torch\nprint(os.path.exists({str(file)!r}))", sandbox=True))
+    assert run.passed, run.error
+    return run.stdout != "False\n"
+
+
 @needs_sandbox
 @pytest.mark.parametrize(
     ("link", "on_path"), [("bin/python3", "site"), (".local/bin/python3", "site"), ("bin/python3", "home")]
@@ -75,12 +83,7 @@ def test_no_environment_brings_the_home_folder_into_the_sandbox(tmp_path, monkey
     interpreter.parent.mkdir(parents=True)
     interpreter.symlink_to(Path(sys.executable).resolve())
     (private := interpreter.parents[1] / "diary").touch()
-    needed = roots(interpreter, tmp_path / "site", tmp_path / on_path)
-    with session_on(
-        replace(environment_with(tmp_path / "site"), interpreter=interpreter, roots=needed)
-    ) as session:
-        run = session.run(script(f"import os, torch\nprint(os.path.exists({str(private)!r}))", sandbox=True))
-    assert (run.error, run.stdout) == ("", "False\n")
+    assert not sandbox_shows(private, interpreter, tmp_path / "site", tmp_path / on_path)
 
 
 @needs_sandbox
@@ -90,13 +93,7 @@ def test_a_venv_that_holds_the_home_folder_runs_without_it(tmp_path, monkeypatch
     (home := tmp_path / "app/src").mkdir()
     (home / "diary").touch()
     monkeypatch.setenv("HOME", str(home))
-    interpreter = tmp_path / "app/bin/python"
-    needed = roots(interpreter, tmp_path / "site")
-    with session_on(
-        replace(environment_with(tmp_path / "site"), interpreter=interpreter, roots=needed)
-    ) as session:
-        run = session.run(script(f"import os, torch\nprint(os.path.exists('{home}/diary'))", sandbox=True))
-    assert (run.error, run.stdout) == ("", "False\n")
+    assert not sandbox_shows(home / "diary", tmp_path / "app/bin/python", tmp_path / "site")
 
 
 @needs_sandbox

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from repro.errors import UsageError
-from repro.network.tool_settings import home_folder
+from repro.home import home_folder
 
 _NAME = "conda-forge"
 _FILES = (".condarc", "condarc", ".mambarc")

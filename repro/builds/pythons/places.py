@@ -8,7 +8,7 @@ from pathlib import Path
 
 from repro.builds.net.condarc import conda_settings, texts
 from repro.errors import UsageError
-from repro.network.tool_settings import home_folder
+from repro.home import home_folder
 
 _CONDA_NAMES = (
     *("miniconda3", "miniconda", "anaconda3", "anaconda", "miniforge3", "miniforge", "mambaforge"),

@@ -3,11 +3,12 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from repro.builds.cache.layout import Entry
 from repro.builds.model import Environment
+from repro.builds.pythons.places import read_text
+from repro.home import is_broad
 
 _SYSTEM = (Path("/"), Path("/usr"))
 
@@ -37,19 +38,18 @@ def _needed_by(python: Path) -> list[Path]:
     prefix = python.parent.parent
     if not (os.path.exists(prefix / "pyvenv.cfg") or any(prefix.glob("lib*/python3*/os.py*"))):
         return [python]
-    # Some container images keep the home folder inside the venv.
-    if prefix not in _SYSTEM and Path(os.path.expanduser("~")).is_relative_to(prefix):
+    # Some container images keep the home folder inside the venv. The sandbox would not show all of that.
+    if prefix not in _SYSTEM and is_broad(prefix.resolve()):
         return [path for pattern in ("bin", "lib*", "pyvenv.cfg") for path in prefix.glob(pattern)]
     return [prefix]
 
 
 def _base_of_copy(interpreter: Path) -> list[Path]:
     """Returns the Python that a venv was made from, whose shared library a copied interpreter needs."""
-    with suppress(OSError):
-        settings = (interpreter.parent.parent / "pyvenv.cfg").read_text(errors="replace")
-        homes = [] if interpreter.is_symlink() else re.findall(r"(?m)^home = (.+)", settings)
-        return [python for home in homes for python in Path(home).glob("python3")]
-    return []
+    if interpreter.is_symlink():
+        return []
+    homes = re.findall(r"(?m)^home = (.+)", read_text(interpreter.parent.parent / "pyvenv.cfg"))
+    return [python for home in homes for python in Path(home).glob("python3")]
 
 
 def _symlink_chain(link: Path) -> Iterator[Path]:

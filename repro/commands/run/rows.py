@@ -9,6 +9,7 @@ from repro.criteria.assess import assess, claim_outcomes
 from repro.criteria.criterion import Criterion
 from repro.criteria.failure import AnyFailure, NoFailureYet, SameFailure
 from repro.criteria.obstacles import is_real_failure, is_refusal
+from repro.model.claims import Claims
 from repro.model.findings import Judgement
 from repro.model.observation import History, Observation, fixes_in
 from repro.model.point import Point
@@ -57,24 +58,26 @@ def _rows(target: Target, table: Table, seen: History, options: RunOptions, room
             **build_fields(table.points[place], seen[place]),
             target=target.name,
             verdict=judgement.verdict,
-            detail=UNCHECKED
-            if is_unchecked and judgement.verdict == "good"
-            else criterion.standalone_detail(judgement, findings),
+            detail=criterion.standalone_detail(judgement, findings),
             criterion=criterion.statement,
             claims=claims,
         )
-        if is_unchecked and row.verdict == "good" and question.claims and question.claims.has_opposites:
-            row = replace(
-                row,
-                verdict="untestable",
-                detail="the report does not say which output is wrong: pass --claim N",
-            )
+        if is_unchecked and row.verdict == "good":
+            row = _unchecked(row, question.claims)
         if isinstance(target, Reproducer):
             rows.append(_with_checks(row, target, measured[place], criterion, check=options.check))
         else:
             row = replace(row, fixed=options.fixed, fixes=fixes_in(seen[place]))
             rows.append(_with_output(row, judgement, room))
     return rows
+
+
+def _unchecked(row: RunRow, claims: Claims | None) -> RunRow:
+    """Returns the row of a build that passed, when nothing says what the bug would look like."""
+    if claims and claims.has_opposites:
+        why = "the report does not say which output is wrong: pass --claim N"
+        return replace(row, verdict="untestable", detail=why)
+    return replace(row, detail=UNCHECKED)
 
 
 def is_called(point: Point, name: str | None) -> bool:

@@ -12,7 +12,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from repro.credentials import Secrets, redact
+from repro.credentials import without_secrets
 from repro.model.record import Result
 from repro.progress import Advance, Progress, Unit
 from repro.render.text import duration, inert
@@ -85,7 +85,6 @@ class ConsoleProgress(Progress):
         self._lock = threading.Lock()
         self._under_way: list[threading.Event] = []
         self._spoke_at = 0.0
-        self._secrets = Secrets(sys.argv)
         self._bars = _Bars(
             progress.SpinnerColumn(),
             progress.TextColumn("{task.description}", markup=False),
@@ -101,10 +100,10 @@ class ConsoleProgress(Progress):
     def notice(self, message: str) -> None:
         with self._lock:
             self._spoke_at = time.monotonic()
-            self._console.print(plain(self._secrets.mask(redact(message))), soft_wrap=True)
+            self._console.print(plain(without_secrets(message)), soft_wrap=True)
 
     def status(self, message: str) -> None:
-        self._bars.status = self._secrets.mask(message)
+        self._bars.status = without_secrets(message)
 
     def milestone(self, message: str) -> None:
         if not self._console.is_interactive:

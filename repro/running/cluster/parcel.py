@@ -7,11 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from repro.home import is_broad
 from repro.running.executor import JobError
 from repro.running.job import Job
 from repro.running.neighbours import COPY_BYTES, COPY_FILES, neighbours_of
 from repro.running.workspace.copying import CopyLimit, contents
-from repro.running.workspace.folders import is_broad, is_within, mirrored, project_of
+from repro.running.workspace.folders import is_within, mirrored, project_of
 
 _URL = re.compile(r"\w+://[^\s'\"]*")
 
@@ -53,12 +54,11 @@ def _whole(paths: Sequence[Path], job: Job) -> list[SentFile]:
             f"{paths[0]} holds more than the {limit} that travel to a worker. Put its data on the workers, "
             "and give the full path."
         )
-    # In the sandbox here a link to a file elsewhere leads nowhere, so that file must not travel either.
     named = [path.resolve() for path in paths]
     return [
         SentFile(str(path), path.stat().st_mode, path.read_bytes() if path.is_file() else None)
         for path in found
-        if (path.is_file() or path.is_dir()) and (not job.sandbox or is_within(path.resolve(), named))
+        if (path.is_file() or path.is_dir()) and _may_travel(path, named, job)
     ]
 
 
@@ -81,7 +81,7 @@ def _script_and_inputs(job: Job) -> tuple[Path, ...]:
 def _items(path: Path, job: Job) -> list[SentFile]:
     items: list[SentFile] = []
     room = COPY_BYTES
-    for found in _walk(path, follow_links=not job.sandbox):
+    for found in _walk(path, job):
         with suppress(FileNotFoundError, PermissionError):
             status = found.stat()
             room -= status.st_size
@@ -94,12 +94,17 @@ def _items(path: Path, job: Job) -> list[SentFile]:
     return items
 
 
-def _walk(path: Path, *, follow_links: bool) -> Iterator[Path]:
+def _walk(path: Path, job: Job) -> Iterator[Path]:
     yield path
-    for folder, folders, files in os.walk(path, followlinks=follow_links):
-        for found in (Path(folder, name) for name in (*folders, *files)):
-            if follow_links or found.resolve().is_relative_to(path.resolve()):
-                yield found
+    named = [path.resolve()]
+    for folder, folders, files in os.walk(path, followlinks=not job.sandbox):
+        found = (Path(folder, name) for name in (*folders, *files))
+        yield from (one for one in found if _may_travel(one, named, job))
+
+
+def _may_travel(path: Path, named: Sequence[Path], job: Job) -> bool:
+    """Whether a worker may get `path`. A sandboxed job may not follow a link out of the `named` paths."""
+    return not job.sandbox or is_within(path.resolve(), named)
 
 
 def _too_large(job: Job, path: Path) -> JobError:

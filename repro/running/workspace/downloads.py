@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from repro.builds.cache.location import cache_root
-from repro.running.workspace.folders import home_folder
+from repro.home import home_folder
 
 FOLDER = "downloads-v1"
 # For each library: the variable that moves its cache, the cache's usual name, and its download subfolders.
@@ -36,7 +36,9 @@ def shared_downloads(own: Sequence[Path]) -> Downloads:
     folders = list(variables.values())
     for variable, name, parts in _LIBRARIES:
         chosen = _path_in(variable)
-        if chosen and any(folder.is_relative_to(chosen.resolve()) for folder in (*own, home_folder())):
+        if chosen and any(
+            folder.is_relative_to(chosen.resolve()) for folder in (*own, home_folder().resolve())
+        ):
             continue
         if chosen or not os.path.isdir(usual / name):
             variables[variable] = chosen or cache_root() / FOLDER / name

@@ -1,28 +1,18 @@
 """Helpers for paths, and for mapping them into a tree that mirrors the file system."""
 
 import os
-import tempfile
 from collections.abc import Iterable
 from itertools import takewhile
 from pathlib import Path
 from typing import TypeVar
 
+from repro.home import is_broad
 from repro.model.texts import map_texts
 
 T = TypeVar("T")
 
 ROOT = Path("/")
 _PROJECT_MARKS = (".git", ".hg", "pyproject.toml", "setup.py")
-
-
-def home_folder() -> Path:
-    return Path(os.path.realpath(os.path.expanduser("~")))
-
-
-def is_broad(folder: Path) -> bool:
-    """Returns whether `folder` is or contains the home or temporary folder, and so cannot be a project."""
-    wide = (os.path.expanduser("~"), tempfile.gettempdir())
-    return any(Path(path).resolve().is_relative_to(folder) for path in wide)
 
 
 def project_of(folder: Path) -> Path | None:

@@ -10,14 +10,13 @@ from itertools import chain
 from pathlib import Path
 
 from repro.errors import UsageError
+from repro.home import home_folder, is_broad
 from repro.running.job import Job
 from repro.running.sandbox import sandbox_problem
 from repro.running.workspace.copying import COPY_LIMIT, PARTIAL_COPY_LIMIT, contents, divide, is_crowded
 from repro.running.workspace.folders import (
     ROOT,
     belongs_to_others,
-    home_folder,
-    is_broad,
     is_within,
     outermost,
     project_of,
@@ -75,7 +74,7 @@ def forget_plans() -> None:
 def _for_machine(own: Paths, writable: Paths, also: Paths) -> Plan:
     guard = None if ROOT in writable else choose_guard().required()
     folders, needed = outermost(path for path in own if path.is_dir()), (*own, *also)
-    home = home_folder()
+    home = home_folder().resolve()
     layered: Paths = ()
     seeded: Paths = ()
     if isinstance(guard, Bubblewrap):

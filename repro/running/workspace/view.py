@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 from itertools import chain, islice
 from pathlib import Path
 
+from repro.home import home_folder
 from repro.model.observation import Observation
 from repro.running.job import Job
 from repro.running.sandbox import sandbox_command
@@ -19,7 +20,6 @@ from repro.running.workspace.copying import Copy, is_crowded
 from repro.running.workspace.folders import (
     ROOT,
     belongs_to_others,
-    home_folder,
     is_within,
     mirrored,
     nearest_existing,
@@ -98,7 +98,7 @@ class View:
 
     def home_variables(self, job: Job, private: Path) -> dict[str, str]:
         """Returns variables that move HOME and caches to writable folders, if home is read-only."""
-        home = home_folder()
+        home = home_folder().resolve()
         if job.sandbox or is_within(home, (*self.plan.layered, *self.plan.writable)):
             return {}
         is_in_tree = home in self.plan.copied and not is_crowded(home)
