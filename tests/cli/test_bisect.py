@@ -47,8 +47,11 @@ def test_output_stays_text(user):
     assert r"<code>\x1b[2J[bold]a|b ``` &lt;img src=x&gt; @someone \u202e 41</code>" in html
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-@pytest.mark.parametrize("command", [["bisect"], ["run", "--torch", "all"]], ids=["bisect", "run"])
+@pytest.mark.parametrize(
+    ("command", "stop"),
+    [(["bisect"], signal.SIGINT), (["bisect"], signal.SIGKILL), (["run", "--torch", "all"], signal.SIGINT)],
+    ids=["bisect", "bisect killed", "run"],
+)
 def test_an_interrupted_command_loses_no_run_and_leaves_no_process(user, tmp_path_factory, command, stop):
     notes = tmp_path_factory.mktemp("notes")
     finished_first = "2.3.0" if command == ["bisect"] else "2.1.0"

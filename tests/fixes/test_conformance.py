@@ -19,7 +19,8 @@ def assert_conforms(interpreter, paths, **variables):
     done = subprocess.run(
         [interpreter, "-m", "support.conformance", *paths],
         cwd=Path(__file__).parents[1],
-        env={**os.environ, **variables},
+        # Idle OpenMP threads would spin, and take the cores from the other tests.
+        env={**os.environ, "OMP_WAIT_POLICY": "PASSIVE", **variables},
         capture_output=True,
         text=True,
     )

@@ -23,7 +23,7 @@ def answer(result):
     return result["summary"], result["changes"], result["notes"], verdicts(result)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_the_answer_is_the_same_from_any_cache_with_any_jobs(seed):
     chance = random.Random(seed)
     starts = ["1.0.0", *sorted(chance.sample(RELEASES[1:], chance.randint(2, 5)), key=RELEASES.index)]

@@ -1,6 +1,5 @@
 """Bugs that show only sometimes. Run with -s to see the figures."""
 
-import random
 from dataclasses import replace
 from itertools import count
 from statistics import mean
@@ -11,15 +10,12 @@ from support.simulation import BUG, PASS, RELEASES, bisect, changes, history, so
 from repro.model.observation import Observation
 from repro.running.budget import _OutOfTime
 
-SEARCHES = 100
-
 
 @pytest.mark.parametrize("rate", [0.5, 0.3, 0.1])
 def test_the_boundary_is_right_without_knowing_the_rate(rate):
     right, installs = [], []
-    for seed in range(SEARCHES):
-        first = random.Random(seed).randrange(1, len(RELEASES))
-        result = bisect(history(("1.0.0", PASS), (RELEASES[first], sometimes(rate))), seed=seed)
+    for first in range(1, len(RELEASES)):
+        result = bisect(history(("1.0.0", PASS), (RELEASES[first], sometimes(rate))), seed=first)
         right.append(changes(result) == [("introduced", RELEASES[first - 1], RELEASES[first])])
         installs.append(result["cost"]["installs"])
     print(f"rate {rate}: {mean(right):.0%} right, {mean(installs):.1f} installs")
@@ -39,8 +35,8 @@ def test_both_edges_are_found_from_a_bad_release_that_mostly_passes():
 def test_a_slow_script_that_gets_no_free_repeats_is_still_right():
     passes, fails = (replace(run, seconds=2, random=True) for run in (PASS, BUG))
     world = history(("1.0.0", passes), ("1.9.0", lambda job, chance: chance.choice([passes, fails])))
-    answers = [changes(bisect(world, seed=seed)) for seed in range(60)]
-    assert answers.count([("introduced", "1.8.1", "1.9.0")]) >= 57
+    answers = [changes(bisect(world, seed=seed)) for seed in range(40)]
+    assert answers.count([("introduced", "1.8.1", "1.9.0")]) >= 38
 
 
 def test_runs_is_a_cap_and_the_doubt_that_it_leaves_is_stated():

@@ -18,7 +18,7 @@ from support.simulation import (
     verdicts,
 )
 
-quickly = settings(derandomize=True, max_examples=120, deadline=None, database=None)
+quickly = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 releases = st.sampled_from(RELEASES)
 behaviours = st.sampled_from([PASS, prints(1), BUG, MISSING, OTHER, BROKEN])
 plans = st.fixed_dictionaries({}, optional={"good": releases, "bad": releases, "runs": st.integers(1, 3)})

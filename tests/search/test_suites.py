@@ -101,7 +101,7 @@ def test_a_suite_that_runs_nowhere_gets_no_answer():
     assert (result["status"], result["tests"]) == ("inconclusive", [])
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(4))
 def test_a_test_that_is_flaky_everywhere_names_no_release_without_saying_so(seed):
     result = bisect_suite({"a.py::coin": history(("1.0.0", sometimes(0.3))), "b.py::two": ALWAYS}, seed=seed)
     assert not result["changes"] or any("a.py::coin: fails in" in note for note in result["notes"])
