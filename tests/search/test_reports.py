@@ -41,6 +41,14 @@ def test_the_pasted_error_is_the_bug_and_no_other_is():
         ("It is wrong in torch 2.0.0.", "introduced"),
         ("It works in torch 2.0.", "fixed"),
         ("Compare torch 1.13.1 with torch 2.0.0.", None),
+        ("torch 1.13.1 gives the wrong sum.", "fixed"),
+        ("It works in torch 1.10.", None),
+        ("Regression in torch 2.0.0", "introduced"),
+        ("torch 1.13.1 gives the right answer.", None),
+        ("There is nothing wrong with torch 1.13.1.", None),
+        ("The result changed after torch 1.13.1.", None),
+        ("The wrong result is fixed in torch 2.0.0.", None),
+        ("It works in torch 1.13. I tested with 1.13.1.", "introduced"),
     ],
 )
 @pytest.mark.parametrize("order", [1, -1])
@@ -72,6 +80,13 @@ def test_another_wrong_value_after_a_regression_is_no_fix(worked, found, outputs
     result = search(report, *THREE_VALUES, reported=read_report(report, "report.md").version_hint)
     assert changes(result) == found
     assert not result["summary"].startswith("Not in the newest")
+
+
+@pytest.mark.parametrize(("later", "is_a_fix"), [("tensor(4.)", False), ("tensor(2.)", True)])
+def test_a_pasted_regression_is_fixed_only_by_the_output_that_worked(later, is_a_fix):
+    report = f"It works in torch 2.0.0 but is wrong in torch 2.0.1.\n\n{CODE}{block('tensor(3.)')}"
+    result = search(report, *THREE_VALUES[:2], ("2.1.0", prints(later)), reported="2.0.1")
+    assert changes(result) == [("introduced", "2.0.0", "2.0.1"), *[("fixed", "2.0.1", "2.1.0")] * is_a_fix]
 
 
 def test_an_error_that_no_release_shows_is_not_reproduced():

@@ -81,6 +81,11 @@ class _Seen:
         return {place: runs[0] for place, runs in self.history.items() if runs[0].passed}
 
     @property
+    def said_to_work(self) -> Observation | None:
+        """A passing run of the release on which the report says that all was well."""
+        return None if self.question.worked is None else self.passes.get(self.question.worked)
+
+    @property
     def reporters_pass(self) -> Observation | None:
         is_known = self.claims.is_of_a_release and self.question.reported is not None
         runs = self.history.get(self.question.reported or 0, ()) if is_known else ()
@@ -150,7 +155,7 @@ def _output(claim: Claim, seen: _Seen) -> Criterion | None:
     if signs is None:
         wrong = tuple(one for one in claim.shown if not one.expected and one.blamed is not False)
         return StatedOutput(() if right else wrong, right) if is_from_user else None
-    output = ReportedOutput(signs, should_raise=bool(seen.claims.of("no-error")))
+    output = ReportedOutput(signs, should_raise=bool(seen.claims.of("no-error")), right=seen.said_to_work)
     # The wrong value may depend on the machine, or on what was in memory.
     is_unseen = seen.surveyed and not is_from_user and not any(map(output.shows, seen.runs))
     return None if is_unseen and (output.varies_in(seen.samples) or seen.claims.hinted_errors) else output
@@ -294,14 +299,13 @@ def _reporters_output_as_bug(seen: _Seen) -> Criterion | None:
     if reporters is None or question.reported is None or any(run.random for run in passes.values()):
         return None
     later = [run for place, run in passes.items() if place > question.reported]
-    right = None if question.worked is None else passes.get(question.worked)
-    others = [right] if right else later[-1:]
+    others = [seen.said_to_work] if seen.said_to_work else later[-1:]
     candidates = (PrintsSign(slot, Likeness.TYPES) for slot in _slots(reporters.stdout))
     signs = tuple(sign for sign in candidates if any(sign.in_run(run) is False for run in others))
     if len({tuple(map(sign.in_run, passes.values())) for sign in signs}) != 1:
         return None
     source = f", as on the reporter's release, {question.labels[question.reported]}"
-    return ReportedOutput(Signs(signs, each_is_wrong=False), source=source, right=right)
+    return ReportedOutput(Signs(signs, each_is_wrong=False), source=source, right=seen.said_to_work)
 
 
 def _slots(stdout: str) -> list[Slot]:

@@ -67,15 +67,17 @@ class ReportedOutput(Reported):
     def fitted_to(self, history: History) -> Reported:
         printing = {place: runs[0] for place, runs in history.items() if self._outcome(runs[0]) is not None}
         if not any(map(self.shows, printing.values())):
-            return super().fitted_to(history)
+            return Reported.fitted_to(replace(self, right=None), history)
         last = max(printing)
         fitted = replace(self, wrong=replace(self.wrong, signs=self._informative_signs(printing[last])))
         is_fixed = not fitted.shows(printing[last])
+        # A release that is said to work may have the symptoms all the same.
+        stated = self.right if self.right and fitted._outcome(self.right) is False else None
         as_pasted = (place for place, run in printing.items() if self._prints_pasted_value(run))
         fitted = replace(
             fitted,
             example=[run for run in printing.values() if self.shows(run)][-1],
-            right=self.right or (printing[last] if is_fixed else None),
+            right=stated or (printing[last] if is_fixed else None),
             last_wrong=None if is_fixed else last,
             first_as_pasted=min(as_pasted, default=0),
         )

@@ -10,6 +10,7 @@ from repro.targets.report.statements import BlockContents
 from repro.targets.report.version import (
     first_release_in,
     release_numbers_in,
+    releases_called_wrong,
     version_hint,
     version_that_worked,
 )
@@ -32,47 +33,43 @@ class BeforeAndAfter:
     """The report describes a patch, so the behaviour before it is the wrong one."""
     releases: tuple[str, ...] = ()
     """The releases whose output the report shows, oldest first."""
-    in_sentences: tuple[str, ...] = ()
-    """Those of `releases` that the report also names apart from the labels of their outputs."""
+    blamed: tuple[str, ...] = ()
+    """Those of `releases` that a sentence calls wrong."""
 
     @classmethod
     def of(cls, prose: str, readings: Iterable[BlockContents]) -> "BeforeAndAfter":
         outputs = [one.block for one in readings if one.block.language is not None and one.output]
         labels = [label for block in outputs for label in (block.introduction, block.heading)]
         releases = sorted(set(filter(None, map(first_release_in, labels))), key=Version)
-        sentences = release_numbers_in(
-            " ".join(line for line in prose.split("\n") if line.strip() not in labels)
-        )
+        called_wrong = releases_called_wrong(prose)
+        blamed = tuple(one for one in releases if one in called_wrong)
         worked_on = version_that_worked(prose)
-        named = tuple(one for one in releases if one in sentences)
-        # "Works in 2.0" may mean 2.0.1, unless the report speaks of 2.0.1 too, or shows only its output.
+        # "Works in 2.0" may mean 2.0.1, unless 2.0.1 is called wrong, or its output is the only one shown.
         if worked_on and len(outputs) > 1:
-            meant = (one for one in releases if f"{one}.".startswith(f"{worked_on}."))
-            worked_on = next((one for one in meant if one == worked_on or one not in named), worked_on)
-        return cls(worked_on, bool(_IS_A_FIX.search(prose)), tuple(releases), named)
+            meant = (one for one in releases if f"{one}.".startswith(f"{worked_on}.") and one not in blamed)
+            worked_on = next(meant, worked_on)
+        return cls(worked_on, bool(_IS_A_FIX.search(prose)), tuple(releases), blamed)
 
     def reporters_release(self, text: str) -> str | None:
         """Returns the release on which the reporter saw the bug, if the report says.
 
-        A report that compares releases names them all, so one counts only if it is singled out.
+        A report that compares releases' outputs names them all, so one counts only if it is called wrong.
         """
-        if self.worked_on:
-            return version_hint(text, besides=[one for one in self.releases if self.is_right(one)])
-        singled_out = self.in_sentences if len(self.in_sentences) == 1 else ()
+        if right := [one for one in self.releases if self.is_right(one)]:
+            return version_hint(text, besides=right)
         compared = self.releases if len(self.releases) > 1 else ()
-        return version_hint(text, besides=[one for one in compared if one not in singled_out])
+        return version_hint(text, besides=[one for one in compared if one not in self.blamed])
 
     def guesses(self, text: str) -> list["BeforeAndAfter"]:
         """Returns a guess that the oldest release shown worked, and one that the newest did.
 
-        If the report blames only one of the two, just the other is guessed. It blames the reporter's own
-        release, and any that it names beside a release that worked.
+        If only one of those two is called wrong or is the reporter's own, only the other one is guessed.
         """
         ends = [self.releases[0], self.releases[-1]] if len(self.releases) > 1 else []
         reported = self.reporters_release(text) or ""
         own = [one for one in ends if f"{reported}.".startswith(f"{one}.")][-1:]
-        blamed = [*own, *(self.in_sentences if self.worked_on else ())]
-        return [replace(self, worked_on=one) for one in [end for end in ends if end not in blamed] or ends]
+        spared = [one for one in ends if one not in (*own, *self.blamed)]
+        return [replace(self, worked_on=one) for one in spared or ends]
 
     def is_right(self, words: str) -> bool | None:
         """Whether the output that `words` introduce, such as "Before:", is the right one. None if unclear."""

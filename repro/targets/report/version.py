@@ -26,6 +26,15 @@ _ANY_RELEASE = re.compile(
 _UPGRADE = re.compile(r"(?i)\b(?:regress\w+|upgrad\w+|no longer|used to|behaviou?r change\w*|bc.break\w*)\b")
 _CLAUSE_END = re.compile(r"(?i)[,;]|\. |\n|\b(?:but|and|while|whereas|however)\b")
 _PRAISE = re.compile(r"(?i)\b(?:work(?:s|ed|ing)?|fine|ok|correct(?:ly)?|pass(?:es|ed))\b")
+_NAMED = r"(?:(?:py)?torch )?(?:version )?v?[12]\.\d{1,2}(?:\.\d{1,2})?(?!\d)"
+_BAD = r"(?:wrong|incorrect|broken|fails|regression|(?:does not|doesn't) work)\b"
+# "is wrong on 2.0.1 and 2.1", or "2.0.1 gives a wrong sum".
+_BLAME = re.compile(
+    rf"(?i)\b{_BAD}(?: (?:result|output|value|answer)s?)? (?:in|on|with|since) "
+    rf"{_NAMED}(?:(?:,| and) {_NAMED})*"
+    rf"|(?<![\d.]){_NAMED} (?:(?:is|gives|returns|prints) (?:an? |the )?)?{_BAD}"
+)
+_DENIAL = re.compile(r"(?i)\b(?:not|no|never|nothing|neither|nor|if|whether)\b|n't\b")
 _COMPLAINT = re.compile(r"(?i)\b(?:not|no|never|stop\w*|fail\w*)\b|n't\b")
 
 
@@ -61,6 +70,16 @@ def release_numbers_in(words: str) -> list[str]:
     return re.findall(r"(?<![\d.])[12]\.\d{1,2}(?:\.\d{1,2})?(?!\d)", words)
 
 
+def releases_called_wrong(prose: str) -> list[str]:
+    """Returns the releases that a sentence blames outright, as in "it is wrong on 2.0.1"."""
+    return [
+        release
+        for match in _BLAME.finditer(prose)
+        if not _DENIAL.search(_clause_before(prose, match))
+        for release in release_numbers_in(match[0])
+    ]
+
+
 def first_release_in(words: str) -> str | None:
     """Returns the first release that the words name. A number such as that in `p=1.5` is not one."""
     if found := _ANY_RELEASE.search(words):
@@ -77,8 +96,11 @@ def version_that_worked(prose: str) -> str | None:
     return max(praised, key=Version, default=named[0] if is_an_upgrade else None)
 
 
+def _clause_before(text: str, match: re.Match[str]) -> str:
+    return _CLAUSE_END.split(text[max(0, match.start() - 80) : match.start()])[-1]
+
+
 def _is_said_to_work(text: str, match: re.Match[str]) -> bool:
-    before = _CLAUSE_END.split(text[max(0, match.start() - 80) : match.start()])[-1]
     after = _CLAUSE_END.split(text[match.end() : match.end() + 80])[0]
-    clause = f"{before} {after}"
+    clause = f"{_clause_before(text, match)} {after}"
     return bool(_PRAISE.search(clause)) and not _COMPLAINT.search(clause)
