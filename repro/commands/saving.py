@@ -43,12 +43,14 @@ def prepare(folder: Path | None, names: Iterable[str] = (), flag: str = "--out")
 
 
 def _has_unrecorded_result(folder: Path) -> bool:
-    """Whether the folder has a result of repro's, but no list of the files that repro wrote there.
+    """Whether the folder has a result of repro's that is missing from the list of files that repro wrote.
 
     The user may have edited that result's files, so `writing` renames them before it saves the new ones.
     """
     with suppress(OSError, ValueError, KeyError, TypeError):
-        return not written.recorded(folder) and json.loads((folder / RESULT_FILE).read_bytes())["schema"] == 1
+        result = json.loads((folder / RESULT_FILE).read_bytes())
+        is_ours = result["schema"] == 1 and result["command"] in ("run", "bisect", "shrink")
+        return is_ours and RESULT_FILE not in written.recorded(folder)
     return False
 
 
@@ -70,13 +72,14 @@ def writing(folder: Path, names: Sequence[str] = ()) -> Iterator[None]:
         for file in written.users_files(folder, files) if names else ():
             others = (file.with_stem(f"{file.stem}-yours-{number}") for number in count(1))
             file.rename(next(other for other in others if not os.path.lexists(other)))
-        yield
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                if names:
+                    written.record(folder, files, earlier)
     except OSError as error:
         raise NoAnswerError(f"Cannot write the result in {folder}: {error.strerror}.") from error
-    finally:
-        with suppress(OSError):
-            if names:
-                written.record(folder, files, earlier)
 
 
 def as_json(result: Result, *, compact: bool = False) -> str:

@@ -2,12 +2,13 @@
 
 import json
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 import repro
-from repro.commands import saving
-from repro.errors import UsageError
+from repro.commands import saving, written
+from repro.errors import NoAnswerError, UsageError
 
 WRITES = "import torch\nopen(torch.__version__ + '.txt', 'w').write('new')"
 
@@ -46,6 +47,19 @@ def test_a_result_without_its_record_can_be_saved_over_and_no_edit_is_lost(tmp_p
     saving.prepare(tmp_path, [name])
     saving.save_files({name: b"new"}, tmp_path)
     assert (file.read_text(), file.with_stem(f"{file.stem}-yours-1").read_text()) == ("new", edited)
+
+
+def test_another_program_s_result_is_not_moved(tmp_path):
+    (tmp_path / "result.json").write_text(json.dumps({"schema": 1, "accuracy": 0.9}))
+    with pytest.raises(UsageError, match="would be replaced"):
+        saving.prepare(tmp_path, ["result.json"])
+
+
+def test_a_file_that_could_not_be_moved_aside_is_still_the_users(tmp_path):
+    (report := tmp_path / "report.md").write_text("mine")
+    with mock.patch.object(Path, "rename", side_effect=OSError), pytest.raises(NoAnswerError):
+        saving.save_files({"report.md": b"ours"}, tmp_path)
+    assert written.users_files(tmp_path, [report]) == [report]
 
 
 def test_keep_deletes_nothing_in_a_folder_without_its_record(write):
