@@ -96,6 +96,23 @@ def test_a_venv_that_holds_the_home_folder_runs_without_it(tmp_path, monkeypatch
     assert not sandbox_shows(home / "diary", tmp_path / "app/bin/python", tmp_path / "site")
 
 
+def test_of_a_venv_that_is_the_home_folder_only_its_own_parts_are_needed(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("bin", "lib", "library"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "pyvenv.cfg").touch()
+    assert {path.name for path in roots(tmp_path / "bin/python")} == {"bin", "lib", "pyvenv.cfg"}
+
+
+def test_a_copied_python_needs_the_installation_behind_a_link(tmp_path):
+    for name in ("venv/bin/python", "real/bin/python3.11", "real/lib/python3.11/os.py", "local/bin/other"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).touch()
+    (tmp_path / "local/bin/python3.11").symlink_to(tmp_path / "real/bin/python3.11")
+    (tmp_path / "venv/pyvenv.cfg").write_text(f"home = {tmp_path}/local/bin\n")
+    assert tmp_path / "real" in roots(tmp_path / "venv/bin/python")
+
+
 @needs_sandbox
 @pytest.mark.parametrize(("code", "shown"), [("pass", False), ("'cuda'", True)])
 def test_the_sandbox_shows_a_gpu_only_to_a_run_that_uses_it(session, tmp_path, monkeypatch, code, shown):

@@ -11,6 +11,7 @@ from repro.builds.pythons.places import read_text
 from repro.home import is_broad
 
 _SYSTEM = (Path("/"), Path("/usr"))
+_PYTHON = re.compile(r"python3[\d.]*t?")
 
 
 def activation(prefix: Path) -> dict[str, str]:
@@ -38,9 +39,10 @@ def _needed_by(python: Path) -> list[Path]:
     prefix = python.parent.parent
     if not (os.path.exists(prefix / "pyvenv.cfg") or any(prefix.glob("lib*/python3*/os.py*"))):
         return [python]
-    # Some container images keep the home folder inside the venv. The sandbox would not show all of that.
+    # Some container images keep the home folder inside the venv. The sandbox never shows a folder that holds
+    # home, so the venv's parts are named one by one.
     if prefix not in _SYSTEM and is_broad(prefix.resolve()):
-        return [path for pattern in ("bin", "lib*", "pyvenv.cfg") for path in prefix.glob(pattern)]
+        return [path for name in ("bin", "lib", "lib64", "pyvenv.cfg") for path in prefix.glob(name)]
     return [prefix]
 
 
@@ -49,7 +51,8 @@ def _base_of_copy(interpreter: Path) -> list[Path]:
     if interpreter.is_symlink():
         return []
     homes = re.findall(r"(?m)^home = (.+)", read_text(interpreter.parent.parent / "pyvenv.cfg"))
-    return [python for home in homes for python in Path(home).glob("python3")]
+    pythons = (one for home in homes for one in Path(home).glob("python3*") if _PYTHON.fullmatch(one.name))
+    return [step for python in pythons for step in _symlink_chain(python)]
 
 
 def _symlink_chain(link: Path) -> Iterator[Path]:
