@@ -38,7 +38,7 @@ def norm(
     out: Tensor | None = None,
     dtype: torch.dtype | None = None,
 ) -> Tensor:
-    """`torch.norm`. At any length, its error is about that of torch's own norm of 1,000 elements."""
+    """`torch.norm`. At any length, its error is about that of torch's own norm of 1,024 elements."""
     stock = partial(_norm, p=p, dim=dim, keepdim=keepdim, **_stock.given(dtype=dtype))
     return _corrected("norm", stock, input, 2 if p in ("fro", None) else p, dim, out, dtype)
 
@@ -52,7 +52,7 @@ def vector_norm(
     dtype: torch.dtype | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
-    """`torch.linalg.vector_norm`. At any length, its error is about that of torch's own on 1,000 elements."""
+    """`torch.linalg.vector_norm`. At any length, its error is about that of torch's own on 1,024 elements."""
     stock = partial(_of_linalg("vector_norm"), ord=ord, dim=dim, keepdim=keepdim, **_stock.given(dtype=dtype))
     return _corrected("vector_norm", stock, x, ord, dim, out, dtype)
 

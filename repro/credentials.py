@@ -49,8 +49,8 @@ def redact(text: str) -> str:
     return _without_url_tokens(_USER.sub("", text))
 
 
-def without_secrets(message: str) -> str:
-    """Returns a message that is safe to print: no URL's login, and no secret of this command is in it."""
+def safe_to_print(message: str) -> str:
+    """Returns the message without URLs' logins, and with secret arguments and variables masked."""
     return Secrets(sys.argv).mask(redact(message))
 
 

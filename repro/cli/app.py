@@ -112,10 +112,10 @@ def _arguments() -> list[str]:
 
 
 def _fail(message: str, status: int, *, follows_result: bool = False) -> NoReturn:
-    from repro.credentials import without_secrets
+    from repro.credentials import safe_to_print
     from repro.render.text import inert
 
-    message, own_words = without_secrets(message), list(takewhile("--".__ne__, sys.argv))
+    message, own_words = safe_to_print(message), list(takewhile("--".__ne__, sys.argv))
     print("error:", inert(message), file=sys.stderr)
     if "--json" in own_words and not follows_result:
         import json

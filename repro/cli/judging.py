@@ -3,7 +3,7 @@
 import sys
 from functools import partial
 
-from repro.credentials import without_secrets
+from repro.credentials import safe_to_print
 from repro.errors import UsageError
 from repro.model.question import Ask, Reply, ShownRun
 from repro.render.terminal.console import ConsoleProgress
@@ -23,7 +23,7 @@ def judging_in_terminal(reference: str, progress: ConsoleProgress) -> Ask:
 
 def _ask(progress: ConsoleProgress, run: ShownRun) -> Reply:
     with progress.paused():
-        print(inert(without_secrets(_describe(run))), file=sys.stderr)
+        print(inert(safe_to_print(_describe(run))), file=sys.stderr)
         while True:
             print(
                 inert(f"Is {run.label} good, bad, or to skip? [g/b/s] "), end="", file=sys.stderr, flush=True

@@ -152,7 +152,7 @@ class Repository:
         """Returns a commit to use for a release whose tag is missing, or None.
 
         For 1.6, it is the commit that raised the version on the main branch to 1.7. That is roughly where the
-        1.6 release branch began.
+        1.6 release branch began. If the clone's main branch is still at 1.6, it is the newest commit.
         """
         commits = self._main_line
         index = bisect_left(commits, True, key=lambda sha: self._declared_series(sha) > series)

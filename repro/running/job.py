@@ -106,7 +106,7 @@ class Job:
 
     @property
     def needs_folder(self) -> bool:
-        """Whether the job runs a project, any file of which may affect the result."""
+        """Whether the job may read any file of its folder rather than only those that its source names."""
         return self.kind in ("module", "program", "suite") or bool(self.arguments)
 
     @property

@@ -31,7 +31,7 @@ class IndexSettings:
 
 
 def load_settings() -> IndexSettings:
-    """Reads the index settings of pip and uv. Variables win over files, and uv's settings over pip's."""
+    """Reads pip's and uv's index settings. For the main index, variables win over files, then uv over pip."""
     variables, pip, uv = os.environ, pip_settings(), uv_settings()
     default = [_named(text) for text in [variables.get("UV_DEFAULT_INDEX")] if text]
     added = [_named(text) for text in variables.get("UV_INDEX", "").split()]

@@ -129,7 +129,10 @@ def _weigh(claim: Claim, question: Question, history: History, surveyed: bool) -
 
 
 def outcomes(question: Question, confirmation: Confirmation) -> tuple[ClaimOutcome, ...]:
-    """Returns whether each claim was confirmed, seen, not seen or not checked, for the answer to list."""
+    """Returns each claim's state, for the answer to list.
+
+    A claim that some run showed is "confirmed" if it is the chosen one and has no rival, and else "seen".
+    """
     weighed = {one.claim: one for one in confirmation.weighed}
 
     def state(one: JudgedClaim | None) -> ClaimState:

@@ -12,7 +12,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from repro.credentials import without_secrets
+from repro.credentials import safe_to_print
 from repro.model.record import Result
 from repro.progress import Advance, Progress, Unit
 from repro.render.text import duration, inert
@@ -100,10 +100,10 @@ class ConsoleProgress(Progress):
     def notice(self, message: str) -> None:
         with self._lock:
             self._spoke_at = time.monotonic()
-            self._console.print(plain(without_secrets(message)), soft_wrap=True)
+            self._console.print(plain(safe_to_print(message)), soft_wrap=True)
 
     def status(self, message: str) -> None:
-        self._bars.status = without_secrets(message)
+        self._bars.status = safe_to_print(message)
 
     def milestone(self, message: str) -> None:
         if not self._console.is_interactive:
