@@ -48,7 +48,12 @@ def test_the_pasted_error_is_the_bug_and_no_other_is():
         ("There is nothing wrong with torch 1.13.1.", None),
         ("The result changed after torch 1.13.1.", None),
         ("The wrong result is fixed in torch 2.0.0.", None),
-        ("It works in torch 1.13. I tested with 1.13.1.", "introduced"),
+        ("It is wrong in torch `2.0.0`.", "introduced"),
+        ("It is wrong in 2.0.0, 1.13.1 gives 2.", "introduced"),
+        ("It works in torch 1.13. I tested with 1.13.1.", None),
+        ("It works in torch 1.13, but not in 1.13.1.", None),
+        ("It works in torch 1.13. This is a regression since 1.13.1.", None),
+        ("It works in torch 1.13. Every release after 1.13.1 is wrong.", None),
     ],
 )
 @pytest.mark.parametrize("order", [1, -1])

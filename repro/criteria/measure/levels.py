@@ -13,10 +13,7 @@ _MEDIAN_DIFFERENCE = 0.954
 
 
 def noise_of(samples: Samples) -> float:
-    """Estimates the run-to-run standard deviation from the differences between adjacent builds' first runs.
-
-    Few builds are run twice. Most adjacent builds have the same true value, so they differ only by noise.
-    """
+    """Estimates one run's standard deviation from repeats. Medians keep a stray slow run from counting."""
     differences = [abs(a - b) for runs in samples.values() for a, b in combinations(runs[:6], 2)]
     return median(differences) / _MEDIAN_DIFFERENCE if differences else 0.0
 

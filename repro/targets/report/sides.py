@@ -44,10 +44,13 @@ class BeforeAndAfter:
         called_wrong = releases_called_wrong(prose)
         blamed = tuple(one for one in releases if one in called_wrong)
         worked_on = version_that_worked(prose)
-        # "Works in 2.0" may mean 2.0.1, unless 2.0.1 is called wrong, or its output is the only one shown.
+        # "Works in 2.0" may mean 2.0.1, unless a sentence speaks of 2.0.1 too, or only its output is shown.
         if worked_on and len(outputs) > 1:
-            meant = (one for one in releases if f"{one}.".startswith(f"{worked_on}.") and one not in blamed)
-            worked_on = next(meant, worked_on)
+            named = release_numbers_in(
+                " ".join(one for one in prose.split("\n") if one.strip() not in labels)
+            )
+            meant = (one for one in releases if f"{one}.".startswith(f"{worked_on}."))
+            worked_on = next((one for one in meant if one == worked_on or one not in named), worked_on)
         return cls(worked_on, bool(_IS_A_FIX.search(prose)), tuple(releases), blamed)
 
     def reporters_release(self, text: str) -> str | None:

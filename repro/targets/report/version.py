@@ -26,13 +26,13 @@ _ANY_RELEASE = re.compile(
 _UPGRADE = re.compile(r"(?i)\b(?:regress\w+|upgrad\w+|no longer|used to|behaviou?r change\w*|bc.break\w*)\b")
 _CLAUSE_END = re.compile(r"(?i)[,;]|\. |\n|\b(?:but|and|while|whereas|however)\b")
 _PRAISE = re.compile(r"(?i)\b(?:work(?:s|ed|ing)?|fine|ok|correct(?:ly)?|pass(?:es|ed))\b")
-_NAMED = r"(?:(?:py)?torch )?(?:version )?v?[12]\.\d{1,2}(?:\.\d{1,2})?(?!\d)"
+_NAMED = r"`?(?:(?:py)?torch(?: |==))?(?:version )?`?v?[12]\.\d{1,2}(?:\.\d{1,2})?(?!\d)`?"
 _BAD = r"(?:wrong|incorrect|broken|fails|regression|(?:does not|doesn't) work)\b"
-# "is wrong on 2.0.1 and 2.1", or "2.0.1 gives a wrong sum".
+# "is wrong on 2.0.1 and 2.1.", or a clause that starts like "2.0.1 gives a wrong sum".
 _BLAME = re.compile(
-    rf"(?i)\b{_BAD}(?: (?:result|output|value|answer)s?)? (?:in|on|with|since) "
-    rf"{_NAMED}(?:(?:,| and) {_NAMED})*"
-    rf"|(?<![\d.]){_NAMED} (?:(?:is|gives|returns|prints) (?:an? |the )?)?{_BAD}"
+    rf"(?im)\b{_BAD}(?: (?:result|output|value|answer)s?)? (?:in|on|with) "
+    rf"{_NAMED}(?: and {_NAMED}(?![ .]?\w))?"
+    rf"|(?:^|(?<=[.,;] )|(?<=\bbut )){_NAMED} (?:(?:is|gives|returns|prints) (?:an? |the )?)?{_BAD}"
 )
 _DENIAL = re.compile(r"(?i)\b(?:not|no|never|nothing|neither|nor|if|whether)\b|n't\b")
 _COMPLAINT = re.compile(r"(?i)\b(?:not|no|never|stop\w*|fail\w*)\b|n't\b")
