@@ -43,7 +43,7 @@ def prepare(folder: Path | None, names: Iterable[str] = (), flag: str = "--out")
 
 
 def _has_unrecorded_result(folder: Path) -> bool:
-    """Whether the folder has a result of repro's that is missing from the list of files that repro wrote.
+    """Whether the folder has a result of `run`, `bisect` or `shrink` that is not in its record of files.
 
     The user may have edited that result's files, so `writing` renames them before it saves the new ones.
     """

@@ -19,9 +19,9 @@ def noise_of(samples: Samples) -> float:
 
 
 def scatter_of(samples: Samples) -> float:
-    """Estimates one run's standard deviation by comparing the first runs of neighbouring builds.
+    """Estimates the run-to-run standard deviation from the differences between adjacent builds' first runs.
 
-    There are far more neighbours than repeats, and most neighbours do not really differ.
+    Few builds are run twice. Most adjacent builds have the same true value, so they differ only by noise.
     """
     differences = [abs(a[0] - b[0]) for a, b in pairwise(samples.values())]
     return median(differences) / _MEDIAN_DIFFERENCE if differences else 0.0
