@@ -41,6 +41,10 @@ def stall(laptop, tmp_path):
 
     def stalled():
         wait_until(lambda: runs.exists() and runs.read_text().count("\n") == 2)
+        # The first run's result may still be on its way, and would be lost with the worker.
+        wait_until(
+            lambda: any('"run"' in file.read_text() for file in tmp_path.glob("cache/runs-v2/*.jsonl"))
+        )
         worker, pid = runs.read_text().split()[-2:]
         return worker, psutil.Process(int(pid))
 
