@@ -95,8 +95,8 @@ def _float8_values(kind: str) -> Any:
 def _compare_arrays(before: Arrays, after: Arrays, closeness: Closeness) -> tuple[Gap, str]:
     """Returns the largest difference between two sets of named arrays, and a description of it.
 
-    Changed values are reported in preference to an array that only one set has, since that is often just a
-    setting that a release added.
+    An array that only one set has is often just a setting that a release added. So it is reported only if no
+    shared array differs by more than rounding.
     """
     found = [
         (_array_gap(name, before[name], after[name], closeness), name.strip())

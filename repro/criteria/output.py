@@ -335,8 +335,8 @@ def _gaps_in(findings: Findings) -> list[str]:
 
 
 def _was_cut(findings: Findings) -> bool:
-    """Whether a long output lost its middle with no checksum kept, so that a change there would be missed.
+    """Whether the middle of a long output was dropped without a checksum, which would hide a change there.
 
-    Runs that older versions of repro saved have no such checksum.
+    That happens only in runs that were saved by older versions of repro.
     """
     return any("checksum" not in gap for gap in _gaps_in(findings))

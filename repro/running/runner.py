@@ -174,7 +174,10 @@ class Runner:
 
     @contextmanager
     def holding(self, point: Point) -> Iterator[Callable[[Job, bool], Observation]]:
-        """Keeps a build ready on this machine for many small jobs, and yields a function `run(job, fork)`."""
+        """Keeps a build ready on this machine for many small jobs, and yields a function `run(job, fork)`.
+
+        With `fork`, the job may run in a fork of a process that has already imported torch.
+        """
         assert isinstance(self.executor, LocalExecutor)
         asked: Counter[str] = Counter()
 

@@ -52,7 +52,7 @@ class PairedComparison:
 
     @property
     def is_level(self) -> bool:
-        """Whether enough rounds have run to rule out a difference that is worth reporting."""
+        """Whether the builds count as equal: enough rounds rule out a difference of 1.5 times `least`."""
         enough = len(self.differences) >= FEWEST_ROUNDS
         return enough and not self.differs and abs(self.estimate) + self.margin(SHOWN) < 1.5 * self.least
 

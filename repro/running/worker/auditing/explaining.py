@@ -112,7 +112,7 @@ def _growth(call: Call, found: Error) -> dict[str, Any]:
     """Measures the error at smaller and larger sizes, and returns the fields of a `Growth` log line.
 
     It reports the dimension or integer argument whose shrinking reduces the error most. If none reduces it by
-    a factor of `GROWTH`, it reports the largest.
+    a factor of `GROWTH`, it reports the largest dimension or argument that it could shrink.
     """
     sizes = {size for one in call.tensors.values() for size in one.shape}
     sizes |= {int(number) for number in INTEGER.findall(call.text)}
