@@ -107,16 +107,17 @@ def surroundings(
     unchanged: MagnitudeCounts,
     inputs: MagnitudeCounts,
 ) -> dict[int, float]:
-    """Returns how much to add to an element's size before computing its relative error.
+    """Returns how much to add to each differing element's magnitude before computing its relative error.
 
-    A small result such as `1000.1 - 1000.0` carries the rounding error of its large operands. The operands'
-    size is estimated from the elements that differ only by rounding (`rounded`), and from a reduction's
-    `inputs`. Only numbers with no wide gap in magnitude between them and the element are used, since
-    cancellation would also have left elements of the sizes in between.
+    A small result such as `1000.1 - 1000.0` carries the rounding error of its large operands. Their magnitude
+    is guessed from the elements that differ only by rounding (`rounded`) and, for an operator such as a sum,
+    from its `inputs`. Numbers beyond a wide gap in magnitude count as unrelated, since cancellation would
+    also have left values in that gap. An element with no related numbers gets at most 1.
 
-    `changed` holds the binary exponents of the elements that differ, and the result is keyed by them.
+    `changed` holds the binary exponents of the elements that differ, and the result is keyed by them. `share`
+    is the relative error that counts as rounding.
     """
-    # An element with no related numbers still gets a small allowance, at most 1, so that 1e-8 can pass for 0.
+    # This is for an element with no related numbers, so that 1e-8 can pass for 0.
     trace = max(min(_scale(rounded or unchanged), 1.0) / 10, min(_scale(inputs), 1.0))
     added = dict.fromkeys(changed, 0.0)
     for sources in (rounded, inputs):

@@ -78,7 +78,7 @@ class ReleasePrior(Prior):
         return before or picker.picks(2.5 * self.coarse_gap, range(bad[0], bad[-1]))
 
     def last_resorts(self, known: Known) -> Iterable[int]:
-        """Returns the last patch release, if untried, of each minor release that has proved testable.
+        """Returns the last release of each X.Y series that has proved testable, unless it has been tried.
 
         Earlier patches are skipped: a bug that came with 1.7.1 is assumed to be in the last 1.7.x too.
         """
